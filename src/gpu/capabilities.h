@@ -1,0 +1,69 @@
+// What a device can do. Kernels are chosen by these, never by vendor.
+#pragma once
+
+#include <cstdint>
+#include <optional>
+#include <string>
+#include <string_view>
+
+#include "gpu/dtype.h"
+
+namespace pumice::gpu {
+
+// One multiply-add of a subgroup's matrix unit: (rows x depth) by (depth x columns), into float32.
+struct MatrixShape {
+  int64_t rows = 0;
+  int64_t columns = 0;
+  int64_t depth = 0;
+};
+
+enum class MatrixTier : uint8_t { kFma, kCooperative, kCooperative2 };
+
+const char* name_of(MatrixTier tier);
+
+struct Capabilities {
+  bool float64 = false;
+  bool float16 = false;    // the hardware rounds to float16 as IEEE 754 does
+  bool subgroups = false;  // full subgroups of subgroup_size, with arithmetic, ballots and shuffles
+  bool cooperative_matrix = false;
+  bool cooperative_matrix2 = false;
+  bool timestamps = false;
+  bool overlap = true;  // independent dispatches may run at once
+
+  bool preserves_special_float16 = false;  // NaN, infinities and signed zeros
+  bool preserves_special_float32 = false;
+  bool preserves_special_float64 = false;
+
+  int64_t subgroup_size = 0;
+  int64_t compute_units = 0;
+  int64_t threads = 0;  // in a workgroup
+  int64_t groups = 0;   // in a dispatch
+  int64_t shared_bytes = 0;
+  int64_t push_constant_bytes = 0;
+  int64_t memory_bytes = 0;
+  int64_t narrow_bytes = int64_t{1} << 31;  // larger arrays are indexed in 64 bits
+
+  std::optional<MatrixShape> float16_matrix;
+  std::optional<MatrixShape> bfloat16_matrix;
+
+  std::optional<MatrixShape> matrix_shape(DType dtype) const;
+  MatrixTier matrix_tier(DType dtype) const;
+
+  // Masks features and shrinks limits by a list such as "float64=0,shared_bytes=16384".
+  void restrict(std::string_view limits);
+};
+
+enum class DeviceKind : uint8_t { kDiscrete, kIntegrated, kVirtual, kOther, kSoftware };
+
+const char* name_of(DeviceKind kind);
+
+struct DeviceInfo {
+  std::string name;
+  std::string driver;
+  std::string vulkan_version;
+  DeviceKind kind = DeviceKind::kOther;
+  Capabilities capabilities;
+  std::string unusable_because;  // empty for a usable device
+};
+
+}  // namespace pumice::gpu

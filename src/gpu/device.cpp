@@ -1,0 +1,119 @@
+#include "gpu/device.h"
+
+#include <array>
+#include <atomic>
+#include <cstdlib>
+#include <limits>
+
+#include "gpu/error.h"
+#include "gpu/process.h"
+#include "gpu/settings.h"
+#include "gpu/vulkan/context.h"
+
+namespace pumice::gpu {
+namespace {
+
+constexpr const char* kWhatToInstall =
+    "Install your GPU's Vulkan driver and the loader: on Debian or Ubuntu, `apt install libvulkan1 "
+    "mesa-vulkan-drivers` (AMD, Intel, and a software device), or NVIDIA's own driver; on macOS, "
+    "MoltenVK. `pumice doctor` shows what was found.";
+
+struct Machine {
+  std::vector<vulkan::PhysicalDevice> physical;
+  Survey survey;
+};
+
+Machine examine_machine() {
+  const Settings& configured = settings();
+  watch_for_fork();
+  Machine machine;
+  std::string reasons;
+  try {
+    machine.physical = vulkan::find_physical_devices();
+  } catch (const Error& error) {
+    reasons = concat(": ", error.what());
+  }
+  for (const vulkan::PhysicalDevice& physical : machine.physical) {
+    DeviceInfo& info = machine.survey.devices.emplace_back(physical.info);
+    info.capabilities.restrict(configured.limits);
+    if (info.unusable_because.empty()) {
+      machine.survey.usable = std::min(machine.survey.usable + 1, Device::kMaxDevices);
+    } else {
+      reasons += concat("; ", info.name, " cannot be used, as ", info.unusable_because);
+    }
+  }
+  if (machine.survey.usable == 0) {
+    machine.survey.problem = concat("No usable Vulkan device", reasons, ". ", kWhatToInstall);
+  }
+  return machine;
+}
+
+// Never destroyed, because tensors in other static objects may outlive this one.
+const Machine& machine() {
+  static const Machine& examined = *new Machine(examine_machine());
+  return examined;
+}
+
+DeviceInfo narrowed_info(int index, std::string_view limits) {
+  refuse_forked_child();
+  Device::check_index(index);
+  DeviceInfo info = survey().devices[index];
+  info.capabilities.restrict(limits);
+  return info;
+}
+
+std::array<std::atomic<Device*>, Device::kMaxDevices> open_devices;
+
+// No thread may be inside the driver, and no work queued, when the driver's own exit code runs.
+void shut_down_devices() {
+  for (Device* device : open_devices) {
+    if (device != nullptr) device->stream().shut_down();
+  }
+}
+
+}  // namespace
+
+const Survey& survey() { return machine().survey; }
+
+void Device::check_index(int index) {
+  const Survey& found = survey();
+  if (found.usable == 0) fail(found.problem);
+  if (index < 0 || index >= found.usable) {
+    fail("invalid device ordinal: vulkan:", index, " does not exist, as there ",
+         found.usable == 1 ? "is 1 device" : concat("are ", found.usable, " devices"));
+  }
+}
+
+Device* Device::get_if_open(int index) {
+  return index >= 0 && index < kMaxDevices ? open_devices[index].load() : nullptr;
+}
+
+Device& Device::get(int index) {
+  if (Device* device = get_if_open(index)) return *device;
+  refuse_forked_child();
+  static std::mutex opening;
+  std::unique_lock lock(opening);
+  if (Device* device = get_if_open(index)) return *device;
+  auto* device = new Device(index, "");
+  open_devices[index] = device;
+  std::atexit(shut_down_devices);
+  lock.unlock();
+  if (device->info().kind == DeviceKind::kSoftware) {
+    warn(concat("vulkan:", index, " is ", device->info().name,
+                ", a software device: it runs on the processor, and is slow"));
+  }
+  return *device;
+}
+
+Device::Device(int index, std::string_view limits)
+    : info_(narrowed_info(index, limits)),
+      context_(std::make_unique<vulkan::Context>(machine().physical[index], capabilities())),
+      stream_(*context_, capabilities()),
+      memory_(*context_, stream_, Allocator::Memory::kDevice, capabilities().memory_bytes),
+      host_memory_(*context_, stream_, Allocator::Memory::kHost,
+                   std::numeric_limits<int64_t>::max() / 2),
+      kernels_(*context_, capabilities(), stream_.faults()) {}
+
+Device::~Device() { stream_.shut_down(); }
+
+}  // namespace pumice::gpu

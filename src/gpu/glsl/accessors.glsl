@@ -1,0 +1,138 @@
+// The functions behind memory.glsl's macros. The preamble includes this once for each BUFFER.
+#define OWN(name) PASTE(name, BUFFER)
+#define OWN_VALUE VALUE(BUFFER)
+#define OWN_DECODE(bits) PASTE(decode_, PASTE(BUFFER, _DTYPE))(bits)
+#define OWN_ENCODE(value) PASTE(encode_, PASTE(BUFFER, _DTYPE))(value)
+#define HAS_PAIRS (BUFFER_IS_FLOAT16 && HAS_FLOAT16)
+
+#if BUFFER_BYTES == 1
+#define READ_ONE(i) uint(UNIT(Read, 1, address_of(BUFFER), i))
+#define WRITE_ONE(i, bits) UNIT(Write, 1, address_of(BUFFER), i) = uint8_t(bits)
+#elif BUFFER_BYTES == 2
+#define READ_ONE(i) uint(UNIT(Read, 2, address_of(BUFFER), i))
+#define WRITE_ONE(i, bits) UNIT(Write, 2, address_of(BUFFER), i) = uint16_t(bits)
+#elif BUFFER_BYTES == 4
+#define READ_ONE(i) UNIT(Read, 4, address_of(BUFFER), i)
+#define WRITE_ONE(i, bits) UNIT(Write, 4, address_of(BUFFER), i) = bits
+#else
+#define READ_ONE(i) UNIT(Read, 8, address_of(BUFFER), i)
+#define WRITE_ONE(i, bits) UNIT(Write, 8, address_of(BUFFER), i) = bits
+#endif
+
+// The elements of a run that one access moves.
+#define STEP(length) (length * BUFFER_BYTES < 16 ? length : 16 / BUFFER_BYTES)
+
+bool OWN(may_touch_)(index_t i, index_t count) {
+  return ALLOWS(BUFFER_IS_WRITTEN != 0 ? FAULT_WRITE : FAULT_READ, i, count, BUFFER_BYTES);
+}
+
+#if BUFFER_IS_READ
+OWN_VALUE OWN(load_)(index_t i) {
+#if CHECKED
+  if (!ALLOWS(FAULT_READ, i, 1, BUFFER_BYTES)) return OWN_VALUE(0);
+#endif
+  return OWN_DECODE(READ_ONE(i));
+}
+
+uvec4 OWN(load_words_)(index_t i, uint count) {
+#if CHECKED
+  if (!ALLOWS(FAULT_READ, i, count, count * BUFFER_BYTES)) return uvec4(0);
+#endif
+  return read_unit(address_of(BUFFER), i / count, count * BUFFER_BYTES);
+}
+
+OWN_VALUE OWN(decode_lane_)(uvec4 words, uint lane) {
+#if HAS_PAIRS
+  return decode_float16_pair(words[lane / 2])[lane % 2];
+#elif BUFFER_BYTES == 8
+  return OWN_DECODE(lane == 0 ? words.xy : words.zw);
+#elif BUFFER_BYTES == 4
+  return OWN_DECODE(words[lane]);
+#else
+  const uint bit = lane * BUFFER_BYTES * 8;
+  return OWN_DECODE(bitfieldExtract(words[bit / 32], int(bit % 32), BUFFER_BYTES * 8));
+#endif
+}
+
+#define DEFINE_LOAD_RUN(length)                                                    \
+  void OWN(load_run_)(index_t i, out OWN_VALUE run[length]) {                      \
+    UNROLLED(step, length / STEP(length)) {                                        \
+      const uvec4 words = OWN(load_words_)(i + step * STEP(length), STEP(length)); \
+      UNROLLED(lane, STEP(length)) {                                               \
+        run[step * STEP(length) + lane] = OWN(decode_lane_)(words, lane);          \
+      }                                                                            \
+    }                                                                              \
+  }
+void OWN(load_run_)(index_t i, out OWN_VALUE run[1]) { run[0] = OWN(load_)(i); }
+DEFINE_LOAD_RUN(2)
+DEFINE_LOAD_RUN(4)
+DEFINE_LOAD_RUN(8)
+DEFINE_LOAD_RUN(16)
+#undef DEFINE_LOAD_RUN
+#endif
+
+#if BUFFER_IS_WRITTEN
+void OWN(store_)(index_t i, OWN_VALUE value) {
+#if CHECKED
+  if (!ALLOWS(FAULT_WRITE, i, 1, BUFFER_BYTES)) return;
+#endif
+  WRITE_ONE(i, OWN_ENCODE(value));
+}
+
+void OWN(store_words_)(index_t i, uint count, uvec4 words) {
+#if CHECKED
+  if (!ALLOWS(FAULT_WRITE, i, count, count * BUFFER_BYTES)) return;
+#endif
+  write_unit(address_of(BUFFER), i / count, count * BUFFER_BYTES, words);
+}
+
+// Elements go in two at a time, because one instruction converts two to float16.
+void OWN(encode_pair_)(inout uvec4 words, uint pair, OWN_VALUE first, OWN_VALUE second) {
+#if HAS_PAIRS
+  words[pair] = encode_float16_pair(vec2(first, second));
+#elif BUFFER_BYTES == 8
+  words = uvec4(OWN_ENCODE(first), OWN_ENCODE(second));
+#elif BUFFER_BYTES == 4
+  words[pair * 2] = OWN_ENCODE(first);
+  words[pair * 2 + 1] = OWN_ENCODE(second);
+#elif BUFFER_BYTES == 2
+  words[pair] = OWN_ENCODE(first) & 0xFFFFu | OWN_ENCODE(second) << 16;
+#else
+  const uint bits = OWN_ENCODE(first) & 0xFFu | (OWN_ENCODE(second) & 0xFFu) << 8;
+  words[pair / 2] |= bits << pair % 2 * 16;
+#endif
+}
+
+#define DEFINE_STORE_RUN(length)                                                          \
+  void OWN(store_run_)(index_t i, OWN_VALUE run[length]) {                                \
+    UNROLLED(step, length / STEP(length)) {                                               \
+      const uint first = step * STEP(length);                                             \
+      uvec4 words = uvec4(0);                                                             \
+      UNROLLED(pair, STEP(length) / 2) {                                                  \
+        OWN(encode_pair_)(words, pair, run[first + pair * 2], run[first + pair * 2 + 1]); \
+      }                                                                                   \
+      OWN(store_words_)(i + first, STEP(length), words);                                  \
+    }                                                                                     \
+  }
+void OWN(store_run_)(index_t i, OWN_VALUE run[1]) { OWN(store_)(i, run[0]); }
+DEFINE_STORE_RUN(2)
+DEFINE_STORE_RUN(4)
+DEFINE_STORE_RUN(8)
+DEFINE_STORE_RUN(16)
+#undef DEFINE_STORE_RUN
+#endif
+
+#undef READ_ONE
+#undef WRITE_ONE
+#undef OWN
+#undef OWN_VALUE
+#undef OWN_DECODE
+#undef OWN_ENCODE
+#undef HAS_PAIRS
+#undef STEP
+#undef BUFFER
+#undef BUFFER_NUMBER
+#undef BUFFER_BYTES
+#undef BUFFER_IS_FLOAT16
+#undef BUFFER_IS_READ
+#undef BUFFER_IS_WRITTEN

@@ -1,0 +1,61 @@
+// How shaders touch the buffers that a Launch binds. Indices count elements.
+//
+//   load(b, i), store(b, i, x)              one element; x is cast to b's dtype
+//   load_run(b, i, xs), store_run(b, i, xs) an array of 1, 2, 4, 8 or 16 VALUE(b), 16 bytes at a
+//                                           time; i must be aligned to one such access
+//   load_words(b, i, n), store_words(...)   the undecoded bits of n elements, 16 bytes at most
+//   may_touch(b, i, n)                      declares an access made some other way, at
+//   address_of(b)
+//
+// Loading a buffer that is only written, or storing to one that is only read, does not compile.
+// A shader must not load what it has itself stored.
+#define VALUE(b) PASTE(PASTE(b, _DTYPE), _value)
+#define load(b, i) PASTE(load_, b)(i)
+#define store(b, i, x) PASTE(store_, b)(i, PASTE(PASTE(b, _DTYPE), _from)(x))
+#define load_run(b, i, xs) PASTE(load_run_, b)(i, xs)
+#define store_run(b, i, xs) PASTE(store_run_, b)(i, xs)
+#define load_words(b, i, n) PASTE(load_words_, b)(i, n)
+#define store_words(b, i, n, words) PASTE(store_words_, b)(i, n, words)
+#define decode_lane(b, words, lane) PASTE(decode_lane_, b)(words, lane)
+#define address_of(b) args.PASTE(b, _address)
+#define may_touch(b, i, n) PASTE(may_touch_, b)(i, n)
+
+#define DECLARE_MEMORY(bytes, Unit)                                                               \
+  layout(buffer_reference, buffer_reference_align = bytes) restrict readonly buffer Read##bytes { \
+    Unit units[];                                                                                 \
+  };                                                                                              \
+  layout(buffer_reference,                                                                        \
+         buffer_reference_align = bytes) restrict writeonly buffer Write##bytes {                 \
+    Unit units[];                                                                                 \
+  };
+DECLARE_MEMORY(1, uint8_t)
+DECLARE_MEMORY(2, uint16_t)
+DECLARE_MEMORY(4, uint)
+DECLARE_MEMORY(8, uvec2)
+DECLARE_MEMORY(16, uvec4)
+
+// Drivers may work out an array's offsets in 32 bits, so wide ones are added to the address.
+#if WIDE_INDEX
+#define UNIT(Memory, bytes, address, i) Memory##bytes((address) + (i) * bytes).units[0]
+#else
+#define UNIT(Memory, bytes, address, i) Memory##bytes(address).units[i]
+#endif
+
+// `i` counts units of `bytes`, which is a constant once these are inlined.
+uvec4 read_unit(uint64_t address, index_t i, uint bytes) {
+  if (bytes == 16) return UNIT(Read, 16, address, i);
+  if (bytes == 8) return uvec4(UNIT(Read, 8, address, i), 0, 0);
+  if (bytes == 4) return uvec4(UNIT(Read, 4, address, i), 0, 0, 0);
+  if (bytes == 2) return uvec4(uint(UNIT(Read, 2, address, i)), 0, 0, 0);
+  return uvec4(uint(UNIT(Read, 1, address, i)), 0, 0, 0);
+}
+
+void write_unit(uint64_t address, index_t i, uint bytes, uvec4 words) {
+  if (bytes == 16) UNIT(Write, 16, address, i) = words;
+  if (bytes == 8) UNIT(Write, 8, address, i) = words.xy;
+  if (bytes == 4) UNIT(Write, 4, address, i) = words.x;
+  if (bytes == 2) UNIT(Write, 2, address, i) = uint16_t(words.x);
+  if (bytes == 1) UNIT(Write, 1, address, i) = uint8_t(words.x);
+}
+
+#include "gpu/glsl/checks.glsl"

@@ -1,0 +1,96 @@
+// What every shader starts with: float modes, indexing, the compute type and the arguments.
+// preamble.cpp defines the constants that it tests.
+#extension GL_EXT_buffer_reference : require
+#extension GL_EXT_control_flow_attributes : require
+#extension GL_EXT_shader_8bit_storage : require
+#extension GL_EXT_shader_16bit_storage : require
+#extension GL_EXT_shader_explicit_arithmetic_types_int64 : require
+#extension GL_EXT_spirv_intrinsics : require
+
+#if SUBGROUP_SIZE
+#extension GL_EXT_shader_subgroup_extended_types_int64 : require
+#extension GL_KHR_shader_subgroup_arithmetic : require
+#extension GL_KHR_shader_subgroup_ballot : require
+#extension GL_KHR_shader_subgroup_shuffle : require
+#extension GL_KHR_shader_subgroup_shuffle_relative : require
+#extension GL_KHR_shader_subgroup_vote : require
+#endif
+
+layout(local_size_x = THREADS) in;
+
+// SPIR-V's numbers for its float controls: the capability, then the execution mode.
+#define PRESERVE_SPECIAL_VALUES(bits) spirv_execution_mode(capabilities = [4466], 4461, bits);
+#define PRESERVE_DENORMALS(bits) spirv_execution_mode(capabilities = [4464], 4459, bits);
+#define ROUND_TO_NEAREST_EVEN(bits) spirv_execution_mode(capabilities = [4467], 4462, bits);
+
+#if PRESERVES_SPECIAL_FLOAT32
+PRESERVE_SPECIAL_VALUES(32)
+#endif
+
+#define JOIN(a, b) a##b
+#define PASTE(a, b) JOIN(a, b)
+
+// A loop that must be unrolled, so that the arrays it indexes stay in registers.
+#define UNROLLED(i, count) [[unroll]] for (uint i = 0; i < (count); ++i)
+
+const float INFINITY = uintBitsToFloat(0x7F800000u);
+const float NAN = uintBitsToFloat(0x7FC00000u);
+
+#if WIDE_INDEX
+#define index_t uint64_t
+
+struct Divisor {
+  uint64_t value;
+};
+
+index_t quotient(index_t index, Divisor by) { return index / by.value; }
+#else
+#define index_t uint
+
+struct Divisor {
+  uint value;
+  uint multiplier;
+  uint shift;
+};
+
+// Division by multiplication. Exact for an index below 2^31.
+index_t quotient(index_t index, Divisor by) {
+  uint high, low;
+  umulExtended(index, by.multiplier, high, low);
+  return (high + index) >> by.shift;
+}
+#endif
+
+// Returns index % by, and leaves index / by in `index`.
+index_t take_remainder(inout index_t index, Divisor by) {
+  const index_t whole = index;
+  index = quotient(whole, by);
+  return whole - index * by.value;
+}
+
+#include "gpu/glsl/compute_type.glsl"
+#include "gpu/glsl/dtypes.glsl"
+
+#if ARGUMENTS_ARE_SPILLED
+layout(buffer_reference, buffer_reference_align = 16,
+       std430) restrict readonly buffer Arguments{ARGUMENTS};
+layout(push_constant) uniform Push {
+  uint64_t first_group;
+  Arguments arguments;
+}
+push;
+#define args push.arguments
+#else
+layout(push_constant) uniform Push {
+  uint64_t first_group;
+  ARGUMENTS
+}
+push;
+#define args push
+#endif
+
+// The stream splits a large grid into several dispatches, so gl_WorkGroupID alone is not enough.
+index_t group_index() { return index_t(push.first_group) + gl_WorkGroupID.x; }
+index_t thread_index() { return group_index() * THREADS + gl_LocalInvocationID.x; }
+
+#include "gpu/glsl/memory.glsl"

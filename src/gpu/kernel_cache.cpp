@@ -1,0 +1,100 @@
+#include "gpu/kernel_cache.h"
+
+#include <algorithm>
+#include <bit>
+#include <cstring>
+
+#include "gpu/compiler.h"
+#include "gpu/disk_cache.h"
+#include "gpu/error.h"
+#include "gpu/preamble.h"
+#include "gpu/settings.h"
+#include "gpu/shader_sources.h"
+#include "gpu/vulkan/pipeline.h"
+
+namespace pumice::gpu {
+namespace {
+
+size_t hash_of(const Variant& variant) {
+  auto hash = reinterpret_cast<uintptr_t>(variant.options.shader);
+  for (const Term& term : variant.terms) {
+    hash = std::rotl(hash, 5) ^ (static_cast<uint64_t>(term.detail) * 0x9E3779B97F4A7C15);
+  }
+  return hash;
+}
+
+// Such as "max_pool<float16>".
+std::string name_for(const Variant& variant) {
+  const VariantOptions& options = variant.options;
+  const std::string name = options.label != nullptr
+                               ? options.label
+                               : std::filesystem::path(options.shader).stem().string();
+  const auto buffer = std::ranges::find_if(variant.terms, &Term::is_buffer);
+  return buffer == variant.terms.end() ? name : concat(name, '<', name_of(buffer->dtype()), '>');
+}
+
+std::vector<uint32_t> cached_spirv(const DiskCache& disk, const std::string& key,
+                                   const std::string& source, Target target) {
+  if (const std::optional<std::string> saved = disk.load(key)) {
+    std::vector<uint32_t> spirv(saved->size() / sizeof(uint32_t));
+    std::memcpy(spirv.data(), saved->data(), spirv.size() * sizeof(uint32_t));
+    return spirv;
+  }
+  std::vector<uint32_t> spirv = compile(source, target);
+  disk.store(key, {reinterpret_cast<const char*>(spirv.data()), spirv.size() * sizeof(uint32_t)});
+  return spirv;
+}
+
+}  // namespace
+
+const Kernel& KernelCache::get(const Variant& variant) {
+  const size_t hash = hash_of(variant);
+  std::unique_lock lock(mutex_);
+  if (const Kernel* kernel = find(variant, hash)) return *kernel;
+  lock.unlock();
+  Kernel built = build(variant);
+  lock.lock();
+  if (const Kernel* kernel = find(variant, hash)) return *kernel;
+  return kernels_.emplace(hash, std::move(built))->second;
+}
+
+size_t KernelCache::size() const {
+  const std::lock_guard lock(mutex_);
+  return kernels_.size();
+}
+
+const Kernel* KernelCache::find(const Variant& variant, size_t hash) const {
+  const auto [first, last] = kernels_.equal_range(hash);
+  const auto found = std::find_if(first, last, [&](const auto& entry) {
+    return entry.second.options == variant.options &&
+           std::ranges::equal(entry.second.terms, variant.terms);
+  });
+  return found != last ? &found->second : nullptr;
+}
+
+Kernel KernelCache::build(const Variant& variant) {
+  const DiskCache disk(settings().cache_dir);
+  const Target target = context_.physical.has_vulkan13() ? Target::kVulkan13 : Target::kVulkan12;
+  const std::string source = write_source(variant, capabilities_, settings().check);
+  const std::string spirv_key = compiler_identity(target) + with_dependencies(source);
+  const std::vector<uint32_t> spirv = cached_spirv(disk, spirv_key, source, target);
+
+  const std::string driver_key = vulkan::driver_identity(context_) + spirv_key;
+  const std::optional<std::string> saved = disk.load(driver_key);
+  std::string driver_cache = saved.value_or("");
+  Kernel kernel{.options = variant.options,
+                .terms = {variant.terms.begin(), variant.terms.end()},
+                .name = name_for(variant),
+                .pipeline = std::make_shared<vulkan::Pipeline>(
+                    context_, spirv, variant.options.uses_subgroups, driver_cache)};
+  if (!saved) disk.store(driver_key, driver_cache);
+
+  std::vector<std::string> sites;
+  for (const Term& term : variant.terms) {
+    if (term.is_buffer()) sites.push_back(concat("'", term.name, "' of kernel ", kernel.name));
+  }
+  kernel.first_fault_site = faults_.add_sites(sites);
+  return kernel;
+}
+
+}  // namespace pumice::gpu

@@ -1,0 +1,249 @@
+#include "gpu/launch.h"
+
+#include <algorithm>
+#include <bit>
+#include <cstring>
+#include <utility>
+
+#include "gpu/arithmetic.h"
+#include "gpu/error.h"
+#include "gpu/settings.h"
+#include "gpu/vulkan/block.h"
+
+namespace pumice::gpu {
+namespace {
+
+using Kind = Term::Kind;
+
+constexpr int64_t kDefaultThreads = 256;
+constexpr int64_t kOperationsPerByte = 32;  // of a GPU without matrix units
+
+// See quotient() in glsl/prelude.glsl.
+struct NarrowDivisor {
+  uint32_t value;
+  uint32_t multiplier;
+  uint32_t shift;
+};
+
+NarrowDivisor narrow_divisor(uint64_t value) {
+  const auto shift = static_cast<uint32_t>(std::bit_width(value - 1));
+  const uint64_t multiplier = (((uint64_t{1} << shift) - value) << 32) / value + 1;
+  return {static_cast<uint32_t>(value), static_cast<uint32_t>(multiplier), shift};
+}
+
+}  // namespace
+
+// Lays arguments out as the block that preamble.cpp declares.
+class Launch::Packer {
+ public:
+  template <class Field>
+  void add(Field field) {
+    size_ = round_up(size_, alignof(Field));
+    std::memcpy(bytes_.data() + size_, &field, sizeof field);
+    size_ += sizeof field;
+  }
+
+  std::span<const std::byte> bytes() const { return std::span(bytes_).first(size_); }
+
+ private:
+  std::array<std::byte, 16 * (kMaxValues + kMaxBuffers + 1)> bytes_;
+  int64_t size_ = 0;
+};
+
+Launch::Launch(Device& device, Name shader)
+    : device_(device),
+      options_{.shader = shader.text(),
+               .threads = std::min(kDefaultThreads, device.capabilities().threads)} {}
+
+Launch& Launch::label(Name name) {
+  options_.label = name.text();
+  return *this;
+}
+
+Launch& Launch::threads(int64_t count) {
+  options_.threads = count;
+  return *this;
+}
+
+Launch& Launch::use_subgroups() {
+  options_.uses_subgroups = device_.capabilities().subgroups;
+  return *this;
+}
+
+Launch& Launch::arithmetic(int64_t operations) {
+  work_ += operations / kOperationsPerByte;
+  return *this;
+}
+
+Launch& Launch::add_term(Name name, Kind kind, int64_t detail) {
+  if (term_count_ == kMaxTerms) fail<Unsupported>(options_.shader, " has too many arguments");
+  terms_[term_count_++] = {name.text(), detail, kind};
+  return *this;
+}
+
+Launch& Launch::add_value(uint64_t bits) {
+  if (value_count_ == kMaxValues) fail<Unsupported>(options_.shader, " has too many arguments");
+  values_[value_count_++] = bits;
+  return *this;
+}
+
+void Launch::require(DType dtype) const {
+  if (dtype == DType::kFloat64 && !device_.capabilities().float64) {
+    fail<Unsupported>(device_.info().name, " cannot compute in float64");
+  }
+}
+
+Launch& Launch::define(Name name, int64_t value) { return add_term(name, Kind::kConstant, value); }
+
+Launch& Launch::define_list(Name name, Numbers values) {
+  for (const int64_t value : values) add_term(name, Kind::kListItem, value);
+  return *this;
+}
+
+Launch& Launch::define_text(Name name, Name text) {
+  return add_term(name, Kind::kText, reinterpret_cast<intptr_t>(text.text()));
+}
+
+Launch& Launch::compute_in(DType dtype) {
+  require(dtype);
+  compute_type_ = computed_as(dtype);
+  return add_term("T", Kind::kComputeType, static_cast<int64_t>(dtype));
+}
+
+Launch& Launch::add_buffer(Name name, Kind kind, const Array& array) {
+  require(array.dtype);
+  if (buffer_count_ == kMaxBuffers) fail<Unsupported>(options_.shader, " has too many buffers");
+  const Range range = array.range;
+  uint64_t address = 0;
+  if (range.bytes > 0) {
+    const vulkan::Block& block = vulkan::Block::of(range.begin);
+    if (&block.context() != &device_.context()) {
+      fail("'", name.text(), "' of ", options_.shader, " is on another device");
+    }
+    if (range.bytes > block.bytes() - static_cast<int64_t>(range.begin.offset())) {
+      fail("'", name.text(), "' of ", options_.shader, " reaches past the end of its memory");
+    }
+    address = block.address() + range.begin.offset();
+  }
+  accesses_[buffer_count_++] = {range, kind != Kind::kRead};
+  largest_extent_ = std::max(largest_extent_, range.bytes);
+  work_ += range.bytes;
+  return add_term(name, kind, static_cast<int64_t>(array.dtype)).add_value(address);
+}
+
+Launch& Launch::read(Name name, const Array& array) { return add_buffer(name, Kind::kRead, array); }
+
+Launch& Launch::write(Name name, const Array& array) {
+  return add_buffer(name, Kind::kWrite, array);
+}
+
+Launch& Launch::update(Name name, const Array& array) {
+  return add_buffer(name, Kind::kUpdate, array);
+}
+
+Launch& Launch::add_numbers(Name name, Kind kind, Numbers values, bool is_array) {
+  if (values.empty()) fail("'", name.text(), "' of ", options_.shader, " is an empty array");
+  for (int64_t value : values) {
+    if (kind != Kind::kInt) {
+      largest_extent_ = std::max(largest_extent_, value);
+    } else if (!std::in_range<int32_t>(value)) {
+      fail<Unsupported>("'", name.text(), "' of ", options_.shader, " is too large: ", value);
+    }
+    // An empty dimension is never divided by, but must not trap here.
+    if (kind == Kind::kDivisor) value = std::max<int64_t>(value, 1);
+    add_value(value);
+  }
+  return add_term(name, kind, is_array ? std::ssize(values) : 0);
+}
+
+Launch& Launch::set_int(Name name, int64_t value) {
+  return add_numbers(name, Kind::kInt, {&value, 1}, false);
+}
+
+Launch& Launch::set_ints(Name name, Numbers values) {
+  return add_numbers(name, Kind::kInt, values, true);
+}
+
+Launch& Launch::set_index(Name name, int64_t value) {
+  return add_numbers(name, Kind::kIndex, {&value, 1}, false);
+}
+
+Launch& Launch::set_indices(Name name, Numbers values) {
+  return add_numbers(name, Kind::kIndex, values, true);
+}
+
+Launch& Launch::set_divisor(Name name, int64_t value) {
+  return add_numbers(name, Kind::kDivisor, {&value, 1}, false);
+}
+
+Launch& Launch::set_divisors(Name name, Numbers values) {
+  return add_numbers(name, Kind::kDivisor, values, true);
+}
+
+Launch& Launch::set_uint64(Name name, uint64_t value) {
+  return add_term(name, Kind::kUInt64, 0).add_value(value);
+}
+
+Launch& Launch::set_float(Name name, float value) {
+  return add_term(name, Kind::kFloat, 0).add_value(std::bit_cast<uint32_t>(value));
+}
+
+Launch& Launch::set_floats(Name name, std::span<const float> values) {
+  for (const float value : values) add_value(std::bit_cast<uint32_t>(value));
+  return add_term(name, Kind::kFloat, std::ssize(values));
+}
+
+Launch& Launch::set_value(Name name, Scalar value) {
+  add_term(name, Kind::kValue, 0);
+  if (compute_type_ == DType::kFloat64) return add_value(std::bit_cast<uint64_t>(value.real()));
+  if (compute_type_ != DType::kFloat32) return add_value(value.whole());
+  return add_value(std::bit_cast<uint32_t>(static_cast<float>(value.real())));
+}
+
+void Launch::pack(Packer& packer, const Kernel& kernel) const {
+  const bool is_checked = settings().check;
+  const uint64_t* value = values_.data();
+  const Access* access = accesses_.data();
+  if (is_checked) {
+    packer.add(device_.stream().faults().address());
+    packer.add(kernel.first_fault_site);
+  }
+  for (const Term& term : std::span(terms_).first(term_count_)) {
+    if (term.is_buffer()) {
+      packer.add(*value++);
+      if (is_checked) packer.add((access++)->range.bytes);
+    }
+    if (!term.is_argument()) continue;
+    const bool is_indexing = term.kind == Kind::kIndex || term.kind == Kind::kDivisor;
+    const bool is_wide = term.kind == Kind::kUInt64 || (is_indexing && options_.wide_index) ||
+                         (term.kind == Kind::kValue && bytes_of(compute_type_) == 8);
+    for (int64_t i = 0; i < std::max<int64_t>(term.detail, 1); ++i, ++value) {
+      if (is_wide) {
+        packer.add(*value);
+      } else if (term.kind == Kind::kDivisor) {
+        packer.add(narrow_divisor(*value));
+      } else {
+        packer.add(static_cast<uint32_t>(*value));
+      }
+    }
+  }
+}
+
+void Launch::run_groups(int64_t count) {
+  if (count == 0) return;
+  const int64_t extent = std::max(largest_extent_, count * options_.threads);
+  options_.wide_index = extent >= device_.capabilities().narrow_bytes;
+  const Kernel& kernel = device_.kernels().get({options_, std::span(terms_).first(term_count_)});
+  Packer packer;
+  pack(packer, kernel);
+  device_.stream().dispatch({.pipeline = kernel.pipeline.get(),
+                             .name = kernel.name.c_str(),
+                             .groups = count,
+                             .work = work_,
+                             .arguments = packer.bytes(),
+                             .accesses = std::span(accesses_).first(buffer_count_)});
+}
+
+void Launch::run_threads(int64_t count) { run_groups(divide_up(count, options_.threads)); }
+
+}  // namespace pumice::gpu

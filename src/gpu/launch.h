@@ -1,0 +1,94 @@
+// Runs a shader. What is bound here is declared to the shader by its preamble, and to the stream
+// as a hazard, so neither can disagree with the host.
+#pragma once
+
+#include <array>
+#include <span>
+
+#include "gpu/device.h"
+#include "gpu/variant.h"
+
+namespace pumice::gpu {
+
+// Typed memory, from the first element that a shader may touch to the last.
+struct Array {
+  Range range;
+  DType dtype;
+};
+
+class Launch {
+ public:
+  using Numbers = std::span<const int64_t>;
+
+  // `shader` is a path under src/, such as "ops/pooling/max_pool.comp".
+  Launch(Device& device, Name shader);
+
+  // The name in the shader log, where the file's own is not enough.
+  Launch& label(Name name);
+
+  // Compile-time settings. Each combination is compiled once, so none may depend on a size.
+
+  Launch& define(Name name, int64_t value);        // #define name 3
+  Launch& define_list(Name name, Numbers values);  // #define name 3, 2
+  Launch& define_text(Name name, Name text);       // #define name text
+  Launch& compute_in(DType dtype);                 // T is what `dtype` is computed as
+  Launch& threads(int64_t count);                  // THREADS; 256 where the device allows
+  Launch& use_subgroups();                         // SUBGROUP_SIZE, or 0 on a device without them
+
+  // Buffers, for load(name, i) and store(name, i, x). See glsl/accessors.glsl.
+
+  Launch& read(Name name, const Array& array);
+  Launch& write(Name name, const Array& array);
+  Launch& update(Name name, const Array& array);  // both
+
+  // Run-time arguments, as args.name.
+
+  Launch& set_int(Name name, int64_t value);      // int
+  Launch& set_ints(Name name, Numbers values);    // int[]
+  Launch& set_uint64(Name name, uint64_t value);  // uint64_t
+  Launch& set_float(Name name, float value);      // float
+  Launch& set_floats(Name name, std::span<const float> values);
+  Launch& set_value(Name name, Scalar value);      // T; call compute_in first
+  Launch& set_index(Name name, int64_t value);     // index_t: 32 bits, or 64 for large arrays
+  Launch& set_indices(Name name, Numbers values);  // index_t[]
+  Launch& set_divisor(Name name, int64_t value);   // Divisor: an index_t that divides quickly
+  Launch& set_divisors(Name name, Numbers values);
+
+  // Arithmetic beyond a few operations an element, which counts towards a submit's length.
+  Launch& arithmetic(int64_t operations);
+
+  int64_t threads() const { return options_.threads; }
+
+  // Queues workgroups numbered by group_index(). Does nothing for a count of 0.
+  void run_groups(int64_t count);
+
+  // Queues at least `count` threads, numbered by thread_index().
+  void run_threads(int64_t count);
+
+ private:
+  static constexpr size_t kMaxTerms = 96;
+  static constexpr size_t kMaxValues = 320;
+  static constexpr size_t kMaxBuffers = 16;
+  class Packer;
+
+  Launch& add_term(Name name, Term::Kind kind, int64_t detail);
+  Launch& add_value(uint64_t bits);
+  Launch& add_buffer(Name name, Term::Kind kind, const Array& array);
+  Launch& add_numbers(Name name, Term::Kind kind, Numbers values, bool is_array);
+  void require(DType dtype) const;
+  void pack(Packer& packer, const Kernel& kernel) const;
+
+  Device& device_;
+  VariantOptions options_;
+  DType compute_type_ = DType::kFloat32;
+  int64_t largest_extent_ = 0;
+  int64_t work_ = 0;
+  size_t term_count_ = 0;
+  size_t value_count_ = 0;
+  size_t buffer_count_ = 0;
+  std::array<Term, kMaxTerms> terms_;
+  std::array<uint64_t, kMaxValues> values_;
+  std::array<Access, kMaxBuffers> accesses_;
+};
+
+}  // namespace pumice::gpu

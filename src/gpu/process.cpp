@@ -1,0 +1,31 @@
+#include "gpu/process.h"
+
+#include <pthread.h>
+
+#include <atomic>
+#include <mutex>
+
+#include "gpu/error.h"
+
+namespace pumice::gpu {
+namespace {
+
+std::atomic<bool> forked{false};
+
+}  // namespace
+
+void watch_for_fork() {
+  static std::once_flag once;
+  std::call_once(once, [] { pthread_atfork(nullptr, nullptr, [] { forked = true; }); });
+}
+
+bool is_forked_child() { return forked.load(std::memory_order_relaxed); }
+
+void refuse_forked_child() {
+  if (is_forked_child()) {
+    fail("Vulkan cannot be used in a process forked after it was started; ",
+         "use the 'spawn' start method");
+  }
+}
+
+}  // namespace pumice::gpu

@@ -1,0 +1,47 @@
+#include "gpu/settings.h"
+
+#include <cstdlib>
+#include <string_view>
+
+#include "gpu/error.h"
+
+namespace pumice::gpu {
+namespace {
+
+std::string_view variable(const char* name) {
+  const char* value = std::getenv(name);
+  return value != nullptr ? value : "";
+}
+
+bool flag(const char* name) {
+  const std::string_view value = variable(name);
+  if (!value.empty() && value != "0" && value != "1") {
+    fail(name, " must be 0 or 1, not '", value, "'");
+  }
+  return value == "1";
+}
+
+std::filesystem::path cache_folder() {
+  if (const char* chosen = std::getenv("PUMICE_CACHE_DIR")) return chosen;
+  for (const char* name : {"XDG_CACHE_HOME", "LOCALAPPDATA"}) {
+    if (!variable(name).empty()) return std::filesystem::path(variable(name)) / "pumice";
+  }
+  if (variable("HOME").empty()) return {};
+  return std::filesystem::path(variable("HOME")) / ".cache" / "pumice";
+}
+
+}  // namespace
+
+Settings Settings::from_environment() {
+  return {.check = flag("PUMICE_CHECK"),
+          .validate = flag("PUMICE_VALIDATE"),
+          .limits = std::string(variable("PUMICE_LIMITS")),
+          .cache_dir = cache_folder()};
+}
+
+const Settings& settings() {
+  static const Settings& loaded = *new Settings(Settings::from_environment());
+  return loaded;
+}
+
+}  // namespace pumice::gpu

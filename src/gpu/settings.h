@@ -1,0 +1,21 @@
+// The environment variables that configure the runtime. docs/settings.md describes them.
+#pragma once
+
+#include <filesystem>
+#include <string>
+
+namespace pumice::gpu {
+
+struct Settings {
+  bool check = false;               // PUMICE_CHECK
+  bool validate = false;            // PUMICE_VALIDATE
+  std::string limits;               // PUMICE_LIMITS
+  std::filesystem::path cache_dir;  // PUMICE_CACHE_DIR; empty for no disk cache
+
+  static Settings from_environment();
+};
+
+// Read once, at first use.
+const Settings& settings();
+
+}  // namespace pumice::gpu

@@ -1,0 +1,215 @@
+#include "gpu/stream.h"
+
+#include <algorithm>
+#include <array>
+#include <chrono>
+#include <cstdio>
+#include <utility>
+
+#include "gpu/error.h"
+#include "gpu/process.h"
+#include "gpu/vulkan/instance.h"
+#include "gpu/vulkan/queue.h"
+
+namespace pumice::gpu {
+namespace {
+
+using namespace std::chrono_literals;
+
+constexpr auto kBatchingTime = 100us;
+
+// Waking the submitter costs the caller a system call, so it stays up through short pauses.
+constexpr int kIdleRoundsBeforeSleep = 64;
+
+constexpr int64_t kGroupsPerComputeUnit = 64;
+
+// A caller this far ahead of the submitter does the submitting, which holds it back.
+constexpr size_t kMaxPendingCommands = 4096;
+
+}  // namespace
+
+Stream::Stream(const vulkan::Context& context, const Capabilities& capabilities)
+    : capabilities_(capabilities),
+      microseconds_per_tick_(context.physical.properties.limits.timestampPeriod / 1000.0),
+      faults_(context),
+      queue_(std::make_unique<vulkan::Queue>(context)) {}
+
+Stream::~Stream() { shut_down(); }
+
+template <class Append>
+Ticket Stream::enqueue(const char* name, std::span<const Access> accesses, Append append) {
+  refuse_forked_child();
+  std::unique_lock lock(mutex_);
+  const bool barrier = hazards_.record(accesses) || !capabilities_.overlap;
+  if (open_logs_ == 0) {
+    append(barrier);
+  } else {
+    std::shared_ptr<Timestamp> start = push_timestamp(/*barrier_before=*/true);
+    append(false);
+    log_.push_back({name, std::move(start), push_timestamp(/*barrier_before=*/false)});
+  }
+  const Ticket ticket = last_;
+  const bool is_far_ahead = pending_.commands.size() >= kMaxPendingCommands;
+  lock.unlock();
+  if (is_far_ahead) flush();
+  return ticket;
+}
+
+Ticket Stream::push(Command command) {
+  pending_.commands.push_back(std::move(command));
+  if (!submitter_.joinable() && !is_shut_down_) {
+    submitter_ = std::thread(&Stream::submit_in_background, this);
+  } else if (std::exchange(submitter_is_asleep_, false)) {
+    wake_submitter_.notify_one();
+  }
+  return ++last_;
+}
+
+std::shared_ptr<Timestamp> Stream::push_timestamp(bool barrier_before) {
+  auto timestamp = std::make_shared<Timestamp>();
+  timestamp->ticket = push({timestamp, barrier_before});
+  return timestamp;
+}
+
+void Stream::dispatch(const Grid& grid) {
+  const int64_t work_per_group = std::max<int64_t>(grid.work / grid.groups, 1);
+  // Pieces stay large enough to fill the device, even where that is more work than a submit's
+  // share.
+  const int64_t groups_per_piece =
+      std::min(capabilities_.groups, std::max(max_submit_work(capabilities_) / work_per_group,
+                                              capabilities_.compute_units * kGroupsPerComputeUnit));
+  enqueue(grid.name, grid.accesses, [&](bool barrier) {
+    const auto offset = static_cast<uint32_t>(pending_.arguments.size());
+    pending_.arguments.insert(pending_.arguments.end(), grid.arguments.begin(),
+                              grid.arguments.end());
+    for (int64_t first = 0; first < grid.groups; first += groups_per_piece) {
+      const int64_t groups = std::min(groups_per_piece, grid.groups - first);
+      const Dispatch piece{grid.pipeline, static_cast<uint64_t>(first),
+                           static_cast<uint32_t>(groups), offset,
+                           static_cast<uint32_t>(grid.arguments.size())};
+      push({piece, barrier && first == 0, groups * work_per_group});
+    }
+  });
+}
+
+Ticket Stream::copy(Range from, Pointer to) {
+  const std::array accesses{Access{from, false}, Access{{to, from.bytes}, true}};
+  return enqueue("transfer", accesses,
+                 [&](bool barrier) { push({Copy{from, to}, barrier, from.bytes}); });
+}
+
+void Stream::fill(Range to, uint32_t word) {
+  const std::array accesses{Access{to, true}};
+  enqueue("poison", accesses, [&](bool barrier) { push({Fill{to, word}, barrier, to.bytes}); });
+}
+
+std::shared_ptr<Timestamp> Stream::timestamp() {
+  refuse_forked_child();
+  if (!capabilities_.timestamps) fail("this Vulkan device cannot time its work");
+  const std::lock_guard lock(mutex_);
+  return push_timestamp(/*barrier_before=*/true);
+}
+
+double Stream::microseconds_between(const Timestamp& start, const Timestamp& end) {
+  wait(std::max(start.ticket, end.ticket));
+  return static_cast<double>(static_cast<int64_t>(end.ticks - start.ticks)) *
+         microseconds_per_tick_;
+}
+
+Ticket Stream::finished() const {
+  refuse_forked_child();
+  return queue_->finished();
+}
+
+void Stream::wait(Ticket ticket) {
+  refuse_forked_child();
+  if (queue_->submitted() < ticket) flush();
+  queue_->wait(ticket);
+}
+
+void Stream::synchronize(Ticket ticket) {
+  wait(ticket);
+  faults_.throw_pending();
+  vulkan::throw_validation_errors();
+}
+
+size_t Stream::open_log() {
+  std::shared_ptr<Timestamp> opening = timestamp();
+  const std::lock_guard lock(mutex_);
+  ++open_logs_;
+  log_.push_back({nullptr, opening, opening});
+  return log_.size() - 1;
+}
+
+std::vector<LogEntry> Stream::close_log(size_t opened_at) {
+  std::vector<Timed> timed;
+  {
+    const std::lock_guard lock(mutex_);
+    timed.assign(log_.begin() + static_cast<ptrdiff_t>(opened_at), log_.end());
+    if (--open_logs_ == 0) log_.clear();
+  }
+  synchronize();
+  std::vector<LogEntry> entries;
+  for (const Timed& one : timed) {
+    if (one.name == nullptr) continue;
+    entries.push_back({one.name, microseconds_between(*timed.front().start, *one.start),
+                       microseconds_between(*one.start, *one.end)});
+  }
+  return entries;
+}
+
+void Stream::flush() {
+  const std::lock_guard submit_lock(submit_mutex_);
+  submitting_.commands.clear();
+  submitting_.arguments.clear();
+  {
+    const std::lock_guard lock(mutex_);
+    std::swap(pending_, submitting_);
+    pending_.first_ticket = last_ + 1;
+  }
+  if (failure_) std::rethrow_exception(failure_);
+  try {
+    queue_->submit(submitting_);
+  } catch (...) {
+    failure_ = std::current_exception();
+    throw;
+  }
+}
+
+void Stream::submit_in_background() {
+  std::unique_lock lock(mutex_);
+  int idle_rounds = 0;
+  while (!is_shut_down_) {
+    if (idle_rounds >= kIdleRoundsBeforeSleep && pending_.commands.empty()) {
+      submitter_is_asleep_ = true;
+      wake_submitter_.wait(lock, [&] { return !submitter_is_asleep_ || is_shut_down_; });
+    }
+    wake_submitter_.wait_for(lock, kBatchingTime);
+    idle_rounds = pending_.commands.empty() ? idle_rounds + 1 : 0;
+    if (idle_rounds > 0) continue;
+    lock.unlock();
+    try {
+      flush();
+    } catch (...) {
+      return;  // kept in failure_, for the next wait
+    }
+    lock.lock();
+  }
+}
+
+void Stream::shut_down() noexcept {
+  if (is_forked_child()) return;
+  try {
+    {
+      const std::lock_guard lock(mutex_);
+      is_shut_down_ = true;
+    }
+    wake_submitter_.notify_one();
+    if (submitter_.joinable()) submitter_.join();
+    wait(last());
+  } catch (const std::exception& error) {
+    std::fprintf(stderr, "pumice: %s\n", error.what());
+  }
+}
+
+}  // namespace pumice::gpu

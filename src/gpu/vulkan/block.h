@@ -1,0 +1,44 @@
+// One allocation of Vulkan memory, wholly covered by one buffer.
+#pragma once
+
+#include <cstddef>
+
+#include "gpu/pointer.h"
+#include "gpu/vulkan/context.h"
+
+namespace pumice::gpu::vulkan {
+
+class Block {
+ public:
+  enum class Use : uint8_t {
+    kDevice,     // the GPU's own memory
+    kHost,       // mapped and cached, for the host to read and write
+    kArguments,  // mapped, for the host to write and shaders to read quickly
+  };
+
+  Block(const Context& context, Use use, int64_t bytes);
+  ~Block();
+  Block(const Block&) = delete;
+  Block& operator=(const Block&) = delete;
+
+  // The live block that `pointer` is in.
+  static const Block& of(Pointer pointer);
+
+  Pointer pointer() const { return Pointer::to_block(number_); }
+  int64_t bytes() const { return bytes_; }
+  const Context& context() const { return context_; }
+  VkBuffer buffer() const { return buffer_; }
+  VkDeviceAddress address() const { return address_; }
+  std::byte* mapped() const { return mapped_; }
+
+ private:
+  const Context& context_;
+  int64_t bytes_;
+  uint32_t number_ = 0;
+  VkBuffer buffer_ = VK_NULL_HANDLE;
+  VmaAllocation allocation_ = VK_NULL_HANDLE;
+  VkDeviceAddress address_ = 0;
+  std::byte* mapped_ = nullptr;
+};
+
+}  // namespace pumice::gpu::vulkan

@@ -1,0 +1,66 @@
+#include "gpu/vulkan/context.h"
+
+#include "gpu/vulkan/instance.h"
+
+namespace pumice::gpu::vulkan {
+
+Context::Context(const PhysicalDevice& physical, const Capabilities& capabilities)
+    : physical(physical),
+      push_constant_bytes(static_cast<uint32_t>(capabilities.push_constant_bytes) / 4 * 4) {
+  create_device();
+  try {
+    create_memory_allocator();
+    create_pipeline_layout();
+  } catch (...) {
+    destroy();
+    throw;
+  }
+}
+
+Context::~Context() { destroy(); }
+
+void Context::create_device() {
+  const float priority = 1;
+  const VkDeviceQueueCreateInfo queue{.sType = VK_STRUCTURE_TYPE_DEVICE_QUEUE_CREATE_INFO,
+                                      .queueFamilyIndex = physical.queue_family,
+                                      .queueCount = 1,
+                                      .pQueuePriorities = &priority};
+  Features features = physical.features;
+  const VkDeviceCreateInfo info{
+      .sType = VK_STRUCTURE_TYPE_DEVICE_CREATE_INFO,
+      .pNext = physical.link(features),
+      .queueCreateInfoCount = 1,
+      .pQueueCreateInfos = &queue,
+      .enabledExtensionCount = static_cast<uint32_t>(physical.extensions.size()),
+      .ppEnabledExtensionNames = physical.extensions.data()};
+  check(instance().call.CreateDevice(physical.handle, &info, nullptr, &device), "opening a device");
+  call.load(instance().call, device);
+}
+
+void Context::create_memory_allocator() {
+  const VmaVulkanFunctions functions{.vkGetInstanceProcAddr = instance().call.GetInstanceProcAddr,
+                                     .vkGetDeviceProcAddr = instance().call.GetDeviceProcAddr};
+  const VmaAllocatorCreateInfo info{.flags = VMA_ALLOCATOR_CREATE_BUFFER_DEVICE_ADDRESS_BIT,
+                                    .physicalDevice = physical.handle,
+                                    .device = device,
+                                    .pVulkanFunctions = &functions,
+                                    .instance = instance().handle,
+                                    .vulkanApiVersion = VK_API_VERSION_1_2};
+  check(vmaCreateAllocator(&info, &memory), "setting up memory");
+}
+
+void Context::create_pipeline_layout() {
+  const VkPushConstantRange range{VK_SHADER_STAGE_COMPUTE_BIT, 0, push_constant_bytes};
+  const VkPipelineLayoutCreateInfo info{.sType = VK_STRUCTURE_TYPE_PIPELINE_LAYOUT_CREATE_INFO,
+                                        .pushConstantRangeCount = 1,
+                                        .pPushConstantRanges = &range};
+  check(call.CreatePipelineLayout(device, &info, nullptr, &pipeline_layout), "opening a device");
+}
+
+void Context::destroy() {
+  call.DestroyPipelineLayout(device, pipeline_layout, nullptr);
+  vmaDestroyAllocator(memory);
+  call.DestroyDevice(device, nullptr);
+}
+
+}  // namespace pumice::gpu::vulkan

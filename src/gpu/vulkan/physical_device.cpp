@@ -1,0 +1,300 @@
+#include "gpu/vulkan/physical_device.h"
+
+#include <algorithm>
+#include <string_view>
+#include <tuple>
+
+#include "gpu/command.h"
+#include "gpu/error.h"
+#include "gpu/vulkan/instance.h"
+
+namespace pumice::gpu::vulkan {
+namespace {
+
+// Used where the driver does not say: a mid-range GPU, or a small processor.
+constexpr int64_t kAssumedComputeUnits = 32;
+constexpr int64_t kAssumedSoftwareUnits = 4;
+
+// The extension's header is provisional, but a device that offers it requires it.
+constexpr const char* kPortabilitySubset = "VK_KHR_portability_subset";
+
+template <class Head, class Next>
+void prepend(Head& head, Next& next) {
+  next.pNext = head.pNext;
+  head.pNext = &next;
+}
+
+class Extensions {
+ public:
+  explicit Extensions(VkPhysicalDevice device)
+      : offered_(enumerate<VkExtensionProperties>("listing extensions", [&](auto count,
+                                                                            auto items) {
+          return instance().call.EnumerateDeviceExtensionProperties(device, nullptr, count, items);
+        })) {}
+
+  bool has(std::string_view name) const {
+    return std::ranges::any_of(offered_,
+                               [&](const auto& one) { return name == one.extensionName; });
+  }
+
+ private:
+  std::vector<VkExtensionProperties> offered_;
+};
+
+struct Properties {
+  VkPhysicalDeviceVulkan11Properties v11{VK_STRUCTURE_TYPE_PHYSICAL_DEVICE_VULKAN_1_1_PROPERTIES};
+  VkPhysicalDeviceVulkan12Properties v12{VK_STRUCTURE_TYPE_PHYSICAL_DEVICE_VULKAN_1_2_PROPERTIES};
+  VkPhysicalDeviceVulkan13Properties v13{VK_STRUCTURE_TYPE_PHYSICAL_DEVICE_VULKAN_1_3_PROPERTIES};
+  VkPhysicalDeviceShaderSMBuiltinsPropertiesNV multiprocessors{
+      VK_STRUCTURE_TYPE_PHYSICAL_DEVICE_SHADER_SM_BUILTINS_PROPERTIES_NV};
+  VkPhysicalDeviceShaderCoreProperties2AMD cores{
+      VK_STRUCTURE_TYPE_PHYSICAL_DEVICE_SHADER_CORE_PROPERTIES_2_AMD};
+};
+
+Properties query_properties(const PhysicalDevice& device, const Extensions& extensions) {
+  Properties found;
+  VkPhysicalDeviceProperties2 head{VK_STRUCTURE_TYPE_PHYSICAL_DEVICE_PROPERTIES_2};
+  prepend(head, found.v11);
+  prepend(head, found.v12);
+  if (device.has_vulkan13()) prepend(head, found.v13);
+  if (extensions.has(VK_NV_SHADER_SM_BUILTINS_EXTENSION_NAME)) prepend(head, found.multiprocessors);
+  if (extensions.has(VK_AMD_SHADER_CORE_PROPERTIES_2_EXTENSION_NAME)) prepend(head, found.cores);
+  instance().call.GetPhysicalDeviceProperties2(device.handle, &head);
+  return found;
+}
+
+DeviceKind kind_of(VkPhysicalDeviceType type) {
+  switch (type) {
+    case VK_PHYSICAL_DEVICE_TYPE_DISCRETE_GPU:
+      return DeviceKind::kDiscrete;
+    case VK_PHYSICAL_DEVICE_TYPE_INTEGRATED_GPU:
+      return DeviceKind::kIntegrated;
+    case VK_PHYSICAL_DEVICE_TYPE_VIRTUAL_GPU:
+      return DeviceKind::kVirtual;
+    case VK_PHYSICAL_DEVICE_TYPE_CPU:
+      return DeviceKind::kSoftware;
+    default:
+      return DeviceKind::kOther;
+  }
+}
+
+int64_t largest_local_heap(VkPhysicalDevice device) {
+  VkPhysicalDeviceMemoryProperties memory{};
+  instance().call.GetPhysicalDeviceMemoryProperties(device, &memory);
+  VkDeviceSize largest = 0;
+  for (uint32_t i = 0; i < memory.memoryHeapCount; ++i) {
+    const VkMemoryHeap& heap = memory.memoryHeaps[i];
+    if ((heap.flags & VK_MEMORY_HEAP_DEVICE_LOCAL_BIT) != 0) largest = std::max(largest, heap.size);
+  }
+  return static_cast<int64_t>(largest);
+}
+
+// Takes the first family that computes. Returns whether there is one.
+bool choose_queue(PhysicalDevice& device) {
+  const auto families = enumerate<VkQueueFamilyProperties>("", [&](auto count, auto items) {
+    instance().call.GetPhysicalDeviceQueueFamilyProperties(device.handle, count, items);
+    return VK_SUCCESS;
+  });
+  const auto family = std::ranges::find_if(
+      families, [](const auto& one) { return (one.queueFlags & VK_QUEUE_COMPUTE_BIT) != 0; });
+  if (family == families.end()) return false;
+  device.queue_family = static_cast<uint32_t>(family - families.begin());
+  device.info.capabilities.timestamps = family->timestampValidBits > 0;
+  return true;
+}
+
+// Enables what every kernel needs. Returns the names of what is missing.
+std::string enable_required(const Features& offered, Features& enabled) {
+  std::string missing;
+  const auto require = [&](VkBool32 is_offered, VkBool32& is_enabled, const char* name) {
+    is_enabled = is_offered;
+    if (is_offered == VK_FALSE) missing += concat(missing.empty() ? "" : ", ", name);
+  };
+#define PUMICE_REQUIRE(group, name) require(offered.group.name, enabled.group.name, #name)
+  PUMICE_REQUIRE(core.features, shaderInt64);
+  PUMICE_REQUIRE(v11, storageBuffer16BitAccess);
+  PUMICE_REQUIRE(v12, storageBuffer8BitAccess);
+  PUMICE_REQUIRE(v12, bufferDeviceAddress);
+  PUMICE_REQUIRE(v12, timelineSemaphore);
+#undef PUMICE_REQUIRE
+  return missing;
+}
+
+void enable_optional(const Features& offered, Features& enabled) {
+  enabled.core.features.shaderFloat64 = offered.core.features.shaderFloat64;
+  enabled.core.features.shaderInt16 = offered.core.features.shaderInt16;
+  enabled.v12.shaderFloat16 = offered.v12.shaderFloat16;
+  enabled.v12.shaderInt8 = offered.v12.shaderInt8;
+  enabled.v12.shaderSubgroupExtendedTypes = offered.v12.shaderSubgroupExtendedTypes;
+  enabled.v12.vulkanMemoryModel = offered.v12.vulkanMemoryModel;
+  enabled.v12.vulkanMemoryModelDeviceScope = offered.v12.vulkanMemoryModelDeviceScope;
+  enabled.v13.subgroupSizeControl = offered.v13.subgroupSizeControl;
+  enabled.v13.computeFullSubgroups = offered.v13.computeFullSubgroups;
+  enabled.v13.maintenance4 = offered.v13.maintenance4;
+  enabled.matrix.cooperativeMatrix = offered.matrix.cooperativeMatrix;
+  enabled.matrix2 = offered.matrix2;
+  enabled.bfloat16 = offered.bfloat16;
+}
+
+void find_limits(PhysicalDevice& device, const Properties& properties) {
+  Capabilities& can = device.info.capabilities;
+  const VkPhysicalDeviceLimits& limits = device.properties.limits;
+  can.threads = std::min(limits.maxComputeWorkGroupInvocations, limits.maxComputeWorkGroupSize[0]);
+  can.groups = limits.maxComputeWorkGroupCount[0];
+  can.shared_bytes = limits.maxComputeSharedMemorySize;
+  can.push_constant_bytes = std::min<int64_t>(limits.maxPushConstantsSize, kMaxPushBytes);
+  can.memory_bytes = largest_local_heap(device.handle);
+  can.compute_units =
+      std::max(properties.multiprocessors.shaderSMCount, properties.cores.activeComputeUnitCount);
+  if (can.compute_units == 0) {
+    const bool is_software = device.info.kind == DeviceKind::kSoftware;
+    can.compute_units = is_software ? kAssumedSoftwareUnits : kAssumedComputeUnits;
+  }
+}
+
+void find_float_controls(PhysicalDevice& device, const VkPhysicalDeviceVulkan12Properties& v12) {
+  Capabilities& can = device.info.capabilities;
+  can.float64 = device.features.core.features.shaderFloat64 != VK_FALSE;
+  can.preserves_special_float16 = v12.shaderSignedZeroInfNanPreserveFloat16 != VK_FALSE;
+  can.preserves_special_float32 = v12.shaderSignedZeroInfNanPreserveFloat32 != VK_FALSE;
+  can.preserves_special_float64 = v12.shaderSignedZeroInfNanPreserveFloat64 != VK_FALSE;
+  // Shaders set the modes of float16 alone, which not every device allows.
+  can.float16 = device.features.v12.shaderFloat16 != VK_FALSE && can.preserves_special_float16 &&
+                v12.shaderRoundingModeRTEFloat16 != VK_FALSE &&
+                v12.shaderDenormPreserveFloat16 != VK_FALSE &&
+                v12.roundingModeIndependence == VK_SHADER_FLOAT_CONTROLS_INDEPENDENCE_ALL &&
+                v12.denormBehaviorIndependence == VK_SHADER_FLOAT_CONTROLS_INDEPENDENCE_ALL;
+}
+
+void find_subgroups(PhysicalDevice& device, const Properties& properties) {
+  constexpr VkSubgroupFeatureFlags kNeeded =
+      VK_SUBGROUP_FEATURE_BASIC_BIT | VK_SUBGROUP_FEATURE_VOTE_BIT |
+      VK_SUBGROUP_FEATURE_ARITHMETIC_BIT | VK_SUBGROUP_FEATURE_BALLOT_BIT |
+      VK_SUBGROUP_FEATURE_SHUFFLE_BIT | VK_SUBGROUP_FEATURE_SHUFFLE_RELATIVE_BIT;
+  Capabilities& can = device.info.capabilities;
+  can.subgroup_size = properties.v11.subgroupSize;
+  device.sets_subgroup_size =
+      device.features.v13.subgroupSizeControl != VK_FALSE &&
+      (properties.v13.requiredSubgroupSizeStages & VK_SHADER_STAGE_COMPUTE_BIT) != 0;
+  const bool size_is_known =
+      device.sets_subgroup_size || properties.v13.minSubgroupSize == properties.v13.maxSubgroupSize;
+  can.subgroups = size_is_known && device.features.v13.computeFullSubgroups != VK_FALSE &&
+                  device.features.v12.shaderSubgroupExtendedTypes != VK_FALSE &&
+                  (properties.v11.subgroupSupportedOperations & kNeeded) == kNeeded;
+}
+
+// The largest shape that multiplies `type` and sums in float32.
+std::optional<MatrixShape> find_matrix_shape(VkPhysicalDevice device, VkComponentTypeKHR type) {
+  const auto shapes = enumerate<VkCooperativeMatrixPropertiesKHR>(
+      "listing matrix shapes",
+      [&](auto count, auto items) {
+        return instance().call.GetPhysicalDeviceCooperativeMatrixPropertiesKHR(device, count,
+                                                                               items);
+      },
+      {VK_STRUCTURE_TYPE_COOPERATIVE_MATRIX_PROPERTIES_KHR});
+  constexpr uint32_t kLargestSide = 16;  // the smallest tiles of the matrix engine
+  std::optional<MatrixShape> best;
+  for (const VkCooperativeMatrixPropertiesKHR& shape : shapes) {
+    const bool fits = shape.scope == VK_SCOPE_SUBGROUP_KHR && shape.AType == type &&
+                      shape.BType == type && shape.CType == VK_COMPONENT_TYPE_FLOAT32_KHR &&
+                      shape.ResultType == VK_COMPONENT_TYPE_FLOAT32_KHR &&
+                      std::max({shape.MSize, shape.NSize, shape.KSize}) <= kLargestSide;
+    const int64_t volume = int64_t{shape.MSize} * shape.NSize * shape.KSize;
+    if (fits && (!best || volume > best->rows * best->columns * best->depth)) {
+      best = MatrixShape{shape.MSize, shape.NSize, shape.KSize};
+    }
+  }
+  return best;
+}
+
+void find_matrix_units(PhysicalDevice& device) {
+  Capabilities& can = device.info.capabilities;
+  const Features& has = device.features;
+  can.cooperative_matrix = can.subgroups && has.matrix.cooperativeMatrix != VK_FALSE &&
+                           has.v12.vulkanMemoryModel != VK_FALSE &&
+                           has.v12.shaderFloat16 != VK_FALSE;
+  if (!can.cooperative_matrix) return;
+  can.float16_matrix = find_matrix_shape(device.handle, VK_COMPONENT_TYPE_FLOAT16_KHR);
+  if (has.bfloat16.shaderBFloat16CooperativeMatrix != VK_FALSE) {
+    can.bfloat16_matrix = find_matrix_shape(device.handle, VK_COMPONENT_TYPE_BFLOAT16_KHR);
+  }
+  // A driver may list the extension without these.
+  can.cooperative_matrix2 = has.matrix2.cooperativeMatrixWorkgroupScope != VK_FALSE &&
+                            has.matrix2.cooperativeMatrixFlexibleDimensions != VK_FALSE &&
+                            has.matrix2.cooperativeMatrixPerElementOperations != VK_FALSE &&
+                            has.matrix2.cooperativeMatrixTensorAddressing != VK_FALSE;
+}
+
+void choose_extensions(PhysicalDevice& device, const Extensions& offered) {
+  if (offered.has(kPortabilitySubset)) device.extensions.push_back(kPortabilitySubset);
+  if (!device.has_vulkan13() || !offered.has(VK_KHR_COOPERATIVE_MATRIX_EXTENSION_NAME)) return;
+  for (const char* name :
+       {VK_KHR_COOPERATIVE_MATRIX_EXTENSION_NAME, VK_NV_COOPERATIVE_MATRIX_2_EXTENSION_NAME,
+        VK_KHR_SHADER_BFLOAT16_EXTENSION_NAME}) {
+    if (offered.has(name)) device.extensions.push_back(name);
+  }
+}
+
+PhysicalDevice describe(VkPhysicalDevice handle) {
+  PhysicalDevice device{.handle = handle};
+  DeviceInfo& info = device.info;
+  instance().call.GetPhysicalDeviceProperties(handle, &device.properties);
+  const uint32_t version = device.properties.apiVersion;
+  info.name = device.properties.deviceName;
+  info.kind = kind_of(device.properties.deviceType);
+  info.vulkan_version = concat(VK_API_VERSION_MAJOR(version), '.', VK_API_VERSION_MINOR(version),
+                               '.', VK_API_VERSION_PATCH(version));
+  if (version < VK_API_VERSION_1_2) {
+    info.unusable_because = concat("it has Vulkan ", info.vulkan_version, ", and 1.2 is needed");
+    return device;
+  }
+
+  const Extensions extensions(handle);
+  const Properties properties = query_properties(device, extensions);
+  info.driver = concat(properties.v12.driverName, ' ', properties.v12.driverInfo);
+  choose_extensions(device, extensions);
+  Features offered;
+  instance().call.GetPhysicalDeviceFeatures2(handle, device.link(offered));
+  if (const std::string missing = enable_required(offered, device.features); !missing.empty()) {
+    info.unusable_because = concat("it lacks ", missing);
+  } else if (!choose_queue(device)) {
+    info.unusable_because = "it has no compute queue";
+  }
+  enable_optional(offered, device.features);
+  find_limits(device, properties);
+  find_float_controls(device, properties.v12);
+  find_subgroups(device, properties);
+  find_matrix_units(device);
+  return device;
+}
+
+}  // namespace
+
+VkPhysicalDeviceFeatures2* PhysicalDevice::link(Features& chained) const {
+  const auto enables = [&](std::string_view name) {
+    return std::ranges::any_of(extensions, [&](const char* one) { return name == one; });
+  };
+  chained.core.pNext = nullptr;
+  prepend(chained.core, chained.v11);
+  prepend(chained.core, chained.v12);
+  if (has_vulkan13()) prepend(chained.core, chained.v13);
+  if (enables(VK_KHR_COOPERATIVE_MATRIX_EXTENSION_NAME)) prepend(chained.core, chained.matrix);
+  if (enables(VK_NV_COOPERATIVE_MATRIX_2_EXTENSION_NAME)) prepend(chained.core, chained.matrix2);
+  if (enables(VK_KHR_SHADER_BFLOAT16_EXTENSION_NAME)) prepend(chained.core, chained.bfloat16);
+  return &chained.core;
+}
+
+std::vector<PhysicalDevice> find_physical_devices() {
+  const auto handles = enumerate<VkPhysicalDevice>("listing devices", [](auto count, auto items) {
+    return instance().call.EnumeratePhysicalDevices(instance().handle, count, items);
+  });
+  std::vector<PhysicalDevice> devices(handles.size());
+  std::ranges::transform(handles, devices.begin(), describe);
+  std::ranges::stable_sort(devices, {}, [](const PhysicalDevice& device) {
+    const DeviceInfo& info = device.info;
+    return std::tuple(!info.unusable_because.empty(), info.kind, -info.capabilities.memory_bytes);
+  });
+  return devices;
+}
+
+}  // namespace pumice::gpu::vulkan

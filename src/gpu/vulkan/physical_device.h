@@ -1,0 +1,44 @@
+// Finds the machine's Vulkan devices and works out what each can do.
+#pragma once
+
+#include <string>
+#include <vector>
+
+#include "gpu/capabilities.h"
+#include "gpu/vulkan/api.h"
+
+namespace pumice::gpu::vulkan {
+
+// The feature structures in use, both for asking and for enabling.
+struct Features {
+  VkPhysicalDeviceFeatures2 core{VK_STRUCTURE_TYPE_PHYSICAL_DEVICE_FEATURES_2};
+  VkPhysicalDeviceVulkan11Features v11{VK_STRUCTURE_TYPE_PHYSICAL_DEVICE_VULKAN_1_1_FEATURES};
+  VkPhysicalDeviceVulkan12Features v12{VK_STRUCTURE_TYPE_PHYSICAL_DEVICE_VULKAN_1_2_FEATURES};
+  VkPhysicalDeviceVulkan13Features v13{VK_STRUCTURE_TYPE_PHYSICAL_DEVICE_VULKAN_1_3_FEATURES};
+  VkPhysicalDeviceCooperativeMatrixFeaturesKHR matrix{
+      VK_STRUCTURE_TYPE_PHYSICAL_DEVICE_COOPERATIVE_MATRIX_FEATURES_KHR};
+  VkPhysicalDeviceCooperativeMatrix2FeaturesNV matrix2{
+      VK_STRUCTURE_TYPE_PHYSICAL_DEVICE_COOPERATIVE_MATRIX_2_FEATURES_NV};
+  VkPhysicalDeviceShaderBfloat16FeaturesKHR bfloat16{
+      VK_STRUCTURE_TYPE_PHYSICAL_DEVICE_SHADER_BFLOAT16_FEATURES_KHR};
+};
+
+struct PhysicalDevice {
+  VkPhysicalDevice handle = VK_NULL_HANDLE;
+  DeviceInfo info;
+  VkPhysicalDeviceProperties properties{};
+  uint32_t queue_family = 0;
+  bool sets_subgroup_size = false;
+  std::vector<const char*> extensions;  // to enable
+  Features features;                    // to enable
+
+  bool has_vulkan13() const { return properties.apiVersion >= VK_API_VERSION_1_3; }
+
+  // Links the structures of `chained` that this device understands, and returns the first.
+  VkPhysicalDeviceFeatures2* link(Features& chained) const;
+};
+
+// Usable devices come first, the best of them first of all.
+std::vector<PhysicalDevice> find_physical_devices();
+
+}  // namespace pumice::gpu::vulkan

@@ -1,0 +1,86 @@
+#include "gpu/vulkan/pipeline.h"
+
+#include "gpu/error.h"
+
+namespace pumice::gpu::vulkan {
+namespace {
+
+// The objects that are needed only while a pipeline is being made.
+class Scaffolding {
+ public:
+  explicit Scaffolding(const Context& context) : context_(context) {}
+  Scaffolding(const Scaffolding&) = delete;
+  Scaffolding& operator=(const Scaffolding&) = delete;
+  ~Scaffolding() {
+    context_.call.DestroyShaderModule(context_.device, module, nullptr);
+    context_.call.DestroyPipelineCache(context_.device, cache, nullptr);
+  }
+
+  VkShaderModule module = VK_NULL_HANDLE;
+  VkPipelineCache cache = VK_NULL_HANDLE;
+
+ private:
+  const Context& context_;
+};
+
+std::string saved_data(const Context& context, VkPipelineCache cache) {
+  size_t bytes = 0;
+  if (context.call.GetPipelineCacheData(context.device, cache, &bytes, nullptr) != VK_SUCCESS) {
+    return {};
+  }
+  std::string data(bytes, '\0');
+  const VkResult result =
+      context.call.GetPipelineCacheData(context.device, cache, &bytes, data.data());
+  data.resize(result == VK_SUCCESS ? bytes : 0);
+  return data;
+}
+
+}  // namespace
+
+Pipeline::Pipeline(const Context& context, std::span<const uint32_t> spirv, bool uses_subgroups,
+                   std::string& driver_cache)
+    : context_(context) {
+  constexpr const char* kDoing = "compiling a kernel";
+  const DeviceFunctions& call = context.call;
+  Scaffolding made(context);
+  const VkShaderModuleCreateInfo module{.sType = VK_STRUCTURE_TYPE_SHADER_MODULE_CREATE_INFO,
+                                        .codeSize = spirv.size_bytes(),
+                                        .pCode = spirv.data()};
+  check(call.CreateShaderModule(context.device, &module, nullptr, &made.module), kDoing);
+  const VkPipelineCacheCreateInfo cache{.sType = VK_STRUCTURE_TYPE_PIPELINE_CACHE_CREATE_INFO,
+                                        .initialDataSize = driver_cache.size(),
+                                        .pInitialData = driver_cache.data()};
+  check(call.CreatePipelineCache(context.device, &cache, nullptr, &made.cache), kDoing);
+
+  VkPipelineShaderStageCreateInfo stage{
+      .sType = VK_STRUCTURE_TYPE_PIPELINE_SHADER_STAGE_CREATE_INFO,
+      .stage = VK_SHADER_STAGE_COMPUTE_BIT,
+      .module = made.module,
+      .pName = "main"};
+  const VkPipelineShaderStageRequiredSubgroupSizeCreateInfo subgroup{
+      .sType = VK_STRUCTURE_TYPE_PIPELINE_SHADER_STAGE_REQUIRED_SUBGROUP_SIZE_CREATE_INFO,
+      .requiredSubgroupSize =
+          static_cast<uint32_t>(context.physical.info.capabilities.subgroup_size)};
+  if (uses_subgroups) {
+    stage.flags = VK_PIPELINE_SHADER_STAGE_CREATE_REQUIRE_FULL_SUBGROUPS_BIT;
+    if (context.physical.sets_subgroup_size) stage.pNext = &subgroup;
+  }
+  const VkComputePipelineCreateInfo info{.sType = VK_STRUCTURE_TYPE_COMPUTE_PIPELINE_CREATE_INFO,
+                                         .stage = stage,
+                                         .layout = context.pipeline_layout};
+  check(call.CreateComputePipelines(context.device, made.cache, 1, &info, nullptr, &handle_),
+        kDoing);
+  driver_cache = saved_data(context, made.cache);
+}
+
+Pipeline::~Pipeline() { context_.call.DestroyPipeline(context_.device, handle_, nullptr); }
+
+std::string driver_identity(const Context& context) {
+  const VkPhysicalDeviceProperties& properties = context.physical.properties;
+  std::string identity =
+      concat(properties.vendorID, ' ', properties.deviceID, ' ', properties.driverVersion);
+  for (const int byte : properties.pipelineCacheUUID) identity += concat(' ', byte);
+  return identity;
+}
+
+}  // namespace pumice::gpu::vulkan

@@ -1,0 +1,31 @@
+// A compute pipeline: SPIR-V as compiled by the driver.
+#pragma once
+
+#include <span>
+#include <string>
+
+#include "gpu/vulkan/context.h"
+
+namespace pumice::gpu::vulkan {
+
+class Pipeline {
+ public:
+  // `driver_cache` is what the driver saved when it last compiled this code, or empty. It is
+  // replaced by what the driver would save now.
+  Pipeline(const Context& context, std::span<const uint32_t> spirv, bool uses_subgroups,
+           std::string& driver_cache);
+  ~Pipeline();
+  Pipeline(const Pipeline&) = delete;
+  Pipeline& operator=(const Pipeline&) = delete;
+
+  VkPipeline handle() const { return handle_; }
+
+ private:
+  const Context& context_;
+  VkPipeline handle_ = VK_NULL_HANDLE;
+};
+
+// Differs between drivers whose saved pipelines are not interchangeable.
+std::string driver_identity(const Context& context);
+
+}  // namespace pumice::gpu::vulkan
