@@ -1,0 +1,57 @@
+// The strided view that every operator works on.
+#pragma once
+
+#include "gpu/launch.h"
+#include "ops/core/dims.h"
+
+namespace pumice::ops {
+
+using gpu::Device;
+using gpu::Launch;
+
+// Owns nothing. Strides count elements, and are never negative.
+struct View {
+  gpu::Pointer data;
+  DType dtype = DType::kFloat32;
+  Dims sizes;
+  Dims strides;
+
+  static View contiguous(gpu::Pointer data, DType dtype, const Dims& sizes);
+
+  int rank() const { return sizes.size(); }
+  int64_t count() const { return sizes.product(); }
+  bool is_contiguous() const;
+
+  // Whether `dim` can be read in aligned runs of `length` elements: it has stride 1, and the start
+  // and every other stride are multiples of `length`. The last run may overhang the dimension.
+  bool has_aligned_runs(int dim, int64_t length) const;
+
+  // The memory from the first element to the last, for Launch::read and its kin.
+  operator gpu::Array() const;
+
+  View as(DType same_width) const;
+  View broadcast_to(const Dims& wanted) const;
+  View narrowed(int dim, int64_t start, int64_t length) const;
+  View selected(int dim, int64_t index) const;
+  View transposed(int first, int second) const;
+  View unsqueezed(int dim) const;
+};
+
+// A contiguous temporary. It may be destroyed as soon as the work that uses it is queued.
+class Scratch {
+ public:
+  Scratch(Device& device, DType dtype, const Dims& sizes)
+      : buffer_(device.memory().allocate(sizes.product() * bytes_of(dtype))),
+        view_(View::contiguous(buffer_.pointer(), dtype, sizes)) {}
+
+  const View& view() const { return view_; }
+
+ private:
+  gpu::Buffer buffer_;
+  View view_;
+};
+
+// The most elements that one memory access moves.
+constexpr int64_t widest_run(DType dtype) { return 16 / bytes_of(dtype); }
+
+}  // namespace pumice::ops

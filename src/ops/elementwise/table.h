@@ -1,0 +1,40 @@
+// Elementwise operators, as data.
+#pragma once
+
+#include <span>
+#include <string_view>
+
+#include "gpu/variant.h"
+
+namespace pumice::ops {
+
+struct ElementwiseOp {
+  enum Flags : uint8_t {
+    // The dtypes that the expression is valid for.
+    kBool = 1,
+    kInteger = 2,
+    kFloat = 4,  // all that compute in float32
+    kDouble = 8,
+    kReal = kFloat | kDouble,
+    kNumber = kInteger | kReal,
+    kAny = kBool | kNumber,
+
+    // Floating-point scalars are normally used at the precision of T. With this flag they are
+    // rounded to the operator's dtype first, as comparisons need.
+    kRoundsScalars = 16,
+  };
+
+  gpu::Name name;
+  int operands;
+  gpu::Name expression;  // GLSL, of operands a, b, c, d and e, which have type T
+  int flags;
+
+  bool accepts(DType dtype) const;
+};
+
+std::span<const ElementwiseOp> elementwise_ops();
+
+// Throws for a name that is not in the table. Callers keep the result.
+const ElementwiseOp& elementwise_op(std::string_view name);
+
+}  // namespace pumice::ops
