@@ -1,0 +1,18 @@
+"""Makes any Vulkan GPU a PyTorch device: after `import pumice`, `model.to("vulkan")` works."""
+
+from pumice import _registration
+
+_registration.check_torch_version()
+
+from pumice import _C, _vulkan  # noqa: E402
+from pumice._profile import Profile, profile  # noqa: E402
+
+_registration.register(_vulkan)
+
+__version__ = "0.1.0"
+__all__ = ["Profile", "fallbacks", "profile"]
+
+
+def fallbacks() -> dict[str, int]:
+    """How often each operator has run on the CPU for want of a kernel, since the process began."""
+    return _C.fallbacks()

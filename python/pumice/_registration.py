@@ -1,0 +1,69 @@
+"""The Python half of registering the device. Loading `pumice._C` does the C++ half."""
+
+from __future__ import annotations
+
+import warnings
+from pathlib import Path
+from types import ModuleType
+
+import torch
+
+
+def check_torch_version() -> None:
+    """PyTorch's C++ interface changes with each minor version; a mismatch could crash."""
+    built_for = Path(__file__).with_name("built_for_torch.txt").read_text()
+    running = ".".join(torch.__version__.split(".")[:2])
+    if running != built_for:
+        raise ImportError(
+            f"this Pumice was built for PyTorch {built_for}, but PyTorch {torch.__version__} is "
+            f"installed; install torch=={built_for}.*, or build Pumice again"
+        )
+
+
+def _device(device: torch.device | str | int | None) -> torch.device:
+    chosen = torch.device("vulkan", device) if isinstance(device, int) else device
+    chosen = torch.device("vulkan" if chosen is None else chosen)
+    if chosen.type != "vulkan":
+        raise RuntimeError(f"Invalid device, must be a vulkan device: {chosen}")
+    return chosen
+
+
+def _tensor_vulkan(
+    self: torch.Tensor,
+    device: torch.device | str | int | None = None,
+    non_blocking: bool = False,
+    memory_format: torch.memory_format = torch.preserve_format,
+) -> torch.Tensor:
+    """A copy of this tensor on a Vulkan device, or the tensor itself if it is there already."""
+    return self.to(_device(device), non_blocking=non_blocking, memory_format=memory_format)
+
+
+def _module_vulkan(
+    self: torch.nn.Module, device: torch.device | str | int | None = None
+) -> torch.nn.Module:
+    """Moves all parameters and buffers to a Vulkan device."""
+    return self.to(_device(device))
+
+
+def _warn_of_other_accelerator() -> None:
+    # Counting CUDA devices opens none of them.
+    if torch.backends.cuda.is_built() and torch.cuda.device_count() > 0:
+        warnings.warn(
+            "importing pumice makes Vulkan this process's accelerator, so backward passes on CUDA "
+            "will fail; use CUDA from another process",
+            stacklevel=4,
+        )
+
+
+def register(device_module: ModuleType) -> None:
+    torch.utils.rename_privateuse1_backend("vulkan")
+    torch._register_device_module("vulkan", device_module)
+    # PyTorch cannot generate these, because its retired Vulkan back end holds two of the names.
+    for owner, name, value in (
+        (torch.Tensor, "vulkan", _tensor_vulkan),
+        (torch.Tensor, "is_vulkan", property(lambda self: self.device.type == "vulkan")),
+        (torch.nn.Module, "vulkan", _module_vulkan),
+        (torch, "is_vulkan_available", device_module.is_available),
+    ):
+        setattr(owner, name, value)
+    _warn_of_other_accelerator()

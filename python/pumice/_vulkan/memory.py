@@ -1,0 +1,46 @@
+"""The caching allocator's statistics, in bytes, under the names that `torch.cuda` uses."""
+
+from __future__ import annotations
+
+import torch
+
+from pumice._vulkan.devices import DeviceLike, existing_index
+
+
+def empty_cache() -> None:
+    """Gives unused blocks back to the driver. Waits for queued work."""
+    torch.accelerator.empty_cache()
+
+
+def memory_stats(device: DeviceLike = None) -> dict[str, int]:
+    return dict(torch.accelerator.memory_stats(existing_index(device)))
+
+
+def memory_allocated(device: DeviceLike = None) -> int:
+    return memory_stats(device)["allocated_bytes.all.current"]
+
+
+def max_memory_allocated(device: DeviceLike = None) -> int:
+    return memory_stats(device)["allocated_bytes.all.peak"]
+
+
+def memory_reserved(device: DeviceLike = None) -> int:
+    return memory_stats(device)["reserved_bytes.all.current"]
+
+
+def max_memory_reserved(device: DeviceLike = None) -> int:
+    return memory_stats(device)["reserved_bytes.all.peak"]
+
+
+def reset_peak_memory_stats(device: DeviceLike = None) -> None:
+    torch.accelerator.reset_peak_memory_stats(existing_index(device))
+
+
+def reset_accumulated_memory_stats(device: DeviceLike = None) -> None:
+    torch.accelerator.reset_accumulated_memory_stats(existing_index(device))
+
+
+def mem_get_info(device: DeviceLike = None) -> tuple[int, int]:
+    """The bytes that this process has not reserved, and the device's total."""
+    free, total = torch.accelerator.get_memory_info(existing_index(device))
+    return free, total

@@ -1,0 +1,147 @@
+#include "aten/core/allocators.h"
+
+#include <c10/core/CachingDeviceAllocator.h>
+
+#include "aten/core/devices.h"
+#include "gpu/error.h"
+
+namespace pumice::aten {
+namespace {
+
+gpu::Pointer pointer_from(const void* data) {
+  return gpu::Pointer::from_bits(reinterpret_cast<uintptr_t>(data));
+}
+
+std::unique_ptr<gpu::Buffer> allocate_from(gpu::Allocator& allocator, size_t bytes) {
+  try {
+    return std::make_unique<gpu::Buffer>(allocator.allocate(static_cast<int64_t>(bytes)));
+  } catch (const OutOfMemory& error) {
+    TORCH_CHECK_WITH(OutOfMemoryError, false, error.what());
+  }
+}
+
+void delete_buffer(void* buffer) { delete static_cast<gpu::Buffer*>(buffer); }
+
+c10::DataPtr allocate_on(int index, size_t bytes) {
+  std::unique_ptr<gpu::Buffer> buffer = allocate_from(device_at(index).memory(), bytes);
+  void* data = reinterpret_cast<void*>(buffer->pointer().bits());
+  const c10::Device device(c10::DeviceType::PrivateUse1, static_cast<c10::DeviceIndex>(index));
+  return {data, buffer.release(), delete_buffer, device};
+}
+
+void copy_bytes(int index, const void* from, void* to, size_t bytes) {
+  if (bytes == 0) return;
+  device_at(index).stream().copy({pointer_from(from), static_cast<int64_t>(bytes)},
+                                 pointer_from(to));
+}
+
+template <class Visit>
+void for_each_open_device(Visit visit) {
+  for (int index = 0; index < gpu::Device::kMaxDevices; ++index) {
+    if (gpu::Device* device = gpu::Device::get_if_open(index)) visit(*device);
+  }
+}
+
+void report(const gpu::Counter& counter, c10::CachingAllocator::StatArray& stats) {
+  stats[static_cast<size_t>(c10::CachingAllocator::StatType::AGGREGATE)] = {
+      counter.current, counter.peak, counter.added, counter.removed};
+}
+
+class DeviceAllocator final : public c10::DeviceAllocator {
+ public:
+  c10::DataPtr allocate(size_t bytes) override {
+    return allocate_on(current_device_index(), bytes);
+  }
+
+  void copy_data(void* to, const void* from, size_t bytes) const override {
+    copy_bytes(current_device_index(), from, to, bytes);
+  }
+
+  bool initialized() override { return true; }
+
+  void emptyCache(c10::MempoolId_t /*pool*/) override {
+    for_each_open_device([](gpu::Device& device) {
+      device.memory().release_cache();
+      device.host_memory().release_cache();
+    });
+  }
+
+  // With one stream a device, memory is never in use on another.
+  void recordStream(const c10::DataPtr& /*data*/, c10::Stream /*stream*/) override {}
+
+  c10::CachingDeviceAllocator::DeviceStats getDeviceStats(c10::DeviceIndex index) override {
+    const gpu::MemoryStats ours = device_at(index).memory().stats();
+    c10::CachingDeviceAllocator::DeviceStats stats;
+    report(ours.buffers, stats.allocation);
+    report(ours.buffers, stats.active);
+    report(ours.buffer_bytes, stats.allocated_bytes);
+    report(ours.buffer_bytes, stats.active_bytes);
+    report(ours.blocks, stats.segment);
+    report(ours.block_bytes, stats.reserved_bytes);
+    stats.num_alloc_retries = ours.retries;
+    stats.num_ooms = ours.failures;
+    stats.num_device_alloc = ours.blocks.added;
+    stats.num_device_free = ours.blocks.removed;
+    return stats;
+  }
+
+  void resetAccumulatedStats(c10::DeviceIndex index) override {
+    device_at(index).memory().reset_totals();
+  }
+
+  void resetPeakStats(c10::DeviceIndex index) override { device_at(index).memory().reset_peaks(); }
+
+  // What other processes hold is not known.
+  std::pair<size_t, size_t> getMemoryInfo(c10::DeviceIndex index) override {
+    gpu::Device& device = device_at(index);
+    const int64_t total = device.capabilities().memory_bytes;
+    return {total - device.memory().stats().block_bytes.current, total};
+  }
+};
+
+// Vulkan pins memory for one device: the current one. To any other it is ordinary host memory.
+class PinnedAllocator final : public c10::Allocator {
+ public:
+  c10::DataPtr allocate(size_t bytes) override {
+    std::unique_ptr<gpu::Buffer> buffer =
+        allocate_from(device_at(current_device_index()).host_memory(), bytes);
+    void* data = buffer->mapped();
+    return {data, buffer.release(), delete_buffer, c10::DeviceType::CPU};
+  }
+
+  void copy_data(void* to, const void* from, size_t bytes) const override {
+    default_copy_data(to, from, bytes);
+  }
+};
+
+REGISTER_ALLOCATOR(c10::DeviceType::PrivateUse1, device_allocator())
+
+}  // namespace
+
+c10::Allocator* device_allocator() {
+  static auto* const allocator = new DeviceAllocator;
+  return allocator;
+}
+
+c10::Allocator* pinned_allocator() {
+  static auto* const allocator = new PinnedAllocator;
+  return allocator;
+}
+
+bool is_pinned(const void* host) {
+  bool found = false;
+  for_each_open_device(
+      [&](gpu::Device& device) { found |= device.host_memory().find_mapped(host).has_value(); });
+  return found;
+}
+
+void resize_storage(c10::StorageImpl& storage, size_t bytes) {
+  TORCH_CHECK(storage.resizable(), "Trying to resize storage that is not resizable");
+  const int index = static_cast<unsigned char>(storage.device().index());
+  c10::DataPtr data = allocate_on(index, bytes);
+  copy_bytes(index, storage.data(), data.get(), std::min(bytes, storage.nbytes()));
+  storage.set_data_ptr_noswap(std::move(data));
+  storage.set_nbytes(bytes);
+}
+
+}  // namespace pumice::aten

@@ -1,0 +1,111 @@
+#include "aten/core/tensors.h"
+
+#include <ATen/EmptyTensor.h>
+#include <ATen/MemoryOverlap.h>
+#include <ATen/native/Resize.h>
+#include <c10/core/DeviceGuard.h>
+
+#include "aten/core/allocators.h"
+#include "aten/core/devices.h"
+
+namespace pumice::aten {
+namespace {
+
+constexpr c10::DispatchKeySet kKeys(c10::DispatchKey::PrivateUse1);
+
+void require_vulkan(const Tensor& tensor) {
+  if (tensor.is_privateuseone()) return;
+  fail_mixed_devices(
+      {c10::DeviceType::PrivateUse1, static_cast<c10::DeviceIndex>(current_device_index())},
+      tensor.device());
+}
+
+}  // namespace
+
+DType dtype_of(at::ScalarType type) {
+  // clang-format off
+  switch (type) {
+    case at::kBool: return DType::kBool;
+    case at::kByte: return DType::kUInt8;
+    case at::kChar: return DType::kInt8;
+    case at::kUInt16: return DType::kUInt16;
+    case at::kShort: return DType::kInt16;
+    case at::kUInt32: return DType::kUInt32;
+    case at::kInt: return DType::kInt32;
+    case at::kUInt64: return DType::kUInt64;
+    case at::kLong: return DType::kInt64;
+    case at::kFloat8_e4m3fn: return DType::kFloat8E4M3FN;
+    case at::kFloat8_e4m3fnuz: return DType::kFloat8E4M3FNUZ;
+    case at::kFloat8_e5m2: return DType::kFloat8E5M2;
+    case at::kFloat8_e5m2fnuz: return DType::kFloat8E5M2FNUZ;
+    case at::kFloat8_e8m0fnu: return DType::kFloat8E8M0FNU;
+    case at::kHalf: return DType::kFloat16;
+    case at::kBFloat16: return DType::kBFloat16;
+    case at::kFloat: return DType::kFloat32;
+    case at::kDouble: return DType::kFloat64;
+    default: fail<Unsupported>("shaders do not compute in ", type);
+  }
+  // clang-format on
+}
+
+Scalar scalar_of(const at::Scalar& scalar) {
+  if (scalar.isFloatingPoint() || scalar.isComplex()) return scalar.toDouble();
+  if (scalar.type() == at::kUInt64) return static_cast<int64_t>(scalar.toUInt64());
+  return scalar.toLong();
+}
+
+ops::Dims dims_of(IntArrayRef values) { return std::span(values.data(), values.size()); }
+
+gpu::Device& gpu_of(const Tensor& tensor) {
+  require_vulkan(tensor);
+  return device_at(tensor.device().index());
+}
+
+gpu::Pointer pointer_of(const Tensor& tensor) {
+  require_vulkan(tensor);
+  return gpu::Pointer::from_bits(reinterpret_cast<uintptr_t>(tensor.const_data_ptr()));
+}
+
+ops::View view_of(const Tensor& tensor) {
+  return {pointer_of(tensor), dtype_of(tensor.scalar_type()), dims_of(tensor.sizes()),
+          dims_of(tensor.strides())};
+}
+
+std::optional<ops::View> view_of(const std::optional<Tensor>& tensor) {
+  if (!tensor || !tensor->defined()) return std::nullopt;
+  return view_of(*tensor);
+}
+
+Tensor empty(IntArrayRef sizes, const at::TensorOptions& options) {
+  const c10::DeviceGuard guard(options.device());
+  return at::detail::empty_generic(sizes, device_allocator(), kKeys, options.dtype().toScalarType(),
+                                   options.memory_format_opt());
+}
+
+Tensor empty_strided(IntArrayRef sizes, IntArrayRef strides, const at::TensorOptions& options) {
+  const c10::DeviceGuard guard(options.device());
+  return at::detail::empty_strided_generic(sizes, strides, device_allocator(), kKeys,
+                                           options.dtype().toScalarType());
+}
+
+void prepare_out(const Tensor& out, IntArrayRef sizes, IntArrayRef strides,
+                 const at::TensorOptions& options) {
+  TORCH_CHECK(out.dtype() == options.dtype(), "Expected out tensor to have dtype ", options.dtype(),
+              ", but got ", out.dtype(), " instead");
+  TORCH_CHECK(out.device() == options.device(), "Expected out tensor to have device ",
+              options.device(), ", but got ", out.device(), " instead");
+  if (!at::native::resize_output(out, sizes)) return at::assert_no_internal_overlap(out);
+  if (!strides.empty()) {
+    out.as_strided_(sizes, strides);
+  } else if (const std::optional<at::MemoryFormat> format = options.memory_format_opt()) {
+    out.unsafeGetTensorImpl()->empty_tensor_restride(*format);
+  }
+}
+
+void fail_mixed_devices(c10::Device first, c10::Device second) {
+  TORCH_CHECK(false,
+              "Expected all tensors to be on the same device, but found at least two devices, ",
+              first, " and ", second, "!");
+}
+
+}  // namespace pumice::aten

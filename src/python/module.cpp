@@ -1,0 +1,74 @@
+// pumice._C: the runtime's queries, for the Python package. No tensor crosses here; importing the
+// module loads the adapter, which registers the device.
+#include <pybind11/pybind11.h>
+#include <pybind11/stl.h>
+
+#include "aten/core/devices.h"
+#include "aten/core/generator_state.h"
+#include "gpu/process.h"
+#include "pumice/libtorch.h"
+
+namespace pumice {
+namespace {
+
+namespace py = pybind11;
+
+using WithoutGil = py::call_guard<py::gil_scoped_release>;
+
+py::dict describe(const gpu::DeviceInfo& info) {
+  using py::literals::operator""_a;
+  const gpu::Capabilities& can = info.capabilities;
+  py::dict tiers;
+  for (const DType dtype : {DType::kFloat32, DType::kFloat16, DType::kBFloat16}) {
+    tiers[name_of(dtype)] = name_of(can.matrix_tier(dtype));
+  }
+  return py::dict("name"_a = info.name, "kind"_a = name_of(info.kind), "driver"_a = info.driver,
+                  "vulkan_version"_a = info.vulkan_version, "total_memory"_a = can.memory_bytes,
+                  "multi_processor_count"_a = can.compute_units, "warp_size"_a = can.subgroup_size,
+                  "shared_memory_per_block"_a = can.shared_bytes, "float64"_a = can.float64,
+                  "matrix_tiers"_a = tiers, "unusable_because"_a = info.unusable_because);
+}
+
+py::list devices() {
+  py::list described;
+  for (const gpu::DeviceInfo& info : gpu::survey().devices) described.append(describe(info));
+  return described;
+}
+
+std::vector<std::tuple<std::string, double, double>> close_log(int index, size_t opened_at) {
+  std::vector<std::tuple<std::string, double, double>> entries;
+  for (const gpu::LogEntry& entry : aten::device_at(index).stream().close_log(opened_at)) {
+    entries.emplace_back(entry.name, entry.start_microseconds, entry.microseconds);
+  }
+  return entries;
+}
+
+}  // namespace
+
+PYBIND11_MODULE(_C, module) {
+  module.def("devices", devices);
+  module.def("problem", [] { return gpu::survey().problem; });
+  module.def("device_count", libtorch::device_count);
+  module.def("check_device", gpu::Device::check_index);
+  module.def("current_device", aten::current_device_index);
+  module.def("set_device", aten::set_current_device_index);
+  module.def("is_open", [](int index) { return gpu::Device::get_if_open(index) != nullptr; });
+  module.def("is_forked_child", gpu::is_forked_child);
+  module.def("synchronize", libtorch::synchronize, WithoutGil());
+  module.def("fallbacks", libtorch::fallbacks);
+  module.def("compiled_kernels", [](int index) { return aten::device_at(index).kernels().size(); });
+  module.def(
+      "open_log", [](int index) { return aten::device_at(index).stream().open_log(); },
+      WithoutGil());
+  module.def("close_log", close_log, WithoutGil());
+  module.def("rng_state", [](int index) {
+    const aten::Draw state = aten::default_generator_state(index);
+    return std::pair(state.seed, state.number);
+  });
+  module.def("set_rng_state", [](int index, uint64_t seed, uint64_t draws) {
+    aten::set_default_generator_state(index, {seed, draws});
+  });
+  module.attr("MAX_DEVICES") = gpu::Device::kMaxDevices;
+}
+
+}  // namespace pumice
