@@ -1,0 +1,72 @@
+cmake_minimum_required(VERSION 3.25)
+project(pumice LANGUAGES CXX)
+
+option(PUMICE_TORCH "Build the PyTorch adapter; without it only libpumice is built" ON)
+option(PUMICE_PYTHON "Build the Python extension" ${PUMICE_TORCH})
+option(PUMICE_TESTS "Build the C++ tests and examples" OFF)
+option(PUMICE_WARNINGS_ARE_ERRORS "Stop at the compiler's first warning" OFF)
+
+set(CMAKE_CXX_STANDARD 20)
+set(CMAKE_CXX_STANDARD_REQUIRED ON)
+set(CMAKE_CXX_EXTENSIONS OFF)
+set(CMAKE_CXX_SCAN_FOR_MODULES OFF)
+set(CMAKE_POSITION_INDEPENDENT_CODE ON)
+set(CMAKE_VISIBILITY_INLINES_HIDDEN ON)
+
+# The libraries are built where the Python package has them, and find each other there.
+set(CMAKE_LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/site/pumice)
+set(CMAKE_BUILD_RPATH_USE_ORIGIN ON)
+set(CMAKE_INSTALL_RPATH $<IF:$<PLATFORM_ID:Darwin>,@loader_path,$ORIGIN>)
+set(CMAKE_INSTALL_RPATH_USE_LINK_PATH ON)
+
+include(cmake/Dependencies.cmake)
+
+# Vulkan's structures are filled in by naming only the fields that matter.
+add_compile_options(-Wall -Wextra -Wno-missing-field-initializers
+                    $<$<CXX_COMPILER_ID:GNU>:-fno-semantic-interposition>)
+set(CMAKE_COMPILE_WARNING_AS_ERROR ${PUMICE_WARNINGS_ARE_ERRORS})
+
+file(GLOB_RECURSE shaders CONFIGURE_DEPENDS src/*.comp src/*.glsl)
+set(embedded ${PROJECT_BINARY_DIR}/embedded_shaders.cpp)
+add_custom_command(
+  OUTPUT ${embedded}
+  COMMAND ${CMAKE_COMMAND} -DROOT=${PROJECT_SOURCE_DIR}/src -DOUTPUT=${embedded}
+          -P ${PROJECT_SOURCE_DIR}/cmake/EmbedShaders.cmake
+  DEPENDS ${shaders} cmake/EmbedShaders.cmake
+  COMMENT "Embedding shaders")
+
+file(GLOB_RECURSE core_sources CONFIGURE_DEPENDS src/gpu/*.cpp src/ops/*.cpp)
+add_library(pumice SHARED ${core_sources} ${embedded})
+add_library(pumice::pumice ALIAS pumice)
+target_include_directories(pumice PUBLIC include src)
+target_compile_definitions(pumice PRIVATE VK_NO_PROTOTYPES)
+target_link_libraries(pumice PRIVATE pumice_vulkan_headers glslang::glslang
+                      glslang::glslang-default-resource-limits Threads::Threads ${CMAKE_DL_LIBS})
+install(TARGETS pumice LIBRARY DESTINATION pumice)
+install(DIRECTORY include/ DESTINATION pumice/include)
+
+if(PUMICE_TORCH)
+  include(cmake/FindPyTorch.cmake)
+  file(GLOB_RECURSE adapter_sources CONFIGURE_DEPENDS src/aten/*.cpp)
+  add_library(pumice_torch SHARED ${adapter_sources})
+  add_library(pumice::torch ALIAS pumice_torch)
+  target_link_libraries(pumice_torch PUBLIC pumice pumice_libtorch)
+  # Loading the library is what registers the device, so a linker must not drop it as unused.
+  target_link_options(pumice_torch INTERFACE $<$<PLATFORM_ID:Linux>:LINKER:--no-as-needed>)
+  install(TARGETS pumice_torch LIBRARY DESTINATION pumice)
+endif()
+
+if(PUMICE_PYTHON)
+  find_package(Python REQUIRED COMPONENTS Interpreter Development.Module)
+  find_package(pybind11 CONFIG REQUIRED)
+  pybind11_add_module(_C NO_EXTRAS src/python/module.cpp)
+  target_link_libraries(_C PRIVATE pumice_torch)
+  install(TARGETS _C LIBRARY DESTINATION pumice)
+  set(built_for ${CMAKE_LIBRARY_OUTPUT_DIRECTORY}/built_for_torch.txt)
+  file(WRITE ${built_for} ${PUMICE_TORCH_VERSION})
+  install(FILES ${built_for} DESTINATION pumice)
+endif()
+
+if(PUMICE_TESTS)
+  add_subdirectory(tests)
+endif()

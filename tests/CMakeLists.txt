@@ -1,0 +1,13 @@
+set(CMAKE_RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/bin)
+
+file(GLOB core_tests CONFIGURE_DEPENDS cpp/*.cpp)
+add_executable(pumice_tests ${core_tests})
+target_link_libraries(pumice_tests PRIVATE pumice::pumice GTest::gtest_main)
+
+if(PUMICE_TORCH)
+  add_executable(pumice_libtorch_tests libtorch/device_test.cpp)
+  target_link_libraries(pumice_libtorch_tests PRIVATE pumice::torch GTest::gtest_main)
+
+  add_executable(libtorch_example ${PROJECT_SOURCE_DIR}/examples/libtorch/main.cpp)
+  target_link_libraries(libtorch_example PRIVATE pumice::torch)
+endif()

@@ -1,0 +1,18 @@
+"""Runs Python in a new process, for what is settled when Pumice starts."""
+
+import os
+import subprocess
+import sys
+import textwrap
+
+
+def run_python(code, *, check=True, imports="import torch, pumice", **variables):
+    done = subprocess.run(
+        [sys.executable, "-c", f"{imports}\n{textwrap.dedent(code)}"],
+        env={**os.environ, **variables},
+        capture_output=True,
+        text=True,
+        timeout=600,
+    )
+    assert not check or done.returncode == 0, done.stdout + done.stderr
+    return done

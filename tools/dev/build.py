@@ -1,0 +1,122 @@
+"""Builds a checkout, outside it, into a folder that Python can import the package from."""
+
+from __future__ import annotations
+
+import hashlib
+import os
+import shutil
+import subprocess
+import sys
+import tempfile
+import zipfile
+from dataclasses import dataclass
+from pathlib import Path
+
+from tools.dev.environment import HOME, ROOT, activated, locked, prepend, run_quietly, say
+
+CONSOLE_SCRIPT = "import sys\nfrom _pumice_launcher import main\nsys.exit(main())\n"
+
+
+@dataclass
+class Build:
+    prefix: Path
+    folder: Path
+
+    @property
+    def site(self) -> Path:
+        return self.folder / "site"
+
+    def variables(self) -> dict[str, str]:
+        variables = activated(self.prefix)
+        prepend(variables, "PYTHONPATH", self.site)
+        prepend(variables, "PATH", self.folder / "bin")
+        return variables
+
+
+def _unpacked_torch(prefix: Path, version: str) -> Path:
+    """The headers and CPU libraries of PyPI's wheel, which is enough to build against."""
+    folder = HOME / f"torch-{version}"
+    with locked(folder), tempfile.TemporaryDirectory(dir=HOME) as scratch:
+        if not folder.exists():
+            say(f"downloading PyTorch {version}")
+            pip: list[str | Path] = [prefix / "bin/python", "-m", "pip"]
+            run_quietly([*pip, "download", "--no-deps", "--dest", scratch, f"torch=={version}"])
+            wanted = ("torch/include/", "torch/lib/libtorch_cpu.", "torch/lib/libc10.")
+            with zipfile.ZipFile(next(Path(scratch).glob("*.whl"))) as wheel:
+                wheel.extractall(scratch, [n for n in wheel.namelist() if n.startswith(wanted)])
+            Path(scratch, "torch").rename(folder)
+    return folder
+
+
+def _cmake_options(prefix: Path, torch_version: str | None) -> list[str]:
+    python = prefix / "bin/python"
+    options = {
+        "CMAKE_BUILD_TYPE": "Release",
+        # -O3 takes much longer over ATen's headers, for no gain in code that only queues work.
+        "CMAKE_CXX_FLAGS_RELEASE": "-O2 -DNDEBUG",
+        "CMAKE_EXPORT_COMPILE_COMMANDS": "ON",
+        "CMAKE_PREFIX_PATH": prefix,
+        "Python_EXECUTABLE": python,
+        "pybind11_DIR": subprocess.check_output(
+            [python, "-m", "pybind11", "--cmakedir"], text=True
+        ),
+        "PUMICE_TESTS": "ON",
+    }
+    if shutil.which("ccache", path=activated(prefix)["PATH"]):
+        options["CMAKE_CXX_COMPILER_LAUNCHER"] = "ccache"
+    # conda's libraries need its C++ runtime, which may be newer than the compiler's.
+    linker_flags = f"-L{prefix}/lib -Wl,-rpath,{prefix}/lib"
+    if torch_version:
+        options["PUMICE_TORCH_DIR"] = _unpacked_torch(prefix, torch_version)
+        # The wheel's CUDA libraries are absent here, and present wherever that PyTorch runs.
+        linker_flags += " -Wl,--allow-shlib-undefined"
+    for kind in ("EXE", "SHARED", "MODULE"):
+        options[f"CMAKE_{kind}_LINKER_FLAGS"] = linker_flags
+    return [f"-D{name}={str(value).strip()}" for name, value in options.items()]
+
+
+def _link_python_sources(build: Build) -> None:
+    """Links, not copies, so that an edit takes effect with no rebuild."""
+    for stale in build.site.glob("*/*"):
+        if stale.is_symlink() and not stale.exists():
+            stale.unlink()
+    for source in ROOT.glob("python/*/*"):
+        link = build.site / source.relative_to(ROOT / "python")
+        link.parent.mkdir(exist_ok=True)
+        if not link.exists():
+            link.symlink_to(source)
+    script = build.folder / "bin/pumice"
+    if not script.exists():
+        script.write_text(f"#!{build.prefix}/bin/python\n{CONSOLE_SCRIPT}")
+        script.chmod(0o755)
+
+
+def build(prefix: Path, torch_version: str | None = None) -> Build:
+    checkout = hashlib.sha256(f"{ROOT} {prefix}".encode()).hexdigest()[:8]
+    name = f"{checkout}-torch-{torch_version}" if torch_version else checkout
+    made = Build(prefix, HOME / "build" / name)
+    variables = activated(prefix)
+    variables.setdefault("CCACHE_DIR", str(HOME / "ccache"))
+    variables["CCACHE_NOHASHDIR"] = "1"
+    with locked(made.folder):
+        # Sources are named through a link beside the objects, so that ccache sees the same relative
+        # paths from every checkout.
+        variables["CCACHE_BASEDIR"] = str(made.folder)
+        source = made.folder / "source"
+        made.folder.mkdir(exist_ok=True)
+        if not source.is_symlink():
+            source.symlink_to(ROOT)
+        if not (made.folder / "build.ninja").exists():
+            say(f"building in {made.folder}")
+            options = _cmake_options(prefix, torch_version)
+            run_quietly(["cmake", "-S", source, "-B", made.folder, "-GNinja", *options], variables)
+        # Progress goes to standard error, which leaves the output of `./dev exec` to its command.
+        progress = [] if sys.stderr.isatty() else ["--quiet"]
+        ninja: list[str | Path] = ["ninja", "-C", made.folder, f"-j{_jobs()}", "-k0", *progress]
+        subprocess.run(ninja, env=variables, stdout=sys.stderr, check=True)
+        _link_python_sources(made)
+    return made
+
+
+def _jobs() -> int:
+    return int(os.environ.get("CMAKE_BUILD_PARALLEL_LEVEL") or os.cpu_count() or 1)

@@ -1,0 +1,78 @@
+"""The command line of ./dev."""
+
+from __future__ import annotations
+
+import argparse
+import os
+import subprocess
+import sys
+
+from tools.dev import lint
+from tools.dev.build import build
+from tools.dev.environment import HOME, ROOT, main_prefix, say
+
+# Every test runs with the validation layer, checked shaders and no CPU fallback.
+TEST_SETTINGS = {"PUMICE_VALIDATE": "1", "PUMICE_CHECK": "1", "PUMICE_FALLBACK": "error"}
+
+
+def execute(command: list[str]) -> None:
+    try:
+        os.execvpe(command[0], command, build(main_prefix()).variables())
+    except FileNotFoundError:
+        sys.exit(f"dev: {command[0]}: command not found")
+
+
+def test(pytest_arguments: list[str]) -> None:
+    made = build(main_prefix())
+    variables = {"PUMICE_CACHE_DIR": str(HOME / "kernels"), **TEST_SETTINGS, **made.variables()}
+    if pytest_arguments:
+        subprocess.run(["pytest", *pytest_arguments], env=variables, check=True)
+        return
+    for program in ("pumice_tests", "pumice_libtorch_tests"):
+        subprocess.run([program, "--gtest_brief=1"], env=variables, check=True)
+    subprocess.run(["libtorch_example"], env=variables, check=True)
+    subprocess.run(["pytest", "-q", "-n", "auto"], env=variables, cwd=ROOT, check=True)
+
+
+def make_parser() -> argparse.ArgumentParser:
+    parser = argparse.ArgumentParser(
+        prog="./dev",
+        description=f"Each command first sets up and builds what it needs, in {HOME}.",
+    )
+    commands = parser.add_subparsers(dest="command", required=True, metavar="COMMAND")
+    commands.add_parser("demo", help="[IMAGE]: classify a photograph on the GPU")
+    commands.add_parser("test", help="[PYTEST ARGUMENTS]: run all tests, or only those named")
+    commands.add_parser("exec", help="COMMAND...: run anything with Pumice importable")
+    checking = commands.add_parser("lint", help="check format, lints, types and include rules")
+    checking.add_argument("--fix", action="store_true", help="only reformat and apply ruff's fixes")
+    building = commands.add_parser("build", help="build, and print the folder for PYTHONPATH")
+    building.add_argument("--torch", metavar="VERSION", help="for PyPI's PyTorch of this version")
+    return parser
+
+
+def dispatch(words: list[str]) -> None:
+    command, *rest = words or [""]
+    # These three pass the rest of the line on untouched.
+    if command == "demo":
+        execute(["python", str(ROOT / "examples/classify.py"), *rest])
+    elif command == "test":
+        test(rest)
+    elif command == "exec":
+        execute(rest or sys.exit("dev: exec needs a command to run"))
+    elif (options := make_parser().parse_args(words)).command == "build":
+        print(build(main_prefix(), options.torch).site)
+    elif options.fix:
+        lint.fix()
+    else:
+        lint.check()
+
+
+def main() -> int:
+    try:
+        dispatch(sys.argv[1:])
+    except subprocess.CalledProcessError as failure:
+        say(f"{failure.cmd[0]} failed with status {failure.returncode}")
+        return 1
+    except KeyboardInterrupt:
+        return 130
+    return 0
