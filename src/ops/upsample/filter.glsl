@@ -1,0 +1,31 @@
+// The filters of filter.h, each known by its number of taps along an axis.
+#ifndef FILTER_GLSL
+#define FILTER_GLSL
+
+const uint NEAREST = 1;
+const uint LINEAR = 2;
+const uint CUBIC = 4;
+
+// Keys' cubic convolution kernel, up to a distance of 1 and from 1 to 2.
+const T CUBIC_SLOPE = -0.75;
+T cubic_near(T x) { return ((CUBIC_SLOPE + 2) * x - (CUBIC_SLOPE + 3)) * x * x + 1; }
+T cubic_far(T x) { return CUBIC_SLOPE * (x - 1) * (x - 2) * (x - 2); }
+
+// How many taps come before the pixel that a coordinate is rounded to.
+int taps_before(uint taps) { return taps == CUBIC ? 1 : 0; }
+
+// The taps' weights for a coordinate that is `fraction` past that pixel.
+T4 filter_weights(uint taps, T fraction) {
+  const T rest = 1 - fraction;
+  if (taps == NEAREST) return T4(1, 0, 0, 0);
+  if (taps == LINEAR) return T4(rest, fraction, 0, 0);
+  return T4(cubic_far(fraction + 1), cubic_near(fraction), cubic_near(rest), cubic_far(rest + 1));
+}
+
+// Adds one of `taps` terms to a weighted sum, which the first starts. A lone tap keeps its bits.
+void add_tap(inout VALUE(src) sum, uint tap, uint taps, T weight, VALUE(src) value) {
+  precise T blended = tap == 0 ? weight * T(value) : fma(weight, T(value), T(sum));
+  sum = taps == 1 ? value : VALUE(src)(blended);
+}
+
+#endif

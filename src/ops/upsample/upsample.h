@@ -1,0 +1,27 @@
+// Resizes signals, images and volumes.
+#pragma once
+
+#include <array>
+#include <optional>
+
+#include "ops/core/view.h"
+#include "ops/upsample/filter.h"
+
+namespace pumice::ops {
+
+struct Resizing {
+  Filter filter = Filter::kNearest;
+
+  // Whether outputs are placed by their index alone, and not by their centres. This is
+  // align_corners for the filters that blend, and what tells "nearest" from "nearest-exact".
+  bool from_corners = false;
+
+  // Of each spatial dimension, outermost first. Without one, the ratio of the sizes is used.
+  std::array<std::optional<double>, 3> scale_factors;
+};
+
+// The views are (batch, channels, one to three spatial dimensions), of one dtype. Either may be
+// the larger. Only the nearest filter takes integers.
+void upsample(Device& device, const View& input, const Resizing& resizing, const View& out);
+
+}  // namespace pumice::ops
