@@ -1,0 +1,44 @@
+// Max and average pooling over the last one, two or three dimensions of a view.
+#pragma once
+
+#include <optional>
+
+#include "ops/core/view.h"
+
+namespace pumice::ops {
+
+// The inputs that each output sees. Lists have an entry for each spatial dimension. The output's
+// sizes say how many windows there are, so a last one that overhangs needs no flag.
+struct Windows {
+  int rank = 0;
+  bool is_adaptive = false;
+  Dims sizes;
+  Dims strides;
+  Dims padding;
+  Dims dilations;
+
+  static Windows sliding(const Dims& sizes, const Dims& strides, const Dims& padding,
+                         const Dims& dilations) {
+    return {sizes.size(), false, sizes, strides, padding, dilations};
+  }
+
+  // Windows that share out the input evenly, overlapping where it does not divide.
+  static Windows adaptive(int rank) { return {rank, true, {}, {}, {}, {}}; }
+};
+
+// What a window's sum is divided by.
+struct Averaging {
+  bool counts_padding = false;
+  std::optional<int64_t> divisor = std::nullopt;  // in place of any count
+};
+
+// An index is a row-major position in the input's spatial dimensions: that of the window's last
+// NaN, or else of its first maximum.
+void max_pool(Device& device, const View& in, const Windows& windows, const View& out,
+              const std::optional<View>& indices);
+
+// The windows are not dilated.
+void average_pool(Device& device, const View& in, const Windows& windows,
+                  const Averaging& averaging, const View& out);
+
+}  // namespace pumice::ops
