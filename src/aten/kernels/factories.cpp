@@ -1,0 +1,85 @@
+// Factories that need a kernel of their own. PyTorch makes zeros, ones and full from fill_.
+#include <ATen/MemoryOverlap.h>
+#include <ATen/native/RangeUtils.h>
+#include <ATen/native/Resize.h>
+#include <ATen/ops/imag.h>
+#include <ATen/ops/real.h>
+
+#include "aten/core/kernel.h"
+#include "ops/factories/sequence.h"
+
+namespace pumice::aten {
+namespace {
+
+// An `out` that has the right number of elements keeps its shape, and is filled row by row.
+template <class Write>
+Tensor& write_sequence(const char* name, int64_t count, Tensor& out, Write write) {
+  TORCH_CHECK(count >= 0, "number of steps must be non-negative");
+  TORCH_CHECK_NOT_IMPLEMENTED(out.scalar_type() != at::kBool, '"', name,
+                              "\" not implemented for 'Bool'");
+  if (out.numel() != count) at::native::resize_output(out, {count});
+  at::assert_no_internal_overlap(out);
+  if (out.dim() == 1) {
+    write(out);
+    return out;
+  }
+  const Tensor flat = empty({count}, out.options());
+  write(flat);
+  return out.copy_(flat.view(out.sizes()));
+}
+
+Tensor& arange(const at::Scalar& start, const at::Scalar& end, const at::Scalar& step,
+               Tensor& out) {
+  TORCH_CHECK_NOT_IMPLEMENTED(!out.is_complex(), "\"arange\" not implemented for '",
+                              out.scalar_type(), "'");
+  const bool is_exact = out.scalar_type() == at::kLong;
+  // A step that truncates to 0 would be divided by.
+  TORCH_CHECK_VALUE(!is_exact || step.toDouble() == 0 || step.toLong() != 0,
+                    "step must be nonzero");
+  const int64_t count = is_exact ? at::native::compute_arange_size<int64_t>(start, end, step)
+                                 : at::native::compute_arange_size<double>(start, end, step);
+  return write_sequence("arange", count, out, [&](const Tensor& flat) {
+    ops::arange(gpu_of(flat), scalar_of(start), scalar_of(step), view_of(flat));
+  });
+}
+
+Tensor& linspace(const at::Scalar& start, const at::Scalar& end, int64_t steps, Tensor& out) {
+  return write_sequence("linspace", steps, out, [&](const Tensor& flat) {
+    gpu::Device& device = gpu_of(flat);
+    if (!flat.is_complex()) {
+      return ops::linspace(device, start.toDouble(), end.toDouble(), view_of(flat));
+    }
+    const c10::complex<double> first = start.toComplexDouble();
+    const c10::complex<double> last = end.toComplexDouble();
+    ops::linspace(device, first.real(), last.real(), view_of(at::real(flat)));
+    ops::linspace(device, first.imag(), last.imag(), view_of(at::imag(flat)));
+  });
+}
+
+Tensor& logspace(const at::Scalar& start, const at::Scalar& end, int64_t steps, double base,
+                 Tensor& out) {
+  return write_sequence("logspace", steps, out, [&](const Tensor& flat) {
+    const ops::View terms = view_of(flat);
+    ops::logspace(gpu_of(flat), start.toDouble(), end.toDouble(), base, terms);
+  });
+}
+
+Tensor& eye(int64_t rows, int64_t columns, Tensor& out) {
+  TORCH_CHECK(rows >= 0, "n must be greater or equal to 0, got ", rows);
+  TORCH_CHECK(columns >= 0, "m must be greater or equal to 0, got ", columns);
+  out.resize_({rows, columns}).zero_().diagonal().fill_(1);
+  return out;
+}
+
+}  // namespace
+
+TORCH_LIBRARY_IMPL(aten, PrivateUse1, library) {
+  add_kernel(library, "arange.start_out", arange);
+  add_kernel(library, "linspace.out", linspace);
+  add_kernel(library, "logspace.out", logspace);
+  add_kernel(library, "eye.m_out", eye);
+  add_kernel(library, "eye.out",
+             [](int64_t side, Tensor& out) -> Tensor& { return eye(side, side, out); });
+}
+
+}  // namespace pumice::aten
