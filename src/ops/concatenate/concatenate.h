@@ -1,0 +1,13 @@
+// Joins views along a dimension.
+#pragma once
+
+#include <span>
+
+#include "ops/core/view.h"
+
+namespace pumice::ops {
+
+// The parts have `out`'s sizes in every other dimension, and are cast to its dtype.
+void concatenate(Device& device, std::span<const View> parts, int dim, const View& out);
+
+}  // namespace pumice::ops
