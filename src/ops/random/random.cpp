@@ -1,0 +1,89 @@
+#include "ops/random/random.h"
+
+#include <cmath>
+
+#include "gpu/arithmetic.h"
+#include "ops/core/loop_nest.h"
+#include "ops/elementwise/elementwise.h"
+
+namespace pumice::ops {
+namespace {
+
+// Of 32 bits each, in one block of Philox's output.
+constexpr int64_t kBlockWords = 4;
+constexpr int64_t kOperationsPerBlock = 100;
+
+constexpr ElementwiseOp kIsBelow{"bernoulli", 2, "a < b", ElementwiseOp::kReal};
+constexpr ElementwiseOp kScaleKept{"dropout", 3, "a * b * c", ElementwiseOp::kReal};
+
+// A launch of sample.comp for one of distributions.glsl. The caller adds the parameters.
+class Sampler : public Launch {
+ public:
+  Sampler(Device& device, gpu::Name name, gpu::Name distribution, DType computed_in)
+      : Launch(device, "ops/random/sample.comp"),
+        run_(bytes_of(computed_in) == 8 ? kBlockWords / 2 : kBlockWords) {
+    label(name).define(distribution, true).compute_in(computed_in);
+  }
+
+  void fill(Draw draw, const View& out) {
+    if (out.count() == 0) return;
+    const LoopNest nest({&out, 1}, LoopNest::Order::kLogical);
+    const int64_t blocks = divide_up(out.count(), run_);
+    define("RUN", run_)
+        .define("HAS_RUNS", nest.rank() == 1 && nest.run_length() > 1)
+        .write("dst", out)
+        .set_uint64("seed", draw.seed)
+        .set_uint64("draw", draw.number)
+        .set_indices("strides", nest.strides(0))
+        .set_divisors("sizes", nest.sizes())
+        .set_index("count", out.count())
+        .arithmetic(blocks * kOperationsPerBlock)
+        .run_threads(blocks);
+  }
+
+ private:
+  int64_t run_;
+};
+
+}  // namespace
+
+void uniform(Device& device, Draw draw, double low, double high, const View& out) {
+  Sampler sampler(device, "uniform", "UNIFORM", out.dtype);
+  sampler.set_value("low", low).set_value("high", high);
+  sampler.fill(draw, out);
+}
+
+void normal(Device& device, Draw draw, double mean, double deviation, const View& out) {
+  if (out.dtype == DType::kFloat64) fail<Unsupported>("normal has no kernel for float64");
+  Sampler sampler(device, "normal", "NORMAL", DType::kFloat32);
+  sampler.set_value("mean", mean).set_value("deviation", deviation);
+  sampler.fill(draw, out);
+}
+
+void random_integers(Device& device, Draw draw, int64_t low, uint64_t range, const View& out) {
+  Sampler sampler(device, "random_integers", "INTEGERS", DType::kInt64);
+  sampler.set_value("low", low).set_uint64("range", range);
+  sampler.fill(draw, out);
+}
+
+void bernoulli(Device& device, Draw draw, double probability, const View& out) {
+  Sampler sampler(device, "bernoulli", "BERNOULLI", DType::kInt32);
+  sampler.set_uint64("threshold", std::llround(std::ldexp(probability, 32)));
+  sampler.fill(draw, out);
+}
+
+void bernoulli(Device& device, Draw draw, const View& probabilities, const View& out) {
+  const DType dtype = computed_as(probabilities.dtype);
+  const Scratch chances(device, dtype, out.sizes);
+  uniform(device, draw, 0, 1, chances.view());
+  elementwise(device, kIsBelow, dtype, {chances.view(), probabilities}, out);
+}
+
+void dropout(Device& device, Draw draw, double probability, const View& input, const View& kept,
+             const View& out) {
+  const Scalar scale = dropout_scale(probability);
+  bernoulli(device, draw, 1 - probability, kept);
+  elementwise(device, kScaleKept, input.dtype, {input, kept, scale}, out);
+}
+
+}  // namespace pumice::ops

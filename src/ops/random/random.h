@@ -1,0 +1,38 @@
+// Random numbers. An element's value depends only on the draw and on its row-major position, so
+// neither the layout nor the device changes which bits it gets.
+#pragma once
+
+#include "ops/core/view.h"
+
+namespace pumice::ops {
+
+// Names one sequence of random bits.
+struct Draw {
+  uint64_t seed;
+  uint64_t number;
+};
+
+// In [low, high), even after rounding to the dtype of `out`.
+void uniform(Device& device, Draw draw, double low, double high, const View& out);
+
+// Throws Unsupported for float64.
+void normal(Device& device, Draw draw, double mean, double deviation, const View& out);
+
+// One of the `range` whole numbers from `low` on. A range of 0 stands for 2^64.
+void random_integers(Device& device, Draw draw, int64_t low, uint64_t range, const View& out);
+
+// 1 with this probability, and otherwise 0.
+void bernoulli(Device& device, Draw draw, double probability, const View& out);
+
+// The same, with `probabilities` broadcast to `out`.
+void bernoulli(Device& device, Draw draw, const View& probabilities, const View& out);
+
+constexpr double dropout_scale(double probability) {
+  return probability < 1 ? 1 / (1 - probability) : 0;
+}
+
+// Zeroes elements with this probability and scales up the others, for which `kept` is true.
+void dropout(Device& device, Draw draw, double probability, const View& input, const View& kept,
+             const View& out);
+
+}  // namespace pumice::ops
