@@ -1,5 +1,24 @@
 // Stands in for GLSL's built-in functions, which are too loose for PyTorch's tolerances.
+//
+// The functions are for float32, with C's special values and errors of a few units in the last
+// place (ulp). They ask no more of the built-ins than Vulkan promises, and do not need fma() to be
+// fused. Each is `precise`, so that a driver keeps its order of operations. Denormals count as zero
+// on a device that flushes them. Polynomials are minimax fits over the range that their users give.
 #ifndef MATH_GLSL
 #define MATH_GLSL
+
+// Each file builds on those before it.
+// clang-format off
+#include "ops/math/floats.glsl"
+#include "ops/math/arithmetic.glsl"
+#include "ops/math/exponential.glsl"
+#include "ops/math/trigonometric.glsl"
+#include "ops/math/hyperbolic.glsl"
+#include "ops/math/error_function.glsl"
+#include "ops/math/activation.glsl"
+#ifdef T
+#include "ops/math/any_type.glsl"
+#endif
+// clang-format on
 
 #endif

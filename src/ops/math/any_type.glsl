@@ -1,0 +1,77 @@
+// Functions of the compute type T, whichever it is. Integers never pass through float.
+
+#if T_IS_FLOAT
+bool math_isnan(T x) { return isnan(x); }
+bool math_isinf(T x) { return isinf(x); }
+T math_abs(T x) { return abs(x); }
+T math_floor(T x) { return floor(x); }
+T math_ceil(T x) { return ceil(x); }
+T math_trunc(T x) { return trunc(x); }
+T math_round(T x) { return roundEven(x); }
+T math_trunc_divide(T a, T b) { return trunc(math_divide(a, b)); }
+#else
+#if defined(T_IS_int64) || defined(T_IS_uint64)
+#define MATH_UNSIGNED uint64_t
+#define MATH_INTEGER_BITS 64
+#else
+#define MATH_UNSIGNED uint
+#define MATH_INTEGER_BITS 32
+#endif
+
+bool math_isnan(T x) { return false; }
+bool math_isinf(T x) { return false; }
+bool math_signbit(T x) { return x < 0; }
+T math_abs(T x) { return x < 0 ? -x : x; }
+T math_floor(T x) { return x; }
+T math_ceil(T x) { return x; }
+T math_trunc(T x) { return x; }
+T math_round(T x) { return x; }
+
+// Divides magnitudes, since signed division can trap or be undefined. Division by zero gives zero.
+T math_trunc_divide(T a, T b) {
+  if (b == 0) return T(0);
+  const T magnitude = T(MATH_UNSIGNED(math_abs(a)) / MATH_UNSIGNED(math_abs(b)));
+  return (a < 0) != (b < 0) ? -magnitude : magnitude;
+}
+
+T math_fmod(T a, T b) { return a - math_trunc_divide(a, b) * b; }
+
+T math_floor_divide(T a, T b) {
+  const T whole = math_trunc_divide(a, b);
+  return b != 0 && whole * b != a && (a < 0) != (b < 0) ? whole - 1 : whole;
+}
+
+T math_remainder(T a, T b) { return a - math_floor_divide(a, b) * b; }
+
+T math_pow(T base, T power) {
+  // A negative power of anything but 1 or -1 rounds to zero, and theirs go by its last bit.
+  if (power < 0) return math_abs(base) != 1 ? T(0) : (power & 1) != 0 ? base : T(1);
+  T result = T(1);
+  for (; power != 0; power >>= 1) {
+    if ((power & 1) != 0) result *= base;
+    base *= base;
+  }
+  return result;
+}
+
+T math_complement(T x) {
+#ifdef COMPUTES_bool
+  return 1 - x;
+#else
+  return ~x;
+#endif
+}
+
+// A negative count, like one too large, shifts every bit out.
+T math_shift_left(T x, T count) {
+  return MATH_UNSIGNED(count) < MATH_INTEGER_BITS ? x << count : T(0);
+}
+
+T math_shift_right(T x, T count) {
+  return MATH_UNSIGNED(count) < MATH_INTEGER_BITS ? x >> count : -T(x < 0);
+}
+#endif
+
+// These return a NaN from either side.
+T math_maximum(T a, T b) { return a > b || math_isnan(a) ? a : b; }
+T math_minimum(T a, T b) { return a < b || math_isnan(a) ? a : b; }
