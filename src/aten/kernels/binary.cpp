@@ -1,22 +1,130 @@
-// Elementwise operators of two tensors.
+// Elementwise operators of two tensors. ATen turns most Scalar overloads into these.
+#include <ATen/ScalarOps.h>
 #include <ATen/ops/add_meta.h>
+#include <ATen/ops/div_meta.h>
+#include <ATen/ops/maximum_meta.h>
+#include <ATen/ops/minimum_meta.h>
 #include <ATen/ops/mul_meta.h>
+#include <ATen/ops/pow_meta.h>
+#include <ATen/ops/remainder.h>
 #include <ATen/ops/sub_meta.h>
 
-#include "aten/core/iterator.h"
-#include "aten/core/structured.h"
+#include "aten/core/shortcut.h"
 
 namespace pumice::aten {
+namespace {
 
 using namespace at::meta;
+using at::TensorIteratorBase;
+using at::native::wrapped_scalar_tensor;
+
+// ATen gives many operators the same meta function. Naming one for all saves compile time.
+using Promotes = structured_mul_Tensor;
+using ToFloat = structured_div_Tensor;
+
+struct ReversedSub : structured_sub_Tensor {
+  void meta(const Tensor& self, const Tensor& other, const at::Scalar& alpha) {
+    structured_sub_Tensor::meta(other, self, alpha);
+  }
+};
+
+struct ScalarFirst : TensorIteratorBase {
+  void meta(const at::Scalar& self, const Tensor& other) {
+    build_binary_op(maybe_get_output(), wrapped_scalar_tensor(self), other);
+  }
+};
+
+struct ScalarSecond : TensorIteratorBase {
+  void meta(const Tensor& self, const at::Scalar& other) {
+    build_binary_op(maybe_get_output(), self, wrapped_scalar_tensor(other));
+  }
+};
+
+void divide(TensorIteratorBase& iterator, const Tensor& /*self*/, const Tensor& /*other*/,
+            std::optional<std::string_view> rounding) {
+  static const Elementwise exact("div");
+  static const Elementwise truncated("trunc_divide");
+  static const Elementwise floored("floor_divide");
+  (!rounding ? exact : *rounding == "trunc" ? truncated : floored)(iterator);
+}
+
+// PyTorch defines these powers as other operators, which differ from pow at -0 and -infinity.
+void raise_to_scalar(TensorIteratorBase& iterator, const Tensor& /*self*/,
+                     const at::Scalar& exponent) {
+  static const Elementwise general("pow");
+  static const auto special = std::to_array<std::pair<double, Elementwise>>({
+      {2, Elementwise("square")},
+      {3, Elementwise("cube")},
+      {1, Elementwise("copy")},
+      {0.5, Elementwise("sqrt")},
+      {-0.5, Elementwise("rsqrt")},
+      {-1, Elementwise("reciprocal")},
+  });
+  for (const auto& [power, row] : special) {
+    if (!exponent.isBoolean() && exponent.equal(power)) return row(iterator);
+  }
+  if (at::isIntegralType(iterator.common_dtype(), /*includeBool=*/false)) {
+    check_fits(exponent, iterator.common_dtype());
+  }
+  general(iterator, exponent);
+}
+
+Tensor remainder_of_scalar(const at::Scalar& self, const Tensor& other) {
+  return at::remainder(wrapped_scalar_tensor(self), other);
+}
+
+}  // namespace
+
+#define ARITHMETIC_FORMS(name) {#name ".Tensor", #name ".out", #name "_.Tensor"}
+#define FUNCTION_FORMS(name) {#name, #name ".out"}
+#define SHIFT_FORMS(name, kind) \
+  {"__" #name "__." #kind, "__" #name "__." #kind "_out", "__i" #name "__." #kind}
+#define BINARY(Meta, FORMS, name) add_structured<Meta>(library, FORMS(name), Elementwise(#name))
 
 TORCH_LIBRARY_IMPL(aten, PrivateUse1, library) {
-  add_structured<structured_add_Tensor>(library, {"add.Tensor", "add.out", "add_.Tensor"},
-                                        Elementwise("add"));
-  add_structured<structured_sub_Tensor>(library, {"sub.Tensor", "sub.out", "sub_.Tensor"},
-                                        Elementwise("sub"));
-  add_structured<structured_mul_Tensor>(library, {"mul.Tensor", "mul.out", "mul_.Tensor"},
-                                        Elementwise("mul"));
+  add_with_shortcut<structured_add_Tensor>(library, ARITHMETIC_FORMS(add), "add");
+  add_with_shortcut<structured_sub_Tensor>(library, ARITHMETIC_FORMS(sub), "sub");
+  add_with_shortcut<structured_mul_Tensor>(library, ARITHMETIC_FORMS(mul), "mul");
+  add_structured<ReversedSub>(library, {"rsub.Tensor", "rsub.Tensor_out"}, Elementwise("sub"));
+
+  BINARY(ToFloat, ARITHMETIC_FORMS, div);
+  add_structured<structured_div_Tensor_mode>(
+      library, {"div.Tensor_mode", "div.out_mode", "div_.Tensor_mode"}, divide);
+  add_structured<Promotes>(library, {"floor_divide", "floor_divide.out", "floor_divide_.Tensor"},
+                           Elementwise("floor_divide"));
+  BINARY(Promotes, TENSOR_FORMS, fmod);
+  BINARY(Promotes, TENSOR_FORMS, remainder);
+  add_kernel(library, "remainder.Scalar_Tensor", remainder_of_scalar);
+
+  add_structured<Promotes>(library, {"pow.Tensor_Tensor", "pow.Tensor_Tensor_out", "pow_.Tensor"},
+                           Elementwise("pow"));
+  add_structured<structured_pow_Tensor_Scalar>(
+      library, {"pow.Tensor_Scalar", "pow.Tensor_Scalar_out", "pow_.Scalar"}, raise_to_scalar);
+  add_structured<ScalarFirst>(library, {"pow.Scalar", "pow.Scalar_out"}, Elementwise("pow"));
+
+  BINARY(ToFloat, PLAIN_FORMS, atan2);
+  BINARY(Promotes, PLAIN_FORMS, hypot);
+  BINARY(ToFloat, ARITHMETIC_FORMS, copysign);
+  BINARY(Promotes, FUNCTION_FORMS, logaddexp);
+  add_structured<ToFloat>(library, {"xlogy.Tensor", "xlogy.OutTensor", "xlogy_.Tensor"},
+                          Elementwise("xlogy"));
+
+  BINARY(structured_maximum, FUNCTION_FORMS, maximum);
+  BINARY(structured_minimum, FUNCTION_FORMS, minimum);
+  BINARY(Promotes, FUNCTION_FORMS, fmax);
+  BINARY(Promotes, FUNCTION_FORMS, fmin);
+
+  BINARY(Promotes, TENSOR_FORMS, bitwise_and);
+  BINARY(Promotes, TENSOR_FORMS, bitwise_or);
+  BINARY(Promotes, TENSOR_FORMS, bitwise_xor);
+  BINARY(Promotes, TENSOR_FORMS, bitwise_left_shift);
+  BINARY(Promotes, TENSOR_FORMS, bitwise_right_shift);
+  const Elementwise left("bitwise_left_shift");
+  const Elementwise right("bitwise_right_shift");
+  add_structured<Promotes>(library, SHIFT_FORMS(lshift, Tensor), left);
+  add_structured<Promotes>(library, SHIFT_FORMS(rshift, Tensor), right);
+  add_structured<ScalarSecond>(library, SHIFT_FORMS(lshift, Scalar), left);
+  add_structured<ScalarSecond>(library, SHIFT_FORMS(rshift, Scalar), right);
 }
 
 }  // namespace pumice::aten

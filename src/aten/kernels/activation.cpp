@@ -1,0 +1,121 @@
+// Activation functions. ATen builds relu6, selu, celu and prelu from these.
+#include <ATen/ops/elu_meta.h>
+#include <ATen/ops/gelu_meta.h>
+#include <ATen/ops/glu_meta.h>
+#include <ATen/ops/hardshrink_meta.h>
+#include <ATen/ops/hardsigmoid_meta.h>
+#include <ATen/ops/leaky_relu_meta.h>
+#include <ATen/ops/silu_meta.h>
+#include <ATen/ops/softplus_meta.h>
+#include <ATen/ops/softshrink_meta.h>
+#include <ATen/ops/threshold_meta.h>
+
+#include "aten/core/shortcut.h"
+
+namespace pumice::aten {
+namespace {
+
+using namespace at::meta;
+using at::TensorIteratorBase;
+
+// ATen gives many operators the same meta function. Naming one for all saves compile time.
+using KeepsDType = structured_silu;
+
+struct Relu : KeepsDType {
+  void meta(const Tensor& self) {
+    TORCH_CHECK(self.scalar_type() != at::kBool, "Boolean inputs not supported for relu");
+    KeepsDType::meta(self);
+  }
+};
+
+struct Hardtanh : KeepsDType {
+  void meta(const Tensor& self, const at::Scalar& low, const at::Scalar& high) {
+    TORCH_CHECK(self.scalar_type() != at::kBool, "Bool inputs not supported for hardtanh");
+    if (at::isIntegralType(self.scalar_type(), /*includeBool=*/false)) {
+      TORCH_CHECK(self.is_signed() || (low.toLong() >= 0 && high.toLong() >= 0),
+                  "cannot do hardtanh on an unsigned type with negative limits");
+      check_fits(low, self.scalar_type());
+      check_fits(high, self.scalar_type());
+    }
+    KeepsDType::meta(self);
+  }
+};
+
+// ATen's iterator holds `self` twice, for the sake of the backward pass.
+void threshold(TensorIteratorBase& iterator, const Tensor& self, const at::Scalar& limit,
+               const at::Scalar& value) {
+  static const Elementwise row("threshold");
+  row.into(iterator.output(), iterator.common_dtype(), self, limit, value);
+}
+
+void gelu(TensorIteratorBase& iterator, const Tensor& /*self*/, std::string_view approximate) {
+  static const Elementwise exact("gelu");
+  static const Elementwise by_tanh("gelu_tanh");
+  TORCH_CHECK(approximate == "none" || approximate == "tanh",
+              "approximate argument must be either none or tanh.");
+  (approximate == "none" ? exact : by_tanh)(iterator);
+}
+
+void glu(TensorIteratorBase& iterator, const Tensor& /*self*/, int64_t /*dim*/) {
+  static const Elementwise row("glu");
+  row(iterator);
+}
+
+Tensor prelu(const Tensor& self, const Tensor& weight) {
+  static const Elementwise row("leaky_relu");
+  Tensor out;
+  const at::TensorIterator iterator = at::TensorIterator::binary_op(out, self, weight);
+  row(iterator);
+  return iterator.output();
+}
+
+// The second output is a buffer for the CPU's backward kernel. Ours has no use for it.
+struct LogSigmoid : at::impl::MetaBase {
+  void meta(const Tensor& self) {
+    set_output_raw_strided(0, self.sizes(), {}, self.options());
+    set_output_raw_strided(1, {0}, {}, self.options());
+    at::assert_no_partial_overlap(maybe_get_output(0), self);
+  }
+};
+
+void log_sigmoid(const Tensor& self, const Tensor& out, const Tensor& /*buffer*/) {
+  static const Elementwise row("log_sigmoid");
+  row.into(out, self.scalar_type(), self);
+}
+
+struct LogSigmoidBackward : TensorIteratorBase {
+  void meta(const Tensor& gradient, const Tensor& self, const Tensor& /*buffer*/) {
+    build_borrowing_binary_op(maybe_get_output(), gradient, self);
+  }
+};
+
+}  // namespace
+
+#define ACTIVATION(Meta, name) add_structured<Meta>(library, PLAIN_FORMS(name), Elementwise(#name))
+#define NOT_IN_PLACE(Meta, name) \
+  add_structured<Meta>(library, {#name, #name ".out"}, Elementwise(#name))
+
+TORCH_LIBRARY_IMPL(aten, PrivateUse1, library) {
+  add_with_shortcut<Relu>(library, PLAIN_FORMS(relu), "relu");
+  add_with_shortcut<Hardtanh>(library, PLAIN_FORMS(hardtanh), "clamp");
+  add_with_shortcut<KeepsDType>(library, PLAIN_FORMS(hardswish), "hardswish");
+  add_with_shortcut<KeepsDType>(library, PLAIN_FORMS(silu), "silu");
+  ACTIVATION(structured_hardsigmoid, hardsigmoid);
+  ACTIVATION(structured_leaky_relu, leaky_relu);
+  ACTIVATION(structured_elu, elu);
+  ACTIVATION(KeepsDType, mish);
+  NOT_IN_PLACE(structured_softplus, softplus);
+  NOT_IN_PLACE(structured_hardshrink, hardshrink);
+  NOT_IN_PLACE(structured_softshrink, softshrink);
+  add_structured<structured_threshold>(library, PLAIN_FORMS(threshold), threshold);
+  add_structured<structured_gelu>(library, PLAIN_FORMS(gelu), gelu);
+  add_structured<structured_glu>(library, {"glu", "glu.out"}, glu);
+  add_kernel(library, "_prelu_kernel", prelu);
+  add_structured<LogSigmoid, 2>(library, {"log_sigmoid_forward", "log_sigmoid_forward.output"},
+                                log_sigmoid);
+  add_structured<LogSigmoidBackward>(library,
+                                     {"log_sigmoid_backward", "log_sigmoid_backward.grad_input"},
+                                     Elementwise("log_sigmoid_backward"));
+}
+
+}  // namespace pumice::aten
