@@ -1,0 +1,12 @@
+// Convolution in which each filter reads one channel. It would leave the matrix engine's tiles
+// nearly empty, so it has a kernel of its own.
+#pragma once
+
+#include "ops/convolution/convolution.h"
+
+namespace pumice::ops {
+
+bool is_depthwise(const Convolution& convolution);
+void convolve_depthwise(Device& device, const Convolution& convolution, const View& out);
+
+}  // namespace pumice::ops

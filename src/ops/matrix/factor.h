@@ -1,0 +1,24 @@
+// How a factor's tiles are fetched. factor.glsl is the other half.
+#pragma once
+
+#include "ops/matrix/product.h"
+
+namespace pumice::ops {
+
+// A thread moves 16 bytes of a tile at a time: a run.
+enum class Fetch : uint8_t {
+  kRunsAlongDepth,     // one load a run
+  kRunsAlongLines,     // one load a run
+  kGatherAlongDepth,   // an element at a time; neighbouring threads take neighbouring k
+  kGatherAcrossLines,  // an element at a time; neighbouring threads take neighbouring lines
+};
+
+constexpr bool loads_runs(Fetch fetch) { return fetch <= Fetch::kRunsAlongLines; }
+
+Fetch choose_fetch(const Factor& factor);
+
+enum class Side : uint8_t { kA, kB };
+
+void bind_factor(Launch& launch, Side side, const Factor& factor);
+
+}  // namespace pumice::ops

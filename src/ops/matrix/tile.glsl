@@ -1,0 +1,41 @@
+// Which tile of the output a workgroup makes, and over what part of the depth.
+
+// The values of Fetch in factor.h.
+#define RUNS_ALONG_DEPTH 0
+#define RUNS_ALONG_LINES 1
+#define GATHER_ALONG_DEPTH 2
+#define GATHER_ACROSS_LINES 3
+
+// The elements in 16 bytes of a factor.
+#define RUN (16 / a_BYTES)
+
+// Tiles are taken down a band of this many before moving right, so that the workgroups running at
+// one time share their factors in the cache.
+const uint BAND_TILES = 8;
+
+struct Tile {
+  index_t batch;
+  index_t output_batch;  // counts splits too
+  index_t row;
+  index_t column;
+  index_t first_k;
+  index_t end_k;
+};
+
+Tile find_tile() {
+  Tile tile;
+  tile.output_batch = group_index();
+  const index_t number = take_remainder(tile.output_batch, args.tiles);
+  tile.batch = tile.output_batch;
+  tile.first_k = take_remainder(tile.batch, args.splits) * args.split_depth;
+  tile.end_k = min(tile.first_k + args.split_depth, args.depth);
+
+  const index_t row_tiles = (args.rows + TILE_ROWS - 1) / TILE_ROWS;
+  const index_t tiles_in_band = (args.columns + TILE_COLUMNS - 1) / TILE_COLUMNS * BAND_TILES;
+  const index_t band_top = number / tiles_in_band * BAND_TILES;
+  const index_t band_height = min(row_tiles - band_top, BAND_TILES);
+  const index_t in_band = number % tiles_in_band;
+  tile.row = (band_top + in_band % band_height) * TILE_ROWS;
+  tile.column = in_band / band_height * TILE_COLUMNS;
+  return tile;
+}

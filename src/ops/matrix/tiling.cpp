@@ -1,0 +1,106 @@
+#include "ops/matrix/tiling.h"
+
+#include "gpu/arithmetic.h"
+#include "ops/matrix/factor.h"
+
+namespace pumice::ops {
+namespace {
+
+using gpu::Capabilities;
+using gpu::MatrixTier;
+
+// Splitting the depth costs a second dispatch, which short sums do not repay.
+constexpr int64_t kLeastSplitDepth = 128;
+constexpr int64_t kLeastDepthToSplit = 512;
+
+int64_t count_tiles(const Product& product, const Tiling& tiling) {
+  return product.batches() * divide_up(product.rows(), tiling.rows) *
+         divide_up(product.columns(), tiling.columns);
+}
+
+// A large tile moves the fewest bytes, but only pays if it is mostly used and fills the device.
+bool suits(const Capabilities& capabilities, const Product& product, const Tiling& large) {
+  return large.threads <= capabilities.threads && 2 * product.rows() > large.rows &&
+         2 * product.columns() > large.columns &&
+         4 * count_tiles(product, large) >= 3 * capabilities.compute_units;
+}
+
+Tiling fma_tiling(const Capabilities& capabilities, const Product& product) {
+  const DType dtype = product.a.view.dtype;
+  const auto tiling = [](int64_t side, int64_t depth, int64_t part_rows, int64_t part_columns) {
+    const int64_t threads = side / part_rows * (side / part_columns);
+    return Tiling{MatrixTier::kFma, side, side, depth, part_rows, part_columns, threads};
+  };
+  if (bytes_of(dtype) == 8) return tiling(64, 8, 8, 4);
+  const Tiling large = tiling(128, capabilities.shared_bytes >= 32 * kKiB ? 16 : 8, 8, 8);
+  return is_float(dtype) && suits(capabilities, product, large) ? large : tiling(64, 16, 8, 4);
+}
+
+Tiling cooperative_tiling(const Capabilities& capabilities, const Product& product,
+                          const gpu::MatrixShape& shape) {
+  // Two subgroups by two, each with a square of fragments.
+  const auto tiling = [&](int64_t fragments, int64_t depth_fragments) {
+    return Tiling{.tier = MatrixTier::kCooperative,
+                  .rows = 2 * fragments * shape.rows,
+                  .columns = 2 * fragments * shape.columns,
+                  .depth = depth_fragments * shape.depth,
+                  .part_rows = fragments * shape.rows,
+                  .part_columns = fragments * shape.columns,
+                  .threads = 4 * capabilities.subgroup_size};
+  };
+  const Tiling large = tiling(4, 2);
+  const bool has_room = capabilities.shared_bytes >= 32 * kKiB;
+  return has_room && suits(capabilities, product, large) ? large : tiling(2, has_room ? 4 : 2);
+}
+
+// Its tensor loads take plain aligned matrices, and address them in 32 bits.
+bool fits_tensor_addressing(const Capabilities& capabilities, const Product& product) {
+  const auto is_narrow = [&](const View& view) {
+    return gpu::Array(view.selected(0, 0)).range.bytes < capabilities.narrow_bytes;
+  };
+  const auto is_plain = [&](const Factor& factor) {
+    return !factor.patches && loads_runs(choose_fetch(factor)) && is_narrow(factor.view);
+  };
+  return is_plain(product.a) && is_plain(product.b) && product.out.rank() == 3 &&
+         product.out.has_aligned_runs(2, 1) && is_narrow(product.out) &&
+         product.out.strides[1] >= product.columns();
+}
+
+std::optional<Tiling> cooperative2_tiling(const Capabilities& capabilities,
+                                          const Product& product) {
+  if (!fits_tensor_addressing(capabilities, product)) return std::nullopt;
+  for (const Tiling& tiling : {Tiling{MatrixTier::kCooperative2, 128, 256, 64, 0, 0, 256, 8},
+                               Tiling{MatrixTier::kCooperative2, 128, 128, 32, 0, 0, 128, 8}}) {
+    if (suits(capabilities, product, tiling)) return tiling;
+  }
+  return std::nullopt;
+}
+
+Tiling choose_tile(const Capabilities& capabilities, const Product& product) {
+  const DType dtype = product.a.view.dtype;
+  if (capabilities.matrix_tier(dtype) == MatrixTier::kCooperative2) {
+    if (const std::optional<Tiling> tiling = cooperative2_tiling(capabilities, product))
+      return *tiling;
+  }
+  if (const std::optional<gpu::MatrixShape> shape = capabilities.matrix_shape(dtype)) {
+    const Tiling tiling = cooperative_tiling(capabilities, product, *shape);
+    if (tiling.threads <= capabilities.threads) return tiling;
+  }
+  return fma_tiling(capabilities, product);
+}
+
+}  // namespace
+
+Tiling choose_tiling(const Capabilities& capabilities, const Product& product) {
+  Tiling tiling = choose_tile(capabilities, product);
+  int64_t splits = 1;
+  if (tiling.tier != MatrixTier::kCooperative2 && product.depth >= kLeastDepthToSplit) {
+    const int64_t to_fill = 2 * capabilities.compute_units / count_tiles(product, tiling);
+    splits = std::clamp<int64_t>(to_fill, 1, product.depth / kLeastSplitDepth);
+  }
+  tiling.split_depth = round_up(divide_up(product.depth, splits), tiling.depth);
+  if (splits > 1) tiling.splits = divide_up(product.depth, tiling.split_depth);
+  return tiling;
+}
+
+}  // namespace pumice::ops

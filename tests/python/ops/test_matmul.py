@@ -1,0 +1,138 @@
+import pytest
+import torch
+import torch.nn.functional as F
+from hypothesis import given
+from hypothesis import strategies as st
+
+import pumice
+from support.compare import FLOATS, HALVES, check, check_writes, name_of
+from support.opinfo import check_opinfo, opinfo_cases
+from support.products import whole_numbers
+from support.strategies import outputs, tensors
+
+# OpInfo's values reach 9, so a float32 sum of a few dozen products is rounded at about 2^-24 * 500
+# whatever it cancels down to, and the CPU adds in another order.
+OPINFO_TOLERANCE = {torch.float32: {"atol": 1e-4, "rtol": 1.3e-6}}
+
+
+@opinfo_cases(
+    [
+        "mm",
+        "addmm",
+        "bmm",
+        "baddbmm",
+        "addbmm",
+        "addmv",
+        "mv",
+        "dot",
+        "matmul",
+        "nn.functional.linear",
+    ],
+    (*FLOATS, torch.int8, torch.int64),
+)
+def test_opinfo(op, dtype):
+    # linear adds its bias to an already rounded product unless the input flattens to a matrix.
+    def rounds_once(sample):
+        return op.name != "nn.functional.linear" or dtype not in HALVES or sample.input.dim() != 1
+
+    check_opinfo(op, dtype, OPINFO_TOLERANCE.get(dtype), keep=rounds_once)
+
+
+@pytest.mark.parametrize("dtype", [*FLOATS, torch.int32], ids=name_of)
+@given(data=st.data())
+def test_any_views(data, dtype):
+    batch, rows, depth, columns = (data.draw(st.sampled_from([3, 16, 1, 40, 0])) for _ in range(4))
+    a = data.draw(tensors((batch, rows, depth), dtype))
+    b = data.draw(tensors((batch, depth, columns), dtype))
+    addend = data.draw(tensors(st.sampled_from([(columns,), (batch, rows, 1)]), dtype))
+    out = data.draw(outputs((batch, rows, columns), dtype))
+    check_writes(lambda out, *args: torch.baddbmm(*args, beta=2, out=out), out, addend, a, b)
+
+
+def large_side():
+    """Long enough for the largest tiles to fill this device."""
+    return 1536 if torch.vulkan.get_device_properties().kind != "software" else 256
+
+
+@pytest.mark.parametrize("dtype", FLOATS, ids=name_of)
+@pytest.mark.parametrize("transposed", ["", "a", "b", "ab"])
+@pytest.mark.parametrize("excess", [0, 24, 5])
+def test_large_tiles_are_exact_on_whole_numbers(dtype, transposed, excess):
+    rows, columns, depth = large_side() + excess, 2 * large_side() - excess, 576 + excess
+    a = whole_numbers((rows, depth), dtype, transposed="a" in transposed)
+    b = whole_numbers((depth, columns), dtype, transposed="b" in transposed)
+    bias = whole_numbers((columns,), dtype)
+    actual = torch.addmm(bias.vulkan(), a.vulkan(), b.vulkan())
+    assert torch.equal(actual.cpu(), torch.addmm(bias.float(), a.float(), b.float()).to(dtype))
+
+
+@pytest.mark.parametrize("dtype", [*FLOATS, torch.int64, torch.float64], ids=name_of)
+def test_long_thin_products_split_their_depth(dtype):
+    a, b = whole_numbers((2, 5, 1031), dtype), whole_numbers((2, 1031, 7), dtype)
+    with pumice.profile() as log:
+        check(
+            torch.baddbmm,
+            whole_numbers((7,), dtype),
+            a,
+            b,
+            alpha=3,
+            tolerance={"atol": 0, "rtol": 0},
+        )
+    assert any(kernel.name.startswith("sum_splits") for kernel in log.kernels())
+
+
+@pytest.mark.parametrize("dtype", FLOATS, ids=name_of)
+def test_large_products_use_the_devices_best_tier(dtype):
+    tier = torch.vulkan.get_device_properties().matrix_tiers[name_of(dtype)]
+    x = torch.zeros(2 * large_side(), 64, dtype=dtype, device="vulkan")
+    with pumice.profile() as log:
+        x @ x.T
+    assert f"matmul_{tier.replace('_matrix', '')}<{name_of(dtype)}>" in dict.fromkeys(
+        kernel.name for kernel in log.kernels()
+    )
+
+
+def test_wide_integers_never_pass_through_float():
+    check(torch.mm, torch.tensor([[2**40 + 1, 3]]), torch.tensor([[2**20 + 1], [-7]]))
+
+
+def test_beta_zero_ignores_a_nan_addend():
+    a, b = torch.randn(3, 5, 7), torch.randn(3, 7, 4)
+    junk = torch.tensor([torch.nan, torch.inf, -torch.inf, torch.nan])
+    check(torch.baddbmm, junk, a, b, beta=0, alpha=0.5)
+    check(torch.addbmm, junk, a, b, beta=0)
+    check(torch.addmm, junk, a[1], b[1], beta=0)
+
+
+def test_nan_beside_a_view_stays_out_of_the_product():
+    a, b = torch.full((40, 48), torch.nan), torch.full((48, 40), torch.nan)
+    a[:9, :24], b[:24, :16] = torch.randn(9, 24), torch.randn(24, 16)
+    for dtype in FLOATS:
+        check(lambda a, b: a[:9, :24] @ b[:24, :16], a.to(dtype), b.to(dtype))
+
+
+def test_writes_only_its_strided_out():
+    a, b = torch.randn(9, 17), torch.randn(17, 6)
+    for out in (torch.randn(9, 20)[:, 5:11], torch.randn(6, 9).t()):
+        check_writes(lambda out, a, b: torch.matmul(a, b, out=out), out, a, b)
+
+
+def test_reads_expanded_operands():
+    one, row, weight = torch.randn(1, 1), torch.randn(1, 24), torch.randn(40, 30)[3:13, 2:26]
+    check(torch.matmul, one.expand(70, 1), row)
+    check(torch.matmul, row.expand(70, 24), weight.t())
+    check(F.linear, torch.randn(1, 5, 24).expand(3, 5, 24), weight)
+
+
+def test_bad_arguments_give_pytorchs_errors():
+    x = torch.ones(2, 3, device="vulkan")
+    with pytest.raises(RuntimeError, match="shapes cannot be multiplied"):
+        x @ x
+    with pytest.raises(RuntimeError, match="same dtype"):
+        x @ x.T.half()
+    with pytest.raises(RuntimeError, match="on the same device"):
+        x @ torch.ones(3, 2)
+    with pytest.raises(RuntimeError, match="expanded size"):
+        torch.addmm(x[0], x, x.T)
+    with pytest.raises(NotImplementedError, match="Bool"):
+        x.bool() @ x.T.bool()
