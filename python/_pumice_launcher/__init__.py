@@ -10,6 +10,6 @@ def autoload() -> None:
 
 
 def main() -> int:
-    from pumice.cli import main as run
+    from pumice._cli import main as run
 
     return run()

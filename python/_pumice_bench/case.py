@@ -1,0 +1,28 @@
+"""What a benchmark case is."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any
+
+import torch
+
+
+@dataclass(frozen=True)
+class Case:
+    name: str
+    dtype: torch.dtype
+    # Tensors and modules in float32 on the CPU, made after seeding. They are cast and moved.
+    make_inputs: Callable[[], tuple[Any, ...]]
+    run: Callable[..., Any]
+    # Without a count of operations, a case is measured by the bytes of its inputs and outputs.
+    operations: int = 0
+    calls: int | None = None  # in a timed batch; by default, enough to be measurable
+    in_figure: bool = True  # otherwise it is only reported beside its group
+    subgroup: str = ""
+    has_ceiling: bool = True  # host-bound cases and whole models have none
+
+
+def dtype_name(dtype: torch.dtype) -> str:
+    return str(dtype).removeprefix("torch.")

@@ -1,0 +1,189 @@
+"""The cases, by group. With `small`, sizes shrink to what a software device can finish."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Callable, Iterator
+from functools import partial
+from typing import Any
+
+import torch
+import torch.nn.functional as F
+from torch import nn
+
+from _pumice_bench.case import Case, dtype_name
+
+HALF = torch.float16
+MODELS = ("resnet50", "mobilenet_v3_large")
+LAYOUTS = {"contiguous": torch.contiguous_format, "channels_last": torch.channels_last}
+
+
+def _random(
+    *shapes: tuple[int, ...], layout: torch.memory_format = torch.contiguous_format
+) -> Callable[[], tuple[torch.Tensor, ...]]:
+    return lambda: tuple(torch.randn(shape).contiguous(memory_format=layout) for shape in shapes)
+
+
+def _volume_and_warp(side: int, is_smooth: bool) -> tuple[torch.Tensor, torch.Tensor]:
+    volume = torch.randn(2, 8, side, side, side)
+    grid = F.affine_grid(torch.eye(3, 4).expand(2, 3, 4), list(volume.shape), align_corners=False)
+    if is_smooth:
+        field = F.interpolate(torch.randn(2, 3, 8, 8, 8), size=side, mode="trilinear")
+        return volume, (grid + 0.05 * field.permute(0, 2, 3, 4, 1)).contiguous()
+    return volume, grid + 0.02 * torch.randn_like(grid)
+
+
+def image(small: bool) -> Iterator[Case]:
+    enlarged = (1, 16, 128, 128) if small else (16, 64, 128, 128)
+    pooled = (1, 64, 112, 112) if small else (64, 64, 112, 112)
+    side = 24 if small else 128
+    bilinear = partial(F.interpolate, scale_factor=2, mode="bilinear")
+    warp = partial(F.grid_sample, align_corners=False)
+    cases: dict[str, tuple[Callable[[], tuple[Any, ...]], Callable[..., Any]]] = {
+        "bilinear x2": (_random(enlarged), bilinear),
+        "bilinear x2, channels_last": (_random(enlarged, layout=torch.channels_last), bilinear),
+        "nearest x2": (_random(enlarged), partial(F.interpolate, scale_factor=2, mode="nearest")),
+        "max pool with indices": (
+            _random(pooled),
+            lambda x: F.max_pool2d(x, 3, 2, 1, return_indices=True),
+        ),
+        "average pool": (_random(pooled), lambda x: F.avg_pool2d(x, 3, 2, 1)),
+        "adaptive average pool": (_random(pooled), lambda x: F.adaptive_avg_pool2d(x, 7)),
+        "multiply by 0-dim": (_random(pooled, ()), torch.mul),
+        "grid_sample 3-D, smooth": (partial(_volume_and_warp, side, True), warp),
+        "grid_sample 3-D, noisy": (partial(_volume_and_warp, side, False), warp),
+    }
+    for dtype in (torch.float32, HALF):
+        for name, (make_inputs, run) in cases.items():
+            yield Case(name, dtype, make_inputs, run)
+
+
+def overhead(small: bool) -> Iterator[Case]:
+    host_bound = partial(Case, dtype=torch.float32, has_ceiling=False)
+    pair = _random((1024,), (1024,))
+    yield host_bound("add of 1,024", make_inputs=pair, run=lambda x, y: x + y, calls=2000)
+    yield host_bound(
+        "add, then .item()",
+        make_inputs=pair,
+        run=lambda x, y: (x + y)[0].item(),
+        in_figure=False,
+    )
+    megabytes = 16 if small else 256
+    # A list is not moved to the device, as a bare tensor would be.
+    yield host_bound(
+        f"{megabytes} MB to the device and back",
+        make_inputs=lambda: ([torch.randn(megabytes * 250_000)], torch.zeros(())),
+        run=lambda host, there: host[0].to(there.device, copy=True).to("cpu", copy=True),
+        in_figure=False,
+    )
+
+
+def _product(
+    dtype: torch.dtype, batch: tuple[int, ...], rows: int, columns: int, depth: int
+) -> Case:
+    return Case(
+        "x".join(map(str, (*batch, rows, columns, depth))),
+        dtype,
+        _random((*batch, rows, depth), (*batch, depth, columns)),
+        torch.matmul,
+        operations=2 * math.prod(batch) * rows * columns * depth,
+        subgroup=dtype_name(dtype),
+    )
+
+
+def matmul(small: bool) -> Iterator[Case]:
+    shrink = 16 if small else 1
+    for dtype in (torch.float32, HALF, torch.bfloat16):
+        for rows, columns, depth in ((4096, 4096, 4096), (12608, 3072, 768), (2048, 2048, 8192)):
+            yield _product(dtype, (), rows // shrink, columns // shrink, depth // shrink)
+        yield _product(dtype, (96 // shrink,), 512 // shrink, 512 // shrink, 64)
+
+
+def skinny(small: bool) -> Iterator[Case]:
+    narrow, wide = (256, 896) if small else (4096, 14336)
+    for rows in (1, 8, 32):
+        for outputs, inputs in ((narrow, wide), (wide, narrow)):
+            shapes = _random((rows, inputs), (outputs, inputs))
+            yield Case(f"{rows} by {outputs}x{inputs}", HALF, shapes, F.linear)
+
+
+def _model(name: str) -> nn.Module:
+    """Random weights, with batch norm fitted to random images so that values stay in range."""
+    import torchvision
+
+    model: nn.Module = torchvision.models.get_model(name)
+    for path, module in model.named_modules():
+        if isinstance(module, nn.BatchNorm2d):
+            module.momentum = 1.0
+            # As in a trained network, a residual branch starts smaller than its trunk.
+            nn.init.constant_(module.weight, 0.25 if path.endswith("bn3") else 1)
+    with torch.no_grad():
+        model.train()(torch.randn(4, 3, 96, 96))
+    return model.eval()
+
+
+def _convolutions(name: str, side: int) -> dict[tuple[int, ...], None]:
+    """Each distinct (channels, side, filters, window, stride, groups) of a model, in order."""
+    import torchvision
+
+    found: dict[tuple[int, ...], None] = {}
+
+    def note(layer: nn.Module, inputs: tuple[torch.Tensor]) -> None:
+        if isinstance(layer, nn.Conv2d):
+            shape = (layer.out_channels, layer.kernel_size[0], layer.stride[0], layer.groups)
+            found[layer.in_channels, inputs[0].shape[-1], *shape] = None
+
+    model = torchvision.models.get_model(name).eval()
+    for layer in model.modules():
+        layer.register_forward_pre_hook(note)
+    with torch.no_grad():
+        model(torch.zeros(1, 3, side, side))
+    return found
+
+
+def conv(small: bool) -> Iterator[Case]:
+    batch, side = (1, 32) if small else (64, 224)
+    layers = {(batch, *layer): None for name in MODELS for layer in _convolutions(name, side)}
+    layers[(1, 320, 8, 320, 3, 1, 1) if small else (8, 320, 64, 320, 3, 1, 1)] = None
+    for images, channels, size, filters, window, stride, groups in layers:
+        shapes = (images, channels, size, size), (filters, channels // groups, window, window)
+        outputs = images * filters * ((size - 1) // stride + 1) ** 2
+        for layout_name, layout in LAYOUTS.items():
+            yield Case(
+                f"{channels}>{filters} {window}x{window}/{stride} g{groups} on {size}, {layout_name}",
+                HALF,
+                _random(*shapes, layout=layout),
+                partial(F.conv2d, stride=stride, padding=window // 2, groups=groups),
+                operations=2 * outputs * math.prod(shapes[1][1:]),
+            )
+
+
+def _model_and_images(name: str, batch: int, side: int) -> tuple[nn.Module, torch.Tensor]:
+    return _model(name), torch.randn(batch, 3, side, side)
+
+
+def models(small: bool) -> Iterator[Case]:
+    for batch in (1, 2 if small else 64):
+        for name in MODELS:
+            yield Case(
+                f"{name}, batch {batch}, eager",
+                HALF,
+                partial(_model_and_images, name, batch, 64 if small else 224),
+                lambda model, images: model(images),
+                subgroup=f"batch {batch}",
+                has_ceiling=False,
+            )
+
+
+def ceilings(small: bool) -> Iterator[Case]:
+    """What the other cases' shares are shares of: the better back end's rate on these."""
+    yield Case("copy", torch.float32, _random((2**22 if small else 2**26,)), torch.clone)
+    for dtype in (torch.float32, HALF, torch.bfloat16):
+        yield _product(dtype, (), *[256 if small else 4096] * 3)
+
+
+GROUPS = {group.__name__: group for group in (image, overhead, matmul, skinny, conv, models)}
+
+
+def cases_of(group: str, small: bool) -> list[Case]:
+    return list(GROUPS.get(group, ceilings)(small))
