@@ -1,0 +1,130 @@
+#include "gpu/settings.h"
+#include "gpu/shader_sources.h"
+#include "support.h"
+
+namespace pumice::testing {
+namespace {
+
+using gpu::Device;
+using gpu::Launch;
+
+const bool has_shaders = [] {
+  gpu::add_shader({"shift.comp", R"(
+    void main() {
+      if (thread_index() == 0) store(dst, args.to, load(src, args.from));
+    })"});
+  gpu::add_shader({"misaligned.comp", R"(
+    void main() {
+      float run[4];
+      load_run(src, 1, run);
+      store(dst, 0, run[0]);
+    })"});
+  gpu::add_shader({"arguments.comp", R"(
+    void main() {
+      store(dst, 0, args.whole);
+      store(dst, 1, args.wide >> 40);
+      store(dst, 2, args.reals[1]);
+      store(dst, 3, args.value);
+      store(dst, 4, args.indices[2]);
+      store(dst, 5, args.divisors[1].value);
+      store(dst, 6, uvec2(LIST).y + CONSTANT);
+    })"});
+  gpu::add_shader({"divide.comp", R"(
+    void main() {
+      const index_t index = args.last - thread_index();
+      store(dst, thread_index(), quotient(index, args.by) == index / args.by.value);
+    })"});
+  return true;
+}();
+
+std::string fault_of_shift(int64_t from, int64_t to) {
+  Device& device = Device::get(0);
+  const TestTensor source(device, DType::kFloat32, {8}, whole_numbers(8, 0));
+  const TestTensor target(device, DType::kFloat32, {8}, std::vector<float>(8, 7));
+  Launch(device, "shift.comp")
+      .read("src", source.view().narrowed(0, 0, 4))
+      .write("dst", target.view().narrowed(0, 0, 4))
+      .set_index("from", from)
+      .set_index("to", to)
+      .run_threads(1);
+  std::string message = message_of([&] { device.stream().synchronize(); });
+  EXPECT_EQ(target.values()[4], 7);
+  return message;
+}
+
+TEST(CheckedShaders, ReportAndSkipAccessOutsideTheDeclaredRange) {
+  if (!gpu::settings().check) GTEST_SKIP() << "needs PUMICE_CHECK=1";
+  EXPECT_EQ(fault_of_shift(3, 3), "");
+  EXPECT_CONTAINS(fault_of_shift(4, 0), "'src' of kernel shift<float32> was read outside");
+  EXPECT_CONTAINS(fault_of_shift(0, 4), "'dst' of kernel shift<float32> was written outside");
+}
+
+TEST(CheckedShaders, ReportMisalignedRuns) {
+  if (!gpu::settings().check) GTEST_SKIP() << "needs PUMICE_CHECK=1";
+  Device& device = Device::get(0);
+  const TestTensor source(device, DType::kFloat32, {8});
+  const TestTensor target(device, DType::kFloat32, {1});
+  Launch(device, "misaligned.comp")
+      .read("src", source.view())
+      .write("dst", target.view())
+      .run_groups(1);
+  EXPECT_CONTAINS(message_of([&] { device.stream().synchronize(); }), "misaligned");
+}
+
+TEST(Launch, WritingToABufferDeclaredAsReadDoesNotCompile) {
+  Device& device = Device::get(0);
+  const TestTensor array(device, DType::kFloat32, {8});
+  Launch launch(device, "misaligned.comp");
+  launch.read("src", array.view()).read("dst", array.view());
+  EXPECT_CONTAINS(message_of([&] { launch.run_groups(1); }), "store_dst");
+}
+
+TEST(Launch, RefusesMemoryThatIsFreedOrForeign) {
+  Device other(0, "");
+  const ops::View view = TestTensor(other, DType::kFloat32, {8}).view();
+  const auto bind = [&] { Launch(Device::get(0), "shift.comp").read("src", view); };
+  EXPECT_CONTAINS(message_of(bind), "is on another device");
+  other.memory().release_cache();
+  EXPECT_CONTAINS(message_of(bind), "has been freed");
+}
+
+TEST(Launch, PassesEveryKindOfArgumentInEveryLayout) {
+  for (const char* limits : {"", "narrow_bytes=0", "push_constant_bytes=16"}) {
+    Device device(0, limits);
+    const TestTensor out(device, DType::kFloat32, {7});
+    Launch(device, "arguments.comp")
+        .compute_in(DType::kInt64)
+        .define("CONSTANT", 10)
+        .define_list("LIST", ops::Dims{1, 2})
+        .set_int("whole", -3)
+        .set_uint64("wide", uint64_t{5} << 40)
+        .set_floats("reals", std::array{0.5F, 1.5F, 2.5F})
+        .set_value("value", -(int64_t{1} << 40))
+        .set_indices("indices", ops::Dims{6, 7, 8})
+        .write("dst", out.view())
+        .set_divisors("divisors", ops::Dims{3, 9})
+        .run_groups(1);
+    EXPECT_EQ(out.values(), (std::vector<float>{-3, 5, 1.5, -0x1p40, 8, 9, 12})) << limits;
+  }
+}
+
+TEST(Launch, DividesByMultiplicationExactly) {
+  Device& device = Device::get(0);
+  constexpr int64_t kLargest = (int64_t{1} << 31) - 1;
+  constexpr int64_t kCount = 1024;
+  const TestTensor agrees(device, DType::kBool, {kCount});
+  for (const int64_t divisor :
+       ops::Dims{1, 2, 3, 7, 49, 641, 65536, 65537, kLargest / 2, kLargest}) {
+    for (const int64_t last : {kCount, kLargest / 2 + 512, kLargest}) {
+      Launch(device, "divide.comp")
+          .write("dst", agrees.view())
+          .set_index("last", last)
+          .set_divisor("by", divisor)
+          .run_threads(kCount);
+      ASSERT_EQ(agrees.values(), std::vector<float>(kCount, 1)) << last << " / " << divisor;
+    }
+  }
+}
+
+}  // namespace
+}  // namespace pumice::testing
