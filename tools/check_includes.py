@@ -1,0 +1,54 @@
+"""Holds every C++ file to the layers of docs/architecture.md, through any chain of includes."""
+
+from __future__ import annotations
+
+import re
+import sys
+from collections.abc import Iterator
+from pathlib import Path
+
+# What each folder may reach. Beyond these there is only the standard library and the system's.
+ALLOWED = {
+    "include/pumice": {"include/pumice"},
+    "src/gpu": {"src/gpu", "Vulkan", "glslang"},
+    "src/ops": {"src/ops", "src/gpu"},
+    "src/aten": {"src/aten", "src/ops", "src/gpu", "include/pumice", "PyTorch"},
+    "src/python": {"src/python", "src/aten", "src/gpu", "include/pumice", "Python"},
+}
+LIBRARIES = {
+    "Vulkan": ("vulkan/", "vk_mem_alloc.h"),
+    "glslang": ("glslang/",),
+    "PyTorch": ("ATen/", "c10/", "torch/"),
+    "Python": ("pybind11/", "Python.h"),
+}
+INCLUDE = re.compile(r'^\s*#\s*include\s*[<"]([^>"]+)[>"]', re.MULTILINE)
+
+
+def _reached(root: Path, file: Path, seen: set[Path]) -> Iterator[tuple[str, str]]:
+    """Each layer or library that `file` includes, with the chain of includes that leads there."""
+    for name in INCLUDE.findall(file.read_text()):
+        for library, prefixes in LIBRARIES.items():
+            if name.startswith(prefixes):
+                yield library, name
+        for folder in (root / "src", root / "include", file.parent):
+            header = (folder / name).resolve()
+            if header.is_file() and header not in seen:
+                seen.add(header)
+                yield "/".join(header.relative_to(root).parts[:2]), name
+                for layer, chain in _reached(root, header, seen):
+                    yield layer, f"{name} > {chain}"
+
+
+def violations(root: Path) -> Iterator[str]:
+    for file in sorted([*root.glob("src/**/*"), *root.glob("include/**/*")]):
+        if file.suffix not in (".cpp", ".h", ".comp", ".glsl"):
+            continue
+        path = file.relative_to(root)
+        layer = "/".join(path.parts[:2])
+        for reached, chain in _reached(root, file, set()):
+            if reached not in ALLOWED.get(layer, ()):
+                yield f"{path}: {layer} may not include {reached} ({chain})"
+
+
+if __name__ == "__main__":
+    sys.exit("\n".join(violations(Path(__file__).resolve().parents[1])) or 0)
