@@ -2,13 +2,12 @@
 #include "ops/pooling/pooling.h"
 
 #include <ATen/TensorSubclassLikeUtils.h>
-#include <ATen/core/LegacyTypeDispatch.h>
+#include <ATen/core/grad_mode.h>
 #include <ATen/native/Pool.h>
 #include <ATen/ops/adaptive_max_pool2d_meta.h>
 #include <ATen/ops/adaptive_max_pool3d_meta.h>
 #include <ATen/ops/avg_pool2d_meta.h>
 #include <ATen/ops/avg_pool3d_meta.h>
-#include <ATen/ops/max_pool2d.h>
 #include <ATen/ops/max_pool2d_with_indices.h>
 #include <ATen/ops/max_pool2d_with_indices_meta.h>
 
@@ -54,27 +53,26 @@ void max_pool2d_with_indices(const Tensor& self, IntArrayRef size, IntArrayRef s
                 view_of(out), view_of(indices));
 }
 
-// Indices are two thirds or more of what max pooling writes, so this leaves them out.
+// Derivatives need the indices, and tracers and lazy tensors need the dispatcher.
+bool may_skip_indices(const Tensor& self) {
+  const bool needs_derivative =
+      (at::GradMode::is_enabled() && self.requires_grad()) || self._fw_grad(/*level=*/0).defined();
+  return !needs_derivative && !at::isTensorSubclassLike(self) && !self.is_neg() &&
+         !self._is_zerotensor();
+}
+
+// Indices are most of what max pooling writes, so this leaves them out where it can.
 Tensor max_pool2d(const Tensor& self, IntArrayRef size, IntArrayRef stride, IntArrayRef padding,
                   IntArrayRef dilation, bool ceil_mode) {
+  if (!may_skip_indices(self)) {
+    return std::get<0>(
+        at::max_pool2d_with_indices(self, size, stride, padding, dilation, ceil_mode));
+  }
   structured::Call<structured_max_pool2d_with_indices, 2> call(Form::kFunctional, {});
   call.meta(self, size, stride, padding, dilation, ceil_mode);
   ops::max_pool(gpu_of(self), view_of(self), sliding(2, size, stride, padding, dilation),
                 view_of(call.outputs[0]), std::nullopt);
   return std::move(call.outputs[0]);
-}
-
-// Derivatives need the indices, and tracers expect the operator to decompose as it does elsewhere.
-Tensor max_pool2d_autograd(const Tensor& self, IntArrayRef size, IntArrayRef stride,
-                           IntArrayRef padding, IntArrayRef dilation, bool ceil_mode) {
-  const bool needs_derivative =
-      (at::GradMode::is_enabled() && self.requires_grad()) || self._fw_grad(/*level=*/0).defined();
-  if (needs_derivative || at::isTensorSubclassLike(self)) {
-    return std::get<0>(
-        at::max_pool2d_with_indices(self, size, stride, padding, dilation, ceil_mode));
-  }
-  const at::AutoDispatchBelowADInplaceOrView below_autograd;
-  return at::max_pool2d(self, size, stride, padding, dilation, ceil_mode);
 }
 
 // The remaining operators have no meta function, so their arguments are checked here.
@@ -197,7 +195,6 @@ TORCH_LIBRARY_IMPL(aten, PrivateUse1, library) {
   add_adaptive_average_pool(library, 2, {"_adaptive_avg_pool2d", "adaptive_avg_pool2d.out"});
   add_adaptive_average_pool(library, 3, {"_adaptive_avg_pool3d", "adaptive_avg_pool3d.out"});
 
-  add_kernel(library, "max_pool2d", max_pool2d);
   add_structured<structured_max_pool2d_with_indices, 2>(
       library, {"max_pool2d_with_indices", "max_pool2d_with_indices.out"}, max_pool2d_with_indices);
   add_kernel(library, "max_pool3d_with_indices", max_pool3d_with_indices);
@@ -208,8 +205,9 @@ TORCH_LIBRARY_IMPL(aten, PrivateUse1, library) {
       library, {"adaptive_max_pool3d", "adaptive_max_pool3d.out"}, adaptive_max_pool<3>);
 }
 
+// With a kernel for the device itself, torch.export would no longer decompose this operator.
 TORCH_LIBRARY_IMPL(aten, AutogradPrivateUse1, library) {
-  library.impl("max_pool2d", TORCH_FN(max_pool2d_autograd));
+  add_kernel(library, "max_pool2d", max_pool2d);
 }
 
 }  // namespace pumice::aten

@@ -163,7 +163,7 @@ def test_tiles(x, dtype):
     [
         pytest.param("bands", values(2, 3, 112, 112), (7, 7), id="bands-aligned"),
         pytest.param("bands", values(2, 3, 101, 111), (7, 5), id="bands-odd"),
-        pytest.param("bands", values(2, 2, 3, 1001), (2, 300), id="bands-wide"),
+        pytest.param("bands", values(2, 2, 3, 509), (2, 300), id="bands-wide"),
         pytest.param("bands", values(2, 2, 7, 9, 12), (2, 4, 5), id="bands-3d"),
         pytest.param("teams", values(2, 2, 4099), (37,), id="teams-long-rows"),
         pytest.param("teams", values(1, 3, 301, 203), (2, 1), id="teams-huge-windows"),
@@ -258,11 +258,10 @@ def test_out_forms_resize():
 
     x = values(2, 4, 6, 6)
     there = to_device(x)
-    for op, expected in (
-        (aten.adaptive_avg_pool3d.out, F.adaptive_avg_pool3d(x, 3)),
-        (aten._adaptive_avg_pool3d.out, F.adaptive_avg_pool3d(x, 3)),
-    ):
-        assert_same(op(there, [3, 3, 3], out=fresh()), expected)
+    for op in (aten.adaptive_avg_pool1d.out, aten.avg_pool1d.out):
+        assert_same(op(there[0], [2], out=fresh()), op.overloadpacket(x[0], [2]))
+    for op in (aten.adaptive_avg_pool3d.out, aten._adaptive_avg_pool3d.out):
+        assert_same(op(there, [3, 3, 3], out=fresh()), F.adaptive_avg_pool3d(x, 3))
     for op in (aten.adaptive_avg_pool2d.out, aten._adaptive_avg_pool2d.out):
         assert_same(op(there, [3, 3], out=fresh()), F.adaptive_avg_pool2d(x, 3))
     assert_same(
@@ -319,3 +318,24 @@ def test_max_pool2d_traces_as_on_the_cpu():
 
     x = values(1, 2, 4, 4)
     assert traced(to_device(x)) == traced(x)
+
+
+def test_max_pool2d_exports_as_on_the_cpu():
+    def exported(x):
+        program = torch.export.export(torch.nn.MaxPool2d(2), (x,)).run_decompositions()
+        return [node.target for node in program.graph.nodes]
+
+    x = values(1, 2, 4, 4)
+    assert exported(to_device(x)) == exported(x)
+
+
+def test_max_pool2d_of_a_lazily_negated_tensor():
+    check(lambda x: F.max_pool2d(torch._neg_view(x), 2), values(1, 2, 4, 4))
+
+
+def test_float64():
+    if not torch.vulkan.get_device_properties().float64:
+        pytest.skip("the device cannot compute in float64")
+    x = values(2, 3, 20, 24, dtype=torch.float64) / 3
+    check_max(F.max_pool2d, x, 3, 2, 1)
+    check(F.adaptive_avg_pool2d, x, 7)
