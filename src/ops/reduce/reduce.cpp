@@ -1,0 +1,168 @@
+#include "ops/reduce/reduce.h"
+
+namespace pumice::ops {
+namespace {
+
+using Fields = Accumulator::Fields;
+
+// The loads that a thread keeps in flight, of 16 bytes and of one element.
+constexpr int64_t kWideSteps = 4;
+constexpr int64_t kNarrowSteps = 8;
+
+// Across rows, a workgroup reads pieces of at least this size.
+constexpr int64_t kCoalescedBytes = 128;
+
+// Along rows, teams shrink no further than this, which most devices combine without a barrier.
+constexpr int64_t kSmallTeam = 32;
+
+// This many workgroups keep a compute unit's loads flowing.
+constexpr int64_t kGroupsPerComputeUnit = 4;
+
+// Slices shorter than this do not repay a second pass.
+constexpr int64_t kBatchesInSlice = 4;
+
+// What the passes of one reduction have in common.
+struct Job {
+  Device& device;
+  const Reduction& op;
+  DType dtype;
+  double divisor;
+
+  bool has_tally() const { return op.accumulator.fields != Fields::kNone; }
+  bool has_spread() const { return op.accumulator.fields == Fields::kMoments; }
+  int64_t groups_to_fill_device() const {
+    return device.capabilities().compute_units * kGroupsPerComputeUnit;
+  }
+};
+
+// A state for each slice of each row, field by field.
+struct Partials {
+  Partials(const Job& job, const Dims& sizes) : values(job.device, computed_as(job.dtype), sizes) {
+    if (job.has_tally()) tallies.emplace(job.device, DType::kUInt64, sizes);
+    if (job.has_spread()) spreads.emplace(job.device, computed_as(job.dtype), sizes);
+  }
+
+  Scratch values;
+  std::optional<Scratch> tallies;
+  std::optional<Scratch> spreads;
+};
+
+// Smaller teams spend less on combining, so they are preferred while the device stays full.
+Teams plan_teams(const Job& job, const Rows& rows) {
+  const int64_t steps = rows.run_length() > 1 ? kWideSteps : kNarrowSteps;
+  Teams teams = rows.covering_teams(job.device, steps, kCoalescedBytes);
+  while (teams.size > (rows.is_across() ? 1 : kSmallTeam) &&
+         rows.groups_in_slice(job.device, teams) >= 2 * job.groups_to_fill_device()) {
+    teams.size /= 2;
+  }
+  return teams;
+}
+
+int64_t plan_slices(const Job& job, const Rows& rows, const Teams& teams) {
+  const int64_t wanted = job.groups_to_fill_device() / rows.groups_in_slice(job.device, teams);
+  return std::max<int64_t>(1, std::min(wanted, rows.batches_in_row(teams) / kBatchesInSlice));
+}
+
+void read_elements(Launch& launch, const Job& job, const View& input) {
+  launch.define("READS_PARTIALS", 0)
+      .define_text("ENTER", job.op.accumulator.enter)
+      .define("CASTS_INPUT", input.dtype != job.dtype)
+      .read("src", input);
+}
+
+void read_partials(Launch& launch, const Partials& partials) {
+  launch.define("READS_PARTIALS", 1).read("src", partials.values.view());
+  if (partials.tallies) launch.read("tallies", partials.tallies->view());
+  if (partials.spreads) launch.read("spreads", partials.spreads->view());
+}
+
+void write_partials(Launch& launch, const Partials& partials) {
+  launch.define("WRITES_PARTIALS", 1).write("dst", partials.values.view());
+  if (partials.tallies) launch.write("tallies", partials.tallies->view());
+  if (partials.spreads) launch.write("spreads", partials.spreads->view());
+}
+
+void write_results(Launch& launch, const Job& job, const Rows& rows,
+                   std::span<const View> results) {
+  launch.define("WRITES_PARTIALS", 0)
+      .define_text("FINISH", job.op.finish)
+      .set_value("divisor", job.divisor)
+      .write("dst", results[0])
+      .set_indices("dst_kept_strides", rows.kept().strides(1));
+  if (results.size() == 1) return;
+  launch.define_text("FINISH_SECOND", job.op.second.value())
+      .write("second", results[1])
+      .set_indices("second_kept_strides", rows.kept().strides(2));
+}
+
+// `bind` says where the pass reads and writes.
+template <class Bind>
+void run_pass(const Job& job, const Rows& rows, const Teams& teams, Bind bind) {
+  Launch launch(job.device, "ops/reduce/reduce.comp");
+  launch.label(job.op.name)
+      .use_subgroups()
+      .compute_in(job.dtype)
+      .define("HAS_TALLY", job.has_tally())
+      .define("HAS_SPREAD", job.has_spread())
+      .define_text("IDENTITY", job.op.accumulator.identity)
+      .define_text("COMBINE", job.op.accumulator.combine);
+  bind(launch);
+  launch.set_indices("src_kept_strides", rows.kept().strides(0))
+      .set_indices("src_reduced_strides", rows.reduced().strides(0))
+      .set_index("slices", teams.slices);
+  rows.run(job.device, launch, teams);
+}
+
+void reduce_in_two_passes(const Job& job, const Rows& rows, const Teams& teams, const View& input,
+                          std::span<View> results) {
+  // Partials lie in the order in which the first pass numbers its rows; so must the results.
+  Dims sizes = rows.kept().sizes().reversed();
+  for (int i = 0; i < std::ssize(results); ++i) {
+    results[i].sizes = sizes;
+    results[i].strides = rows.kept().strides(i + 1).reversed();
+  }
+  sizes.insert(0, teams.slices);
+  const Partials partials(job, sizes);
+  run_pass(job, rows, teams, [&](Launch& launch) {
+    read_elements(launch, job, input);
+    write_partials(launch, partials);
+  });
+
+  const Rows slices({&partials.values.view(), 1}, results, DimSet().set(0), Rows::Runs::kNone);
+  run_pass(job, slices, plan_teams(job, slices), [&](Launch& launch) {
+    read_partials(launch, partials);
+    write_results(launch, job, slices, results);
+  });
+}
+
+}  // namespace
+
+void reduce(Device& device, const Reduction& op, DType dtype, const View& input, DimSet dims,
+            const ReductionOutputs& outputs, double correction) {
+  if (op.domain == Reduction::Domain::kReal && !is_float(dtype)) {
+    fail<Unsupported>(op.name.text(), " has no kernel for ", name_of(dtype));
+  }
+  if (outputs.first.count() == 0) return;
+
+  const auto per_row = [&](const View& out) {
+    return out.rank() == input.rank() ? only_dims(out, ~dims) : out;
+  };
+  std::array<View, 2> views{per_row(outputs.first)};
+  if (outputs.second) views[1] = per_row(*outputs.second);
+  const std::span results(views.data(), outputs.second ? 2 : 1);
+
+  const bool is_ordered = op.accumulator.fields == Fields::kPosition;
+  const Rows rows({&input, 1}, results, dims, Rows::Runs::kAlongOrAcross,
+                  is_ordered ? LoopNest::Order::kLogical : LoopNest::Order::kMemory);
+  const auto length = static_cast<double>(rows.reduced().count());
+  const Job job{device, op, dtype, std::max(length - correction, 0.0)};
+  Teams teams = plan_teams(job, rows);
+  teams.slices = plan_slices(job, rows, teams);
+  if (teams.slices > 1) return reduce_in_two_passes(job, rows, teams, input, results);
+  run_pass(job, rows, teams, [&](Launch& launch) {
+    read_elements(launch, job, input);
+    write_results(launch, job, rows, results);
+  });
+}
+
+}  // namespace pumice::ops
