@@ -1,0 +1,10 @@
+// What the batch norm shaders share.
+#include "ops/math/math.glsl"
+
+#define load_channel(b, channel) T(load(b, (channel) * args.PASTE(b, _stride)))
+
+// In training, PyTorch takes a constant channel to 0 even without an epsilon.
+T invstd_of(T variance) {
+  const T padded = variance + args.epsilon;
+  return IS_TRAINING != 0 && padded == 0 ? T(0) : math_rsqrt(padded);
+}
