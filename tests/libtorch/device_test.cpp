@@ -1,5 +1,5 @@
 // The device from C++, with no Python in the process.
-#include <ATen/core/Tensor.h>
+#include <ATen/TensorOperators.h>
 #include <ATen/ops/allclose.h>
 #include <ATen/ops/conv2d.h>
 #include <ATen/ops/equal.h>
