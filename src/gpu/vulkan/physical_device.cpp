@@ -181,6 +181,10 @@ void find_subgroups(PhysicalDevice& device, const Properties& properties) {
   can.subgroups = size_is_known && device.features.v13.computeFullSubgroups != VK_FALSE &&
                   device.features.v12.shaderSubgroupExtendedTypes != VK_FALSE &&
                   (properties.v11.subgroupSupportedOperations & kNeeded) == kNeeded;
+  if (can.subgroups && device.sets_subgroup_size) {
+    can.threads =
+        std::min(can.threads, can.subgroup_size * properties.v13.maxComputeWorkgroupSubgroups);
+  }
 }
 
 // The largest shape that multiplies `type` and sums in float32.
