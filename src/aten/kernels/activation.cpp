@@ -56,9 +56,12 @@ void gelu(TensorIteratorBase& iterator, const Tensor& /*self*/, std::string_view
   (approximate == "none" ? exact : by_tanh)(iterator);
 }
 
-void glu(TensorIteratorBase& iterator, const Tensor& /*self*/, int64_t /*dim*/) {
+// The halves that ATen's iterator borrows do not outlive its meta function.
+void glu(TensorIteratorBase& iterator, const Tensor& self, int64_t dim) {
   static const Elementwise row("glu");
-  row(iterator);
+  const int64_t half = self.size(dim) / 2;
+  row.into(iterator.output(), self.scalar_type(), self.narrow(dim, 0, half),
+           self.narrow(dim, half, half));
 }
 
 Tensor prelu(const Tensor& self, const Tensor& weight) {
