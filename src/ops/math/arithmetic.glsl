@@ -5,16 +5,16 @@ const float MATH_TINY = 1.0 / 18446744073709551616.0;  // 2^-64
 const float MATH_HUGE = 18446744073709551616.0;
 
 // target - x * y, where the two nearly cancel.
-#define MATH_DEFINE_RESIDUAL(Real)                                        \
-  precise Real math_residual(Real target, Real x, Real y) {               \
-    const Real x_head = math_head(x), x_tail = x - x_head;                \
-    const Real y_head = math_head(y), y_tail = y - y_head;                \
-    const Real rest = fma(-x_head, y_tail, fma(-x_head, y_head, target)); \
-    return fma(-x_tail, y_tail, fma(-x_tail, y_head, rest));              \
+#define MATH_DEFINE_RESIDUAL(Real)                                                         \
+  precise Real math_residual(Real target, Real x, Real y) {                                \
+    const Real x_head = math_head(x), x_tail = x - x_head;                                 \
+    const Real y_head = math_head(y), y_tail = y - y_head;                                 \
+    return target - x_head * y_head - x_head * y_tail - x_tail * y_head - x_tail * y_tail; \
   }
 
 MATH_DEFINE_RESIDUAL(float)
 
+// A quotient below 2^-100 may stay unrefined, where its correction is flushed as a denormal.
 precise float math_divide(float a, float b) {
   const float scale = abs(b) > MATH_HUGE                ? math_power_of_two(-8)
                       : min(abs(a), abs(b)) < MATH_TINY ? math_power_of_two(48)
@@ -32,7 +32,7 @@ precise float math_sqrt(float x) {
   const float square = x * (is_tiny ? MATH_HUGE : 0.25);
   const float inverse = inversesqrt(square);
   const float estimate = square * inverse;
-  const float root = fma(math_residual(square, estimate, estimate), 0.5 * inverse, estimate);
+  const float root = estimate + math_residual(square, estimate, estimate) * (0.5 * inverse);
   if (square == 0 || square == INFINITY) return square;
   return square > 0 ? root * (is_tiny ? math_power_of_two(-32) : 2) : NAN;
 }

@@ -4,6 +4,9 @@
 // place (ulp). They ask no more of the built-ins than Vulkan promises, and do not need fma() to be
 // fused. Each is `precise`, so that a driver keeps its order of operations. Denormals count as zero
 // on a device that flushes them. Polynomials are minimax fits over the range that their users give.
+//
+// `precise` does not reach into fma(), which a driver may take apart and regroup. Steps that rely
+// on cancellation are therefore written with plain operators.
 #ifndef MATH_GLSL
 #define MATH_GLSL
 
