@@ -13,7 +13,6 @@ namespace {
 constexpr int64_t kBlockWords = 4;
 constexpr int64_t kOperationsPerBlock = 100;
 
-constexpr ElementwiseOp kIsBelow{"bernoulli", 2, "a < b", ElementwiseOp::kReal};
 constexpr ElementwiseOp kScaleKept{"dropout", 3, "a * b * c", ElementwiseOp::kReal};
 
 // A launch of sample.comp for one of distributions.glsl. The caller adds the parameters.
@@ -73,10 +72,11 @@ void bernoulli(Device& device, Draw draw, double probability, const View& out) {
 }
 
 void bernoulli(Device& device, Draw draw, const View& probabilities, const View& out) {
+  static const ElementwiseOp& is_below = elementwise_op("lt");
   const DType dtype = computed_as(probabilities.dtype);
   const Scratch chances(device, dtype, out.sizes);
   uniform(device, draw, 0, 1, chances.view());
-  elementwise(device, kIsBelow, dtype, {chances.view(), probabilities}, out);
+  elementwise(device, is_below, dtype, {chances.view(), probabilities}, out);
 }
 
 void dropout(Device& device, Draw draw, double probability, const View& input, const View& kept,
