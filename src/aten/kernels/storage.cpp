@@ -78,7 +78,23 @@ Tensor& set_empty_(Tensor& self) {
 // With one stream a device, memory is never in use on another.
 void record_stream(Tensor& /*self*/, at::Stream /*stream*/) {}
 
+bool is_dense_here_or_on_host(const Tensor& tensor) {
+  return tensor.key_set().has(c10::DispatchKey::Dense) &&
+         (tensor.is_cpu() || tensor.is_privateuseone());
+}
+
+// PyTorch asks this before `self.data = from`, and knows only its own devices. On a no, Module.to
+// makes new parameters, which unties shared weights and leaves an optimizer holding the old ones.
+bool can_take_data(const Tensor& self, const Tensor& from) {
+  return (is_dense_here_or_on_host(self) && is_dense_here_or_on_host(from)) ||
+         self.unsafeGetTensorImpl()->has_compatible_shallow_copy_type(from.key_set());
+}
+
 }  // namespace
+
+TORCH_LIBRARY_IMPL(aten, AutogradPrivateUse1, library) {
+  library.impl("_has_compatible_shallow_copy_type", can_take_data);
+}
 
 TORCH_LIBRARY_IMPL(aten, PrivateUse1, library) {
   library.impl("empty.memory_format", new_tensor);
@@ -88,6 +104,7 @@ TORCH_LIBRARY_IMPL(aten, PrivateUse1, library) {
   library.impl("set_.source_Storage", at::native::set_);
   library.impl("set_.source_Storage_storage_offset", set_storage_);
   library.impl("set_.source_Tensor", at::native::set_tensor_);
+  library.impl("_has_compatible_shallow_copy_type", can_take_data);
   library.impl("is_set_to", at::native::is_set_to);
   library.impl("record_stream", record_stream);
 
