@@ -1,10 +1,15 @@
 #include "aten/core/fallback.h"
 
+#include <ATen/CPUGeneratorImpl.h>
 #include <ATen/native/CPUFallback.h>
 
+#include <algorithm>
+#include <array>
 #include <cstdlib>
 #include <mutex>
+#include <random>
 
+#include "aten/core/generator.h"
 #include "aten/core/kernel.h"
 #include "pumice/libtorch.h"
 
@@ -27,6 +32,33 @@ std::string_view fallback_mode() {
   TORCH_CHECK(mode == "warn" || mode == "error" || mode == "quiet",
               "PUMICE_FALLBACK must be warn, error or quiet, not '", mode, "'");
   return mode;
+}
+
+at::Generator cpu_generator_for(Draw draw) {
+  // The CPU's generator keeps only 32 bits of its seed, so all of the draw is mixed into those.
+  std::seed_seq mixer{draw.seed, draw.seed >> 32, draw.number, draw.number >> 32};
+  std::array<uint32_t, 1> seed{};
+  mixer.generate(seed.begin(), seed.end());
+  return at::detail::createCPUGenerator(seed[0]);
+}
+
+// A random operator follows and advances the device's generator, wherever it runs.
+void replace_generator(const c10::OperatorHandle& op, torch::jit::Stack& stack) {
+  const std::vector<c10::Argument>& declared = op.schema().arguments();
+  const auto parameter = std::ranges::find_if(declared, [](const c10::Argument& argument) {
+    return *argument.type() == *c10::getTypePtr<std::optional<at::Generator>>();
+  });
+  if (parameter == declared.end()) return;
+  const size_t count = declared.size();
+  const auto arguments = torch::jit::last(stack, count);
+  const auto on_device = std::ranges::find_if(arguments, [](const c10::IValue& argument) {
+    return argument.isTensor() && argument.toTensor().is_privateuseone();
+  });
+  c10::IValue& generator = torch::jit::peek(stack, parameter - declared.begin(), count);
+  TORCH_CHECK(on_device != arguments.end(),
+              "Expected a 'cpu' device type for generator but found 'vulkan'");
+  generator = cpu_generator_for(
+      next_draw(generator.toOptional<at::Generator>(), on_device->toTensor().device().index()));
 }
 
 void fall_back(const c10::OperatorHandle& op, torch::jit::Stack* stack) {
@@ -56,6 +88,7 @@ void note_fallback(const std::string& operator_name, std::string_view reason) {
 }
 
 void run_on_cpu(const c10::OperatorHandle& op, torch::jit::Stack* stack) {
+  replace_generator(op, *stack);
   // A view made on the CPU would come back as a copy.
   at::native::cpu_fallback(op, stack, /*error_on_views=*/true);
 }
