@@ -45,6 +45,17 @@ def _module_vulkan(
     return self.to(_device(device))
 
 
+class _HostFormatter(torch._tensor_str._Formatter):
+    """Chooses how to print a tensor from a copy of the few elements that are shown.
+
+    On the device that would take a dozen kernels, float64, and several waits for each element.
+    """
+
+    def __init__(self, tensor: torch.Tensor) -> None:
+        shown = tensor.detach().cpu() if tensor.device.type == "vulkan" else tensor
+        super().__init__(shown)  # type: ignore[no-untyped-call]
+
+
 def _warn_of_other_accelerator() -> None:
     # Counting CUDA devices opens none of them.
     if torch.backends.cuda.is_built() and torch.cuda.device_count() > 0:
@@ -56,10 +67,11 @@ def _warn_of_other_accelerator() -> None:
 
 
 def register(device_module: ModuleType) -> None:
-    torch.utils.rename_privateuse1_backend("vulkan")
+    torch.utils.backend_registration.rename_privateuse1_backend("vulkan")
     torch._register_device_module("vulkan", device_module)
-    # PyTorch cannot generate these, because its retired Vulkan back end holds two of the names.
     for owner, name, value in (
+        (torch._tensor_str, "_Formatter", _HostFormatter),
+        # PyTorch cannot generate these, because its retired Vulkan back end holds two of the names.
         (torch.Tensor, "vulkan", _tensor_vulkan),
         (torch.Tensor, "is_vulkan", property(lambda self: self.device.type == "vulkan")),
         (torch.nn.Module, "vulkan", _module_vulkan),

@@ -11,6 +11,7 @@ from pumice._vulkan.devices import (
     current_device,
     device,
     device_count,
+    get_amp_supported_dtype,
     get_device_name,
     get_device_properties,
     index_of,
@@ -33,10 +34,14 @@ from pumice._vulkan.memory import (
 )
 from pumice._vulkan.random import (
     get_rng_state,
+    get_rng_state_all,
     initial_seed,
     manual_seed,
     manual_seed_all,
+    seed,
+    seed_all,
     set_rng_state,
+    set_rng_state_all,
 )
 
 __all__ = [
@@ -47,9 +52,11 @@ __all__ = [
     "device",
     "device_count",
     "empty_cache",
+    "get_amp_supported_dtype",
     "get_device_name",
     "get_device_properties",
     "get_rng_state",
+    "get_rng_state_all",
     "initial_seed",
     "is_available",
     "is_bf16_supported",
@@ -64,8 +71,11 @@ __all__ = [
     "memory_stats",
     "reset_accumulated_memory_stats",
     "reset_peak_memory_stats",
+    "seed",
+    "seed_all",
     "set_device",
     "set_rng_state",
+    "set_rng_state_all",
     "synchronize",
 ]
 
@@ -74,14 +84,12 @@ _initialized = True
 _is_in_bad_fork = _C.is_forked_child
 
 
-class Event(torch.Event):
+class Event:
     """A point in a device's stream, to wait for or to time."""
 
-    def __new__(cls, enable_timing: bool = False, blocking: bool = False) -> Event:
-        return super().__new__(cls, "vulkan", enable_timing=enable_timing, blocking=blocking)
-
-    def __init__(self, enable_timing: bool = False, blocking: bool = False) -> None:
-        pass
+    # A plain torch.Event, because PyTorch refuses a subclass as the argument of elapsed_time.
+    def __new__(cls, enable_timing: bool = False, blocking: bool = False) -> torch.Event:  # type: ignore[misc]
+        return torch.Event("vulkan", enable_timing=enable_timing, blocking=blocking)
 
 
 def current_stream(device: DeviceLike = None) -> torch.Stream:

@@ -58,6 +58,10 @@ def is_bf16_supported() -> bool:
     return True
 
 
+def get_amp_supported_dtype() -> list[torch.dtype]:
+    return [torch.float16, torch.bfloat16]
+
+
 def current_device() -> int:
     return _C.current_device()
 
