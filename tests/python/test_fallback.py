@@ -1,0 +1,129 @@
+"""Operators without a kernel run on the CPU, and never silently."""
+
+import itertools
+import warnings
+
+import pytest
+import torch
+
+import pumice
+from support.compare import assert_same, check, check_writes
+from support.process import run_python
+
+LIBRARY = torch.library.Library("pumice_test", "DEF")
+NUMBERS = itertools.count()
+
+
+@pytest.fixture
+def cpu_only():
+    """A new operator that has only a CPU kernel, and its name."""
+    name = f"triple_{next(NUMBERS)}"
+    LIBRARY.define(f"{name}(Tensor x) -> Tensor")
+    LIBRARY.impl(name, lambda x: x * 3, "CPU")
+    return getattr(torch.ops.pumice_test, name), f"pumice_test::{name}"
+
+
+@pytest.fixture
+def quiet(monkeypatch):
+    monkeypatch.setenv("PUMICE_FALLBACK", "quiet")
+
+
+@pytest.mark.parametrize(
+    ("mode", "name", "count"),
+    [
+        ("warn", "special_airy_ai", 1),
+        ("", "special_bessel_j0", 1),
+        ("quiet", "special_bessel_j1", 0),
+    ],
+)
+def test_every_call_is_counted_and_the_first_warns(monkeypatch, mode, name, count):
+    monkeypatch.setenv("PUMICE_FALLBACK", mode)
+    with warnings.catch_warnings(record=True) as caught:
+        warnings.simplefilter("always")
+        for _ in range(3):
+            check(getattr(torch.special, name.removeprefix("special_")), torch.randn(4))
+    assert [f"aten::{name}.out runs on the CPU" in str(w.message) for w in caught] == [True] * count
+    assert pumice.fallbacks()[f"aten::{name}.out"] == 3
+
+
+def test_the_setting_is_read_at_each_call(monkeypatch, cpu_only):
+    operator, name = cpu_only
+    x = torch.ones(1, device="vulkan")
+    monkeypatch.setenv("PUMICE_FALLBACK", "error")
+    with pytest.raises(NotImplementedError, match=f"{name} would run on the CPU"):
+        operator(x)
+    monkeypatch.setenv("PUMICE_FALLBACK", "loud")
+    with pytest.raises(RuntimeError, match="must be warn, error or quiet, not 'loud'"):
+        operator(x)
+    assert name not in pumice.fallbacks()
+    monkeypatch.setenv("PUMICE_FALLBACK", "quiet")
+    assert operator(x).item() == 3
+
+
+@pytest.mark.usefixtures("quiet")
+def test_results_are_right():
+    x = torch.randn(4, 4)
+    check(torch.linalg.slogdet, x.t())
+    check(lambda x, out: torch.linalg.inv(x, out=out), x, torch.empty(0))
+    z = torch.randn(4, 6, dtype=torch.complex64)
+    check(lambda z: z.conj() * z + 1, z)
+    check_writes(lambda view: view.mul_(2j), z[1:, ::2])
+    assert_same(torch.logspace(0, 1j, 5, device="vulkan"), torch.logspace(0, 1j, 5))
+
+
+@pytest.mark.usefixtures("quiet")
+def test_mixed_devices_are_refused():
+    with pytest.raises(RuntimeError, match="same device"):
+        torch.linalg.cross(torch.ones(3, device="vulkan"), torch.ones(3))
+
+
+@pytest.mark.usefixtures("quiet")
+@pytest.mark.parametrize(
+    "draw",
+    [
+        lambda **source: torch.randperm(50, device="vulkan", **source),
+        lambda **source: torch.poisson(torch.full((50,), 9.0, device="vulkan"), **source),
+        lambda **source: torch.randn(50, dtype=torch.float64, device="vulkan", **source),
+    ],
+)
+def test_random_operators_follow_the_devices_generator(draw):
+    cpu_state = torch.get_rng_state()
+    torch.vulkan.manual_seed(1)
+    first = draw().tolist()
+    assert draw().tolist() != first
+    assert draw(generator=torch.Generator("vulkan").manual_seed(1)).tolist() == first
+    assert torch.equal(torch.get_rng_state(), cpu_state)
+
+
+def test_device_without_float64():
+    run_python(
+        """
+        import os
+        from pytest import raises
+
+        assert not torch.vulkan.get_device_properties().float64
+        host = 1 + torch.arange(2000, dtype=torch.float64) * 2**-40
+        x = host.vulkan()
+        assert torch.equal(torch.cat([x[::2], x]).cpu(), torch.cat([host[::2], host]))
+        assert torch.full_like(x, 0.1)[5].item() == 0.1 and len(x.nonzero()) == 2000
+        assert str(x).startswith("tensor([1.0000, 1.0000, 1.0000,  ...,")
+        for make in (torch.arange, torch.linspace, torch.logspace):
+            torch.testing.assert_close(make(-2, 2.5, 10, device="vulkan").cpu(), make(-2, 2.5, 10))
+        with raises(NotImplementedError, match="cannot compute in float64"):
+            x * x
+
+        os.environ["PUMICE_FALLBACK"] = "quiet"
+        assert torch.equal((x * x).cpu(), host * host)
+        assert torch.equal(x.float().cpu(), host.float())
+        assert torch.equal(torch.cat([x, x.float()]).cpu(), torch.cat([host, host.float()]))
+        assert torch.arange(1, 2, 0.1, dtype=torch.float64, device="vulkan")[1].item() == 1.1
+        assert pumice.fallbacks()["aten::mul.Tensor"] == 1
+
+        cpu_state = torch.get_rng_state()
+        out, kept = torch.native_dropout(x, 0.5, True)
+        assert torch.equal(out.cpu(), host * kept.cpu() * 2)
+        assert torch.equal(torch.get_rng_state(), cpu_state)
+        """,
+        PUMICE_LIMITS="float64=0",
+        PUMICE_FALLBACK="error",
+    )
