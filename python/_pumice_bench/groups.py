@@ -131,7 +131,7 @@ def _convolutions(name: str, side: int) -> dict[tuple[int, ...], None]:
     def note(layer: nn.Module, inputs: tuple[torch.Tensor]) -> None:
         if isinstance(layer, nn.Conv2d):
             shape = (layer.out_channels, layer.kernel_size[0], layer.stride[0], layer.groups)
-            found[layer.in_channels, inputs[0].shape[-1], *shape] = None
+            found[(layer.in_channels, inputs[0].shape[-1], *shape)] = None
 
     model = torchvision.models.get_model(name).eval()
     for layer in model.modules():
@@ -148,9 +148,10 @@ def conv(small: bool) -> Iterator[Case]:
     for images, channels, size, filters, window, stride, groups in layers:
         shapes = (images, channels, size, size), (filters, channels // groups, window, window)
         outputs = images * filters * ((size - 1) // stride + 1) ** 2
+        name = f"{channels}>{filters} {window}x{window}/{stride} g{groups} on {size}"
         for layout_name, layout in LAYOUTS.items():
             yield Case(
-                f"{channels}>{filters} {window}x{window}/{stride} g{groups} on {size}, {layout_name}",
+                f"{name}, {layout_name}",
                 HALF,
                 _random(*shapes, layout=layout),
                 partial(F.conv2d, stride=stride, padding=window // 2, groups=groups),

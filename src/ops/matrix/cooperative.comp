@@ -28,7 +28,7 @@ const int B_LAYOUT =
     B_IS_BY_DEPTH ? gl_CooperativeMatrixLayoutRowMajor : gl_CooperativeMatrixLayoutColumnMajor;
 
 // Afterwards, the same memory carries each subgroup's fragments of sums to its threads.
-const uint SUMS_PITCH = FRAGMENT_COLUMNS / 4 + 1;
+const uint SUMS_PITCH = PART_COLUMNS / 4 + 1;
 const uint SUMS_RUNS = SUMS_PITCH * FRAGMENT_ROWS;
 
 shared uvec4 runs[max(STAGES * (A_RUNS + B_RUNS), THREADS / SUBGROUP_SIZE * SUMS_RUNS)];
@@ -74,24 +74,30 @@ void multiply_tiles(uint stage) {
   }
 }
 
-// Which thread holds which element of a fragment is unknown, so it goes through shared memory.
-void store_fragment(Sums fragment, index_t batch, index_t first_row, index_t first_column) {
-  const uint RUNS_IN_ROW = FRAGMENT_COLUMNS / OUTPUT_RUN;
+// Which thread holds which element of a fragment is unknown, so sums go through shared memory: a
+// strip of fragments at a time. The loops are kept rolled, as the epilogue is long.
+void store_strip(uint strip, index_t batch, index_t first_row, index_t first_column) {
+  const uint RUNS_IN_ROW = PART_COLUMNS / OUTPUT_RUN;
   const uint start = gl_SubgroupID * SUMS_RUNS;
   subgroupBarrier();
-  coopMatStore(fragment, runs, start, SUMS_PITCH, gl_CooperativeMatrixLayoutRowMajor);
+  UNROLLED(i, FRAGMENTS_DOWN) {
+    if (i != strip) continue;
+    UNROLLED(j, FRAGMENTS_ACROSS) {
+      coopMatStore(sums[i][j], runs, start + j * FRAGMENT_COLUMNS / 4, SUMS_PITCH,
+                   gl_CooperativeMatrixLayoutRowMajor);
+    }
+  }
   subgroupBarrier();
-  UNROLLED(turn, (FRAGMENT_ROWS * RUNS_IN_ROW + SUBGROUP_SIZE - 1) / SUBGROUP_SIZE) {
-    const uint run = turn * SUBGROUP_SIZE + gl_SubgroupInvocationID;
+  [[dont_unroll]] for (uint run = gl_SubgroupInvocationID; run < FRAGMENT_ROWS * RUNS_IN_ROW;
+                       run += SUBGROUP_SIZE) {
     const uint row = run / RUNS_IN_ROW;
     const uint column = run % RUNS_IN_ROW * OUTPUT_RUN;
-    if (row >= FRAGMENT_ROWS) break;
     float values[OUTPUT_RUN];
     UNROLLED(quad, OUTPUT_RUN / 4) {
       const vec4 four = uintBitsToFloat(runs[start + row * SUMS_PITCH + column / 4 + quad]);
       UNROLLED(i, 4) values[quad * 4 + i] = four[i];
     }
-    store_sums(batch, first_row + row, first_column + column, values);
+    store_sums(batch, first_row + strip * FRAGMENT_ROWS + row, first_column + column, values);
   }
 }
 
@@ -103,10 +109,7 @@ void main() {
   sum_over_depth(tile);
 
   barrier();
-  UNROLLED(i, FRAGMENTS_DOWN) {
-    UNROLLED(j, FRAGMENTS_ACROSS) {
-      store_fragment(sums[i][j], tile.output_batch, tile.row + part_row() + i * FRAGMENT_ROWS,
-                     tile.column + part_column() + j * FRAGMENT_COLUMNS);
-    }
+  [[dont_unroll]] for (uint strip = 0; strip < FRAGMENTS_DOWN; ++strip) {
+    store_strip(strip, tile.output_batch, tile.row + part_row(), tile.column + part_column());
   }
 }

@@ -31,9 +31,10 @@ OPINFO_TOLERANCE = {torch.float32: {"atol": 1e-4, "rtol": 1.3e-6}}
     (*FLOATS, torch.int8, torch.int64),
 )
 def test_opinfo(op, dtype):
-    # linear adds its bias to an already rounded product unless the input flattens to a matrix.
+    # On every device, ATen's linear adds a bias to the rounded product unless its input is a matrix.
     def rounds_once(sample):
-        return op.name != "nn.functional.linear" or dtype not in HALVES or sample.input.dim() != 1
+        has_bias = op.name == "nn.functional.linear" and len(sample.args) == 2
+        return dtype not in HALVES or not has_bias or sample.input.dim() == 2
 
     check_opinfo(op, dtype, OPINFO_TOLERANCE.get(dtype), keep=rounds_once)
 
