@@ -107,7 +107,7 @@ def skinny(small: bool) -> Iterator[Case]:
             yield Case(f"{rows} by {outputs}x{inputs}", HALF, shapes, F.linear)
 
 
-def _model(name: str) -> nn.Module:
+def calibrated_model(name: str) -> nn.Module:
     """Random weights, with batch norm fitted to random images so that values stay in range."""
     import torchvision
 
@@ -160,7 +160,7 @@ def conv(small: bool) -> Iterator[Case]:
 
 
 def _model_and_images(name: str, batch: int, side: int) -> tuple[nn.Module, torch.Tensor]:
-    return _model(name), torch.randn(batch, 3, side, side)
+    return calibrated_model(name), torch.randn(batch, 3, side, side)
 
 
 def models(small: bool) -> Iterator[Case]:

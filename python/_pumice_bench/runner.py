@@ -75,14 +75,16 @@ class BackEnd:
         self._process.communicate()
 
 
-def _relative_error(results: list[torch.Tensor], reference: list[torch.Tensor]) -> float:
+def relative_error(results: list[torch.Tensor], reference: list[torch.Tensor]) -> float:
     errors = []
     for got, wanted in zip(results, reference, strict=True):
         if got.shape != wanted.shape:
             errors.append(math.inf)
         elif wanted.is_floating_point():
             errors.append(
-                ((got.float() - wanted).norm() / wanted.norm()).nan_to_num(math.inf).item()
+                ((got.float() - wanted).norm() / wanted.norm())
+                .nan_to_num(math.inf, math.inf)
+                .item()
             )
         else:
             errors.append(0.0 if torch.equal(got, wanted) else math.inf)
@@ -108,7 +110,7 @@ class Comparison:
             self.peer.ask("save_reference", paths[2])
             ours = self.ours.receive()
             *results, reference = (torch.load(path, mmap=True) for path in paths)
-            error, peer_error = (_relative_error(each, reference) for each in results)
+            error, peer_error = (relative_error(each, reference) for each in results)
         if error == math.inf or error > max(ERROR_BOUNDS[case.dtype], 2 * peer_error):
             raise BenchmarkError(
                 f"{case.name} in {case.dtype} is wrong: relative error {error:.2g}"

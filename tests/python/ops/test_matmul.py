@@ -31,7 +31,7 @@ OPINFO_TOLERANCE = {torch.float32: {"atol": 1e-4, "rtol": 1.3e-6}}
     (*FLOATS, torch.int8, torch.int64),
 )
 def test_opinfo(op, dtype):
-    # On every device, ATen's linear adds a bias to the rounded product unless its input is a matrix.
+    # On any device, ATen's linear may add a bias to the rounded product unless given a matrix.
     def rounds_once(sample):
         has_bias = op.name == "nn.functional.linear" and len(sample.args) == 2
         return dtype not in HALVES or not has_bias or sample.input.dim() == 2
