@@ -48,7 +48,7 @@ def _self_test(device: str) -> list[str]:
     """What went wrong, if anything."""
     generator = torch.Generator().manual_seed(0)
     inputs = [torch.rand(shape, generator=generator) for shape in ((2, 16, 32, 40), (8, 16, 3, 3))]
-    failures = []
+    failures: list[str] = []
     for dtype, bound in ERROR_BOUNDS.items():
         rounded = [x.to(dtype) for x in inputs]
         for name, test in SELF_TESTS.items():
