@@ -4,7 +4,6 @@ project(pumice LANGUAGES CXX)
 option(PUMICE_TORCH "Build the PyTorch adapter; without it only libpumice is built" ON)
 option(PUMICE_PYTHON "Build the Python extension" ${PUMICE_TORCH})
 option(PUMICE_TESTS "Build the C++ tests and examples" OFF)
-option(PUMICE_WARNINGS_ARE_ERRORS "Stop at the compiler's first warning" OFF)
 
 set(CMAKE_CXX_STANDARD 20)
 set(CMAKE_CXX_STANDARD_REQUIRED ON)
@@ -24,7 +23,6 @@ include(cmake/Dependencies.cmake)
 # Vulkan's structures are filled in by naming only the fields that matter.
 add_compile_options(-Wall -Wextra -Wno-missing-field-initializers
                     $<$<CXX_COMPILER_ID:GNU>:-fno-semantic-interposition>)
-set(CMAKE_COMPILE_WARNING_AS_ERROR ${PUMICE_WARNINGS_ARE_ERRORS})
 
 file(GLOB_RECURSE shaders CONFIGURE_DEPENDS src/*.comp src/*.glsl)
 set(embedded ${PROJECT_BINARY_DIR}/embedded_shaders.cpp)

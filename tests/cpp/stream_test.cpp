@@ -48,9 +48,9 @@ TEST(Stream, GivesTheSameResultWithFewBarriersAsWithOneAfterEachDispatch) {
 }
 
 TEST(Stream, ServesSeveralThreads) {
-  std::vector<std::jthread> threads;
-  for (unsigned seed = 0; seed < 3; ++seed) {
-    threads.emplace_back([seed] { expect_stream_order(Device::get(0), seed); });
+  std::array<std::jthread, 3> threads;
+  for (unsigned seed = 0; seed < threads.size(); ++seed) {
+    threads[seed] = std::jthread([seed] { expect_stream_order(Device::get(0), seed); });
   }
 }
 

@@ -1,3 +1,5 @@
+import os
+
 import hypothesis
 import pytest
 import torch
@@ -18,6 +20,15 @@ hypothesis.settings.load_profile("seeded")
 
 # Test processes run side by side, and a software device wants the cores too.
 torch.set_num_threads(1)
+
+
+def pytest_addoption(parser):
+    parser.addoption("--all-dtypes", action="store_true", help="run OpInfo tests in every dtype")
+
+
+def pytest_configure(config):
+    if config.getoption("--all-dtypes"):
+        os.environ["PUMICE_TEST_ALL_DTYPES"] = "1"
 
 
 @pytest.fixture(autouse=True)

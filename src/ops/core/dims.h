@@ -19,10 +19,10 @@ class Dims {
   Dims() {}  // NOLINT(modernize-use-equals-default)
   Dims(std::span<const int64_t> values) { append(values); }
   Dims(std::initializer_list<int64_t> values) { append({values.begin(), values.size()}); }
-  Dims(const Dims& other) { append(other); }
-  Dims& operator=(const Dims& other) {
-    if (this != &other) std::ranges::copy(other, begin());
+  Dims(const Dims& other) noexcept { *this = other; }
+  Dims& operator=(const Dims& other) noexcept {  // NOLINT(bugprone-unhandled-self-assignment)
     size_ = other.size_;
+    for (int i = 0; i < size_; ++i) values_[i] = other.values_[i];
     return *this;
   }
 

@@ -1,5 +1,7 @@
 """Runs PyTorch's own OpInfo samples: functional, in-place and out=."""
 
+import os
+
 import pytest
 import torch
 from torch.testing._internal.common_methods_invocations import op_db
@@ -11,7 +13,12 @@ OPS = {op.full_name: op for op in op_db}
 
 
 def opinfo_cases(names, dtypes=DTYPES):
-    """Parametrises a test by `op` and `dtype`, over what the CPU or CUDA supports."""
+    """Parametrises a test by `op` and `dtype`, over what the CPU or CUDA supports.
+
+    A test names fewer `dtypes` to compile fewer kernels; --all-dtypes adds the rest.
+    """
+    if os.environ.get("PUMICE_TEST_ALL_DTYPES"):
+        dtypes = dict.fromkeys((*dtypes, *DTYPES))
     return pytest.mark.parametrize(
         ("op", "dtype"),
         [
