@@ -230,6 +230,7 @@ void Allocator::fail_out_of_memory(int64_t bytes) {
 }
 
 std::optional<Pointer> Allocator::find_mapped(const void* host) const {
+  if (is_forked_child()) return std::nullopt;
   const std::lock_guard lock(mutex_);
   for (const std::unique_ptr<Segment>& segment : segments_) {
     const vulkan::Block& block = segment->block;
@@ -241,6 +242,7 @@ std::optional<Pointer> Allocator::find_mapped(const void* host) const {
 }
 
 MemoryStats Allocator::stats() const {
+  refuse_forked_child();
   const std::lock_guard lock(mutex_);
   return stats_;
 }

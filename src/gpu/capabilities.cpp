@@ -30,6 +30,7 @@ constexpr auto kFeatures = std::to_array<Feature>({
 });
 
 constexpr auto kLimits = std::to_array<Limit>({
+    {"compute_units", &Capabilities::compute_units, 1},
     {"threads", &Capabilities::threads, 128},
     {"groups", &Capabilities::groups, 1},
     {"shared_bytes", &Capabilities::shared_bytes, 16384},

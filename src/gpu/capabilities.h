@@ -30,8 +30,7 @@ struct Capabilities {
   bool timestamps = false;
   bool overlap = true;  // independent dispatches may run at once
 
-  bool preserves_special_float16 = false;  // NaN, infinities and signed zeros
-  bool preserves_special_float32 = false;
+  bool preserves_special_float32 = false;  // NaN, infinities and signed zeros
   bool preserves_special_float64 = false;
 
   int64_t subgroup_size = 0;

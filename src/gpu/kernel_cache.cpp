@@ -7,6 +7,7 @@
 #include "gpu/compiler.h"
 #include "gpu/disk_cache.h"
 #include "gpu/error.h"
+#include "gpu/float_controls.h"
 #include "gpu/preamble.h"
 #include "gpu/settings.h"
 #include "gpu/shader_sources.h"
@@ -77,7 +78,9 @@ Kernel KernelCache::build(const Variant& variant) {
   const Target target = context_.physical.has_vulkan13() ? Target::kVulkan13 : Target::kVulkan12;
   const std::string source = write_source(variant, capabilities_, settings().check);
   const std::string spirv_key = compiler_identity(target) + with_dependencies(source);
-  const std::vector<uint32_t> spirv = cached_spirv(disk, spirv_key, source, target);
+  std::vector<uint32_t> spirv = cached_spirv(disk, spirv_key, source, target);
+  request_float_controls(spirv, {capabilities_.float16, capabilities_.preserves_special_float32,
+                                 capabilities_.preserves_special_float64});
 
   const std::string driver_key = vulkan::driver_identity(context_) + spirv_key;
   const std::optional<std::string> saved = disk.load(driver_key);

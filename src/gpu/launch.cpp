@@ -7,6 +7,7 @@
 
 #include "gpu/arithmetic.h"
 #include "gpu/error.h"
+#include "gpu/process.h"
 #include "gpu/settings.h"
 #include "gpu/vulkan/block.h"
 
@@ -114,17 +115,7 @@ Launch& Launch::add_buffer(Name name, Kind kind, const Array& array) {
   require(array.dtype);
   if (buffer_count_ == kMaxBuffers) fail<Unsupported>(options_.shader, " has too many buffers");
   const Range range = array.range;
-  uint64_t address = 0;
-  if (range.bytes > 0) {
-    const vulkan::Block& block = vulkan::Block::of(range.begin);
-    if (&block.context() != &device_.context()) {
-      fail("'", name.text(), "' of ", options_.shader, " is on another device");
-    }
-    if (range.bytes > block.bytes() - static_cast<int64_t>(range.begin.offset())) {
-      fail("'", name.text(), "' of ", options_.shader, " reaches past the end of its memory");
-    }
-    address = block.address() + range.begin.offset();
-  }
+  const uint64_t address = vulkan::Block::address_of(range, device_.context());
   accesses_[buffer_count_++] = {range, kind != Kind::kRead};
   largest_extent_ = std::max(largest_extent_, range.bytes);
   work_ += range.bytes;
@@ -188,11 +179,6 @@ Launch& Launch::set_float(Name name, float value) {
   return add_term(name, Kind::kFloat, 0).add_value(std::bit_cast<uint32_t>(value));
 }
 
-Launch& Launch::set_floats(Name name, std::span<const float> values) {
-  for (const float value : values) add_value(std::bit_cast<uint32_t>(value));
-  return add_term(name, Kind::kFloat, std::ssize(values));
-}
-
 Launch& Launch::set_value(Name name, Scalar value) {
   add_term(name, Kind::kValue, 0);
   if (compute_type_ == DType::kFloat64) return add_value(std::bit_cast<uint64_t>(value.real()));
@@ -229,11 +215,23 @@ void Launch::pack(Packer& packer, const Kernel& kernel) const {
   }
 }
 
+const Kernel& Launch::find_kernel() const {
+  refuse_forked_child();
+  const Variant variant{options_, std::span(terms_).first(term_count_)};
+  try {
+    return device_.kernels().get(variant);
+  } catch (const OutOfMemory&) {
+    // The driver needs room for the code, and empty blocks may be what fills the device.
+    device_.memory().release_cache();
+    return device_.kernels().get(variant);
+  }
+}
+
 void Launch::run_groups(int64_t count) {
   if (count == 0) return;
   const int64_t extent = std::max(largest_extent_, count * options_.threads);
   options_.wide_index = extent >= device_.capabilities().narrow_bytes;
-  const Kernel& kernel = device_.kernels().get({options_, std::span(terms_).first(term_count_)});
+  const Kernel& kernel = find_kernel();
   Packer packer;
   pack(packer, kernel);
   device_.stream().dispatch({.pipeline = kernel.pipeline.get(),

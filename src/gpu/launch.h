@@ -43,11 +43,10 @@ class Launch {
 
   // Run-time arguments, as args.name.
 
-  Launch& set_int(Name name, int64_t value);      // int
-  Launch& set_ints(Name name, Numbers values);    // int[]
-  Launch& set_uint64(Name name, uint64_t value);  // uint64_t
-  Launch& set_float(Name name, float value);      // float
-  Launch& set_floats(Name name, std::span<const float> values);
+  Launch& set_int(Name name, int64_t value);       // int
+  Launch& set_ints(Name name, Numbers values);     // int[]
+  Launch& set_uint64(Name name, uint64_t value);   // uint64_t
+  Launch& set_float(Name name, float value);       // float
   Launch& set_value(Name name, Scalar value);      // T; call compute_in first
   Launch& set_index(Name name, int64_t value);     // index_t: 32 bits, or 64 for large arrays
   Launch& set_indices(Name name, Numbers values);  // index_t[]
@@ -76,6 +75,7 @@ class Launch {
   Launch& add_buffer(Name name, Term::Kind kind, const Array& array);
   Launch& add_numbers(Name name, Term::Kind kind, Numbers values, bool is_array);
   void require(DType dtype) const;
+  const Kernel& find_kernel() const;
   void pack(Packer& packer, const Kernel& kernel) const;
 
   Device& device_;

@@ -22,9 +22,7 @@ std::string include(std::string_view path) { return concat("#include \"", path, 
 std::string device_constants(const VariantOptions& options, const Capabilities& capabilities) {
   return define("THREADS", options.threads) + define("WIDE_INDEX", options.wide_index) +
          define("SUBGROUP_SIZE", options.uses_subgroups ? capabilities.subgroup_size : 0) +
-         define("HAS_FLOAT16", capabilities.float16) +
-         define("PRESERVES_SPECIAL_FLOAT32", capabilities.preserves_special_float32) +
-         define("PRESERVES_SPECIAL_FLOAT64", capabilities.preserves_special_float64);
+         define("HAS_FLOAT16", capabilities.float16);
 }
 
 std::string constants(std::span<const Term> terms) {

@@ -29,8 +29,8 @@ constexpr size_t kMaxPendingCommands = 4096;
 }  // namespace
 
 Stream::Stream(const vulkan::Context& context, const Capabilities& capabilities)
-    : capabilities_(capabilities),
-      microseconds_per_tick_(context.physical.properties.limits.timestampPeriod / 1000.0),
+    : context_(context),
+      capabilities_(capabilities),
       faults_(context),
       queue_(std::make_unique<vulkan::Queue>(context)) {}
 
@@ -56,12 +56,12 @@ Ticket Stream::enqueue(const char* name, std::span<const Access> accesses, Appen
 }
 
 Ticket Stream::push(Command command) {
-  pending_.commands.push_back(std::move(command));
   if (!submitter_.joinable() && !is_shut_down_) {
     submitter_ = std::thread(&Stream::submit_in_background, this);
   } else if (std::exchange(submitter_is_asleep_, false)) {
     wake_submitter_.notify_one();
   }
+  pending_.commands.push_back(std::move(command));
   return ++last_;
 }
 
@@ -94,6 +94,8 @@ void Stream::dispatch(const Grid& grid) {
 
 Ticket Stream::copy(Range from, Pointer to) {
   const std::array accesses{Access{from, false}, Access{{to, from.bytes}, true}};
+  // A bad range found only when it is recorded would cost the whole batch.
+  for (const Access& access : accesses) vulkan::Block::address_of(access.range, context_);
   return enqueue("transfer", accesses,
                  [&](bool barrier) { push({Copy{from, to}, barrier, from.bytes}); });
 }
@@ -112,12 +114,13 @@ std::shared_ptr<Timestamp> Stream::timestamp() {
 
 double Stream::microseconds_between(const Timestamp& start, const Timestamp& end) {
   wait(std::max(start.ticket, end.ticket));
-  return static_cast<double>(static_cast<int64_t>(end.ticks - start.ticks)) *
-         microseconds_per_tick_;
+  const auto ticks = static_cast<int64_t>(end.ticks - start.ticks);
+  return static_cast<double>(ticks) * context_.physical.properties.limits.timestampPeriod / 1000;
 }
 
 Ticket Stream::finished() const {
   refuse_forked_child();
+  if (has_failed_) std::rethrow_exception(failure_);
   return queue_->finished();
 }
 
@@ -172,6 +175,7 @@ void Stream::flush() {
     queue_->submit(submitting_);
   } catch (...) {
     failure_ = std::current_exception();
+    has_failed_ = true;
     throw;
   }
 }

@@ -83,8 +83,8 @@ class Stream {
   void flush();
   void submit_in_background();
 
+  const vulkan::Context& context_;
   const Capabilities& capabilities_;
-  const double microseconds_per_tick_;
   FaultLog faults_;
   std::unique_ptr<vulkan::Queue> queue_;
   std::atomic<Ticket> last_ = 0;
@@ -102,6 +102,7 @@ class Stream {
   std::mutex submit_mutex_;
   Batch submitting_;
   std::exception_ptr failure_;  // once work is lost, every later wait throws
+  std::atomic<bool> has_failed_ = false;
 };
 
 }  // namespace pumice::gpu

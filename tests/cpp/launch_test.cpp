@@ -23,7 +23,7 @@ const bool has_shaders = [] {
     void main() {
       store(dst, 0, args.whole);
       store(dst, 1, args.wide >> 40);
-      store(dst, 2, args.reals[1]);
+      store(dst, 2, args.real);
       store(dst, 3, args.value);
       store(dst, 4, args.indices[2]);
       store(dst, 5, args.divisors[1].value);
@@ -32,7 +32,7 @@ const bool has_shaders = [] {
   gpu::add_shader({"divide.comp", R"(
     void main() {
       const index_t index = args.last - thread_index();
-      store(dst, thread_index(), quotient(index, args.by) == index / args.by.value);
+      store(dst, thread_index(), int(quotient(index, args.by) == index / args.by.value));
     })"});
   return true;
 }();
@@ -98,7 +98,7 @@ TEST(Launch, PassesEveryKindOfArgumentInEveryLayout) {
         .define_list("LIST", ops::Dims{1, 2})
         .set_int("whole", -3)
         .set_uint64("wide", uint64_t{5} << 40)
-        .set_floats("reals", std::array{0.5F, 1.5F, 2.5F})
+        .set_float("real", 1.5)
         .set_value("value", -(int64_t{1} << 40))
         .set_indices("indices", ops::Dims{6, 7, 8})
         .write("dst", out.view())

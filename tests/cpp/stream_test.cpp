@@ -83,6 +83,15 @@ TEST(Stream, LogsEachKernelInOrder) {
   EXPECT_GT(log.back().start_microseconds, 0);
 }
 
+TEST(Transfer, RefusesARangePastItsBlockAndCarriesOn) {
+  Device device(0, "");
+  const TestTensor array(device, DType::kFloat32, {2}, {1, 2});
+  const gpu::Buffer large = device.memory().allocate(8 * kMiB);
+  const auto copy = [&] { device.stream().copy({array.view().data, 8 * kMiB}, large.pointer()); };
+  EXPECT_CONTAINS(message_of(copy), "past the end");
+  EXPECT_EQ(array.values(), (std::vector<float>{1, 2}));
+}
+
 TEST(Transfer, RoundTripsThroughStagingAndPinnedMemory) {
   Device& device = Device::get(0);
   const int64_t bytes = 41 * kMiB + 3;

@@ -63,7 +63,7 @@ gpu::Device& gpu_of(const Tensor& tensor) {
 
 gpu::Pointer pointer_of(const Tensor& tensor) {
   require_vulkan(tensor);
-  // Resizing a storage to nothing is how programs free a tensor's memory and keep its shape.
+  // Shrinking a storage is how programs free a tensor's memory and keep its shape.
   TORCH_CHECK(tensor.numel() == 0 || tensor.storage().data() != nullptr,
               "The tensor has a non-zero number of elements, but its data is not allocated");
   return gpu::Pointer::from_bits(reinterpret_cast<uintptr_t>(tensor.const_data_ptr()));

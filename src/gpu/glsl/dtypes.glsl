@@ -68,9 +68,6 @@
 #define round_float32(value) (value)
 
 #ifdef USES_float64
-#if PRESERVES_SPECIAL_FLOAT64
-PRESERVE_SPECIAL_VALUES(64)
-#endif
 #define float64_value double
 #define float64_from(x) double(x)
 #define decode_float64(bits) packDouble2x32(bits)
@@ -103,9 +100,6 @@ uint encode_bfloat16(float value) {
 
 #if HAS_FLOAT16
 #extension GL_EXT_shader_explicit_arithmetic_types_float16 : require
-PRESERVE_SPECIAL_VALUES(16)
-PRESERVE_DENORMALS(16)
-ROUND_TO_NEAREST_EVEN(16)
 
 vec2 decode_float16_pair(uint bits) { return vec2(unpackFloat2x16(bits)); }
 uint encode_float16_pair(vec2 values) { return packFloat2x16(f16vec2(values)); }

@@ -1,11 +1,10 @@
-// What every shader starts with: float modes, indexing, the compute type and the arguments.
+// What every shader starts with: indexing, the compute type and the arguments.
 // preamble.cpp defines the constants that it tests.
 #extension GL_EXT_buffer_reference : require
 #extension GL_EXT_control_flow_attributes : require
 #extension GL_EXT_shader_8bit_storage : require
 #extension GL_EXT_shader_16bit_storage : require
 #extension GL_EXT_shader_explicit_arithmetic_types_int64 : require
-#extension GL_EXT_spirv_intrinsics : require
 
 #if SUBGROUP_SIZE
 #extension GL_EXT_shader_subgroup_extended_types_int64 : require
@@ -17,15 +16,6 @@
 #endif
 
 layout(local_size_x = THREADS) in;
-
-// SPIR-V's numbers for its float controls: the capability, then the execution mode.
-#define PRESERVE_SPECIAL_VALUES(bits) spirv_execution_mode(capabilities = [4466], 4461, bits);
-#define PRESERVE_DENORMALS(bits) spirv_execution_mode(capabilities = [4464], 4459, bits);
-#define ROUND_TO_NEAREST_EVEN(bits) spirv_execution_mode(capabilities = [4467], 4462, bits);
-
-#if PRESERVES_SPECIAL_FLOAT32
-PRESERVE_SPECIAL_VALUES(32)
-#endif
 
 #define JOIN(a, b) a##b
 #define PASTE(a, b) JOIN(a, b)

@@ -67,4 +67,14 @@ const Block& Block::of(Pointer pointer) {
   return *block;
 }
 
+VkDeviceAddress Block::address_of(Range range, const Context& context) {
+  if (range.bytes == 0) return 0;
+  const Block& block = of(range.begin);
+  if (&block.context_ != &context) fail("an array is on another device");
+  if (range.bytes > block.bytes_ - static_cast<int64_t>(range.begin.offset())) {
+    fail("an array reaches past the end of its memory");
+  }
+  return block.address_ + range.begin.offset();
+}
+
 }  // namespace pumice::gpu::vulkan

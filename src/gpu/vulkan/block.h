@@ -24,9 +24,11 @@ class Block {
   // The live block that `pointer` is in.
   static const Block& of(Pointer pointer);
 
+  // Throws unless the range is empty, or lies inside one live block of this device.
+  static VkDeviceAddress address_of(Range range, const Context& context);
+
   Pointer pointer() const { return Pointer::to_block(number_); }
   int64_t bytes() const { return bytes_; }
-  const Context& context() const { return context_; }
   VkBuffer buffer() const { return buffer_; }
   VkDeviceAddress address() const { return address_; }
   std::byte* mapped() const { return mapped_; }

@@ -155,11 +155,11 @@ void find_limits(PhysicalDevice& device, const Properties& properties) {
 void find_float_controls(PhysicalDevice& device, const VkPhysicalDeviceVulkan12Properties& v12) {
   Capabilities& can = device.info.capabilities;
   can.float64 = device.features.core.features.shaderFloat64 != VK_FALSE;
-  can.preserves_special_float16 = v12.shaderSignedZeroInfNanPreserveFloat16 != VK_FALSE;
   can.preserves_special_float32 = v12.shaderSignedZeroInfNanPreserveFloat32 != VK_FALSE;
   can.preserves_special_float64 = v12.shaderSignedZeroInfNanPreserveFloat64 != VK_FALSE;
   // Shaders set the modes of float16 alone, which not every device allows.
-  can.float16 = device.features.v12.shaderFloat16 != VK_FALSE && can.preserves_special_float16 &&
+  can.float16 = device.features.v12.shaderFloat16 != VK_FALSE &&
+                v12.shaderSignedZeroInfNanPreserveFloat16 != VK_FALSE &&
                 v12.shaderRoundingModeRTEFloat16 != VK_FALSE &&
                 v12.shaderDenormPreserveFloat16 != VK_FALSE &&
                 v12.roundingModeIndependence == VK_SHADER_FLOAT_CONTROLS_INDEPENDENCE_ALL &&

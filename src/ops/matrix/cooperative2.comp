@@ -19,9 +19,6 @@
 layout(buffer_reference, buffer_reference_align = 16) restrict buffer Aligned {
   Element elements[];
 };
-layout(buffer_reference, buffer_reference_align = 2) restrict buffer Unaligned {
-  Element elements[];
-};
 
 // Changes nothing, but shows the compiler that it may use 16-byte accesses.
 uint in_whole_runs(index_t count) { return uint(count) & ~(RUN - 1); }
@@ -74,9 +71,9 @@ float finish_element(const uint row, const uint column, const float sum, const i
                      const index_t first_row, const index_t first_column) {
   const float result = finish(batch, min(first_row + row, args.rows - 1),
                               min(first_column + column, args.columns - 1), sum);
-#ifdef COMPUTES_bfloat16
-  // The driver's own conversion truncates.
-  return round_bfloat16(result);
+#if defined(COMPUTES_bfloat16) || !HAS_FLOAT16
+  // The driver's own conversion may truncate.
+  return ROUNDED(COMPUTE_DTYPE, result);
 #else
   return result;
 #endif
@@ -117,7 +114,7 @@ void main() {
     coopMatStoreTensorNV(results, Aligned(MATRIX_ADDRESS(dst, tile.batch)).elements, 0,
                          SLICE_OF_DST(UNBOUNDED, in_whole_runs(args.dst_strides[1])));
   } else {
-    coopMatStoreTensorNV(results, Unaligned(MATRIX_ADDRESS(dst, tile.batch)).elements, 0,
+    coopMatStoreTensorNV(results, Aligned(MATRIX_ADDRESS(dst, tile.batch)).elements, 0,
                          SLICE_OF_DST(BOUNDED, uint(args.dst_strides[1])));
   }
 }

@@ -53,17 +53,23 @@ Tiling cooperative_tiling(const Capabilities& capabilities, const Product& produ
   return has_room && suits(capabilities, product, large) ? large : tiling(2, has_room ? 4 : 2);
 }
 
-// Its tensor loads take plain aligned matrices, and address them in 32 bits.
+// Tensor addressing takes 32-bit offsets from an aligned start, and rows that do not overlap.
+bool is_addressable(const Capabilities& capabilities, const View& view, int inner) {
+  const View matrix = view.selected(0, 0);
+  const View starts = view.selected(3 - inner, 0);
+  return gpu::Array(matrix).range.bytes < capabilities.narrow_bytes &&
+         starts.has_aligned_runs(1, widest_run(view.dtype)) &&
+         view.strides[3 - inner] >= view.sizes[inner];
+}
+
 bool fits_tensor_addressing(const Capabilities& capabilities, const Product& product) {
-  const auto is_narrow = [&](const View& view) {
-    return gpu::Array(view.selected(0, 0)).range.bytes < capabilities.narrow_bytes;
-  };
   const auto is_plain = [&](const Factor& factor) {
-    return !factor.patches && loads_runs(choose_fetch(factor)) && is_narrow(factor.view);
+    const Fetch fetch = choose_fetch(factor);
+    return !factor.patches && loads_runs(fetch) &&
+           is_addressable(capabilities, factor.view, fetch == Fetch::kRunsAlongDepth ? 2 : 1);
   };
-  return is_plain(product.a) && is_plain(product.b) && product.out.rank() == 3 &&
-         product.out.has_aligned_runs(2, 1) && is_narrow(product.out) &&
-         product.out.strides[1] >= product.columns();
+  return product.depth > 1 && is_plain(product.a) && is_plain(product.b) &&
+         product.out.rank() == 3 && is_addressable(capabilities, product.out, 2);
 }
 
 std::optional<Tiling> cooperative2_tiling(const Capabilities& capabilities,

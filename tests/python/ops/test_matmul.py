@@ -67,6 +67,22 @@ def test_large_tiles_are_exact_on_whole_numbers(dtype, transposed, excess):
     assert torch.equal(actual.cpu(), torch.addmm(bias.float(), a.float(), b.float()).to(dtype))
 
 
+@pytest.mark.parametrize("dtype", HALVES, ids=name_of)
+def test_large_tiles_take_batches_and_awkward_views(dtype):
+    batches = large_side() // 16
+    queries = whole_numbers((batches, 197, 64), dtype)
+    tall, weight = queries.flatten(0, 1), whole_numbers((64, 128), dtype)
+    for function in (
+        lambda q, tall, w: q @ q.mT,  # no batch of the output is aligned but the first
+        lambda q, tall, w: q[:, :192] @ q[:, :128].mT,
+        lambda q, tall, w: tall @ w,
+        lambda q, tall, w: tall[:1].expand_as(tall) @ w,
+        lambda q, tall, w: tall[:, :1] @ w[:1],
+        lambda q, tall, w: tall[:, :0] @ w[:0],
+    ):
+        check(function, queries, tall, weight, tolerance={"atol": 0, "rtol": 0})
+
+
 @pytest.mark.parametrize("dtype", [*FLOATS, torch.int64, torch.float64], ids=name_of)
 def test_long_thin_products_split_their_depth(dtype):
     a, b = whole_numbers((2, 5, 1031), dtype), whole_numbers((2, 1031, 7), dtype)
