@@ -6,6 +6,7 @@ import argparse
 import copy
 import logging
 import sys
+import warnings
 from pathlib import Path
 from typing import Any
 
@@ -93,6 +94,7 @@ def main() -> None:
     except RuntimeError as error:
         sys.exit(str(error))
 
+    warnings.filterwarnings("ignore", message=".*a software device")  # said on the next line
     print(f"Device: {device.name} ({device.kind})")
     model, is_trained = load_model()
     pixels_on_device = pixels.to("vulkan")

@@ -23,7 +23,7 @@ ROUNDS = 7
 ERROR_BOUNDS = {torch.float32: 1e-5, torch.float16: 1e-3, torch.bfloat16: 8e-3}
 
 
-class BenchmarkError(RuntimeError):
+class WrongResultError(RuntimeError):
     pass
 
 
@@ -64,7 +64,7 @@ class BackEnd:
     def receive(self) -> Any:
         assert self._process.stdout is not None
         if not (answer := self._process.stdout.readline()):
-            raise BenchmarkError(f"the {self.device} process stopped; its error is above")
+            raise RuntimeError(f"the {self.device} process stopped; its error is above")
         return json.loads(answer)
 
     def ask(self, *request: Any) -> Any:
@@ -112,7 +112,7 @@ class Comparison:
             *results, reference = (torch.load(path, mmap=True) for path in paths)
             error, peer_error = (relative_error(each, reference) for each in results)
         if error == math.inf or error > max(ERROR_BOUNDS[case.dtype], 2 * peer_error):
-            raise BenchmarkError(
+            raise WrongResultError(
                 f"{case.name} in {case.dtype} is wrong: relative error {error:.2g}"
             )
         return error, ours, theirs

@@ -14,7 +14,7 @@ from pathlib import Path
 import torch
 
 from _pumice_bench.groups import GROUPS, cases_of
-from _pumice_bench.runner import Comparison, Measurement
+from _pumice_bench.runner import Comparison, Measurement, WrongResultError
 from pumice import _vulkan
 from pumice._text import format_table
 
@@ -47,16 +47,20 @@ def _show_progress(done: int, total: int, label: str) -> None:
     print(f"\r\033[K[{bar}] {done}/{total} {label[:48]}", end="", file=sys.stderr, flush=True)
 
 
-def _measure(comparison: Comparison, groups: list[str]) -> list[Measurement]:
+def _measure(comparison: Comparison, groups: list[str]) -> tuple[list[Measurement], list[str]]:
+    """The cases that were timed, and what was wrong with those that were not."""
     plan = [
         (group, index, case)
         for group in ("ceilings", *groups)
         for index, case in enumerate(cases_of(group, comparison.small))
     ]
-    results = []
+    results, wrong = [], []
     for done, (group, index, case) in enumerate(plan):
         _show_progress(done, len(plan), f"{group}: {case.name}")
-        results.append(comparison.measure(group, index, case))
+        try:
+            results.append(comparison.measure(group, index, case))
+        except WrongResultError as error:
+            wrong.append(str(error))
     if sys.stderr.isatty():
         print("\r\033[K", end="", file=sys.stderr)
     ceilings = {
@@ -65,8 +69,9 @@ def _measure(comparison: Comparison, groups: list[str]) -> list[Measurement]:
         if one.group == "ceilings"
     }
     for one in results:
-        one.share = one.amount / one.seconds / ceilings[one.unit] if one.unit else None
-    return [one for one in results if one.group != "ceilings"]
+        if one.unit in ceilings:
+            one.share = one.amount / one.seconds / ceilings[one.unit]
+    return [one for one in results if one.group != "ceilings"], wrong
 
 
 def _figures(results: list[Measurement]) -> dict[str, dict[str, float]]:
@@ -116,7 +121,7 @@ def run(options: argparse.Namespace) -> int:
     peer = "cuda" if torch.cuda.device_count() > 0 else "cpu"
     with contextlib.closing(Comparison(peer, small)) as comparison:
         names = [side.ask("describe") for side in (comparison.ours, comparison.peer)]
-        results = _measure(comparison, groups)
+        results, wrong = _measure(comparison, groups)
 
     figures = _figures(results)
     print(f"Pumice on {names[0]}\n{peer} on {names[1]}")
@@ -143,8 +148,11 @@ def run(options: argparse.Namespace) -> int:
             "peer": peer,
             "peer_device": names[1],
             "reduced_sizes": small,
+            "wrong": wrong,
             "groups": figures,
             "cases": [dataclasses.asdict(one) for one in results],
         }
         options.json.write_text(json.dumps(report, indent=1))
+    if wrong:
+        raise RuntimeError("\n  ".join(["the figures leave out these cases:", *wrong]))
     return 0

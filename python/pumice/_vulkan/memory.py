@@ -4,11 +4,15 @@ from __future__ import annotations
 
 import torch
 
+from pumice import _C
 from pumice._vulkan.devices import DeviceLike, existing_index
 
 
 def empty_cache() -> None:
     """Gives unused blocks back to the driver. Waits for queued work."""
+    # Waiting here lets other Python threads run, which PyTorch's own call would not.
+    for index in filter(_C.is_open, range(_C.MAX_DEVICES)):
+        _C.synchronize(index)
     torch.accelerator.empty_cache()
 
 
