@@ -97,7 +97,9 @@ std::optional<MatrixShape> Capabilities::matrix_shape(DType dtype) const {
 
 MatrixTier Capabilities::matrix_tier(DType dtype) const {
   if (!matrix_shape(dtype)) return MatrixTier::kFma;
-  return cooperative_matrix2 ? MatrixTier::kCooperative2 : MatrixTier::kCooperative;
+  // That tier stores its results as a matrix of sums, and NVIDIA's driver has none of bfloat16.
+  return cooperative_matrix2 && dtype == DType::kFloat16 ? MatrixTier::kCooperative2
+                                                         : MatrixTier::kCooperative;
 }
 
 void Capabilities::restrict(std::string_view limits) {

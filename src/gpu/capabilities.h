@@ -1,6 +1,7 @@
 // What a device can do. Kernels are chosen by these, never by vendor.
 #pragma once
 
+#include <array>
 #include <cstdint>
 #include <optional>
 #include <string>
@@ -10,12 +11,21 @@
 
 namespace pumice::gpu {
 
-// One multiply-add of a subgroup's matrix unit: (rows x depth) by (depth x columns), into float32.
+// One multiply-add on the matrix units: (rows x depth) by (depth x columns), into float32.
 struct MatrixShape {
   int64_t rows = 0;
   int64_t columns = 0;
   int64_t depth = 0;
 };
+
+struct WorkgroupMatrix {
+  MatrixShape shape;
+  int64_t threads;
+};
+
+// What a device with cooperative_matrix2 can multiply as a whole workgroup, largest first.
+inline constexpr auto kWorkgroupMatrices =
+    std::to_array<WorkgroupMatrix>({{{128, 256, 32}, 256}, {{128, 128, 32}, 128}});
 
 enum class MatrixTier : uint8_t { kFma, kCooperative, kCooperative2 };
 

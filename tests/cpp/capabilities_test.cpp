@@ -29,6 +29,12 @@ TEST(Limits, LowerTheMatrixTier) {
   EXPECT_EQ(restricted("subgroups=0").matrix_tier(DType::kFloat16), kFma);
 }
 
+TEST(MatrixTier, OfBFloat16StopsAtCooperative) {
+  gpu::Capabilities capabilities = restricted("");
+  capabilities.bfloat16_matrix = capabilities.float16_matrix;
+  EXPECT_EQ(capabilities.matrix_tier(DType::kBFloat16), gpu::MatrixTier::kCooperative);
+}
+
 TEST(Limits, NameTheMistake) {
   EXPECT_CONTAINS(message_of([] { restricted("float46=0"); }), "'float46' is not one of float64");
   EXPECT_CONTAINS(message_of([] { restricted("threads=1"); }), "at least 128");

@@ -13,6 +13,7 @@
   X(EnumerateDeviceExtensionProperties) \
   X(EnumeratePhysicalDevices) \
   X(GetDeviceProcAddr) \
+  X(GetPhysicalDeviceCooperativeMatrixFlexibleDimensionsPropertiesNV) \
   X(GetPhysicalDeviceCooperativeMatrixPropertiesKHR) \
   X(GetPhysicalDeviceFeatures2) \
   X(GetPhysicalDeviceMemoryProperties) \

@@ -211,6 +211,33 @@ std::optional<MatrixShape> find_matrix_shape(VkPhysicalDevice device, VkComponen
   return best;
 }
 
+// Whether each of kWorkgroupMatrices can multiply float16, sum in float32, and be stored as
+// float16.
+bool has_workgroup_matrices(VkPhysicalDevice device) {
+  const auto offers = enumerate<VkCooperativeMatrixFlexibleDimensionsPropertiesNV>(
+      "listing workgroup matrix shapes",
+      [&](auto count, auto items) {
+        return instance().call.GetPhysicalDeviceCooperativeMatrixFlexibleDimensionsPropertiesNV(
+            device, count, items);
+      },
+      {VK_STRUCTURE_TYPE_COOPERATIVE_MATRIX_FLEXIBLE_DIMENSIONS_PROPERTIES_NV});
+  const auto is_offered = [&](const WorkgroupMatrix& wanted, VkComponentTypeKHR sums) {
+    return std::ranges::any_of(offers, [&](const auto& offer) {
+      return offer.scope == VK_SCOPE_WORKGROUP_KHR &&
+             offer.workgroupInvocations == wanted.threads &&
+             offer.AType == VK_COMPONENT_TYPE_FLOAT16_KHR && offer.BType == offer.AType &&
+             offer.CType == sums && offer.ResultType == sums &&
+             wanted.shape.rows % offer.MGranularity == 0 &&
+             wanted.shape.columns % offer.NGranularity == 0 &&
+             wanted.shape.depth % offer.KGranularity == 0;
+    });
+  };
+  return std::ranges::all_of(kWorkgroupMatrices, [&](const WorkgroupMatrix& wanted) {
+    return is_offered(wanted, VK_COMPONENT_TYPE_FLOAT32_KHR) &&
+           is_offered(wanted, VK_COMPONENT_TYPE_FLOAT16_KHR);
+  });
+}
+
 void find_matrix_units(PhysicalDevice& device) {
   Capabilities& can = device.info.capabilities;
   const Features& has = device.features;
@@ -226,7 +253,8 @@ void find_matrix_units(PhysicalDevice& device) {
   can.cooperative_matrix2 = has.matrix2.cooperativeMatrixWorkgroupScope != VK_FALSE &&
                             has.matrix2.cooperativeMatrixFlexibleDimensions != VK_FALSE &&
                             has.matrix2.cooperativeMatrixPerElementOperations != VK_FALSE &&
-                            has.matrix2.cooperativeMatrixTensorAddressing != VK_FALSE;
+                            has.matrix2.cooperativeMatrixTensorAddressing != VK_FALSE &&
+                            has_workgroup_matrices(device.handle);
 }
 
 void choose_extensions(PhysicalDevice& device, const Extensions& offered) {

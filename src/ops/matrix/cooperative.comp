@@ -31,44 +31,42 @@ const int B_LAYOUT =
 const uint SUMS_PITCH = PART_COLUMNS / 4 + 1;
 const uint SUMS_RUNS = SUMS_PITCH * FRAGMENT_ROWS;
 
-shared uvec4 runs[max(STAGES * (A_RUNS + B_RUNS), THREADS / SUBGROUP_SIZE * SUMS_RUNS)];
+shared uvec4 runs[max(A_RUNS + B_RUNS, THREADS / SUBGROUP_SIZE * SUMS_RUNS)];
 
 Sums sums[FRAGMENTS_DOWN][FRAGMENTS_ACROSS];
 
-uint run_of_a(uint stage, uint row, uint k) {
-  return stage * (A_RUNS + B_RUNS) +
-         (A_IS_BY_DEPTH ? k * A_PITCH + row / RUN : row * A_PITCH + k / RUN);
+uint run_of_a(uint row, uint k) {
+  return A_IS_BY_DEPTH ? k * A_PITCH + row / RUN : row * A_PITCH + k / RUN;
 }
 
-uint run_of_b(uint stage, uint column, uint k) {
-  return stage * (A_RUNS + B_RUNS) + A_RUNS +
-         (B_IS_BY_DEPTH ? k * B_PITCH + column / RUN : column * B_PITCH + k / RUN);
+uint run_of_b(uint column, uint k) {
+  return A_RUNS + (B_IS_BY_DEPTH ? k * B_PITCH + column / RUN : column * B_PITCH + k / RUN);
 }
 
 uint part_row() { return gl_SubgroupID / (TILE_COLUMNS / PART_COLUMNS) * PART_ROWS; }
 uint part_column() { return gl_SubgroupID % (TILE_COLUMNS / PART_COLUMNS) * PART_COLUMNS; }
 
-void share_tiles(uint stage) {
+void share_tiles() {
   UNROLLED(slot, SLOTS_a) {
-    if (has_slot_a(slot)) runs[run_of_a(stage, place_a(slot).x, place_a(slot).y)] = fetched_a[slot];
+    if (has_slot_a(slot)) runs[run_of_a(place_a(slot).x, place_a(slot).y)] = fetched_a[slot];
   }
   UNROLLED(slot, SLOTS_b) {
-    if (has_slot_b(slot)) runs[run_of_b(stage, place_b(slot).x, place_b(slot).y)] = fetched_b[slot];
+    if (has_slot_b(slot)) runs[run_of_b(place_b(slot).x, place_b(slot).y)] = fetched_b[slot];
   }
 }
 
-void multiply_tiles(uint stage) {
-  const uint first_a = run_of_a(stage, part_row(), 0);
-  const uint first_b = run_of_b(stage, part_column(), 0) - A_RUNS;
+void multiply_tiles() {
+  const uint first_a = run_of_a(part_row(), 0);
+  const uint first_b = run_of_b(part_column(), 0) - A_RUNS;
   UNROLLED(step, TILE_DEPTH / FRAGMENT_DEPTH) {
     const uint k = step * FRAGMENT_DEPTH;
     FragmentA down[FRAGMENTS_DOWN];
     UNROLLED(i, FRAGMENTS_DOWN) {
-      coopMatLoad(down[i], runs, first_a + run_of_a(0, i * FRAGMENT_ROWS, k), A_PITCH, A_LAYOUT);
+      coopMatLoad(down[i], runs, first_a + run_of_a(i * FRAGMENT_ROWS, k), A_PITCH, A_LAYOUT);
     }
     UNROLLED(j, FRAGMENTS_ACROSS) {
       FragmentB across;
-      coopMatLoad(across, runs, first_b + run_of_b(0, j * FRAGMENT_COLUMNS, k), B_PITCH, B_LAYOUT);
+      coopMatLoad(across, runs, first_b + run_of_b(j * FRAGMENT_COLUMNS, k), B_PITCH, B_LAYOUT);
       UNROLLED(i, FRAGMENTS_DOWN) sums[i][j] = coopMatMulAdd(down[i], across, sums[i][j]);
     }
   }

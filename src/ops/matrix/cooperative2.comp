@@ -12,6 +12,9 @@
   coopmat<Type, gl_ScopeWorkgroup, TILE_ROWS, TILE_COLUMNS, gl_MatrixUseAccumulator>
 #define TRANSPOSED createTensorViewNV(2, false, 1, 0)
 
+// The compiler overlaps loads with products only among the steps of one pass through a loop.
+const uint UNROLLED_STEPS = 16;
+
 // Bounded layouts read zeros and drop writes outside the matrix; unbounded ones are much faster.
 #define UNBOUNDED gl_CooperativeMatrixClampModeUndefinedNV
 #define BOUNDED gl_CooperativeMatrixClampModeConstantNV
@@ -71,12 +74,8 @@ float finish_element(const uint row, const uint column, const float sum, const i
                      const index_t first_row, const index_t first_column) {
   const float result = finish(batch, min(first_row + row, args.rows - 1),
                               min(first_column + column, args.columns - 1), sum);
-#if defined(COMPUTES_bfloat16) || !HAS_FLOAT16
-  // The driver's own conversion may truncate.
-  return ROUNDED(COMPUTE_DTYPE, result);
-#else
-  return result;
-#endif
+  // Unless it can be told how to round, the driver's own conversion may truncate.
+  return HAS_FLOAT16 != 0 ? result : ROUNDED(COMPUTE_DTYPE, result);
 }
 
 void main() {
@@ -96,8 +95,8 @@ void main() {
   TileOf(float) sums = TileOf(float)(0.0);
   index_t k = 0;
   if (is_whole) {
-    [[dont_unroll]] while (k + STAGES * TILE_DEPTH <= args.depth) {
-      UNROLLED(stage, STAGES) TAKE_STEP(UNBOUNDED)
+    [[dont_unroll]] while (k + UNROLLED_STEPS * TILE_DEPTH <= args.depth) {
+      UNROLLED(step, UNROLLED_STEPS) TAKE_STEP(UNBOUNDED)
     }
     [[dont_unroll]] while (k + TILE_DEPTH <= args.depth)
       TAKE_STEP(UNBOUNDED)

@@ -1,7 +1,7 @@
 // The loop over the depth that the FMA and cooperative tiers share. The next step's tiles are
 // fetched into registers while this step's are multiplied from shared memory. A tier supplies:
-void share_tiles(uint stage);     // from fetched_a and fetched_b into shared memory
-void multiply_tiles(uint stage);  // from there into its sums
+void share_tiles();     // from fetched_a and fetched_b into shared memory
+void multiply_tiles();  // from there into its sums
 
 #include "ops/matrix/tile.glsl"
 #if a_HAS_PATCHES || b_HAS_PATCHES
@@ -35,15 +35,13 @@ void sum_over_depth(Tile tile) {
   start_b(tile.batch, tile.column, args.columns);
   fetch_a(tile.first_k, tile.end_k);
   fetch_b(tile.first_k, tile.end_k);
-  uint stage = 0;
   for (index_t k = tile.first_k; k < tile.end_k; k += TILE_DEPTH) {
-    // With one stage, the last step's readers must be done before it is overwritten.
-    if (STAGES == 1) barrier();
-    share_tiles(stage);
+    // A second buffer would save this barrier, but loses more by halving the resident workgroups.
+    barrier();
+    share_tiles();
     barrier();
     fetch_a(k + TILE_DEPTH, tile.end_k);
     fetch_b(k + TILE_DEPTH, tile.end_k);
-    multiply_tiles(stage);
-    stage = (stage + 1) % STAGES;
+    multiply_tiles();
   }
 }

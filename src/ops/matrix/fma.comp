@@ -9,8 +9,8 @@ const uint THREADS_DOWN = TILE_ROWS / PART_ROWS;
 const uint THREADS_ACROSS = TILE_COLUMNS / PART_COLUMNS;
 
 // Indexed by k, then by line. The extra entry spreads transposing stores over the banks.
-shared T4 shared_a[STAGES][TILE_DEPTH][TILE_ROWS / 4 + 1];
-shared T4 shared_b[STAGES][TILE_DEPTH][TILE_COLUMNS / 4 + 1];
+shared T4 shared_a[TILE_DEPTH][TILE_ROWS / 4 + 1];
+shared T4 shared_b[TILE_DEPTH][TILE_COLUMNS / 4 + 1];
 
 T4 sums[PART_ROWS][COLUMN_BLOCKS];
 
@@ -29,26 +29,26 @@ uvec2 first_block() {
     UNROLLED(lane, RUN) {                                                       \
       const T value = decode_lane(factor, PASTE(fetched_, factor)[slot], lane); \
       if (PASTE(factor, _FETCH) != RUNS_ALONG_LINES) {                          \
-        tiles[stage][at.y + lane][at.x / 4][at.x % 4] = value;                  \
+        tiles[at.y + lane][at.x / 4][at.x % 4] = value;                         \
       } else if (RUN >= 4) {                                                    \
-        tiles[stage][at.y][at.x / 4 + lane / 4][lane % 4] = value;              \
+        tiles[at.y][at.x / 4 + lane / 4][lane % 4] = value;                     \
       } else {                                                                  \
-        tiles[stage][at.y][at.x / 4][at.x % 4 + lane] = value;                  \
+        tiles[at.y][at.x / 4][at.x % 4 + lane] = value;                         \
       }                                                                         \
     }                                                                           \
   }
 
-void share_tiles(uint stage) {
+void share_tiles() {
   SHARE(a, shared_a)
   SHARE(b, shared_b)
 }
 
-void multiply_tiles(uint stage) {
+void multiply_tiles() {
   const uvec2 first = first_block();
   UNROLLED(k, TILE_DEPTH) {
     T4 down[ROW_BLOCKS], across[COLUMN_BLOCKS];
-    UNROLLED(i, ROW_BLOCKS) down[i] = shared_a[stage][k][first.x + i * THREADS_DOWN];
-    UNROLLED(j, COLUMN_BLOCKS) across[j] = shared_b[stage][k][first.y + j * THREADS_ACROSS];
+    UNROLLED(i, ROW_BLOCKS) down[i] = shared_a[k][first.x + i * THREADS_DOWN];
+    UNROLLED(j, COLUMN_BLOCKS) across[j] = shared_b[k][first.y + j * THREADS_ACROSS];
     UNROLLED(i, PART_ROWS) {
       UNROLLED(j, COLUMN_BLOCKS) sums[i][j] += down[i / 4][i % 4] * across[j];
     }

@@ -87,8 +87,7 @@ void multiply_tiles(Device& device, const Product& product, const Tiling& tiling
       .define("TILE_COLUMNS", tiling.columns)
       .define("TILE_DEPTH", tiling.depth)
       .define("PART_ROWS", tiling.part_rows)
-      .define("PART_COLUMNS", tiling.part_columns)
-      .define("STAGES", tiling.stages);
+      .define("PART_COLUMNS", tiling.part_columns);
   if (tiling.tier == MatrixTier::kCooperative) {
     const gpu::MatrixShape shape = device.capabilities().matrix_shape(dtype).value();
     launch.use_subgroups()

@@ -75,8 +75,12 @@ bool fits_tensor_addressing(const Capabilities& capabilities, const Product& pro
 std::optional<Tiling> cooperative2_tiling(const Capabilities& capabilities,
                                           const Product& product) {
   if (!fits_tensor_addressing(capabilities, product)) return std::nullopt;
-  for (const Tiling& tiling : {Tiling{MatrixTier::kCooperative2, 128, 256, 64, 0, 0, 256, 8},
-                               Tiling{MatrixTier::kCooperative2, 128, 128, 32, 0, 0, 128, 8}}) {
+  for (const auto& [shape, threads] : gpu::kWorkgroupMatrices) {
+    const Tiling tiling{.tier = MatrixTier::kCooperative2,
+                        .rows = shape.rows,
+                        .columns = shape.columns,
+                        .depth = shape.depth,
+                        .threads = threads};
     if (suits(capabilities, product, tiling)) return tiling;
   }
   return std::nullopt;

@@ -18,7 +18,6 @@ struct Tiling {
   int64_t part_columns;
 
   int64_t threads;
-  int64_t stages = 1;  // steps held in shared memory at once, or unrolled by the second NV tier
 
   // Workgroups that share a tile, each summing split_depth of the depth.
   int64_t splits = 1;
