@@ -7,8 +7,18 @@
 // The value that `x` has once it is stored as `dtype`.
 #define ROUNDED(dtype, x) PASTE(round_, dtype)(PASTE(dtype, _from)(x))
 
+// A float is tested by its bits, because a comparison may take a denormal for zero.
+bool is_nonzero(float x) { return (floatBitsToUint(x) & 0x7FFFFFFFu) != 0; }
+bool is_nonzero(int x) { return x != 0; }
+bool is_nonzero(uint x) { return x != 0; }
+bool is_nonzero(int64_t x) { return x != 0; }
+bool is_nonzero(uint64_t x) { return x != 0; }
+#ifdef USES_float64
+bool is_nonzero(double x) { return (unpackDouble2x32(x).x | unpackDouble2x32(x).y << 1) != 0; }
+#endif
+
 #define bool_value int
-#define bool_from(x) int((x) != 0)
+#define bool_from(x) int(is_nonzero(x))
 #define decode_bool(bits) int((bits) != 0)
 #define encode_bool(value) uint((value) != 0)
 #define round_bool(value) (value)
@@ -87,16 +97,16 @@ uint encode_bfloat16(float value) {
 }
 #endif
 
-#if (defined(USES_float16) && !HAS_FLOAT16) || defined(USES_float8_e4m3fn) ||                      \
-    defined(USES_float8_e4m3fnuz) || defined(USES_float8_e5m2) || defined(USES_float8_e5m2fnuz) || \
-    defined(USES_float8_e8m0fnu)
+#if defined(USES_float16) || defined(USES_float8_e4m3fn) || defined(USES_float8_e4m3fnuz) || \
+    defined(USES_float8_e5m2) || defined(USES_float8_e5m2fnuz) || defined(USES_float8_e8m0fnu)
 #include "gpu/glsl/small_floats.glsl"
 #endif
 
 #ifdef USES_float16
 #define float16_value float
 #define float16_from(x) float(x)
-#define round_float16(value) decode_float16(encode_float16(value))
+// A driver may drop a hardware conversion that is undone at once.
+#define round_float16(value) decode_float16(encode_ieee(value, 5, 10))
 
 #if HAS_FLOAT16
 #extension GL_EXT_shader_explicit_arithmetic_types_float16 : require

@@ -1,5 +1,5 @@
-// Floating-point formats converted in integer arithmetic: the float8 kinds, and float16 on devices
-// whose own conversion cannot be made to round to nearest even.
+// Floating-point formats converted in integer arithmetic: the float8 kinds, and float16 where the
+// device's own conversion cannot be relied on.
 
 const uint FLOAT32_MANTISSA = 23;
 const uint FLOAT32_BIAS = 127;

@@ -127,7 +127,9 @@ def test_maximum_and_minimum_propagate_nan(dtype):
     a[4] = b[17] = a[20] = b[20] = torch.nan
     for function in (torch.maximum, torch.minimum, torch.fmax, torch.fmin, torch.clamp_min):
         check(function, a, b)
-    check(lambda a: (a.relu(), a.clamp(-1, 1), a.clamp(max=torch.nan)), a)
+    check(lambda a: (a.relu(), a.clamp(-1, 1)), a)
+    # The CPU of PyTorch 2.11 ignores a NaN that is the only bound.
+    assert a.vulkan().clamp(max=torch.nan).isnan().all()
 
 
 def test_logaddexp_and_xlogy_at_special_values():

@@ -53,3 +53,11 @@ def test_comparison_keeps_fraction_of_scalar(function):
 @pytest.mark.parametrize("dtype", FLOATS, ids=name_of)
 def test_scalar_is_rounded_to_the_dtype_of_the_tensor(dtype):
     assert (torch.full((1,), 0.1, dtype=dtype, device="vulkan") == 0.1).item()
+
+
+@pytest.mark.parametrize("dtype", FLOATS, ids=name_of)
+def test_rounding_within_a_kernel_is_kept(dtype):
+    x = torch.tensor([0.1, 2049, 1e-7, 65520])
+    check(lambda x: x[:, None].sum(1, dtype=dtype), x, tolerance={"atol": 0, "rtol": 0})
+    whole = torch.tensor([2049, 257, 3])
+    assert (whole.vulkan() == whole.to(dtype).vulkan()).all()

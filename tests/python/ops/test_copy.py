@@ -3,7 +3,15 @@ import torch
 from hypothesis import given
 from hypothesis import strategies as st
 
-from support.compare import DTYPES, assert_same, check_writes, name_of, to_device, whole_storage
+from support.compare import (
+    DTYPES,
+    FLOATS,
+    assert_same,
+    check_writes,
+    name_of,
+    to_device,
+    whole_storage,
+)
 from support.opinfo import check_opinfo, opinfo_cases
 from support.strategies import outputs, random_values, shapes, tensors
 
@@ -36,6 +44,13 @@ def test_casts_between_all_dtypes(source):
     )
     for target in ALL:
         assert_same_values(values.to("vulkan").to(target), values.to(target))
+
+
+@pytest.mark.parametrize("dtype", [*FLOATS, torch.float64], ids=name_of)
+def test_denormals_are_true(dtype):
+    denormal = torch.finfo(dtype).smallest_normal / 4
+    values = torch.tensor([denormal, -denormal, 0.0, -0.0, torch.nan], dtype=dtype)
+    assert values.vulkan().bool().tolist() == [True, True, False, False, True]
 
 
 @pytest.mark.parametrize("dtype", [torch.float16, torch.bfloat16, *FLOAT8S], ids=name_of)
