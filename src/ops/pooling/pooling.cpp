@@ -20,11 +20,11 @@ constexpr int64_t kTileThreads = 256;
 constexpr int64_t kMaxTileWindow = 64;  // taps in a window
 constexpr int64_t kMaxTileReach = 16;   // a window's extent or stride along an axis
 constexpr int64_t kTileTaps = 144;      // taps in all of a tile's windows
-constexpr int64_t kTileRows = 4;
+constexpr int64_t kTileRows = 2;
 constexpr int64_t kIndexedTileColumns = 2;    // a thread's indices are then a single store
 constexpr int64_t kUnalignedTileColumns = 2;  // more would scatter the single-element loads
 
-constexpr int64_t kBandThreads = 256;
+constexpr int64_t kBandThreads = 128;
 constexpr int64_t kBandColumnsPerThread = 4;  // or one run, if that is longer
 constexpr int64_t kBandBatchLevels = 3;       // a thread has up to 2^3 loads in flight
 constexpr int64_t kMaxBandColumns = 2048;

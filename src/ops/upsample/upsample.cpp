@@ -16,7 +16,7 @@ constexpr int kChannel = 3;
 constexpr int kBatch = 4;
 
 // A taller strip shares more input rows and more set-up; a shorter one makes more threads.
-constexpr int64_t kMostStripRows = 8;
+constexpr int64_t kMostStripRows = 4;
 constexpr int64_t kFewestStripRows = 2;
 constexpr int64_t kThreadsPerComputeUnit = 1024;
 
