@@ -1,6 +1,8 @@
 // Evenly spaced numbers, or a base raised to them. A thread makes one.
 
 #if IS_EXPONENT
+#include "ops/math/math.glsl"
+
 #ifdef T_IS_float64
 const T LN_2 = 0.6931471805599453094lf;
 const uint SERIES_TERMS = 14;
@@ -15,7 +17,7 @@ const T LARGEST_EXPONENT = 4e18;
 // GLSL has no exp2 for double.
 T power_of_two(T exponent) {
   if (isnan(exponent) || isinf(exponent)) return exponent < 0 ? T(0) : exponent;
-  const T whole = trunc(exponent + sign(exponent) / 2);
+  const T whole = math_trunc(exponent + sign(exponent) / 2);
   const T rest = (exponent - whole) * LN_2;
   T sum = 1;
   UNROLLED(term, SERIES_TERMS) sum = 1 + sum * rest / (SERIES_TERMS - term);
@@ -25,7 +27,7 @@ T power_of_two(T exponent) {
 // The whole part of the exponent is done by squaring, so that 10 cubed is exactly 1000.
 T power_of_base(T exponent) {
   if (isnan(exponent)) return exponent;
-  const T whole = trunc(exponent);
+  const T whole = math_trunc(exponent);
   T product = 1;
   T square = args.base;
   for (uint64_t bits = uint64_t(min(abs(whole), LARGEST_EXPONENT)); bits != 0; bits >>= 1) {

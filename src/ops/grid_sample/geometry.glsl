@@ -1,5 +1,6 @@
 // From one coordinate of a grid to the pixels that it reads along an axis, for the filter of TAPS
 // taps and the PADDING. Every test is written so that NaN fails it.
+#include "ops/math/math.glsl"
 #include "ops/upsample/filter.glsl"
 
 const uint ZEROS = 0, BORDER = 1, REFLECTION = 2;
@@ -42,7 +43,7 @@ T padded(T position, int size, bool align_corners) {
 Footprint footprint_of(T coordinate, int size, bool align_corners) {
   T position = in_pixels(coordinate, size, align_corners);
   if (TAPS != CUBIC) position = padded(position, size, align_corners);
-  const T base = TAPS == NEAREST ? roundEven(position) : floor(position);
+  const T base = TAPS == NEAREST ? math_round(position) : floor(position);
 
   Footprint footprint;
   footprint.weights = filter_weights(TAPS, abs(position) < FARTHEST ? position - base : 0);

@@ -6,9 +6,23 @@ bool math_isinf(T x) { return isinf(x); }
 T math_abs(T x) { return abs(x); }
 T math_floor(T x) { return floor(x); }
 T math_ceil(T x) { return ceil(x); }
+
+#ifdef T_IS_float64
+// Made from floor, because lavapipe's own are wrong in float64 on processors without AVX-512.
+T math_trunc(T x) { return math_copysign(floor(abs(x)), x); }
+
+precise T math_round(T x) {
+  const T below = floor(abs(x));
+  const T excess = abs(x) - below;
+  const bool is_odd = 2 * floor(0.5 * below) != below;
+  return math_copysign(excess > 0.5 || (excess == 0.5 && is_odd) ? below + 1 : below, x);
+}
+#else
 T math_trunc(T x) { return trunc(x); }
 T math_round(T x) { return roundEven(x); }
-T math_trunc_divide(T a, T b) { return trunc(math_divide(a, b)); }
+#endif
+
+T math_trunc_divide(T a, T b) { return math_trunc(math_divide(a, b)); }
 #else
 #if defined(T_IS_int64) || defined(T_IS_uint64)
 #define MATH_UNSIGNED uint64_t

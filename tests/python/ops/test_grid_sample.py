@@ -70,6 +70,15 @@ def test_far_outside_the_input(mode, dims, padding):
     check_sample(torch.randn(1, 2, *(3, 4, 7)[-dims:]), grid, mode, padding)
 
 
+@pytest.mark.parametrize("dtype", [torch.float32, torch.float64], ids=name_of)
+def test_nearest_breaks_ties_to_even(dtype):
+    x = torch.arange(9, dtype=dtype).view(1, 1, 1, 9)
+    midpoints = (torch.arange(8, dtype=dtype) + 0.5) / 4 - 1
+    grid = torch.stack([midpoints, torch.zeros(8)], -1)[None, None]
+    actual = grid_sample(*to_device((x, grid)), "nearest", "zeros", True)
+    assert actual.flatten().tolist() == [0, 2, 2, 4, 4, 6, 6, 8]
+
+
 @every_mode
 @every_padding
 def test_takes_no_sample_at_wild_coordinates(mode, dims, padding):

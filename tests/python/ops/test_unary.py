@@ -38,6 +38,15 @@ def test_special_values_keep_their_sign(name, dtype):
     assert torch.equal(actual.nan_to_num().signbit(), expected.nan_to_num().signbit())
 
 
+@pytest.mark.parametrize("dtype", [torch.float32, torch.float64], ids=name_of)
+@pytest.mark.parametrize("name", ["floor", "ceil", "round", "trunc", "frac"])
+def test_rounding_is_exact_at_every_magnitude(name, dtype):
+    powers = 2 ** torch.arange(-3, 66, dtype=dtype)[:, None]
+    near = powers + torch.tensor([-0.5, 0, 0.25, 0.5, 0.75, 1.5], dtype=dtype)
+    x = torch.cat([near, near.nextafter(torch.zeros_like(near))])
+    check(getattr(torch, name), torch.cat([x, -x]), tolerance={"atol": 0, "rtol": 0})
+
+
 @pytest.mark.parametrize("dtype", [*FLOATS, torch.float64], ids=name_of)
 def test_nan_to_num_defaults_to_the_extremes_of_the_dtype(dtype):
     x = torch.tensor(SPECIAL, dtype=dtype)
