@@ -3,19 +3,10 @@
 //   D_from(x)        any number as a D_value, as a C++ cast would give it
 //   decode_D(bits)   the value of stored bits: a uint with nothing above them, or a uvec2
 //   encode_D(value)  the stored bits, rounded to nearest even; any above them are ignored
+#include "gpu/glsl/casts.glsl"
 
 // The value that `x` has once it is stored as `dtype`.
 #define ROUNDED(dtype, x) PASTE(round_, dtype)(PASTE(dtype, _from)(x))
-
-// A float is tested by its bits, because a comparison may take a denormal for zero.
-bool is_nonzero(float x) { return (floatBitsToUint(x) & 0x7FFFFFFFu) != 0; }
-bool is_nonzero(int x) { return x != 0; }
-bool is_nonzero(uint x) { return x != 0; }
-bool is_nonzero(int64_t x) { return x != 0; }
-bool is_nonzero(uint64_t x) { return x != 0; }
-#ifdef USES_float64
-bool is_nonzero(double x) { return (unpackDouble2x32(x).x | unpackDouble2x32(x).y << 1) != 0; }
-#endif
 
 #define bool_value int
 #define bool_from(x) int(is_nonzero(x))
@@ -72,14 +63,14 @@ bool is_nonzero(double x) { return (unpackDouble2x32(x).x | unpackDouble2x32(x).
 #define round_int64(value) (value)
 
 #define float32_value float
-#define float32_from(x) float(x)
+#define float32_from(x) to_float(x)
 #define decode_float32(bits) uintBitsToFloat(bits)
 #define encode_float32(value) floatBitsToUint(value)
 #define round_float32(value) (value)
 
 #ifdef USES_float64
 #define float64_value double
-#define float64_from(x) double(x)
+#define float64_from(x) to_double(x)
 #define decode_float64(bits) packDouble2x32(bits)
 #define encode_float64(value) unpackDouble2x32(value)
 #define round_float64(value) (value)
@@ -87,7 +78,7 @@ bool is_nonzero(double x) { return (unpackDouble2x32(x).x | unpackDouble2x32(x).
 
 #ifdef USES_bfloat16
 #define bfloat16_value float
-#define bfloat16_from(x) float(x)
+#define bfloat16_from(x) to_float(x)
 #define decode_bfloat16(bits) uintBitsToFloat((bits) << 16)
 #define round_bfloat16(value) decode_bfloat16(encode_bfloat16(value))
 
@@ -104,7 +95,7 @@ uint encode_bfloat16(float value) {
 
 #ifdef USES_float16
 #define float16_value float
-#define float16_from(x) float(x)
+#define float16_from(x) to_float(x)
 // A driver may drop a hardware conversion that is undone at once.
 #define round_float16(value) decode_float16(encode_ieee(value, 5, 10))
 

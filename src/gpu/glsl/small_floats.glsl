@@ -53,25 +53,25 @@ uint encode_unsigned_zero(float value, uint mantissa, uint bias) {
 }
 
 #define float8_e5m2_value float
-#define float8_e5m2_from(x) float(x)
+#define float8_e5m2_from(x) to_float(x)
 #define round_float8_e5m2(value) decode_float8_e5m2(encode_float8_e5m2(value))
 #define decode_float8_e5m2(bits) decode_ieee(bits, 5, 2)
 #define encode_float8_e5m2(value) encode_ieee(value, 5, 2)
 
 #define float8_e5m2fnuz_value float
-#define float8_e5m2fnuz_from(x) float(x)
+#define float8_e5m2fnuz_from(x) to_float(x)
 #define round_float8_e5m2fnuz(value) decode_float8_e5m2fnuz(encode_float8_e5m2fnuz(value))
 #define decode_float8_e5m2fnuz(bits) decode_unsigned_zero(bits, 2, 16)
 #define encode_float8_e5m2fnuz(value) encode_unsigned_zero(value, 2, 16)
 
 #define float8_e4m3fnuz_value float
-#define float8_e4m3fnuz_from(x) float(x)
+#define float8_e4m3fnuz_from(x) to_float(x)
 #define round_float8_e4m3fnuz(value) decode_float8_e4m3fnuz(encode_float8_e4m3fnuz(value))
 #define decode_float8_e4m3fnuz(bits) decode_unsigned_zero(bits, 3, 8)
 #define encode_float8_e4m3fnuz(value) encode_unsigned_zero(value, 3, 8)
 
 #define float8_e4m3fn_value float
-#define float8_e4m3fn_from(x) float(x)
+#define float8_e4m3fn_from(x) to_float(x)
 #define round_float8_e4m3fn(value) decode_float8_e4m3fn(encode_float8_e4m3fn(value))
 
 float decode_float8_e4m3fn(uint bits) {
@@ -87,7 +87,7 @@ uint encode_float8_e4m3fn(float value) {
 
 // A bare exponent, with no sign and no zero.
 #define float8_e8m0fnu_value float
-#define float8_e8m0fnu_from(x) float(x)
+#define float8_e8m0fnu_from(x) to_float(x)
 #define round_float8_e8m0fnu(value) decode_float8_e8m0fnu(encode_float8_e8m0fnu(value))
 
 float decode_float8_e8m0fnu(uint bits) {

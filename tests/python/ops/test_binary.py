@@ -20,7 +20,22 @@ trunc_divide = partial(torch.div, rounding_mode="trunc")
 
 @opinfo_cases(ARITHMETIC.split(), (torch.float32, torch.int32))
 def test_opinfo_of_arithmetic(op, dtype):
-    check_opinfo(op, dtype)
+    # OpInfo turns a zero divisor into the least normal number, which the next test deals with.
+    def cpu_is_right(sample):
+        if op.name not in ("fmod", "remainder") or not dtype.is_floating_point:
+            return True
+        return not (torch.as_tensor(sample.args[0]).abs() == torch.finfo(torch.float32).tiny).any()
+
+    check_opinfo(op, dtype, keep=cpu_is_right)
+
+
+@pytest.mark.parametrize("function", [torch.fmod, torch.remainder], ids=name_of)
+def test_remainder_is_exact_where_the_quotient_overflows(function):
+    """The CPU's vectorised float32 kernel gives NaN here, so float64 is the reference."""
+    a = torch.randn(32, 1) * 1e20
+    b = torch.tensor([torch.finfo(torch.float32).tiny, 3e-25, -7e-30])
+    expected = function(a.double(), b.double()).float()
+    assert torch.equal(function(a.vulkan(), b.vulkan()).cpu(), expected)
 
 
 @opinfo_cases(REAL.split(), (torch.float32,))

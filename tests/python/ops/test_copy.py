@@ -53,6 +53,17 @@ def test_denormals_are_true(dtype):
     assert values.vulkan().bool().tolist() == [True, True, False, False, True]
 
 
+def test_float32_denormals_pass_to_and_from_float64():
+    steps = torch.tensor([0, 0.25, 0.5, 0.75, 1, 1.5, 2.5, 77, 2**23 - 1, 2**23, 2**23 + 1, 2**40])
+    steps = torch.cat([steps.double(), steps.double() + 0.5])
+    wide = torch.cat([steps, -steps]) * 2.0**-149
+    for x, target, bits in (
+        (wide, torch.float32, torch.int32),
+        (wide.float(), torch.float64, torch.int64),
+    ):
+        assert torch.equal(x.vulkan().to(target).cpu().view(bits), x.to(target).view(bits))
+
+
 @pytest.mark.parametrize("dtype", [torch.float16, torch.bfloat16, *FLOAT8S], ids=name_of)
 def test_every_value_widens_and_every_midpoint_rounds_to_even(dtype):
     bits = {1: torch.uint8, 2: torch.int16}[dtype.itemsize]
