@@ -8,6 +8,7 @@ import json
 import os
 import sys
 import time
+import warnings
 from typing import Any
 
 import torch
@@ -26,6 +27,7 @@ def _results(value: Any) -> list[torch.Tensor]:
 class Worker:
     def __init__(self, device: str) -> None:
         if device == "vulkan":
+            warnings.filterwarnings("ignore", "importing pumice makes Vulkan")
             import pumice  # noqa: F401
         self.device = device
         self.module = getattr(torch, device)

@@ -1,6 +1,7 @@
 """Entry points that must be able to run without importing `pumice`, which registers the device."""
 
 import os
+import warnings
 
 
 def autoload() -> None:
@@ -10,6 +11,8 @@ def autoload() -> None:
 
 
 def main() -> int:
+    # That warning is for programs that also train on CUDA.
+    warnings.filterwarnings("ignore", "importing pumice makes Vulkan")
     from pumice._cli import main as run
 
     return run()
