@@ -9,7 +9,7 @@ import sys
 
 from tools.dev import lint
 from tools.dev.build import build
-from tools.dev.environment import HOME, ROOT, main_prefix, say
+from tools.dev.environment import HOME, ROOT, main_prefix, prepend, say
 
 # Every test runs with the validation layer, checked shaders and no CPU fallback.
 TEST_SETTINGS = {"PUMICE_VALIDATE": "1", "PUMICE_CHECK": "1", "PUMICE_FALLBACK": "error"}
@@ -22,9 +22,19 @@ def execute(command: list[str]) -> None:
         sys.exit(f"dev: {command[0]}: command not found")
 
 
-def test(pytest_arguments: list[str]) -> None:
+def _test_variables() -> dict[str, str]:
     made = build(main_prefix())
-    variables = {"PUMICE_CACHE_DIR": str(HOME / "kernels"), **TEST_SETTINGS, **made.variables()}
+    return {"PUMICE_CACHE_DIR": str(HOME / "kernels"), **TEST_SETTINGS, **made.variables()}
+
+
+def scoreboard(arguments: list[str]) -> None:
+    variables = _test_variables()
+    prepend(variables, "PYTHONPATH", ROOT / "tests/python")
+    subprocess.run(["python", "-m", "scoreboard", *arguments], env=variables, cwd=ROOT, check=True)
+
+
+def test(pytest_arguments: list[str]) -> None:
+    variables = _test_variables()
     if pytest_arguments:
         subprocess.run(["pytest", *pytest_arguments], env=variables, check=True)
         return
@@ -42,6 +52,7 @@ def make_parser() -> argparse.ArgumentParser:
     commands = parser.add_subparsers(dest="command", required=True, metavar="COMMAND")
     commands.add_parser("demo", help="[IMAGE]: classify a photograph on the GPU")
     commands.add_parser("test", help="[PYTEST ARGUMENTS]: run all tests, or only those named")
+    commands.add_parser("scoreboard", help="[NAMES]: run all of OpInfo, or only the entries named")
     commands.add_parser("exec", help="COMMAND...: run anything with Pumice importable")
     checking = commands.add_parser("lint", help="check format, lints, types and include rules")
     checking.add_argument("--fix", action="store_true", help="only reformat and apply ruff's fixes")
@@ -52,11 +63,13 @@ def make_parser() -> argparse.ArgumentParser:
 
 def dispatch(words: list[str]) -> None:
     command, *rest = words or [""]
-    # These three pass the rest of the line on untouched.
+    # These pass the rest of the line on untouched.
     if command == "demo":
         execute(["python", str(ROOT / "examples/classify.py"), *rest])
     elif command == "test":
         test(rest)
+    elif command == "scoreboard":
+        scoreboard(rest)
     elif command == "exec":
         execute(rest or sys.exit("dev: exec needs a command to run"))
     elif (options := make_parser().parse_args(words)).command == "build":

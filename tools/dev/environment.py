@@ -37,14 +37,18 @@ CONDA_PACKAGES = [
 # What stands in for those in a venv. CMake finds or fetches the native libraries.
 VENV_PACKAGES = ["torch==2.13.0", "torchvision==0.28.0", "pybind11", "cmake", "ninja"]
 PYTHON_PACKAGES = [
+    "accelerate",
+    "diffusers",
     "expecttest",
     "hypothesis",
+    "lightning",
     "mypy",
     "pytest",
     "pytest-xdist",
     "ruff",
     "scikit-image",
     "timm",
+    "transformers",
 ]
 # conda-forge's clang cannot share an environment with its PyTorch.
 CONDA_CLANG_PACKAGES = ["clang-tools=22", "clang-22"]

@@ -1,0 +1,47 @@
+"""The cells of the scoreboard, and those that are known not to pass."""
+
+from pathlib import Path
+from typing import NamedTuple
+
+import tomllib
+import torch
+from torch.testing._internal.common_methods_invocations import op_db
+
+DTYPE_COLUMNS = ("float32", "float16", "bfloat16", "int64", "bool")
+COLUMNS = (*DTYPE_COLUMNS, "gradient")
+UNCOUNTED = ("linalg.", "fft.", "special.", "sparse.")
+
+
+class KnownFailure(NamedTuple):
+    outcome: str  # "fallback" or "error"
+    reason: str
+
+
+def dtype_of(column):
+    return torch.float32 if column == "gradient" else getattr(torch, column)
+
+
+def columns_of(op):
+    """Those that the CPU supports."""
+    found = [column for column in DTYPE_COLUMNS if dtype_of(column) in op.supported_dtypes("cpu")]
+    is_differentiable = op.supports_autograd and torch.float32 in op.supported_backward_dtypes(
+        "cpu"
+    )
+    return [*found, "gradient"] if "float32" in found and is_differentiable else found
+
+
+def cells():
+    return [(op, column) for op in op_db for column in columns_of(op)]
+
+
+def known_failures():
+    """By (entry, column). A name in the file stands for all columns, or is "name: column ..."."""
+    known = {}
+    for group in tomllib.loads(Path(__file__).with_name("known_failures.toml").read_text())[
+        "group"
+    ]:
+        for entry in group["entries"]:
+            name, _, columns = entry.partition(": ")
+            for column in columns.split() or COLUMNS:
+                known[name, column] = KnownFailure(group["outcome"], group["reason"])
+    return known
