@@ -24,6 +24,8 @@ constexpr auto kFeatures = std::to_array<Feature>({
     {"float64", &Capabilities::float64},
     {"float16", &Capabilities::float16},
     {"subgroups", &Capabilities::subgroups},
+    {"float_atomics", &Capabilities::float_atomics},
+    {"int64_atomics", &Capabilities::int64_atomics},
     {"cooperative_matrix", &Capabilities::cooperative_matrix},
     {"cooperative_matrix2", &Capabilities::cooperative_matrix2},
     {"overlap", &Capabilities::overlap},

@@ -35,6 +35,8 @@ struct Capabilities {
   bool float64 = false;
   bool float16 = false;    // the hardware rounds to float16 as IEEE 754 does
   bool subgroups = false;  // full subgroups of subgroup_size, with arithmetic, ballots and shuffles
+  bool float_atomics = false;  // float32 addition; a compare-and-swap loop stands in
+  bool int64_atomics = false;
   bool cooperative_matrix = false;
   bool cooperative_matrix2 = false;
   bool timestamps = false;

@@ -10,24 +10,33 @@ namespace pumice::gpu {
 namespace {
 
 // In the order of the FAULT_ constants of glsl/checks.glsl.
-constexpr std::array kKinds = {"", "was read outside its declared range",
-                               "was written outside its declared range",
-                               "was accessed at a misaligned address"};
+constexpr std::array kKinds = {"", " was read outside its declared range",
+                               " was written outside its declared range",
+                               " was accessed at a misaligned address", ""};
 
-std::atomic_ref<uint32_t> word_in(const vulkan::Block& block) {
-  return std::atomic_ref(*reinterpret_cast<uint32_t*>(block.mapped()));
+struct Record {
+  uint32_t code;
+  alignas(16) int64_t value;
+  int64_t limit;
+};
+
+Record& record_in(const vulkan::Block& block) { return *reinterpret_cast<Record*>(block.mapped()); }
+
+void fill_in(std::string& text, std::string_view field, int64_t number) {
+  const size_t at = text.find(field);
+  if (at != std::string::npos) text.replace(at, field.size(), concat(number));
 }
 
 }  // namespace
 
 FaultLog::FaultLog(const vulkan::Context& context)
-    : word_(std::make_unique<vulkan::Block>(context, vulkan::Block::Use::kHost, sizeof(uint32_t))) {
-  word_in(*word_) = 0;
+    : record_(std::make_unique<vulkan::Block>(context, vulkan::Block::Use::kHost, sizeof(Record))) {
+  record_in(*record_) = {};
 }
 
 FaultLog::~FaultLog() = default;
 
-uint64_t FaultLog::address() const { return word_->address(); }
+uint64_t FaultLog::address() const { return record_->address(); }
 
 uint32_t FaultLog::add_sites(const std::vector<std::string>& descriptions) {
   const std::lock_guard lock(mutex_);
@@ -36,12 +45,26 @@ uint32_t FaultLog::add_sites(const std::vector<std::string>& descriptions) {
   return first;
 }
 
-void FaultLog::throw_pending() {
-  if (word_in(*word_) == 0) return;
-  const uint32_t code = word_in(*word_).exchange(0);
-  if (code == 0) return;
+uint32_t FaultLog::site_for(const char* operator_name, const char* message) {
   const std::lock_guard lock(mutex_);
-  fail(sites_.at(code / kKinds.size()), ' ', kKinds[code % kKinds.size()]);
+  const auto [entry, is_new] = complaints_.try_emplace({operator_name, message}, sites_.size());
+  if (is_new) sites_.push_back(concat(operator_name, ": ", message));
+  return entry->second;
+}
+
+void FaultLog::throw_pending() {
+  Record& record = record_in(*record_);
+  const std::atomic_ref pending(record.code);
+  if (pending == 0) return;
+  const std::lock_guard lock(mutex_);
+  const int64_t value = record.value;
+  const int64_t limit = record.limit;
+  const uint32_t code = pending.exchange(0);
+  if (code == 0) return;
+  std::string message = sites_.at(code / kKinds.size()) + kKinds[code % kKinds.size()];
+  fill_in(message, "{value}", value);
+  fill_in(message, "{limit}", limit);
+  fail(message);
 }
 
 }  // namespace pumice::gpu

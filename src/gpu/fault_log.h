@@ -1,6 +1,7 @@
 // How a running shader reports a mistake to the host.
 #pragma once
 
+#include <map>
 #include <memory>
 #include <mutex>
 #include <string>
@@ -13,7 +14,7 @@ class Block;
 class Context;
 }  // namespace vulkan
 
-// One word of host memory. A shader that faults writes its site and the kind of fault there
+// One record in host memory. A shader that faults writes its site and the kind of fault there
 // (glsl/checks.glsl), and the host throws at the next synchronisation.
 class FaultLog {
  public:
@@ -24,15 +25,19 @@ class FaultLog {
 
   uint64_t address() const;
 
-  // Gives consecutive numbers to places that can fault, and returns the first.
+  // Gives consecutive numbers to buffers whose accesses are checked, and returns the first.
   uint32_t add_sites(const std::vector<std::string>& descriptions);
+
+  // The number of a complaint about an operator's data. Both texts are told apart by address.
+  uint32_t site_for(const char* operator_name, const char* message);
 
   void throw_pending();
 
  private:
-  std::unique_ptr<vulkan::Block> word_;
+  std::unique_ptr<vulkan::Block> record_;
   std::mutex mutex_;
   std::vector<std::string> sites_;
+  std::map<std::pair<const char*, const char*>, uint32_t> complaints_;
 };
 
 }  // namespace pumice::gpu

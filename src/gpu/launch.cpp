@@ -7,6 +7,7 @@
 
 #include "gpu/arithmetic.h"
 #include "gpu/error.h"
+#include "gpu/operator_scope.h"
 #include "gpu/process.h"
 #include "gpu/settings.h"
 #include "gpu/vulkan/block.h"
@@ -130,6 +131,24 @@ Launch& Launch::write(Name name, const Array& array) {
 
 Launch& Launch::update(Name name, const Array& array) {
   return add_buffer(name, Kind::kUpdate, array);
+}
+
+Launch& Launch::atomic(Name name, const Array& array) {
+  const int64_t bytes = bytes_of(array.dtype);
+  if (bytes < 4) fail("'", name.text(), "' of ", options_.shader, " is too narrow for atomics");
+  if (bytes == 8 && !device_.capabilities().int64_atomics) {
+    fail<Unsupported>(device_.info().name, " has no 64-bit atomics");
+  }
+  return add_buffer(name, Kind::kAtomic, array);
+}
+
+Launch& Launch::may_report(Name message) {
+  FaultLog& faults = device_.stream().faults();
+  const char* name = OperatorScope::current();
+  return define("REPORTS", 1)
+      .set_uint64("report_address", faults.address())
+      .set_int("report_site",
+               faults.site_for(name != nullptr ? name : options_.shader, message.text()));
 }
 
 Launch& Launch::add_numbers(Name name, Kind kind, Numbers values, bool is_array) {

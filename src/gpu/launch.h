@@ -41,6 +41,17 @@ class Launch {
   Launch& write(Name name, const Array& array);
   Launch& update(Name name, const Array& array);  // both
 
+  // For atomic_add(name, i, x) and ATOMIC_UPDATE. The dtype has 4 or 8 bytes: narrower ones are
+  // summed in wide scratch, which also rounds them only once.
+  Launch& atomic(Name name, const Array& array);
+
+  // Lets the shader refuse its data with report(value, limit). The next synchronisation throws
+  // `message`, after the operator's name and with "{value}" and "{limit}" filled in.
+  Launch& may_report(Name message);
+
+  // The same for check_index() and wrap_index() of glsl/checks.glsl.
+  Launch& checks_indices() { return may_report("index {value} is out of bounds for size {limit}"); }
+
   // Run-time arguments, as args.name.
 
   Launch& set_int(Name name, int64_t value);       // int

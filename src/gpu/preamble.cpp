@@ -22,7 +22,8 @@ std::string include(std::string_view path) { return concat("#include \"", path, 
 std::string device_constants(const VariantOptions& options, const Capabilities& capabilities) {
   return define("THREADS", options.threads) + define("WIDE_INDEX", options.wide_index) +
          define("SUBGROUP_SIZE", options.uses_subgroups ? capabilities.subgroup_size : 0) +
-         define("HAS_FLOAT16", capabilities.float16);
+         define("HAS_FLOAT16", capabilities.float16) +
+         define("HAS_FLOAT_ATOMICS", capabilities.float_atomics);
 }
 
 std::string constants(std::span<const Term> terms) {
@@ -112,7 +113,9 @@ std::string accessors(std::span<const Term> terms) {
         define(concat(term.name, "_BYTES"), bytes_of(term.dtype())) + define("BUFFER", term.name) +
         define("BUFFER_NUMBER", number++) + define("BUFFER_BYTES", bytes_of(term.dtype())) +
         define("BUFFER_IS_FLOAT16", term.dtype() == DType::kFloat16) +
-        define("BUFFER_IS_READ", term.kind != Kind::kWrite) +
+        define("BUFFER_IS_FLOAT", is_float(term.dtype())) +
+        define("BUFFER_IS_ATOMIC", term.kind == Kind::kAtomic) +
+        define("BUFFER_IS_READ", term.kind == Kind::kRead || term.kind == Kind::kUpdate) +
         define("BUFFER_IS_WRITTEN", term.kind != Kind::kRead) + include("gpu/glsl/accessors.glsl");
   }
   return text;

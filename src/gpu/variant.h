@@ -28,6 +28,7 @@ struct Term {
     kRead,         // buffers; detail: the dtype
     kWrite,
     kUpdate,
+    kAtomic,
     kInt,  // arguments; detail: the length of the array, or 0 for a single one
     kUInt64,
     kFloat,
@@ -40,7 +41,7 @@ struct Term {
   int64_t detail;
   Kind kind;
 
-  bool is_buffer() const { return kind >= Kind::kRead && kind <= Kind::kUpdate; }
+  bool is_buffer() const { return kind >= Kind::kRead && kind <= Kind::kAtomic; }
   bool is_argument() const { return kind >= Kind::kInt; }
   DType dtype() const { return static_cast<DType>(detail); }
   bool operator==(const Term&) const = default;

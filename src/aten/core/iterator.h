@@ -39,6 +39,9 @@ class Elementwise {
  public:
   explicit Elementwise(std::string_view row) : op_(&ops::elementwise_op(row)) {}
 
+  // A row that only one family needs is a constant of that family's file.
+  explicit Elementwise(const ops::ElementwiseOp& row) : op_(&row) {}
+
   // Computes in `dtype`, on tensors and scalars that the caller has checked.
   template <class... Arguments>
   void into(const Tensor& out, at::ScalarType dtype, const Arguments&... arguments) const {

@@ -3,7 +3,8 @@
 namespace pumice::aten {
 
 c10::OperatorHandle begin_fallback(const char* name, const Unsupported& reason) {
-  const std::string whole = concat("aten::", name);
+  const bool has_namespace = std::string_view(name).find("::") != std::string_view::npos;
+  const std::string whole = concat(has_namespace ? "" : "aten::", name);
   note_fallback(whole, reason.what());
   const size_t dot = whole.find('.');
   const std::string overload = dot == std::string::npos ? "" : whole.substr(dot + 1);

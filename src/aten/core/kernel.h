@@ -9,6 +9,7 @@
 
 #include "aten/core/fallback.h"
 #include "aten/core/tensors.h"
+#include "gpu/operator_scope.h"
 
 namespace pumice::aten {
 
@@ -42,7 +43,7 @@ c10::OperatorHandle begin_fallback(const char* name, const Unsupported& reason);
 
 enum class Devices : uint8_t { kSame, kMixed };
 
-// `name` is an ATen overload, such as "add.out", and must be a literal.
+// `name` is an overload, such as "add.out" or "torchvision::nms", and must be a literal.
 template <class Result, class... Arguments>
 void add_kernel(torch::Library& library, const char* name,
                 std::function<Result(Arguments...)> kernel, Devices devices = Devices::kSame) {
@@ -51,6 +52,7 @@ void add_kernel(torch::Library& library, const char* name,
       CommonDevice common;
       (common.visit(arguments), ...);
     }
+    const gpu::OperatorScope scope(name);
     try {
       return kernel(arguments...);
     } catch (const OutOfMemory& error) {

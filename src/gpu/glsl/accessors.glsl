@@ -71,7 +71,9 @@ DEFINE_LOAD_RUN(16)
 #undef DEFINE_LOAD_RUN
 #endif
 
-#if BUFFER_IS_WRITTEN
+#if BUFFER_IS_ATOMIC
+#include "gpu/glsl/atomics.glsl"
+#elif BUFFER_IS_WRITTEN
 void OWN(store_)(index_t i, OWN_VALUE value) {
 #if CHECKED
   if (!ALLOWS(FAULT_WRITE, i, 1, BUFFER_BYTES)) return;
@@ -134,5 +136,7 @@ DEFINE_STORE_RUN(16)
 #undef BUFFER_NUMBER
 #undef BUFFER_BYTES
 #undef BUFFER_IS_FLOAT16
+#undef BUFFER_IS_FLOAT
+#undef BUFFER_IS_ATOMIC
 #undef BUFFER_IS_READ
 #undef BUFFER_IS_WRITTEN

@@ -1,11 +1,35 @@
-// The checked variant holds each access against the range that the host declared. A bad one is
-// skipped and reported to the FaultLog.
-#if CHECKED
+// Reports to the FaultLog: of bad data, and in the checked variant of bad accesses.
 const uint FAULT_READ = 1;
 const uint FAULT_WRITE = 2;
 const uint FAULT_ALIGNMENT = 3;
-const uint FAULT_KINDS = 4;
+const uint FAULT_DATA = 4;
+const uint FAULT_KINDS = 5;
 
+#ifdef REPORTS
+void report(int64_t value, int64_t limit) {
+  // A later fault may only be a consequence of the first.
+  if (Read4(args.report_address).units[0] != 0) return;
+  Write16(args.report_address).units[1] =
+      uvec4(unpackUint2x32(uint64_t(value)), unpackUint2x32(uint64_t(limit)));
+  Write4(args.report_address).units[0] = uint(args.report_site) * FAULT_KINDS + FAULT_DATA;
+}
+
+// Whether 0 <= index < size. Otherwise it is reported, and the caller must skip its access.
+bool check_index(int64_t index, index_t size) {
+  if (uint64_t(index) < uint64_t(size)) return true;
+  report(index, int64_t(size));
+  return false;
+}
+
+// The same, where a negative index counts from the end.
+bool wrap_index(inout int64_t index, index_t size) {
+  if (index < 0 && index >= -int64_t(size)) index += int64_t(size);
+  return check_index(index, size);
+}
+#endif
+
+// Each access is held against the range that the host declared, and a bad one is skipped.
+#if CHECKED
 bool check_access(uint buffer_number, uint kind, uint64_t address, uint64_t declared_bytes,
                   uint64_t offset, uint64_t bytes, uint alignment) {
   const bool is_inside = offset < declared_bytes && bytes <= declared_bytes - offset;

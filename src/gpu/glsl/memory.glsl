@@ -6,6 +6,8 @@
 //   load_words(b, i, n), store_words(...)   the undecoded bits of n elements, 16 bytes at most
 //   may_touch(b, i, n)                      declares an access made some other way, at
 //   address_of(b)
+//   atomic_add(b, i, x)                     returns the element as it was
+//   ATOMIC_UPDATE(b, i, old, expression)    replaces the element, named `old` in the expression
 //
 // Loading a buffer that is only written, or storing to one that is only read, does not compile.
 // A shader must not load what it has itself stored.
@@ -19,6 +21,14 @@
 #define decode_lane(b, words, lane) PASTE(decode_lane_, b)(words, lane)
 #define address_of(b) args.PASTE(b, _address)
 #define may_touch(b, i, n) PASTE(may_touch_, b)(i, n)
+#define atomic_add(b, i, x) PASTE(atomic_add_, b)(i, PASTE(PASTE(b, _DTYPE), _from)(x))
+#define WORD_4 uint
+#define WORD_8 uint64_t
+#define ATOMIC_UPDATE(b, i, old, expression)                                         \
+  for (PASTE(WORD_, PASTE(b, _BYTES)) seen = PASTE(peek_, b)(i);;) {                 \
+    const VALUE(b) old = PASTE(from_word_, b)(seen);                                 \
+    if (PASTE(swap_, b)(i, seen, PASTE(PASTE(b, _DTYPE), _from)(expression))) break; \
+  }
 
 #define DECLARE_MEMORY(bytes, Unit)                                                               \
   layout(buffer_reference, buffer_reference_align = bytes) restrict readonly buffer Read##bytes { \

@@ -123,6 +123,8 @@ std::string enable_required(const Features& offered, Features& enabled) {
 void enable_optional(const Features& offered, Features& enabled) {
   enabled.core.features.shaderFloat64 = offered.core.features.shaderFloat64;
   enabled.core.features.shaderInt16 = offered.core.features.shaderInt16;
+  enabled.v12.shaderBufferInt64Atomics = offered.v12.shaderBufferInt64Atomics;
+  enabled.atomics.shaderBufferFloat32AtomicAdd = offered.atomics.shaderBufferFloat32AtomicAdd;
   enabled.v12.shaderFloat16 = offered.v12.shaderFloat16;
   enabled.v12.shaderInt8 = offered.v12.shaderInt8;
   enabled.v12.shaderSubgroupExtendedTypes = offered.v12.shaderSubgroupExtendedTypes;
@@ -164,6 +166,12 @@ void find_float_controls(PhysicalDevice& device, const VkPhysicalDeviceVulkan12P
                 v12.shaderDenormPreserveFloat16 != VK_FALSE &&
                 v12.roundingModeIndependence == VK_SHADER_FLOAT_CONTROLS_INDEPENDENCE_ALL &&
                 v12.denormBehaviorIndependence == VK_SHADER_FLOAT_CONTROLS_INDEPENDENCE_ALL;
+}
+
+void find_atomics(PhysicalDevice& device) {
+  Capabilities& can = device.info.capabilities;
+  can.float_atomics = device.features.atomics.shaderBufferFloat32AtomicAdd != VK_FALSE;
+  can.int64_atomics = device.features.v12.shaderBufferInt64Atomics != VK_FALSE;
 }
 
 void find_subgroups(PhysicalDevice& device, const Properties& properties) {
@@ -258,7 +266,9 @@ void find_matrix_units(PhysicalDevice& device) {
 }
 
 void choose_extensions(PhysicalDevice& device, const Extensions& offered) {
-  if (offered.has(kPortabilitySubset)) device.extensions.push_back(kPortabilitySubset);
+  for (const char* name : {kPortabilitySubset, VK_EXT_SHADER_ATOMIC_FLOAT_EXTENSION_NAME}) {
+    if (offered.has(name)) device.extensions.push_back(name);
+  }
   if (!device.has_vulkan13() || !offered.has(VK_KHR_COOPERATIVE_MATRIX_EXTENSION_NAME)) return;
   for (const char* name :
        {VK_KHR_COOPERATIVE_MATRIX_EXTENSION_NAME, VK_NV_COOPERATIVE_MATRIX_2_EXTENSION_NAME,
@@ -295,6 +305,7 @@ PhysicalDevice describe(VkPhysicalDevice handle) {
   enable_optional(offered, device.features);
   find_limits(device, properties);
   find_float_controls(device, properties.v12);
+  find_atomics(device);
   find_subgroups(device, properties);
   find_matrix_units(device);
   return device;
@@ -310,6 +321,7 @@ VkPhysicalDeviceFeatures2* PhysicalDevice::link(Features& chained) const {
   prepend(chained.core, chained.v11);
   prepend(chained.core, chained.v12);
   if (has_vulkan13()) prepend(chained.core, chained.v13);
+  if (enables(VK_EXT_SHADER_ATOMIC_FLOAT_EXTENSION_NAME)) prepend(chained.core, chained.atomics);
   if (enables(VK_KHR_COOPERATIVE_MATRIX_EXTENSION_NAME)) prepend(chained.core, chained.matrix);
   if (enables(VK_NV_COOPERATIVE_MATRIX_2_EXTENSION_NAME)) prepend(chained.core, chained.matrix2);
   if (enables(VK_KHR_SHADER_BFLOAT16_EXTENSION_NAME)) prepend(chained.core, chained.bfloat16);
