@@ -1,0 +1,106 @@
+// The fused cells that PyTorch's LSTM and GRU call on every device but the CPU.
+#include "aten/core/kernel.h"
+#include "ops/recurrent/cells.h"
+
+namespace pumice::aten {
+namespace {
+
+using Optional = std::optional<Tensor>;
+
+bool is_given(const Optional& tensor) { return tensor && tensor->defined(); }
+
+// The CPU has no such operators, so there is nothing to fall back to.
+void check_state(const Tensor& state) {
+  TORCH_CHECK(state.dim() == 2, "Expected a 2-dimensional state, but got ", state.sizes());
+  TORCH_CHECK_NOT_IMPLEMENTED(state.is_floating_point() && state.scalar_type() != at::kDouble,
+                              "Recurrent cells have no Vulkan kernel for ", state.scalar_type());
+}
+
+void check_sizes(const char* name, const Optional& tensor, IntArrayRef sizes) {
+  if (!is_given(tensor)) return;
+  TORCH_CHECK(tensor->sizes() == sizes, "Expected ", name, " to have size ", sizes, ", but got ",
+              tensor->sizes());
+}
+
+ops::Gates gates_of(const Tensor& products, const Optional& bias, const Tensor& state,
+                    int64_t gates) {
+  check_sizes("the gates", products, {state.size(0), gates * state.size(1)});
+  check_sizes("a bias", bias, {gates * state.size(1)});
+  return {view_of(products), view_of(bias)};
+}
+
+Tensor parts_like(const Tensor& state, int64_t parts = 1) {
+  return empty({state.size(0), parts * state.size(1)}, state.options());
+}
+
+Tensor bias_gradient(const Tensor& gates_grad, bool has_bias) {
+  return has_bias ? gates_grad.sum(0) : Tensor();
+}
+
+std::tuple<Tensor, Tensor, Tensor> lstm_cell(const Tensor& input_gates, const Tensor& hidden_gates,
+                                             const Tensor& cell, const Optional& input_bias,
+                                             const Optional& hidden_bias) {
+  check_state(cell);
+  Tensor new_hidden = parts_like(cell);
+  Tensor new_cell = parts_like(cell);
+  Tensor kept = parts_like(cell, ops::kLstmGates);
+  ops::lstm_cell(gpu_of(cell), gates_of(input_gates, input_bias, cell, ops::kLstmGates),
+                 gates_of(hidden_gates, hidden_bias, cell, ops::kLstmGates), view_of(cell),
+                 view_of(new_hidden), view_of(new_cell), view_of(kept));
+  return {std::move(new_hidden), std::move(new_cell), std::move(kept)};
+}
+
+std::tuple<Tensor, Tensor, Tensor> lstm_cell_backward(const Optional& new_hidden_grad,
+                                                      const Optional& new_cell_grad,
+                                                      const Tensor& cell, const Tensor& new_cell,
+                                                      const Tensor& kept, bool has_bias) {
+  if (!is_given(new_hidden_grad) && !is_given(new_cell_grad)) return {};
+  check_state(cell);
+  check_sizes("grad_hy", new_hidden_grad, cell.sizes());
+  check_sizes("grad_cy", new_cell_grad, cell.sizes());
+  check_sizes("cy", new_cell, cell.sizes());
+  const Tensor gates_grad = parts_like(cell, ops::kLstmGates);
+  const Tensor cell_grad = parts_like(cell);
+  check_sizes("the workspace", kept, gates_grad.sizes());
+  ops::lstm_cell_backward(gpu_of(cell), view_of(new_hidden_grad), view_of(new_cell_grad),
+                          view_of(cell), view_of(new_cell), view_of(kept), view_of(gates_grad),
+                          view_of(cell_grad));
+  return {gates_grad, cell_grad, bias_gradient(gates_grad, has_bias)};
+}
+
+std::tuple<Tensor, Tensor> gru_cell(const Tensor& input_gates, const Tensor& hidden_gates,
+                                    const Tensor& state, const Optional& input_bias,
+                                    const Optional& hidden_bias) {
+  check_state(state);
+  Tensor new_state = parts_like(state);
+  Tensor kept = parts_like(state, ops::kGruKept);
+  ops::gru_cell(gpu_of(state), gates_of(input_gates, input_bias, state, ops::kGruGates),
+                gates_of(hidden_gates, hidden_bias, state, ops::kGruGates), view_of(state),
+                view_of(new_state), view_of(kept));
+  return {std::move(new_state), std::move(kept)};
+}
+
+std::tuple<Tensor, Tensor, Tensor, Tensor, Tensor> gru_cell_backward(const Tensor& grad,
+                                                                     const Tensor& kept,
+                                                                     bool has_bias) {
+  check_state(grad);
+  check_sizes("the workspace", kept, {grad.size(0), ops::kGruKept * grad.size(1)});
+  const Tensor input_grad = parts_like(grad, ops::kGruGates);
+  const Tensor hidden_grad = parts_like(grad, ops::kGruGates);
+  const Tensor state_grad = parts_like(grad);
+  ops::gru_cell_backward(gpu_of(grad), view_of(grad), view_of(kept), view_of(input_grad),
+                         view_of(hidden_grad), view_of(state_grad));
+  return {input_grad, hidden_grad, state_grad, bias_gradient(input_grad, has_bias),
+          bias_gradient(hidden_grad, has_bias)};
+}
+
+}  // namespace
+
+TORCH_LIBRARY_IMPL(aten, PrivateUse1, library) {
+  add_kernel(library, "_thnn_fused_lstm_cell", lstm_cell);
+  add_kernel(library, "_thnn_fused_lstm_cell_backward_impl", lstm_cell_backward);
+  add_kernel(library, "_thnn_fused_gru_cell", gru_cell);
+  add_kernel(library, "_thnn_fused_gru_cell_backward", gru_cell_backward);
+}
+
+}  // namespace pumice::aten
