@@ -5,8 +5,6 @@ from __future__ import annotations
 import argparse
 import copy
 import logging
-import sys
-import warnings
 from pathlib import Path
 from typing import Any
 
@@ -15,9 +13,10 @@ import skimage.data
 import timm
 import torch
 import torch.nn.functional as F
-from PIL import Image, ImageOps
+from _comparison import announce_device, compare, read_photograph, write_picture
+from PIL import Image
 
-import pumice
+import pumice  # noqa: F401
 
 MODEL = "resnet18.a1_in1k"
 SHORT_SIDE = 224
@@ -25,15 +24,6 @@ LONGEST_SIDE = 4 * SHORT_SIDE
 LABELS_SHOWN = 5
 # Logits reach about 10, and float32 sums in another order differ by a few millionths of that.
 LARGEST_DIFFERENCE = 1e-3
-
-
-def read_photograph(path: Path | None) -> Image.Image:
-    if path is None:
-        return Image.fromarray(skimage.data.chelsea())
-    try:
-        return ImageOps.exif_transpose(Image.open(path)).convert("RGB")
-    except OSError as error:
-        sys.exit(f"cannot read {path} as an image: {error.strerror or error}")
 
 
 def load_model() -> tuple[Any, bool]:
@@ -73,7 +63,7 @@ def overlay(pixels: torch.Tensor, heat: torch.Tensor) -> Image.Image:
 
 def print_labels(logits: torch.Tensor) -> None:
     names = timm.data.ImageNetInfo()
-    chances, classes = logits.softmax(0).cpu().topk(LABELS_SHOWN)
+    chances, classes = logits.softmax(0).topk(LABELS_SHOWN)
     for chance, index in zip(chances.tolist(), classes.tolist(), strict=True):
         print(f"  {chance:6.1%}  {names.index_to_description(index)}")
 
@@ -86,33 +76,20 @@ def main() -> None:
         "--output", type=Path, default=Path("activation.png"), help="a PNG to write"
     )
     options = parser.parse_args()
-    if options.image and options.image.resolve() == options.output.resolve():
-        sys.exit(f"{options.output} is the photograph itself; choose another --output")
-    pixels = torch.from_numpy(np.array(read_photograph(options.image)))
-    try:
-        device = torch.get_device_module("vulkan").get_device_properties()
-    except RuntimeError as error:
-        sys.exit(str(error))
+    if options.image:
+        photograph = read_photograph(options.image, options.output)
+    else:
+        photograph = Image.fromarray(skimage.data.chelsea())
+    pixels = torch.from_numpy(np.array(photograph))
 
-    warnings.filterwarnings("ignore", message=".*a software device")  # said on the next line
-    print(f"Device: {device.name} ({device.kind})")
+    announce_device()
     model, is_trained = load_model()
     pixels_on_device = pixels.to("vulkan")
     logits, heat = classify(copy.deepcopy(model).to("vulkan"), pixels_on_device)
     if is_trained:
         print_labels(logits)
-    picture = overlay(pixels_on_device, heat)
-
-    difference = (logits.cpu() - classify(model, pixels)[0]).abs().max().item()
-    print(f"Largest difference from the CPU's logits: {difference:.1e}")
-    print(f"Operators that fell back to the CPU: {sum(pumice.fallbacks().values())}")
-    try:
-        picture.save(options.output, format="PNG")
-    except OSError as error:
-        sys.exit(f"cannot write {options.output}: {error.strerror or error}")
-    print(f"Wrote the class-activation map to {options.output}")
-    if not difference <= LARGEST_DIFFERENCE:
-        sys.exit("The device disagrees with the CPU; `pumice doctor` may say why.")
+    write_picture(overlay(pixels_on_device, heat), options.output, "the class-activation map")
+    compare("logits", logits, classify(model, pixels)[0], LARGEST_DIFFERENCE)
 
 
 if __name__ == "__main__":

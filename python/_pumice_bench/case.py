@@ -22,6 +22,13 @@ class Case:
     in_figure: bool = True  # otherwise it is only reported beside its group
     subgroup: str = ""
     has_ceiling: bool = True  # host-bound cases and whole models have none
+    shows_memory: bool = False
+    casts_inputs: bool = True  # otherwise `dtype` is that of autocast
+    # Untimed work on the device, which turns the inputs into the arguments of the other functions.
+    start: Callable[..., tuple[Any, ...]] = lambda *inputs: inputs
+    # Where the timed call's result cannot be compared: what is, and what gives it in float32.
+    checked: Callable[..., Any] | None = None
+    reference: Callable[..., Any] | None = None
 
 
 def dtype_name(dtype: torch.dtype) -> str:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import dataclasses
 import math
 from collections.abc import Callable, Iterator
 from functools import partial
@@ -12,9 +13,9 @@ import torch.nn.functional as F
 from torch import nn
 
 from _pumice_bench.case import Case, dtype_name
+from _pumice_bench.models import CONVOLUTIONAL_MODELS, decoding, models, training
 
 HALF = torch.float16
-MODELS = ("resnet50", "mobilenet_v3_large")
 LAYOUTS = {"contiguous": torch.contiguous_format, "channels_last": torch.channels_last}
 
 
@@ -56,6 +57,33 @@ def image(small: bool) -> Iterator[Case]:
     for dtype in (torch.float32, HALF):
         for name, (make_inputs, run) in cases.items():
             yield Case(name, dtype, make_inputs, run)
+
+
+def _first(result: Any) -> torch.Tensor:
+    first: torch.Tensor = result[0] if isinstance(result, tuple) else result
+    return first
+
+
+def _with_output_gradient(forward: Case) -> tuple[torch.Tensor, ...]:
+    inputs = forward.make_inputs()
+    output = _first(forward.run(*(x.to("meta") for x in inputs)))
+    return torch.randn_like(output, device="cpu"), *inputs
+
+
+def _record_graph(forward: Case, gradient: torch.Tensor, *inputs: torch.Tensor) -> tuple[Any, ...]:
+    with torch.enable_grad():
+        output = _first(forward.run(*(x.requires_grad_() for x in inputs)))
+    return partial(torch.autograd.grad, output, inputs, retain_graph=True), gradient
+
+
+def image_backward(small: bool) -> Iterator[Case]:
+    for forward in image(small):
+        yield dataclasses.replace(
+            forward,
+            make_inputs=partial(_with_output_gradient, forward),
+            start=partial(_record_graph, forward),
+            run=lambda backward, gradient: backward(gradient),
+        )
 
 
 def overhead(small: bool) -> Iterator[Case]:
@@ -107,19 +135,44 @@ def skinny(small: bool) -> Iterator[Case]:
             yield Case(f"{rows} by {outputs}x{inputs}", HALF, shapes, F.linear)
 
 
-def calibrated_model(name: str) -> nn.Module:
-    """Random weights, with batch norm fitted to random images so that values stay in range."""
-    import torchvision
+def rows(small: bool) -> Iterator[Case]:
+    count, width = shape = (512 if small else 32768, 1024)
+    cases: dict[str, tuple[Callable[[], tuple[Any, ...]], Callable[..., Any]]] = {
+        "softmax": (_random(shape), lambda x: x.softmax(1)),
+        "layer norm": (
+            _random(shape, (width,), (width,)),
+            lambda x, weight, bias: F.layer_norm(x, (width,), weight, bias),
+        ),
+        "sum of each row": (_random(shape), lambda x: x.sum(1)),
+        "sum of each column": (_random(shape), lambda x: x.sum(0)),
+        "argmax": (_random(shape), lambda x: x.argmax(1)),
+        "cumsum": (_random(shape), lambda x: x.cumsum(1)),
+        "cat": (_random(shape, shape), lambda x, y: torch.cat([x, y], 1)),
+        "transposing copy": (_random(shape), lambda x: x.t().contiguous()),
+        "embedding": (lambda: (torch.randint(count, (count,)), torch.randn(shape)), F.embedding),
+    }
+    for dtype in (torch.float32, HALF):
+        for name, (make_inputs, run) in cases.items():
+            yield Case(name, dtype, make_inputs, run)
 
-    model: nn.Module = torchvision.models.get_model(name)
-    for path, module in model.named_modules():
-        if isinstance(module, nn.BatchNorm2d):
-            module.momentum = 1.0
-            # As in a trained network, a residual branch starts smaller than its trunk.
-            nn.init.constant_(module.weight, 0.25 if path.endswith("bn3") else 1)
-    with torch.no_grad():
-        model.train()(torch.randn(4, 3, 96, 96))
-    return model.eval()
+
+def attention(small: bool) -> Iterator[Case]:
+    heads, length = ((1, 2), 128) if small else ((8, 16), 2048)
+    for width in (64, 128):
+        for is_causal in (False, True):
+            yield Case(
+                f"length {length}, width {width}{', causal' if is_causal else ''}",
+                HALF,
+                _random(*[(*heads, length, width)] * 3),
+                partial(F.scaled_dot_product_attention, is_causal=is_causal),
+                operations=(2 if is_causal else 4) * math.prod(heads) * length**2 * width,
+            )
+        yield Case(
+            f"one query, {2 * length} keys, width {width}",
+            HALF,
+            _random((*heads, 1, width), *[(*heads, 2 * length, width)] * 2),
+            F.scaled_dot_product_attention,
+        )
 
 
 def _convolutions(name: str, side: int) -> dict[tuple[int, ...], None]:
@@ -143,7 +196,11 @@ def _convolutions(name: str, side: int) -> dict[tuple[int, ...], None]:
 
 def conv(small: bool) -> Iterator[Case]:
     batch, side = (1, 32) if small else (64, 224)
-    layers = {(batch, *layer): None for name in MODELS for layer in _convolutions(name, side)}
+    layers = {
+        (batch, *layer): None
+        for name in CONVOLUTIONAL_MODELS
+        for layer in _convolutions(name, side)
+    }
     layers[(1, 320, 8, 320, 3, 1, 1) if small else (8, 320, 64, 320, 3, 1, 1)] = None
     for images, channels, size, filters, window, stride, groups in layers:
         shapes = (images, channels, size, size), (filters, channels // groups, window, window)
@@ -159,23 +216,6 @@ def conv(small: bool) -> Iterator[Case]:
             )
 
 
-def _model_and_images(name: str, batch: int, side: int) -> tuple[nn.Module, torch.Tensor]:
-    return calibrated_model(name), torch.randn(batch, 3, side, side)
-
-
-def models(small: bool) -> Iterator[Case]:
-    for batch in (1, 2 if small else 64):
-        for name in MODELS:
-            yield Case(
-                f"{name}, batch {batch}, eager",
-                HALF,
-                partial(_model_and_images, name, batch, 64 if small else 224),
-                lambda model, images: model(images),
-                subgroup=f"batch {batch}",
-                has_ceiling=False,
-            )
-
-
 def ceilings(small: bool) -> Iterator[Case]:
     """What the other cases' shares are shares of: the better back end's rate on these."""
     yield Case("copy", torch.float32, _random((2**22 if small else 2**26,)), torch.clone)
@@ -183,7 +223,13 @@ def ceilings(small: bool) -> Iterator[Case]:
         yield _product(dtype, (), *[256 if small else 4096] * 3)
 
 
-GROUPS = {group.__name__: group for group in (image, overhead, matmul, skinny, conv, models)}
+GROUPS = {
+    group.__name__: group
+    for group in (
+        *(image, image_backward, overhead, matmul, skinny, rows, conv, attention),
+        *(models, decoding, training),
+    )
+}
 
 
 def cases_of(group: str, small: bool) -> list[Case]:

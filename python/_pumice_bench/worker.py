@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import copy
 import functools
+import gc
 import json
 import os
 import sys
@@ -32,36 +33,52 @@ class Worker:
         self.device = device
         self.module = getattr(torch, device)
         self.cases = functools.cache(cases_of)
-        self.inputs: list[Any] = []
+        self.arguments: tuple[Any, ...] = ()
 
     def describe(self) -> str:
         name = "the CPU" if self.device == "cpu" else self.module.get_device_name()
         return f"{name}, PyTorch {torch.__version__}"
 
-    def _moved(self, values: Any, dtype: torch.dtype) -> list[Any]:
-        return [x if isinstance(x, list) else x.to(dtype).to(self.device) for x in values]
+    def _arguments(self, *dtypes: torch.dtype) -> tuple[Any, ...]:
+        """The case's seeded inputs, cast to each of `dtypes` in turn, and started on the device."""
+
+        def moved(value: Any) -> Any:
+            if isinstance(value, list):
+                return value
+            if self.case.casts_inputs and (
+                isinstance(value, torch.nn.Module) or value.is_floating_point()
+            ):
+                value = functools.reduce(lambda x, dtype: x.to(dtype), dtypes, value)
+            return value.to(self.device)
+
+        return self.case.start(*map(moved, copy.deepcopy(self.host_inputs)))
 
     def prepare(self, group: str, small: bool, index: int, path: str) -> dict[str, int]:
-        """Runs a case once and saves its results. Returns its bytes moved and its peak memory."""
+        """Runs a case and saves its results. Returns its bytes moved and its peak memory."""
         self.case = self.cases(group, small)[index]
-        self.inputs = []
+        self.arguments = ()
+        gc.collect()
         torch.manual_seed(0)
-        self.inputs = self._moved(self.case.make_inputs(), self.case.dtype)
-        if self.device != "cpu":
-            self.module.reset_peak_memory_stats()
-        results = _results(self.case.run(*self.inputs))
+        self.host_inputs = self.case.make_inputs()
+        self.arguments = self._arguments(self.case.dtype)
+        results = _results((self.case.checked or self.case.run)(*self.arguments))
         torch.save(results, path)
-        tensors = [x for x in self.inputs + results if isinstance(x, torch.Tensor)]
-        return {
-            "bytes": sum(tensor.nbytes for tensor in tensors),
-            "peak_bytes": 0 if self.device == "cpu" else self.module.max_memory_allocated(),
-        }
+        tensors = [x for x in (*self.arguments, *results) if isinstance(x, torch.Tensor)]
+        return {"bytes": sum(tensor.nbytes for tensor in tensors), "peak_bytes": self._peak_bytes()}
+
+    def _peak_bytes(self) -> int:
+        if self.device == "cpu" or not self.case.shows_memory:
+            return 0
+        self.module.reset_peak_memory_stats()
+        for _ in range(2):  # an optimizer has no state until its first step ends
+            self.case.run(*self.arguments)
+        return int(self.module.max_memory_allocated())
 
     def save_reference(self, path: str) -> None:
         """The prepared case's results in full float32, on the same values."""
+        run = self.case.reference or self.case.checked or self.case.run
         with torch.backends.cudnn.flags(enabled=True, allow_tf32=False):
-            wide = self._moved(copy.deepcopy(self.inputs), torch.float32)
-            torch.save(_results(self.case.run(*wide)), path)
+            torch.save(_results(run(*self._arguments(self.case.dtype, torch.float32))), path)
 
     def warm_up(self) -> None:
         self.calls = 2
@@ -70,11 +87,11 @@ class Worker:
 
     def time_batch(self) -> float:
         """Seconds a call."""
-        run, inputs = self.case.run, self.inputs
+        run, arguments = self.case.run, self.arguments
         self.module.synchronize()
         start = time.perf_counter()
         for _ in range(self.calls):
-            run(*inputs)
+            run(*arguments)
         self.module.synchronize()
         return (time.perf_counter() - start) / self.calls
 

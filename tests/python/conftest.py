@@ -24,6 +24,7 @@ torch.set_num_threads(1)
 
 def pytest_addoption(parser):
     parser.addoption("--all-dtypes", action="store_true", help="run OpInfo tests in every dtype")
+    parser.addoption("--whole-scoreboard", action="store_true", help="score all of OpInfo")
 
 
 def pytest_configure(config):

@@ -3,7 +3,7 @@ import copy
 import pytest
 import torch
 
-from _pumice_bench.groups import calibrated_model
+from _pumice_bench.models import calibrated_model
 from support.compare import name_of
 from support.process import run_python
 
@@ -39,7 +39,7 @@ def test_a_barrier_after_every_dispatch_changes_no_bit():
     """Unchecked, because poisoning fresh memory adds barriers that could hide a missing one."""
     code = f"""
         import hashlib
-        from _pumice_bench.groups import calibrated_model
+        from _pumice_bench.models import calibrated_model
         torch.manual_seed(0)
         torch.set_num_threads(1)
         torch.set_grad_enabled(False)

@@ -18,7 +18,10 @@ from _pumice_bench.runner import Comparison, Measurement, WrongResultError
 from pumice import _vulkan
 from pumice._text import format_table
 
-NEED_TORCHVISION = ("conv", "models")
+NEEDED_BY = {
+    "torchvision": ("conv", "models", "training"),
+    "transformers": ("decoding", "training"),
+}
 PROGRESS_WIDTH = 20
 
 
@@ -88,7 +91,6 @@ def _figures(results: list[Measurement]) -> dict[str, dict[str, float]]:
 def _row(one: Measurement) -> list[str]:
     rate = one.amount / one.seconds
     speed = f"{rate / 1e9:.0f} GB/s" if one.unit == "bytes" else f"{rate / 1e12:.3g} TFLOP/s"
-    shows_memory = one.group == "models" and one.peer_peak_bytes > 0
     return [
         one.group,
         one.name,
@@ -98,19 +100,22 @@ def _row(one: Measurement) -> list[str]:
         f"{one.ratio:.2f}",
         speed if one.unit else "",
         "" if one.share is None else f"{one.share:.0%}",
-        f"{one.peak_bytes / one.peer_peak_bytes:.2f}" if shows_memory else "",
+        f"{one.peak_bytes / one.peer_peak_bytes:.2f}" if one.peer_peak_bytes > 0 else "",
     ]
 
 
 def _choose_groups(asked: list[str]) -> list[str]:
     groups = list(dict.fromkeys(asked or GROUPS))
-    lacking = [] if importlib.util.find_spec("torchvision") else NEED_TORCHVISION
-    if skipped := [group for group in groups if group in lacking]:
-        message = f"{' and '.join(skipped)} need torchvision: pip install torchvision"
+    for package, needing in NEEDED_BY.items():
+        skipped = [group for group in groups if group in needing]
+        if not skipped or importlib.util.find_spec(package):
+            continue
+        message = f"{' and '.join(skipped)} need {package}: pip install {package}"
         if asked:
             raise RuntimeError(message)
         print(f"Leaving out groups: {message}", file=sys.stderr)
-    return [group for group in groups if group not in lacking]
+        groups = [group for group in groups if group not in skipped]
+    return groups
 
 
 def run(options: argparse.Namespace) -> int:

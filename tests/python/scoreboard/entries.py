@@ -15,6 +15,7 @@ UNCOUNTED = ("linalg.", "fft.", "special.", "sparse.")
 class KnownFailure(NamedTuple):
     outcome: str  # "fallback" or "error"
     reason: str
+    message: str  # a part of the error that the entry raises
 
 
 def dtype_of(column):
@@ -43,5 +44,7 @@ def known_failures():
         for entry in group["entries"]:
             name, _, columns = entry.partition(": ")
             for column in columns.split() or COLUMNS:
-                known[name, column] = KnownFailure(group["outcome"], group["reason"])
+                known[name, column] = KnownFailure(
+                    group["outcome"], group["reason"], group.get("message", "")
+                )
     return known

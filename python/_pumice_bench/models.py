@@ -1,0 +1,167 @@
+"""The groups whose cases are whole models, with seeded random weights."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterator
+from functools import partial
+from typing import Any
+
+import torch
+import torch.nn.functional as F
+from torch import nn
+
+from _pumice_bench.case import Case
+
+CONVOLUTIONAL_MODELS = ("resnet50", "mobilenet_v3_large")
+PROMPT_TOKENS = 16
+NEW_TOKENS = 32
+# Low enough that no step overflows float16, which would skip its optimizer.
+LOSS_SCALE = 1024.0
+
+whole_model = partial(Case, dtype=torch.float16, has_ceiling=False, shows_memory=True)
+
+
+def calibrated_model(name: str) -> nn.Module:
+    """Random weights, with batch norm fitted to random images so that values stay in range."""
+    import torchvision
+
+    model: nn.Module = torchvision.models.get_model(name)
+    for path, module in model.named_modules():
+        if isinstance(module, nn.BatchNorm2d):
+            module.momentum = 1.0
+            # As in a trained network, a residual branch starts smaller than its trunk.
+            nn.init.constant_(module.weight, 0.25 if path.endswith("bn3") else 1)
+    with torch.no_grad():
+        model.train()(torch.randn(4, 3, 96, 96))
+    return model.eval()
+
+
+def _model_and_images(name: str, batch: int, side: int) -> tuple[nn.Module, torch.Tensor]:
+    import torchvision
+
+    if name in CONVOLUTIONAL_MODELS:
+        model = calibrated_model(name)
+    else:
+        transformer = torchvision.models.get_model(name, image_size=side)
+        nn.init.normal_(transformer.heads.head.weight, std=0.02)  # torchvision starts it at zero
+        model = transformer.eval()
+    return model, torch.randn(batch, 3, side, side)
+
+
+def _gpt2_and_tokens(small: bool) -> tuple[nn.Module, torch.Tensor]:
+    from transformers import GPT2Config, GPT2LMHeadModel
+
+    config = GPT2Config(n_layer=1, n_embd=192) if small else GPT2Config()
+    tokens = torch.randint(config.vocab_size, (1, PROMPT_TOKENS + NEW_TOKENS))
+    return GPT2LMHeadModel(config).eval(), tokens
+
+
+def _decode(model: Any, tokens: torch.Tensor) -> Any:
+    prompt = tokens[:, :PROMPT_TOKENS]
+    return model.generate(
+        prompt,
+        attention_mask=torch.ones_like(prompt),
+        do_sample=False,
+        min_new_tokens=NEW_TOKENS,
+        max_new_tokens=NEW_TOKENS,
+        pad_token_id=0,
+    )
+
+
+def _logits_of_each_step(model: Any, tokens: torch.Tensor) -> torch.Tensor:
+    """Decodes given tokens, because rounding may change a greedy choice and all that follows."""
+    cache, logits = None, []
+    for step in tokens.split([PROMPT_TOKENS] + [1] * NEW_TOKENS, dim=1):
+        output = model(step, past_key_values=cache)
+        cache = output.past_key_values
+        logits.append(output.logits[:, -1])
+    return torch.cat(logits)
+
+
+def models(small: bool) -> Iterator[Case]:
+    for batch in (1, 2 if small else 64):
+        for name in (*CONVOLUTIONAL_MODELS, "vit_b_16"):
+            yield whole_model(
+                f"{name}, batch {batch}, eager",
+                make_inputs=partial(_model_and_images, name, batch, 64 if small else 224),
+                run=lambda model, images: model(images),
+                subgroup=f"batch {batch}",
+            )
+
+
+def decoding(small: bool) -> Iterator[Case]:
+    for dtype in (torch.float16, torch.float32):
+        yield whole_model(
+            f"GPT-2, {NEW_TOKENS} tokens, eager",
+            dtype=dtype,
+            make_inputs=partial(_gpt2_and_tokens, small),
+            run=_decode,
+            checked=_logits_of_each_step,
+        )
+
+
+class Training:
+    """A classifier, one batch and an optimizer."""
+
+    def __init__(
+        self,
+        make_optimizer: Callable[..., torch.optim.Optimizer],
+        model: nn.Module,
+        batch: torch.Tensor,
+        labels: torch.Tensor,
+    ) -> None:
+        self.model, self.batch, self.labels = model.train(), batch, labels
+        self.optimizer = make_optimizer(model.parameters())
+        self.scaler = torch.amp.GradScaler(batch.device.type, init_scale=LOSS_SCALE)
+
+    def _backward(self, autocasts: bool) -> torch.Tensor:
+        self.optimizer.zero_grad()
+        with torch.enable_grad():
+            with torch.autocast(self.batch.device.type, torch.float16, enabled=autocasts):
+                output = self.model(self.batch)
+                loss = F.cross_entropy(getattr(output, "logits", output), self.labels)
+            self.scaler.scale(loss).backward()
+        return loss.detach()
+
+    def step(self) -> None:
+        self._backward(autocasts=True)
+        self.scaler.step(self.optimizer)
+        self.scaler.update()
+
+    def loss_and_gradient(self, autocasts: bool = True) -> tuple[torch.Tensor, torch.Tensor]:
+        """Without dropout, whose draws differ between back ends."""
+        has_dropout = any(isinstance(layer, nn.Dropout) for layer in self.model.modules())
+        self.model.train(not has_dropout)
+        loss = self._backward(autocasts)
+        self.model.train()
+        gradients = [p.grad.flatten() for p in self.model.parameters() if p.grad is not None]
+        return loss, torch.cat(gradients)
+
+
+def _resnet_and_batch(small: bool) -> tuple[nn.Module, torch.Tensor, torch.Tensor]:
+    model, images = _model_and_images("resnet50", *((2, 64) if small else (64, 224)))
+    return model, images, torch.randint(1000, (len(images),))
+
+
+def _bert_and_batch(small: bool) -> tuple[nn.Module, torch.Tensor, torch.Tensor]:
+    from transformers import BertConfig, BertForSequenceClassification
+
+    config = BertConfig(num_hidden_layers=1, vocab_size=1000) if small else BertConfig()
+    tokens = torch.randint(config.vocab_size, (2, 16) if small else (32, 128))
+    return BertForSequenceClassification(config), tokens, torch.randint(2, (len(tokens),))
+
+
+def training(small: bool) -> Iterator[Case]:
+    for name, make_inputs, make_optimizer in (
+        ("ResNet-50, SGD", _resnet_and_batch, partial(torch.optim.SGD, lr=1e-3, momentum=0.9)),
+        ("BERT-base, AdamW", _bert_and_batch, partial(torch.optim.AdamW, lr=1e-5)),
+    ):
+        yield whole_model(
+            name,
+            make_inputs=partial(make_inputs, small),
+            casts_inputs=False,
+            start=lambda *inputs, make=make_optimizer: (Training(make, *inputs),),
+            run=Training.step,
+            checked=Training.loss_and_gradient,
+            reference=partial(Training.loss_and_gradient, autocasts=False),
+        )

@@ -1,0 +1,46 @@
+"""Runs the code of docs/libraries.md."""
+
+import os
+import re
+from pathlib import Path
+from unittest import mock
+
+import pytest
+
+PAGE = (Path(__file__).parents[3] / "docs" / "libraries.md").read_text()
+SECTIONS = dict(section.split("\n", 1) for section in PAGE.split("\n## ")[1:])
+
+
+def save_language_model(folder):
+    import transformers
+
+    letters = [*map(chr, range(33, 127)), "Ġ", *"¡¢£¤¥"]
+    vocabulary = {letter: number for number, letter in enumerate([*letters, "<|endoftext|>"])}
+    transformers.GPT2Tokenizer(vocabulary, []).save_pretrained(folder)
+    ends = {"bos_token_id": len(letters), "eos_token_id": len(letters)}
+    config = transformers.GPT2Config(vocab_size=101, n_embd=32, n_layer=1, n_head=2, **ends)
+    transformers.GPT2LMHeadModel(config).save_pretrained(folder)
+
+
+def save_diffusion_model(folder):
+    diffusers = pytest.importorskip("diffusers")
+    network = diffusers.UNet2DModel(
+        sample_size=8,
+        block_out_channels=(32, 32),
+        layers_per_block=1,
+        down_block_types=("DownBlock2D", "AttnDownBlock2D"),
+        up_block_types=("AttnUpBlock2D", "UpBlock2D"),
+    )
+    diffusers.DDPMPipeline(network, diffusers.DDPMScheduler()).save_pretrained(folder)
+
+
+@pytest.mark.parametrize("title", SECTIONS)
+def test_section(title, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    (save_diffusion_model if title == "diffusers" else save_language_model)("model")
+    snippets = re.findall(r"```python\n(.*?)```", SECTIONS[title], re.DOTALL)
+    assert snippets
+    for snippet in snippets:
+        assert "assert " in snippet
+        with mock.patch.dict(os.environ):
+            exec(snippet, {"MODEL": "model", "__name__": __name__})
