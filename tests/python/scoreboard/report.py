@@ -19,9 +19,9 @@ INTRODUCTION = """\
 *Gradient* is that of the float32 samples, under seeded weights.
 
 A result passes if it is within `torch.testing`'s default tolerance of the CPU's. Failing that, its
-largest error against the CPU in a wider dtype must be at most four times the CPU's own, plus the default
-relative tolerance of the largest result. Of random and uninitialised results only the shapes and dtypes
-are compared, and where ties leave indices open, the elements that they point at.
+largest error against the CPU in a wider dtype must be at most four times the CPU's own, plus the
+default relative tolerance of the largest result. Of random and uninitialised results only the
+shapes and dtypes are compared, and where ties leave indices open, the elements that they point at.
 
 These counts leave out `linalg`, `fft`, `special` and `sparse`.
 """
@@ -56,7 +56,7 @@ def _failures(known):
             row = [f"`{_name(op)}`", *(marks.get(column, "") for column in COLUMNS)]
             rows.setdefault(reason, []).append(row)
     return "\n".join(
-        f"{textwrap.fill(reason, 104)}\n\n{_table(['entry', *COLUMNS], rows[reason])}"
+        f"{textwrap.fill(reason, 100)}\n\n{_table(['entry', *COLUMNS], rows[reason])}"
         for reason in sorted(rows)
     )
 
@@ -68,7 +68,7 @@ def _passes(known):
         if columns and not any((op.full_name, column) in known for column in columns):
             names.setdefault(", ".join(columns), []).append(f"`{_name(op)}`")
     return "\n".join(
-        f"**{columns}**\n\n{textwrap.fill(', '.join(each), 104, break_on_hyphens=False)}\n"
+        f"**{columns}**\n\n{textwrap.fill(', '.join(each), 100, break_on_hyphens=False)}\n"
         for columns, each in sorted(names.items(), key=lambda group: -len(group[1]))
     )
 
