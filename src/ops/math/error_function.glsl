@@ -30,3 +30,13 @@ precise float math_erfc(float x) {
   const float tail = math_erfc_of_positive(abs(x));
   return x < 0 ? 2 - tail : tail;
 }
+
+// The series gives the logarithm of the normal distribution's tail. Its error is small beside 1,
+// like that of the usual 1 + erf.
+precise float math_normal_cdf(float x) {
+  const float z = abs(x);
+  const float high = math_polynomial(z, -0.00029553784, -0.0001152266, 2.3499491e-5, -1.4419509e-6);
+  const float series = math_polynomial(z, -1.1511079, -0.4591773, -0.052609466, 0.0072507784, high);
+  const float tail = z < 6 ? exp2(fma(z, series, -1)) : 0;
+  return x < 0 ? tail : 1 - tail;
+}

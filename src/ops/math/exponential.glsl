@@ -42,6 +42,16 @@ const float MATH_NO_TAIL = -0.0;
 
 float math_exp(float x) { return math_exp_of_sum(x, MATH_NO_TAIL, 0); }
 
+// Where a kernel computes for a 16-bit dtype, the built-in is exact enough, and its speed is what
+// keeps the kernel bound by memory.
+precise float math_activation_exp(float x) {
+#if defined(COMPUTES_float16) || defined(COMPUTES_bfloat16)
+  return exp2(x * MATH_LOG2_E);
+#else
+  return math_exp(x);
+#endif
+}
+
 precise float math_exp2(float x) {
   const float limit = 160;
   const float steps = roundEven(x);
@@ -99,19 +109,6 @@ precise float math_log10(float x) {
   return math_log_or_special(x, exponent * MATH_LOG10_2_HEAD + small);
 }
 
-precise float math_log1p(float x) {
-  const float sum = 1 + x;
-  const float rounded_away = sum > 0 && sum < MATH_HUGE ? (x - (sum - 1)) / sum : 0;
-  return sum == 1 ? x : math_log(sum) + rounded_away;
-}
-
-precise float math_logaddexp(float a, float b) {
-  if (a == b && isinf(a)) return a;
-  return (a > b ? a : b) + math_log1p(math_exp(-abs(a - b)));
-}
-
-float math_logit(float x) { return math_log(math_divide(x, 1 - x)); }
-
 // ln(x) = result + tail to about 31 bits, for a positive finite `x`. The result is a math_head.
 precise float math_long_log(float x, out precise float tail) {
   float exponent;
@@ -135,21 +132,11 @@ precise float math_long_log(float x, out precise float tail) {
   return head;
 }
 
-precise float math_pow(float base, float power) {
-  const float magnitude = abs(base);
+// For a positive finite base and a finite power.
+precise float math_ordinary_pow(float base, float power) {
   float log_tail;
-  const float log_head = math_long_log(magnitude, log_tail);
+  const float log_head = math_long_log(base, log_tail);
   const float power_head = math_head(power);
   const float tail = fma(power, log_tail, (power - power_head) * log_head);
-  float result = math_exp_of_sum(power_head * log_head, tail, 0);
-  if (magnitude == 0 || isinf(magnitude) || isinf(power)) {
-    result = (magnitude > 1) == (power > 0) ? INFINITY : 0;
-  }
-  if (isnan(base) || isnan(power)) result = NAN;
-  if (power == 0 || base == 1 || (base == -1 && isinf(power))) return 1;
-
-  const bool is_whole = trunc(power) == power;
-  const bool is_odd = is_whole && 2 * trunc(0.5 * power) != power;
-  if (base < 0 && !isinf(base) && !is_whole) return NAN;
-  return is_odd ? math_copysign(result, base) : result;
+  return math_exp_of_sum(power_head * log_head, tail, 0);
 }

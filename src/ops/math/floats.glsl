@@ -28,18 +28,6 @@ float math_copysign(float magnitude, float sign_source) {
                          floatBitsToUint(sign_source) & MATH_SIGN_BIT);
 }
 
-#ifdef T_IS_float64
-double math_head(double x) { return packDouble2x32(unpackDouble2x32(x) & uvec2(0xF8000000u, ~0u)); }
-
-bool math_signbit(double x) { return int(unpackDouble2x32(x).y) < 0; }
-
-double math_copysign(double magnitude, double sign_source) {
-  const uvec2 sign_bit = uvec2(0, MATH_SIGN_BIT);
-  return packDouble2x32(unpackDouble2x32(magnitude) & ~sign_bit |
-                        unpackDouble2x32(sign_source) & sign_bit);
-}
-#endif
-
 // c0 + c1 x + c2 x^2 + ... For a longer one, pass another polynomial as the last coefficient.
 float math_polynomial(float x, float c0, float c1, float c2) { return fma(fma(c2, x, c1), x, c0); }
 
@@ -50,3 +38,11 @@ float math_polynomial(float x, float c0, float c1, float c2, float c3) {
 float math_polynomial(float x, float c0, float c1, float c2, float c3, float c4) {
   return math_polynomial(x, c0, c1, c2, fma(c4, x, c3));
 }
+
+// Beyond this, x^2 + 1 rounds to x^2 at either precision.
+const float MATH_DWARFS_ONE = 268435456.0;
+
+// Constants for either precision. They are macros, because a shader that declared a double would
+// need a device that has them.
+#define MATH_LONG_LN2 0.6931471805599453lf
+#define MATH_LONG_PI 3.141592653589793lf

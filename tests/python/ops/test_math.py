@@ -2,16 +2,15 @@
 
 import math
 
+import numpy as np
 import pytest
 import torch
 import torch.nn.functional as F
 
+from support.accuracy import COUNT, assert_within, of_every_size, probes, special_values, uniform
 from support.compare import HALVES, assert_same, check, name_of
 
-COUNT = 1 << 16
 FLOAT32 = torch.finfo(torch.float32)
-MAGNITUDES = [0, FLOAT32.tiny, 1e-30, 0.25, 0.5, 1, 2, 3, 2.0**24, 1e30, FLOAT32.max, math.inf]
-SPECIAL = torch.tensor([*MAGNITUDES, *(-float(x) for x in MAGNITUDES), math.nan])
 
 UNARY_BOUNDS = {
     "reciprocal": 3,
@@ -41,54 +40,40 @@ UNARY_BOUNDS = {
     "sigmoid": 4,
 }
 BINARY_BOUNDS = {"div": 3, "fmod": 0, "hypot": 1.5, "atan2": 2.5, "pow": 4}
+# The CPU's float64 functions are the reference, and are themselves up to 1 ulp out.
+WIDE_BOUNDS = {**dict.fromkeys(UNARY_BOUNDS | BINARY_BOUNDS, 4), "erfc": 6, "fmod": 0, "pow": 16}
+PRECISIONS = pytest.mark.parametrize("dtype", [torch.float32, torch.float64], ids=name_of)
 
 
-def uniform(limit):
-    return (torch.rand(COUNT, dtype=torch.float64) * 2 - 1).mul(limit).float()
+def check_error(name, *inputs):
+    bounds = WIDE_BOUNDS if inputs[0].dtype == torch.float64 else UNARY_BOUNDS | BINARY_BOUNDS
+    exact = None
+    if name in ("sinh", "cosh", "fmod"):  # PyTorch's own overflow near the end of float64's range
+        with np.errstate(all="ignore"):
+            exact = torch.from_numpy(getattr(np, name)(*(x.double().numpy() for x in inputs)))
+    assert_within(bounds[name], getattr(torch, name), *inputs, exact=exact)
 
 
-def of_every_size():
-    return (uniform(1).sign() * torch.exp2(uniform(126.5).double() + 1)).float()
-
-
-def probes():
-    near_one = 1 + uniform(1) * torch.exp2(-uniform(24).abs())
-    return torch.cat([SPECIAL, of_every_size(), near_one, *map(uniform, (1, 4, 12, 110, 1e4))])
-
-
-def assert_within(bound, function, *inputs):
-    """Special values must match exactly. Denormal results may have been flushed."""
-    actual = function(*(x.to("vulkan") for x in inputs)).cpu().double()
-    exact = function(*(x.double() for x in inputs))
-    ulp = torch.exp2(exact.abs().frexp().exponent.double() - 24)
-    error = ((actual - exact).abs() / ulp).nan_to_num(nan=math.inf)
-    error[(exact == 0) & (actual != 0)] = math.inf
-    error[(actual == exact.float()) | (actual.isnan() & exact.isnan())] = 0
-    error[(exact != 0) & (exact.abs() < FLOAT32.tiny) & (actual.abs() <= FLOAT32.tiny)] = 0
-    error[(actual.signbit() != exact.signbit()) & ~exact.isnan()] = math.inf
-    worst = error.argmax()
-    where = [x[worst].item() for x in inputs]
-    assert error[worst] <= bound, f"{actual[worst]} for {exact[worst]} at {where}"
-
-
+@PRECISIONS
 @pytest.mark.parametrize("name", UNARY_BOUNDS)
-def test_unary_error(name):
-    assert_within(UNARY_BOUNDS[name], getattr(torch, name), probes())
+def test_unary_error(name, dtype):
+    check_error(name, probes(dtype))
 
 
+@PRECISIONS
 @pytest.mark.parametrize("name", BINARY_BOUNDS)
-def test_binary_error(name):
+def test_binary_error(name, dtype):
     pairs = [
-        torch.cartesian_prod(SPECIAL, SPECIAL).unbind(1),
-        (of_every_size(), of_every_size()),
-        (uniform(10), uniform(10)),
-        (uniform(10), uniform(40).round()),
-        (of_every_size(), uniform(1)),
-        (1 + uniform(0.5), uniform(300)),
-        (1 + uniform(1e-4), uniform(1e6)),
+        torch.cartesian_prod(special_values(dtype), special_values(dtype)).unbind(1),
+        (of_every_size(dtype), of_every_size(dtype)),
+        (uniform(10, dtype), uniform(10, dtype)),
+        (uniform(10, dtype), uniform(40, dtype).round()),
+        (of_every_size(dtype), uniform(1, dtype)),
+        (1 + uniform(0.5, dtype), uniform(300, dtype)),
+        (1 + uniform(1e-4, dtype), uniform(1e6, dtype)),
     ]
     a, b = map(torch.cat, zip(*pairs, strict=True))
-    assert_within(BINARY_BOUNDS[name], getattr(torch, name), a, b)
+    check_error(name, a, b)
 
 
 def test_division_rounds_correctly_unless_the_quotient_is_tiny():
@@ -98,13 +83,14 @@ def test_division_rounds_correctly_unless_the_quotient_is_tiny():
     assert_within(0.501, torch.reciprocal, b[b.abs() < 2.0**100])
 
 
+@PRECISIONS
 @pytest.mark.parametrize("name", ["sin", "cos", "tan"])
-def test_angles_beside_multiples_of_a_quarter_turn(name):
-    angles = (torch.arange(COUNT, dtype=torch.float64) * (math.pi / 2)).float()
-    assert_within(UNARY_BOUNDS[name], getattr(torch, name), angles)
+def test_angles_beside_multiples_of_a_quarter_turn(name, dtype):
+    angles = (torch.arange(COUNT, dtype=torch.float64) * (math.pi / 2)).to(dtype)
+    check_error(name, angles)
 
 
-@pytest.mark.parametrize("dtype", [torch.float32, torch.float64], ids=name_of)
+@PRECISIONS
 def test_exact_quotients_and_roots_are_exact(dtype):
     a, b = torch.randint(1, 4096, (2, COUNT)).to(dtype)
     check(lambda a, b: (a * b / b, a / a), a, b, tolerance={"rtol": 0, "atol": 0})
@@ -113,17 +99,18 @@ def test_exact_quotients_and_roots_are_exact(dtype):
 
 def test_float64_division_and_root_have_float64_precision():
     a, b = torch.randn(2, COUNT, dtype=torch.float64) * torch.exp2(uniform(400).double())
-    special = torch.cartesian_prod(SPECIAL, SPECIAL).double()
+    special = torch.cartesian_prod(special_values(), special_values()).double()
     a, b = torch.cat([a, special[:, 0]]), torch.cat([b, special[:, 1]])
     actual = a.to("vulkan") / b.to("vulkan"), a.to("vulkan").sqrt(), a.to("vulkan").rsqrt()
     assert_same(actual, (a / b, a.sqrt(), a.rsqrt()), rtol=2**-52, atol=0)
 
 
-def test_exact_powers_and_logarithms_are_exact():
-    base, power = torch.cartesian_prod(torch.arange(-15.0, 16), torch.arange(7.0)).unbind(1)
-    expected = (base.long() ** power.long()).float()
+@PRECISIONS
+def test_exact_powers_and_logarithms_are_exact(dtype):
+    base, power = torch.cartesian_prod(torch.arange(-15, 16), torch.arange(7)).to(dtype).unbind(1)
+    expected = (base.long() ** power.long()).to(dtype)
     assert torch.equal((base.to("vulkan") ** power.to("vulkan")).cpu(), expected)
-    steps = torch.arange(11.0)
+    steps = torch.arange(11, dtype=dtype)
     assert torch.equal((10**steps).to("vulkan").log10().cpu(), steps)
     assert torch.equal(steps.to("vulkan").exp2().log2().cpu(), steps)
 

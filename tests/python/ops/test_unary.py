@@ -70,11 +70,9 @@ def test_wrong_dtypes_are_refused():
         whole.float().bitwise_not()
 
 
-@pytest.mark.parametrize(
-    ("function", "dtype"), [(torch.exp, torch.float64), (torch.abs, torch.complex64)]
-)
-def test_what_the_device_cannot_compute_goes_to_the_cpu(function, dtype, monkeypatch):
-    x = torch.randn(5, dtype=dtype)
+@pytest.mark.parametrize("function", [torch.exp, torch.abs], ids=name_of)
+def test_what_the_device_cannot_compute_goes_to_the_cpu(function, monkeypatch):
+    x = torch.randn(5, dtype=torch.complex64)
     with pytest.raises(NotImplementedError, match="would run on the CPU"):
         function(x.to("vulkan"))
     monkeypatch.setenv("PUMICE_FALLBACK", "quiet")
