@@ -86,11 +86,35 @@ void log_sigmoid(const Tensor& self, const Tensor& out, const Tensor& /*buffer*/
   row.into(out, self.scalar_type(), self);
 }
 
-struct LogSigmoidBackward : TensorIteratorBase {
-  void meta(const Tensor& gradient, const Tensor& self, const Tensor& /*buffer*/) {
-    build_borrowing_binary_op(maybe_get_output(), gradient, self);
+// In training, each element that is not positive gets a random slope, which `noise` keeps.
+Tensor& rrelu(const Tensor& self, Tensor& noise, const at::Scalar& low, const at::Scalar& high,
+              bool is_training, std::optional<at::Generator> generator, Tensor& out) {
+  static const Elementwise leaky("leaky_relu");
+  static const Elementwise slope("rrelu_slope");
+  TORCH_CHECK(self.sizes() == noise.sizes(),
+              "noise tensor shape must match self tensor shape. Got self.shape = ", self.sizes(),
+              " noise.shape = ", noise.sizes());
+  const at::TensorIterator iterator = at::TensorIterator::unary_op(out, self);
+  if (!is_training) {
+    leaky(iterator, at::Scalar((low.toDouble() + high.toDouble()) / 2));
+    return out;
   }
-};
+  noise.uniform_(low.toDouble(), high.toDouble(), std::move(generator));
+  slope.into(noise, self.scalar_type(), self, noise);
+  leaky.into(out, self.scalar_type(), self, noise);
+  return out;
+}
+
+Tensor new_rrelu(const Tensor& self, Tensor& noise, const at::Scalar& low, const at::Scalar& high,
+                 bool is_training, std::optional<at::Generator> generator) {
+  Tensor out = empty(self.sizes(), self.options());
+  return rrelu(self, noise, low, high, is_training, std::move(generator), out);
+}
+
+Tensor& rrelu_(Tensor& self, Tensor& noise, const at::Scalar& low, const at::Scalar& high,
+               bool is_training, std::optional<at::Generator> generator) {
+  return rrelu(self, noise, low, high, is_training, std::move(generator), self);
+}
 
 }  // namespace
 
@@ -116,9 +140,9 @@ TORCH_LIBRARY_IMPL(aten, PrivateUse1, library) {
   add_kernel(library, "_prelu_kernel", prelu);
   add_structured<LogSigmoid, 2>(library, {"log_sigmoid_forward", "log_sigmoid_forward.output"},
                                 log_sigmoid);
-  add_structured<LogSigmoidBackward>(library,
-                                     {"log_sigmoid_backward", "log_sigmoid_backward.grad_input"},
-                                     Elementwise("log_sigmoid_backward"));
+  add_kernel(library, "rrelu_with_noise", new_rrelu);
+  add_kernel(library, "rrelu_with_noise.out", rrelu);
+  add_kernel(library, "rrelu_with_noise_", rrelu_);
 }
 
 }  // namespace pumice::aten
