@@ -1,5 +1,5 @@
 // Max and average pooling, sliding and adaptive. PyTorch lifts the 1-D forms to 2-D.
-#include "ops/pooling/pooling.h"
+#include "aten/kernels/pooling.h"
 
 #include <ATen/TensorSubclassLikeUtils.h>
 #include <ATen/core/grad_mode.h>
@@ -19,17 +19,6 @@ namespace {
 using namespace at::meta;
 using ops::Windows;
 using structured::Form;
-
-ops::Dims for_each_dimension(int rank, IntArrayRef values) {
-  return values.size() == 1 ? ops::Dims::filled(rank, values[0]) : dims_of(values);
-}
-
-Windows sliding(int rank, IntArrayRef size, IntArrayRef stride, IntArrayRef padding,
-                IntArrayRef dilation) {
-  return Windows::sliding(for_each_dimension(rank, size),
-                          for_each_dimension(rank, stride.empty() ? size : stride),
-                          for_each_dimension(rank, padding), for_each_dimension(rank, dilation));
-}
 
 template <int kRank>
 void average_pool(const Tensor& self, IntArrayRef size, IntArrayRef stride, IntArrayRef padding,
@@ -92,50 +81,15 @@ void check_max_pool3d_arguments(const Tensor& self, IntArrayRef size, IntArrayRe
               "non-empty 4D or 5D (batch mode) tensor expected for input");
 }
 
-at::DimVector max_pool3d_sizes(const Tensor& self, const Windows& windows, bool ceil_mode) {
-  at::DimVector sizes(self.sizes());
-  const IntArrayRef in = self.sizes().slice(self.dim() - 3);
-  int64_t* const out = sizes.end() - 3;
-  for (int dim = 0; dim < 3; ++dim) {
-    out[dim] =
-        at::native::pooling_output_shape(in[dim], windows.sizes[dim], windows.padding[dim],
-                                         windows.strides[dim], windows.dilations[dim], ceil_mode);
-  }
-  const auto narrow = [](const ops::Dims& values) {
-    const auto item = [&](int dim) { return at::native::safe_downcast<int, int64_t>(values[dim]); };
-    return std::array{item(0), item(1), item(2)};
-  };
-  const auto size = narrow(windows.sizes);
-  const auto stride = narrow(windows.strides);
-  const auto padding = narrow(windows.padding);
-  const auto dilation = narrow(windows.dilations);
-  at::native::pool3d_shape_check(self, self.size(-4), size[0], size[1], size[2], stride[0],
-                                 stride[1], stride[2], padding[0], padding[1], padding[2],
-                                 dilation[0], dilation[1], dilation[2], in[0], in[1], in[2], out[0],
-                                 out[1], out[2], "max_pool3d_with_indices()");
-  return sizes;
-}
-
-// Empty for a contiguous result. Here an input without a batch can be channels-last too.
-at::DimVector max_pool3d_strides(const Tensor& self, IntArrayRef sizes) {
-  const bool is_channels_last =
-      self.dim() == 5 ? self.suggest_memory_format() == at::MemoryFormat::ChannelsLast3d
-                      : !self.is_contiguous() &&
-                            self.unsqueeze(0).is_contiguous(at::MemoryFormat::ChannelsLast3d);
-  if (!is_channels_last) return {};
-  return at::DimVector(c10::get_channels_last_strides_3d(sizes));
-}
-
 void max_pool3d(Form form, const Tensor& self, IntArrayRef size, IntArrayRef stride,
                 IntArrayRef padding, IntArrayRef dilation, bool ceil_mode, Tensor& out,
                 Tensor& indices) {
-  check_max_pool3d_arguments(self, size, stride, padding, dilation);
-  const Windows windows = sliding(3, size, stride, padding, dilation);
-  const at::DimVector sizes = max_pool3d_sizes(self, windows, ceil_mode);
+  const at::DimVector sizes = max_pool3d_sizes(self, size, stride, padding, dilation, ceil_mode);
   const at::DimVector strides = max_pool3d_strides(self, sizes);
   structured::set_output(form, out, sizes, strides, self.options());
   structured::set_output(form, indices, sizes, strides, self.options().dtype(at::kLong));
-  ops::max_pool(gpu_of(self), view_of(self), windows, view_of(out), view_of(indices));
+  ops::max_pool(gpu_of(self), view_of(self), sliding(3, size, stride, padding, dilation),
+ view_of(out), view_of(indices));
 }
 
 std::tuple<Tensor, Tensor> max_pool3d_with_indices(const Tensor& self, IntArrayRef size,
@@ -187,7 +141,54 @@ void add_adaptive_average_pool(torch::Library& library, int rank, Overloads name
              });
 }
 
+ops::Dims for_each_dimension(int rank, IntArrayRef values) {
+  return values.size() == 1 ? ops::Dims::filled(rank, values[0]) : dims_of(values);
+}
+
 }  // namespace
+
+Windows sliding(int rank, IntArrayRef size, IntArrayRef stride, IntArrayRef padding,
+                IntArrayRef dilation) {
+  return Windows::sliding(for_each_dimension(rank, size),
+                          for_each_dimension(rank, stride.empty() ? size : stride),
+                          for_each_dimension(rank, padding), for_each_dimension(rank, dilation));
+}
+
+at::DimVector max_pool3d_sizes(const Tensor& self, IntArrayRef kernel_size, IntArrayRef kernel_stride, IntArrayRef kernel_padding, IntArrayRef kernel_dilation, bool ceil_mode) {
+  check_max_pool3d_arguments(self, kernel_size, kernel_stride, kernel_padding, kernel_dilation);
+  const Windows windows = sliding(3, kernel_size, kernel_stride, kernel_padding, kernel_dilation);
+  at::DimVector sizes(self.sizes());
+  const IntArrayRef in = self.sizes().slice(self.dim() - 3);
+  int64_t* const out = sizes.end() - 3;
+  for (int dim = 0; dim < 3; ++dim) {
+    out[dim] =
+        at::native::pooling_output_shape(in[dim], windows.sizes[dim], windows.padding[dim],
+                                         windows.strides[dim], windows.dilations[dim], ceil_mode);
+  }
+  const auto narrow = [](const ops::Dims& values) {
+    const auto item = [&](int dim) { return at::native::safe_downcast<int, int64_t>(values[dim]); };
+    return std::array{item(0), item(1), item(2)};
+  };
+  const auto size = narrow(windows.sizes);
+  const auto stride = narrow(windows.strides);
+  const auto padding = narrow(windows.padding);
+  const auto dilation = narrow(windows.dilations);
+  at::native::pool3d_shape_check(self, self.size(-4), size[0], size[1], size[2], stride[0],
+                                 stride[1], stride[2], padding[0], padding[1], padding[2],
+                                 dilation[0], dilation[1], dilation[2], in[0], in[1], in[2], out[0],
+                                 out[1], out[2], "max_pool3d_with_indices()");
+  return sizes;
+}
+
+// Here an input without a batch can be channels-last too.
+at::DimVector max_pool3d_strides(const Tensor& self, IntArrayRef sizes) {
+  const bool is_channels_last =
+      self.dim() == 5 ? self.suggest_memory_format() == at::MemoryFormat::ChannelsLast3d
+                      : !self.is_contiguous() &&
+                            self.unsqueeze(0).is_contiguous(at::MemoryFormat::ChannelsLast3d);
+  if (!is_channels_last) return {};
+  return at::DimVector(c10::get_channels_last_strides_3d(sizes));
+}
 
 TORCH_LIBRARY_IMPL(aten, PrivateUse1, library) {
   add_structured<structured_avg_pool2d>(library, {"avg_pool2d", "avg_pool2d.out"}, average_pool<2>);

@@ -1,15 +1,25 @@
 // The operators behind torch.nn.functional.interpolate.
 #include "ops/upsample/upsample.h"
 
+#include <ATen/ops/_upsample_nearest_exact1d_backward_meta.h>
 #include <ATen/ops/_upsample_nearest_exact1d_meta.h>
+#include <ATen/ops/_upsample_nearest_exact2d_backward_meta.h>
 #include <ATen/ops/_upsample_nearest_exact2d_meta.h>
+#include <ATen/ops/_upsample_nearest_exact3d_backward_meta.h>
 #include <ATen/ops/_upsample_nearest_exact3d_meta.h>
+#include <ATen/ops/upsample_bicubic2d_backward_meta.h>
 #include <ATen/ops/upsample_bicubic2d_meta.h>
+#include <ATen/ops/upsample_bilinear2d_backward_meta.h>
 #include <ATen/ops/upsample_bilinear2d_meta.h>
+#include <ATen/ops/upsample_linear1d_backward_meta.h>
 #include <ATen/ops/upsample_linear1d_meta.h>
+#include <ATen/ops/upsample_nearest1d_backward_meta.h>
 #include <ATen/ops/upsample_nearest1d_meta.h>
+#include <ATen/ops/upsample_nearest2d_backward_meta.h>
 #include <ATen/ops/upsample_nearest2d_meta.h>
+#include <ATen/ops/upsample_nearest3d_backward_meta.h>
 #include <ATen/ops/upsample_nearest3d_meta.h>
+#include <ATen/ops/upsample_trilinear3d_backward_meta.h>
 #include <ATen/ops/upsample_trilinear3d_meta.h>
 
 #include "aten/core/structured.h"
@@ -19,7 +29,8 @@ namespace {
 
 using ops::Filter;
 
-// The body of every operator here. Their arguments differ only between the size and the output.
+// The body of every operator here. Their arguments differ only between the size and the output: a
+// gradient has the size of the input there.
 class Resize {
  public:
   explicit Resize(Filter filter, bool from_corners = false) : resizing_{filter, from_corners, {}} {}
@@ -30,6 +41,12 @@ class Resize {
   }
 
  private:
+  template <class... Rest>
+  void run(const Tensor& grad, IntArrayRef /*input_size*/, const Rest&... rest) {
+    function_ = ops::upsample_gradient;
+    run(grad, rest...);
+  }
+
   template <class... Rest>
   void run(const Tensor& input, bool align_corners, const Rest&... rest) {
     resizing_.from_corners = align_corners;
@@ -45,17 +62,20 @@ class Resize {
   void run(const Tensor& input, const Tensor& out) const {
     TORCH_CHECK_NOT_IMPLEMENTED(input.is_floating_point() || input.scalar_type() == at::kByte,
                                 "\"upsample\" not implemented for '", input.scalar_type(), "'");
-    ops::upsample(gpu_of(input), view_of(input), resizing_, view_of(out));
+    function_(gpu_of(input), view_of(input), resizing_, view_of(out));
   }
 
   ops::Resizing resizing_;
+  decltype(&ops::upsample) function_ = ops::upsample;
   size_t factor_count_ = 0;
 };
 
 }  // namespace
 
 #define ADD_RESIZE(name, body) \
-  add_structured<at::meta::structured_##name>(library, {#name, #name ".out"}, body)
+  add_structured<at::meta::structured_##name>(library, {#name, #name ".out"}, body); \
+  add_structured<at::meta::structured_##name##_backward>( \
+      library, {#name "_backward", #name "_backward.grad_input"}, body)
 
 TORCH_LIBRARY_IMPL(aten, PrivateUse1, library) {
   const Resize nearest(Filter::kNearest, /*from_corners=*/true);

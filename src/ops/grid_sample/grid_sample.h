@@ -20,4 +20,12 @@ struct GridSampling {
 void grid_sample(Device& device, const View& input, const View& grid, const GridSampling& sampling,
                  const View& out);
 
+// The gradient with respect to the input. Its sums are atomic, so their rounding may vary.
+void grid_sample_input_gradient(Device& device, const View& grad_out, const View& grid,
+                                const GridSampling& sampling, const View& grad_in);
+
+void grid_sample_grid_gradient(Device& device, const View& grad_out, const View& input,
+                               const View& grid, const GridSampling& sampling,
+                               const View& grad_grid);
+
 }  // namespace pumice::ops

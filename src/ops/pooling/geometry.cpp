@@ -109,7 +109,19 @@ int64_t largest_number(const PoolGeometry& geometry) {
   return largest;
 }
 
+bool is_ordinary_integer(DType dtype) {
+  return dtype == DType::kUInt8 || dtype == DType::kInt8 || dtype == DType::kInt16 ||
+         dtype == DType::kInt32 || dtype == DType::kInt64;
+}
+
 }  // namespace
+
+void require_poolable(DType dtype, const Windows& windows, const Reduction& averaging) {
+  if (is_float(dtype) && bytes_of(dtype) > 1) return;
+  const bool is_allowed_integer = averaging ? dtype == DType::kInt64 : is_ordinary_integer(dtype);
+  if (is_allowed_integer && !windows.is_adaptive) return;
+  fail<Unsupported>("this pooling has no kernel for ", name_of(dtype));
+}
 
 PoolGeometry::PoolGeometry(const View& in, const Windows& spatial, const View& out,
                            const std::optional<View>& out_indices)
@@ -132,9 +144,9 @@ PoolGeometry::PoolGeometry(const View& in, const Windows& spatial, const View& o
   while (axes() < kMinAxes) builder.add_filler();
 }
 
-int64_t PoolGeometry::load_run(int64_t limit) const { return longest_run(src, limit); }
+int64_t PoolGeometry::src_run(int64_t limit) const { return longest_run(src, limit); }
 
-int64_t PoolGeometry::store_run(int64_t limit) const {
+int64_t PoolGeometry::dst_run(int64_t limit) const {
   const int64_t run = longest_run(dst, limit);
   if (!indices) return run;
   // A longer run of indices is several accesses, and needs no more alignment than one.
@@ -142,16 +154,23 @@ int64_t PoolGeometry::store_run(int64_t limit) const {
   return index_run == widest_run(indices->dtype) ? run : index_run;
 }
 
-void PoolGeometry::bind(Launch& launch) const {
-  launch.define("AXES", axes())
+void PoolGeometry::bind(Launch& launch, const Reduction& averaging) const {
+  launch.compute_in(src.dtype)
+      .define("IS_MAX", !averaging)
+      .define("AXES", axes())
       .define("ADAPTIVE", windows.is_adaptive)
       .define("HAS_INDICES", indices.has_value())
-      .define_list("POOLED_AXES", is_pooled)
-      .read("src", src)
-      .write("dst", dst);
+      .define_list("POOLED_AXES", is_pooled);
+  if (averaging) {
+    launch.define("HAS_DIVISOR", averaging->divisor.has_value());
+    if (averaging->divisor) {
+      launch.set_value("divisor", *averaging->divisor);
+    } else {
+      launch.define("COUNTS_PADDING", averaging->counts_padding);
+    }
+  }
   if (indices) {
-    launch.write("indices", *indices)
-        .set_indices("indices_strides", indices->strides)
+    launch.set_indices("indices_strides", indices->strides)
         .define("INNER_POSITION_STEP", position_steps[0])
         .set_indices("position_steps", position_steps);
   }

@@ -57,6 +57,18 @@ index_t elements_along(uint axis, index_t at, bool counts_padding) {
   return span.end - span.first;
 }
 
+#if !IS_MAX
+T divisor_of(index_t place[AXES]) {
+#if HAS_DIVISOR
+  return args.divisor;
+#else
+  T count = T(1);
+  UNROLLED(axis, AXES) count *= T(elements_along(axis, place[axis], COUNTS_PADDING != 0));
+  return count;
+#endif
+}
+#endif
+
 // What an input's coordinate adds to the index that max pooling reports for it.
 index_t position_along(uint axis, index_t coordinate) {
 #if HAS_INDICES

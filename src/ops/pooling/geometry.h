@@ -5,6 +5,12 @@
 
 namespace pumice::ops {
 
+// A maximum, or else an average.
+using Reduction = std::optional<Averaging>;
+
+// Throws Unsupported for what PyTorch does not pool.
+void require_poolable(DType dtype, const Windows& windows, const Reduction& averaging);
+
 // Every dimension is an axis, and a batch or channel axis simply has windows of one element, so
 // one kernel serves any rank and layout. Axes are listed innermost first, and there are at least
 // three. Spatial axes keep their order, on which ties depend; channels come before them if they are
@@ -16,18 +22,18 @@ struct PoolGeometry {
   int axes() const { return src.rank(); }
 
   // The longest run along axis 0, of at most `limit` elements, that is always whole and aligned.
-  int64_t load_run(int64_t limit) const;
-  int64_t store_run(int64_t limit) const;
+  int64_t src_run(int64_t limit) const;
+  int64_t dst_run(int64_t limit) const;
 
-  // Binds the views and all that geometry.glsl needs but the windows.
-  void bind(Launch& launch) const;
+  // Binds all that geometry.glsl needs but the windows.
+  void bind(Launch& launch, const Reduction& averaging) const;
 
   // Binds the windows, either as constants or as arguments.
   void define_windows(Launch& launch) const;
   void set_windows(Launch& launch) const;
 
-  View src;
-  View dst;
+  View src;  // the input, or its gradient
+  View dst;  // the output, or its gradient
   std::optional<View> indices;
   Windows windows;      // by axis; an adaptive window's size is the largest along its axis
   Dims is_pooled;       // 0 where each output sees just the input at its own coordinate

@@ -43,9 +43,6 @@ int64_t power_of_two_within(int64_t limit) {
   return static_cast<int64_t>(std::bit_floor(static_cast<uint64_t>(limit)));
 }
 
-// A maximum, or else an average.
-using Reduction = std::optional<Averaging>;
-
 class Pooling {
  public:
   Pooling(Device& device, const PoolGeometry& geometry, const Reduction& averaging)
@@ -63,15 +60,9 @@ class Pooling {
   }
 
   void bind(Launch& launch) const {
-    launch.compute_in(geometry_.src.dtype).define("IS_MAX", !averaging_);
-    geometry_.bind(launch);
-    if (!averaging_) return;
-    launch.define("HAS_DIVISOR", averaging_->divisor.has_value());
-    if (averaging_->divisor) {
-      launch.set_value("divisor", *averaging_->divisor);
-    } else {
-      launch.define("COUNTS_PADDING", averaging_->counts_padding);
-    }
+    geometry_.bind(launch, averaging_);
+    launch.read("src", geometry_.src).write("dst", geometry_.dst);
+    if (geometry_.indices) launch.write("indices", *geometry_.indices);
   }
 
   bool suits_tiles() const {
@@ -85,10 +76,10 @@ class Pooling {
 
   // As many as one run of the input yields, if they can be stored at once.
   int64_t tile_columns() const {
-    const int64_t load_run = geometry_.load_run(kLongestRun);
-    if (load_run == 1) return geometry_.store_run(kUnalignedTileColumns);
-    if (geometry_.indices) return geometry_.store_run(kIndexedTileColumns);
-    return geometry_.store_run(load_run / std::gcd(load_run, windows_.strides[0]));
+    const int64_t load_run = geometry_.src_run(kLongestRun);
+    if (load_run == 1) return geometry_.dst_run(kUnalignedTileColumns);
+    if (geometry_.indices) return geometry_.dst_run(kIndexedTileColumns);
+    return geometry_.dst_run(load_run / std::gcd(load_run, windows_.strides[0]));
   }
 
   void run_tiles() const {
@@ -106,7 +97,7 @@ class Pooling {
     launch.label("pool_tiles")
         .threads(threads_within(kTileThreads))
         .define("LOAD_RUN",
-                geometry_.load_run(std::gcd(kLongestRun, columns * windows_.strides[0])))
+                geometry_.src_run(std::gcd(kLongestRun, columns * windows_.strides[0])))
         .define("STORE_RUN", columns)
         .define("ROWS", rows)
         .define("LAYERS", windows_.sizes.from(2).product())
@@ -132,7 +123,7 @@ class Pooling {
 
   void run_bands() const {
     const int64_t width = geometry_.src.sizes[0];
-    const int64_t run = geometry_.load_run(kLongestRun);
+    const int64_t run = geometry_.src_run(kLongestRun);
     const int64_t threads = threads_within(kBandThreads);
     const int64_t columns =
         std::min(max_band_columns(), threads * std::max(run, kBandColumnsPerThread));
@@ -159,8 +150,8 @@ class Pooling {
 
   int64_t team_run() const {
     if (geometry_.is_pooled[0] != 0) return 1;
-    return geometry_.store_run(
-        geometry_.load_run(geometry_.indices ? kIndexedTeamRun : kLongestRun));
+    return geometry_.dst_run(
+        geometry_.src_run(geometry_.indices ? kIndexedTeamRun : kLongestRun));
   }
 
   void run_teams() const {
@@ -202,31 +193,18 @@ class Pooling {
   Reduction averaging_;
 };
 
-bool is_ordinary_float(DType dtype) { return is_float(dtype) && bytes_of(dtype) > 1; }
-
-bool is_ordinary_integer(DType dtype) {
-  return dtype == DType::kUInt8 || dtype == DType::kInt8 || dtype == DType::kInt16 ||
-         dtype == DType::kInt32 || dtype == DType::kInt64;
-}
-
-// Only sliding windows pool integers.
-void require_dtype(DType dtype, const Windows& windows, bool is_allowed_integer) {
-  if (is_ordinary_float(dtype) || (is_allowed_integer && !windows.is_adaptive)) return;
-  fail<Unsupported>("this pooling has no kernel for ", name_of(dtype));
-}
-
 }  // namespace
 
 void max_pool(Device& device, const View& in, const Windows& windows, const View& out,
               const std::optional<View>& indices) {
-  require_dtype(in.dtype, windows, is_ordinary_integer(in.dtype));
+  require_poolable(in.dtype, windows, std::nullopt);
   if (out.count() == 0) return;
   Pooling(device, PoolGeometry(in, windows, out, indices), std::nullopt).run();
 }
 
 void average_pool(Device& device, const View& in, const Windows& windows,
                   const Averaging& averaging, const View& out) {
-  require_dtype(in.dtype, windows, in.dtype == DType::kInt64);
+  require_poolable(in.dtype, windows, averaging);
   if (out.count() == 0) return;
   Pooling(device, PoolGeometry(in, windows, out, std::nullopt), averaging).run();
 }

@@ -41,4 +41,11 @@ void max_pool(Device& device, const View& in, const Windows& windows, const View
 void average_pool(Device& device, const View& in, const Windows& windows,
                   const Averaging& averaging, const View& out);
 
+// Each index must lie in its own window, as max_pool's do. Any other is ignored.
+void max_pool_gradient(Device& device, const View& grad_out, const View& indices,
+                       const Windows& windows, const View& grad_in);
+
+void average_pool_gradient(Device& device, const View& grad_out, const Windows& windows,
+                           const Averaging& averaging, const View& grad_in);
+
 }  // namespace pumice::ops

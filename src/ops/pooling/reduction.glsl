@@ -68,12 +68,8 @@ void merge(inout Partial partial, Partial other) {
 T result_of(Partial whole, index_t place[AXES]) {
 #if IS_MAX
   return whole.value;
-#elif HAS_DIVISOR
-  return whole.value / args.divisor;
 #else
-  T count = T(1);
-  UNROLLED(axis, AXES) count *= T(elements_along(axis, place[axis], COUNTS_PADDING != 0));
-  return whole.value / count;
+  return whole.value / divisor_of(place);
 #endif
 }
 

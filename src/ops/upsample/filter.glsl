@@ -22,10 +22,24 @@ T4 filter_weights(uint taps, T fraction) {
   return T4(cubic_far(fraction + 1), cubic_near(fraction), cubic_near(rest), cubic_far(rest + 1));
 }
 
+// The derivatives of those weights with respect to `fraction`.
+T cubic_near_slope(T x) { return (3 * (CUBIC_SLOPE + 2) * x - 2 * (CUBIC_SLOPE + 3)) * x; }
+T cubic_far_slope(T x) { return CUBIC_SLOPE * (x - 2) * (3 * x - 4); }
+
+T4 filter_slopes(uint taps, T fraction) {
+  const T rest = 1 - fraction;
+  if (taps == NEAREST) return T4(0);
+  if (taps == LINEAR) return T4(-1, 1, 0, 0);
+  return T4(cubic_far_slope(fraction + 1), cubic_near_slope(fraction), -cubic_near_slope(rest),
+            -cubic_far_slope(rest + 1));
+}
+
 // Adds one of `taps` terms to a weighted sum, which the first starts. A lone tap keeps its bits.
+#ifdef src_DTYPE
 void add_tap(inout VALUE(src) sum, uint tap, uint taps, T weight, VALUE(src) value) {
   precise T blended = tap == 0 ? weight * T(value) : fma(weight, T(value), T(sum));
   sum = taps == 1 ? value : VALUE(src)(blended);
 }
+#endif
 
 #endif

@@ -23,18 +23,10 @@ bool cpu_uses_channels_last_kernel(const View& input, const Dims& out_sizes) {
   return input.sizes[1] >= kFewestChannels && is_channels_last(input);
 }
 
-template <class Real>
-double step_in(int64_t from, int64_t to, std::optional<double> factor, bool aligns_corners) {
-  if (aligns_corners) return to > 1 ? static_cast<Real>(from - 1) / static_cast<Real>(to - 1) : 0;
-  if (factor && *factor > 0) return static_cast<Real>(1 / *factor);
-  return static_cast<Real>(from) / static_cast<Real>(to);
-}
-
-}  // namespace
-
-ResizeGeometry resize_geometry(const View& input, const Resizing& resizing, const Dims& out_sizes) {
+ResizeGeometry geometry_of(const View& input, const Resizing& resizing, const Dims& out_sizes,
+                           bool is_channels_last_kernel) {
   const bool is_nearest = resizing.filter == Filter::kNearest;
-  const bool is_second_kernel = is_nearest && cpu_uses_channels_last_kernel(input, out_sizes);
+  const bool is_second_kernel = is_nearest && is_channels_last_kernel;
   const bool is_wide = input.dtype == DType::kFloat64 && !is_second_kernel;
   const auto step_of = is_wide ? step_in<double> : step_in<float>;
 
@@ -52,6 +44,18 @@ ResizeGeometry resize_geometry(const View& input, const Resizing& resizing, cons
         .step = step_of(from, to, factor, resizing.from_corners && !is_nearest)};
   }
   return geometry;
+}
+
+}  // namespace
+
+ResizeGeometry resize_geometry(const View& input, const Resizing& resizing, const Dims& out_sizes) {
+  return geometry_of(input, resizing, out_sizes, cpu_uses_channels_last_kernel(input, out_sizes));
+}
+
+ResizeGeometry gradient_geometry(const View& grad_in, const Resizing& resizing,
+                                 const Dims& out_sizes) {
+  if (resizing.filter == Filter::kCubic && grad_in.sizes == out_sizes) return {};
+  return geometry_of(grad_in, resizing, out_sizes, /*is_channels_last_kernel=*/true);
 }
 
 }  // namespace pumice::ops

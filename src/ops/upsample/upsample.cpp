@@ -3,17 +3,13 @@
 #include <limits>
 
 #include "gpu/arithmetic.h"
+#include "ops/separable/separable.h"
 #include "ops/upsample/geometry.h"
 
 namespace pumice::ops {
 namespace {
 
-// The dimensions of the views that the shader gets.
-constexpr int kX = 0;
-constexpr int kY = 1;
-constexpr int kZ = 2;
-constexpr int kChannel = 3;
-constexpr int kBatch = 4;
+using namespace separable;
 
 // A taller strip shares more input rows and more set-up; a shorter one makes more threads.
 constexpr int64_t kMostStripRows = 4;
@@ -23,18 +19,10 @@ constexpr int64_t kThreadsPerComputeUnit = 1024;
 constexpr int64_t kSpreadLanes = 4;
 constexpr int64_t kMostCubicLanes = 4;  // each holds 12 registers
 
-// Below this, float32 holds every coordinate of an enlargement by a power of two exactly.
-constexpr int64_t kExactWidth = int64_t{1} << 22;
-
 // Five dimensions, width first. A signal's channels, or its batch, stand in for rows.
 View as_volumes(const View& view) {
-  View volumes = view;
-  if (view.rank() == 3) {
-    if (view.sizes[0] > view.sizes[1]) volumes = view.transposed(0, 1);
-    volumes = volumes.unsqueezed(1);
-  }
-  if (volumes.rank() == 4) volumes = volumes.unsqueezed(2);
-  return {volumes.data, volumes.dtype, volumes.sizes.reversed(), volumes.strides.reversed()};
+  if (view.rank() > 3) return width_first(view);
+  return width_first((view.sizes[0] > view.sizes[1] ? view.transposed(0, 1) : view).unsqueezed(1));
 }
 
 // How threads share an output row. upsample.comp explains the terms.
@@ -46,10 +34,6 @@ struct RowPlan {
   bool stores_runs = false;
   bool loads_runs = false;
 };
-
-bool has_whole_runs(const View& view, int dim, int64_t length) {
-  return view.sizes[dim] % length == 0 && view.has_aligned_runs(dim, length);
-}
 
 bool rows_are_whole_runs(View view, bool is_interleaved, int64_t length) {
   if (!is_interleaved) return has_whole_runs(view, kX, length);

@@ -24,4 +24,7 @@ struct Resizing {
 // the larger. Only the nearest filter takes integers.
 void upsample(Device& device, const View& input, const Resizing& resizing, const View& out);
 
+void upsample_gradient(Device& device, const View& grad_out, const Resizing& resizing,
+                       const View& grad_in);
+
 }  // namespace pumice::ops

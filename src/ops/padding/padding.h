@@ -1,0 +1,23 @@
+// Pads signals, images and volumes with their own pixels.
+#pragma once
+
+#include "ops/core/view.h"
+
+namespace pumice::ops {
+
+struct Padding {
+  // The edge is either a mirror, which is not itself repeated, or repeated outwards. A reflection
+  // must be shorter than the input.
+  bool reflects = false;
+
+  // What is added before each spatial dimension, outermost first. A negative amount crops. What
+  // comes after follows from the sizes.
+  Dims before;
+};
+
+// The views are (batch, channels, one to three spatial dimensions), of one dtype.
+void pad(Device& device, const View& input, const Padding& padding, const View& out);
+void pad_gradient(Device& device, const View& grad_out, const Padding& padding,
+                  const View& grad_in);
+
+}  // namespace pumice::ops
