@@ -1,20 +1,26 @@
-// Writes the coordinates or the values where a mask is not zero. A workgroup does one chunk: it
-// lists each tile's places in shared memory, so that neighbouring threads write neighbouring rows.
+// Pairs the places where a mask is not zero with the rows of a list: it lists their coordinates or
+// their values, or gives them the list's values. A workgroup does one chunk. It notes each tile's
+// places in shared memory, so that neighbouring threads have neighbouring rows.
 #include "ops/compact/mask.glsl"
 
 shared uint places[TILE];
 
-void write_row(index_t row, index_t position) {
-#if WRITES_COORDINATES
+void pair_up(index_t row, index_t position) {
+#if defined(LISTS_COORDINATES)
+  if (row >= args.rows) return;
   UNRAVEL(coordinates, position, args.shape);
   UNROLLED(dim, coordinates.length()) {
-    store(dst, row * args.dst_stride + dim * args.coordinate_stride,
+    store(dst, row * args.row_stride + dim * args.coordinate_stride,
           coordinates[coordinates.length() - 1 - dim]);
   }
 #else
   UNRAVEL(coordinates, position, args.sizes);
-  LOCATE(offset, coordinates, args.src_strides);
-  store(dst, row * args.dst_stride, load(src, offset));
+  LOCATE(offset, coordinates, args.value_strides);
+#if defined(LISTS_VALUES)
+  store(dst, row * args.row_stride, load(src, offset));
+#else
+  if (check_index(int64_t(row), args.rows)) store(dst, offset, load(src, row * args.row_stride));
+#endif
 #endif
 }
 
@@ -36,7 +42,7 @@ void main() {
     uint slot = uint(sum_before(bitCount(flags), found));
     for (; flags != 0; flags &= flags - 1) places[slot++] = thread * RUN + findLSB(flags);
     barrier();
-    for (uint i = thread; i < found; i += THREADS) write_row(first_row + i, tile + places[i]);
+    for (uint i = thread; i < found; i += THREADS) pair_up(first_row + i, tile + places[i]);
     first_row += found;
   }
 }

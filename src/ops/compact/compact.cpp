@@ -57,14 +57,15 @@ void count_mask(Device& device, const View& mask, const View& counts) {
 }
 
 void nonzero(Device& device, const View& mask, const View& counts, const View& out) {
-  if (out.count() == 0) return;
+  if (out.count() == 0 || mask.count() == 0) return;
   Launch launch(device, "ops/compact/compact.comp");
   bind_mask(launch, device, mask, LoopNest({&mask, 1}, LoopNest::Order::kLogical))
       .label("nonzero")
-      .define("WRITES_COORDINATES", true)
+      .define("LISTS_COORDINATES", true)
       .read("counts", counts)
       .write("dst", out)
-      .set_index("dst_stride", out.strides[0])
+      .set_index("row_stride", out.strides[0])
+      .set_index("rows", out.sizes[0])
       .set_index("coordinate_stride", out.strides[1])
       .set_divisors("shape", mask.sizes.reversed())
       .run_groups(counts.count());
@@ -78,12 +79,30 @@ void masked_select(Device& device, const View& values, const View& mask, const V
   Launch launch(device, "ops/compact/compact.comp");
   bind_mask(launch, device, mask, nest)
       .label("masked_select")
-      .define("WRITES_COORDINATES", false)
+      .define("LISTS_VALUES", true)
       .read("counts", counts)
       .read("src", values.as(bits))
       .write("dst", out.as(bits))
-      .set_index("dst_stride", out.strides[0])
-      .set_indices("src_strides", nest.strides(1))
+      .set_index("row_stride", out.strides[0])
+      .set_indices("value_strides", nest.strides(1))
+      .run_groups(counts.count());
+}
+
+void masked_scatter(Device& device, const View& source, const View& mask, const View& counts,
+                    const View& out) {
+  if (out.count() == 0) return;
+  const LoopNest nest(std::array{mask, out}, LoopNest::Order::kLogical);
+  const DType bits = bits_of(out.dtype);
+  Launch launch(device, "ops/compact/compact.comp");
+  bind_mask(launch, device, mask, nest)
+      .label("masked_scatter")
+      .may_report("the mask has more ones than the {limit} elements of the source")
+      .read("counts", counts)
+      .read("src", source.as(bits))
+      .write("dst", out.as(bits))
+      .set_index("row_stride", source.strides[0])
+      .set_index("rows", source.count())
+      .set_indices("value_strides", nest.strides(1))
       .run_groups(counts.count());
 }
 

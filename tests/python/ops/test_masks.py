@@ -3,7 +3,7 @@ import torch
 from hypothesis import given
 from hypothesis import strategies as st
 
-from support.compare import DTYPES, FLOATS, assert_same, check, name_of, to_device
+from support.compare import DTYPES, FLOATS, assert_same, check, check_writes, name_of, to_device
 from support.opinfo import check_opinfo, opinfo_cases
 from support.strategies import shapes, tensors
 
@@ -35,6 +35,19 @@ def test_many_chunks(count, density):
     mask = torch.rand(count) < density
     check(torch.nonzero, mask)
     check(torch.masked_select, torch.arange(count), mask)
+    check(torch.nonzero_static, mask, size=count // 2, fill_value=-7)
+    check(torch.masked_scatter, -torch.arange(count), mask, torch.arange(count))
+
+
+def test_masked_scatter_into_a_view():
+    target, mask = torch.randn(9, 14).t()[::2], torch.rand(9) < 0.5
+    check_writes(torch.Tensor.masked_scatter_, target, mask, torch.randn(10, 8).t())
+
+
+def test_masked_scatter_from_too_small_a_source():
+    x = torch.ones(5, device="vulkan")
+    with pytest.raises(RuntimeError, match=r"masked_scatter.*more ones than the 3 elements"):
+        x.masked_scatter(x > 0, x[:3]).cpu()
 
 
 def test_chunks_of_several_tiles():
