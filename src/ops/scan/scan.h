@@ -1,0 +1,33 @@
+// Running sums, products and extremes along one dimension.
+#pragma once
+
+#include <optional>
+
+#include "ops/core/view.h"
+
+namespace pumice::ops {
+
+struct Scan {
+  gpu::Name name;
+  gpu::Name identity;
+  gpu::Name combine;  // GLSL, of the States `a` and `b` of scan.comp, in either order
+  bool has_float64 = true;
+};
+
+inline constexpr Scan kCumsum{"cumsum", "0", "State(a.value + b.value)"};
+inline constexpr Scan kCumprod{"cumprod", "1", "State(a.value * b.value)"};
+inline constexpr Scan kLogcumsumexp{"logcumsumexp", "T_LOWEST",
+                                    "State(math_logaddexp(a.value, b.value))", false};
+
+// These two need `positions`. NaN beats every number, and the last of equals wins.
+inline constexpr Scan kCummax{"cummax", "T_LOWEST",
+                              "winner(a, b, a.value > b.value, b.value > a.value)"};
+inline constexpr Scan kCummin{"cummin", "T_HIGHEST",
+                              "winner(a, b, a.value < b.value, b.value < a.value)"};
+
+// The views have one shape, of at least one dimension. `in` is cast to the dtype of `out`, and may
+// be `out` itself.
+void scan(Device& device, const Scan& op, const View& in, int dim, const View& out,
+          const std::optional<View>& positions = {});
+
+}  // namespace pumice::ops

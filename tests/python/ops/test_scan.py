@@ -1,0 +1,73 @@
+import pytest
+import torch
+from hypothesis import given
+from hypothesis import strategies as st
+
+from support.compare import assert_same, check, check_writes, name_of, to_device
+from support.strategies import shapes, tensors
+
+EXACT = {"rtol": 0, "atol": 0}
+# Teams within a subgroup and beyond one, several batches and sliced rows; along and across rows,
+# with and without wide accesses.
+LAYOUTS = [
+    *(((37, length), 1) for length in (3, 24, 1023, 1024, 9000)),
+    *(((length,), 0) for length in (70_000, 70_001)),
+    *(((length, width), 0) for length, width in ((5, 4000), (3001, 16), (3001, 7), (70, 264))),
+    ((3, 50, 8), 1),
+]
+
+
+def small_integers(shape, dtype):
+    """Their sums are exact in any order."""
+    return torch.randint(-3, 4, shape).to(dtype)
+
+
+@pytest.mark.parametrize("dtype", [torch.float32, torch.float16, torch.int64], ids=name_of)
+def test_cumsum(dtype):
+    for shape, dim in LAYOUTS:
+        check(torch.cumsum, small_integers(shape, dtype), dim, tolerance=EXACT)
+
+
+@pytest.mark.parametrize("scan", [torch.cummax, torch.cummin], ids=name_of)
+def test_extremes_with_ties_and_nan(scan):
+    for shape, dim in (((5, 1023), 1), ((70_001,), 0), ((3001, 6), 0)):
+        x = small_integers(shape, torch.float32).cumsum(dim)
+        x.select(dim, 0).fill_(-torch.inf if scan is torch.cummax else torch.inf)
+        x.view(-1)[[-900, -500]] = torch.nan
+        check(lambda x, dim=dim: tuple(scan(x, dim)), x, tolerance=EXACT)
+
+
+def test_long_products():
+    check(torch.cumprod, torch.randint(0, 2, (70_000,)) * 2.0 - 1, 0, tolerance=EXACT)
+
+
+def test_logcumsumexp_with_infinities():
+    x = torch.randn(3, 20_000) * 30
+    x[0, :100] = -torch.inf
+    x[1, [50, 60]] = torch.inf
+    x[2, 19_000] = torch.nan
+    check(torch.logcumsumexp, x, 1)
+
+
+def test_a_long_sum_is_accurate():
+    x = torch.rand(1_000_000)
+    assert_same(to_device(x).cumsum(0), x.double().cumsum(0).float())
+
+
+@given(tensors(shapes(max_dims=3), torch.int32), st.integers(0, 2))
+def test_any_view(x, dim):
+    check(torch.cumsum, x, dim % max(x.dim(), 1))
+
+
+@pytest.mark.parametrize("dtype", [torch.int8, torch.float16, torch.float64], ids=name_of)
+def test_the_input_is_cast_first(dtype):
+    x = torch.rand(3, 101) * 100
+    expected = x.to(dtype).double().cumsum(1)
+    expected = expected if dtype.is_floating_point else expected.long()
+    assert_same(to_device(x).cumsum(1, dtype=dtype), expected.to(dtype))
+
+
+def test_in_place_and_out():
+    x = small_integers((2, 40_000), torch.float32)
+    check_writes(lambda view: view.cumsum_(1), x[:, 1::2])
+    check_writes(lambda out, x: torch.cumsum(x, 0, out=out), torch.zeros(40_000, 3).t()[1:], x)
