@@ -1,10 +1,17 @@
-// Random numbers. ATen's own functions check the arguments, and call the stubs that are set here.
+// Random numbers. Where it can, ATen's own function checks the arguments, and calls a stub that is
+// set here.
 #include <ATen/Dispatch.h>
+#include <ATen/ExpandUtils.h>
 #include <ATen/MemoryOverlap.h>
 #include <ATen/TensorIterator.h>
+#include <ATen/native/TensorFactories.h>
 #include <ATen/native/UnaryOps.h>
 #include <ATen/ops/bernoulli_native.h>
+#include <ATen/ops/cauchy_native.h>
 #include <ATen/ops/empty_like.h>
+#include <ATen/ops/exponential_native.h>
+#include <ATen/ops/geometric_native.h>
+#include <ATen/ops/log_normal_native.h>
 #include <ATen/ops/native_dropout_backward_native.h>
 #include <ATen/ops/normal_native.h>
 #include <ATen/ops/random_native.h>
@@ -12,6 +19,8 @@
 
 #include "aten/core/generator.h"
 #include "aten/core/kernel.h"
+#include "ops/random/choice.h"
+#include "ops/random/parametric.h"
 #include "ops/random/random.h"
 
 namespace pumice::aten {
@@ -40,6 +49,31 @@ void normal(const at::TensorBase& base, double mean, double deviation, Source so
   require_floating("normal", self);
   at::assert_no_internal_overlap(self);
   ops::normal(gpu_of(self), draw_for(self, source), mean, deviation, view_of(self));
+}
+
+void log_normal(at::TensorIteratorBase& iterator, double mean, double deviation, Source source) {
+  const Tensor& self = iterator.output();
+  require_floating("log_normal", self);
+  ops::log_normal(gpu_of(self), draw_for(self, source), mean, deviation, view_of(self));
+}
+
+void cauchy(at::TensorIteratorBase& iterator, double median, double scale, Source source) {
+  const Tensor& self = iterator.output();
+  ops::cauchy(gpu_of(self), draw_for(self, source), median, scale, view_of(self));
+}
+
+void exponential(at::TensorIteratorBase& iterator, double rate, Source source) {
+  const Tensor& self = iterator.output();
+  TORCH_CHECK(self.is_floating_point(),
+              "Exponential distribution is a continuous probability distribution. dtype must be a "
+              "floating point but you specified ",
+              self.dtype());
+  ops::exponential(gpu_of(self), draw_for(self, source), rate, view_of(self));
+}
+
+void geometric(at::TensorIteratorBase& iterator, double probability, Source source) {
+  const Tensor& self = iterator.output();
+  ops::geometric(gpu_of(self), draw_for(self, source), probability, view_of(self));
 }
 
 void integers(at::TensorIteratorBase& iterator, uint64_t range, int64_t low, Source source) {
@@ -74,6 +108,85 @@ void bernoulli_each(const at::TensorBase& base, const at::TensorBase& probabilit
   const Tensor each = Tensor(probabilities).to(self.device()).expand(self.sizes());
   require_floating("bernoulli", each);
   ops::bernoulli(gpu_of(self), draw_for(self, source), view_of(each), view_of(self));
+}
+
+Tensor poisson(const Tensor& rates, Source source) {
+  require_floating("poisson", rates);
+  Tensor out = empty(rates.sizes(), rates.options());
+  ops::poisson(gpu_of(out), draw_for(out, source), view_of(rates), view_of(out));
+  return out;
+}
+
+Tensor binomial(const Tensor& trials, const Tensor& chances, Source source) {
+  TORCH_CHECK_VALUE(trials.is_floating_point(),
+                    "binomial only supports floating-point dtypes for count, got: ",
+                    trials.scalar_type());
+  TORCH_CHECK_VALUE(chances.is_floating_point(),
+                    "binomial only supports floating-point dtypes for prob, got: ",
+                    chances.scalar_type());
+  TORCH_CHECK(chances.dtype() == trials.dtype(), "Found dtype ", chances.scalar_type(),
+              " but expected ", trials.scalar_type());
+  Tensor out = empty(at::infer_size_dimvector(trials.sizes(), chances.sizes()), trials.options());
+  ops::binomial(gpu_of(trials), draw_for(out, source), view_of(trials), view_of(chances),
+                view_of(out));
+  return out;
+}
+
+Tensor standard_gamma(const Tensor& shapes, Source source) {
+  require_floating("gamma", shapes);
+  Tensor out = empty(shapes.sizes(), shapes.options());
+  ops::gamma(gpu_of(out), draw_for(out, source), view_of(shapes), view_of(out));
+  return out;
+}
+
+// Normalised as logarithms, because for small concentrations every gamma sample may underflow.
+Tensor dirichlet(const Tensor& concentrations, Source source) {
+  require_floating("dirichlet", concentrations);
+  const Tensor logs = empty(concentrations.sizes(), concentrations.options().dtype(at::kFloat));
+  ops::log_of_gamma(gpu_of(logs), draw_for(logs, source), view_of(concentrations), view_of(logs));
+  Tensor out = logs.softmax(-1).to(concentrations.scalar_type());
+  AT_DISPATCH_FLOATING_TYPES_AND2(at::kHalf, at::kBFloat16, out.scalar_type(), "dirichlet", [&] {
+    using Limits = std::numeric_limits<scalar_t>;
+    out.clamp_(static_cast<double>(Limits::min()), 1 - static_cast<double>(Limits::epsilon()) / 2);
+  });
+  return out;
+}
+
+Tensor& randperm_out(int64_t count, Source source, Tensor& out) {
+  TORCH_CHECK(count >= 0, "n must be non-negative, got ", count);
+  at::native::check_supported_max_int_with_precision(count, out);
+  prepare_out(out, {count}, {}, out.options());
+  ops::permutation(gpu_of(out), draw_for(out, source), view_of(out));
+  return out;
+}
+
+Tensor& multinomial_out(const Tensor& weights, int64_t count, bool replacement, Source source,
+                        Tensor& out) {
+  TORCH_CHECK(weights.dim() == 1 || weights.dim() == 2, "prob_dist must be 1 or 2 dim");
+  TORCH_CHECK(weights.is_floating_point(),
+              "multinomial only supports floating-point dtypes for input, got: ",
+              weights.scalar_type());
+  TORCH_CHECK(out.scalar_type() == at::kLong,
+              "multinomial expects Long tensor out, got: ", out.scalar_type());
+  TORCH_CHECK(count > 0, "cannot sample n_sample <= 0 samples");
+  TORCH_CHECK(replacement || count <= weights.size(-1),
+              "cannot sample n_sample > prob_dist.size(-1) samples without replacement");
+  TORCH_CHECK(weights.size(-1) <= 1 << 24, "number of categories cannot exceed 2^24");
+  TORCH_CHECK(weights.size(-1) > 0, "cannot sample from no categories");
+  at::DimVector sizes(weights.sizes());
+  sizes.back() = count;
+  prepare_out(out, sizes, {}, out.options());
+  const auto rows_of = [](const Tensor& tensor) {
+    return tensor.dim() == 1 ? view_of(tensor).unsqueezed(0) : view_of(tensor);
+  };
+  const auto choose = replacement && count > 1 ? ops::choose_each : ops::choose_distinct;
+  choose(gpu_of(weights), draw_for(weights, source), rows_of(weights), rows_of(out));
+  return out;
+}
+
+Tensor multinomial(const Tensor& weights, int64_t count, bool replacement, Source source) {
+  Tensor out = empty({0}, weights.options().dtype(at::kLong));
+  return multinomial_out(weights, count, replacement, std::move(source), out);
 }
 // NOLINTEND(performance-unnecessary-value-param)
 
@@ -117,6 +230,10 @@ TORCH_LIBRARY_IMPL(aten, PrivateUse1, library) {
   namespace native = at::native;
   native::uniform_stub.set_privateuse1_dispatch_ptr(uniform);
   native::normal_stub.set_privateuse1_dispatch_ptr(normal);
+  native::log_normal_stub.set_privateuse1_dispatch_ptr(log_normal);
+  native::cauchy_stub.set_privateuse1_dispatch_ptr(cauchy);
+  native::exponential_stub.set_privateuse1_dispatch_ptr(exponential);
+  native::geometric_stub.set_privateuse1_dispatch_ptr(geometric);
   native::random_stub.set_privateuse1_dispatch_ptr(natural_numbers);
   native::random_from_to_stub.set_privateuse1_dispatch_ptr(integers);
   native::random_full_64_bits_range_stub.set_privateuse1_dispatch_ptr(any_int64);
@@ -129,6 +246,17 @@ TORCH_LIBRARY_IMPL(aten, PrivateUse1, library) {
   add_normal<double, const Tensor&>(library, "normal.float_Tensor", "normal.float_Tensor_out");
   add_normal<const Tensor&, const Tensor&>(library, "normal.Tensor_Tensor",
                                            "normal.Tensor_Tensor_out");
+  add_kernel(library, "log_normal_", native::log_normal_);
+  add_kernel(library, "cauchy_", native::cauchy_);
+  add_kernel(library, "exponential_", native::exponential_);
+  add_kernel(library, "geometric_", native::geometric_);
+  add_kernel(library, "poisson", poisson);
+  add_kernel(library, "binomial", binomial);
+  add_kernel(library, "_standard_gamma", standard_gamma);
+  add_kernel(library, "_sample_dirichlet", dirichlet);
+  add_kernel(library, "randperm.generator_out", randperm_out);
+  add_kernel(library, "multinomial", multinomial);
+  add_kernel(library, "multinomial.out", multinomial_out);
   add_kernel(library, "random_", InPlace<>(native::random_));
   add_kernel(library, "random_.to", InPlace<int64_t>(native::random_));
   add_kernel(library, "random_.from", InPlace<int64_t, std::optional<int64_t>>(native::random_));

@@ -1,4 +1,5 @@
 // Each distribution turns 128 random bits into RUN samples of T: four of 32 bits, or two of 64.
+#include "ops/random/variates.glsl"
 
 uint64_t wide_word(uvec4 bits, uint lane) { return packUint2x32(lane == 0 ? bits.xy : bits.zw); }
 
@@ -21,20 +22,35 @@ void make_samples(uvec4 bits, out T samples[RUN]) {
 }
 #endif
 
-#ifdef NORMAL
-#include "ops/math/math.glsl"
-
-const float FULL_TURN = 6.28318530718;
-const float WORD_VALUES = 4294967296.0;
-
-// The Box-Muller transform. The radius uses all 32 bits, which lets the tails reach 6.7 deviations.
+#if defined(NORMAL) || defined(LOG_NORMAL)
 void make_samples(uvec4 bits, out T samples[RUN]) {
-  UNROLLED(pair, RUN / 2) {
-    const float above_zero = (float(bits[2 * pair]) + 0.5) * (1 / WORD_VALUES);
-    const float radius = math_sqrt(-2 * math_log(above_zero)) * args.deviation;
-    const float angle = (fraction(bits, 2 * pair + 1) - 0.5) * FULL_TURN;
-    samples[2 * pair] = args.mean + radius * math_cos(angle);
-    samples[2 * pair + 1] = args.mean + radius * math_sin(angle);
+  const vec4 normals = vec4(unit_normals(bits.x, bits.y), unit_normals(bits.z, bits.w));
+  UNROLLED(lane, RUN) samples[lane] = args.location + args.scale * normals[lane];
+#ifdef LOG_NORMAL
+  UNROLLED(lane, RUN) samples[lane] = math_exp(samples[lane]);
+#endif
+}
+#endif
+
+#ifdef EXPONENTIAL
+// Programs take its logarithm, so a unit sample must not round to zero even in float16.
+const float LEAST_SAMPLE = 1.0 / (1u << 24);
+
+void make_samples(uvec4 bits, out T samples[RUN]) {
+  UNROLLED(lane, RUN) samples[lane] = args.scale * max(unit_exponential(bits[lane]), LEAST_SAMPLE);
+}
+#endif
+
+#ifdef GEOMETRIC
+void make_samples(uvec4 bits, out T samples[RUN]) {
+  UNROLLED(lane, RUN) samples[lane] = floor(args.scale * unit_exponential(bits[lane])) + 1;
+}
+#endif
+
+#ifdef CAUCHY
+void make_samples(uvec4 bits, out T samples[RUN]) {
+  UNROLLED(lane, RUN) {
+    samples[lane] = args.location + args.scale * math_tan(HALF_TURN * centred(bits[lane]));
   }
 }
 #endif

@@ -5,6 +5,7 @@
 #include "gpu/arithmetic.h"
 #include "ops/core/loop_nest.h"
 #include "ops/elementwise/elementwise.h"
+#include "ops/random/require.h"
 
 namespace pumice::ops {
 namespace {
@@ -44,6 +45,15 @@ class Sampler : public Launch {
   int64_t run_;
 };
 
+// The distributions that need functions which only float32 has.
+void sample_scaled(Device& device, gpu::Name name, gpu::Name distribution, Draw draw,
+                   double location, double scale, const View& out) {
+  if (out.dtype == DType::kFloat64) fail<Unsupported>(name.text(), " has no kernel for float64");
+  Sampler sampler(device, name, distribution, DType::kFloat32);
+  sampler.set_value("location", location).set_value("scale", scale);
+  sampler.fill(draw, out);
+}
+
 }  // namespace
 
 void uniform(Device& device, Draw draw, double low, double high, const View& out) {
@@ -53,10 +63,23 @@ void uniform(Device& device, Draw draw, double low, double high, const View& out
 }
 
 void normal(Device& device, Draw draw, double mean, double deviation, const View& out) {
-  if (out.dtype == DType::kFloat64) fail<Unsupported>("normal has no kernel for float64");
-  Sampler sampler(device, "normal", "NORMAL", DType::kFloat32);
-  sampler.set_value("mean", mean).set_value("deviation", deviation);
-  sampler.fill(draw, out);
+  sample_scaled(device, "normal", "NORMAL", draw, mean, deviation, out);
+}
+
+void log_normal(Device& device, Draw draw, double mean, double deviation, const View& out) {
+  sample_scaled(device, "log_normal", "LOG_NORMAL", draw, mean, deviation, out);
+}
+
+void cauchy(Device& device, Draw draw, double median, double scale, const View& out) {
+  sample_scaled(device, "cauchy", "CAUCHY", draw, median, scale, out);
+}
+
+void exponential(Device& device, Draw draw, double rate, const View& out) {
+  sample_scaled(device, "exponential", "EXPONENTIAL", draw, 0, 1 / rate, out);
+}
+
+void geometric(Device& device, Draw draw, double probability, const View& out) {
+  sample_scaled(device, "geometric", "GEOMETRIC", draw, 0, -1 / std::log1p(-probability), out);
 }
 
 void random_integers(Device& device, Draw draw, int64_t low, uint64_t range, const View& out) {
@@ -74,6 +97,7 @@ void bernoulli(Device& device, Draw draw, double probability, const View& out) {
 void bernoulli(Device& device, Draw draw, const View& probabilities, const View& out) {
   static const ElementwiseOp& is_below = elementwise_op("lt");
   const DType dtype = computed_as(probabilities.dtype);
+  require(device, probabilities, "a >= 0 && a <= 1", "a probability is outside [0, 1]");
   const Scratch chances(device, dtype, out.sizes);
   uniform(device, draw, 0, 1, chances.view());
   elementwise(device, is_below, dtype, {chances.view(), probabilities}, out);

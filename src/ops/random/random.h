@@ -15,8 +15,12 @@ struct Draw {
 // In [low, high), even after rounding to the dtype of `out`.
 void uniform(Device& device, Draw draw, double low, double high, const View& out);
 
-// Throws Unsupported for float64.
+// These five throw Unsupported for float64.
 void normal(Device& device, Draw draw, double mean, double deviation, const View& out);
+void log_normal(Device& device, Draw draw, double mean, double deviation, const View& out);
+void cauchy(Device& device, Draw draw, double median, double scale, const View& out);
+void exponential(Device& device, Draw draw, double rate, const View& out);
+void geometric(Device& device, Draw draw, double probability, const View& out);
 
 // One of the `range` whole numbers from `low` on. A range of 0 stands for 2^64.
 void random_integers(Device& device, Draw draw, int64_t low, uint64_t range, const View& out);
@@ -24,7 +28,7 @@ void random_integers(Device& device, Draw draw, int64_t low, uint64_t range, con
 // 1 with this probability, and otherwise 0.
 void bernoulli(Device& device, Draw draw, double probability, const View& out);
 
-// The same, with `probabilities` broadcast to `out`.
+// The same, with `probabilities` broadcast to `out`. One outside [0, 1] is reported.
 void bernoulli(Device& device, Draw draw, const View& probabilities, const View& out);
 
 constexpr double dropout_scale(double probability) {

@@ -7,6 +7,7 @@ from hypothesis import strategies as st
 from torch.utils.checkpoint import checkpoint
 
 from support.compare import DTYPES, FLOATS, assert_same, name_of, to_device, whole_storage
+from support.statistics import assert_follows, assert_share
 from support.strategies import outputs, shapes
 
 COUNT = 100_000
@@ -30,20 +31,6 @@ def philox(seed, draw, block):
         counter = [high2 ^ counter[1] ^ key[0], low2, high0 ^ counter[3] ^ key[1], low0]
         key = [(key[0] + 0x9E3779B9) % WORD, (key[1] + 0xBB67AE85) % WORD]
     return counter
-
-
-def assert_follows(samples, cdf):
-    """Kolmogorov and Smirnov's test, at a level of one in a million."""
-    ordered = samples.cpu().double().flatten().sort().values
-    count = len(ordered)
-    gap = (cdf(ordered) - (torch.arange(count) + 0.5) / count).abs().max()
-    assert gap < 2.7 / math.sqrt(count)
-
-
-def assert_share(flags, probability):
-    """Within five standard errors."""
-    error = math.sqrt(probability * (1 - probability) / flags.numel())
-    assert abs(flags.cpu().double().mean() - probability) <= 5 * error
 
 
 def test_the_reference_gives_the_published_answer():
