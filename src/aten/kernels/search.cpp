@@ -26,7 +26,9 @@ template <class Elements>
 void isin(const Elements& elements, const Tensor& tests, bool /*assume_unique*/, bool invert,
           const Tensor& out) {
   const Tensor values = on_device_of(out, elements);
-  // Either may be a 0-dim CPU tensor, and `tests` may have any shape.
+  // For a number, ATen leaves the result empty.
+  if constexpr (std::is_same_v<Elements, at::Scalar>) out.resize_({});
+  // `tests` may have any shape, or be a 0-dim CPU tensor.
   const Tensor members = tests.to(out.device()).reshape(-1);
   ops::is_member(gpu_of(out), dtype_of(at::result_type(values, tests)), view_of(values),
                  view_of(members), invert, view_of(out));

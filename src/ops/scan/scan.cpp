@@ -27,9 +27,6 @@ int64_t batches_in_slice(const Device& device, const Rows& rows, const Teams& te
 
 void scan(Device& device, const Scan& op, const View& in, int dim, const View& out,
           const std::optional<View>& positions) {
-  if (out.dtype == DType::kFloat64 && !op.has_float64) {
-    fail<Unsupported>(op.name.text(), " has no kernel for float64");
-  }
   if (out.count() == 0) return;
   const std::array views{out, in, positions.value_or(out)};
   const Rows rows(views, {}, DimSet().set(dim), Rows::Runs::kAlongOrAcross);

@@ -11,13 +11,12 @@ struct Scan {
   gpu::Name name;
   gpu::Name identity;
   gpu::Name combine;  // GLSL, of the States `a` and `b` of scan.comp, in either order
-  bool has_float64 = true;
 };
 
 inline constexpr Scan kCumsum{"cumsum", "0", "State(a.value + b.value)"};
 inline constexpr Scan kCumprod{"cumprod", "1", "State(a.value * b.value)"};
 inline constexpr Scan kLogcumsumexp{"logcumsumexp", "T_LOWEST",
-                                    "State(math_logaddexp(a.value, b.value))", false};
+                                    "State(math_logaddexp(a.value, b.value))"};
 
 // These two need `positions`. NaN beats every number, and the last of equals wins.
 inline constexpr Scan kCummax{"cummax", "T_LOWEST",

@@ -60,8 +60,7 @@ void main() {
   barrier();
   UNROLLED(item, ITEMS) set_entry(thread * ITEMS + item, entries[item]);
   barrier();
-  UNROLLED(item, ITEMS) {
-    const uint place = item * THREADS + thread;
-    if (place < count) put(row, first + place, entry_at(place));
+  for (uint place = thread; place < count; place += THREADS) {
+    put(row, first + place, entry_at(place));
   }
 }

@@ -62,7 +62,7 @@ void main() {
   barrier();
   for (int run_bits = findLSB(ITEMS); run_bits < args.span_bits; ++run_bits) merge_pairs(run_bits);
 
-  UNROLLED(item, ITEMS) {
+  [[dont_unroll]] for (uint item = 0; item < ITEMS; ++item) {
     const index_t row = first_row + (place_of(item) >> args.span_bits);
     const uint at = bitfieldExtract(place_of(item), 0, args.span_bits);
     if (row < args.row_count && at < min(count, uint(args.wanted))) {

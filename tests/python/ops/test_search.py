@@ -23,11 +23,13 @@ def test_isin_of_numbers():
 
 def test_a_small_isin_is_one_dispatch():
     tokens, ends = to_device((torch.tensor([5, 2]), torch.tensor([2, 7])))
+    torch.vulkan.synchronize()
     with pumice.profile() as log:
         torch.isin(tokens, ends)
-    assert len(log.runs) == 1
+    assert sum(run.name != "poison" for run in log.runs) == 1
 
 
+@pytest.mark.filterwarnings("ignore:.*is non-contiguous")  # on the CPU
 @pytest.mark.parametrize("right", [False, True])
 def test_searchsorted(right):
     rows = torch.randint(300, (1000, 2, 3)).float().permute(1, 2, 0)
