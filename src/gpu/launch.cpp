@@ -7,8 +7,8 @@
 
 #include "gpu/arithmetic.h"
 #include "gpu/error.h"
+#include "gpu/launch_support.h"
 #include "gpu/operator_scope.h"
-#include "gpu/process.h"
 #include "gpu/settings.h"
 #include "gpu/vulkan/block.h"
 
@@ -17,7 +17,6 @@ namespace {
 
 using Kind = Term::Kind;
 
-constexpr int64_t kDefaultThreads = 256;
 constexpr int64_t kOperationsPerByte = 32;  // of a GPU without matrix units
 
 // See quotient() in glsl/prelude.glsl.
@@ -53,9 +52,7 @@ class Launch::Packer {
 };
 
 Launch::Launch(Device& device, Name shader)
-    : device_(device),
-      options_{.shader = shader.text(),
-               .threads = std::min(kDefaultThreads, device.capabilities().threads)} {}
+    : device_(device), options_(default_options(device, shader)) {}
 
 Launch& Launch::label(Name name) {
   options_.label = name.text();
@@ -89,11 +86,7 @@ Launch& Launch::add_value(uint64_t bits) {
   return *this;
 }
 
-void Launch::require(DType dtype) const {
-  if (dtype == DType::kFloat64 && !device_.capabilities().float64) {
-    fail<Unsupported>(device_.info().name, " cannot compute in float64");
-  }
-}
+void Launch::require(DType dtype) const { require_dtype(device_, dtype); }
 
 Launch& Launch::define(Name name, int64_t value) { return add_term(name, Kind::kConstant, value); }
 
@@ -199,10 +192,7 @@ Launch& Launch::set_float(Name name, float value) {
 }
 
 Launch& Launch::set_value(Name name, Scalar value) {
-  add_term(name, Kind::kValue, 0);
-  if (compute_type_ == DType::kFloat64) return add_value(std::bit_cast<uint64_t>(value.real()));
-  if (compute_type_ != DType::kFloat32) return add_value(value.whole());
-  return add_value(std::bit_cast<uint32_t>(static_cast<float>(value.real())));
+  return add_term(name, Kind::kValue, 0).add_value(bits_as(compute_type_, value));
 }
 
 void Launch::pack(Packer& packer, const Kernel& kernel) const {
@@ -235,15 +225,7 @@ void Launch::pack(Packer& packer, const Kernel& kernel) const {
 }
 
 const Kernel& Launch::find_kernel() const {
-  refuse_forked_child();
-  const Variant variant{options_, std::span(terms_).first(term_count_)};
-  try {
-    return device_.kernels().get(variant);
-  } catch (const OutOfMemory&) {
-    // The driver needs room for the code, and empty blocks may be what fills the device.
-    device_.memory().release_cache();
-    return device_.kernels().get(variant);
-  }
+  return kernel_for(device_, {options_, std::span(terms_).first(term_count_)});
 }
 
 void Launch::run_groups(int64_t count) {

@@ -6,6 +6,7 @@
 #include "gpu/arithmetic.h"
 #include "gpu/command.h"
 #include "gpu/error.h"
+#include "gpu/launch_support.h"
 
 namespace pumice::gpu {
 namespace {
@@ -103,6 +104,35 @@ class ArgumentBlock {
   int64_t bytes_ = 0;
 };
 
+std::string plain_arguments(const Variant& variant, const Capabilities& capabilities,
+                            bool is_checked) {
+  const ArgumentBlock arguments(variant, is_checked);
+  const bool is_spilled = kPushHeaderBytes + arguments.bytes() > capabilities.push_constant_bytes;
+  return define("ARGUMENTS", arguments.fields()) + define("ARGUMENTS_ARE_SPILLED", is_spilled) +
+         include("gpu/glsl/prelude.glsl");
+}
+
+// The block of TableLaunch::pack. The fields that accessors look for become cells of a row.
+std::string table_arguments(std::span<const Term> terms, bool is_checked) {
+  std::string text;
+  int columns = 0;
+  const auto next_cell = [&] {
+    return concat("cells[table_row * TABLE_COLUMNS + ", columns++, ']');
+  };
+  for (const Term& term : terms) {
+    if (term.is_argument()) text += define(concat(term.name, "_COLUMN"), columns++);
+    if (!term.is_buffer()) continue;
+    text += define(concat(term.name, "_address"), next_cell());
+    if (is_checked) text += define(concat(term.name, "_bytes"), next_cell());
+  }
+  return text + define("TABLE_COLUMNS", columns) +
+         define(
+             "ARGUMENTS",
+             "uint64_t fault_address; uint first_fault_site; uint table_rows; uint64_t cells[];") +
+         define("ARGUMENTS_ARE_SPILLED", true) + include("gpu/glsl/prelude.glsl") +
+         include("gpu/glsl/table.glsl");
+}
+
 std::string accessors(std::span<const Term> terms) {
   std::string text;
   int number = 0;
@@ -125,12 +155,12 @@ std::string accessors(std::span<const Term> terms) {
 
 std::string write_source(const Variant& variant, const Capabilities& capabilities,
                          bool is_checked) {
-  const ArgumentBlock arguments(variant, is_checked);
-  const bool is_spilled = kPushHeaderBytes + arguments.bytes() > capabilities.push_constant_bytes;
+  const bool is_table = !variant.terms.empty() && variant.terms[0] == kTableTerm;
   return "#version 460\n#extension GL_GOOGLE_include_directive : require\n" +
          device_constants(variant.options, capabilities) + define("CHECKED", is_checked) +
-         constants(variant.terms) + define("ARGUMENTS", arguments.fields()) +
-         define("ARGUMENTS_ARE_SPILLED", is_spilled) + include("gpu/glsl/prelude.glsl") +
+         constants(variant.terms) +
+         (is_table ? table_arguments(variant.terms, is_checked)
+                   : plain_arguments(variant, capabilities, is_checked)) +
          accessors(variant.terms) + include(variant.options.shader);
 }
 

@@ -1,0 +1,27 @@
+// List RESULT = EXPRESSION of the lists that are read, then of `tensor`, then of the numbers.
+// rows.glsl says how work maps to threads.
+#include "ops/foreach/rows.glsl"
+
+const uint MAX_OPERANDS = 5;
+T operands[MAX_OPERANDS];
+
+void apply(inout T x[LISTS]) {
+  UNROLLED(i, INPUTS) operands[i] = x[i];
+  const T a = operands[0], b = operands[1], c = operands[2], d = operands[3], e = operands[4];
+  precise T result = T(EXPRESSION);
+  x[RESULT] = result;
+}
+
+void main() {
+  find_row();
+#if HAS_TENSOR
+  operands[INPUTS] = T(load(tensor, 0));
+#endif
+#if NUMBERS > 0
+  operands[INPUTS + HAS_TENSOR] = value_cell(first_number);
+#endif
+#if NUMBERS > 1
+  operands[INPUTS + HAS_TENSOR + 1] = value_cell(second_number);
+#endif
+  visit_chunk();
+}

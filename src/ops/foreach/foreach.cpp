@@ -1,0 +1,60 @@
+#include "ops/foreach/foreach.h"
+
+#include <array>
+
+#include "gpu/error.h"
+
+namespace pumice::ops {
+
+void foreach_elementwise(Device& device, const ElementwiseOp& op, const ForeachOperands& operands,
+                         const List& out) {
+  constexpr std::array<gpu::Name, 2> kNumbers = {"first_number", "second_number"};
+  const int64_t has_tensor = operands.tensor ? 1 : 0;
+  if (std::ssize(operands.lists) + has_tensor + std::ssize(operands.numbers) != op.operands) {
+    fail(op.name.text(), " takes ", op.operands, " operands");
+  }
+  std::vector<UsedList> lists;
+  lists.reserve(kMaxLists);
+  for (const List& list : operands.lists) lists.push_back({&list, Use::kRead});
+  const bool is_in_place = !lists.empty() && lists[0].list == &out;
+  if (is_in_place) {
+    lists[0].use = Use::kUpdate;
+  } else {
+    lists.push_back({&out, Use::kWrite});
+  }
+  for_each_batch(device, "ops/foreach/elementwise.comp", lists, [&](Batch& batch) {
+    TableLaunch& launch = batch.launch();
+    launch.label(op.name)
+        .define_text("EXPRESSION", op.expression)
+        .define("INPUTS", std::ssize(operands.lists))
+        .define("RESULT", is_in_place ? 0 : std::ssize(operands.lists))
+        .define("HAS_TENSOR", has_tensor)
+        .define("NUMBERS", std::ssize(operands.numbers));
+    if (operands.tensor) launch.bind("tensor", Use::kRead, *operands.tensor);
+    for (size_t i = 0; i < operands.numbers.size(); ++i) {
+      launch.set_values(kNumbers.at(i), batch.part_of(operands.numbers[i]));
+    }
+    batch.run();
+  });
+}
+
+void foreach_norm(Device& device, const List& tensors, NormOrder order, const List& norms) {
+  const std::array lists{UsedList{&tensors, Use::kRead}};
+  for_each_batch(device, "ops/foreach/norm_parts.comp", lists, [&](Batch& batch) {
+    const DType dtype = batch.part_of(tensors)[0].dtype;
+    const Scratch parts(device, computed_as(dtype), {batch.chunks()});
+    batch.launch()
+        .define("ORDER", static_cast<int>(order))
+        .bind("parts", Use::kWrite, parts.view());
+    batch.run();
+    TableLaunch(device, "ops/foreach/norm.comp", dtype, batch.rows())
+        .define("ORDER", static_cast<int>(order))
+        .bind("norms", Use::kWrite, batch.part_of(norms))
+        .bind("parts", Use::kRead, parts.view())
+        .set_indices("first_chunk", batch.first_chunks())
+        .set_indices("end_chunk", batch.end_chunks())
+        .run_groups(static_cast<int64_t>(batch.rows()));
+  });
+}
+
+}  // namespace pumice::ops

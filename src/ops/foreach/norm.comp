@@ -1,0 +1,16 @@
+// A workgroup joins the parts of one tensor's norm.
+// clang-format off
+#include "ops/math/math.glsl"
+#include "ops/foreach/norm.glsl"
+// clang-format on
+
+void main() {
+  table_row = uint(group_index());
+  const index_t end = index_cell(end_chunk);
+  T total = 0;
+  for (index_t i = index_cell(first_chunk) + gl_LocalInvocationID.x; i < end; i += THREADS) {
+    total = join(total, load(parts, i));
+  }
+  total = join_workgroup(total);
+  if (gl_LocalInvocationID.x == 0) store(norms, 0, ORDER == 2 ? math_sqrt(total) : total);
+}

@@ -1,0 +1,16 @@
+// A workgroup joins the terms of one chunk, as rows.glsl deals them out.
+// clang-format off
+#include "ops/foreach/rows.glsl"
+#include "ops/foreach/norm.glsl"
+// clang-format on
+
+T own_total = 0;
+
+void apply(inout T x[LISTS]) { own_total = join(own_total, ORDER == 2 ? x[0] * x[0] : abs(x[0])); }
+
+void main() {
+  find_row();
+  visit_chunk();
+  const T total = join_workgroup(own_total);
+  if (gl_LocalInvocationID.x == 0) store(parts, group_index(), total);
+}
