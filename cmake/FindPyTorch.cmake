@@ -33,6 +33,19 @@ target_include_directories(pumice_libtorch SYSTEM INTERFACE ${TORCH_INCLUDE_DIR}
 target_compile_definitions(pumice_libtorch INTERFACE AT_PER_OPERATOR_HEADERS)
 target_link_libraries(pumice_libtorch INTERFACE ${torch_cpu_library} ${C10_LIBRARY})
 
+# A PyTorch built without torch.distributed still has its headers, so only linking tells.
+include(CheckCXXSourceCompiles)
+block()
+  set(CMAKE_REQUIRED_LIBRARIES ${torch_cpu_library})
+  if(CMAKE_SYSTEM_NAME STREQUAL Linux)
+    set(CMAKE_REQUIRED_LINK_OPTIONS LINKER:--allow-shlib-undefined)
+  endif()
+  check_cxx_source_compiles(
+    "namespace c10d { enum class OpType : unsigned char; bool isP2POp(OpType, bool); }
+     int main() { return c10d::isP2POp({}, false); }"
+    PUMICE_TORCH_IS_DISTRIBUTED)
+endblock()
+
 # The adapter works with this minor version only; the Python package checks that before loading it.
 file(STRINGS ${TORCH_INCLUDE_DIR}/torch/headeronly/version.h torch_version REGEX "VERSION_M[A-Z]+ [0-9]+")
 string(REGEX MATCHALL "[0-9]+" torch_version "${torch_version}")
