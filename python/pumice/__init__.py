@@ -4,10 +4,13 @@ from pumice import _registration
 
 _registration.check_torch_version()
 
-from pumice import _C, _vulkan  # noqa: E402
+from pumice import _C, _operator_times, _vulkan  # noqa: E402
 from pumice._profile import Profile, profile  # noqa: E402
 
 _registration.register(_vulkan)
+if _C.has_autograd_counted_devices():
+    _registration.explain_late_import()
+_operator_times.install()
 
 __version__ = "0.1.0"
 __all__ = ["Profile", "fallbacks", "profile"]

@@ -5,6 +5,7 @@ from __future__ import annotations
 import warnings
 from pathlib import Path
 from types import ModuleType
+from typing import Any
 
 import torch
 
@@ -64,6 +65,24 @@ def _warn_of_other_accelerator() -> None:
             "will fail; use CUDA from another process",
             stacklevel=4,
         )
+
+
+def explain_late_import() -> None:
+    """Puts the cause in place of the assertion that a backward pass on the device will now fail."""
+    run_backward = torch.autograd.graph._engine_run_backward
+
+    def explained(*args: Any, **kwargs: Any) -> Any:
+        try:
+            return run_backward(*args, **kwargs)
+        except RuntimeError as error:
+            if "device_ready_queues_" not in str(error):
+                raise
+            raise RuntimeError(
+                "A backward pass ran before `import pumice`, so autograd does not know the Vulkan "
+                "device. Import pumice first."
+            ) from None
+
+    vars(torch.autograd)["_engine_run_backward"] = explained
 
 
 def register(device_module: ModuleType) -> None:

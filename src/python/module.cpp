@@ -3,8 +3,10 @@
 #include <pybind11/pybind11.h>
 #include <pybind11/stl.h>
 
+#include "aten/core/autograd_engine.h"
 #include "aten/core/devices.h"
 #include "aten/core/generator_state.h"
+#include "aten/core/profiler.h"
 #include "gpu/process.h"
 #include "pumice/libtorch.h"
 
@@ -48,8 +50,8 @@ std::vector<std::tuple<std::string, double, double>> close_log(int index, size_t
 PYBIND11_MODULE(_C, module) {
   module.def("devices", devices);
   module.def("problem", [] { return gpu::survey().problem; });
-  module.def("device_count", libtorch::device_count);
-  module.def("check_device", gpu::Device::check_index);
+  module.def("device_count", libtorch::device_count, WithoutGil());
+  module.def("check_device", gpu::Device::check_index, WithoutGil());
   module.def("current_device", aten::current_device_index);
   module.def("set_device", aten::set_current_device_index);
   module.def("is_open", [](int index) { return gpu::Device::get_if_open(index) != nullptr; });
@@ -61,6 +63,9 @@ PYBIND11_MODULE(_C, module) {
       "open_log", [](int index) { return aten::device_at(index).stream().open_log(); },
       WithoutGil());
   module.def("close_log", close_log, WithoutGil());
+  module.def("start_timing_operators", aten::start_timing_operators, WithoutGil());
+  module.def("stop_timing_operators", aten::stop_timing_operators, WithoutGil());
+  module.def("has_autograd_counted_devices", aten::has_autograd_counted_devices);
   module.def("rng_state", [](int index) {
     const aten::Draw state = aten::default_generator_state(index);
     return std::pair(state.seed, state.number);

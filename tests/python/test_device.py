@@ -3,6 +3,7 @@
 import concurrent.futures
 import json
 import os
+import sys
 from pathlib import Path
 
 import pytest
@@ -202,6 +203,112 @@ def test_streams_keep_order():
     assert x[-1].item() == 3
 
 
+def test_streams_under_the_names_of_torch_cuda():
+    side, event = torch.vulkan.Stream(priority=-1), torch.vulkan.Event()
+    assert side.device == DEVICE and torch.vulkan.default_stream() == torch.vulkan.current_stream()
+    for stream in (side, torch.Stream("vulkan"), torch.accelerator.current_stream()):
+        assert isinstance(stream, torch.vulkan.Stream) and isinstance(stream, torch.Stream)
+    assert isinstance(event, torch.vulkan.Event) and isinstance(event, torch.Event)
+    assert isinstance(side.record_event(), torch.vulkan.Event)
+    assert not isinstance(torch.Stream("cpu"), torch.vulkan.Stream)
+    assert not isinstance(event, torch.vulkan.Stream)
+    with torch.vulkan.stream(side), torch.vulkan.stream(None), torch.vulkan.stream(side):
+        x = torch.ones(3).pin_memory().to("vulkan", non_blocking=True)
+        event.record(side)
+    event.wait()
+    torch.vulkan.set_stream(side)
+    assert torch.vulkan.current_stream() == side and x.sum().item() == 3
+
+
+def test_torch_accelerator():
+    accelerator = torch.accelerator
+    accelerator.set_device_index(0)
+    with accelerator.device_index(0):
+        x = torch.ones(1000, device=accelerator.current_accelerator())
+    accelerator.set_stream(accelerator.current_stream())
+    accelerator.synchronize()
+    assert x.device.index == accelerator.current_device_index() == 0
+    assert accelerator.memory_allocated() == torch.vulkan.memory_allocated() >= x.nbytes
+    assert {torch.bfloat16, torch.int64} <= accelerator.get_device_capability()["supported_dtypes"]
+
+
+@pytest.mark.parametrize(
+    "wait",
+    [
+        lambda x: torch.vulkan.synchronize(),
+        lambda x: torch.accelerator.synchronize(),
+        lambda x: torch.vulkan.current_stream().synchronize(),
+        lambda x: torch.vulkan.current_stream().record_event().synchronize(),
+        lambda x: x.item(),
+    ],
+)
+def test_other_threads_run_during_a_wait(wait):
+    """With no switching by the clock, another thread runs only if the wait lets go of the GIL."""
+    x = torch.ones(2**22, device="vulkan")
+    last = x[-1]
+    interval = sys.getswitchinterval()
+    with concurrent.futures.ThreadPoolExecutor(1) as pool:
+        sys.setswitchinterval(100)
+        try:
+            for _ in range(1000):
+                x.mul_(1)
+                other = pool.submit(int)
+                wait(last)
+                if other.done():
+                    return
+        finally:
+            sys.setswitchinterval(interval)
+    pytest.fail("the other thread never ran")
+
+
+def test_conjugates_and_negations_cross_to_the_host():
+    z = torch.randn(5, dtype=torch.complex64)
+    assert_same(z.vulkan().conj().cpu().resolve_conj(), z.conj().resolve_conj())
+    assert_same(z.vulkan().conj().imag.cpu().resolve_neg(), -z.imag)
+    assert_same(z.conj().vulkan().resolve_conj(), z.conj().resolve_conj())
+
+
+def test_a_backward_pass_before_the_import_is_explained():
+    run_python(
+        """
+        from pytest import raises
+
+        torch.ones(1, requires_grad=True).backward()
+        import pumice
+
+        x = torch.ones(1, device="vulkan", requires_grad=True)
+        for backward in (lambda: (x * x).backward(), lambda: torch.autograd.grad(x * x, x)):
+            with raises(RuntimeError, match="Import pumice first"):
+                backward()
+        torch.ones(1, requires_grad=True).backward()
+        """,
+        imports="import torch",
+    )
+
+
+def test_a_warning_where_cuda_is_usable(monkeypatch):
+    monkeypatch.setattr(torch.backends.cuda, "is_built", lambda: True)
+    monkeypatch.setattr(torch.cuda, "device_count", lambda: 1)
+    with pytest.warns(UserWarning, match="backward passes on CUDA will fail"):
+        pumice._registration._warn_of_other_accelerator()
+
+
+def test_another_version_of_pytorch_is_refused(monkeypatch):
+    monkeypatch.setattr(torch, "__version__", "2.99.0")
+    with pytest.raises(ImportError, match=r"PyTorch 2\.99\.0 is installed"):
+        pumice._registration.check_torch_version()
+
+
+def test_export_and_custom_operators():
+    @torch.library.custom_op("pumice_test::twice", mutates_args=(), device_types="vulkan")
+    def twice(x: torch.Tensor) -> torch.Tensor:
+        return x * 2
+
+    x, layer = torch.ones(2, 3, device="vulkan"), torch.nn.Linear(3, 2).vulkan()
+    assert_same(twice(x), torch.full((2, 3), 2.0))
+    assert_same(torch.export.export(layer, (x,)).module()(x), layer(x))
+
+
 def draw():
     return torch.rand(4, device="vulkan").tolist()
 
@@ -309,6 +416,9 @@ def test_two_devices(tmp_path):
         with torch.vulkan.device(1):
             assert torch.ones(1, device="vulkan").device.index == 1
             assert (first * 2).device.index == 0
+        with torch.vulkan.stream(side := torch.vulkan.Stream(1)):
+            assert torch.vulkan.current_device() == 1
+        side.wait_stream(torch.vulkan.default_stream(0))
         assert torch.vulkan.current_device() == 0
         assert torch.vulkan.memory_allocated(1) > torch.vulkan.memory_allocated(0)
 
@@ -319,6 +429,12 @@ def test_two_devices(tmp_path):
         leaf = first.clone().requires_grad_()
         (leaf.to("vulkan:1") * 3).backward(torch.ones(5, 7, device="vulkan:1"))
         assert leaf.grad.device.index == 0 and leaf.grad[0, 0].item() == 3
+
+        torch.optim.SGD([leaf], lr=1, fused=True).step()
+        torch._foreach_copy_([second], [leaf.detach().t()])
+        torch._foreach_add_([first, second], 3)
+        torch.testing.assert_close((first.cpu(), second.cpu()), (host + 3, host.t()))
+        second.copy_(host.t())
 
         torch.save(second, saved := io.BytesIO())
         for where, index in ((None, 1), ({"vulkan:1": "vulkan:0"}, 0)):

@@ -2,11 +2,8 @@
 
 from __future__ import annotations
 
-import torch
-
 from pumice import _C
 from pumice._vulkan.devices import (
-    DeviceLike,
     DeviceProperties,
     current_device,
     device,
@@ -14,7 +11,6 @@ from pumice._vulkan.devices import (
     get_amp_supported_dtype,
     get_device_name,
     get_device_properties,
-    index_of,
     is_available,
     is_bf16_supported,
     is_initialized,
@@ -43,12 +39,15 @@ from pumice._vulkan.random import (
     set_rng_state,
     set_rng_state_all,
 )
+from pumice._vulkan.streams import Event, Stream, current_stream, default_stream, set_stream, stream
 
 __all__ = [
     "DeviceProperties",
     "Event",
+    "Stream",
     "current_device",
     "current_stream",
+    "default_stream",
     "device",
     "device_count",
     "empty_cache",
@@ -76,22 +75,11 @@ __all__ = [
     "set_device",
     "set_rng_state",
     "set_rng_state_all",
+    "set_stream",
+    "stream",
     "synchronize",
 ]
 
 # PyTorch looks for these two. Without the first, checkpointing would not replay random draws.
 _initialized = True
 _is_in_bad_fork = _C.is_forked_child
-
-
-class Event:
-    """A point in a device's stream, to wait for or to time."""
-
-    # A plain torch.Event, because PyTorch refuses a subclass as the argument of elapsed_time.
-    def __new__(cls, enable_timing: bool = False, blocking: bool = False) -> torch.Event:  # type: ignore[misc]
-        return torch.Event("vulkan", enable_timing=enable_timing, blocking=blocking)
-
-
-def current_stream(device: DeviceLike = None) -> torch.Stream:
-    """The device's only stream."""
-    return torch.accelerator.current_stream(index_of(device))

@@ -57,6 +57,17 @@ class Guard final : public c10::impl::DeviceGuardImplInterface {
     }
   }
 
+  // The dtypes that shaders compute in. Others can be stored, copied and cast.
+  c10::DeviceCapability getDeviceCapability(c10::Device device) const override {
+    c10::DeviceCapability capability;
+    capability.capability_data.capability_bits = 0;
+    auto& types = capability.capability_data.supported_scalar_types;
+    types.has_Bool = types.has_Byte = types.has_Char = types.has_Short = types.has_Int = 1;
+    types.has_Long = types.has_Half = types.has_BFloat16 = types.has_Float = 1;
+    types.has_Double = device_at(device.index()).capabilities().float64;
+    return capability;
+  }
+
   c10::Stream getStream(c10::Device device) const override {
     return c10::Stream(c10::Stream::DEFAULT, device.has_index() ? device : getDevice());
   }

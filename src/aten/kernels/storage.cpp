@@ -1,4 +1,5 @@
 // Allocation, resizing and views: the operators that touch no element.
+#include <ATen/Context.h>
 #include <ATen/EmptyTensor.h>
 #include <ATen/native/Resize.h>
 #include <ATen/native/ResizeCommon.h>
@@ -26,16 +27,27 @@ at::TensorOptions checked_options(std::optional<at::ScalarType> dtype,
   return at::TensorOptions().dtype(dtype).device(device.value_or(c10::DeviceType::PrivateUse1));
 }
 
+// Deterministic mode gives fresh memory NaN, or the largest integer, so that reading it repeats.
+bool fills_fresh_memory() {
+  const at::Context& context = at::globalContext();
+  return context.deterministicAlgorithms() && context.deterministicFillUninitializedMemory();
+}
+
+Tensor fresh(Tensor tensor) {
+  if (fills_fresh_memory()) at::native::fill_empty_deterministic_(tensor);
+  return tensor;
+}
+
 Tensor new_tensor(IntArrayRef sizes, std::optional<at::ScalarType> dtype,
                   std::optional<at::Layout> layout, std::optional<at::Device> device,
                   std::optional<bool> pinned, std::optional<at::MemoryFormat> format) {
-  return empty(sizes, checked_options(dtype, layout, device, pinned).memory_format(format));
+  return fresh(empty(sizes, checked_options(dtype, layout, device, pinned).memory_format(format)));
 }
 
 Tensor new_strided_tensor(IntArrayRef sizes, IntArrayRef strides,
                           std::optional<at::ScalarType> dtype, std::optional<at::Layout> layout,
                           std::optional<at::Device> device, std::optional<bool> pinned) {
-  return empty_strided(sizes, strides, checked_options(dtype, layout, device, pinned));
+  return fresh(empty_strided(sizes, strides, checked_options(dtype, layout, device, pinned)));
 }
 
 // The storage grows first, so that a tensor is unchanged if memory runs out.
@@ -58,8 +70,10 @@ void reshape_in_storage(const Tensor& self, IntArrayRef sizes, IntArrayRef strid
 const Tensor& resize_(const Tensor& self, IntArrayRef sizes,
                       std::optional<at::MemoryFormat> format) {
   TORCH_CHECK(format != at::MemoryFormat::Preserve, "Unsupported memory format Preserve");
+  const auto old_bytes = static_cast<int64_t>(self.storage().nbytes());
   reshape_in_storage(self, sizes, self.sizes() == sizes ? self.strides() : IntArrayRef());
   if (format) self.unsafeGetTensorImpl()->empty_tensor_restride(*format);
+  if (fills_fresh_memory()) at::native::fill_resize_deterministic_(self, old_bytes);
   return self;
 }
 

@@ -1,0 +1,19 @@
+#include "aten/core/autograd_engine.h"
+
+#include <torch/csrc/autograd/engine.h>
+
+namespace pumice::aten {
+namespace {
+
+// The engine makes its thread pool as it counts, and shows that only to a subclass.
+struct EngineAccess : torch::autograd::Engine {
+  static constexpr auto kThreadPool = &EngineAccess::thread_pool_shared_;
+};
+
+}  // namespace
+
+bool has_autograd_counted_devices() {
+  return torch::autograd::Engine::get_default_engine().*EngineAccess::kThreadPool != nullptr;
+}
+
+}  // namespace pumice::aten
