@@ -4,6 +4,7 @@
 
 #include "gpu/arithmetic.h"
 #include "ops/core/loop_nest.h"
+#include "ops/transpose/transpose.h"
 
 namespace pumice::ops {
 namespace {
@@ -85,7 +86,9 @@ void copy(Device& device, const View& from, const View& to) {
   static const ElementwiseOp& op = elementwise_op("copy");
   const bool keeps_bits = from.dtype == to.dtype;
   const View source = keeps_bits ? from.as(bits_of(from.dtype)) : from;
-  elementwise(device, op, source.dtype, {source}, keeps_bits ? to.as(source.dtype) : to);
+  const View target = keeps_bits ? to.as(source.dtype) : to;
+  if (keeps_bits && from.sizes == to.sizes && try_transposing_copy(device, source, target)) return;
+  elementwise(device, op, source.dtype, {source}, target);
 }
 
 void fill(Device& device, const View& out, Scalar value) {
