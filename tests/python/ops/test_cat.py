@@ -3,9 +3,10 @@ import torch
 from hypothesis import given
 from hypothesis import strategies as st
 
-from support.compare import DTYPES, assert_same, check, check_writes, to_device
+import pumice
+from support.compare import DTYPES, assert_same, check, check_writes, name_of, to_device
 from support.opinfo import check_opinfo, opinfo_cases
-from support.strategies import outputs, shapes, tensors
+from support.strategies import outputs, random_values, shapes, tensors
 
 ALL = (*DTYPES, torch.float64, torch.complex64)
 
@@ -60,6 +61,26 @@ def test_conjugate_views():
 
 def test_many_parts():
     check(lambda x: torch.stack(x.unbind(0), 1), torch.randn(300, 4))
+
+
+@pytest.mark.parametrize("dtype", [torch.uint8, torch.float16, torch.int64], ids=name_of)
+@pytest.mark.parametrize("unit", [16, 3], ids=["aligned", "unaligned"])
+@pytest.mark.parametrize("count", [2, 5, 17])
+def test_parts_of_many_lengths_share_a_dispatch(dtype, unit, count):
+    whole = random_values(5 * 2000 * unit, dtype, seed=3).view(5, -1)
+    lengths = [700, 1, 171, 2, 64]
+    for dim, source in ((1, whole), (0, whole[0])):
+        parts = [source[..., i * unit :][..., : lengths[i % 5] * unit] for i in range(count)]
+        assert_same(torch.cat(to_device(parts), dim), torch.cat(parts, dim), rtol=0, atol=0)
+
+
+def test_appending_to_a_cache_is_one_dispatch():
+    cache, new = to_device([torch.randn(1, 4, 9, 16), torch.randn(1, 1, 3, 4, 16)])
+    new = new[:, :, 1].transpose(1, 2)
+    with pumice.profile() as log:
+        joined = torch.cat([cache, new], -2)
+    assert len([run for run in log.runs if run.name != "poison"]) == 1
+    assert_same(joined, torch.cat([cache.cpu(), new.cpu()], -2))
 
 
 def test_bad_arguments():
