@@ -9,9 +9,12 @@
 #include <ATen/ops/any_meta.h>
 #include <ATen/ops/argmax_meta.h>
 #include <ATen/ops/argmin_meta.h>
+#include <ATen/ops/hash_tensor_meta.h>
+#include <ATen/ops/linalg_vector_norm_meta.h>
 #include <ATen/ops/max_meta.h>
 #include <ATen/ops/mean_meta.h>
 #include <ATen/ops/min_meta.h>
+#include <ATen/ops/norm_meta.h>
 #include <ATen/ops/prod_meta.h>
 #include <ATen/ops/sum_meta.h>
 
@@ -117,13 +120,73 @@ void aminmax(const Tensor& self, std::optional<int64_t> dim, bool /*keepdim*/, c
   highest(self.scalar_type(), self, dim_set(self, dim), max);
 }
 
+ScalarType sum_dtype(const Tensor& self) {
+  const bool is_whole = at::isIntegralType(self.scalar_type(), /*includeBool=*/true);
+  return is_whole ? at::kLong : self.scalar_type();
+}
+
 Tensor whole_product(const Tensor& self, std::optional<ScalarType> dtype) {
   static const Reducer reduce("prod");
-  const bool is_whole = at::isIntegralType(self.scalar_type(), /*includeBool=*/true);
-  Tensor out =
-      empty({}, self.options().dtype(dtype.value_or(is_whole ? at::kLong : self.scalar_type())));
+  Tensor out = empty({}, self.options().dtype(dtype.value_or(sum_dtype(self))));
   reduce(out.scalar_type(), self, kEveryDim, out);
   return out;
+}
+
+Tensor& nansum_out(const Tensor& self, OptionalIntArrayRef dim, bool keepdim,
+                   std::optional<ScalarType> dtype, Tensor& out) {
+  static const Reducer reduce("nansum");
+  const DimSet dims = dim_set(self, dim);
+  prepare_out(out, reduced_shape(self, dims, keepdim), {},
+              self.options().dtype(dtype.value_or(out.scalar_type())));
+  reduce(out.scalar_type(), self, dims, out);
+  return out;
+}
+
+Tensor nansum(const Tensor& self, OptionalIntArrayRef dim, bool keepdim,
+              std::optional<ScalarType> dtype) {
+  Tensor out = empty({0}, self.options().dtype(dtype.value_or(sum_dtype(self))));
+  return nansum_out(self, dim, keepdim, dtype, out);
+}
+
+Tensor count_nonzero(const Tensor& self, IntArrayRef dim) {
+  static const Reducer reduce("count_nonzero");
+  const DimSet dims = dim_set(self, dim);
+  Tensor out = empty(reduced_shape(self, dims, /*keepdim=*/false), self.options().dtype(at::kLong));
+  reduce(at::kLong, self, dims, out);
+  return out;
+}
+
+// The exclusive or of the elements, each widened to 64 bits.
+void hash_tensor(const Tensor& self, IntArrayRef dim, bool /*keepdim*/, int64_t mode,
+                 const Tensor& out) {
+  static const Reducer reduce("xor");
+  TORCH_CHECK(mode == 0, "Unknown hash_tensor mode: ", mode);
+  const Tensor bits = self.is_floating_point() ? self.to(at::kDouble).view(at::kLong) : self;
+  reduce(at::kLong, bits, dim_set(self, dim), out);
+}
+
+void vector_norm(const Tensor& self, double power, DimSet dims, const Tensor& out) {
+  // The norm of one element is its magnitude, even where a power of it would overflow.
+  const bool is_single = self.numel() == out.numel() && power != 0;
+  ops::reduce(gpu_of(out), ops::norm_reduction(is_single ? 1 : power), dtype_of(out.scalar_type()),
+              view_of(self), dims, {view_of(out)}, power);
+}
+
+void add_norms(torch::Library& library) {
+  add_structured<structured_linalg_vector_norm>(
+      library, {"linalg_vector_norm", "linalg_vector_norm.out"},
+      [](const Tensor& self, const at::Scalar& power, OptionalIntArrayRef dim, bool /*keepdim*/,
+         std::optional<ScalarType> /*dtype*/,
+         const Tensor& out) { vector_norm(self, power.toDouble(), dim_set(self, dim), out); });
+  const auto norm = [](const Tensor& self, const OptionalScalar& power, IntArrayRef dim,
+                       bool /*keepdim*/, const Tensor& out) {
+    vector_norm(self, power.value_or(2).toDouble(), dim_set(self, dim), out);
+  };
+  add_structured<structured_norm_ScalarOpt_dim>(library, {"norm.ScalarOpt_dim", "norm.out"}, norm);
+  add_structured<structured_norm_ScalarOpt_dim_dtype>(
+      library, {"norm.ScalarOpt_dim_dtype", "norm.dtype_out"},
+      [norm](const Tensor& self, const OptionalScalar& power, IntArrayRef dim, bool keepdim,
+             ScalarType /*dtype*/, const Tensor& out) { norm(self, power, dim, keepdim, out); });
 }
 
 bool equal(const Tensor& self, const Tensor& other) {
@@ -208,10 +271,19 @@ TORCH_LIBRARY_IMPL(aten, PrivateUse1, library) {
   add_structured<structured_prod_dim_int>(library, {"prod.dim_int", "prod.int_out"},
                                           in_output_dtype("prod"));
   add_kernel(library, "prod", whole_product);
+  add_kernel(library, "nansum", nansum);
+  add_kernel(library, "nansum.out", nansum_out);
+  add_kernel(library, "count_nonzero.dim_IntList", count_nonzero);
+  add_structured<structured_hash_tensor>(library, {"hash_tensor", "hash_tensor.out"}, hash_tensor);
+  add_norms(library);
 
   add_structured<structured_amax>(library, {"amax", "amax.out"}, in_input_dtype("amax"));
   add_structured<structured_amin>(library, {"amin", "amin.out"}, in_input_dtype("amin"));
   add_structured<structured_aminmax, 2>(library, {"aminmax", "aminmax.out"}, aminmax);
+  add_kernel(library, "_aminmax", [](const Tensor& self) { return self.aminmax(); });
+  add_kernel(library, "_aminmax.dim", [](const Tensor& self, int64_t dim, bool keepdim) {
+    return self.aminmax(dim, keepdim);
+  });
   add_structured<structured_argmax>(library, {"argmax", "argmax.out"}, in_input_dtype("argmax"));
   add_structured<structured_argmin>(library, {"argmin", "argmin.out"}, in_input_dtype("argmin"));
   add_structured<structured_max_dim, 2>(library, {"max.dim", "max.dim_max"},

@@ -1,7 +1,6 @@
 // What the batch norm shaders share.
 #include "ops/math/math.glsl"
-
-#define load_channel(b, channel) T(load(b, (channel) * args.PASTE(b, _stride)))
+#include "ops/norm/norm.glsl"
 
 // In training, PyTorch takes a constant channel to 0 even without an epsilon.
 T invstd_of(T variance) {

@@ -3,15 +3,9 @@
 
 #include <optional>
 
-#include "ops/core/view.h"
+#include "ops/norm/norm.h"
 
 namespace pumice::ops {
-
-struct BatchNorm {
-  std::optional<View> weight;
-  std::optional<View> bias;
-  double epsilon = 0;
-};
 
 struct ChannelStatistics {
   View mean;
@@ -27,11 +21,18 @@ struct BatchNormRecords {
 };
 
 // Normalises by the given statistics, in one dispatch.
-void batch_norm(Device& device, const BatchNorm& norm, const View& input,
+void batch_norm(Device& device, const Norm& norm, const View& input,
                 const ChannelStatistics& statistics, const View& out);
 
 // Normalises by the statistics of `input`.
-void batch_norm_training(Device& device, const BatchNorm& norm, const View& input,
+void batch_norm_training(Device& device, const Norm& norm, const View& input,
                          const BatchNormRecords& records, const View& out);
+
+// The gradients of each of those.
+void batch_norm_backward(Device& device, const Norm& norm, const View& input, const View& gradient,
+                         const ChannelStatistics& statistics, const NormGradients& out);
+void batch_norm_training_backward(Device& device, const Norm& norm, const View& input,
+                                  const View& gradient, const View& saved_mean,
+                                  const View& saved_invstd, const NormGradients& out);
 
 }  // namespace pumice::ops

@@ -2,17 +2,16 @@
 // channel.
 #include "ops/norm/batch_norm.glsl"
 
-#define store_channel(b, channel, x) store(b, (channel) * args.PASTE(b, _stride), x)
 #define move_towards(b, channel, x) \
-  store_channel(b, channel, args.momentum*(x) + args.retention * load_channel(b, channel))
+  store_entry(b, channel, args.momentum*(x) + args.retention * load_entry(b, channel))
 
 void main() {
   const index_t channel = thread_index();
   if (channel >= args.channels) return;
   const T batch_mean = load(mean, channel);
   const T batch_variance = load(variance, channel);
-  store_channel(saved_mean, channel, batch_mean);
-  store_channel(saved_invstd, channel, invstd_of(batch_variance));
+  store_entry(saved_mean, channel, batch_mean);
+  store_entry(saved_invstd, channel, invstd_of(batch_variance));
 #ifdef running_mean_DTYPE
   move_towards(running_mean, channel, batch_mean);
   move_towards(running_variance, channel, batch_variance * args.unbiasing);

@@ -91,8 +91,7 @@ void main() {
   UNROLLED(row, ACROSS) states[row] = IDENTITY;
   if (!share.is_spare) {
     index_t first = share.first;
-    for (; first + (STEPS - 1) * step_length() < args.row_length;
-         first += args.slices * batch_length()) {
+    for (; first + (STEPS - 1) * step_length() < args.row_length; first += batch_spacing()) {
       take_batch(states, row_start, first, true);
     }
     if (first < args.row_length) take_batch(states, row_start, first, false);

@@ -9,17 +9,10 @@ using Fields = Accumulator::Fields;
 constexpr int64_t kWideSteps = 4;
 constexpr int64_t kNarrowSteps = 8;
 
-// Across rows, a workgroup reads pieces of at least this size.
-constexpr int64_t kCoalescedBytes = 128;
-
-// Along rows, teams shrink no further than this, which most devices combine without a barrier.
-constexpr int64_t kSmallTeam = 32;
-
-// This many workgroups keep a compute unit's loads flowing.
-constexpr int64_t kGroupsPerComputeUnit = 4;
-
-// Slices shorter than this do not repay a second pass.
-constexpr int64_t kBatchesInSlice = 4;
+// Across rows, a workgroup reads pieces of at least this size: of elements, and of partial states,
+// which are so few that only the length of a thread's loop matters.
+constexpr int64_t kCoalescedBytes = 256;
+constexpr int64_t kCoalescedPartialBytes = 32;
 
 // What the passes of one reduction have in common.
 struct Job {
@@ -27,12 +20,10 @@ struct Job {
   const Reduction& op;
   DType dtype;
   double divisor;
+  double power;
 
   bool has_tally() const { return op.accumulator.fields != Fields::kNone; }
   bool has_spread() const { return op.accumulator.fields == Fields::kMoments; }
-  int64_t groups_to_fill_device() const {
-    return device.capabilities().compute_units * kGroupsPerComputeUnit;
-  }
 };
 
 // A state for each slice of each row, field by field.
@@ -46,22 +37,6 @@ struct Partials {
   std::optional<Scratch> tallies;
   std::optional<Scratch> spreads;
 };
-
-// Smaller teams spend less on combining, so they are preferred while the device stays full.
-Teams plan_teams(const Job& job, const Rows& rows) {
-  const int64_t steps = rows.run_length() > 1 ? kWideSteps : kNarrowSteps;
-  Teams teams = rows.covering_teams(job.device, steps, kCoalescedBytes);
-  while (teams.size > (rows.is_across() ? 1 : kSmallTeam) &&
-         rows.groups_in_slice(job.device, teams) >= 2 * job.groups_to_fill_device()) {
-    teams.size /= 2;
-  }
-  return teams;
-}
-
-int64_t plan_slices(const Job& job, const Rows& rows, const Teams& teams) {
-  const int64_t wanted = job.groups_to_fill_device() / rows.groups_in_slice(job.device, teams);
-  return std::max<int64_t>(1, std::min(wanted, rows.batches_in_row(teams) / kBatchesInSlice));
-}
 
 void read_elements(Launch& launch, const Job& job, const View& input) {
   launch.define("READS_PARTIALS", 0)
@@ -107,9 +82,8 @@ void run_pass(const Job& job, const Rows& rows, const Teams& teams, Bind bind) {
       .define_text("IDENTITY", job.op.accumulator.identity)
       .define_text("COMBINE", job.op.accumulator.combine);
   bind(launch);
-  launch.set_indices("src_kept_strides", rows.kept().strides(0))
-      .set_indices("src_reduced_strides", rows.reduced().strides(0))
-      .set_index("slices", teams.slices);
+  if (job.op.domain == Reduction::Domain::kPower) launch.set_value("power", job.power);
+  rows.set_strides(launch, STRIDES_OF(src), 0);
   rows.run(job.device, launch, teams);
 }
 
@@ -129,7 +103,8 @@ void reduce_in_two_passes(const Job& job, const Rows& rows, const Teams& teams, 
   });
 
   const Rows slices({&partials.values.view(), 1}, results, DimSet().set(0), Rows::Runs::kNone);
-  run_pass(job, slices, plan_teams(job, slices), [&](Launch& launch) {
+  const Teams joining = slices.covering_teams(job.device, kNarrowSteps, kCoalescedPartialBytes);
+  run_pass(job, slices, joining, [&](Launch& launch) {
     read_partials(launch, partials);
     write_results(launch, job, slices, results);
   });
@@ -138,8 +113,8 @@ void reduce_in_two_passes(const Job& job, const Rows& rows, const Teams& teams, 
 }  // namespace
 
 void reduce(Device& device, const Reduction& op, DType dtype, const View& input, DimSet dims,
-            const ReductionOutputs& outputs, double correction) {
-  if (op.domain == Reduction::Domain::kReal && !is_float(dtype)) {
+            const ReductionOutputs& outputs, double parameter) {
+  if (!op.accepts(dtype)) {
     fail<Unsupported>(op.name.text(), " has no kernel for ", name_of(dtype));
   }
   if (outputs.first.count() == 0) return;
@@ -155,9 +130,9 @@ void reduce(Device& device, const Reduction& op, DType dtype, const View& input,
   const Rows rows({&input, 1}, results, dims, Rows::Runs::kAlongOrAcross,
                   is_ordered ? LoopNest::Order::kLogical : LoopNest::Order::kMemory);
   const auto length = static_cast<double>(rows.reduced().count());
-  const Job job{device, op, dtype, std::max(length - correction, 0.0)};
-  Teams teams = plan_teams(job, rows);
-  teams.slices = plan_slices(job, rows, teams);
+  const Job job{device, op, dtype, std::max(length - parameter, 0.0), parameter};
+  const int64_t steps = rows.run_length() > 1 ? kWideSteps : kNarrowSteps;
+  const Teams teams = rows.gathering_teams(device, steps, kCoalescedBytes);
   if (teams.slices > 1) return reduce_in_two_passes(job, rows, teams, input, results);
   run_pass(job, rows, teams, [&](Launch& launch) {
     read_elements(launch, job, input);

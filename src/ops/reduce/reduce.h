@@ -14,10 +14,10 @@ struct ReductionOutputs {
   std::optional<View> second = {};
 };
 
-// Elements are cast to `dtype`, and results to their outputs' dtypes. The divisor of a mean or a
-// variance is the number of elements less `correction`. The same call gives the same bits each
-// time.
+// Elements are cast to `dtype`, and results to their outputs' dtypes. `parameter` is a norm's
+// power, or what a variance takes from the number of elements to get its divisor. The same call
+// gives the same bits each time.
 void reduce(Device& device, const Reduction& op, DType dtype, const View& input, DimSet dims,
-            const ReductionOutputs& outputs, double correction = 0);
+            const ReductionOutputs& outputs, double parameter = 0);
 
 }  // namespace pumice::ops

@@ -12,6 +12,22 @@ constexpr int64_t kGroupThreads = 256;
 // Each element of a run costs registers, so one-byte dtypes make do with 8-byte accesses.
 constexpr int64_t kLongestRun = 8;
 
+// 8-byte accesses to 16-bit floats, which is what planes of 14 by 14 allow.
+constexpr int64_t kShorterRun = 4;
+
+// Along rows, teams shrink no further than this, which most devices combine without a barrier.
+constexpr int64_t kSmallTeam = 32;
+
+// This many workgroups keep a compute unit's loads flowing.
+constexpr int64_t kGroupsPerComputeUnit = 4;
+
+// Slices shorter than this do not repay a second pass.
+constexpr int64_t kBatchesInSlice = 4;
+
+int64_t groups_to_fill(const Device& device) {
+  return device.capabilities().compute_units * kGroupsPerComputeUnit;
+}
+
 int64_t next_power_of_two(int64_t value) {
   return static_cast<int64_t>(std::bit_ceil(static_cast<uint64_t>(value)));
 }
@@ -65,6 +81,7 @@ Rows::Rows(std::span<const View> whole, std::span<const View> per_row, DimSet re
   if (runs == Runs::kNone || (runs == Runs::kAlong && is_across_)) return;
   int64_t length = kLongestRun;
   for (const View& view : whole) length = std::min(length, widest_run(view.dtype));
+  if (length > kShorterRun && !has_aligned_runs(whole, length)) length = kShorterRun;
   if (has_aligned_runs(whole, length)) (is_across_ ? across_ : along_) = length;
 }
 
@@ -90,12 +107,33 @@ Teams Rows::covering_teams(const Device& device, int64_t steps, int64_t coalesce
   return {std::min(largest, next_power_of_two(divide_up(reduced_.count(), steps * along_))), steps};
 }
 
+Teams Rows::gathering_teams(const Device& device, int64_t steps, int64_t coalesced_bytes) const {
+  Teams teams = covering_teams(device, steps, coalesced_bytes);
+  // Smaller teams spend less on combining.
+  while (teams.size > (is_across_ ? 1 : kSmallTeam) &&
+         groups_in_slice(device, teams) >= 2 * groups_to_fill(device)) {
+    teams.size /= 2;
+  }
+  teams.slices = std::clamp<int64_t>(batches_in_row(teams) / kBatchesInSlice, 1,
+                                     filling_slices(device, teams));
+  return teams;
+}
+
+int64_t Rows::filling_slices(const Device& device, const Teams& teams) const {
+  return std::max<int64_t>(groups_to_fill(device) / groups_in_slice(device, teams), 1);
+}
+
 int64_t Rows::batches_in_row(const Teams& teams) const {
   return divide_up(reduced_.count(), teams.size * teams.steps * along_);
 }
 
 int64_t Rows::groups_in_slice(const Device& device, const Teams& teams) const {
   return divide_up(kept_.count() / across_, group_threads(device) / teams.size);
+}
+
+void Rows::set_strides(Launch& launch, const StrideNames& names, int view) const {
+  launch.set_indices(names.kept, kept_.strides(view))
+      .set_indices(names.reduced, reduced_.strides(view));
 }
 
 void Rows::run(const Device& device, Launch& launch, const Teams& teams) const {
@@ -108,6 +146,7 @@ void Rows::run(const Device& device, Launch& launch, const Teams& teams) const {
       .set_int("team_bits", floor_log2(teams.size))
       .set_int("spacing_bits", is_across_ ? floor_log2(threads / teams.size) : 0)
       .set_divisor("groups_in_slice", groups)
+      .set_index("slices", teams.slices)
       .set_index("row_count", kept_.count())
       .set_index("row_length", reduced_.count())
       .set_divisors("kept_sizes", kept_.sizes())

@@ -20,10 +20,14 @@ uint local_index() {
 index_t step_length() { return index_t(ALONG) << args.team_bits; }
 index_t batch_length() { return step_length() * STEPS; }
 
+// From one of a thread's batches to its next.
+index_t batch_spacing() { return batch_length() * args.slices; }
+
 struct Share {
   index_t row;  // the first of ACROSS
   index_t slice;
   index_t first;  // the position in the row of the thread's first run
+  uint member;    // its number in the team
   bool leads;     // one member of each team does
   bool is_spare;  // teams past the last row repeat it, to keep the barriers whole, and must not
                   // store
@@ -38,7 +42,7 @@ Share thread_share() {
   const index_t group = take_remainder(slice, args.groups_in_slice);
   const index_t row = (group * uint(THREADS >> args.team_bits) + team) * ACROSS;
   return Share(min(row, args.row_count - ACROSS), slice, slice * batch_length() + member * ALONG,
-               member == 0, row >= args.row_count);
+               member, member == 0, row >= args.row_count);
 }
 
 // A position that is safe to load from. Loads without branches around them overlap best.
@@ -53,5 +57,23 @@ index_t within_row(index_t position) { return min(position, args.row_length - AL
 #define LOCATE_IN_ROW(offset, b, position)                           \
   UNRAVEL(PASTE(offset, _coordinates), position, args.reduced_sizes) \
   LOCATE(offset, PASTE(offset, _coordinates), args.PASTE(b, _reduced_strides))
+
+// Whether a step of the batch that starts at position `first` is still in the row.
+bool is_in_row(index_t first, uint step) { return first + step * step_length() < args.row_length; }
+
+// Moves that batch between the buffer `b` and `values[STEPS][RUN]`. Steps past the end of the row
+// load its last run, and store nothing.
+#define LOAD_BATCH(b, row_start, first, values)                           \
+  UNROLLED(step, STEPS) {                                                 \
+    LOCATE_IN_ROW(offset, b, within_row((first) + step * step_length())); \
+    load_run(b, (row_start) + offset, values[step]);                      \
+  }
+#define STORE_BATCH(b, row_start, first, values)                                  \
+  UNROLLED(step, STEPS) {                                                         \
+    LOCATE_IN_ROW(offset, b, (first) + step * step_length());                     \
+    if (is_in_row(first, step)) store_run(b, (row_start) + offset, values[step]); \
+  }
+
+#define EACH_IN_BATCH(step, lane) UNROLLED(step, STEPS) UNROLLED(lane, RUN)
 
 #endif

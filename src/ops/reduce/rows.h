@@ -22,6 +22,13 @@ struct Teams {
   int64_t slices = 1;
 };
 
+// The arguments through which rows.glsl finds the elements of a buffer.
+struct StrideNames {
+  gpu::Name kept;
+  gpu::Name reduced;
+};
+#define STRIDES_OF(buffer) {#buffer "_kept_strides", #buffer "_reduced_strides"}
+
 class Rows {
  public:
   // The ways in which a kernel can take several elements in one access.
@@ -45,8 +52,17 @@ class Rows {
   // rows, that is one which leaves its workgroup enough teams to span `coalesced_bytes`.
   Teams covering_teams(const Device& device, int64_t steps, int64_t coalesced_bytes) const;
 
+  // For a kernel that only gathers: teams as small, and slices as many, as keep the device full.
+  Teams gathering_teams(const Device& device, int64_t steps, int64_t coalesced_bytes) const;
+
+  // How many slices of a row it takes to fill the device.
+  int64_t filling_slices(const Device& device, const Teams& teams) const;
+
   int64_t batches_in_row(const Teams& teams) const;
   int64_t groups_in_slice(const Device& device, const Teams& teams) const;
+
+  // `view` is a place in `whole`.
+  void set_strides(Launch& launch, const StrideNames& names, int view) const;
 
   // Adds what rows.glsl needs, apart from the strides of each view, and queues the work.
   void run(const Device& device, Launch& launch, const Teams& teams) const;

@@ -1,11 +1,13 @@
 #include "ops/softmax/softmax.h"
 
+#include <cmath>
+
 #include "ops/reduce/rows.h"
 
 namespace pumice::ops {
 namespace {
 
-// The elements that a thread keeps in registers, when it loads 16 bytes and one element at a time.
+// The elements that a thread keeps in registers, when it loads runs and one element at a time.
 constexpr int64_t kHeldWide = 32;
 constexpr int64_t kHeldNarrow = 16;
 
@@ -13,26 +15,72 @@ constexpr int64_t kHeldNarrow = 16;
 // rows.
 constexpr int64_t kCoalescedBytes = 64;
 
-}  // namespace
+// Rows of this many batches are worth a second dispatch, if they are too few to fill the device.
+constexpr int64_t kBatchesInLongRow = 4;
 
-void softmax(Device& device, SoftmaxKind kind, const View& input, int dim, const View& out) {
-  if (computed_as(input.dtype) != DType::kFloat32) {
-    fail<Unsupported>("softmax has no kernel for ", name_of(input.dtype));
+// `views` are the inputs and then the output. `bind` adds the inputs to a launch.
+template <class Bind>
+void run(Device& device, gpu::Name shader, SoftmaxKind kind, std::span<const View> views, int dim,
+         Bind bind) {
+  const View& out = views.back();
+  const DType dtype = computed_as(out.dtype);
+  for (const View& view : views) {
+    if (!is_float(dtype) || computed_as(view.dtype) != dtype) {
+      fail<Unsupported>("softmax has no kernel from ", name_of(view.dtype), " to ",
+                        name_of(out.dtype));
+    }
   }
   if (out.count() == 0) return;
 
-  const Rows rows(std::array{input, out}, {}, DimSet().set(dim), Rows::Runs::kAlong);
-  const int64_t steps = rows.run_length() > 1 ? kHeldWide / rows.run_length() : kHeldNarrow;
-  Launch launch(device, "ops/softmax/softmax.comp");
-  launch.use_subgroups()
-      .define("IS_LOG", kind == SoftmaxKind::kLog)
-      .read("src", input)
-      .write("dst", out)
-      .set_indices("src_kept_strides", rows.kept().strides(0))
-      .set_indices("src_reduced_strides", rows.reduced().strides(0))
-      .set_indices("dst_kept_strides", rows.kept().strides(1))
-      .set_indices("dst_reduced_strides", rows.reduced().strides(1));
-  rows.run(device, launch, rows.covering_teams(device, steps, kCoalescedBytes));
+  const auto inputs = static_cast<int>(views.size() - 1);
+  const Rows rows(views, {}, DimSet().set(dim), Rows::Runs::kAlong);
+  const int64_t held = (rows.run_length() > 1 ? kHeldWide : kHeldNarrow) / inputs;
+  Teams teams = rows.covering_teams(device, held / rows.run_length(), kCoalescedBytes);
+  if (const int64_t batches = rows.batches_in_row(teams); batches >= kBatchesInLongRow) {
+    teams.slices = std::min(batches, rows.filling_slices(device, teams));
+  }
+
+  const auto run_pass = [&](const View* written_partials, const View* read_partials) {
+    Launch launch(device, shader);
+    launch.use_subgroups()
+        .compute_in(dtype)
+        .define("IS_LOG", kind == SoftmaxKind::kLog)
+        .define("IS_COARSE", bytes_of(out.dtype) < 4)
+        .define("WRITES_PARTIALS", written_partials != nullptr)
+        .define("READS_PARTIALS", read_partials != nullptr);
+    bind(launch, rows);
+    if (read_partials != nullptr) launch.read("partials", *read_partials);
+    if (written_partials != nullptr) {
+      launch.write("partials", *written_partials);
+    } else {
+      rows.set_strides(launch.write("dst", out), STRIDES_OF(dst), inputs);
+    }
+    rows.run(device, launch, teams);
+  };
+  if (teams.slices == 1) return run_pass(nullptr, nullptr);
+  // A slice leaves two numbers at most.
+  const Scratch partials(device, dtype, {rows.kept().count(), teams.slices, 2});
+  run_pass(&partials.view(), nullptr);
+  run_pass(nullptr, &partials.view());
+}
+
+}  // namespace
+
+void softmax(Device& device, SoftmaxKind kind, const View& input, int dim, const View& out) {
+  run(device, "ops/softmax/softmax.comp", kind, std::array{input, out}, dim,
+      [&](Launch& launch, const Rows& rows) {
+        launch.read("src", input).set_float("masked_row", kind == SoftmaxKind::kSafe ? 0 : NAN);
+        rows.set_strides(launch, STRIDES_OF(src), 0);
+      });
+}
+
+void softmax_backward(Device& device, SoftmaxKind kind, const View& gradient, const View& result,
+                      int dim, const View& out) {
+  run(device, "ops/softmax/softmax_backward.comp", kind, std::array{result, gradient, out}, dim,
+      [&](Launch& launch, const Rows& rows) {
+        rows.set_strides(launch.read("result", result), STRIDES_OF(result), 0);
+        rows.set_strides(launch.read("gradient", gradient), STRIDES_OF(gradient), 1);
+      });
 }
 
 }  // namespace pumice::ops

@@ -6,6 +6,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from support.compare import FLOATS, HALVES, assert_same, check, name_of, to_device
+from support.exact import check_with_gradients
 from support.opinfo import check_opinfo, opinfo_cases
 from support.process import run_python
 from support.strategies import shapes, tensors
@@ -83,8 +84,7 @@ def test_constant_channel_without_epsilon():
 
 
 @both_modes
-def test_module_and_its_gradients(training, monkeypatch):
-    monkeypatch.setenv("PUMICE_FALLBACK", "quiet")
+def test_module_and_its_gradients(training):
     x, gradient = torch.randn(2, 4, 3, 5, 5)
 
     def step(device):
@@ -95,6 +95,39 @@ def test_module_and_its_gradients(training, monkeypatch):
         return out, leaf.grad, module.weight.grad, module.bias.grad, *module.buffers()
 
     assert_same(step("vulkan"), step("cpu"))
+
+
+@both_modes
+@pytest.mark.parametrize("shape", [(9, 8, 64, 64), (3, 16, 14, 14), (2, 9, 7, 7)], ids=str)
+@pytest.mark.parametrize("layout", [torch.contiguous_format, torch.channels_last], ids=name_of)
+def test_gradients_as_under_autocast(training, shape, layout):
+    x = (torch.randn(shape) + 2).to(torch.float16, memory_format=layout)
+    weight, bias, *running = parameters(shape[1])
+
+    def normalise(x, weight, bias):
+        statistics = (t.to(weight, copy=True) for t in running)
+        return torch.nn.functional.batch_norm(x, *statistics, weight, bias, training)
+
+    check_with_gradients(normalise, x, weight, bias)
+
+
+@both_modes
+def test_gradient_of_another_layout_and_frozen_parameters(training):
+    x = torch.randn(2, 16, 5, 5).to(memory_format=torch.channels_last)
+    running = parameters(16)[2:]
+
+    def normalise(x):
+        statistics = (t.to(x, copy=True) for t in running)
+        return torch.nn.functional.batch_norm(x, *statistics, training=training)
+
+    check_with_gradients(normalise, x, upstream=torch.randn(x.shape))
+
+
+def test_update_stats():
+    def update(x, mean, variance):
+        return *torch.batch_norm_update_stats(x, mean, variance, 0.3), mean, variance
+
+    check(update, torch.randn(4, 3, 5), *parameters(3)[2:])
 
 
 def test_running_statistics_survive_the_cpu_fallback():

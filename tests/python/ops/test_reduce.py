@@ -198,3 +198,16 @@ def test_equal():
     pairs = [(x, x), (x, x.long()), (x, x.flip(0)), (x, x[None]), (x[:0], x[:0]), (nan, nan)]
     for pair in pairs:
         assert torch.equal(*to_device(pair)) == torch.equal(*pair)
+
+
+@layouts
+def test_nansum_and_count_nonzero(shape, dim):
+    x = small_whole_numbers(shape, torch.float32)
+    x[x == 3] = math.nan
+    check(torch.nansum, x, dim)
+    check(torch.count_nonzero, x, dim)
+
+
+def test_runs_of_eight_bytes():
+    check(torch.sum, small_whole_numbers((6, 5, 196), torch.float16), (0, 2))
+    check(torch.argmax, small_whole_numbers((70, 12), torch.uint8), 0)

@@ -6,6 +6,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from support.compare import FLOATS, assert_same, check, check_writes, name_of, to_device
+from support.exact import check_with_gradients
 from support.opinfo import check_opinfo, opinfo_cases
 from support.strategies import outputs, shapes, tensors
 
@@ -75,6 +76,46 @@ def test_half_to_float(name):
     function = getattr(torch, name)
     x = torch.randn(3, 40).half()
     assert_same(function(to_device(x), 1, True), function(x.float(), 1, False))
+
+
+@both_kinds
+@pytest.mark.parametrize("shape", [(1, 50_257), (1, 150_000)], ids=str)
+def test_one_long_row_is_cut_into_slices(function, shape):
+    x = torch.randn(shape) * 3
+    x[:, :9000] = -math.inf
+    expected = function(x.double(), 1).float()
+    assert_same(function(to_device(x), 1), expected, **RELATIVE[torch.float32])
+
+
+@both_kinds
+@pytest.mark.parametrize(
+    ("shape", "dim"), [((9, 1024), 1), ((40, 4100), 1), ((1, 20_001), 1), ((33, 20), 0)], ids=str
+)
+def test_gradients(function, shape, dim):
+    check_with_gradients(lambda x: function(x, dim), torch.randn(shape))
+
+
+@pytest.mark.parametrize("name", ["_softmax_backward_data", "_log_softmax_backward_data"])
+def test_gradient_of_half_to_float(name):
+    function = getattr(torch, name)
+    gradient, result = torch.randn(3, 40), torch.randn(3, 40).softmax(1)
+    expected = function(gradient, result, 1, torch.float32).half()
+    assert_same(function(*to_device((gradient, result)), 1, torch.float16), expected)
+
+
+@pytest.mark.parametrize("length", [8, 20_001])
+def test_safe_softmax_zeroes_only_rows_that_are_all_masked(length):
+    x = torch.randn(3, length)
+    x[0], x[1, 1:], x[2, 2] = -math.inf, -math.inf, math.nan
+    check(torch.ops.aten._safe_softmax, x, 1)
+
+
+@pytest.mark.parametrize(("mask_type", "shape"), [(0, (4, 4)), (1, (2, 4)), (2, (2, 3, 4, 4))])
+def test_masked_softmax(mask_type, shape):
+    x, mask = torch.randn(2, 3, 4, 4), torch.rand(shape) < 0.4
+    result = check(torch._masked_softmax, x, mask, 3, mask_type).cpu()
+    if mask.shape == x.shape:
+        check(torch.ops.aten._masked_softmax_backward, torch.randn_like(x), result, mask, 3)
 
 
 def test_integers_are_an_error():
