@@ -2,6 +2,8 @@
 #include <ATen/ScalarOps.h>
 #include <ATen/ops/add_meta.h>
 #include <ATen/ops/div_meta.h>
+#include <ATen/ops/heaviside_meta.h>
+#include <ATen/ops/linalg_cross_meta.h>
 #include <ATen/ops/maximum_meta.h>
 #include <ATen/ops/minimum_meta.h>
 #include <ATen/ops/mul_meta.h>
@@ -10,6 +12,7 @@
 #include <ATen/ops/sub_meta.h>
 
 #include "aten/core/shortcut.h"
+#include "aten/kernels/complex.h"
 
 namespace pumice::aten {
 namespace {
@@ -39,6 +42,43 @@ struct ScalarSecond : TensorIteratorBase {
     build_binary_op(maybe_get_output(), self, wrapped_scalar_tensor(other));
   }
 };
+
+struct AddScalar : TensorIteratorBase {
+  void meta(const Tensor& self, const at::Scalar& other, const at::Scalar& /*alpha*/) {
+    build_binary_op(maybe_get_output(), self, wrapped_scalar_tensor(other));
+  }
+};
+
+template <class Other>
+void add_relu(TensorIteratorBase& iterator, const Tensor& /*self*/, const Other& /*other*/,
+              const at::Scalar& alpha) {
+  static const Elementwise row("add_relu");
+  row(iterator, alpha);
+}
+
+// After a shortcut, the iterator is empty.
+void multiply(TensorIteratorBase& iterator, const Tensor& self, const Tensor& other) {
+  static const Elementwise row("mul");
+  const Tensor& out = iterator.maybe_get_output();
+  if (iterator.ntensors() == 0) return row.into(out, out.scalar_type(), self, other);
+  if (at::isComplexType(iterator.common_dtype())) return multiply_complex(iterator);
+  row(iterator);
+}
+
+void cross(const Tensor& self, const Tensor& other, int64_t dim, const Tensor& out) {
+  static const Elementwise row("difference_of_products");
+  TORCH_CHECK(other.dtype() == self.dtype(), "Found dtype ", other.scalar_type(), " but expected ",
+              self.scalar_type());
+  at::assert_no_internal_overlap(out);
+  at::assert_no_overlap(out, self);
+  at::assert_no_overlap(out, other);
+  for (int64_t axis = 0; axis < 3; ++axis) {
+    const int64_t next = (axis + 1) % 3;
+    const int64_t last = (axis + 2) % 3;
+    row.into(out.select(dim, axis), self.scalar_type(), self.select(dim, next),
+             other.select(dim, last), self.select(dim, last), other.select(dim, next));
+  }
+}
 
 void divide(TensorIteratorBase& iterator, const Tensor& /*self*/, const Tensor& /*other*/,
             std::optional<std::string_view> rounding) {
@@ -84,7 +124,10 @@ Tensor remainder_of_scalar(const at::Scalar& self, const Tensor& other) {
 TORCH_LIBRARY_IMPL(aten, PrivateUse1, library) {
   add_with_shortcut<structured_add_Tensor>(library, ARITHMETIC_FORMS(add), "add");
   add_with_shortcut<structured_sub_Tensor>(library, ARITHMETIC_FORMS(sub), "sub");
-  add_with_shortcut<structured_mul_Tensor>(library, ARITHMETIC_FORMS(mul), "mul");
+  add_structured<shortcut::Skipping<Promotes>>(library, ARITHMETIC_FORMS(mul), multiply);
+  add_structured<structured_add_Tensor>(library, ARITHMETIC_FORMS(_add_relu), add_relu<Tensor>);
+  add_structured<AddScalar>(library, SCALAR_FORMS(_add_relu), add_relu<at::Scalar>);
+  add_structured<structured_linalg_cross>(library, FUNCTION_FORMS(linalg_cross), cross);
   add_structured<ReversedSub>(library, {"rsub.Tensor", "rsub.Tensor_out"}, Elementwise("sub"));
 
   BINARY(ToFloat, ARITHMETIC_FORMS, div);
@@ -105,7 +148,9 @@ TORCH_LIBRARY_IMPL(aten, PrivateUse1, library) {
   BINARY(ToFloat, PLAIN_FORMS, atan2);
   BINARY(Promotes, PLAIN_FORMS, hypot);
   BINARY(ToFloat, ARITHMETIC_FORMS, copysign);
+  BINARY(structured_heaviside, PLAIN_FORMS, heaviside);
   BINARY(Promotes, FUNCTION_FORMS, logaddexp);
+  BINARY(Promotes, FUNCTION_FORMS, logaddexp2);
   add_structured<ToFloat>(library, {"xlogy.Tensor", "xlogy.OutTensor", "xlogy_.Tensor"},
                           Elementwise("xlogy"));
 
@@ -114,6 +159,8 @@ TORCH_LIBRARY_IMPL(aten, PrivateUse1, library) {
   BINARY(Promotes, FUNCTION_FORMS, fmax);
   BINARY(Promotes, FUNCTION_FORMS, fmin);
 
+  BINARY(Promotes, PLAIN_FORMS, gcd);
+  BINARY(Promotes, PLAIN_FORMS, lcm);
   BINARY(Promotes, TENSOR_FORMS, bitwise_and);
   BINARY(Promotes, TENSOR_FORMS, bitwise_or);
   BINARY(Promotes, TENSOR_FORMS, bitwise_xor);

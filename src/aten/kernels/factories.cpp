@@ -1,4 +1,5 @@
 // Factories that need a kernel of their own. PyTorch makes zeros, ones and full from fill_.
+#include <ATen/EmptyTensor.h>
 #include <ATen/MemoryOverlap.h>
 #include <ATen/native/RangeUtils.h>
 #include <ATen/native/Resize.h>
@@ -43,6 +44,19 @@ Tensor& arange(const at::Scalar& start, const at::Scalar& end, const at::Scalar&
   });
 }
 
+// Unlike arange, it includes its end.
+Tensor& range(const at::Scalar& start, const at::Scalar& end, const at::Scalar& step, Tensor& out) {
+  at::native::arange_check_bounds(start, end, step);
+  const bool is_whole = !out.is_floating_point();
+  TORCH_CHECK(!is_whole || step.toLong() != 0, "step must be nonzero");
+  const at::Scalar real_count = (end.toDouble() - start.toDouble()) / step.toDouble() + 1;
+  const int64_t count =
+      is_whole ? (end.toLong() - start.toLong()) / step.toLong() + 1 : real_count.toLong();
+  return write_sequence("range", count, out, [&](const Tensor& flat) {
+    ops::arange(gpu_of(flat), scalar_of(start), scalar_of(step), view_of(flat));
+  });
+}
+
 Tensor& linspace(const at::Scalar& start, const at::Scalar& end, int64_t steps, Tensor& out) {
   return write_sequence("linspace", steps, out, [&](const Tensor& flat) {
     gpu::Device& device = gpu_of(flat);
@@ -71,12 +85,31 @@ Tensor& eye(int64_t rows, int64_t columns, Tensor& out) {
   return out;
 }
 
+// Zeros with no memory behind them. The ZeroTensor key keeps them away from kernels.
+Tensor efficient_zeros(IntArrayRef sizes, std::optional<at::ScalarType> dtype,
+                       std::optional<at::Layout> /*layout*/, std::optional<at::Device> device,
+                       std::optional<bool> /*pin_memory*/) {
+  at::detail::check_size_nonnegative(sizes);
+  const Tensor model = empty({0}, at::TensorOptions().dtype(dtype).device(device));
+  c10::Storage storage(c10::Storage::use_byte_size_t(),
+                       at::detail::computeStorageNbytesContiguous(sizes, model.itemsize()),
+                       c10::DataPtr(nullptr, model.device()));
+  Tensor zeros = at::detail::make_tensor<c10::TensorImpl>(
+      std::move(storage),
+      c10::DispatchKeySet({c10::DispatchKey::PrivateUse1, c10::DispatchKey::ZeroTensor}),
+      model.dtype());
+  zeros.unsafeGetTensorImpl()->set_sizes_contiguous(sizes);
+  return zeros;
+}
+
 }  // namespace
 
 TORCH_LIBRARY_IMPL(aten, PrivateUse1, library) {
   add_kernel(library, "arange.start_out", arange);
+  add_kernel(library, "range.out", range);
   add_kernel(library, "linspace.out", linspace);
   add_kernel(library, "logspace.out", logspace);
+  add_kernel(library, "_efficientzerotensor", efficient_zeros);
   add_kernel(library, "eye.m_out", eye);
   add_kernel(library, "eye.out",
              [](int64_t side, Tensor& out) -> Tensor& { return eye(side, side, out); });

@@ -13,6 +13,7 @@
 
 #include "aten/core/iterator.h"
 #include "aten/core/structured.h"
+#include "aten/kernels/complex.h"
 
 namespace pumice::aten {
 namespace {
@@ -31,6 +32,19 @@ struct Abs : TensorIteratorBase {
     build_borrowing_unary_op(maybe_get_output(), self);
   }
 };
+
+struct Angle : ToFloat {
+  void meta(const Tensor& self) {
+    if (self.is_complex()) fail<Unsupported>("shaders do not compute with complex numbers");
+    ToFloat::meta(self);
+  }
+};
+
+void sgn(TensorIteratorBase& iterator, const Tensor& self) {
+  static const Elementwise row("sign");
+  if (self.is_complex()) return complex_sign(iterator);
+  row(iterator);
+}
 
 struct Logit : ToFloat {
   void meta(const Tensor& self, MaybeReal /*eps*/) { ToFloat::meta(self); }
@@ -83,7 +97,8 @@ TORCH_LIBRARY_IMPL(aten, PrivateUse1, library) {
   UNARY(Abs, abs);
   UNARY(structured_neg, neg);
   UNARY(structured_sign, sign);
-  add_structured<KeepsDType>(library, PLAIN_FORMS(sgn), Elementwise("sign"));
+  add_structured<KeepsDType>(library, PLAIN_FORMS(sgn), sgn);
+  add_structured<Angle>(library, {"angle", "angle.out"}, Elementwise("angle"));
   UNARY(KeepsDType, bitwise_not);
   add_structured<NanToNum>(library, PLAIN_FORMS(nan_to_num), nan_to_num);
 

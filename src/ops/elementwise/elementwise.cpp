@@ -1,6 +1,7 @@
 #include "ops/elementwise/elementwise.h"
 
 #include <bit>
+#include <cstring>
 
 #include "gpu/arithmetic.h"
 #include "ops/core/loop_nest.h"
@@ -27,10 +28,19 @@ constexpr std::array<OperandNames, kMaxOperands> kNames = {{
 // Without wide accesses, a thread keeps this many narrow ones in flight.
 constexpr int64_t kNarrowSteps = 4;
 
+// About what a special function costs for each element.
+constexpr int64_t kSpecialOperations = 300;
+
 bool needs_rounding(const ElementwiseOp& op, DType dtype, const Operand& operand) {
   if (operand.view != nullptr && operand.view->dtype == dtype) return false;
   const bool is_scalar = operand.view == nullptr || operand.view->rank() == 0;
   return !is_scalar || !is_float(dtype) || (op.flags & ElementwiseOp::kRoundsScalars) != 0;
+}
+
+// Special functions are long and rare. Only their own kernels parse them, and hold one copy.
+bool is_special(const ElementwiseOp& op) {
+  constexpr std::string_view kPrefix = "special_";
+  return std::strncmp(op.expression.text(), kPrefix.data(), kPrefix.size()) == 0;
 }
 
 }  // namespace
@@ -49,10 +59,13 @@ void elementwise(Device& device, const ElementwiseOp& op, DType dtype,
     if (operand.view != nullptr) views[view_count++] = operand.view->broadcast_to(out.sizes);
   }
   const LoopNest nest({views.data(), view_count});
-  const int64_t run = nest.run_length();
-  const int64_t steps = run > 1 ? 1 : kNarrowSteps;
+  const bool is_long = is_special(op);
+  const int64_t run = is_long ? 1 : nest.run_length();
+  const int64_t steps = is_long || run > 1 ? 1 : kNarrowSteps;
 
-  Launch launch(device, "ops/elementwise/elementwise.comp");
+  Launch launch(device, is_long ? gpu::Name("ops/elementwise/special.comp")
+                                : gpu::Name("ops/elementwise/elementwise.comp"));
+  if (is_long) launch.arithmetic(out.count() * kSpecialOperations);
   launch.label(op.name)
       .compute_in(dtype)
       .define_text("EXPRESSION", op.expression)

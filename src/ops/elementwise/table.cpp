@@ -10,7 +10,8 @@ namespace {
 
 using enum ElementwiseOp::Flags;
 
-// Functions that GLSL lacks, or has only loosely, come from ops/math.
+// Functions that GLSL lacks, or has only loosely, come from ops/math. An expression that needs
+// ops/math/special starts with "special_".
 constexpr auto kTable = std::to_array<ElementwiseOp>({
     {"copy", 1, "a", kAny},
     {"fill", 1, "a", kAny},
@@ -20,6 +21,8 @@ constexpr auto kTable = std::to_array<ElementwiseOp>({
     {"neg", 1, "-a", kNumber},
     {"abs", 1, "math_abs(a)", kAny},
     {"sign", 1, "int(a > 0) - int(a < 0)", kAny},
+    {"heaviside", 2, "a == 0 ? b : T(a > 0)", kAny},
+    {"angle", 1, "isnan(a) ? a : a < 0 ? T(MATH_LONG_PI) : 0", kReal},
     {"copysign", 2, "math_copysign(a, b)", kReal},
 
     {"add", 3, "a + c * b", kAny},
@@ -33,6 +36,8 @@ constexpr auto kTable = std::to_array<ElementwiseOp>({
     {"remainder", 2, "math_remainder(a, b)", kNumber},
     {"addcmul", 4, "a + d * b * c", kNumber},
     {"addcdiv", 4, "a + math_divide(d * b, c)", kReal},
+    {"sum_of_products", 4, "a * b + c * d", kNumber},
+    {"difference_of_products", 4, "a * b - c * d", kNumber},
     {"lerp", 3, "abs(c) < 0.5 ? a + c * (b - a) : b - (b - a) * (1 - c)", kReal},
 
     {"floor", 1, "math_floor(a)", kNumber},
@@ -54,6 +59,7 @@ constexpr auto kTable = std::to_array<ElementwiseOp>({
     {"sqrt", 1, "math_sqrt(a)", kReal},
     {"rsqrt", 1, "math_rsqrt(a)", kReal},
     {"hypot", 2, "math_hypot(a, b)", kReal},
+    {"direction", 2, "a == 0 && b == 0 ? 0 : math_divide(a, math_hypot(a, b))", kReal},
     {"pow", 2, "math_pow(a, b)", kAny},
 
     {"exp", 1, "math_exp(a)", kReal},
@@ -64,12 +70,19 @@ constexpr auto kTable = std::to_array<ElementwiseOp>({
     {"log10", 1, "math_log10(a)", kReal},
     {"log1p", 1, "math_log1p(a)", kReal},
     {"logaddexp", 2, "math_logaddexp(a, b)", kReal},
+    {"logaddexp2", 2,
+     "a == b ? a + 1 : max(a, b) + math_log1p(math_exp2(-abs(a - b))) * T(1 / MATH_LONG_LN2)",
+     kReal},
     {"xlogy", 2, "a == 0 && !isnan(b) ? 0 : a * math_log(b)", kReal},
+    {"xlog1py", 2, "a == 0 && !isnan(b) ? 0 : a * math_log1p(b)", kReal},
+    {"entr", 1, "a == 0 ? 0 : a < 0 ? -INFINITY : -a * math_log(a)", kReal},
     {"logit", 2, "math_logit(a < b ? b : a > 1 - b ? 1 - b : a)", kReal},
 
     {"sin", 1, "math_sin(a)", kReal},
     {"cos", 1, "math_cos(a)", kReal},
     {"tan", 1, "math_tan(a)", kReal},
+    {"polar_real", 2, "a * math_cos(b)", kReal},
+    {"polar_imaginary", 2, "a * math_sin(b)", kReal},
     {"asin", 1, "math_asin(a)", kReal},
     {"acos", 1, "math_acos(a)", kReal},
     {"atan", 1, "math_atan(a)", kReal},
@@ -107,6 +120,7 @@ constexpr auto kTable = std::to_array<ElementwiseOp>({
     {"bitwise_right_shift", 2, "math_shift_right(a, b)", kInteger},
 
     {"relu", 1, "a < 0 ? T(0) : a", kNumber},
+    {"add_relu", 3, "math_maximum(a + c * b, T(0))", kNumber},
     {"threshold", 3, "a <= b ? c : a", kNumber},
     {"leaky_relu", 2, "a > 0 ? a : a * b", kReal},
     {"elu", 4, "a > 0 ? a * c : math_expm1(a * d) * (b * c)", kReal},
@@ -161,6 +175,54 @@ constexpr auto kTable = std::to_array<ElementwiseOp>({
     {"huber_loss_backward", 5, "d * a * (b - c < -e ? -e : b - c > e ? e : b - c)", kReal},
     {"binary_cross_entropy_backward", 5,
      "math_divide(a * (b - c), math_maximum((1 - b) * b, 1e-12)) * e * d", kReal},
+
+    {"gcd", 2, "special_gcd(a, b)", kInteger},
+    {"lcm", 2, "special_lcm(a, b)", kInteger},
+    {"nextafter", 4, "special_next_bits(a, b, c, d)", kInteger},
+    {"frexp_mantissa", 1, "special_frexp(a).mantissa", kReal},
+    {"frexp_exponent", 1, "special_frexp(a).exponent", kReal},
+    {"ldexp", 2, "special_ldexp(a, b)", kReal},
+
+    {"lgamma", 1, "special_lgamma(a)", kReal},
+    {"digamma", 1, "special_digamma(a)", kReal},
+    {"trigamma", 1, "special_trigamma(a)", kReal},
+    {"polygamma", 3, "special_zeta(b, a) * c", kReal},
+    {"zeta", 2, "special_zeta(a, b)", kReal},
+    {"igamma", 2, "special_incomplete_gamma(a, b, false)", kReal},
+    {"igammac", 2, "special_incomplete_gamma(a, b, true)", kReal},
+
+    {"erfcx", 1, "special_erfcx(a)", kReal},
+    {"erfinv", 1, "special_erfinv(a)", kReal},
+    {"ndtri", 1, "special_ndtri(a)", kReal},
+    {"log_ndtr", 1, "special_log_ndtr(a)", kReal},
+
+    {"sinc", 1, "special_sinc(SPECIAL_PI * a)", kReal},
+    {"spherical_bessel_j0", 1, "special_sinc(isinf(a) ? 1 : a) * T(!isinf(a))", kReal},
+    {"i0", 1, "special_bessel_i(0, a, false)", kReal},
+    {"i0e", 1, "special_bessel_i(0, a, true)", kReal},
+    {"i1", 1, "special_bessel_i(1, a, false)", kReal},
+    {"i1e", 1, "special_bessel_i(1, a, true)", kReal},
+    {"modified_bessel_k0", 1, "special_scaled_bessel_k(0, a) * math_exp(-a)", kReal},
+    {"modified_bessel_k1", 1, "special_scaled_bessel_k(1, a) * math_exp(-a)", kReal},
+    {"scaled_modified_bessel_k0", 1, "special_scaled_bessel_k(0, a)", kReal},
+    {"scaled_modified_bessel_k1", 1, "special_scaled_bessel_k(1, a)", kReal},
+    {"bessel_j0", 1, "special_bessel(0, a).j", kReal},
+    {"bessel_j1", 1, "special_bessel(1, a).j", kReal},
+    {"bessel_y0", 1, "special_bessel(0, a).y", kReal},
+    {"bessel_y1", 1, "special_bessel(1, a).y", kReal},
+
+    {"chebyshev_polynomial_t", 2, "special_chebyshev(a, b, 1, 0)", kReal},
+    {"chebyshev_polynomial_u", 2, "special_chebyshev(a, b, 2, 0)", kReal},
+    {"chebyshev_polynomial_v", 2, "special_chebyshev(a, b, 2, -1)", kReal},
+    {"chebyshev_polynomial_w", 2, "special_chebyshev(a, b, 2, 1)", kReal},
+    {"shifted_chebyshev_polynomial_t", 2, "special_chebyshev(a + a - 1, b, 1, 0)", kReal},
+    {"shifted_chebyshev_polynomial_u", 2, "special_chebyshev(a + a - 1, b, 2, 0)", kReal},
+    {"shifted_chebyshev_polynomial_v", 2, "special_chebyshev(a + a - 1, b, 2, -1)", kReal},
+    {"shifted_chebyshev_polynomial_w", 2, "special_chebyshev(a + a - 1, b, 2, 1)", kReal},
+    {"hermite_polynomial_h", 2, "special_hermite(a, b, 2)", kReal},
+    {"hermite_polynomial_he", 2, "special_hermite(a, b, 1)", kReal},
+    {"laguerre_polynomial_l", 2, "special_laguerre(a, b)", kReal},
+    {"legendre_polynomial_p", 2, "special_legendre(a, b)", kReal},
 });
 
 }  // namespace

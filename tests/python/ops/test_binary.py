@@ -174,3 +174,16 @@ def test_logaddexp_and_xlogy_at_special_values():
 def test_errors(call, message):
     with pytest.raises(RuntimeError, match=message):
         call(torch.ones(8, device="vulkan"))
+
+
+def test_add_relu():
+    x, y = torch.randn(2, 3, 5)
+    check(lambda x, y: (torch._add_relu(x, y, alpha=2), torch.ops.aten._add_relu(x, 0.5, 3)), x, y)
+
+
+def test_cross_product_broadcasts_and_refuses_overlap():
+    x = torch.randn(4, 3, 2)
+    check(torch.linalg.cross, x, torch.randn(1, 3, 1), dim=1)
+    x = x.to("vulkan")
+    with pytest.raises(RuntimeError, match="single memory location"):
+        torch.linalg.cross(x, x.clone(), dim=1, out=x)

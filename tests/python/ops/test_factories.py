@@ -111,3 +111,22 @@ def test_out_may_be_any_view(out):
 def test_bad_arguments(factory, args, dtype, message):
     with pytest.raises((RuntimeError, ValueError), match=message):
         factory(*args, dtype=dtype, device="vulkan")
+
+
+@pytest.mark.filterwarnings("ignore:torch.range is deprecated")
+def test_range_includes_its_end():
+    check_factory(torch.range, 1, 4, 0.5)
+    check_factory(torch.range, 9, -3, -4, dtype=torch.int64)
+
+
+@pytest.mark.parametrize("periodic", [False, True])
+def test_kaiser_window(periodic):
+    check_factory(torch.kaiser_window, 65, periodic, 7.5)
+
+
+def test_efficient_zeros_take_no_memory():
+    before = torch.vulkan.memory_allocated()
+    zeros = torch._efficientzerotensor((1000, 3), device="vulkan")
+    assert torch.vulkan.memory_allocated() <= before
+    assert torch.equal((zeros + 1).cpu(), torch.ones(1000, 3))
+    assert not zeros.cpu().any()
