@@ -2,14 +2,19 @@
 #include "ops/matrix/matmul.h"
 
 #include <ATen/ExpandUtils.h>
+#include <ATen/MemoryOverlap.h>
+#include <ATen/native/TypeProperties.h>
+#include <ATen/ops/_addmm_activation_meta.h>
 #include <ATen/ops/addmm.h>
 #include <ATen/ops/addmm_meta.h>
 #include <ATen/ops/addmv_meta.h>
 #include <ATen/ops/baddbmm_meta.h>
 #include <ATen/ops/bmm_meta.h>
+#include <ATen/ops/gelu.h>
 #include <ATen/ops/mm_meta.h>
 
 #include "aten/core/structured.h"
+#include "ops/elementwise/elementwise.h"
 
 namespace pumice::aten {
 namespace {
@@ -37,6 +42,14 @@ void addmm(const Tensor& addend, const Tensor& a, const Tensor& b, const at::Sca
   if (!at::is_expandable_to(addend.sizes(), out.sizes()))
     at::expand_size(addend, out.sizes(), "addmm");
   multiply(a, b, out, epilogue_of(addend, beta, alpha));
+}
+
+void addmm_activation(const Tensor& addend, const Tensor& a, const Tensor& b,
+                      const at::Scalar& beta, const at::Scalar& alpha, bool uses_gelu,
+                      const Tensor& out) {
+  addmm(addend, a, b, beta, alpha, out);
+  Tensor result = out;
+  uses_gelu ? at::gelu_(result) : result.relu_();
 }
 
 // As one row of outputs, which is how the engine writes best.
@@ -85,6 +98,78 @@ Tensor& addbmm_(Tensor& self, const Tensor& a, const Tensor& b, const at::Scalar
   return self.addmm_(left, right, beta, alpha);
 }
 
+void check_addr_scalar(at::ScalarType type, const at::Scalar& scalar, const char* name) {
+  TORCH_CHECK(!scalar.isBoolean() || type == at::kBool, "Boolean ", name,
+              " only supported for Boolean results.");
+  TORCH_CHECK(!at::isIntegralType(type, true) || scalar.isIntegral(true),
+              "For integral input tensors, argument ", name,
+              " must not be a floating point number.");
+}
+
+// ATen's own composition would round 16-bit floats at each step.
+Tensor& addr_out(const Tensor& addend, const Tensor& column, const Tensor& row,
+                 const at::Scalar& beta, const at::Scalar& alpha, Tensor& out) {
+  static constexpr ops::ElementwiseOp kAddr{"addr", 5, "(d == T(0) ? T(0) : d * a) + e * b * c",
+                                            ops::ElementwiseOp::kAny};
+  TORCH_CHECK(column.dim() == 1, "addr: Expected 1-D argument vec1, but got ", column.dim(), "-D");
+  TORCH_CHECK(row.dim() == 1, "addr: Expected 1-D argument vec2, but got ", row.dim(), "-D");
+  const std::array sizes{column.size(0), row.size(0)};
+  TORCH_CHECK(!out.is_same(addend) || addend.sizes() == IntArrayRef(sizes),
+              "size mismatch, input: ", addend.sizes(), ", v1: ", column.sizes(),
+              ", v2: ", row.sizes());
+  const Tensor expanded = addend.expand(sizes).to(row.device());
+  const at::ScalarType type = at::native::result_type({expanded, column, row});
+  check_addr_scalar(type, beta, "beta");
+  check_addr_scalar(type, alpha, "alpha");
+  if (!out.defined()) out = empty(sizes, row.options().dtype(type));
+  TORCH_CHECK(at::canCast(type, out.scalar_type()), "result type ", type,
+              " can't be cast to the desired output type ", out.scalar_type());
+  prepare_out(out, sizes, {}, row.options().dtype(out.dtype()));
+  for (const Tensor& input : {expanded, column, row}) at::assert_no_partial_overlap(out, input);
+  const DType dtype = dtype_of(type);
+  ops::elementwise(gpu_of(out), kAddr, dtype,
+                   {view_of(expanded), view_of(column).unsqueezed(1), view_of(row), scalar_of(beta),
+                    scalar_of(alpha)},
+                   view_of(out));
+  return out;
+}
+
+Tensor addr(const Tensor& addend, const Tensor& column, const Tensor& row, const at::Scalar& beta,
+            const at::Scalar& alpha) {
+  Tensor out;
+  return aten::addr_out(addend, column, row, beta, alpha, out);
+}
+
+Tensor& int_mm_out(const Tensor& a, const Tensor& b, Tensor& out) {
+  TORCH_CHECK(a.dim() == 2 && b.dim() == 2, "_int_mm: Expected two matrices, but got ", a.dim(),
+              "D and ", b.dim(), "D tensors");
+  TORCH_CHECK(a.size(1) == b.size(0), "_int_mm: self.size(1) needs to match mat2.size(0) but got ",
+              a.size(1), " and ", b.size(0));
+  TORCH_CHECK((a.dtype() == at::kChar || a.dtype() == at::kByte) && b.dtype() == at::kChar,
+              "_int_mm: Expected self to be int8 or uint8 and mat2 to be int8, but got ", a.dtype(),
+              " and ", b.dtype());
+  prepare_out(out, {a.size(0), b.size(1)}, {}, a.options().dtype(at::kInt));
+  ops::matmul(gpu_of(out), view_of(a), view_of(b), view_of(out));
+  return out;
+}
+
+Tensor int_mm(const Tensor& a, const Tensor& b) {
+  Tensor out = empty({0}, a.options().dtype(at::kInt));
+  return int_mm_out(a, b, out);
+}
+
+// In float32, so that a sum neither overflows nor is rounded before it is scaled.
+Tensor weight_int8pack_mm(const Tensor& input, const Tensor& weight, const Tensor& scales) {
+  TORCH_CHECK(input.is_floating_point() && input.dim() == 2,
+              "_weight_int8pack_mm: expect A to be a 2D floating-point tensor.");
+  TORCH_CHECK(weight.dtype() == at::kChar && weight.dim() == 2,
+              "_weight_int8pack_mm: expect B to be a 2D int8 tensor.");
+  TORCH_CHECK(scales.dim() == 1 && scales.size(0) == weight.size(0),
+              "_weight_int8pack_mm: expect scales to be 1d tensor with size ", weight.size(0));
+  const at::ScalarType wide = at::promoteTypes(input.scalar_type(), at::kFloat);
+  return input.to(wide).mm(weight.to(wide).t()).mul_(scales).to(input.scalar_type());
+}
+
 }  // namespace
 
 TORCH_LIBRARY_IMPL(aten, PrivateUse1, library) {
@@ -94,7 +179,15 @@ TORCH_LIBRARY_IMPL(aten, PrivateUse1, library) {
   add_structured<structured_addmm>(library, {"addmm", "addmm.out", "addmm_"}, addmm);
   add_structured<structured_baddbmm>(library, {"baddbmm", "baddbmm.out", "baddbmm_"}, addmm);
   add_structured<structured_addmv>(library, {"addmv", "addmv.out", "addmv_"}, addmv);
+  add_structured<structured__addmm_activation>(
+      library, {"_addmm_activation", "_addmm_activation.out"}, addmm_activation);
   add_kernel(library, "dot", dot);
+  add_kernel(library, "vdot", dot);  // they differ only in complex numbers, which go to the CPU
+  add_kernel(library, "addr", aten::addr);
+  add_kernel(library, "addr.out", aten::addr_out);
+  add_kernel(library, "_int_mm", int_mm);
+  add_kernel(library, "_int_mm.out", int_mm_out);
+  add_kernel(library, "_weight_int8pack_mm", weight_int8pack_mm);
   add_kernel(library, "addbmm", addbmm);
   add_kernel(library, "addbmm.out", addbmm_out);
   add_kernel(library, "addbmm_", addbmm_);

@@ -1,89 +1,101 @@
-// Convolution as an implicit matrix product: the filters of a group, times the input's windows.
+// Convolution as implicit matrix products: the filters of a group, times the input's windows.
 #include "ops/convolution/convolution.h"
 
+#include <numeric>
+
 #include "ops/convolution/depthwise.h"
+#include "ops/convolution/dimensions.h"
+#include "ops/convolution/images.h"
+#include "ops/convolution/windows.h"
 #include "ops/elementwise/elementwise.h"
-#include "ops/matrix/product.h"
 
 namespace pumice::ops {
 namespace {
 
-// Dimensions first to last as one, if their strides allow.
-std::optional<View> merged(View view, int first, int last) {
-  for (int dim = last; dim > first; --dim) {
-    if (view.sizes[dim] > 1) {
-      const bool is_nested = view.strides[dim - 1] == view.strides[dim] * view.sizes[dim];
-      if (view.sizes[dim - 1] > 1 && !is_nested) return std::nullopt;
-      view.strides[dim - 1] = view.strides[dim];
-    }
-    view.sizes[dim - 1] *= view.sizes[dim];
-    view = view.selected(dim, 0);
-  }
-  return view;
-}
+// The outputs of a transposed convolution that are a whole number of strides apart meet the same
+// taps. So each such phase is an ordinary convolution by those taps, mirrored, with no stride.
+struct Phase {
+  View weight;
+  View out;
+  Placement placement;
+};
 
-View moved(View view, int from, int to) {
-  const int64_t size = view.sizes[from];
-  const int64_t stride = view.strides[from];
-  view = view.selected(from, 0);
-  view.sizes.insert(to, size);
-  view.strides.insert(to, stride);
-  return view;
-}
-
-// Splits a dimension of channels into groups, which become a new first dimension.
-View grouped(const View& whole, int dim, int64_t groups) {
-  const int64_t channels = whole.sizes[dim] / groups;
-  View view = whole.narrowed(dim, 0, channels).unsqueezed(0);
-  view.sizes[0] = groups;
-  view.strides[0] = channels * whole.strides[dim];
-  return view;
-}
-
-// [group, filter, k]. A weight whose strides do not run in the order of k is copied.
-View filters_of(Device& device, const Convolution& convolution, bool channels_are_innermost,
-                std::optional<Scratch>& reordered) {
-  const int last = convolution.weight.rank() - 1;
-  const View weight =
-      channels_are_innermost ? moved(convolution.weight, 1, last) : convolution.weight;
-  std::optional<View> filters = merged(weight, 1, last);
-  if (!filters) {
-    copy(device, weight, reordered.emplace(device, weight.dtype, weight.sizes).view());
-    filters = merged(reordered->view(), 1, last);
-  }
-  return grouped(filters.value(), 0, convolution.groups);
-}
-
-Factor windows_of(const Convolution& convolution, const View& out, bool channels_are_innermost) {
-  const View images = grouped(convolution.input, 1, convolution.groups);
-  const Patches patches{.window = convolution.weight.sizes.from(2),
-                        .stride = convolution.stride,
-                        .padding = convolution.padding,
-                        .dilation = convolution.dilation,
-                        .output_sizes = out.sizes.from(2),
-                        .channels_are_innermost = channels_are_innermost};
-  // Windows of one pixel each, which cover the image, may be a plain matrix already.
-  if (patches.window.product() == 1 && patches.stride.product() == 1 &&
-      patches.output_sizes == images.sizes.from(3)) {
-    const int last = images.rank() - 1;
-    if (const std::optional<View> pixels = merged(moved(images, 2, last), 1, last - 1)) {
-      return {*pixels};
+bool has_unreached_phases(const Convolution& convolution) {
+  for (int dim = 0; dim < convolution.stride.size(); ++dim) {
+    const int64_t stride = convolution.stride[dim];
+    if (convolution.weight.sizes[2 + dim] < stride ||
+        std::gcd(stride, convolution.dilation[dim]) > 1) {
+      return true;
     }
   }
-  return {images, patches};
+  return false;
 }
 
-// [group, pixel of any image, filter], for a channels-last output.
-std::optional<View> by_pixel(const View& grouped_out) {
-  const int last = grouped_out.rank() - 1;
-  if (grouped_out.strides[2] != 1 || grouped_out.sizes[2] == 1) return std::nullopt;
-  return merged(moved(grouped_out, 2, last), 1, last - 1);
+// Splits `whole` along the spatial dimensions from `dim` on, and multiplies each phase.
+void multiply_phases(Device& device, const View& images, const std::optional<View>& bias,
+                     const Phase& whole, int dim) {
+  if (dim == whole.placement.stride.size()) {
+    return multiply_windows(device, images, whole.weight, bias, whole.placement, whole.out);
+  }
+  const int64_t stride = whole.placement.stride[dim];
+  const int64_t dilation = whole.placement.dilation[dim];
+  const int64_t common = std::gcd(stride, dilation);
+  const int64_t tap_step = stride / common;
+  for (int64_t tap = 0; tap < std::min(tap_step, whole.weight.sizes[3 + dim]); ++tap) {
+    const int64_t reached = tap * dilation - whole.placement.padding[dim];  // from pixel 0
+    const int64_t first_output = (reached % stride + stride) % stride;
+    if (first_output >= whole.out.sizes[3 + dim]) continue;
+    Phase phase{stepped(whole.weight, 3 + dim, tap, tap_step),
+                stepped(whole.out, 3 + dim, first_output, stride), whole.placement};
+    phase.placement.stride[dim] = 1;
+    phase.placement.padding[dim] = (reached - first_output) / stride;
+    phase.placement.dilation[dim] = phase.weight.sizes[3 + dim] > 1 ? -dilation / common : 1;
+    multiply_phases(device, images, bias, phase, dim + 1);
+  }
 }
 
-// [group, filter, image, pixel], or three dimensions where the last two merge.
-std::optional<View> by_filter(const View& grouped_out) {
-  const std::optional<View> view = merged(moved(grouped_out, 2, 1), 3, grouped_out.rank() - 1);
-  return view ? merged(*view, 2, 3).value_or(*view) : view;
+Placement placement_of(const Convolution& convolution) {
+  return {convolution.stride, convolution.padding, convolution.dilation};
+}
+
+// `images` stands for the convolution's input.
+void convolve_images(Device& device, const Convolution& convolution, const View& images,
+                     const View& out) {
+  const View weight = grouped(convolution.weight, 0, convolution.groups);
+  const View grouped_out = grouped(out, 1, convolution.groups);
+  std::optional<View> bias;
+  if (convolution.bias) bias = grouped(*convolution.bias, 0, convolution.groups);
+  if (!convolution.is_transposed) {
+    return multiply_windows(device, images, weight, bias, placement_of(convolution), grouped_out);
+  }
+  if (has_unreached_phases(convolution)) {
+    if (convolution.bias) {
+      copy(device, *convolution.bias, moved(out, 1, out.rank() - 1));
+    } else {
+      fill(device, out, 0);
+    }
+  }
+  multiply_phases(device, images, bias,
+                  {weight.transposed(1, 2), grouped_out, placement_of(convolution)}, 0);
+}
+
+int64_t count_products(const Convolution& convolution, const View& out) {
+  const View& windows = convolution.is_transposed ? convolution.input : out;
+  return windows.count() * convolution.weight.sizes.from(1).product();
+}
+
+bool reads_pixels(const Convolution& convolution) {
+  return convolution.weight.sizes.from(2).product() == 1 &&
+         convolution.padding == Dims::filled(convolution.padding.size(), 0) &&
+         (convolution.is_transposed || convolution.stride.product() == 1);
+}
+
+// What takes the output's gradient to the input's.
+Convolution adjoint_of(Convolution convolution, const View& gradient) {
+  convolution.input = gradient;
+  convolution.bias.reset();
+  convolution.is_transposed = !convolution.is_transposed;
+  return convolution;
 }
 
 }  // namespace
@@ -91,29 +103,40 @@ std::optional<View> by_filter(const View& grouped_out) {
 void convolve(Device& device, const Convolution& convolution, const View& out) {
   if (out.count() == 0) return;
   if (is_depthwise(convolution)) return convolve_depthwise(device, convolution, out);
+  const Images images(device, grouped(convolution.input, 1, convolution.groups),
+                      count_products(convolution, out), reads_pixels(convolution));
+  convolve_images(device, convolution, images.view(), out);
+}
 
-  const View grouped_out = grouped(out, 1, convolution.groups);
-  const std::optional<View> pixel_rows = by_pixel(grouped_out);
-  const std::optional<View> matrix = pixel_rows ? pixel_rows : by_filter(grouped_out);
-  if (!matrix) {
-    const Scratch dense(device, out.dtype, out.sizes);
-    convolve(device, convolution, dense.view());
-    return copy(device, dense.view(), out);
+void convolve_backward(Device& device, const Convolution& convolution, const View& gradient,
+                       const std::optional<View>& input_gradient,
+                       const std::optional<View>& weight_gradient) {
+  const int64_t products = count_products(convolution, gradient);
+  if (products == 0) {
+    if (input_gradient) fill(device, *input_gradient, 0);
+    if (weight_gradient) fill(device, *weight_gradient, 0);
+    return;
+  }
+  const Convolution adjoint = adjoint_of(convolution, gradient);
+  const bool is_transposed = convolution.is_transposed;
+  if (is_depthwise(convolution)) {
+    if (input_gradient) convolve_depthwise(device, adjoint, *input_gradient);
+    if (!weight_gradient) return;
+    return correlate_depthwise(device, convolution, is_transposed ? gradient : convolution.input,
+                               is_transposed ? convolution.input : gradient, *weight_gradient);
   }
 
-  const bool is_channels_last = pixel_rows.has_value();
-  std::optional<Scratch> reordered;
-  Product product{.a = {filters_of(device, convolution, is_channels_last, reordered)},
-                  .b = windows_of(convolution, out, is_channels_last),
-                  .depth = convolution.weight.sizes.from(1).product(),
-                  .out = *matrix};
-  if (is_channels_last) std::swap(product.a, product.b);
-  if (convolution.bias) {
-    View bias = grouped(*convolution.bias, 0, convolution.groups);
-    while (bias.rank() < matrix->rank()) bias = bias.unsqueezed(is_channels_last ? 1 : 2);
-    product.epilogue.addend = bias.broadcast_to(matrix->sizes);
-  }
-  multiply(device, product);
+  // The weight's gradient reads windows on the side that the stride spreads out, and pixels on the
+  // other. One copy of the output's gradient serves both products.
+  const Images gradients(device, grouped(gradient, 1, convolution.groups), products,
+                         reads_pixels(adjoint) || (!input_gradient && !is_transposed));
+  if (input_gradient) convolve_images(device, adjoint, gradients.view(), *input_gradient);
+  if (!weight_gradient) return;
+  const Images inputs(device, grouped(convolution.input, 1, convolution.groups), products,
+                      is_transposed || reads_pixels(convolution));
+  correlate_windows(device, (is_transposed ? gradients : inputs).view(),
+                    (is_transposed ? inputs : gradients).view(), placement_of(convolution),
+                    grouped(*weight_gradient, 0, convolution.groups));
 }
 
 }  // namespace pumice::ops

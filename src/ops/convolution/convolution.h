@@ -15,9 +15,17 @@ struct Convolution {
   Dims padding;
   Dims dilation;
   int64_t groups = 1;
+
+  // The adjoint: `input` has a channel for each filter, and the output one for each channel.
+  bool is_transposed = false;
 };
 
-// `out` is [image, filter, spatial...].
+// `out` is [image, filter, spatial...], and its sizes say how far the windows go.
 void convolve(Device& device, const Convolution& convolution, const View& out);
+
+// Fills the gradients that are given. `gradient` is that of the output.
+void convolve_backward(Device& device, const Convolution& convolution, const View& gradient,
+                       const std::optional<View>& input_gradient,
+                       const std::optional<View>& weight_gradient);
 
 }  // namespace pumice::ops

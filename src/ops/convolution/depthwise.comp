@@ -1,61 +1,56 @@
-// Depthwise convolution. A thread makes one output pixel for a run of RUN neighbouring filters, and
-// neighbouring threads follow the output's memory. Strides are [image or filter, channel,
-// spatial...].
-const int WINDOW[SPATIAL_DIMS] = {WINDOW_SIZES};
-const int STRIDE[SPATIAL_DIMS] = {WINDOW_STRIDES};
-const int DILATION[SPATIAL_DIMS] = {WINDOW_DILATIONS};
+// Depthwise convolution, or its transpose. A thread makes one output pixel for a run of RUN
+// neighbouring channels, and neighbouring threads follow the output's memory.
+#include "ops/convolution/depthwise.glsl"
 
-int corner[SPATIAL_DIMS];
+int place[SPATIAL_DIMS];
 T sums[RUN];
 
 void add_tap(uint tap, index_t plane, index_t filters) {
-  index_t pixel = plane;
+  int steps[SPATIAL_DIMS];
+  unravel_tap(tap, steps);
   index_t weights = filters * args.weight_strides[0];
-  bool is_inside = true;
-  UNROLLED(i, SPATIAL_DIMS) {
-    const uint dim = SPATIAL_DIMS - 1 - i;
-    const uint step = tap % WINDOW[dim];
-    tap /= WINDOW[dim];
-    const uint place = uint(corner[dim]) + step * DILATION[dim];
-    is_inside = is_inside && place < uint(args.image_sizes[dim]);
-    pixel += place * args.src_strides[2 + dim];
-    weights += step * args.weight_strides[2 + dim];
-  }
-  // The load is made either way, so that the loads of all taps can be in flight together.
-  T values[RUN];
-  load_run(src, is_inside ? pixel : plane, values);
-  UNROLLED(lane, RUN) {
-    const T factor = load(weight, weights + lane * args.weight_strides[0]);
-    sums[lane] += (is_inside ? values[lane] : T(0)) * factor;
-  }
+  UNROLLED(dim, SPATIAL_DIMS) weights += index_t(steps[dim]) * args.weight_strides[2 + dim];
+  T values[RUN], factors[RUN];
+  load_tap(plane, place, steps, IS_TRANSPOSED != 0, values);
+#if WEIGHT_HAS_RUNS
+  load_run(weight, weights, factors);
+#else
+  UNROLLED(lane, RUN) factors[lane] = load(weight, weights + lane * args.weight_strides[0]);
+#endif
+  UNROLLED(lane, RUN) sums[lane] += values[lane] * factors[lane];
 }
 
-void main() {
-  if (thread_index() >= args.runs) return;
-  index_t image = thread_index();
-  index_t filters, target = 0;
-  if (CHANNELS_ARE_INNERMOST != 0) filters = take_remainder(image, args.runs_of_filters) * RUN;
-  UNROLLED(i, SPATIAL_DIMS) {
-    const uint dim = SPATIAL_DIMS - 1 - i;
-    const index_t place = take_remainder(image, args.output_sizes[dim]);
-    corner[dim] = int(place) * STRIDE[dim] - args.padding[dim];
-    target += place * args.dst_strides[2 + dim];
-  }
-  if (CHANNELS_ARE_INNERMOST == 0) filters = take_remainder(image, args.runs_of_filters) * RUN;
-
-  UNROLLED(lane, RUN) {
-#if HAS_BIAS
-    sums[lane] = load(bias, (filters + lane) * args.bias_stride);
-#else
-    sums[lane] = T(0);
-#endif
-  }
-  const index_t channel = quotient(filters, args.filters_to_a_channel);
-  const index_t plane = image * args.src_strides[0] + channel * args.src_strides[1];
+void add_window(index_t image, index_t source_channel, index_t filters) {
+  const index_t plane = image * args.src_strides[0] + source_channel * args.src_strides[1];
 #if UNROLLS
   UNROLLED(tap, TAPS) add_tap(tap, plane, filters);
 #else
   for (uint tap = 0; tap < TAPS; ++tap) add_tap(tap, plane, filters);
 #endif
-  store_run(dst, target + image * args.dst_strides[0] + filters * args.dst_strides[1], sums);
+}
+
+void main() {
+  if (thread_index() >= args.runs) return;
+  index_t image = thread_index();
+  index_t channel;
+  if (CHANNELS_ARE_INNERMOST != 0) channel = take_remainder(image, args.runs_of_channels) * RUN;
+  take_place(image, place);
+  if (CHANNELS_ARE_INNERMOST == 0) channel = take_remainder(image, args.runs_of_channels) * RUN;
+
+  UNROLLED(lane, RUN) {
+#if HAS_BIAS
+    sums[lane] = load(bias, (channel + lane) * args.bias_stride);
+#else
+    sums[lane] = T(0);
+#endif
+  }
+#if IS_TRANSPOSED
+  const index_t count = args.filters_to_a_channel.value;
+  for (index_t i = channel * count; i < (channel + 1) * count; ++i) add_window(image, i, i);
+#else
+  add_window(image, quotient(channel, args.filters_to_a_channel), channel);
+#endif
+  index_t target = image * args.dst_strides[0] + channel * args.dst_strides[1];
+  UNROLLED(dim, SPATIAL_DIMS) target += index_t(place[dim]) * args.dst_strides[2 + dim];
+  store_run(dst, target, sums);
 }

@@ -1,5 +1,12 @@
 #include "ops/convolution/depthwise.h"
 
+#include <bit>
+
+#include "gpu/arithmetic.h"
+#include "ops/convolution/dimensions.h"
+#include "ops/elementwise/elementwise.h"
+#include "ops/matrix/output.h"
+
 namespace pumice::ops {
 namespace {
 
@@ -9,6 +16,43 @@ constexpr int64_t kMostFiltersToAChannel = 8;
 // Larger windows are walked by a loop, which compiles quickly.
 constexpr int64_t kMostUnrolledTaps = 49;
 
+// With this many outputs on each compute unit, a weight is first copied so that it has runs too.
+constexpr int64_t kOutputsPerUnitToReorder = 4096;
+
+// For the weight's gradient: the filters and the sums that a thread has; the teams, each of a run
+// of filters, that share a workgroup in channels-last images; and how far pixels are split.
+constexpr int64_t kGradientRun = 4;
+constexpr int64_t kMostGradientSums = 49;
+constexpr int64_t kMostTeams = 16;
+constexpr int64_t kGroupsPerUnit = 8;
+constexpr int64_t kLeastPixelsPerThread = 16;
+
+// `length` if both images can be read in such runs of channels, or 1.
+int64_t channel_run(const View& first, const View& second, int64_t length) {
+  const bool has_runs = first.sizes[1] == second.sizes[1] && first.sizes[1] % length == 0 &&
+                        first.has_aligned_runs(1, length) && second.has_aligned_runs(1, length);
+  return has_runs ? length : 1;
+}
+
+// See depthwise.glsl. A thread works on pixels of `walked`, and reads their taps from `src`.
+void bind_windows(Launch& launch, const Convolution& convolution, const View& src,
+                  const View& walked) {
+  const Dims window = convolution.weight.sizes.from(2);
+  launch.compute_in(src.dtype)
+      .define("SPATIAL_DIMS", window.size())
+      .define_list("WINDOW_SIZES", window)
+      .define_list("WINDOW_STRIDES", convolution.stride)
+      .define_list("WINDOW_DILATIONS", convolution.dilation)
+      .define("TAPS", window.product())
+      .read("src", src)
+      .set_indices("src_strides", src.strides)
+      .set_ints("padding", convolution.padding)
+      .set_ints("image_sizes", src.sizes.from(2))
+      .set_divisors("walked_sizes", walked.sizes.from(2))
+      .set_divisor("filters_to_a_channel", convolution.weight.sizes[0] / convolution.groups)
+      .arithmetic(2 * walked.count() * window.product());
+}
+
 }  // namespace
 
 bool is_depthwise(const Convolution& convolution) {
@@ -17,43 +61,73 @@ bool is_depthwise(const Convolution& convolution) {
 }
 
 void convolve_depthwise(Device& device, const Convolution& convolution, const View& out) {
-  const View& input = convolution.input;
-  const Dims window = convolution.weight.sizes.from(2);
-  const int64_t filters = out.sizes[1];
-  const int64_t widest = widest_run(out.dtype);
-  const bool has_runs = filters == input.sizes[1] && filters % widest == 0 &&
-                        input.has_aligned_runs(1, widest) && out.has_aligned_runs(1, widest);
-  const int64_t run = has_runs ? widest : 1;
+  const int64_t run = channel_run(convolution.input, out, widest_run(out.dtype));
+  View weight = convolution.weight;
+  std::optional<Scratch> reordered;
+  if (run > 1 && out.count() >= kOutputsPerUnitToReorder * device.capabilities().compute_units) {
+    const int last = weight.rank() - 1;
+    reordered.emplace(device, weight.dtype, moved(weight, 0, last).sizes);
+    weight = moved(reordered->view(), last, 0);
+    copy(device, convolution.weight, weight);
+  }
 
   Launch launch(device, "ops/convolution/depthwise.comp");
+  bind_windows(launch, convolution, convolution.input, out);
   launch.label("convolution_depthwise")
-      .compute_in(out.dtype)
       .define("RUN", run)
+      .define("IS_TRANSPOSED", convolution.is_transposed)
+      .define("WEIGHT_HAS_RUNS", reordered.has_value())
       .define("CHANNELS_ARE_INNERMOST", out.strides[1] < out.strides.back())
-      .define("SPATIAL_DIMS", window.size())
-      .define_list("WINDOW_SIZES", window)
-      .define_list("WINDOW_STRIDES", convolution.stride)
-      .define_list("WINDOW_DILATIONS", convolution.dilation)
-      .define("TAPS", window.product())
-      .define("UNROLLS", window.product() <= kMostUnrolledTaps)
+      .define("UNROLLS", weight.sizes.from(2).product() <= kMostUnrolledTaps)
       .define("HAS_BIAS", convolution.bias.has_value())
-      .read("src", input)
-      .read("weight", convolution.weight)
+      .read("weight", weight)
       .write("dst", out);
   if (convolution.bias) {
     launch.read("bias", *convolution.bias).set_index("bias_stride", convolution.bias->strides[0]);
   }
-  launch.set_indices("src_strides", input.strides)
-      .set_indices("weight_strides", convolution.weight.strides)
+  launch.set_indices("weight_strides", weight.strides)
       .set_indices("dst_strides", out.strides)
-      .set_ints("padding", convolution.padding)
-      .set_ints("image_sizes", input.sizes.from(2))
-      .set_divisors("output_sizes", out.sizes.from(2))
-      .set_divisor("runs_of_filters", filters / run)
-      .set_divisor("filters_to_a_channel", filters / input.sizes[1])
+      .set_divisor("runs_of_channels", out.sizes[1] / run)
       .set_index("runs", out.count() / run)
-      .arithmetic(2 * out.count() * window.product())
       .run_threads(out.count() / run);
+}
+
+void correlate_depthwise(Device& device, const Convolution& convolution, const View& read,
+                         const View& made, const View& weight_gradient) {
+  const int64_t run = channel_run(read, made, std::min(kGradientRun, widest_run(read.dtype)));
+  const int64_t taps = weight_gradient.sizes.from(2).product();
+  int64_t taps_at_once = std::min(taps, kMostGradientSums / run);
+  while (taps % taps_at_once != 0) --taps_at_once;
+
+  Launch launch(device, "ops/convolution/depthwise_gradient.comp");
+  const int64_t runs = made.sizes[1] / run;
+  const int64_t teams =
+      read.strides[1] < read.strides.back()
+          ? std::min(kMostTeams, static_cast<int64_t>(std::bit_ceil(static_cast<uint64_t>(runs))))
+          : 1;
+  const int64_t team_size = launch.threads() / teams;
+  const int64_t blocks = divide_up(runs, teams);
+  const int64_t groups = blocks * (taps / taps_at_once);
+  const int64_t pixels = made.count() / made.sizes[1];
+  const int64_t splits =
+      std::min(divide_up(kGroupsPerUnit * device.capabilities().compute_units, groups),
+               divide_up(pixels, kLeastPixelsPerThread * team_size));
+
+  const Output out{folded(weight_gradient, 1).unsqueezed(0)};
+  const SplitSums sums(device, out, splits);
+  bind_windows(launch, convolution, read, made);
+  bind_output(launch, sums.parts(), 1);
+  launch.label("convolution_depthwise_gradient")
+      .define("RUN", run)
+      .define("TAPS_AT_ONCE", taps_at_once)
+      .read("made", made)
+      .set_indices("made_strides", made.strides)
+      .set_index("pixels", pixels)
+      .set_index("split_pixels", divide_up(pixels, splits))
+      .set_int("team_size", team_size)
+      .set_divisor("blocks", blocks)
+      .run_groups(groups * splits);
+  sums.add_up();
 }
 
 }  // namespace pumice::ops

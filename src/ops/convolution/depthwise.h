@@ -9,4 +9,8 @@ namespace pumice::ops {
 bool is_depthwise(const Convolution& convolution);
 void convolve_depthwise(Device& device, const Convolution& convolution, const View& out);
 
+// The gradient of the weight, from the images that its windows read and from those that they make.
+void correlate_depthwise(Device& device, const Convolution& convolution, const View& read,
+                         const View& made, const View& weight_gradient);
+
 }  // namespace pumice::ops

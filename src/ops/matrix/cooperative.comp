@@ -91,10 +91,14 @@ void store_strip(uint strip, index_t batch, index_t first_row, index_t first_col
     const uint row = run / RUNS_IN_ROW;
     const uint column = run % RUNS_IN_ROW * OUTPUT_RUN;
     float values[OUTPUT_RUN];
+#if OUTPUT_RUN == 1
+    values[0] = uintBitsToFloat(runs[start + row * SUMS_PITCH + column / 4][column % 4]);
+#else
     UNROLLED(quad, OUTPUT_RUN / 4) {
       const vec4 four = uintBitsToFloat(runs[start + row * SUMS_PITCH + column / 4 + quad]);
       UNROLLED(i, 4) values[quad * 4 + i] = four[i];
     }
+#endif
     store_sums(batch, first_row + strip * FRAGMENT_ROWS + row, first_column + column, values);
   }
 }

@@ -1,37 +1,76 @@
-// From a finished sum to the output: scaling, the addend, and the store.
+// From a finished sum to the output: scaling, the addend, and the store. See Output in output.h.
 
-#if COLUMNS_SPAN_IMAGES
-#define OFFSET_IN(strides, batch, row, column)                                          \
-  (batch * strides[0] + row * strides[1] + quotient(column, args.pixels) * strides[2] + \
-   (column - quotient(column, args.pixels) * args.pixels.value) * strides[3])
+const uint OUTPUT_RANK = 3 + INNER_DIMS;
+
+void unravel_output(index_t batch, index_t row, index_t column, out index_t at[OUTPUT_RANK]) {
+#if INNER_DIMS
+  UNROLLED(i, INNER_DIMS) {
+    const uint dim = INNER_DIMS - 1 - i;
+#if ROW_RANK > 1
+    at[2 + dim] = take_remainder(row, args.inner_sizes[dim]);
 #else
-#define OFFSET_IN(strides, batch, row, column) \
-  (batch * strides[0] + row * strides[1] + column * strides[2])
+    at[3 + dim] = take_remainder(column, args.inner_sizes[dim]);
+#endif
+  }
+#endif
+  at[0] = batch;
+  at[1] = row;
+  at[1 + ROW_RANK] = column;
+}
+
+#define DEFINE_OFFSET(function, strides)                              \
+  index_t function(index_t batch, index_t row, index_t column) {      \
+    index_t at[OUTPUT_RANK], offset = 0;                              \
+    unravel_output(batch, row, column, at);                           \
+    UNROLLED(dim, OUTPUT_RANK) offset += at[dim] * args.strides[dim]; \
+    return offset;                                                    \
+  }
+DEFINE_OFFSET(offset_in_dst, dst_strides)
+#if HAS_ADDEND
+DEFINE_OFFSET(offset_in_addend, addend_strides)
 #endif
 
 T finish(index_t batch, index_t row, index_t column, T sum) {
 #if HAS_ADDEND
-  const T added = T(load(addend, OFFSET_IN(args.addend_strides, batch, row, column)));
-  return args.alpha * sum + args.beta * added;
+  return args.alpha * sum + args.beta * T(load(addend, offset_in_addend(batch, row, column)));
 #else
   return args.alpha * sum;
 #endif
 }
+
+void store_sum(index_t batch, index_t row, index_t column, T sum) {
+  store(dst, offset_in_dst(batch, row, column), finish(batch, row, column, sum));
+}
+
+#if STORES_RUNS
+void store_whole_run(index_t batch, index_t row, index_t column, T sums[OUTPUT_RUN]) {
+#if HAS_ADDEND
+  const index_t first = offset_in_addend(batch, row, column);
+  VALUE(addend) added[OUTPUT_RUN];
+#if ADDEND_HAS_RUNS
+  load_run(addend, first, added);
+#else
+  UNROLLED(i, OUTPUT_RUN) added[i] = load(addend, first + i * args.addend_strides[OUTPUT_RANK - 1]);
+#endif
+  UNROLLED(i, OUTPUT_RUN) sums[i] = args.alpha * sums[i] + args.beta * T(added[i]);
+#else
+  UNROLLED(i, OUTPUT_RUN) sums[i] *= args.alpha;
+#endif
+  store_run(dst, offset_in_dst(batch, row, column), sums);
+}
+#endif
 
 // Stores the sums of neighbouring columns, less any that are outside the output.
 void store_sums(index_t batch, index_t row, index_t first_column, T sums[OUTPUT_RUN]) {
   if (row >= args.rows) return;
 #if STORES_RUNS
   if (first_column + OUTPUT_RUN <= args.columns) {
-    UNROLLED(i, OUTPUT_RUN) sums[i] = finish(batch, row, first_column + i, sums[i]);
-    store_run(dst, OFFSET_IN(args.dst_strides, batch, row, first_column), sums);
+    store_whole_run(batch, row, first_column, sums);
     return;
   }
 #endif
   UNROLLED(i, OUTPUT_RUN) {
-    const index_t column = first_column + i;
-    if (column >= args.columns) return;
-    store(dst, OFFSET_IN(args.dst_strides, batch, row, column),
-          finish(batch, row, column, sums[i]));
+    if (first_column + i >= args.columns) return;
+    store_sum(batch, row, first_column + i, sums[i]);
   }
 }

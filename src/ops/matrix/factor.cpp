@@ -6,45 +6,68 @@ namespace pumice::ops {
 namespace {
 
 struct Names {
-  gpu::Name buffer;
-  gpu::Name strides;
-  gpu::Name fetch;
-  gpu::Name has_patches;
+  gpu::Name buffer, strides, fetch, has_patches;
+  gpu::Name spatial_dims, window, window_strides, dilations, taps, channels_are_innermost,
+      is_transposed;
+  gpu::Name padding, image_sizes, output_sizes, channels;
 };
 
-constexpr std::array<Names, 2> kNames = {{
-    {"a", "a_strides", "a_FETCH", "a_HAS_PATCHES"},
-    {"b", "b_strides", "b_FETCH", "b_HAS_PATCHES"},
-}};
+#define NAMES_OF(side)             \
+  {side,                           \
+   side "_strides",                \
+   side "_FETCH",                  \
+   side "_HAS_PATCHES",            \
+   side "_SPATIAL_DIMS",           \
+   side "_WINDOW_SIZES",           \
+   side "_WINDOW_STRIDES",         \
+   side "_WINDOW_DILATIONS",       \
+   side "_TAPS",                   \
+   side "_CHANNELS_ARE_INNERMOST", \
+   side "_IS_TRANSPOSED",          \
+   side "_padding",                \
+   side "_image_sizes",            \
+   side "_output_sizes",           \
+   side "_channels"}
+constexpr std::array<Names, 2> kNames = {{NAMES_OF("a"), NAMES_OF("b")}};
+#undef NAMES_OF
 
-bool has_whole_runs(const View& view, int dim) {
-  const int64_t run = widest_run(view.dtype);
-  return view.sizes[dim] % run == 0 && view.has_aligned_runs(dim, run);
+void bind_patches(Launch& launch, const Names& names, const View& images, const Patches& patches) {
+  const int64_t taps = patches.window.product();
+  launch.define(names.spatial_dims, patches.window.size())
+      .define_list(names.window, patches.window)
+      .define_list(names.window_strides, patches.stride)
+      .define_list(names.dilations, patches.dilation)
+      .define(names.taps, taps)
+      .define(names.channels_are_innermost, patches.channels_are_innermost && taps > 1)
+      .define(names.is_transposed, patches.is_transposed)
+      .set_ints(names.padding, patches.padding)
+      .set_ints(names.image_sizes, images.sizes.from(3))
+      .set_divisors(names.output_sizes, patches.output_sizes)
+      .set_divisor(names.channels, images.sizes[2]);
 }
 
-void bind_patches(Launch& launch, const View& images, const Patches& patches) {
-  launch.define("SPATIAL_DIMS", patches.window.size())
-      .define_list("WINDOW_SIZES", patches.window)
-      .define_list("WINDOW_STRIDES", patches.stride)
-      .define_list("WINDOW_DILATIONS", patches.dilation)
-      .define("TAPS", patches.window.product())
-      .define("CHANNELS_ARE_INNERMOST", patches.channels_are_innermost)
-      .set_ints("padding", patches.padding)
-      .set_ints("image_sizes", images.sizes.from(3))
-      .set_divisors("output_sizes", patches.output_sizes)
-      .set_divisor("channels", images.sizes[2]);
+Fetch choose_for_patches(const View& images, const Patches& patches) {
+  const auto runs = [&](bool along_pixels) {
+    return along_pixels == patches.is_transposed ? Fetch::kRunsAlongDepth : Fetch::kRunsAlongLines;
+  };
+  const bool channels_follow = patches.channels_are_innermost || patches.window.product() == 1;
+  if (channels_follow && has_whole_runs(images, 2)) return runs(false);
+  if (patches.are_pixels_of(images.sizes.from(3)) && has_whole_runs(images, images.rank() - 1)) {
+    return runs(true);
+  }
+  const bool pixels_are_nearer = !channels_follow || images.strides[2] >= images.strides.back();
+  return pixels_are_nearer == patches.is_transposed ? Fetch::kGatherAlongDepth
+                                                    : Fetch::kGatherAcrossLines;
 }
 
 }  // namespace
 
 Fetch choose_fetch(const Factor& factor) {
   const View& view = factor.view;
-  const bool depth_follows_dim2 = !factor.patches || factor.patches->channels_are_innermost;
-  if (depth_follows_dim2 && has_whole_runs(view, 2)) return Fetch::kRunsAlongDepth;
-  if (!factor.patches && has_whole_runs(view, 1)) return Fetch::kRunsAlongLines;
-  const int64_t line_stride = factor.patches ? view.strides.back() : view.strides[1];
-  return depth_follows_dim2 && view.strides[2] < line_stride ? Fetch::kGatherAlongDepth
-                                                             : Fetch::kGatherAcrossLines;
+  if (factor.patches) return choose_for_patches(view, *factor.patches);
+  if (has_whole_runs(view, 2)) return Fetch::kRunsAlongDepth;
+  if (has_whole_runs(view, 1)) return Fetch::kRunsAlongLines;
+  return view.strides[2] < view.strides[1] ? Fetch::kGatherAlongDepth : Fetch::kGatherAcrossLines;
 }
 
 void bind_factor(Launch& launch, Side side, const Factor& factor) {
@@ -53,7 +76,7 @@ void bind_factor(Launch& launch, Side side, const Factor& factor) {
       .set_indices(names.strides, factor.view.strides)
       .define(names.fetch, static_cast<int64_t>(choose_fetch(factor)))
       .define(names.has_patches, factor.patches.has_value());
-  if (factor.patches) bind_patches(launch, factor.view, *factor.patches);
+  if (factor.patches) bind_patches(launch, names, factor.view, *factor.patches);
 }
 
 }  // namespace pumice::ops

@@ -23,7 +23,8 @@ uvec2 OF(place_)(uint slot) {
 }
 
 #if HAS_PATCHES
-Window OF(windows_)[OF(SLOTS_)];
+#include "ops/matrix/patches.glsl"
+OF(Place_) OF(starts_)[OF(SLOTS_)];
 #else
 index_t OF(starts_)[OF(SLOTS_)];
 #endif
@@ -35,7 +36,7 @@ void OF(start_)(index_t batch, index_t first_line, index_t lines) {
     const index_t last = FETCH == RUNS_ALONG_LINES ? (lines - 1) / RUN * RUN : lines - 1;
     const index_t line = min(first_line + OF(place_)(slot).x, last);
 #if HAS_PATCHES
-    OF(windows_)[slot] = find_window(batch, line);
+    OF(starts_)[slot] = OF(locate_line_)(batch, line);
 #else
     OF(starts_)[slot] = batch * STRIDES[0] + line * STRIDES[1];
 #endif
@@ -46,7 +47,7 @@ void OF(start_)(index_t batch, index_t first_line, index_t lines) {
 uvec4 OF(read_)(uint slot, index_t k, index_t end_k, uint count) {
 #if HAS_PATCHES
   index_t offset;
-  const bool exists = locate_tap(OF(windows_)[slot], k, offset) && k < end_k;
+  const bool exists = OF(locate_element_)(OF(starts_)[slot], k, offset) && k < end_k;
 #else
   const index_t offset = OF(starts_)[slot] + (FETCH == RUNS_ALONG_DEPTH ? k : k * STRIDES[2]);
   const bool exists = k < end_k;

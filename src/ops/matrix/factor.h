@@ -15,6 +15,11 @@ enum class Fetch : uint8_t {
 
 constexpr bool loads_runs(Fetch fetch) { return fetch <= Fetch::kRunsAlongLines; }
 
+inline bool has_whole_runs(const View& view, int dim) {
+  const int64_t run = widest_run(view.dtype);
+  return view.sizes[dim] % run == 0 && view.has_aligned_runs(dim, run);
+}
+
 Fetch choose_fetch(const Factor& factor);
 
 enum class Side : uint8_t { kA, kB };

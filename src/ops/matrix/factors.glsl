@@ -4,9 +4,6 @@ void share_tiles();     // from fetched_a and fetched_b into shared memory
 void multiply_tiles();  // from there into its sums
 
 #include "ops/matrix/tile.glsl"
-#if a_HAS_PATCHES || b_HAS_PATCHES
-#include "ops/matrix/patches.glsl"
-#endif
 
 uvec4 pack_lanes(uvec4 lanes[RUN]) {
 #if a_BYTES == 8

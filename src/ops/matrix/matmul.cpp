@@ -12,17 +12,14 @@ void matmul(Device& device, const View& a, const View& b, const View& out,
   Product product{.a = {batched(a)},
                   .b = {batched(b).transposed(1, 2)},
                   .depth = a.sizes.back(),
-                  .out = batched(out),
-                  .epilogue = {.alpha = epilogue.alpha, .beta = epilogue.beta}};
-  std::optional<View>& addend = product.epilogue.addend;
+                  .out = {batched(out), {.alpha = epilogue.alpha, .beta = epilogue.beta}}};
   if (epilogue.addend && epilogue.beta.real() != 0) {
-    addend = epilogue.addend->broadcast_to(product.out.sizes);
+    product.out.epilogue.addend = epilogue.addend->broadcast_to(product.out.view.sizes);
   }
   // The engine writes along rows, so a column-major output is made as the transposed product.
-  if (product.out.strides[1] < product.out.strides[2]) {
+  if (product.out.view.strides[1] < product.out.view.strides[2]) {
     std::swap(product.a, product.b);
-    product.out = product.out.transposed(1, 2);
-    if (addend) addend = addend->transposed(1, 2);
+    product.out = product.out.transposed();
   }
   multiply(device, product);
 }

@@ -1,51 +1,68 @@
-// Reads the windows of an image as a matrix: see Patches in product.h.
-// The strides are [batch, image, channel, spatial...].
-const int WINDOW[SPATIAL_DIMS] = {WINDOW_SIZES};
-const int STRIDE[SPATIAL_DIMS] = {WINDOW_STRIDES};
-const int DILATION[SPATIAL_DIMS] = {WINDOW_DILATIONS};
+// Reads the windows of FACTOR as a matrix: see Patches in product.h. factor.glsl includes this for
+// each side that has them. The strides are [batch, image, channel, spatial...].
+#define ITS(name) PASTE(FACTOR, name)
+#define DIMS ITS(_SPATIAL_DIMS)
 
-#if a_HAS_PATCHES
-#define IMAGE_STRIDES args.a_strides
-#else
-#define IMAGE_STRIDES args.b_strides
-#endif
+const int OF(WINDOW_)[DIMS] = {ITS(_WINDOW_SIZES)};
+const int OF(STRIDE_)[DIMS] = {ITS(_WINDOW_STRIDES)};
+const int OF(DILATION_)[DIMS] = {ITS(_WINDOW_DILATIONS)};
 
-// A window's first tap, which may be in the padding. Its offset then wraps round.
-struct Window {
+// An element's place is that of its window plus that of its tap. Either may be negative, and its
+// offset then wraps round.
+struct OF(Place_) {
   index_t offset;
-  int corner[SPATIAL_DIMS];
+  int at[DIMS];
 };
 
-Window find_window(index_t batch, index_t line) {
-  Window window;
-  window.offset = batch * IMAGE_STRIDES[0];
-  UNROLLED(i, SPATIAL_DIMS) {
-    const uint dim = SPATIAL_DIMS - 1 - i;
-    const int place = int(take_remainder(line, args.output_sizes[dim]));
-    window.corner[dim] = place * STRIDE[dim] - args.padding[dim];
-    window.offset += index_t(window.corner[dim]) * IMAGE_STRIDES[3 + dim];
+OF(Place_) OF(locate_window_)(index_t pixel) {
+  OF(Place_) place;
+  place.offset = 0;
+  UNROLLED(i, DIMS) {
+    const uint dim = DIMS - 1 - i;
+    const int window = int(take_remainder(pixel, args.ITS(_output_sizes)[dim]));
+    place.at[dim] = window * OF(STRIDE_)[dim] - args.ITS(_padding)[dim];
+    place.offset += index_t(place.at[dim]) * STRIDES[3 + dim];
   }
-  window.offset += line * IMAGE_STRIDES[1];
-  return window;
+  place.offset += pixel * STRIDES[1];
+  return place;
 }
 
-// Returns whether element k of the window is inside the image.
-bool locate_tap(Window window, index_t k, out index_t offset) {
-#if CHANNELS_ARE_INNERMOST
-  const index_t channel = take_remainder(k, args.channels);
-  uint tap = uint(k);
-#else
-  const index_t channel = k / TAPS;
-  uint tap = uint(k % TAPS);
-#endif
-  offset = window.offset + channel * IMAGE_STRIDES[2];
+OF(Place_) OF(locate_tap_)(index_t element) {
+  index_t channel = element / ITS(_TAPS);
+  uint tap = uint(element % ITS(_TAPS));
+  if (ITS(_CHANNELS_ARE_INNERMOST) != 0) {
+    channel = take_remainder(element, args.ITS(_channels));
+    tap = uint(element);
+  }
+  OF(Place_) place;
+  place.offset = channel * STRIDES[2];
+  UNROLLED(i, DIMS) {
+    const uint dim = DIMS - 1 - i;
+    place.at[dim] = int(dim == 0 ? tap : tap % OF(WINDOW_)[dim]) * OF(DILATION_)[dim];
+    place.offset += index_t(place.at[dim]) * STRIDES[3 + dim];
+    tap /= OF(WINDOW_)[dim];
+  }
+  return place;
+}
+
+OF(Place_) OF(locate_line_)(index_t batch, index_t line) {
+  OF(Place_) place = ITS(_IS_TRANSPOSED) != 0 ? OF(locate_tap_)(line) : OF(locate_window_)(line);
+  place.offset += batch * STRIDES[0];
+  return place;
+}
+
+// Returns whether element k of the line is inside the image.
+bool OF(locate_element_)(OF(Place_) line, index_t k, out index_t offset) {
+  const OF(Place_) step = ITS(_IS_TRANSPOSED) != 0 ? OF(locate_window_)(k) : OF(locate_tap_)(k);
+  offset = line.offset + step.offset;
   bool is_inside = true;
-  UNROLLED(i, SPATIAL_DIMS) {
-    const uint dim = SPATIAL_DIMS - 1 - i;
-    const uint step = (dim == 0 ? tap : tap % WINDOW[dim]) * DILATION[dim];
-    tap /= WINDOW[dim];
-    is_inside = is_inside && uint(window.corner[dim]) + step < uint(args.image_sizes[dim]);
-    offset += step * IMAGE_STRIDES[3 + dim];
+  UNROLLED(dim, DIMS) {
+    // Named, so that the && needs no branch.
+    const bool fits = uint(line.at[dim] + step.at[dim]) < uint(args.ITS(_image_sizes)[dim]);
+    is_inside = is_inside && fits;
   }
   return is_inside;
 }
+
+#undef ITS
+#undef DIMS

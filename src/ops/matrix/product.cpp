@@ -4,6 +4,7 @@
 #include "ops/elementwise/elementwise.h"
 #include "ops/matrix/factor.h"
 #include "ops/matrix/tiling.h"
+#include "ops/matrix/vectors.h"
 
 namespace pumice::ops {
 namespace {
@@ -18,7 +19,7 @@ constexpr int64_t kElementsToRepay = int64_t{1} << 18;
 // Roughly, for budgeting a submit.
 constexpr int64_t kMatrixUnitSpeedup = 8;
 
-// The most outputs that a thread stores at once.
+// The neighbouring columns that a thread of fma.comp holds.
 constexpr int64_t kFmaOutputRun = 4;
 
 // Copies an unaligned factor into lines that are padded with zeros to whole runs.
@@ -38,28 +39,6 @@ std::optional<Scratch> realign(Device& device, Factor& factor, int64_t other_lin
   return copied;
 }
 
-// See epilogue.glsl. `run` is the number of neighbouring columns that a thread has.
-void bind_output(Launch& launch, const View& out, const Epilogue& epilogue, int64_t run) {
-  const int last = out.rank() - 1;
-  const bool has_images = out.rank() == 4;
-  const bool stores_runs = out.has_aligned_runs(last, std::min(run, widest_run(out.dtype))) &&
-                           (!has_images || out.sizes[last] % run == 0);
-  launch.write("dst", out)
-      .define("OUTPUT_RUN", run)
-      .define("STORES_RUNS", stores_runs)
-      .define("COLUMNS_SPAN_IMAGES", has_images)
-      .define("HAS_ADDEND", epilogue.addend.has_value())
-      .set_indices("dst_strides", out.strides)
-      .set_index("rows", out.sizes[1])
-      .set_index("columns", out.sizes.from(2).product())
-      .set_value("alpha", epilogue.alpha);
-  if (has_images) launch.set_divisor("pixels", out.sizes[last]);
-  if (!epilogue.addend) return;
-  launch.read("addend", *epilogue.addend)
-      .set_indices("addend_strides", epilogue.addend->strides)
-      .set_value("beta", epilogue.beta);
-}
-
 gpu::Name shader_of(MatrixTier tier) {
   if (tier == MatrixTier::kFma) return "ops/matrix/fma.comp";
   if (tier == MatrixTier::kCooperative) return "ops/matrix/cooperative.comp";
@@ -73,12 +52,19 @@ gpu::Name label_of(const Product& product, MatrixTier tier) {
   return is_convolution ? gpu::Name("convolution_cooperative") : "matmul_cooperative";
 }
 
+int64_t output_run(MatrixTier tier, const Output& out) {
+  if (tier == MatrixTier::kFma) return kFmaOutputRun;
+  if (tier == MatrixTier::kCooperative2) return widest_run(out.view.dtype);
+  // Where no run can be stored whole, neighbouring threads take neighbouring columns.
+  return out.has_runs(8) ? 8 : out.has_runs(4) ? 4 : 1;
+}
+
 // With splits, `out` has a batch for each split of each batch.
-void multiply_tiles(Device& device, const Product& product, const Tiling& tiling, const View& out,
-                    const Epilogue& epilogue) {
+void multiply_tiles(Device& device, const Product& product, const Tiling& tiling,
+                    const Output& out) {
   const DType dtype = product.a.view.dtype;
-  const int64_t row_tiles = divide_up(product.rows(), tiling.rows);
-  const int64_t column_tiles = divide_up(product.columns(), tiling.columns);
+  const int64_t row_tiles = divide_up(out.rows(), tiling.rows);
+  const int64_t column_tiles = divide_up(out.columns(), tiling.columns);
   Launch launch(device, shader_of(tiling.tier));
   launch.label(label_of(product, tiling.tier))
       .compute_in(dtype)
@@ -97,47 +83,28 @@ void multiply_tiles(Device& device, const Product& product, const Tiling& tiling
   }
   bind_factor(launch, Side::kA, product.a);
   bind_factor(launch, Side::kB, product.b);
-  bind_output(launch, out, epilogue,
-              tiling.tier == MatrixTier::kFma ? kFmaOutputRun : widest_run(dtype));
+  bind_output(launch, out, output_run(tiling.tier, out));
   launch.set_index("depth", product.depth)
       .set_index("split_depth", tiling.split_depth)
       .set_divisor("splits", tiling.splits)
       .set_divisor("tiles", row_tiles * column_tiles)
-      .arithmetic(2 * product.out.count() * product.depth /
+      .arithmetic(2 * product.out.view.count() * product.depth /
                   (tiling.tier == MatrixTier::kFma ? 1 : kMatrixUnitSpeedup))
-      .run_groups(out.sizes[0] * row_tiles * column_tiles);
-}
-
-void multiply_in_splits(Device& device, const Product& product, const Tiling& tiling) {
-  const DType dtype = product.a.view.dtype;
-  const int64_t runs_in_row = divide_up(product.columns(), kFmaOutputRun);
-  const Scratch sums(
-      device, computed_as(dtype),
-      {product.batches() * tiling.splits, product.rows(), runs_in_row * kFmaOutputRun});
-  multiply_tiles(device, product, tiling, sums.view().narrowed(2, 0, product.columns()), {});
-
-  const int64_t runs = product.batches() * product.rows() * runs_in_row;
-  Launch launch(device, "ops/matrix/sum_splits.comp");
-  launch.compute_in(dtype);
-  bind_output(launch, product.out, product.epilogue, kFmaOutputRun);
-  launch.read("sums", sums.view())
-      .set_index("splits", tiling.splits)
-      .set_index("runs", runs)
-      .set_divisor("runs_in_row", runs_in_row)
-      .set_divisor("rows_in_batch", product.rows())
-      .run_threads(runs);
+      .run_groups(out.batches() * row_tiles * column_tiles);
 }
 
 }  // namespace
 
 void multiply(Device& device, const Product& product) {
-  if (product.out.count() == 0) return;
+  if (product.out.view.count() == 0) return;
+  if (has_few_vectors(product)) return multiply_vectors(device, product);
   Product aligned = product;
-  const std::optional<Scratch> copy_of_a = realign(device, aligned.a, product.columns());
-  const std::optional<Scratch> copy_of_b = realign(device, aligned.b, product.rows());
+  const std::optional<Scratch> copy_of_a = realign(device, aligned.a, product.out.columns());
+  const std::optional<Scratch> copy_of_b = realign(device, aligned.b, product.out.rows());
   const Tiling tiling = choose_tiling(device.capabilities(), aligned);
-  if (tiling.splits > 1) return multiply_in_splits(device, aligned, tiling);
-  multiply_tiles(device, aligned, tiling, product.out, product.epilogue);
+  const SplitSums sums(device, product.out, tiling.splits);
+  multiply_tiles(device, aligned, tiling, sums.parts());
+  sums.add_up();
 }
 
 }  // namespace pumice::ops

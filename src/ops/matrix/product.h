@@ -5,7 +5,7 @@
 
 #include <optional>
 
-#include "ops/core/view.h"
+#include "ops/matrix/output.h"
 
 namespace pumice::ops {
 
@@ -14,10 +14,17 @@ namespace pumice::ops {
 struct Patches {
   Dims window;
   Dims stride;
-  Dims padding;
-  Dims dilation;
+  Dims padding;   // may be negative
+  Dims dilation;  // negative for a mirrored window
   Dims output_sizes;
-  bool channels_are_innermost;  // in k; otherwise the taps are
+  bool channels_are_innermost = false;  // in k; otherwise the taps are
+  bool is_transposed = false;           // lines and k change places
+
+  // Whether each window is the one pixel at its own place.
+  bool are_pixels_of(const Dims& image_sizes) const {
+    return window.product() == 1 && stride.product() == 1 && output_sizes == image_sizes &&
+           padding == Dims::filled(padding.size(), 0);
+  }
 };
 
 // One side of a product: [batch, line, k], or with patches [batch, image, channel, spatial...].
@@ -26,25 +33,11 @@ struct Factor {
   std::optional<Patches> patches = std::nullopt;
 };
 
-struct Epilogue {
-  std::optional<View> addend;  // with the output's sizes; it may be the output itself
-  Scalar alpha = 1;
-  Scalar beta = 1;
-};
-
 struct Product {
   Factor a;
   Factor b;
   int64_t depth;
-
-  // [batch, row, column], or [batch, row, image, pixel] where a column is a pixel of an image.
-  // Neighbouring columns should be neighbours in memory.
-  View out;
-  Epilogue epilogue;
-
-  int64_t batches() const { return out.sizes[0]; }
-  int64_t rows() const { return out.sizes[1]; }
-  int64_t columns() const { return out.sizes.from(2).product(); }
+  Output out;
 };
 
 void multiply(Device& device, const Product& product);

@@ -10,19 +10,39 @@ using gpu::Capabilities;
 using gpu::MatrixTier;
 
 // Splitting the depth costs a second dispatch, which short sums do not repay.
-constexpr int64_t kLeastSplitDepth = 128;
 constexpr int64_t kLeastDepthToSplit = 512;
 
+// A split stores its whole tile, so a larger tile needs a longer sum: one k for this many outputs.
+constexpr int64_t kOutputsPerSplitDepth = 32;
+constexpr int64_t kLeastSplitDepth = 128;
+
+// How many workgroups the splits should give each compute unit.
+constexpr int64_t kGroupsPerUnit = 2;
+
+// The second cooperative tier is slow to start and to finish a tile.
+constexpr int64_t kLeastCooperative2Depth = 2048;
+
 int64_t count_tiles(const Product& product, const Tiling& tiling) {
-  return product.batches() * divide_up(product.rows(), tiling.rows) *
-         divide_up(product.columns(), tiling.columns);
+  return product.out.batches() * divide_up(product.out.rows(), tiling.rows) *
+         divide_up(product.out.columns(), tiling.columns);
+}
+
+int64_t most_splits(const Product& product, const Tiling& tiling) {
+  if (tiling.tier == MatrixTier::kCooperative2 || product.depth < kLeastDepthToSplit) return 1;
+  const int64_t least_depth =
+      std::max(kLeastSplitDepth, tiling.rows * tiling.columns / kOutputsPerSplitDepth);
+  return std::max<int64_t>(product.depth / least_depth, 1);
+}
+
+bool fills(const Capabilities& capabilities, const Product& product, const Tiling& tiling) {
+  return 4 * count_tiles(product, tiling) * most_splits(product, tiling) >=
+         3 * capabilities.compute_units;
 }
 
 // A large tile moves the fewest bytes, but only pays if it is mostly used and fills the device.
 bool suits(const Capabilities& capabilities, const Product& product, const Tiling& large) {
-  return large.threads <= capabilities.threads && 2 * product.rows() > large.rows &&
-         2 * product.columns() > large.columns &&
-         4 * count_tiles(product, large) >= 3 * capabilities.compute_units;
+  return large.threads <= capabilities.threads && 2 * product.out.rows() > large.rows &&
+         2 * product.out.columns() > large.columns && fills(capabilities, product, large);
 }
 
 Tiling fma_tiling(const Capabilities& capabilities, const Product& product) {
@@ -38,19 +58,22 @@ Tiling fma_tiling(const Capabilities& capabilities, const Product& product) {
 
 Tiling cooperative_tiling(const Capabilities& capabilities, const Product& product,
                           const gpu::MatrixShape& shape) {
-  // Two subgroups by two, each with a square of fragments.
-  const auto tiling = [&](int64_t fragments, int64_t depth_fragments) {
+  // Two subgroups by two, each with a block of fragments.
+  const auto tiling = [&](int64_t down, int64_t across, int64_t deep) {
     return Tiling{.tier = MatrixTier::kCooperative,
-                  .rows = 2 * fragments * shape.rows,
-                  .columns = 2 * fragments * shape.columns,
-                  .depth = depth_fragments * shape.depth,
-                  .part_rows = fragments * shape.rows,
-                  .part_columns = fragments * shape.columns,
+                  .rows = 2 * down * shape.rows,
+                  .columns = 2 * across * shape.columns,
+                  .depth = deep * shape.depth,
+                  .part_rows = down * shape.rows,
+                  .part_columns = across * shape.columns,
                   .threads = 4 * capabilities.subgroup_size};
   };
-  const Tiling large = tiling(4, 2);
-  const bool has_room = capabilities.shared_bytes >= 32 * kKiB;
-  return has_room && suits(capabilities, product, large) ? large : tiling(2, has_room ? 4 : 2);
+  if (capabilities.shared_bytes < 32 * kKiB) return tiling(2, 2, 2);
+  const Tiling small = tiling(2, 2, 4);
+  const bool is_tall = product.out.rows() > small.rows;
+  const bool is_wide = product.out.columns() > small.columns;
+  const Tiling large = tiling(is_tall ? 4 : 2, is_wide ? 4 : 2, 2);
+  return (is_tall || is_wide) && fills(capabilities, product, large) ? large : small;
 }
 
 // Tensor addressing takes 32-bit offsets from an aligned start, and rows that do not overlap.
@@ -68,13 +91,15 @@ bool fits_tensor_addressing(const Capabilities& capabilities, const Product& pro
     return !factor.patches && loads_runs(fetch) &&
            is_addressable(capabilities, factor.view, fetch == Fetch::kRunsAlongDepth ? 2 : 1);
   };
-  return product.depth > 1 && is_plain(product.a) && is_plain(product.b) &&
-         product.out.rank() == 3 && is_addressable(capabilities, product.out, 2);
+  return is_plain(product.a) && is_plain(product.b) && product.out.view.rank() == 3 &&
+         is_addressable(capabilities, product.out.view, 2);
 }
 
 std::optional<Tiling> cooperative2_tiling(const Capabilities& capabilities,
                                           const Product& product) {
-  if (!fits_tensor_addressing(capabilities, product)) return std::nullopt;
+  if (product.depth < kLeastCooperative2Depth || !fits_tensor_addressing(capabilities, product)) {
+    return std::nullopt;
+  }
   for (const auto& [shape, threads] : gpu::kWorkgroupMatrices) {
     const Tiling tiling{.tier = MatrixTier::kCooperative2,
                         .rows = shape.rows,
@@ -103,11 +128,9 @@ Tiling choose_tile(const Capabilities& capabilities, const Product& product) {
 
 Tiling choose_tiling(const Capabilities& capabilities, const Product& product) {
   Tiling tiling = choose_tile(capabilities, product);
-  int64_t splits = 1;
-  if (tiling.tier != MatrixTier::kCooperative2 && product.depth >= kLeastDepthToSplit) {
-    const int64_t to_fill = 2 * capabilities.compute_units / count_tiles(product, tiling);
-    splits = std::clamp<int64_t>(to_fill, 1, product.depth / kLeastSplitDepth);
-  }
+  const int64_t to_fill =
+      kGroupsPerUnit * capabilities.compute_units / count_tiles(product, tiling);
+  const int64_t splits = std::clamp<int64_t>(to_fill, 1, most_splits(product, tiling));
   tiling.split_depth = round_up(divide_up(product.depth, splits), tiling.depth);
   if (splits > 1) tiling.splits = divide_up(product.depth, tiling.split_depth);
   return tiling;

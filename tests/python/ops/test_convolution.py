@@ -4,12 +4,15 @@ import torch.nn.functional as F
 from hypothesis import given
 from hypothesis import strategies as st
 
+import pumice
 from support.compare import FLOATS, check, name_of
 from support.opinfo import check_opinfo, opinfo_cases
 from support.products import whole_numbers
 from support.strategies import tensors
 
 CONVOLVE = {1: F.conv1d, 2: F.conv2d, 3: F.conv3d}
+TRANSPOSED = {1: F.conv_transpose1d, 2: F.conv_transpose2d, 3: F.conv_transpose3d}
+LAYOUTS = [torch.contiguous_format, torch.channels_last]
 EXACT = {"atol": 0, "rtol": 0}
 
 
@@ -37,7 +40,7 @@ def test_any_views(data, dtype):
 
 
 @pytest.mark.parametrize("dtype", FLOATS, ids=name_of)
-@pytest.mark.parametrize("layout", [torch.contiguous_format, torch.channels_last], ids=name_of)
+@pytest.mark.parametrize("layout", LAYOUTS, ids=name_of)
 @pytest.mark.parametrize(
     ("channels", "filters", "window", "stride", "groups"),
     [
@@ -89,16 +92,109 @@ def test_bad_arguments_give_pytorchs_errors():
         F.conv2d(x[..., :2], weight)
 
 
-def test_transposed_and_backward_go_through_the_fallback(monkeypatch):
-    monkeypatch.setenv("PUMICE_FALLBACK", "quiet")
+def test_bad_transposed_and_backward_arguments_are_refused():
+    x, weight = torch.ones(1, 3, 8, 8, device="vulkan"), torch.ones(3, 3, 3, 3, device="vulkan")
+    with pytest.raises(RuntimeError, match="output padding must be smaller"):
+        F.conv_transpose2d(x, weight, stride=2, output_padding=2)
+    with pytest.raises(RuntimeError, match="too small"):
+        F.conv_transpose2d(x, weight, padding=5)
+    with pytest.raises(RuntimeError, match="Expected grad_output to have sizes"):
+        torch.nn.grad.conv2d_weight(x, weight.shape, x)
 
-    def gradients(x, weight):
-        inputs = [x.requires_grad_(), weight.requires_grad_()]
-        y = F.conv_transpose2d(F.conv2d(x, weight), weight)
-        return y.detach(), torch.autograd.grad(y, inputs, torch.ones_like(y))
 
-    check(
-        gradients,
-        whole_numbers((2, 3, 6, 6), torch.float32),
-        whole_numbers((4, 3, 3, 3), torch.float32),
-    )
+def with_gradients(convolve, **geometry):
+    """The output and the three gradients, for a gradient of the output in its own layout."""
+
+    def function(*inputs):
+        inputs = [tensor.detach().requires_grad_() for tensor in inputs]
+        out = convolve(*inputs, **geometry)
+        seeded = torch.Generator().manual_seed(1)
+        gradient = torch.randint(-2, 3, out.shape, generator=seeded)
+        gradient = torch.empty_like(out).copy_(gradient.to(out.dtype))
+        return out.detach(), *torch.autograd.grad(out, inputs, gradient)
+
+    return function
+
+
+def kernels_of(log):
+    return {kernel.name.partition("<")[0] for kernel in log.kernels()}
+
+
+@pytest.mark.parametrize(
+    ("dims", "dtype", "channels", "filters", "groups", "window", "stride", "padding", "dilation"),
+    [
+        (1, torch.float32, 3, 5, 2, 5, 3, 4, 2),
+        (1, torch.bfloat16, 8, 16, 1, 3, 4, 1, 2),  # the dilation skips every other phase
+        (1, torch.float64, 1, 3, 4, 4, 2, 1, 3),  # depthwise, with several filters to a channel
+        (2, torch.float16, 3, 9, 1, (2, 3), (3, 1), (0, 2), (1, 2)),  # gaps between windows
+        (3, torch.float32, 2, 3, 2, (2, 1, 3), (1, 2, 2), (1, 0, 1), 1),
+        (3, torch.float16, 1, 1, 3, 2, 2, 1, 1),
+    ],
+    ids=name_of,
+)
+@pytest.mark.parametrize("is_transposed", [False, True])
+def test_gradients_of_odd_geometry_and_views(
+    is_transposed, dims, dtype, channels, filters, groups, window, stride, padding, dilation
+):
+    window = (window,) * dims if isinstance(window, int) else window
+    weight = whole_numbers((groups * filters, channels, *window, 2), dtype)[..., 1]
+    inputs, outputs = (filters, channels) if is_transposed else (channels, filters)
+    sizes = {1: (23,), 2: (9, 10), 3: (4, 5, 6)}[dims]
+    x = whole_numbers((2, groups * inputs + 1, *sizes), dtype)[:, 1:, ..., 1:]
+    geometry = {"stride": stride, "padding": padding, "dilation": dilation, "groups": groups}
+    if is_transposed:
+        geometry["output_padding"] = [s - 1 for s in torch.tensor(stride).expand(dims).tolist()]
+    function = with_gradients((TRANSPOSED if is_transposed else CONVOLVE)[dims], **geometry)
+    check(function, x, weight, whole_numbers((groups * outputs,), dtype), tolerance=EXACT)
+
+
+@pytest.mark.parametrize("layout", LAYOUTS, ids=name_of)
+@pytest.mark.parametrize(
+    ("convolve", "dtype", "channels", "filters", "side", "window", "stride", "groups"),
+    [
+        (F.conv2d, torch.float16, 3, 32, 32, 7, 2, 1),  # a stem, whose channels are padded
+        (F.conv2d, torch.float16, 40, 72, 14, 3, 2, 1),  # planes of 8-byte runs, and of none
+        (F.conv2d, torch.float16, 64, 72, 8, 1, 1, 1),  # planes that are read in place
+        (F.conv2d, torch.bfloat16, 72, 64, 14, 1, 2, 1),
+        (F.conv2d, torch.float32, 38, 20, 10, 3, 1, 2),
+        (F.conv_transpose2d, torch.float16, 36, 20, 6, 4, 2, 1),
+        (F.conv2d, torch.float16, 24, 24, 15, 5, 2, 24),  # depthwise
+        (F.conv2d, torch.float32, 72, 72, 14, 3, 1, 72),
+    ],
+    ids=name_of,
+)
+def test_layers_train_exactly_on_whole_numbers(
+    layout, convolve, dtype, channels, filters, side, window, stride, groups
+):
+    # Enough work for the images to be copied where that helps, and for the sums to be split.
+    batch = 4 * torch.vulkan.get_device_properties().multi_processor_count
+    x = whole_numbers((batch, channels, side, side), dtype).contiguous(memory_format=layout)
+    shape = (filters, channels // groups) if convolve is F.conv2d else (channels, filters)
+    weight = whole_numbers((*shape, window, window), dtype).contiguous(memory_format=layout)
+    function = with_gradients(convolve, stride=stride, padding=window // 2, groups=groups)
+    with pumice.profile() as log:
+        out, of_x, of_weight, _ = check(
+            function, x, weight, whole_numbers((filters,), dtype), tolerance=EXACT
+        )
+    assert all(t.is_contiguous(memory_format=layout) for t in (out, of_x, of_weight))
+    if window > 1 and groups < channels and layout == torch.contiguous_format:
+        assert "convolution_interleave" in kernels_of(log)
+
+
+@pytest.mark.parametrize("wanted", [0, 1, 2])
+def test_only_the_gradients_asked_for_are_made(wanted):
+    x, weight = torch.randn(2, 3, 6, 6), torch.randn(4, 3, 3, 3)
+    geometry = ([1, 1], [0, 0], [1, 1], False, [0, 0], 1)
+    mask = [i == wanted for i in range(3)]
+
+    def backward(*tensors):
+        gradients = torch.ops.aten.convolution_backward(*tensors, [4], *geometry, mask)
+        assert x.device == tensors[0].device or [g is not None for g in gradients] == mask
+        return gradients[wanted]
+
+    check(backward, torch.randn(1, 1, 1, 1).expand(2, 4, 4, 4), x, weight)
+
+
+def test_transposed_integers_never_pass_through_float():
+    x, weight = torch.randint(-(2**30), 2**30, (2, 3, 5)), torch.randint(-(2**20), 2**20, (3, 2, 3))
+    check(F.conv_transpose1d, x, weight, stride=2)

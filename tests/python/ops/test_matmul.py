@@ -55,11 +55,18 @@ def large_side():
     return 1536 if torch.vulkan.get_device_properties().kind != "software" else 256
 
 
+def best_tier_depth(dtype, otherwise):
+    """The second cooperative tier takes only deep products."""
+    tier = torch.vulkan.get_device_properties().matrix_tiers[name_of(dtype)]
+    return 2048 if tier == "cooperative_matrix2" else otherwise
+
+
 @pytest.mark.parametrize("dtype", FLOATS, ids=name_of)
 @pytest.mark.parametrize("transposed", ["", "a", "b", "ab"])
 @pytest.mark.parametrize("excess", [0, 24, 5])
 def test_large_tiles_are_exact_on_whole_numbers(dtype, transposed, excess):
-    rows, columns, depth = large_side() + excess, 2 * large_side() - excess, 576 + excess
+    rows, columns = large_side() + excess, 2 * large_side() - excess
+    depth = best_tier_depth(dtype, 64) + 512 + excess
     a = whole_numbers((rows, depth), dtype, transposed="a" in transposed)
     b = whole_numbers((depth, columns), dtype, transposed="b" in transposed)
     bias = whole_numbers((columns,), dtype)
@@ -70,8 +77,9 @@ def test_large_tiles_are_exact_on_whole_numbers(dtype, transposed, excess):
 @pytest.mark.parametrize("dtype", HALVES, ids=name_of)
 def test_large_tiles_take_batches_and_awkward_views(dtype):
     batches = large_side() // 16
-    queries = whole_numbers((batches, 197, 64), dtype)
-    tall, weight = queries.flatten(0, 1), whole_numbers((64, 128), dtype)
+    depth = best_tier_depth(dtype, 64)
+    queries = whole_numbers((batches, 197, depth), dtype)
+    tall, weight = queries.flatten(0, 1), whole_numbers((depth, 128), dtype)
     for function in (
         lambda q, tall, w: q @ q.mT,  # no batch of the output is aligned but the first
         lambda q, tall, w: q[:, :192] @ q[:, :128].mT,
@@ -85,11 +93,11 @@ def test_large_tiles_take_batches_and_awkward_views(dtype):
 
 @pytest.mark.parametrize("dtype", [*FLOATS, torch.int64, torch.float64], ids=name_of)
 def test_long_thin_products_split_their_depth(dtype):
-    a, b = whole_numbers((2, 5, 1031), dtype), whole_numbers((2, 1031, 7), dtype)
+    a, b = whole_numbers((2, 9, 1031), dtype), whole_numbers((2, 1031, 11), dtype)
     with pumice.profile() as log:
         check(
             torch.baddbmm,
-            whole_numbers((7,), dtype),
+            whole_numbers((11,), dtype),
             a,
             b,
             alpha=3,
@@ -101,12 +109,74 @@ def test_long_thin_products_split_their_depth(dtype):
 @pytest.mark.parametrize("dtype", FLOATS, ids=name_of)
 def test_large_products_use_the_devices_best_tier(dtype):
     tier = torch.vulkan.get_device_properties().matrix_tiers[name_of(dtype)]
-    x = torch.zeros(2 * large_side(), 64, dtype=dtype, device="vulkan")
+    x = torch.zeros(2 * large_side(), best_tier_depth(dtype, 64), dtype=dtype, device="vulkan")
     with pumice.profile() as log:
         x @ x.T
     assert f"matmul_{tier.replace('_matrix', '')}<{name_of(dtype)}>" in dict.fromkeys(
         kernel.name for kernel in log.kernels()
     )
+
+
+@pytest.mark.parametrize("transposed", [False, True])
+@pytest.mark.parametrize(
+    ("dtype", "rows", "columns", "depth"),
+    [
+        (torch.float32, 1, 772, 776),
+        (torch.float16, 1, 776, 776),
+        (torch.bfloat16, 3, 40, 2056),
+        (torch.float16, 8, 1000, 72),
+        (torch.float32, 2, 37, 301),  # no runs either way
+        (torch.float16, 304, 5, 64),  # few columns
+        (torch.int8, 2, 32, 48),
+        (torch.float64, 7, 18, 50),
+    ],
+    ids=name_of,
+)
+def test_few_vectors_have_their_own_kernel(transposed, dtype, rows, columns, depth):
+    a = whole_numbers((2, rows, depth), dtype)
+    b = whole_numbers((2, columns, depth), dtype).mT
+    with pumice.profile() as log:
+        for vectors in (a, whole_numbers((2, rows, depth + 1), dtype)[..., 1:]):
+            arguments = (
+                whole_numbers((columns,), dtype),
+                vectors,
+                b if transposed else b.contiguous(),
+            )
+            check(torch.baddbmm, *arguments, alpha=2, tolerance={"atol": 0, "rtol": 0})
+    assert any(kernel.name.startswith("matmul_vectors") for kernel in log.kernels())
+
+
+def test_a_long_dot_product_splits_its_depth():
+    a, b = whole_numbers((2, 300_004), torch.float32)
+    with pumice.profile() as log:
+        check(torch.vdot, a, b, tolerance={"atol": 0, "rtol": 0})
+    assert any(kernel.name.startswith("sum_splits") for kernel in log.kernels())
+
+
+@pytest.mark.parametrize("rows", [3, 20])
+def test_int8_products_keep_32_bits(rows):
+    a, b = (
+        torch.randint(-128, 128, shape, dtype=torch.int8) for shape in ((rows, 1040), (1040, 24))
+    )
+    check(torch._int_mm, a, b)
+
+
+def test_int8_weights_are_scaled_before_they_are_rounded():
+    x = whole_numbers((3, 64), torch.float16) * 64
+    weight = torch.randint(-128, 128, (8, 64), dtype=torch.int8)
+    check(torch._weight_int8pack_mm, x, weight, torch.full((8,), 2**-8, dtype=torch.float16))
+
+
+@pytest.mark.parametrize("use_gelu", [False, True])
+def test_addmm_with_an_activation(use_gelu):
+    arguments = torch.randn(4), torch.randn(3, 5), torch.randn(5, 4)
+    check(torch._addmm_activation, *arguments, use_gelu=use_gelu)
+
+
+def test_addr_promotes_and_writes_only_its_view():
+    column, row = torch.randn(5).half(), torch.arange(6)[::2]
+    check(torch.addr, torch.full((3,), torch.nan), column, row, beta=0, alpha=2)
+    check_writes(torch.Tensor.addr_, torch.randn(6, 8)[1:, 2:5], column, row, beta=0.5)
 
 
 def test_wide_integers_never_pass_through_float():
