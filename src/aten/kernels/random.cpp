@@ -118,12 +118,12 @@ Tensor poisson(const Tensor& rates, Source source) {
 }
 
 Tensor binomial(const Tensor& trials, const Tensor& chances, Source source) {
-  TORCH_CHECK_VALUE(trials.is_floating_point(),
-                    "binomial only supports floating-point dtypes for count, got: ",
-                    trials.scalar_type());
-  TORCH_CHECK_VALUE(chances.is_floating_point(),
-                    "binomial only supports floating-point dtypes for prob, got: ",
-                    chances.scalar_type());
+  TORCH_CHECK_VALUE(
+      trials.is_floating_point(),
+      "binomial only supports floating-point dtypes for count, got: ", trials.scalar_type());
+  TORCH_CHECK_VALUE(
+      chances.is_floating_point(),
+      "binomial only supports floating-point dtypes for prob, got: ", chances.scalar_type());
   TORCH_CHECK(chances.dtype() == trials.dtype(), "Found dtype ", chances.scalar_type(),
               " but expected ", trials.scalar_type());
   Tensor out = empty(at::infer_size_dimvector(trials.sizes(), chances.sizes()), trials.options());
@@ -142,7 +142,8 @@ Tensor standard_gamma(const Tensor& shapes, Source source) {
 // Normalised as logarithms, because for small concentrations every gamma sample may underflow.
 Tensor dirichlet(const Tensor& concentrations, Source source) {
   require_floating("dirichlet", concentrations);
-  const Tensor logs = empty(concentrations.sizes(), concentrations.options().dtype(at::kFloat));
+  const at::ScalarType wide = c10::promoteTypes(concentrations.scalar_type(), at::kFloat);
+  const Tensor logs = empty(concentrations.sizes(), concentrations.options().dtype(wide));
   ops::log_of_gamma(gpu_of(logs), draw_for(logs, source), view_of(concentrations), view_of(logs));
   Tensor out = logs.softmax(-1).to(concentrations.scalar_type());
   AT_DISPATCH_FLOATING_TYPES_AND2(at::kHalf, at::kBFloat16, out.scalar_type(), "dirichlet", [&] {
@@ -163,9 +164,9 @@ Tensor& randperm_out(int64_t count, Source source, Tensor& out) {
 Tensor& multinomial_out(const Tensor& weights, int64_t count, bool replacement, Source source,
                         Tensor& out) {
   TORCH_CHECK(weights.dim() == 1 || weights.dim() == 2, "prob_dist must be 1 or 2 dim");
-  TORCH_CHECK(weights.is_floating_point(),
-              "multinomial only supports floating-point dtypes for input, got: ",
-              weights.scalar_type());
+  TORCH_CHECK(
+      weights.is_floating_point(),
+      "multinomial only supports floating-point dtypes for input, got: ", weights.scalar_type());
   TORCH_CHECK(out.scalar_type() == at::kLong,
               "multinomial expects Long tensor out, got: ", out.scalar_type());
   TORCH_CHECK(count > 0, "cannot sample n_sample <= 0 samples");

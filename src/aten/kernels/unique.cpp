@@ -75,8 +75,9 @@ Uniques unique_slices(const Tensor& self, int64_t dim, bool sorts, Wanted wanted
                 "Number of zero sized dimensions is more than one, so unique cannot be applied ");
     return {empty(self.sizes(), self.options()), no_indices(self), no_indices(self)};
   }
-  TORCH_CHECK(empty_dims == 0,
-              "There are 0 sized dimensions, and they aren't selected, so unique cannot be applied");
+  TORCH_CHECK(
+      empty_dims == 0,
+      "There are 0 sized dimensions, and they aren't selected, so unique cannot be applied");
   const Tensor rows = self.movedim(dim, 0).reshape({self.size(dim), -1});
   if (!sorts) return first_of_runs(self, dim, changes(rows).any(1), {}, wanted);
   const auto [ordered, order] = row_keys(rows).sort();

@@ -4,7 +4,8 @@ void main() {
   index_t row = thread_index();
   const index_t column = take_remainder(row, args.samples);
   const index_t first = row * args.categories;
-  const VALUE(sums) target = load(fractions, thread_index()) * load(sums, first + args.categories - 1);
+  const VALUE(sums) target =
+      load(fractions, thread_index()) * load(sums, first + args.categories - 1);
 
   index_t found = 0;
   for (index_t last = args.categories - 1; found < last;) {

@@ -1,7 +1,7 @@
 #include "ops/random/choice.h"
 
+#include "ops/assertion/assertion.h"
 #include "ops/random/parametric.h"
-#include "ops/random/require.h"
 #include "ops/scan/scan.h"
 #include "ops/sort/sort.h"
 
@@ -9,14 +9,14 @@ namespace pumice::ops {
 namespace {
 
 void require_weights(Device& device, const View& weights) {
-  require(device, weights, "a >= 0 && !isinf(a)",
-          "probability tensor contains either `inf`, `nan` or element < 0");
+  assert_each(device, weights, "x >= 0 && !isinf(x)",
+              "probability tensor contains either `inf`, `nan` or element < 0");
 }
 
 // `evidence` has an element for each row, which is zero only if all of the row's weights are.
 void require_some_weight(Device& device, const View& evidence) {
-  require(device, evidence, "a > 0",
-          "invalid multinomial distribution (sum of probabilities <= 0)");
+  assert_each(device, evidence, "x > 0",
+              "invalid multinomial distribution (sum of probabilities <= 0)");
 }
 
 }  // namespace

@@ -2,18 +2,22 @@
 // bits that no other uses.
 #include "ops/core/indexing.glsl"
 #include "ops/random/philox.glsl"
+#include "ops/random/variates.glsl"
 
 #ifdef COMPUTES_float16
-const float LEAST_NORMAL = 1.0 / (1u << 14);
+const T LEAST_NORMAL = 1.0 / (1u << 14);
+#elif defined(COMPUTES_float64)
+const T LEAST_NORMAL = 2.2250738585072014e-308lf;
 #else
-const float LEAST_NORMAL = uintBitsToFloat(0x00800000u);
+const T LEAST_NORMAL = uintBitsToFloat(0x00800000u);
 #endif
 
 const uint POSITION_BITS = 44;
 uint blocks_used = 0;
 
-uvec4 next_bits() {
-  return philox(args.seed, args.draw, uint64_t(blocks_used++) << POSITION_BITS | thread_index());
+Word next_word() {
+  const uint64_t block = uint64_t(blocks_used++) << POSITION_BITS | thread_index();
+  return word_of(philox(args.seed, args.draw, block), 0);
 }
 
 #include "ops/random/rejection.glsl"

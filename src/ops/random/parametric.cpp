@@ -1,16 +1,12 @@
 #include "ops/random/parametric.h"
 
+#include "ops/assertion/assertion.h"
 #include "ops/core/loop_nest.h"
-#include "ops/random/require.h"
 
 namespace pumice::ops {
 namespace {
 
 constexpr int64_t kOperationsPerSample = 500;
-
-void require_float32(const char* name, const View& parameters) {
-  if (parameters.dtype == DType::kFloat64) fail<Unsupported>(name, " has no kernel for float64");
-}
 
 // `expression` is GLSL, of the parameters `a` and `b`, and of the functions of rejection.glsl.
 void sample_each(Device& device, gpu::Name name, gpu::Name expression, Draw draw, const View& a,
@@ -39,28 +35,24 @@ void sample_each(Device& device, gpu::Name name, gpu::Name expression, Draw draw
 }  // namespace
 
 void poisson(Device& device, Draw draw, const View& rates, const View& out) {
-  require_float32("poisson", rates);
-  require(device, rates, "a >= 0", "invalid Poisson rate, expected rate to be non-negative");
+  assert_each(device, rates, "x >= 0", "invalid Poisson rate, expected rate to be non-negative");
   sample_each(device, "poisson", "poisson(a)", draw, rates, rates, out);
 }
 
 void binomial(Device& device, Draw draw, const View& trials, const View& chances, const View& out) {
-  require_float32("binomial", trials);
   sample_each(device, "binomial", "binomial(a, b)", draw, trials, chances, out);
 }
 
 void gamma(Device& device, Draw draw, const View& shapes, const View& out) {
-  require_float32("gamma", shapes);
   sample_each(device, "gamma", "math_maximum(gamma(a), LEAST_NORMAL)", draw, shapes, shapes, out);
 }
 
 void log_of_gamma(Device& device, Draw draw, const View& shapes, const View& out) {
-  require_float32("gamma", shapes);
   sample_each(device, "log_of_gamma", "log_of_gamma(a)", draw, shapes, shapes, out);
 }
 
 void race(Device& device, Draw draw, const View& weights, const View& out) {
-  sample_each(device, "race", "a / unit_exponential(next_bits().x)", draw, weights, weights, out);
+  sample_each(device, "race", "a / unit_exponential(next_word())", draw, weights, weights, out);
 }
 
 }  // namespace pumice::ops

@@ -1,5 +1,4 @@
-// Distributions whose parameters differ from element to element, and are broadcast to `out`. All
-// but the last throw Unsupported for float64.
+// Distributions whose parameters differ from element to element, and are broadcast to `out`.
 #pragma once
 
 #include "ops/random/random.h"

@@ -3,9 +3,9 @@
 #include <cmath>
 
 #include "gpu/arithmetic.h"
+#include "ops/assertion/assertion.h"
 #include "ops/core/loop_nest.h"
 #include "ops/elementwise/elementwise.h"
-#include "ops/random/require.h"
 
 namespace pumice::ops {
 namespace {
@@ -45,11 +45,10 @@ class Sampler : public Launch {
   int64_t run_;
 };
 
-// The distributions that need functions which only float32 has.
 void sample_scaled(Device& device, gpu::Name name, gpu::Name distribution, Draw draw,
                    double location, double scale, const View& out) {
-  if (out.dtype == DType::kFloat64) fail<Unsupported>(name.text(), " has no kernel for float64");
-  Sampler sampler(device, name, distribution, DType::kFloat32);
+  const DType dtype = is_float(out.dtype) ? computed_as(out.dtype) : DType::kFloat32;
+  Sampler sampler(device, name, distribution, dtype);
   sampler.set_value("location", location).set_value("scale", scale);
   sampler.fill(draw, out);
 }
@@ -97,7 +96,7 @@ void bernoulli(Device& device, Draw draw, double probability, const View& out) {
 void bernoulli(Device& device, Draw draw, const View& probabilities, const View& out) {
   static const ElementwiseOp& is_below = elementwise_op("lt");
   const DType dtype = computed_as(probabilities.dtype);
-  require(device, probabilities, "a >= 0 && a <= 1", "a probability is outside [0, 1]");
+  assert_each(device, probabilities, "x >= 0 && x <= 1", "a probability is outside [0, 1]");
   const Scratch chances(device, dtype, out.sizes);
   uniform(device, draw, 0, 1, chances.view());
   elementwise(device, is_below, dtype, {chances.view(), probabilities}, out);

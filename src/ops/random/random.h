@@ -15,7 +15,6 @@ struct Draw {
 // In [low, high), even after rounding to the dtype of `out`.
 void uniform(Device& device, Draw draw, double low, double high, const View& out);
 
-// These five throw Unsupported for float64.
 void normal(Device& device, Draw draw, double mean, double deviation, const View& out);
 void log_normal(Device& device, Draw draw, double mean, double deviation, const View& out);
 void cauchy(Device& device, Draw draw, double median, double scale, const View& out);

@@ -1,63 +1,61 @@
-// Samplers that call next_bits() as often as they need. Acceptance tests are arranged so that large
+// Samplers that call next_word() as often as they need. Acceptance tests are arranged so that large
 // terms do not cancel, which keeps them right in float32 for large parameters.
-#include "ops/random/variates.glsl"
 
 // Below this mean, counting events one by one is quick, and Hormann's constants do not hold.
-const float LARGE_MEAN = 10;
+const T LARGE_MEAN = 10;
 
 // No parameters, however strange, may hang the device.
 const uint MOST_ATTEMPTS = 200;
 
 // ln(k!) - (k ln k - k), for a whole number above 0.
-float log_factorial_excess(float k) {
-  const float inverse = 1 / k;
-  const float series = math_polynomial(inverse * inverse, 1.0 / 12, -1.0 / 360, 1.0 / 1260);
+T log_factorial_excess(T k) {
+  const T inverse = 1 / k;
+  const T series = math_polynomial(float(inverse * inverse), 1.0 / 12, -1.0 / 360, 1.0 / 1260);
   return k == 1 ? 1 : 0.5 * math_log(2 * HALF_TURN * k) + inverse * series;
 }
 
 // The logarithm of the Poisson probability of k, which is `excess` above the mean.
-float log_poisson(float k, float mean, float excess) {
+T log_poisson(T k, T mean, T excess) {
   return k == 0 ? -mean : excess - k * math_log1p(excess / mean) - log_factorial_excess(k);
 }
 
 // The hat of Hormann's transformed rejection: "The transformed rejection method for generating
 // Poisson random variables" and "The generation of binomial random variates" (1993).
 struct Hat {
-  float a;
-  float b;
-  float centre;
-  float squeeze;
+  T a;
+  T b;
+  T centre;
+  T squeeze;
 };
 
 struct Proposal {
-  float k;
-  float height;  // under the hat, but for a constant factor
+  T k;
+  T height;  // under the hat, but for a constant factor
   bool is_sure;
 };
 
 Proposal propose(Hat hat) {
-  const uvec4 bits = next_bits();
-  const float u = centred(bits.x);
-  const float v = above_zero(bits.y);
-  const float margin = 0.5 - abs(u);
+  const T u = centred(next_word());
+  const T v = above_zero(next_word());
+  const T margin = 0.5 - abs(u);
   // The whole part of a large centre is added last, or rounding would move samples up.
-  precise float k = floor(hat.centre) + floor((2 * hat.a / margin + hat.b) * u + fract(hat.centre));
+  precise T k = floor(hat.centre) + floor((2 * hat.a / margin + hat.b) * u + fract(hat.centre));
   return Proposal(k, v / (hat.a / (margin * margin) + hat.b), margin >= 0.07 && v <= hat.squeeze);
 }
 
-float poisson(float rate) {
+T poisson(T rate) {
   if (isnan(rate) || isinf(rate)) return rate;
   if (rate < LARGE_MEAN) {
     uint events = 0;
-    for (float time = 0; events < MOST_ATTEMPTS; ++events) {
-      time += unit_exponential(next_bits().x);
+    for (T time = 0; events < MOST_ATTEMPTS; ++events) {
+      time += unit_exponential(next_word());
       if (time > rate) break;
     }
     return events;
   }
-  const float b = 0.931 + 2.53 * math_sqrt(rate);
+  const T b = 0.931 + 2.53 * math_sqrt(rate);
   const Hat hat = Hat(0.02483 * b - 0.059, b, rate + 0.43, 0.9277 - 3.6224 / (b - 2));
-  const float scale = 1.1239 + 1.1328 / (b - 3.4);
+  const T scale = 1.1239 + 1.1328 / (b - 3.4);
   for (uint attempt = 0; attempt < MOST_ATTEMPTS; ++attempt) {
     const Proposal p = propose(hat);
     if (p.k < 0) continue;
@@ -67,71 +65,72 @@ float poisson(float rate) {
 }
 
 // But for a constant, a binomial probability is that of two Poisson counts with a given sum.
-float log_binomial(float k, float trials, float mean) {
+T log_binomial(T k, T trials, T mean) {
   return log_poisson(k, mean, k - mean) + log_poisson(trials - k, trials - mean, mean - k);
 }
 
 // For a chance of at most a half.
-float rarer_outcomes(float trials, float chance) {
-  const float mean = trials * chance;
+T rarer_outcomes(T trials, T chance) {
+  const T mean = trials * chance;
   if (mean < LARGE_MEAN) {
-    const float gap = -1 / math_log1p(-chance);
+    const T gap = -1 / math_log1p(-chance);
     uint successes = 0;
-    for (float used = 0; successes < MOST_ATTEMPTS; ++successes) {
-      used += floor(gap * unit_exponential(next_bits().x)) + 1;
+    for (T used = 0; successes < MOST_ATTEMPTS; ++successes) {
+      used += floor(gap * unit_exponential(next_word())) + 1;
       if (used > trials) break;
     }
     return successes;
   }
-  const float deviation = math_sqrt(mean * (1 - chance));
-  const float b = 1.15 + 2.53 * deviation;
+  const T deviation = math_sqrt(mean * (1 - chance));
+  const T b = 1.15 + 2.53 * deviation;
   const Hat hat = Hat(0.0248 * b + 0.01 * chance - 0.0873, b, mean + 0.5, 0.92 - 4.2 / b);
-  const float scale = (2.83 + 5.1 / b) * deviation;
-  const float mode = floor(mean + chance);
-  const float peak = log_binomial(mode, trials, mean);
+  const T scale = (2.83 + 5.1 / b) * deviation;
+  const T mode = floor(mean + chance);
+  const T peak = log_binomial(mode, trials, mean);
   for (uint attempt = 0; attempt < MOST_ATTEMPTS; ++attempt) {
     const Proposal p = propose(hat);
     if (p.k < 0 || p.k > trials) continue;
-    if (p.is_sure || math_log(p.height * scale) <= log_binomial(p.k, trials, mean) - peak) return p.k;
+    if (p.is_sure || math_log(p.height * scale) <= log_binomial(p.k, trials, mean) - peak)
+      return p.k;
   }
   return mode;
 }
 
-float binomial(float trials, float chance) {
+T binomial(T trials, T chance) {
   if (trials <= 0 || chance <= 0) return 0;
   if (chance >= 1) return trials;
   if (isnan(trials) || isnan(chance)) return NAN;
-  const float rarer = rarer_outcomes(trials, min(chance, 1 - chance));
+  const T rarer = rarer_outcomes(trials, min(chance, 1 - chance));
   return chance <= 0.5 ? rarer : trials - rarer;
 }
 
 // Marsaglia and Tsang, "A simple method for generating gamma variables" (2000). The sample is the
 // result times e^exponent, which is 1 unless the shape is below 1.
-float gamma_in_parts(float shape, out float exponent) {
-  exponent = shape < 1 ? -unit_exponential(next_bits().x) / shape : 0;
-  const float d = (shape < 1 ? shape + 1 : shape) - 1.0 / 3;
+T gamma_in_parts(T shape, out T exponent) {
+  exponent = shape < 1 ? -unit_exponential(next_word()) / shape : 0;
+  const T d = (shape < 1 ? shape + 1 : shape) - T(1) / 3;
   if (isnan(d) || isinf(d)) return d;
-  const float c = 1 / (3 * math_sqrt(d));
+  const T c = 1 / (3 * math_sqrt(d));
   for (uint attempt = 0; attempt < MOST_ATTEMPTS; ++attempt) {
-    const uvec4 bits = next_bits();
-    const float x = unit_normals(bits.x, bits.y).x;
-    const float y = c * x;
+    T x, unused;
+    unit_normals(next_word(), next_word(), x, unused);
+    const T y = c * x;
     if (y <= -1) continue;
-    const float bound = 0.5 * x * x + d * (3 * (math_log1p(y) - y) - y * y * (3 + y));
-    if (-unit_exponential(bits.z) < bound) return d * (1 + y) * (1 + y) * (1 + y);
+    const T bound = 0.5 * x * x + d * (3 * (math_log1p(y) - y) - y * y * (3 + y));
+    if (-unit_exponential(next_word()) < bound) return d * (1 + y) * (1 + y) * (1 + y);
   }
   return d;
 }
 
-float gamma(float shape) {
-  float exponent;
-  const float factor = gamma_in_parts(shape, exponent);
+T gamma(T shape) {
+  T exponent;
+  const T factor = gamma_in_parts(shape, exponent);
   return factor * math_exp(exponent);
 }
 
 // Finite even for a shape of 0.
-float log_of_gamma(float shape) {
-  float exponent;
-  const float factor = gamma_in_parts(shape, exponent);
+T log_of_gamma(T shape) {
+  T exponent;
+  const T factor = gamma_in_parts(shape, exponent);
   return math_log(factor) + max(exponent, -MATH_HUGE);
 }

@@ -20,7 +20,8 @@
 uint member() { return bitfieldExtract(local_index(), args.spacing_bits, args.team_bits); }
 
 index_t position_of(index_t batch, uint step) {
-  return batch + (IS_ACROSS != 0 ? member() * STEPS + step : step * step_length() + member() * ALONG);
+  return batch +
+         (IS_ACROSS != 0 ? member() * STEPS + step : step * step_length() + member() * ALONG);
 }
 
 void load_batch(index_t row_start, index_t batch, out State states[STEPS][RUN]) {
@@ -32,7 +33,8 @@ void load_batch(index_t row_start, index_t batch, out State states[STEPS][RUN]) 
     const index_t position = position_of(batch, step);
     UNROLLED(lane, RUN) {
       const T x = CASTS != 0 ? ROUNDED(COMPUTE_DTYPE, runs[step][lane]) : T(runs[step][lane]);
-      states[step][lane] = position < args.row_length ? STATE(x, position + lane % ALONG) : identity();
+      states[step][lane] =
+          position < args.row_length ? STATE(x, position + lane % ALONG) : identity();
     }
   }
 }
@@ -52,9 +54,10 @@ void main() {
   for (index_t batch = slice_begin(share); batch < slice_end(share); batch += batch_length()) {
     State states[STEPS][RUN];
     load_batch(src_start, batch, states);
-    UNROLLED(chain, CHAINS) UNROLLED(link, LINKS) {
-      sums[ROW_OF(chain)] = combine(sums[ROW_OF(chain)], LINK(states, chain, link));
-    }
+    UNROLLED(chain, CHAINS)
+      UNROLLED(link, LINKS) {
+        sums[ROW_OF(chain)] = combine(sums[ROW_OF(chain)], LINK(states, chain, link));
+      }
   }
   scan_team(sums, before);
   if (!share.leads || share.is_spare) return;

@@ -12,16 +12,16 @@ T element(index_t position) {
 }
 
 // Declares `found`: the first position whose element, named `y`, does not meet the condition.
-#define BISECT(found, condition)                            \
-  index_t found = 0;                                        \
-  for (index_t end = args.row_length; found < end;) {       \
-    const index_t middle = found + (end - found) / 2;       \
-    const T y = element(middle);                            \
-    if (condition) {                                        \
-      found = middle + 1;                                   \
-    } else {                                                \
-      end = middle;                                         \
-    }                                                       \
+#define BISECT(found, condition)                      \
+  index_t found = 0;                                  \
+  for (index_t end = args.row_length; found < end;) { \
+    const index_t middle = found + (end - found) / 2; \
+    const T y = element(middle);                      \
+    if (condition) {                                  \
+      found = middle + 1;                             \
+    } else {                                          \
+      end = middle;                                   \
+    }                                                 \
   }
 
 // As in PyTorch, a NaN on either side sends the search to the right.

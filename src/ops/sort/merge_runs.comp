@@ -52,7 +52,8 @@ void main() {
   Entry entries[ITEMS];
   UNROLLED(item, ITEMS) {
     const uint place = min(item * THREADS + thread, count - 1);
-    entries[item] = get(row, place + (place < from_a ? a.begin + in_a.x : b.begin + skipped - in_a.y));
+    entries[item] =
+        get(row, place + (place < from_a ? a.begin + in_a.x : b.begin + skipped - in_a.y));
   }
   UNROLLED(item, ITEMS) set_entry(item * THREADS + thread, entries[item]);
   barrier();

@@ -17,13 +17,14 @@ void sort_own_entries() {
   const uint first = gl_LocalInvocationID.x * ITEMS;
   Entry own[ITEMS];
   UNROLLED(item, ITEMS) own[item] = entry_at(first + item);
-  UNROLLED(pass, ITEMS) UNROLLED(item, ITEMS - 1) {
-    if (item % 2 == pass % 2 && own[item].key > own[item + 1].key) {
-      const Entry later = own[item];
-      own[item] = own[item + 1];
-      own[item + 1] = later;
+  UNROLLED(pass, ITEMS)
+    UNROLLED(item, ITEMS - 1) {
+      if (item % 2 == pass % 2 && own[item].key > own[item + 1].key) {
+        const Entry later = own[item];
+        own[item] = own[item + 1];
+        own[item + 1] = later;
+      }
     }
-  }
   UNROLLED(item, ITEMS) set_entry(first + item, own[item]);
 }
 
@@ -38,7 +39,8 @@ void merge_pairs(int run_bits) {
   Entry merged[ITEMS];
   if (has_work) merge(Run(begin, count), Run(begin + (1u << run_bits), count), skipped, merged);
   barrier();
-  if (has_work) UNROLLED(item, ITEMS) set_entry(begin + skipped + item, merged[item]);
+  if (has_work)
+    UNROLLED(item, ITEMS) set_entry(begin + skipped + item, merged[item]);
   barrier();
 }
 

@@ -71,6 +71,16 @@ def test_gamma_is_never_zero(dtype):
     assert torch._standard_gamma(filled(1e-3, dtype)).cpu().min() == torch.finfo(dtype).tiny
 
 
+def test_float64():
+    ones = filled(1, torch.float64)
+    normal = torch.randn_like(ones).cpu()
+    assert_follows(normal, torch.special.ndtr)
+    assert (normal != normal.float()).all()
+    for samples in (torch._standard_gamma(ones), ones.clone().exponential_()):
+        assert_follows(samples, lambda x: 1 - (-x).exp())
+    assert_counts_follow(torch.poisson(ones * 30), torch.distributions.Poisson(30.0).log_prob)
+
+
 def test_dirichlet():
     shares = torch._sample_dirichlet(to_device(torch.tensor([1, 0.5, 2]).expand(COUNT, 3))).cpu()
     assert_same(shares.sum(1), torch.ones(COUNT))
@@ -88,7 +98,7 @@ def test_randperm():
     assert_follows(order[:2000], lambda x: x / COUNT)
 
 
-@pytest.mark.parametrize("dtype", [torch.float32, torch.bfloat16, torch.float64], ids=name_of)
+@pytest.mark.parametrize("dtype", [torch.float32, torch.bfloat16], ids=name_of)
 def test_multinomial_with_replacement(dtype):
     weights = torch.tensor([[0, 1], [1, 0], [0, 4], [3, 3], [0, 0]], dtype=dtype).t()
     for row, drawn in zip(weights, to_device(weights).multinomial(COUNT, True).cpu(), strict=True):

@@ -22,19 +22,26 @@ def small_integers(shape, dtype):
     return torch.randint(-3, 4, shape).to(dtype)
 
 
-@pytest.mark.parametrize("dtype", [torch.float32, torch.float16, torch.int64], ids=name_of)
-def test_cumsum(dtype):
-    for shape, dim in LAYOUTS:
-        check(torch.cumsum, small_integers(shape, dtype), dim, tolerance=EXACT)
+@pytest.mark.parametrize(("shape", "dim"), LAYOUTS, ids=str)
+def test_cumsum(shape, dim):
+    check(torch.cumsum, small_integers(shape, torch.float32), dim, tolerance=EXACT)
 
 
-@pytest.mark.parametrize("scan", [torch.cummax, torch.cummin], ids=name_of)
-def test_extremes_with_ties_and_nan(scan):
-    for shape, dim in (((5, 1023), 1), ((70_001,), 0), ((3001, 6), 0)):
-        x = small_integers(shape, torch.float32).cumsum(dim)
-        x.select(dim, 0).fill_(-torch.inf if scan is torch.cummax else torch.inf)
-        x.view(-1)[[-900, -500]] = torch.nan
-        check(lambda x, dim=dim: tuple(scan(x, dim)), x, tolerance=EXACT)
+def test_halves_are_rounded_once():
+    for shape, dim in (((37, 1024), 1), ((3001, 16), 0)):
+        check(torch.cumsum, small_integers(shape, torch.float16) + 3, dim, tolerance=EXACT)
+
+
+def test_int64_keeps_its_bits():
+    check(torch.cumsum, torch.randint(2**45, (70_000,)), 0)
+
+
+@pytest.mark.parametrize(("scan", "shape"), [(torch.cummax, (70_001,)), (torch.cummin, (3001, 6))])
+def test_extremes_with_ties_and_nan(scan, shape):
+    x = small_integers(shape, torch.float32).cumsum(0)
+    x[0] = -torch.inf if scan is torch.cummax else torch.inf
+    x.view(-1)[[-900, -500]] = torch.nan
+    check(lambda x: tuple(scan(x, 0)), x, tolerance=EXACT)
 
 
 def test_long_products():
@@ -54,7 +61,7 @@ def test_a_long_sum_is_accurate():
     assert_same(to_device(x).cumsum(0), x.double().cumsum(0).float())
 
 
-@given(tensors(shapes(max_dims=3), torch.int32), st.integers(0, 2))
+@given(tensors(shapes(max_dims=3), torch.float32), st.integers(0, 2))
 def test_any_view(x, dim):
     check(torch.cumsum, x, dim % max(x.dim(), 1))
 

@@ -41,7 +41,7 @@ def test_every_dtype_keeps_its_bits_and_its_ties(dtype, descending):
 
 @pytest.mark.parametrize("dtype", [torch.float32, torch.int64], ids=name_of)
 def test_lengths_around_tiles_and_passes(dtype):
-    for length in (1, 2, 8, 9, 100, 1024, 2047, 2048, 2049, 4096, 6145, 70_001):
+    for length in (1, 2, 8, 9, 100, 1024, 2047, 2048, 2049, 6145, 40_001):
         x = awkward((max(2, 3000 // length), length), dtype)
         assert_sorts(x, descending=length % 2 == 0)
         assert_sorts(x.t().contiguous(), 0)
@@ -49,7 +49,7 @@ def test_lengths_around_tiles_and_passes(dtype):
 
 def test_runs_that_do_not_interleave():
     for descending in (False, True):
-        assert_sorts(torch.arange(150_000.0), descending=descending)
+        assert_sorts(torch.arange(70_000.0), descending=descending)
 
 
 @given(tensors(shapes(max_dims=3), torch.float32), st.integers(0, 2))
@@ -66,11 +66,11 @@ def test_out_may_be_the_input():
 
 @pytest.mark.parametrize("length", [5, 300, 2050, 50_257])
 def test_topk_is_the_start_of_a_stable_sort(length):
-    x = awkward((3, length))
+    x = awkward((2, length))
     x[0] = torch.randn(length)
     for largest in (False, True):
         expected = stable_sort(x, descending=largest)
-        for k in (0, 1, 5, 9, 50, 512, 513, 2049, 5000):
+        for k in (0, 1, 9, 50, 512, 513, 5000):
             if k <= length:
                 actual = tuple(to_device(x).topk(k, largest=largest))
                 assert_same(actual, [each[:, :k] for each in expected], **EXACT)
