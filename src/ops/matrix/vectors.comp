@@ -14,48 +14,50 @@ const uint STEP_RUNS = IS_ALONG_DEPTH != 0 ? LINES : 1;
 index_t vector_starts[VECTORS];
 index_t run_starts[STEP_RUNS];
 
-void load_vector(uint vector, index_t k, out T values[STEP_DEPTH]) {
+// Past the end of the depth, both factors are zeros.
+void load_vector(uint vector, index_t k, bool exists, out T values[STEP_DEPTH]) {
 #if VECTORS_HAVE_RUNS
-  load_run(vectors, vector_starts[vector] + k, values);
+  const uvec4 words = exists ? load_words(vectors, vector_starts[vector] + k, RUN) : uvec4(0);
+  UNROLLED(i, RUN) values[i] = decode_lane(vectors, words, i);
 #else
   UNROLLED(i, STEP_DEPTH) {
-    values[i] = load(vectors, vector_starts[vector] + (k + i) * args.vector_strides[2]);
+    const index_t offset = vector_starts[vector] + (k + i) * args.vector_strides[2];
+    values[i] = exists ? load(vectors, offset) : T(0);
   }
 #endif
 }
 
-uvec4 load_matrix(uint run, index_t k) {
-  return load_words(matrix, run_starts[run] + (STEP_DEPTH > 1 ? k : k * args.matrix_strides[2]),
-                    RUN);
+uvec4 load_matrix(uint run, index_t k, bool exists) {
+  const index_t offset = run_starts[run] + (STEP_DEPTH > 1 ? k : k * args.matrix_strides[2]);
+  return exists ? load_words(matrix, offset, RUN) : uvec4(0);
 }
 
-void add_step(index_t k, uvec4 runs[STEP_RUNS]) {
+void add_step(index_t k, bool exists, uvec4 runs[STEP_RUNS]) {
   UNROLLED(vector, VECTORS) {
     T values[STEP_DEPTH];
-    load_vector(vector, k, values);
+    load_vector(vector, k, exists, values);
     UNROLLED(line, LINES) {
       UNROLLED(i, STEP_DEPTH) {
-        const T element = IS_ALONG_DEPTH != 0 ? decode_lane(matrix, runs[line % STEP_RUNS], i)
-                                              : decode_lane(matrix, runs[0], line);
+        const T element =
+            decode_lane(matrix, runs[line % STEP_RUNS], IS_ALONG_DEPTH != 0 ? i : line);
         sums[vector * LINES + line] += values[i] * element;
       }
     }
   }
 }
 
-void sum_over_depth(index_t k, index_t end_k) {
+void sum_over_depth(index_t first_k, index_t end_k) {
   const index_t spacing = uint(args.team_size) * STEP_DEPTH;
-  for (; k + (STEPS - 1) * spacing < end_k; k += STEPS * spacing) {
+  for (; first_k < end_k; first_k += STEPS * spacing) {
     uvec4 runs[STEPS][STEP_RUNS];
     UNROLLED(step, STEPS) {
-      UNROLLED(run, STEP_RUNS) runs[step][run] = load_matrix(run, k + step * spacing);
+      const index_t k = first_k + step * spacing;
+      UNROLLED(run, STEP_RUNS) runs[step][run] = load_matrix(run, k, k < end_k);
     }
-    UNROLLED(step, STEPS) add_step(k + step * spacing, runs[step]);
-  }
-  for (; k < end_k; k += spacing) {
-    uvec4 runs[STEP_RUNS];
-    UNROLLED(run, STEP_RUNS) runs[run] = load_matrix(run, k);
-    add_step(k, runs);
+    UNROLLED(step, STEPS) {
+      const index_t k = first_k + step * spacing;
+      add_step(k, k < end_k, runs[step]);
+    }
   }
 }
 

@@ -14,7 +14,7 @@ constexpr int64_t kMostRun = 8;
 // The lines that share each load of a vector, where a run goes along the depth.
 constexpr int64_t kLinesAlongDepth = 4;
 
-// Of the matrix, by each thread.
+// Of the matrix, by each thread. With many vectors, registers leave room for half as many.
 constexpr int64_t kLoadsInFlight = 8;
 
 // Teams grow until a compute unit has this many threads.
@@ -49,7 +49,8 @@ Plan make_plan(const Device& device, const View& matrix, const Output& out, int6
   const bool has_runs = has_whole_runs(matrix, plan.is_along_depth ? 2 : 1);
   plan.run = has_runs ? std::min(widest_run(matrix.dtype), kMostRun) : 1;
   plan.lines = !plan.is_along_depth ? plan.run : out.columns() == 1 ? 1 : kLinesAlongDepth;
-  plan.steps = kLoadsInFlight / (plan.is_along_depth ? plan.lines : 1);
+  const int64_t loads = 2 * out.rows() > kMostVectors ? kLoadsInFlight / 2 : kLoadsInFlight;
+  plan.steps = loads / (plan.is_along_depth ? plan.lines : 1);
   plan.blocks = divide_up(out.columns(), plan.lines);
 
   const int64_t teams = out.batches() * plan.blocks;

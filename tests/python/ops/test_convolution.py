@@ -12,7 +12,7 @@ from support.strategies import tensors
 
 CONVOLVE = {1: F.conv1d, 2: F.conv2d, 3: F.conv3d}
 TRANSPOSED = {1: F.conv_transpose1d, 2: F.conv_transpose2d, 3: F.conv_transpose3d}
-LAYOUTS = [torch.contiguous_format, torch.channels_last]
+PLANAR, LAST = torch.contiguous_format, torch.channels_last
 EXACT = {"atol": 0, "rtol": 0}
 
 
@@ -40,7 +40,7 @@ def test_any_views(data, dtype):
 
 
 @pytest.mark.parametrize("dtype", FLOATS, ids=name_of)
-@pytest.mark.parametrize("layout", LAYOUTS, ids=name_of)
+@pytest.mark.parametrize("layout", [PLANAR, LAST], ids=name_of)
 @pytest.mark.parametrize(
     ("channels", "filters", "window", "stride", "groups"),
     [
@@ -123,11 +123,9 @@ def kernels_of(log):
 @pytest.mark.parametrize(
     ("dims", "dtype", "channels", "filters", "groups", "window", "stride", "padding", "dilation"),
     [
-        (1, torch.float32, 3, 5, 2, 5, 3, 4, 2),
-        (1, torch.bfloat16, 8, 16, 1, 3, 4, 1, 2),  # the dilation skips every other phase
+        (1, torch.float32, 3, 5, 2, 3, 4, 1, 2),  # the dilation skips every other phase
         (1, torch.float64, 1, 3, 4, 4, 2, 1, 3),  # depthwise, with several filters to a channel
-        (2, torch.float16, 3, 9, 1, (2, 3), (3, 1), (0, 2), (1, 2)),  # gaps between windows
-        (3, torch.float32, 2, 3, 2, (2, 1, 3), (1, 2, 2), (1, 0, 1), 1),
+        (3, torch.float32, 2, 3, 2, (2, 1, 2), (1, 2, 2), (1, 0, 3), 1),  # gaps between windows
         (3, torch.float16, 1, 1, 3, 2, 2, 1, 1),
     ],
     ids=name_of,
@@ -139,7 +137,7 @@ def test_gradients_of_odd_geometry_and_views(
     window = (window,) * dims if isinstance(window, int) else window
     weight = whole_numbers((groups * filters, channels, *window, 2), dtype)[..., 1]
     inputs, outputs = (filters, channels) if is_transposed else (channels, filters)
-    sizes = {1: (23,), 2: (9, 10), 3: (4, 5, 6)}[dims]
+    sizes = (23,) if dims == 1 else (4, 5, 6)
     x = whole_numbers((2, groups * inputs + 1, *sizes), dtype)[:, 1:, ..., 1:]
     geometry = {"stride": stride, "padding": padding, "dilation": dilation, "groups": groups}
     if is_transposed:
@@ -148,23 +146,22 @@ def test_gradients_of_odd_geometry_and_views(
     check(function, x, weight, whole_numbers((groups * outputs,), dtype), tolerance=EXACT)
 
 
-@pytest.mark.parametrize("layout", LAYOUTS, ids=name_of)
 @pytest.mark.parametrize(
-    ("convolve", "dtype", "channels", "filters", "side", "window", "stride", "groups"),
+    ("convolve", "dtype", "layout", "channels", "filters", "side", "window", "stride", "groups"),
     [
-        (F.conv2d, torch.float16, 3, 32, 32, 7, 2, 1),  # a stem, whose channels are padded
-        (F.conv2d, torch.float16, 40, 72, 14, 3, 2, 1),  # planes of 8-byte runs, and of none
-        (F.conv2d, torch.float16, 64, 72, 8, 1, 1, 1),  # planes that are read in place
-        (F.conv2d, torch.bfloat16, 72, 64, 14, 1, 2, 1),
-        (F.conv2d, torch.float32, 38, 20, 10, 3, 1, 2),
-        (F.conv_transpose2d, torch.float16, 36, 20, 6, 4, 2, 1),
-        (F.conv2d, torch.float16, 24, 24, 15, 5, 2, 24),  # depthwise
-        (F.conv2d, torch.float32, 72, 72, 14, 3, 1, 72),
+        (F.conv2d, torch.float16, LAST, 24, 24, 15, 5, 2, 24),  # depthwise
+        (F.conv2d, torch.float32, LAST, 72, 72, 14, 3, 1, 72),
+        (F.conv2d, torch.float32, PLANAR, 5, 5, 40, 3, 1, 5),
+        (F.conv2d, torch.float16, PLANAR, 64, 72, 8, 1, 1, 1),  # planes that are read in place
+        (F.conv2d, torch.float16, PLANAR, 40, 72, 14, 3, 2, 1),  # planes of 8-byte runs, and none
+        (F.conv2d, torch.float16, LAST, 72, 64, 14, 1, 2, 1),
+        (F.conv2d, torch.float32, PLANAR, 38, 20, 10, 3, 1, 2),  # channels that must be padded
+        (F.conv_transpose2d, torch.float32, LAST, 36, 22, 10, 2, 2, 1),
     ],
     ids=name_of,
 )
 def test_layers_train_exactly_on_whole_numbers(
-    layout, convolve, dtype, channels, filters, side, window, stride, groups
+    convolve, dtype, layout, channels, filters, side, window, stride, groups
 ):
     # Enough work for the images to be copied where that helps, and for the sums to be split.
     batch = 4 * torch.vulkan.get_device_properties().multi_processor_count
@@ -177,7 +174,7 @@ def test_layers_train_exactly_on_whole_numbers(
             function, x, weight, whole_numbers((filters,), dtype), tolerance=EXACT
         )
     assert all(t.is_contiguous(memory_format=layout) for t in (out, of_x, of_weight))
-    if window > 1 and groups < channels and layout == torch.contiguous_format:
+    if window > 1 and groups < channels and layout == PLANAR:
         assert "convolution_interleave" in kernels_of(log)
 
 

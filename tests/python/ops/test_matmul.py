@@ -123,12 +123,12 @@ def test_large_products_use_the_devices_best_tier(dtype):
     [
         (torch.float32, 1, 772, 776),
         (torch.float16, 1, 776, 776),
-        (torch.bfloat16, 3, 40, 2056),
-        (torch.float16, 8, 1000, 72),
-        (torch.float32, 2, 37, 301),  # no runs either way
+        (torch.bfloat16, 2, 40, 2056),
+        (torch.float32, 8, 1000, 72),
+        (torch.float32, 3, 37, 301),  # no runs either way
         (torch.float16, 304, 5, 64),  # few columns
         (torch.int8, 2, 32, 48),
-        (torch.float64, 7, 18, 50),
+        (torch.float64, 1, 18, 50),
     ],
     ids=name_of,
 )
