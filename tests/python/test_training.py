@@ -78,6 +78,7 @@ def test_the_profiler_gives_each_operator_the_time_of_its_kernels():
     assert "VULKAN" in profiler.key_averages().table(sort_by="self_device_time_total")
 
 
+@pytest.mark.filterwarnings("ignore:.*Profiler clears events")
 def test_the_profiler_follows_a_schedule(tmp_path):
     x, counts = torch.ones(2**20, device="vulkan"), []
 

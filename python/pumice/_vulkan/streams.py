@@ -6,7 +6,7 @@ import contextlib
 
 import torch
 
-from pumice._vulkan.devices import DeviceLike, existing_index
+from pumice._vulkan.devices import DeviceLike, device, existing_index
 
 
 class _OnVulkan(type):
@@ -56,4 +56,5 @@ def set_stream(stream: torch.Stream | None) -> None:
 
 def stream(stream: torch.Stream | None) -> contextlib.AbstractContextManager[object]:
     """A context in which the stream's device is current. None changes nothing."""
-    return contextlib.nullcontext() if stream is None else stream
+    # Entering the stream itself would do nothing, since it is already its device's current one.
+    return contextlib.nullcontext() if stream is None else device(stream.device)

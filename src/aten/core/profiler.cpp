@@ -24,10 +24,9 @@ class Timeline {
     return last_mark_ - first_mark_ - (marks_ - 1);
   }
 
-  void close() {
+  // A fault that closing brings to light is kept in `fault`, so that it leaves no log open.
+  void close(std::exception_ptr& fault) {
     const size_t count = kernels_so_far();
-    // A fault that closing brings to light must leave no log open.
-    std::exception_ptr fault;
     std::vector<gpu::LogEntry> entries;
     for (; marks_ > 0; --marks_) {
       try {
@@ -36,7 +35,7 @@ class Timeline {
         fault = std::current_exception();
       }
     }
-    if (fault) std::rethrow_exception(fault);
+    if (fault) return;
     if (entries.size() < count) {
       TORCH_WARN("GPU times are left out, because pumice.profile() ran inside torch.profiler");
       return;
@@ -94,7 +93,9 @@ class Stubs final : public torch::profiler::impl::ProfilerStubs {
     const std::shared_ptr<Timelines> timelines = std::move(timelines_);
     lock.unlock();
     if (timelines == nullptr) return;
-    for (Timeline& timeline : *timelines) timeline.close();
+    std::exception_ptr fault;
+    for (Timeline& timeline : *timelines) timeline.close(fault);
+    if (fault) std::rethrow_exception(fault);
   }
 
   void record(c10::DeviceIndex* device, ProfilerVoidEventStub* stub,
