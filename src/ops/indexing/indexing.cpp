@@ -5,6 +5,7 @@
 #include "gpu/arithmetic.h"
 #include "ops/elementwise/elementwise.h"
 #include "ops/indexing/places.h"
+#include "ops/sort/sort.h"
 
 namespace pumice::ops {
 namespace {
@@ -66,11 +67,57 @@ void combine_atomically(Device& device, const View& table, const Selection& sele
       .run_threads(bands * width);
 }
 
+// Whole slices are sorted by where they go, so an embedding's gradient sorts one key for each
+// token.
+void combine_in_order(Device& device, const View& table, const Selection& selection,
+                      const View& source, Combine combine, Scalar alpha) {
+  Places places(device, table, selection);
+  std::array inner{source, places.walk()};
+  View outer = source;
+  for (int dim = 0; dim < source.rank(); ++dim) {
+    if (places.is_slice_dim(dim)) {
+      places.drop(dim);
+      outer.sizes[dim] = 1;
+    } else {
+      inner[0].sizes[dim] = inner[1].sizes[dim] = 1;
+    }
+  }
+  const int64_t slices = outer.count();
+  const bool is_small = places.extent() <= std::numeric_limits<int32_t>::max();
+  const DType key = is_small ? DType::kInt32 : DType::kInt64;
+  const Scratch offsets(device, key, {slices});
+  const Scratch sorted(device, key, {slices});
+  const Scratch order(device, DType::kInt64, {slices});
+  places.write_offsets(View::contiguous(offsets.view().data, key, outer.sizes));
+  sort(device, offsets.view(), 0, Direction::kAscending, sorted.view(), order.view());
+
+  const LoopNest within(inner);
+  const LoopNest across({&outer, 1}, LoopNest::Order::kLogical);
+  Launch launch(device, "ops/indexing/in_order.comp");
+  bind_source(launch, table.dtype, source, combine, alpha)
+      .read("offsets", sorted.view())
+      .read("order", order.view())
+      .update("table", table)
+      .set_index("extent", places.extent())
+      .set_index("slices", slices)
+      .set_divisor("slice_elements", within.count())
+      .set_divisors("inner_sizes", within.sizes())
+      .set_indices("dense_inner_strides", within.strides(0))
+      .set_indices("table_inner_strides", within.strides(1))
+      .set_divisors("outer_sizes", across.sizes())
+      .set_indices("dense_outer_strides", across.strides(0))
+      .run_threads(source.count());
+}
+
 // The table's dtype is one that shaders compute in. A mean is left as a sum.
 void accumulate(Device& device, const View& table, const Selection& selection, const View& source,
                 const ScatterOptions& options) {
   const Combine combine = options.combine == Combine::kMean ? Combine::kSum : options.combine;
   if (!options.includes_table) scatter(device, table, selection, identity_of(combine, table.dtype));
+  const bool has_atomics = bytes_of(table.dtype) == 4 || device.capabilities().int64_atomics;
+  if (!has_atomics || (options.is_ordered && is_float(table.dtype))) {
+    return combine_in_order(device, table, selection, source, combine, options.alpha);
+  }
   combine_atomically(device, table, selection, source, combine, options.alpha);
 }
 
@@ -106,9 +153,12 @@ void scatter(Device& device, const View& table, const Selection& selection, cons
              const ScatterOptions& options) {
   if (selection.sizes.product() == 0) return;
   const View dense = source.broadcast_to(selection.sizes);
-  if (options.is_ordered && source.count() > 1) fail<Unsupported>("atomics have no order");
   if (options.combine == Combine::kReplace) {
-    return move(device, table, selection, dense, Way::kToTable);
+    // Copies of one element need no order.
+    if (!options.is_ordered || source.count() == 1) {
+      return move(device, table, selection, dense, Way::kToTable);
+    }
+    return combine_in_order(device, as_bits(table), selection, as_bits(dense), options.combine, 1);
   }
   if (table.dtype == DType::kFloat64 && !device.capabilities().float64) {
     fail<Unsupported>(device.info().name, " cannot compute in float64");
