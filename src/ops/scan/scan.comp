@@ -17,20 +17,19 @@
 
 #include "ops/scan/states.glsl"
 
-uint member() { return bitfieldExtract(local_index(), args.spacing_bits, args.team_bits); }
-
-index_t position_of(index_t batch, uint step) {
-  return batch +
-         (IS_ACROSS != 0 ? member() * STEPS + step : step * step_length() + member() * ALONG);
+index_t position_of(Share share, index_t batch, uint step) {
+  return batch + (IS_ACROSS != 0 ? share.member * STEPS + step
+                                 : step * step_length() + share.member * ALONG);
 }
 
-void load_batch(index_t row_start, index_t batch, out State states[STEPS][RUN]) {
+void load_batch(Share share, index_t row_start, index_t batch, out State states[STEPS][RUN]) {
   VALUE(src) runs[STEPS][RUN];
   UNROLLED(step, STEPS) {
-    load_run(src, row_start + within_row(position_of(batch, step)) * args.src_stride, runs[step]);
+    load_run(src, row_start + within_row(position_of(share, batch, step)) * args.src_stride,
+             runs[step]);
   }
   UNROLLED(step, STEPS) {
-    const index_t position = position_of(batch, step);
+    const index_t position = position_of(share, batch, step);
     UNROLLED(lane, RUN) {
       const T x = CASTS != 0 ? ROUNDED(COMPUTE_DTYPE, runs[step][lane]) : T(runs[step][lane]);
       states[step][lane] =
@@ -53,7 +52,7 @@ void main() {
   UNROLLED(chain, CHAINS) sums[chain] = identity();
   for (index_t batch = slice_begin(share); batch < slice_end(share); batch += batch_length()) {
     State states[STEPS][RUN];
-    load_batch(src_start, batch, states);
+    load_batch(share, src_start, batch, states);
     UNROLLED(chain, CHAINS)
       UNROLLED(link, LINKS) {
         sums[ROW_OF(chain)] = combine(sums[ROW_OF(chain)], LINK(states, chain, link));
@@ -74,7 +73,7 @@ void main() {
 void begin_slice(Share share, out State carried[CHAINS]) {
   UNROLLED(chain, CHAINS) carried[chain] = identity();
 #if READS_TOTALS
-  for (index_t slice = member(); slice < share.slice; slice += 1u << args.team_bits) {
+  for (index_t slice = share.member; slice < share.slice; slice += 1u << args.team_bits) {
     UNROLLED(row, ACROSS) {
       const index_t at = slice * args.row_count + share.row + row;
       const State total = STATE(load(totals, at), index_t(load(total_positions, at)));
@@ -121,10 +120,10 @@ void main() {
   begin_slice(share, carried);
   for (index_t batch = slice_begin(share); batch < slice_end(share); batch += batch_length()) {
     State states[STEPS][RUN];
-    load_batch(src_start, batch, states);
+    load_batch(share, src_start, batch, states);
     scan_batch(states, carried);
     UNROLLED(step, STEPS) {
-      const index_t at = position_of(batch, step);
+      const index_t at = position_of(share, batch, step);
       if (at < args.row_length && !share.is_spare) {
         STORE_FIELD(dst, dst_start, at, states[step], value);
 #if HAS_POSITIONS
