@@ -12,7 +12,7 @@ bool is_given(const Optional& tensor) { return tensor && tensor->defined(); }
 // The CPU has no such operators, so there is nothing to fall back to.
 void check_state(const Tensor& state) {
   TORCH_CHECK(state.dim() == 2, "Expected a 2-dimensional state, but got ", state.sizes());
-  TORCH_CHECK_NOT_IMPLEMENTED(state.is_floating_point() && state.scalar_type() != at::kDouble,
+  TORCH_CHECK_NOT_IMPLEMENTED(state.is_floating_point(),
                               "Recurrent cells have no Vulkan kernel for ", state.scalar_type());
 }
 

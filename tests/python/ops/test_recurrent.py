@@ -2,10 +2,11 @@ import copy
 
 import pytest
 import torch
-from support.compare import HALVES, assert_same, name_of, to_device
 from torch import nn
 from torch.nn.utils import rnn
 from torch.utils._pytree import tree_leaves, tree_map_only
+
+from support.compare import HALVES, assert_same, name_of, to_device
 
 
 def results_and_gradients(module, run, inputs):
@@ -46,6 +47,11 @@ def test_cells_take_strided_states():
     x, state = torch.randn(9, 5), torch.randn(3, 33, 9)[1].T
     check_module(nn.GRUCell(5, 33), x, state)
     check_module(nn.LSTMCell(5, 33), x, (state, torch.randn(9, 66)[:, 1::2]))
+
+
+@pytest.mark.parametrize("kind", [nn.GRUCell, nn.LSTMCell], ids=name_of)
+def test_float64(kind):
+    check_module(kind(5, 7).double(), torch.randn(3, 5).double())
 
 
 @pytest.mark.parametrize("used", [0, 1])
