@@ -1,0 +1,174 @@
+// Fused scaled dot-product attention. PyTorch asks a stub which back end to use, and composes the
+// "math" one from other operators itself.
+#include "ops/attention/attention.h"
+
+#include <ATen/Context.h>
+#include <ATen/ExpandUtils.h>
+#include <ATen/ScalarOps.h>
+#include <ATen/native/transformers/attention.h>
+#include <ATen/ops/empty_like.h>
+
+#include <cmath>
+
+#include "aten/core/generator.h"
+#include "aten/core/kernel.h"
+
+namespace pumice::aten {
+namespace {
+
+using Optional = std::optional<Tensor>;
+
+bool is_given(const Optional& tensor) { return tensor && tensor->defined(); }
+
+bool is_fusable_type(at::ScalarType type) {
+  return type == at::kFloat || type == at::kHalf || type == at::kBFloat16;
+}
+
+// Sizes are symbolic while a model is traced.
+bool have_fusable_sizes(const Tensor& query, const Tensor& key, const Tensor& value,
+                        bool allows_groups) {
+  const int64_t rank = query.dim();
+  if ((rank != 3 && rank != 4) || key.dim() != rank || value.dim() != rank) return false;
+  const c10::SymIntArrayRef q = query.sym_sizes();
+  const c10::SymIntArrayRef k = key.sym_sizes();
+  const c10::SymIntArrayRef v = value.sym_sizes();
+  const int64_t head = rank - 3;
+  const int64_t length = rank - 2;
+  if (rank == 4 && (q[0] != k[0] || q[0] != v[0])) return false;
+  if (k[head] != v[head] || k[head] == 0 || k[length] != v[length] || k[length] == 0) return false;
+  return (q[head] == k[head] || (allows_groups && q[head] != 0 && q[head] % k[head] == 0)) &&
+         q.back() == k.back() && k.back() > 0 && k.back() <= ops::kWidestHead && v.back() > 0 &&
+         v.back() <= ops::kWidestHead;
+}
+
+bool is_fusable(const Tensor& query, const Tensor& key, const Tensor& value, double dropout,
+                bool allows_groups) {
+  return !query.is_nested() && !key.is_nested() && !value.is_nested() &&
+         is_fusable_type(query.scalar_type()) && key.dtype() == query.dtype() &&
+         value.dtype() == query.dtype() && dropout >= 0 && dropout <= 1 &&
+         have_fusable_sizes(query, key, value, allows_groups);
+}
+
+// A mask's gradient is as large as the scores, so fusing would save nothing.
+bool is_fusable_mask(const Tensor& mask, const Tensor& query, const Tensor& key) {
+  if (mask.requires_grad() && at::GradMode::is_enabled()) return false;
+  c10::SymDimVector scores(query.sym_sizes());
+  scores.back() = key.sym_size(-2);
+  return at::is_expandable_to(mask.sym_sizes(), scores);
+}
+
+// One kernel stands for all of the fused back ends that sdpa_kernel() can name.
+int64_t choose_back_end(const Tensor& query, const Tensor& key, const Tensor& value,
+                        const Optional& mask, double dropout, bool /*is_causal*/,
+                        std::optional<double> /*scale*/, bool allows_groups) {
+  const at::Context& context = at::globalContext();
+  const bool may_fuse = context.userEnabledOverrideableSDP() || context.userEnabledFlashSDP() ||
+                        context.userEnabledMemEfficientSDP() || context.userEnabledCuDNNSDP();
+  if (may_fuse && is_fusable(query, key, value, dropout, allows_groups) &&
+      (!is_given(mask) || is_fusable_mask(*mask, query, key))) {
+    return static_cast<int64_t>(at::SDPBackend::overrideable);
+  }
+  TORCH_CHECK(context.userEnabledMathSDP(),
+              "No available kernel for scaled_dot_product_attention: these arguments need the math "
+              "back end, which is turned off");
+  return static_cast<int64_t>(at::SDPBackend::math);
+}
+
+ops::View heads_of(const Tensor& tensor) {
+  return tensor.dim() == 4 ? view_of(tensor) : view_of(tensor).unsqueezed(0);
+}
+
+ops::Attention describe(const Tensor& query, const Tensor& key, const Tensor& value,
+                        const Optional& mask, double dropout, bool is_causal,
+                        std::optional<double> scale) {
+  TORCH_CHECK(is_fusable(query, key, value, dropout, true),
+              "Fused attention cannot take these arguments; call scaled_dot_product_attention");
+  ops::Attention attention{
+      .query = heads_of(query),
+      .key = heads_of(key),
+      .value = heads_of(value),
+      .scale = scale.value_or(1 / std::sqrt(static_cast<double>(query.size(-1)))),
+      .is_causal = is_causal,
+      .dropout = dropout};
+  if (is_given(mask)) {
+    TORCH_CHECK(is_fusable_type(mask->scalar_type()), "Fused attention cannot add a mask of type ",
+                mask->scalar_type());
+    attention.mask = view_of(*mask).broadcast_to(
+        {attention.batches(), attention.heads(), attention.queries(), attention.keys()});
+  }
+  return attention;
+}
+
+// Heads lie side by side, as the projection that follows wants them.
+Tensor empty_result(const Tensor& query, int64_t width) {
+  const int64_t heads = query.size(-3);
+  const int64_t length = query.size(-2);
+  if (query.dim() == 3) return empty({heads, length, width}, query.options());
+  return empty_strided({query.size(0), heads, length, width},
+                       {length * heads * width, width, heads * width, 1}, query.options());
+}
+
+// The draw is kept on the CPU, so that the backward pass reads it without waiting.
+Tensor host_word(uint64_t bits) {
+  return at::detail::scalar_tensor_static(static_cast<int64_t>(bits), at::kLong, at::kCPU);
+}
+
+std::tuple<Tensor, Tensor, Tensor, Tensor, c10::SymInt, c10::SymInt, Tensor, Tensor, Tensor> attend(
+    const Tensor& query, const Tensor& key, const Tensor& value, const Optional& mask,
+    double dropout, bool is_causal, bool returns_debug_mask, std::optional<double> scale) {
+  TORCH_CHECK(!returns_debug_mask, "Fused attention has no debug mask to return");
+  ops::Attention attention = describe(query, key, value, mask, dropout, is_causal, scale);
+  Tensor seed;
+  Tensor offset;
+  if (dropout > 0) {
+    const Draw draw = next_draw(std::nullopt, query.device().index());
+    attention.draw = {draw.seed, draw.number};
+    seed = host_word(draw.seed);
+    offset = host_word(draw.number);
+  }
+  Tensor result = empty_result(query, value.size(-1));
+  Tensor log_sums = empty({attention.batches(), attention.heads(), attention.queries()},
+                          query.options().dtype(at::kFloat));
+  ops::attend(gpu_of(query), attention, {heads_of(result), view_of(log_sums)});
+  return {std::move(result), std::move(log_sums), Tensor(),          Tensor(), attention.queries(),
+          attention.keys(),  std::move(seed),     std::move(offset), Tensor()};
+}
+
+std::tuple<Tensor, Tensor, Tensor, Tensor> attend_backward(
+    const Tensor& grad, const Tensor& query, const Tensor& key, const Tensor& value,
+    const Tensor& mask, std::array<bool, 4> wanted, const Tensor& result, const Tensor& log_sums,
+    const Tensor& /*query_starts*/, const Tensor& /*key_starts*/, int64_t /*longest_query*/,
+    int64_t /*longest_key*/, double dropout, bool is_causal, const Tensor& seed,
+    const Tensor& offset, std::optional<double> scale) {
+  if (!grad.defined()) return {};
+  TORCH_CHECK(!wanted[3], "Fused attention has no gradient for its mask");
+  ops::Attention attention = describe(query, key, value, mask, dropout, is_causal, scale);
+  at::DimVector sizes(query.sizes());
+  sizes.back() = value.size(-1);
+  TORCH_CHECK(grad.sizes() == sizes && grad.dtype() == query.dtype() && result.sizes() == sizes &&
+                  result.dtype() == query.dtype() && log_sums.scalar_type() == at::kFloat &&
+                  log_sums.is_contiguous() && log_sums.numel() * sizes.back() == result.numel(),
+              "The gradient, result and logsumexp of fused attention do not fit its operands");
+  if (dropout > 0) {
+    attention.draw = {static_cast<uint64_t>(seed.item<int64_t>()),
+                      static_cast<uint64_t>(offset.item<int64_t>())};
+  }
+  Tensor query_grad = at::empty_like(query);
+  Tensor key_grad = at::empty_like(key);
+  Tensor value_grad = at::empty_like(value);
+  ops::attend_backward(gpu_of(query), attention, {heads_of(result), view_of(log_sums)},
+                       heads_of(grad),
+                       {heads_of(query_grad), heads_of(key_grad), heads_of(value_grad)});
+  return {std::move(query_grad), std::move(key_grad), std::move(value_grad), Tensor()};
+}
+
+}  // namespace
+
+TORCH_LIBRARY_IMPL(aten, PrivateUse1, library) {
+  at::native::_fused_sdp_choice_stub.set_privateuse1_dispatch_ptr(choose_back_end);
+  add_kernel(library, "_fused_sdp_choice", choose_back_end);
+  add_kernel(library, "_scaled_dot_product_fused_attention_overrideable", attend);
+  add_kernel(library, "_scaled_dot_product_fused_attention_overrideable_backward", attend_backward);
+}
+
+}  // namespace pumice::aten

@@ -1,0 +1,126 @@
+#include "ops/attention/attention.h"
+
+#include <cmath>
+
+#include "gpu/arithmetic.h"
+#include "ops/attention/decode.h"
+#include "ops/attention/operands.h"
+#include "ops/attention/tiling.h"
+
+namespace pumice::ops {
+namespace {
+
+using Pass = AttentionPass;
+
+constexpr int64_t kMaskRun = 4;
+constexpr int kDropoutBits = 16;
+
+// Roughly, for budgeting a submit.
+constexpr int64_t kMatrixUnitSpeedup = 8;
+
+gpu::Name label_of(Pass pass, bool is_cooperative) {
+  if (pass == Pass::kForward) {
+    return is_cooperative ? gpu::Name("attention_cooperative") : "attention_fma";
+  }
+  return is_cooperative ? gpu::Name("attention_backward_cooperative") : "attention_backward_fma";
+}
+
+// One pass of tiles.glsl, into `out`. The caller binds its `other_views`.
+class TiledLaunch : public Launch {
+ public:
+  TiledLaunch(Device& device, const Attention& attention, Pass pass, const View& out,
+              std::initializer_list<const View*> other_views)
+      : Launch(device, pass == Pass::kForward ? gpu::Name("ops/attention/forward.comp")
+                                              : "ops/attention/backward.comp") {
+    const AttentionTiling tiling =
+        choose_attention_tiling(device.info(), pass, out.dtype, padded_width(attention));
+    groups_ = out.sizes[0] * out.sizes[1] * divide_up(out.sizes[2], tiling.rows);
+    const int64_t products = pass == Pass::kForward ? 2 : 4;
+    label(label_of(pass, tiling.fragment.has_value()))
+        .use_subgroups()
+        .threads(tiling.threads)
+        .define("OWNS_KEYS", pass == Pass::kKeyGradient)
+        .define("ROWS", tiling.rows)
+        .define("COLUMNS", tiling.columns)
+        .write("dst", out)
+        .set_indices("dst_strides", out.strides)
+        .arithmetic(products * count_operations(attention) /
+                    (tiling.fragment ? kMatrixUnitSpeedup : 1));
+    if (tiling.fragment) {
+      define("IS_SOFTWARE", tiling.is_software)
+          .define("FRAGMENT_ROWS", tiling.fragment->rows)
+          .define("FRAGMENT_COLUMNS", tiling.fragment->columns)
+          .define("FRAGMENT_DEPTH", tiling.fragment->depth);
+    }
+    if (attention.mask) {
+      const bool has_runs = pass != Pass::kKeyGradient && attention.keys() % kMaskRun == 0 &&
+                            attention.mask->has_aligned_runs(3, kMaskRun);
+      define("MASK_RUN", has_runs ? kMaskRun : 1);
+    }
+    bind_operands(*this, attention, tiling.run, other_views);
+    bind_dropout(attention);
+  }
+
+  void run() { run_groups(groups_); }
+
+ private:
+  void bind_dropout(const Attention& attention) {
+    define("HAS_DROPOUT", attention.dropout > 0);
+    if (attention.dropout == 0) return;
+    set_uint64("seed", attention.draw.seed)
+        .set_uint64("draw", attention.draw.number)
+        .set_int("dropout_threshold", std::llround(std::ldexp(attention.dropout, kDropoutBits)))
+        .set_value("dropout_scale", dropout_scale(attention.dropout));
+  }
+
+  int64_t groups_;
+};
+
+void check_supported(const Attention& attention) {
+  if (computed_as(attention.query.dtype) != DType::kFloat32) {
+    fail<Unsupported>("fused attention has no kernel for ", name_of(attention.query.dtype));
+  }
+  if (padded_width(attention) > kWidestHead) {
+    fail<Unsupported>("fused attention takes heads no wider than ", kWidestHead);
+  }
+}
+
+}  // namespace
+
+void attend(Device& device, const Attention& attention, const AttentionResult& result) {
+  check_supported(attention);
+  if (result.values.count() == 0) return;
+  if (suits_decoding(device.capabilities(), attention)) return decode(device, attention, result);
+  TiledLaunch launch(device, attention, Pass::kForward, result.values, {&result.values});
+  launch.write("log_sums", result.log_sums);
+  launch.run();
+}
+
+void attend_backward(Device& device, const Attention& attention, const AttentionResult& result,
+                     const View& result_grad, const AttentionGradients& gradients) {
+  check_supported(attention);
+  if (attention.key.count() == 0) return;
+  const Scratch baselines(device, DType::kFloat32, result.log_sums.sizes);
+
+  TiledLaunch queries(device, attention, Pass::kQueryGradient, gradients.query,
+                      {&gradients.query, &result_grad, &result.values});
+  queries.read("result", result.values)
+      .read("result_grad", result_grad)
+      .read("log_sums", result.log_sums)
+      .write("baselines", baselines.view())
+      .set_indices("result_strides", result.values.strides)
+      .set_indices("result_grad_strides", result_grad.strides);
+  queries.run();
+
+  TiledLaunch keys(device, attention, Pass::kKeyGradient, gradients.key,
+                   {&gradients.key, &gradients.value, &result_grad});
+  keys.read("result_grad", result_grad)
+      .read("log_sums", result.log_sums)
+      .read("baselines", baselines.view())
+      .write("value_grad", gradients.value)
+      .set_indices("result_grad_strides", result_grad.strides)
+      .set_indices("value_grad_strides", gradients.value.strides);
+  keys.run();
+}
+
+}  // namespace pumice::ops

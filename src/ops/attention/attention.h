@@ -1,0 +1,49 @@
+// softmax(scale * query key^T + mask) value, in memory that grows linearly with the lengths.
+#pragma once
+
+#include <optional>
+
+#include "ops/core/view.h"
+#include "ops/random/random.h"
+
+namespace pumice::ops {
+
+constexpr int64_t kWidestHead = 256;
+
+// Views are (batch, head, position, width), of float32, float16 or bfloat16. Neighbouring heads of
+// the queries may share one of the keys and values. There is at least one key.
+struct Attention {
+  View query;
+  View key;
+  View value;
+  std::optional<View> mask;  // (batch, head, query, key)
+  double scale = 1;
+  bool is_causal = false;  // query i sees the keys from 0 to i
+  double dropout = 0;
+  Draw draw{};
+
+  int64_t batches() const { return query.sizes[0]; }
+  int64_t heads() const { return query.sizes[1]; }
+  int64_t queries() const { return query.sizes[2]; }
+  int64_t keys() const { return key.sizes[2]; }
+};
+
+struct AttentionResult {
+  View values;
+  View log_sums;  // contiguous float32 (batch, head, query): the log of softmax's denominator
+};
+
+struct AttentionGradients {
+  View query;
+  View key;
+  View value;
+};
+
+// A query that sees no key gets zeros, and a log sum of +infinity.
+void attend(Device& device, const Attention& attention, const AttentionResult& result);
+
+// Deterministic. `attention` and `result` are those of the forward pass.
+void attend_backward(Device& device, const Attention& attention, const AttentionResult& result,
+                     const View& result_grad, const AttentionGradients& gradients);
+
+}  // namespace pumice::ops

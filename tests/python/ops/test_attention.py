@@ -1,0 +1,288 @@
+import copy
+import math
+import os
+
+import pytest
+import torch
+import torch.nn.functional as F
+from torch import nn
+from torch.nn.attention import SDPBackend, sdpa_kernel
+from torch.utils.checkpoint import checkpoint
+
+import pumice
+from support.compare import FLOATS, assert_same, name_of, to_device
+
+attend = F.scaled_dot_product_attention
+TIERS = pytest.mark.parametrize("dtype", [torch.float32, torch.float16], ids=name_of)
+
+# A software device needs many seconds to compile each variant of the tiled kernels.
+IS_THOROUGH = (
+    "PUMICE_TEST_ALL_DTYPES" in os.environ
+    or torch.vulkan.get_device_properties(0).kind != "software"
+)
+VARIANTS = pytest.mark.parametrize("dtype", FLOATS if IS_THOROUGH else FLOATS[:1], ids=name_of)
+
+
+def operands(dtype, queries, keys, width=32, value_width=None, heads=2, key_heads=None):
+    """Laid out as a projection leaves them, with the heads side by side."""
+    key_heads = key_heads or heads
+    shapes = [(queries, heads, width), (keys, key_heads, width)]
+    shapes.append((keys, key_heads, value_width or width))
+    return [torch.randn(2, *shape).to(dtype).transpose(1, 2) for shape in shapes]
+
+
+def with_gradients(function, inputs, result_grad):
+    inputs = [x.detach().requires_grad_() for x in inputs]
+    result = function(*inputs)
+    return [result, *torch.autograd.grad(result, inputs, result_grad.to(result))]
+
+
+def assert_near(actual, exact, dtype):
+    """Matrix units take weights rounded to the dtype, so errors scale with the largest result."""
+    steps = 16 if dtype == torch.float32 else 2
+    for got, wanted in zip(actual, exact, strict=True):
+        assert got.dtype == dtype
+        error = steps * torch.finfo(dtype).eps * wanted.abs().max().item()
+        torch.testing.assert_close(got.cpu().double(), wanted, rtol=0, atol=error)
+
+
+def check_attention(inputs, mask=None, *, has_gradients=True, **options):
+    """Against the CPU in float64. Returns the names of the kernels that ran."""
+    query, _, value = inputs
+    result_grad = torch.randn(*query.shape[:-1], value.shape[-1]).to(query.dtype)
+
+    def run(inputs, mask):
+        if not has_gradients:
+            return [attend(*inputs, mask, **options)]
+        return with_gradients(lambda *x: attend(*x, mask, **options), inputs, result_grad)
+
+    with sdpa_kernel(SDPBackend.MATH):
+        is_added = mask is not None and mask.is_floating_point()
+        exact = run([x.double() for x in inputs], mask.double() if is_added else mask)
+    with pumice.profile() as log:
+        actual = run(*to_device((inputs, mask)))
+    assert_near(actual, exact, query.dtype)
+    return [each.name for each in log.runs if each.name.startswith("attention")]
+
+
+@TIERS
+@pytest.mark.parametrize("is_causal", [False, True])
+@pytest.mark.parametrize(("queries", "keys"), [(64, 64), (70, 133), (133, 35), (9, 2)])
+def test_lengths_around_the_tiles(queries, keys, is_causal, dtype):
+    assert len(check_attention(operands(dtype, queries, keys), is_causal=is_causal)) == 3
+
+
+@VARIANTS
+@pytest.mark.parametrize(("width", "value_width"), [(8, 24), (64, 40)])
+def test_widths(width, value_width, dtype):
+    check_attention(operands(dtype, 20, 37, width, value_width))
+
+
+@pytest.mark.skipif(not IS_THOROUGH, reason="slow to compile on a software device")
+@VARIANTS
+@pytest.mark.parametrize("width", [80, 128, 256])
+def test_wide_heads(width, dtype):
+    check_attention(operands(dtype, 70, 75, width, heads=1))
+
+
+@VARIANTS
+def test_operands_without_aligned_runs(dtype):
+    check_attention(operands(dtype, 20, 37, 13, 7))
+    check_attention([torch.randn(2, 2, 16, 21).to(dtype).mT for _ in range(3)])
+    check_attention([torch.randn(3, 19, 18).to(dtype)[..., 1:17] for _ in range(3)])
+
+
+@TIERS
+@pytest.mark.parametrize("key_heads", [1, 2])
+def test_grouped_queries(key_heads, dtype):
+    inputs = operands(dtype, 40, 45, heads=4, key_heads=key_heads)
+    assert check_attention(inputs, enable_gqa=True, is_causal=True, scale=-0.3)
+
+
+@VARIANTS
+@pytest.mark.parametrize("shape", [(2, 1, 20, 72), (2, 1, 1, 72), (2, 20, 71), (20, 1)])
+def test_masks_broadcast(shape, dtype):
+    inputs = operands(dtype, 20, max(shape[-1], 5))
+    assert check_attention(inputs, torch.randn(shape).to(dtype))
+    assert check_attention(inputs, torch.rand(shape) < 0.6)
+
+
+@VARIANTS
+@pytest.mark.parametrize("queries", [2, 20])
+def test_a_query_that_sees_nothing_gets_zeros(queries, dtype):
+    inputs, visible = operands(dtype, queries, 72), torch.ones(queries, 72, dtype=torch.bool)
+    visible[0], visible[1, :70] = False, False
+    check_attention(inputs, visible)
+    assert not attend(*to_device((*inputs, visible)))[:, :, 0].cpu().any()
+
+
+@pytest.mark.parametrize("queries", [2, 20])
+def test_the_lowest_finite_mask_is_not_infinity(queries):
+    mask = torch.zeros(queries, 72)
+    mask[0] = mask[1, :70] = torch.finfo(torch.float32).min
+    check_attention(operands(torch.float32, queries, 72), mask, has_gradients=False)
+
+
+@TIERS
+@pytest.mark.parametrize("queries", [2, 20])
+def test_nan_reaches_only_its_query(queries, dtype):
+    inputs = operands(dtype, queries, 40)
+    inputs[0][:, :, 1, 3] = math.nan
+    is_nan = attend(*to_device(inputs)).cpu().isnan()
+    assert torch.equal(is_nan, (torch.arange(queries) == 1)[:, None].expand_as(is_nan))
+
+
+@pytest.mark.parametrize(
+    ("dtype", "width"), [(torch.float32, 13), (torch.float16, 64), (torch.bfloat16, 256)], ids=str
+)
+@pytest.mark.parametrize("keys", [1, 37, 300])
+def test_decoding_is_one_dispatch(keys, width, dtype):
+    inputs = operands(dtype, 1, keys, width, heads=4, key_heads=2)
+    assert len(check_attention(inputs, has_gradients=False, enable_gqa=True)) == 1
+
+
+@VARIANTS
+def test_decoding_a_long_cache(dtype):
+    inputs = [x[:1] for x in operands(dtype, 2, 1100, heads=1)]
+    visible = torch.rand(2, 1100) < 0.5
+    visible[0, :600] = False
+    check_attention(inputs, visible)
+    check_attention(inputs, is_causal=True)
+
+
+@VARIANTS
+def test_dropout_is_the_same_in_both_passes(dtype):
+    """With the identity for values, the result shows which weights were kept."""
+    query, key, value = operands(dtype, 70, 64)
+
+    def weights_of(values):
+        torch.manual_seed(1)
+        return attend(*to_device((query, key, values)), dropout_p=0.3).cpu()
+
+    identity = torch.eye(64, dtype=dtype).repeat(2, 2, 1, 1)
+    kept = torch.cat([weights_of(half) for half in identity.chunk(2, -1)], -1) != 0
+    assert abs(kept.double().mean() - 0.7) < 0.015
+    assert len(kept.flatten(0, 2).unique(dim=0)) == 2 * 2 * 70
+    assert len(kept.mT.flatten(0, 2).unique(dim=0)) == 2 * 2 * 64
+
+    def by_hand(query, key, value):
+        return ((query @ key.mT / math.sqrt(32)).softmax(-1) * kept / 0.7) @ value
+
+    result_grad = torch.randn(2, 2, 70, 32).to(dtype)
+    exact = with_gradients(by_hand, [x.double() for x in (query, key, value)], result_grad)
+    torch.manual_seed(1)
+    inputs = to_device((query, key, value))
+    actual = with_gradients(lambda *x: attend(*x, dropout_p=0.3), inputs, result_grad)
+    assert_near(actual, exact, dtype)
+    assert not torch.equal(attend(*inputs, dropout_p=0.3).cpu(), actual[0].cpu())
+    assert not attend(*inputs, dropout_p=1).cpu().any()
+
+
+def test_checkpointing_replays_dropout():
+    inputs, result_grad = to_device(operands(torch.float32, 20, 20)), torch.randn(2, 2, 20, 32)
+
+    def dropping(*x):
+        return attend(*x, dropout_p=0.5)
+
+    def run(function):
+        torch.manual_seed(1)
+        return with_gradients(function, inputs, result_grad)
+
+    replayed = run(lambda *x: checkpoint(dropping, *x, use_reentrant=False))
+    assert_same(replayed, run(dropping), rtol=0, atol=0)
+
+
+def test_bfloat16():
+    check_attention(operands(torch.bfloat16, 70, 40), has_gradients=IS_THOROUGH)
+
+
+def test_heads_can_be_joined_without_a_copy():
+    inputs = [x.contiguous() for x in operands(torch.float32, 20, 20)]
+    assert attend(*to_device(inputs)).transpose(1, 2).is_contiguous()
+
+
+def test_the_back_end_can_be_chosen():
+    inputs = to_device(operands(torch.float32, 20, 20))
+    bias = torch.zeros(20, 20, device="vulkan", requires_grad=True)
+    fused, composed = SDPBackend.OVERRIDEABLE.value, SDPBackend.MATH.value
+    assert torch._fused_sdp_choice(*inputs) == fused
+    assert torch._fused_sdp_choice(*inputs, bias) == composed
+    with sdpa_kernel(SDPBackend.MATH):
+        assert torch._fused_sdp_choice(*inputs) == composed
+    with sdpa_kernel(SDPBackend.FLASH_ATTENTION):
+        assert torch._fused_sdp_choice(*inputs) == fused
+        with pytest.raises(RuntimeError, match="No available kernel"):
+            attend(*inputs, bias)
+
+
+def test_a_mask_gets_its_gradient():
+    inputs = [*operands(torch.float32, 20, 24), torch.randn(2, 20, 24)]
+    result_grad = torch.randn(2, 2, 20, 32)
+    exact = with_gradients(attend, [x.double() for x in inputs], result_grad)
+    assert_near(with_gradients(attend, to_device(inputs), result_grad), exact, torch.float32)
+
+
+def test_memory_is_linear_in_length():
+    def peak(length):
+        inputs = to_device([torch.randn(1, 1, length, 32) for _ in range(3)])
+        torch.vulkan.reset_peak_memory_stats()
+        before = torch.vulkan.memory_allocated()
+        with_gradients(lambda *x: attend(*x, is_causal=True), inputs, inputs[0])
+        return torch.vulkan.max_memory_allocated() - before
+
+    assert 0 < peak(1024) <= 4 * peak(256)
+
+
+def test_float64_is_composed():
+    inputs = operands(torch.float64, 5, 7)
+    assert_same(attend(*to_device(inputs), is_causal=True), attend(*inputs, is_causal=True))
+
+
+def check_in_inference(module, *args, **kwargs):
+    """The CPU's answer is taken with gradients on, which keeps it off its own fast path."""
+    expected = module.eval()(*args, **kwargs)
+    moved = {id(x): x.to("vulkan") for x in args}
+    with torch.no_grad():
+        on_device = copy.deepcopy(module).to("vulkan")
+        assert_same(on_device(*(moved[id(x)] for x in args), **to_device(kwargs)), expected)
+
+
+PADDING = torch.arange(11) >= torch.tensor([[11], [7]])
+FUTURE = torch.ones(11, 11, dtype=torch.bool).triu(1)
+
+
+@pytest.mark.parametrize(
+    "options",
+    [
+        {"need_weights": False},
+        {"need_weights": False, "key_padding_mask": PADDING},
+        {"need_weights": False, "key_padding_mask": PADDING, "attn_mask": FUTURE},
+        {"key_padding_mask": PADDING},
+        {"attn_mask": FUTURE, "average_attn_weights": False},
+    ],
+    ids="+".join,
+)
+def test_multi_head_attention_arrives_whole(options):
+    module, x = nn.MultiheadAttention(32, 4, batch_first=True), torch.randn(2, 11, 32)
+    nn.init.normal_(module.in_proj_bias)
+    check_in_inference(module, x, x, x, **options)
+
+
+def test_multi_head_attention_of_three_inputs():
+    inputs = list(torch.randn(3, 2, 11, 32))
+    weights = [torch.randn(shape) / 6 for shape in [(96, 32), (96,), (32, 32), (32,)]]
+    actual = torch._native_multi_head_attention(*to_device(inputs), 32, 4, *to_device(weights))
+    assert_same(actual, torch._native_multi_head_attention(*inputs, 32, 4, *weights))
+
+
+@pytest.mark.parametrize(("activation", "norm_first"), [("relu", False), ("gelu", True)])
+def test_an_encoder_layer_arrives_whole(activation, norm_first):
+    layer = nn.TransformerEncoderLayer(
+        32, 4, 48, activation=activation, norm_first=norm_first, batch_first=True
+    )
+    check_in_inference(layer, torch.randn(2, 11, 32), src_mask=FUTURE)
+
+
+def test_an_encoder_with_padding_needs_no_nested_tensors():
+    encoder = nn.TransformerEncoder(nn.TransformerEncoderLayer(32, 4, 48, batch_first=True), 2)
+    check_in_inference(encoder, torch.randn(2, 11, 32), src_key_padding_mask=PADDING)
