@@ -7,8 +7,8 @@ struct Pair {
   index_t second;
 };
 
-#define load_point(b, pair, coordinate)                                                    \
-  load(b, pair.batch * args.PASTE(b, _strides)[0] + pair.b * args.PASTE(b, _strides)[1] + \
+#define load_point(b, pair, coordinate)                                                  \
+  load(b, pair.batch* args.PASTE(b, _strides)[0] + pair.b * args.PASTE(b, _strides)[1] + \
               (coordinate) * args.PASTE(b, _strides)[2])
 
 T gap_of(Pair pair, index_t coordinate) {

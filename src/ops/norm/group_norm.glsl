@@ -5,9 +5,9 @@
 #include "ops/reduce/team_sum.glsl"
 
 // A thread's channels, and their places in the tables.
-#define EACH_CHANNEL(channel, entry, share)                                                      \
+#define EACH_CHANNEL(channel, entry, share)                                                       \
   for (index_t entry = share.row * args.row_length + share.first, channel = first_channel(share); \
-       entry < (share.row + 1) * args.row_length;                                                \
+       entry < (share.row + 1) * args.row_length;                                                 \
        entry += step_length(), channel += step_length())
 
 index_t first_channel(Share share) {

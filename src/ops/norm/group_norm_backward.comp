@@ -1,5 +1,6 @@
 // From each channel's sums of the gradient, and of its product with the input, to the channel's
-// coefficients and its term of the weight's gradient. group_norm.glsl says how work maps to threads.
+// coefficients and its term of the weight's gradient. group_norm.glsl says how work maps to
+// threads.
 #include "ops/norm/group_norm.glsl"
 
 void main() {

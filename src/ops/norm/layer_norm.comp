@@ -6,12 +6,12 @@ void main() {
   const Share share = thread_share();
   LOCATE_ROW(src_start, src, share.row);
   T held[STEPS][RUN];
-  if (row_is_held()) LOAD_BATCH(src, src_start, share.first, held)
+  bool is_loaded = false;
 
   T mean = 0;
 #ifdef means_DTYPE
   EACH_BATCH(first, share) {
-    if (!row_is_held()) LOAD_BATCH(src, src_start, first, held)
+    LOAD_BATCH(src, src_start, first, held)
     UNROLLED(step, STEPS) {
       T sum = 0;
       UNROLLED(lane, RUN) sum += held[step][lane];
@@ -19,11 +19,12 @@ void main() {
     }
   }
   mean = mean_in_team(mean);
+  is_loaded = row_is_held();
 #endif
 
   T squares = 0;
   EACH_BATCH(first, share) {
-    if (!row_is_held()) LOAD_BATCH(src, src_start, first, held)
+    if (!is_loaded) LOAD_BATCH(src, src_start, first, held)
     UNROLLED(step, STEPS) {
       T sum = 0;
       UNROLLED(lane, RUN) {

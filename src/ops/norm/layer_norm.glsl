@@ -5,7 +5,7 @@
 #include "ops/reduce/team_sum.glsl"
 
 // Runs at least once, even for a thread that has no element.
-#define EACH_BATCH(first, share)                                                    \
+#define EACH_BATCH(first, share)                                                     \
   for (index_t first = share.first; first == share.first || first < args.row_length; \
        first += batch_length())
 

@@ -74,6 +74,8 @@ bool is_in_row(index_t first, uint step) { return first + step * step_length() <
     if (is_in_row(first, step)) store_run(b, (row_start) + offset, values[step]); \
   }
 
-#define EACH_IN_BATCH(step, lane) UNROLLED(step, STEPS) UNROLLED(lane, RUN)
+#define EACH_IN_BATCH(step, lane) \
+  UNROLLED(step, STEPS)           \
+    UNROLLED(lane, RUN)
 
 #endif

@@ -24,7 +24,8 @@ T held[STEPS][RUN];
 // Positions past the end of the row weigh nothing.
 void load_batch(index_t row_start, index_t first) {
   LOAD_BATCH(src, row_start, first, held)
-  EACH_IN_BATCH(step, lane) held[step][lane] = is_in_row(first, step) ? held[step][lane] : -INFINITY;
+  EACH_IN_BATCH(step, lane)
+  held[step][lane] = is_in_row(first, step) ? held[step][lane] : -INFINITY;
 }
 
 // Returns the batch's weight. Plain softmax goes on to hold the weights in place of the elements.
@@ -82,8 +83,8 @@ void main() {
 #endif
   // The logarithm of the row's weight, or what to multiply the held weights by.
   const T normaliser = IS_LOG != 0    ? math_log(row_sum)
-                           : row_sum == 0 ? args.masked_row
-                                          : math_divide(rescale, row_sum);
+                       : row_sum == 0 ? args.masked_row
+                                      : math_divide(rescale, row_sum);
   LOCATE_ROW(dst_start, dst, share.row);
   for (;; first -= batch_spacing()) {
     EACH_IN_BATCH(step, lane) {

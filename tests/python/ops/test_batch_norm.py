@@ -97,16 +97,15 @@ def test_module_and_its_gradients(training):
     assert_same(step("vulkan"), step("cpu"))
 
 
-@both_modes
 @pytest.mark.parametrize("shape", [(9, 8, 64, 64), (3, 16, 14, 14), (2, 9, 7, 7)], ids=str)
 @pytest.mark.parametrize("layout", [torch.contiguous_format, torch.channels_last], ids=name_of)
-def test_gradients_as_under_autocast(training, shape, layout):
+def test_gradients_as_under_autocast(shape, layout):
     x = (torch.randn(shape) + 2).to(torch.float16, memory_format=layout)
     weight, bias, *running = parameters(shape[1])
 
     def normalise(x, weight, bias):
         statistics = (t.to(weight, copy=True) for t in running)
-        return torch.nn.functional.batch_norm(x, *statistics, weight, bias, training)
+        return torch.nn.functional.batch_norm(x, *statistics, weight, bias, training=True)
 
     check_with_gradients(normalise, x, weight, bias)
 

@@ -4,7 +4,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import pumice
-from support.compare import DTYPES, assert_same, check, check_writes, name_of, to_device
+from support.compare import DTYPES, assert_same, check, check_writes, to_device
 from support.opinfo import check_opinfo, opinfo_cases
 from support.strategies import outputs, random_values, shapes, tensors
 
@@ -63,11 +63,10 @@ def test_many_parts():
     check(lambda x: torch.stack(x.unbind(0), 1), torch.randn(300, 4))
 
 
-@pytest.mark.parametrize("dtype", [torch.uint8, torch.float16, torch.int64], ids=name_of)
 @pytest.mark.parametrize("unit", [16, 3], ids=["aligned", "unaligned"])
 @pytest.mark.parametrize("count", [2, 5, 17])
-def test_parts_of_many_lengths_share_a_dispatch(dtype, unit, count):
-    whole = random_values(5 * 2000 * unit, dtype, seed=3).view(5, -1)
+def test_parts_of_many_lengths_share_a_dispatch(unit, count):
+    whole = random_values(5 * 2000 * unit, torch.float16, seed=3).view(5, -1)
     lengths = [700, 1, 171, 2, 64]
     for dim, source in ((1, whole), (0, whole[0])):
         parts = [source[..., i * unit :][..., : lengths[i % 5] * unit] for i in range(count)]

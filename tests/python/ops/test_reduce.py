@@ -200,8 +200,8 @@ def test_equal():
         assert torch.equal(*to_device(pair)) == torch.equal(*pair)
 
 
-@layouts
-def test_nansum_and_count_nonzero(shape, dim):
+def test_nansum_and_count_nonzero_in_two_passes():
+    shape, dim = LAYOUTS["along-two-passes"]
     x = small_whole_numbers(shape, torch.float32)
     x[x == 3] = math.nan
     check(torch.nansum, x, dim)

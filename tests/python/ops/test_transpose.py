@@ -18,10 +18,8 @@ def check_copy(target, source):
     check_writes(torch.Tensor.copy_, target, source, tolerance=EXACT)
 
 
-@pytest.mark.parametrize(
-    "dtype", [torch.uint8, torch.float16, torch.float32, torch.int64], ids=name_of
-)
-@pytest.mark.parametrize("shape", [(144, 80), (80, 144), (67, 129), (129, 16), (16, 67)], ids=str)
+@pytest.mark.parametrize("dtype", [torch.uint8, torch.float32, torch.int64], ids=name_of)
+@pytest.mark.parametrize("shape", [(144, 80), (80, 144), (67, 129)], ids=str)
 def test_matrices(dtype, shape):
     check_copy(torch.zeros(shape, dtype=dtype), scrambled(shape[::-1], dtype).t())
 

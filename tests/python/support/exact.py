@@ -5,7 +5,11 @@ import torch
 from support.compare import to_device
 
 # Relative and absolute: torch.testing's, but for float64, where those would let float32 pass.
-TOLERANCES = {torch.float64: (1e-13, 1e-13), torch.float32: (1.3e-6, 1e-5), torch.float16: (1e-3, 1e-5)}
+TOLERANCES = {
+    torch.float64: (1e-13, 1e-13),
+    torch.float32: (1.3e-6, 1e-5),
+    torch.float16: (1e-3, 1e-5),
+}
 
 
 def _result_and_gradients(function, inputs, upstream):
