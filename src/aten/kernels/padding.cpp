@@ -48,8 +48,9 @@ template <int kRank, bool kReflects>
 struct PadBackward : at::impl::MetaBase {
   void meta(const Tensor& grad, const Tensor& self, IntArrayRef padding) {
     const at::DimVector sizes = padded_sizes<kRank, kReflects>(self, padding);
-    TORCH_CHECK(grad.sizes() == IntArrayRef(sizes), "grad_output sizes unexpected. Expected: ",
-                IntArrayRef(sizes), ", Got: ", grad.sizes());
+    TORCH_CHECK(grad.sizes() == IntArrayRef(sizes),
+                "grad_output sizes unexpected. Expected: ", IntArrayRef(sizes),
+                ", Got: ", grad.sizes());
     TORCH_CHECK(grad.scalar_type() == self.scalar_type(), "expected scalar type ",
                 self.scalar_type(), " but found ", grad.scalar_type());
     set_output_raw_strided(0, self.sizes(), {}, options_like<kRank>(self));
@@ -73,11 +74,12 @@ void add_padding(torch::Library& library, Overloads forward, Overloads backward)
       library, forward, [](const Tensor& self, IntArrayRef padding, const Tensor& out) {
         run(ops::pad, kReflects, self, padding, out);
       });
-  add_structured<PadBackward<kRank, kReflects>>(
-      library, backward,
-      [](const Tensor& grad, const Tensor& /*self*/, IntArrayRef padding, const Tensor& grad_input) {
-        run(ops::pad_gradient, kReflects, grad, padding, grad_input);
-      });
+  add_structured<PadBackward<kRank, kReflects>>(library, backward,
+                                                [](const Tensor& grad, const Tensor& /*self*/,
+                                                   IntArrayRef padding, const Tensor& grad_input) {
+                                                  run(ops::pad_gradient, kReflects, grad, padding,
+                                                      grad_input);
+                                                });
 }
 
 }  // namespace

@@ -89,7 +89,7 @@ void max_pool3d(Form form, const Tensor& self, IntArrayRef size, IntArrayRef str
   structured::set_output(form, out, sizes, strides, self.options());
   structured::set_output(form, indices, sizes, strides, self.options().dtype(at::kLong));
   ops::max_pool(gpu_of(self), view_of(self), sliding(3, size, stride, padding, dilation),
- view_of(out), view_of(indices));
+                view_of(out), view_of(indices));
 }
 
 std::tuple<Tensor, Tensor> max_pool3d_with_indices(const Tensor& self, IntArrayRef size,
@@ -154,7 +154,9 @@ Windows sliding(int rank, IntArrayRef size, IntArrayRef stride, IntArrayRef padd
                           for_each_dimension(rank, padding), for_each_dimension(rank, dilation));
 }
 
-at::DimVector max_pool3d_sizes(const Tensor& self, IntArrayRef kernel_size, IntArrayRef kernel_stride, IntArrayRef kernel_padding, IntArrayRef kernel_dilation, bool ceil_mode) {
+at::DimVector max_pool3d_sizes(const Tensor& self, IntArrayRef kernel_size,
+                               IntArrayRef kernel_stride, IntArrayRef kernel_padding,
+                               IntArrayRef kernel_dilation, bool ceil_mode) {
   check_max_pool3d_arguments(self, kernel_size, kernel_stride, kernel_padding, kernel_dilation);
   const Windows windows = sliding(3, kernel_size, kernel_stride, kernel_padding, kernel_dilation);
   at::DimVector sizes(self.sizes());

@@ -1,6 +1,10 @@
 // The operators behind torch.nn.functional.interpolate.
 #include "ops/upsample/upsample.h"
 
+#include <ATen/ops/_upsample_bicubic2d_aa_backward_meta.h>
+#include <ATen/ops/_upsample_bicubic2d_aa_meta.h>
+#include <ATen/ops/_upsample_bilinear2d_aa_backward_meta.h>
+#include <ATen/ops/_upsample_bilinear2d_aa_meta.h>
 #include <ATen/ops/_upsample_nearest_exact1d_backward_meta.h>
 #include <ATen/ops/_upsample_nearest_exact1d_meta.h>
 #include <ATen/ops/_upsample_nearest_exact2d_backward_meta.h>
@@ -24,6 +28,12 @@
 
 #include "aten/core/structured.h"
 
+#if __has_include(<ATen/ops/_upsample_lanczos2d_aa_meta.h>)
+#define PUMICE_HAS_LANCZOS
+#include <ATen/ops/_upsample_lanczos2d_aa_backward_meta.h>
+#include <ATen/ops/_upsample_lanczos2d_aa_meta.h>
+#endif
+
 namespace pumice::aten {
 namespace {
 
@@ -34,6 +44,12 @@ using ops::Filter;
 class Resize {
  public:
   explicit Resize(Filter filter, bool from_corners = false) : resizing_{filter, from_corners, {}} {}
+
+  static Resize antialiased(Filter filter) {
+    Resize resize(filter);
+    resize.resizing_.antialias = true;
+    return resize;
+  }
 
   template <class... Rest>
   void operator()(const Tensor& input, IntArrayRef /*size*/, const Rest&... rest) const {
@@ -72,9 +88,9 @@ class Resize {
 
 }  // namespace
 
-#define ADD_RESIZE(name, body) \
+#define ADD_RESIZE(name, body)                                                       \
   add_structured<at::meta::structured_##name>(library, {#name, #name ".out"}, body); \
-  add_structured<at::meta::structured_##name##_backward>( \
+  add_structured<at::meta::structured_##name##_backward>(                            \
       library, {#name "_backward", #name "_backward.grad_input"}, body)
 
 TORCH_LIBRARY_IMPL(aten, PrivateUse1, library) {
@@ -91,6 +107,11 @@ TORCH_LIBRARY_IMPL(aten, PrivateUse1, library) {
   ADD_RESIZE(upsample_bilinear2d, linear);
   ADD_RESIZE(upsample_trilinear3d, linear);
   ADD_RESIZE(upsample_bicubic2d, Resize(Filter::kCubic));
+  ADD_RESIZE(_upsample_bilinear2d_aa, Resize::antialiased(Filter::kLinear));
+  ADD_RESIZE(_upsample_bicubic2d_aa, Resize::antialiased(Filter::kCubic));
+#ifdef PUMICE_HAS_LANCZOS
+  ADD_RESIZE(_upsample_lanczos2d_aa, Resize::antialiased(Filter::kLanczos));
+#endif
 }
 
 }  // namespace pumice::aten

@@ -1,6 +1,6 @@
 // Adds each point's gradient to the pixels under its taps. First a thread works out one point's
-// taps and loads a run of its channels, into shared memory. Then a team of RUN threads, one for each
-// channel, goes through RUN neighbouring points: so a team's atomic additions are a single
+// taps and loads a run of its channels, into shared memory. Then a team of RUN threads, one for
+// each channel, goes through RUN neighbouring points: so a team's atomic additions are a single
 // transaction, however scattered the points are.
 #include "ops/grid_sample/taps.glsl"
 
@@ -54,7 +54,8 @@ void main() {
   const uint thread = gl_LocalInvocationID.x;
   index_t point[AXES + 1], first, end;
   const bool exists = find_point(point, first, end);
-  if (!exists) UNROLLED(dim, AXES + 1) point[dim] = 0;
+  if (!exists)
+    UNROLLED(dim, AXES + 1) point[dim] = 0;
   Tap taps[ALL_TAPS];
   find_taps(point, taps);
   UNROLLED(i, ALL_TAPS) {

@@ -1,5 +1,5 @@
-// Which grid point a thread takes, and that point's taps. A workgroup takes a brick of points, whose
-// taps share cache lines, and a slice of the channels, which are in runs of RUN.
+// Which grid point a thread takes, and that point's taps. A workgroup takes a brick of points,
+// whose taps share cache lines, and a slice of the channels, which are in runs of RUN.
 #include "ops/core/indexing.glsl"
 #include "ops/grid_sample/geometry.glsl"
 

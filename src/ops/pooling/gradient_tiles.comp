@@ -1,7 +1,7 @@
 // The gradient of small sliding windows, whose geometry is constant. A thread makes a tile of the
 // input's gradient. Its sides are multiples of the strides, so the same windows lie over every
-// tile, and which elements each one holds is settled when this is compiled. Loads are clamped rather
-// than skipped, so that no branch keeps them from overlapping.
+// tile, and which elements each one holds is settled when this is compiled. Loads are clamped
+// rather than skipped, so that no branch keeps them from overlapping.
 #include "ops/pooling/shares.glsl"
 
 const uint TILE[AXES] = {TILE_SIDES};

@@ -96,8 +96,7 @@ class Pooling {
     geometry_.define_windows(launch);
     launch.label("pool_tiles")
         .threads(threads_within(kTileThreads))
-        .define("LOAD_RUN",
-                geometry_.src_run(std::gcd(kLongestRun, columns * windows_.strides[0])))
+        .define("LOAD_RUN", geometry_.src_run(std::gcd(kLongestRun, columns * windows_.strides[0])))
         .define("STORE_RUN", columns)
         .define("ROWS", rows)
         .define("LAYERS", windows_.sizes.from(2).product())
@@ -150,8 +149,7 @@ class Pooling {
 
   int64_t team_run() const {
     if (geometry_.is_pooled[0] != 0) return 1;
-    return geometry_.dst_run(
-        geometry_.src_run(geometry_.indices ? kIndexedTeamRun : kLongestRun));
+    return geometry_.dst_run(geometry_.src_run(geometry_.indices ? kIndexedTeamRun : kLongestRun));
   }
 
   void run_teams() const {

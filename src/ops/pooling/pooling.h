@@ -41,6 +41,12 @@ void max_pool(Device& device, const View& in, const Windows& windows, const View
 void average_pool(Device& device, const View& in, const Windows& windows,
                   const Averaging& averaging, const View& out);
 
+// Windows of the sizes given, at steps that a number from 0 to 1 varies for each plane and axis.
+// The views are (batch, channels, two or three spatial dimensions). `samples` is (batch, channels,
+// axes), in PyTorch's order: width first for images, and depth first for volumes.
+void fractional_max_pool(Device& device, const View& in, const Dims& window, const View& samples,
+                         const View& out, const View& indices);
+
 // Each index must lie in its own window, as max_pool's do. Any other is ignored.
 void max_pool_gradient(Device& device, const View& grad_out, const View& indices,
                        const Windows& windows, const View& grad_in);

@@ -59,7 +59,8 @@ void run(Launch& launch, View src, View dst, const Work& work) {
   loops[kChannel] = divide_up(loops[kChannel], lanes);
   if (is_interleaved(dst)) std::rotate(loops.begin(), &loops[kChannel], &loops[kBatch]);
 
-  launch.define_list("MAPPED_AXES", Dims{work.is_mapped[kX], work.is_mapped[kY], work.is_mapped[kZ]})
+  launch
+      .define_list("MAPPED_AXES", Dims{work.is_mapped[kX], work.is_mapped[kY], work.is_mapped[kZ]})
       .define("IN_FLIGHT", work.is_mapped[kX] ? work.taps_in_flight : 1)
       .define("LANES", lanes)
       .define("INTERLEAVED", is_interleaved(dst))

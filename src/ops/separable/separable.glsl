@@ -75,7 +75,8 @@ void main() {
   UNRAVEL(counters, thread_index(), args.loops);
   if (counters[BATCH] >= args.loops[BATCH].value) return;
   index_t place[5] = counters;
-  if (INTERLEAVED != 0) UNROLLED(dim, BATCH) place[dim] = counters[(dim + 1) % BATCH];
+  if (INTERLEAVED != 0)
+    UNROLLED(dim, BATCH) place[dim] = counters[(dim + 1) % BATCH];
   place[CHANNEL] *= LANES;
   const ivec3 at = ivec3(place[X], place[Y], place[Z]);
   const Span columns = span_of(X, at.x), rows = span_of(Y, at.y), layers = span_of(Z, at.z);

@@ -1,5 +1,5 @@
-// The loop behind operators whose output is a weighted sum of inputs, with taps and weights that are
-// found along each spatial axis apart. separable.glsl is the other half.
+// The loop behind operators whose output is a weighted sum of inputs, with taps and weights that
+// are found along each spatial axis apart. separable.glsl is the other half.
 #pragma once
 
 #include <array>

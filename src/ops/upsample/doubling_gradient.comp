@@ -1,7 +1,7 @@
 // The gradient of doubling the width and height, and perhaps the depth, whose weights are the same
 // for every pixel. A thread makes LANES elements in each of ROWS rows. It loads each row of the
-// output's gradient under them once, in whole runs. The lanes are channels of one pixel if those are
-// INTERLEAVED, and otherwise neighbours along x.
+// output's gradient under them once, in whole runs. The lanes are channels of one pixel if those
+// are INTERLEAVED, and otherwise neighbours along x.
 #include "ops/core/indexing.glsl"
 
 const uint X = 0, Y = 1, Z = 2, CHANNEL = 3, BATCH = 4;
@@ -45,7 +45,8 @@ void add_layer(index_t start, index_t place[5], T weight, inout T sums[ROWS][LAN
     load_row(start + offset_of(Y, place[Y], line), place[X], blended);
     UNROLLED(row, ROWS) {
       const uint tap = line - 2 * row;
-      if (tap < TAPS) UNROLLED(lane, LANES) sums[row][lane] += weight * weight_of(tap) * blended[lane];
+      if (tap < TAPS)
+        UNROLLED(lane, LANES) sums[row][lane] += weight * weight_of(tap) * blended[lane];
     }
   }
 }
@@ -54,7 +55,8 @@ void main() {
   UNRAVEL(counters, thread_index(), args.loops);
   if (counters[BATCH] >= args.loops[BATCH].value) return;
   index_t place[5] = counters;
-  if (INTERLEAVED != 0) UNROLLED(dim, BATCH) place[dim] = counters[(dim + 1) % BATCH];
+  if (INTERLEAVED != 0)
+    UNROLLED(dim, BATCH) place[dim] = counters[(dim + 1) % BATCH];
   place[INTERLEAVED != 0 ? CHANNEL : X] *= LANES;
   place[Y] *= ROWS;
 

@@ -1,15 +1,18 @@
 // How a value between pixels is made from its neighbours. filter.glsl is the other half.
 #pragma once
 
+#include <array>
+#include <cstddef>
 #include <cstdint>
 
 namespace pumice::ops {
 
-enum class Filter : uint8_t { kNearest, kLinear, kCubic };
+// Lanczos is only for antialiased resizing.
+enum class Filter : uint8_t { kNearest, kLinear, kCubic, kLanczos };
 
 // The pixels that a filter reads along one axis.
 constexpr int64_t taps_of(Filter filter) {
-  return filter == Filter::kNearest ? 1 : filter == Filter::kLinear ? 2 : 4;
+  return std::array{1, 2, 4, 6}[static_cast<size_t>(filter)];
 }
 
 }  // namespace pumice::ops

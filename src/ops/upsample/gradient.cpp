@@ -1,6 +1,7 @@
 // The gradient of a resize. It gathers, so each element is written once and sums have one order.
 #include "gpu/arithmetic.h"
 #include "ops/separable/separable.h"
+#include "ops/upsample/by_tables.h"
 #include "ops/upsample/geometry.h"
 
 namespace pumice::ops {
@@ -112,6 +113,7 @@ void upsample_gradient(Device& device, const View& grad_out, const Resizing& res
     fail<Unsupported>("resizing has no gradient for ", name_of(grad_in.dtype));
   }
   if (grad_in.count() == 0) return;
+  if (resizing.antialias) return resize_gradient_by_tables(device, grad_out, resizing, grad_in);
   const ResizeGeometry geometry = gradient_geometry(grad_in, resizing, grad_out.sizes);
   const View src = width_first(grad_out);
   const View dst = width_first(grad_in);

@@ -4,6 +4,7 @@
 
 #include "gpu/arithmetic.h"
 #include "ops/separable/separable.h"
+#include "ops/upsample/by_tables.h"
 #include "ops/upsample/geometry.h"
 
 namespace pumice::ops {
@@ -78,10 +79,12 @@ int64_t strip_rows_for(const Device& device, int64_t threads_of_one_row) {
 
 void upsample(Device& device, const View& input, const Resizing& resizing, const View& out) {
   const bool blends = resizing.filter != Filter::kNearest;
-  if (blends && !is_float(input.dtype)) {
-    fail<Unsupported>("only nearest resizing has a kernel for ", name_of(input.dtype));
+  const bool blends_bytes = blends && input.dtype == DType::kUInt8 && input.rank() == 4;
+  if (blends && !blends_bytes && !is_float(input.dtype)) {
+    fail<Unsupported>("this resize has no kernel for ", name_of(input.dtype));
   }
   if (out.count() == 0) return;
+  if (resizing.antialias || blends_bytes) return resize_by_tables(device, input, resizing, out);
   if (std::ranges::max(out.sizes) > std::numeric_limits<int32_t>::max()) {
     fail<Unsupported>("a resized dimension is too long");
   }

@@ -18,10 +18,13 @@ struct Resizing {
 
   // Of each spatial dimension, outermost first. Without one, the ratio of the sizes is used.
   std::array<std::optional<double>, 3> scale_factors;
+
+  // Whether the filter is widened to cover all the input when that shrinks. Only for images.
+  bool antialias = false;
 };
 
 // The views are (batch, channels, one to three spatial dimensions), of one dtype. Either may be
-// the larger. Only the nearest filter takes integers.
+// the larger. Of integers, the filters that blend take only uint8 images.
 void upsample(Device& device, const View& input, const Resizing& resizing, const View& out);
 
 void upsample_gradient(Device& device, const View& grad_out, const Resizing& resizing,

@@ -106,7 +106,9 @@ def test_doubling(mode, dtype, channels_last):
 @pytest.mark.parametrize("mode", ["nearest-exact", "trilinear"])
 def test_doubling_volumes(mode):
     for factors in (2, (1, 2, 2)):
-        check_gradients(partial(F.interpolate, scale_factor=factors, mode=mode), image(2, 1, 3, 5, 4))
+        check_gradients(
+            partial(F.interpolate, scale_factor=factors, mode=mode), image(2, 1, 3, 5, 4)
+        )
 
 
 @LAYOUTS
@@ -146,12 +148,21 @@ def warp(*points, noise):
 
 @pytest.mark.parametrize(
     ("mode", "padding"),
-    [("bilinear", "border"), ("bilinear", "reflection"), ("nearest", "zeros"), ("bicubic", "zeros")],
+    [
+        ("bilinear", "border"),
+        ("bilinear", "reflection"),
+        ("nearest", "zeros"),
+        ("bicubic", "zeros"),
+    ],
 )
 def test_grid_sample(mode, padding):
-    x = image(2, 16, 5, 37, dtype=torch.float64)  # the grid's gradient is a difference of large sums
+    x = image(
+        2, 16, 5, 37, dtype=torch.float64
+    )  # the grid's gradient is a difference of large sums
     for align_corners, noise in ((False, 0.0), (True, 0.1), (False, 2.0)):
-        sample = partial(F.grid_sample, mode=mode, padding_mode=padding, align_corners=align_corners)
+        sample = partial(
+            F.grid_sample, mode=mode, padding_mode=padding, align_corners=align_corners
+        )
         check_gradients(sample, x, warp(5, 37, noise=noise).double())
 
 

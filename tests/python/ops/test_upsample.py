@@ -42,9 +42,7 @@ def check_resize(x, mode, **options):
     [f"nn.functional.interpolate.{mode}" for mode in dict(MODES)], (torch.float32, torch.bfloat16)
 )
 def test_opinfo(op, dtype):
-    if dtype == torch.uint8 and "nearest" not in op.full_name:
-        pytest.skip("blending uint8 pixels runs on the CPU")
-    check_opinfo(op, dtype, keep=lambda sample: not sample.kwargs.get("antialias"))
+    check_opinfo(op, dtype)
 
 
 @pytest.mark.parametrize(("mode", "dims"), MODES)
