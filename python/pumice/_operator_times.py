@@ -5,7 +5,7 @@ from __future__ import annotations
 import functools
 from typing import Any
 
-from torch.autograd import ProfilerState
+from torch._C._profiler import ProfilerState
 from torch.autograd.profiler import profile
 
 from pumice import _C
