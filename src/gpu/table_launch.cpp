@@ -103,7 +103,8 @@ void TableLaunch::run_groups(int64_t count) {
   if (count == 0) return;
   const int64_t extent = std::max(largest_extent_, count * options_.threads);
   options_.wide_index = extent >= device_.capabilities().narrow_bytes;
-  const Kernel& kernel = kernel_for(device_, {options_, terms_});
+  const Variant variant{options_, terms_};
+  const Kernel& kernel = kernel_for(device_, variant);
   const std::vector<uint64_t> words = pack(kernel);
   device_.stream().dispatch({.pipeline = kernel.pipeline.get(),
                              .name = kernel.name.c_str(),

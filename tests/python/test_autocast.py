@@ -48,3 +48,12 @@ def test_binary_cross_entropy_is_refused():
     x = torch.rand(3, device="vulkan")
     with torch.autocast("vulkan"), pytest.raises(RuntimeError, match="unsafe to autocast"):
         F.binary_cross_entropy(x, x)
+
+
+@torch.no_grad()
+def test_an_encoder_layers_fast_path_keeps_its_trunk_in_float32():
+    layer = torch.nn.TransformerEncoderLayer(8, 2, 8, batch_first=True, norm_first=True)
+    with torch.autocast("vulkan"):
+        result = layer.eval().vulkan()(1e5 * torch.randn(1, 3, 8, device="vulkan"))
+    assert result.dtype == torch.float32
+    assert result.isfinite().all()

@@ -5,6 +5,7 @@ import warnings
 
 import pytest
 import torch
+import torch.nn.functional as F
 
 import pumice
 from support.compare import assert_same, check, check_writes
@@ -28,22 +29,16 @@ def quiet(monkeypatch):
     monkeypatch.setenv("PUMICE_FALLBACK", "quiet")
 
 
-@pytest.mark.parametrize(
-    ("mode", "name", "count"),
-    [
-        ("warn", "special_airy_ai", 1),
-        ("", "special_bessel_j0", 1),
-        ("quiet", "special_bessel_j1", 0),
-    ],
-)
-def test_every_call_is_counted_and_the_first_warns(monkeypatch, mode, name, count):
+@pytest.mark.parametrize(("mode", "count"), [("warn", 1), ("", 1), ("quiet", 0)])
+def test_every_call_is_counted_and_the_first_warns(monkeypatch, cpu_only, mode, count):
+    operator, name = cpu_only
     monkeypatch.setenv("PUMICE_FALLBACK", mode)
     with warnings.catch_warnings(record=True) as caught:
         warnings.simplefilter("always")
         for _ in range(3):
-            check(getattr(torch.special, name.removeprefix("special_")), torch.randn(4))
-    assert [f"aten::{name}.out runs on the CPU" in str(w.message) for w in caught] == [True] * count
-    assert pumice.fallbacks()[f"aten::{name}.out"] == 3
+            check(operator, torch.randn(4))
+    assert [f"{name} runs on the CPU" in str(w.message) for w in caught] == [True] * count
+    assert pumice.fallbacks()[name] == 3
 
 
 def test_the_setting_is_read_at_each_call(monkeypatch, cpu_only):
@@ -67,32 +62,33 @@ def test_results_are_right():
     check(lambda x, out: torch.linalg.inv(x, out=out), x, torch.empty(0))
     z = torch.randn(4, 6, dtype=torch.complex64)
     check(lambda z: z.conj() * z + 1, z)
-    check_writes(lambda view: view.mul_(2j), z[1:, ::2])
+    check_writes(lambda view: view.add_(2j), z[1:, ::2])
     assert_same(torch.logspace(0, 1j, 5, device="vulkan"), torch.logspace(0, 1j, 5))
 
 
 @pytest.mark.usefixtures("quiet")
 def test_mixed_devices_are_refused():
     with pytest.raises(RuntimeError, match="same device"):
-        torch.linalg.cross(torch.ones(3, device="vulkan"), torch.ones(3))
+        torch.cholesky_solve(torch.eye(3, device="vulkan"), torch.eye(3))
 
 
-@pytest.mark.usefixtures("quiet")
 @pytest.mark.parametrize(
-    "draw",
+    ("kind", "make"),
     [
-        lambda **source: torch.randperm(50, device="vulkan", **source),
-        lambda **source: torch.poisson(torch.full((50,), 9.0, device="vulkan"), **source),
-        lambda **source: torch.randn(50, dtype=torch.float64, device="vulkan", **source),
+        ("sparse", lambda x: x.to_sparse()),
+        ("sparse", lambda x: x.cpu().to_sparse_csr().to("vulkan") @ x),
+        (
+            "sparse",
+            lambda x: F.embedding(x.long(), x.requires_grad_(), sparse=True).sum().backward(),
+        ),
+        ("nested", lambda x: torch.nested.nested_tensor([x, x]).relu()),
     ],
 )
-def test_random_operators_follow_the_devices_generator(draw):
-    cpu_state = torch.get_rng_state()
-    torch.vulkan.manual_seed(1)
-    first = draw().tolist()
-    assert draw().tolist() != first
-    assert draw(generator=torch.Generator("vulkan").manual_seed(1)).tolist() == first
-    assert torch.equal(torch.get_rng_state(), cpu_state)
+@pytest.mark.usefixtures("quiet")
+@pytest.mark.filterwarnings("ignore:.*(beta state|prototype stage)")
+def test_other_layouts_are_refused_by_name(kind, make):
+    with pytest.raises(NotImplementedError, match=f"aten::.* needs a {kind} tensor"):
+        make(torch.eye(2, device="vulkan"))
 
 
 def test_device_without_float64():
@@ -122,6 +118,13 @@ def test_device_without_float64():
         cpu_state = torch.get_rng_state()
         out, kept = torch.native_dropout(x, 0.5, True)
         assert torch.equal(out.cpu(), host * kept.cpu() * 2)
+
+        def draw(**source):
+            return torch.randn(50, dtype=torch.float64, device="vulkan", **source).tolist()
+
+        torch.vulkan.manual_seed(1)
+        first = draw()
+        assert draw() != first == draw(generator=torch.Generator("vulkan").manual_seed(1))
         assert torch.equal(torch.get_rng_state(), cpu_state)
         """,
         PUMICE_LIMITS="float64=0",

@@ -54,7 +54,7 @@ def is_initialized() -> bool:
     return _C.is_open(current_device())
 
 
-def is_bf16_supported() -> bool:
+def is_bf16_supported(including_emulation: bool = True) -> bool:
     return True
 
 
@@ -67,7 +67,9 @@ def current_device() -> int:
 
 
 def set_device(device: DeviceLike) -> None:
-    _C.set_device(index_of(device))
+    """A negative number changes nothing."""
+    if (index := index_of(device)) >= 0:
+        _C.set_device(index)
 
 
 class device:
@@ -78,8 +80,7 @@ class device:
 
     def __enter__(self) -> None:
         self._previous = current_device()
-        if self._index >= 0:
-            set_device(self._index)
+        set_device(self._index)
 
     def __exit__(self, *exception: object) -> None:
         if self._index >= 0:

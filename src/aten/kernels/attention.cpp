@@ -12,13 +12,10 @@
 
 #include "aten/core/generator.h"
 #include "aten/core/kernel.h"
+#include "aten/core/optional_tensor.h"
 
 namespace pumice::aten {
 namespace {
-
-using Optional = std::optional<Tensor>;
-
-bool is_given(const Optional& tensor) { return tensor && tensor->defined(); }
 
 bool is_fusable_type(at::ScalarType type) {
   return type == at::kFloat || type == at::kHalf || type == at::kBFloat16;
@@ -59,12 +56,15 @@ bool is_fusable_mask(const Tensor& mask, const Tensor& query, const Tensor& key)
 
 // One kernel stands for all of the fused back ends that sdpa_kernel() can name.
 int64_t choose_back_end(const Tensor& query, const Tensor& key, const Tensor& value,
-                        const Optional& mask, double dropout, bool /*is_causal*/,
+                        const OptionalTensor& mask, double dropout, bool /*is_causal*/,
                         std::optional<double> /*scale*/, bool allows_groups) {
   const at::Context& context = at::globalContext();
   const bool may_fuse = context.userEnabledOverrideableSDP() || context.userEnabledFlashSDP() ||
                         context.userEnabledMemEfficientSDP() || context.userEnabledCuDNNSDP();
-  if (may_fuse && is_fusable(query, key, value, dropout, allows_groups) &&
+  // torch.func has no rules for the fused operator.
+  const bool is_transformed =
+      c10::impl::tls_is_dispatch_key_included(c10::DispatchKey::FuncTorchDynamicLayerFrontMode);
+  if (may_fuse && !is_transformed && is_fusable(query, key, value, dropout, allows_groups) &&
       (!is_given(mask) || is_fusable_mask(*mask, query, key))) {
     return static_cast<int64_t>(at::SDPBackend::overrideable);
   }
@@ -79,7 +79,7 @@ ops::View heads_of(const Tensor& tensor) {
 }
 
 ops::Attention describe(const Tensor& query, const Tensor& key, const Tensor& value,
-                        const Optional& mask, double dropout, bool is_causal,
+                        const OptionalTensor& mask, double dropout, bool is_causal,
                         std::optional<double> scale) {
   TORCH_CHECK(is_fusable(query, key, value, dropout, true),
               "Fused attention cannot take these arguments; call scaled_dot_product_attention");
@@ -99,13 +99,15 @@ ops::Attention describe(const Tensor& query, const Tensor& key, const Tensor& va
   return attention;
 }
 
-// Heads lie side by side, as the projection that follows wants them.
+// In the query's layout, as traced graphs expect. Heads that lay side by side then still do.
 Tensor empty_result(const Tensor& query, int64_t width) {
-  const int64_t heads = query.size(-3);
-  const int64_t length = query.size(-2);
-  if (query.dim() == 3) return empty({heads, length, width}, query.options());
-  return empty_strided({query.size(0), heads, length, width},
-                       {length * heads * width, width, heads * width, 1}, query.options());
+  at::DimVector sizes(query.sizes());
+  sizes.back() = width;
+  if (query.is_contiguous()) return empty(sizes, query.options());
+  if (width == query.size(-1) && query.is_non_overlapping_and_dense()) {
+    return empty_strided(sizes, query.strides(), query.options());
+  }
+  return empty_strided(sizes, at::infer_dense_strides(sizes, query.strides()), query.options());
 }
 
 // The draw is kept on the CPU, so that the backward pass reads it without waiting.
@@ -114,7 +116,7 @@ Tensor host_word(uint64_t bits) {
 }
 
 std::tuple<Tensor, Tensor, Tensor, Tensor, c10::SymInt, c10::SymInt, Tensor, Tensor, Tensor> attend(
-    const Tensor& query, const Tensor& key, const Tensor& value, const Optional& mask,
+    const Tensor& query, const Tensor& key, const Tensor& value, const OptionalTensor& mask,
     double dropout, bool is_causal, bool returns_debug_mask, std::optional<double> scale) {
   TORCH_CHECK(!returns_debug_mask, "Fused attention has no debug mask to return");
   ops::Attention attention = describe(query, key, value, mask, dropout, is_causal, scale);

@@ -42,16 +42,16 @@ class Call {
 
   ThreeTensors run() const {
     ThreeTensors results(empty(input_.sizes(), output_options()),
-                         empty(saved_size(), parameters_.options()),
-                         empty(saved_size(), parameters_.options()));
+                         empty(saved_size(), parameters_.saved_options()),
+                         empty(saved_size(), parameters_.saved_options()));
     std::apply([this](const auto&... each) { fill(each...); }, results);
     return results;
   }
 
   OutResults run(Tensor& out, Tensor& save_mean, Tensor& save_invstd) const {
     prepare_out(out, input_.sizes(), {}, output_options());
-    prepare_out(save_mean, saved_size(), {}, parameters_.options());
-    prepare_out(save_invstd, saved_size(), {}, parameters_.options());
+    prepare_out(save_mean, saved_size(), {}, parameters_.saved_options());
+    prepare_out(save_invstd, saved_size(), {}, parameters_.saved_options());
     fill(out, save_mean, save_invstd);
     return {out, save_mean, save_invstd};
   }
@@ -167,10 +167,14 @@ ThreeTensors backward(const Tensor& gradient, const Tensor& input, const Optiona
   check_gradient(gradient, input);
   NormParameters parameters("batch_norm_backward", input, input.size(1));
   const ops::Norm norm{parameters.add("weight", weight), {}, eps};
-  const auto mean = training ? parameters.add("save_mean", save_mean)
-                             : parameters.add("running_mean", running_mean);
-  const auto spread = training ? parameters.add("save_invstd", save_invstd)
-                               : parameters.add("running_var", running_var);
+  const auto saved = [&](const char* name, const OptionalTensor& tensor) {
+    return is_given(tensor) ? std::optional(parameters.flat(name, *tensor, input.size(1)))
+                            : std::nullopt;
+  };
+  const auto mean =
+      training ? saved("save_mean", save_mean) : parameters.add("running_mean", running_mean);
+  const auto spread =
+      training ? saved("save_invstd", save_invstd) : parameters.add("running_var", running_var);
   TORCH_CHECK(mean && spread,
               training ? "save_mean and save_invstd must be defined in training mode"
                        : "running_mean and running_var must be defined in evaluation mode");

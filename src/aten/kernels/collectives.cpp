@@ -55,11 +55,12 @@ class Staging {
   // Whoever first learns that the exchange is over queues the copies back.
   void deliver() {
     const std::lock_guard lock(mutex_);
-    if (std::exchange(is_delivered_, true)) return;
+    if (is_delivered_) return;
     const at::AutoDispatchBelowADInplaceOrView no_autograd;
     for (const Pair& pair : pairs_) {
       if (pair.is_written) pair.original.copy_(pair.host, /*non_blocking=*/true);
     }
+    is_delivered_ = true;
   }
 
  private:
@@ -80,7 +81,16 @@ class StagedWork final : public c10d::Work {
   StagedWork(c10::intrusive_ptr<c10d::Work> exchange, std::shared_ptr<Staging> staging)
       : c10d::Work(-1, exchange->retrieveOpType()),
         exchange_(std::move(exchange)),
-        staging_(std::move(staging)) {}
+        staging_(std::move(staging)) {
+    if (c10d::isP2POp(exchange_->retrieveOpType())) return;  // Gloo gives these no future
+    // A caller may wait for a later collective instead of this one.
+    exchange_->getFuture()->then(
+        [staging = staging_](c10::ivalue::Future& done) {
+          if (!done.hasError()) staging->deliver();
+          return c10::IValue();
+        },
+        c10::NoneType::get());
+  }
 
   bool wait(std::chrono::milliseconds timeout) override {
     if (!exchange_->wait(timeout)) return false;

@@ -126,14 +126,12 @@ Tensor norms_of_slices(const Tensor& self, const at::Scalar& power, int64_t dim)
       .squeeze(-1);
 }
 
-constexpr ElementwiseOp kRenorm{"renorm", 3, "b > c ? a * math_divide(c, b + 1e-7) : a",
-                                ElementwiseOp::kReal};
-
 void renorm(const Tensor& self, const at::Scalar& power, int64_t dim, const at::Scalar& limit,
             const Tensor& out) {
   if (self.numel() == 0) return;
   const Tensor norms = norms_of_slices(self, power, dim);
-  Elementwise(kRenorm).into(out, norms.scalar_type(), self, norms, limit);
+  static const Elementwise cap_norm("cap_norm");
+  cap_norm.into(out, norms.scalar_type(), self, norms, limit);
 }
 
 constexpr ElementwiseOp kWeightNorm{"weight_norm", 3, "a * math_divide(b, c)",

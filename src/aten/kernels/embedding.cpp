@@ -67,12 +67,9 @@ Tensor embedding_backward(const Tensor& gradient, const Tensor& indices, int64_t
   return sums.to(gradient.scalar_type());
 }
 
-constexpr ops::ElementwiseOp kCapNorm{"cap_norm", 3, "b > c ? a * math_divide(c, b + T(1e-7)) : a",
-                                      ops::ElementwiseOp::kReal};
-
 // A row that is named twice is written twice, with the same values.
 Tensor& embedding_renorm_(Tensor& self, const Tensor& indices, double max_norm, double norm_type) {
-  static const Elementwise cap_norm(kCapNorm);
+  static const Elementwise cap_norm("cap_norm");
   TORCH_CHECK(self.dim() == 2, "embedding_renorm_: expected a 2-dimensional tensor, but got ",
               self.dim(), " dimensions");
   check_indices("embedding_renorm_", indices);
@@ -135,7 +132,8 @@ std::tuple<Tensor, Tensor, Tensor, Tensor> embedding_bag(
   const Tensor winners =
       combine == Combine::kMaximum ? empty(out.sizes(), whole) : empty({0}, whole);
   gpu::Device& device = gpu_of(weight);
-  ops::number_segments(device, view_of(bounds), /*must_cover=*/false, view_of(bag_numbers));
+  ops::number_segments(device, view_of(bounds), /*must_cover=*/count > 0 && !include_last_offset,
+                       view_of(bag_numbers));
   ops::reduce_bags(
       device,
       {view_of(weight), view_of(indices), view_of(bounds), view_of(scales), padding_idx, combine},

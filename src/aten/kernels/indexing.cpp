@@ -150,35 +150,42 @@ Tensor& index_out(const Tensor& self, const IndexList& indices, Tensor& out) {
 
 // x[mask] = number needs no list of places, and so no wait for the GPU.
 bool fill_by_mask(Tensor& self, const IndexList& indices, const Tensor& value) {
-  if (value.numel() != 1 || value.dim() > 1 || indices.empty()) return false;
+  if (!self.is_privateuseone() || value.numel() != 1 || value.dim() > 1 || indices.empty())
+    return false;
   const auto dim = static_cast<int64_t>(indices.size()) - 1;
   for (int64_t i = 0; i < dim; ++i) {
     if (indices.get(i).value_or(Tensor()).defined()) return false;
   }
   Tensor mask = indices.get(dim).value_or(Tensor());
-  if (!mask.defined() || mask.scalar_type() != at::kBool || mask.device() != self.device() ||
-      self.is_complex()) {
+  if (!mask.defined() || mask.scalar_type() != at::kBool || self.is_complex() ||
+      !(mask.is_cpu() || mask.device() == self.device())) {
     return false;
   }
   check_mask(self, dim, mask);
   while (dim + mask.dim() < self.dim()) mask = mask.unsqueeze(-1);
-  self.masked_fill_(mask, value.squeeze());
+  const Tensor number =
+      value.squeeze().to(self.scalar_type(), false, /*copy=*/value.is_alias_of(self));
+  self.masked_fill_(mask.to(self.device()), number);
   return true;
 }
 
 Tensor& index_put_(Tensor& self, const IndexList& indices, const Tensor& value, bool accumulate,
                    bool /*unsafe*/) {
+  if (at::has_internal_overlap(self) == at::MemOverlap::Yes) {
+    // Narrow types are summed in a dense copy, whose elements would race on their way back.
+    TORCH_CHECK(!accumulate || self.element_size() >= 4,
+                "index_put_ cannot accumulate into an expanded ", self.scalar_type(),
+                " tensor; clone() it first");
+    TORCH_WARN(
+        "Use of index_put_ on expanded tensors is deprecated. Please clone() the tensor "
+        "before performing this operation.");
+  } else if (!accumulate && fill_by_mask(self, indices, value)) {
+    return self;
+  }
   TORCH_CHECK(value.scalar_type() == self.scalar_type(),
               "Index put requires the source and destination dtypes match, got ",
               self.scalar_type(), " for the destination and ", value.scalar_type(),
               " for the source.");
-  if (at::has_internal_overlap(self) == at::MemOverlap::Yes) {
-    TORCH_WARN(
-        "Use of index_put_ on expanded tensors is deprecated. Please clone() the tensor "
-        "before performing this operation.");
-  } else if (!accumulate && !value.is_alias_of(self) && fill_by_mask(self, indices, value)) {
-    return self;
-  }
   check_apart(self, value, indices);
   const AdvancedIndex picked(self, indices);
   TORCH_CHECK(at::is_expandable_to(value.sizes(), picked.sizes()),

@@ -5,11 +5,10 @@
 #include <ATen/native/LossMulti.h>
 
 #include "aten/core/kernel.h"
+#include "aten/core/optional_tensor.h"
 
 namespace pumice::aten {
 namespace {
-
-using Optional = std::optional<Tensor>;
 
 ops::View with_rank(const Tensor& tensor, int rank) {
   ops::View view = view_of(tensor);
@@ -41,7 +40,7 @@ Call make_call(const Tensor& scores, const Tensor& labels, int label_rank, int64
 }
 
 Call one_label(const Tensor& scores, const Tensor& labels, const at::Scalar& power,
-               const at::Scalar& margin, const Optional& weights, int64_t reduction) {
+               const at::Scalar& margin, const OptionalTensor& weights, int64_t reduction) {
   TORCH_CHECK(power.toInt() == 1 || power.toInt() == 2, "only p == 1 and p == 2 supported");
   int64_t samples = 0;
   int64_t classes = 0;
@@ -80,26 +79,26 @@ Tensor& backward(const Call& call, const Tensor& grad, const Tensor& scores, Ten
 Tensor unsized(const Tensor& like) { return empty({0}, like.options()); }
 
 Tensor& multi_out(const Tensor& scores, const Tensor& labels, const at::Scalar& power,
-                  const at::Scalar& margin, const Optional& weights, int64_t reduction,
+                  const at::Scalar& margin, const OptionalTensor& weights, int64_t reduction,
                   Tensor& out) {
   return forward(one_label(scores, labels, power, margin, weights, reduction), scores, out);
 }
 
 Tensor multi(const Tensor& scores, const Tensor& labels, const at::Scalar& power,
-             const at::Scalar& margin, const Optional& weights, int64_t reduction) {
+             const at::Scalar& margin, const OptionalTensor& weights, int64_t reduction) {
   Tensor out = unsized(scores);
   return multi_out(scores, labels, power, margin, weights, reduction, out);
 }
 
 Tensor& multi_backward_out(const Tensor& grad, const Tensor& scores, const Tensor& labels,
                            const at::Scalar& power, const at::Scalar& margin,
-                           const Optional& weights, int64_t reduction, Tensor& out) {
+                           const OptionalTensor& weights, int64_t reduction, Tensor& out) {
   return backward(one_label(scores, labels, power, margin, weights, reduction), grad, scores, out);
 }
 
 Tensor multi_backward(const Tensor& grad, const Tensor& scores, const Tensor& labels,
-                      const at::Scalar& power, const at::Scalar& margin, const Optional& weights,
-                      int64_t reduction) {
+                      const at::Scalar& power, const at::Scalar& margin,
+                      const OptionalTensor& weights, int64_t reduction) {
   Tensor out = unsized(scores);
   return multi_backward_out(grad, scores, labels, power, margin, weights, reduction, out);
 }

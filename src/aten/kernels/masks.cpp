@@ -90,9 +90,15 @@ Tensor triangle_indices(int64_t rows, int64_t columns, int64_t diagonal,
   TORCH_CHECK(columns >= 0, "col must be non-negative, got ", columns);
   TORCH_CHECK(layout.value_or(at::kStrided) == at::kStrided, "only support layout=torch.strided");
   const auto options = at::TensorOptions().device(device);
+  // Whatever lies wholly beyond the triangle would only cost memory.
+  diagonal = std::clamp(diagonal, -rows, columns);
+  if (kIsLower) {
+    columns = std::min(columns, rows + diagonal);
+  } else {
+    rows = std::min(rows, columns - diagonal);
+  }
   const Tensor ones = empty({}, options.dtype(at::kBool)).fill_(true).expand({rows, columns});
   const Tensor mask = kIsLower ? ones.tril(diagonal) : ones.triu(diagonal);
-  diagonal = std::clamp(diagonal, -rows, columns);
   const int64_t size = kIsLower ? lower_triangle_size(rows, columns, diagonal)
                                 : lower_triangle_size(columns, rows, -diagonal);
   Tensor places = empty({2, size}, options.dtype(at::kLong)).t();

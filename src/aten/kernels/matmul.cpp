@@ -3,6 +3,7 @@
 
 #include <ATen/ExpandUtils.h>
 #include <ATen/MemoryOverlap.h>
+#include <ATen/OpMathType.h>
 #include <ATen/native/TypeProperties.h>
 #include <ATen/ops/_addmm_activation_meta.h>
 #include <ATen/ops/addmm.h>
@@ -98,6 +99,25 @@ Tensor& addbmm_(Tensor& self, const Tensor& a, const Tensor& b, const at::Scalar
   return self.addmm_(left, right, beta, alpha);
 }
 
+// For out_dtype=, which only CUDA has: there is nothing to fall back to.
+Tensor as_result_type(const Tensor& factor, at::ScalarType type) {
+  TORCH_CHECK(type == factor.scalar_type() || type == at::toOpMathType(factor.scalar_type()),
+              "out_dtype must be the inputs' dtype, or float32 for 16-bit inputs");
+  return factor.to(type);
+}
+
+template <Tensor (Tensor::*kMultiply)(const Tensor&) const>
+Tensor product_as(const Tensor& a, const Tensor& b, at::ScalarType type) {
+  return (as_result_type(a, type).*kMultiply)(as_result_type(b, type));
+}
+
+template <auto kMultiply>
+Tensor added_product_as(const Tensor& addend, const Tensor& a, const Tensor& b, at::ScalarType type,
+                        const at::Scalar& beta, const at::Scalar& alpha) {
+  return (addend.to(type).*kMultiply)(as_result_type(a, type), as_result_type(b, type), beta,
+                                      alpha);
+}
+
 void check_addr_scalar(at::ScalarType type, const at::Scalar& scalar, const char* name) {
   TORCH_CHECK(!scalar.isBoolean() || type == at::kBool, "Boolean ", name,
               " only supported for Boolean results.");
@@ -181,6 +201,10 @@ TORCH_LIBRARY_IMPL(aten, PrivateUse1, library) {
   add_structured<structured_addmv>(library, {"addmv", "addmv.out", "addmv_"}, addmv);
   add_structured<structured__addmm_activation>(
       library, {"_addmm_activation", "_addmm_activation.out"}, addmm_activation);
+  add_kernel(library, "mm.dtype", &product_as<&Tensor::mm>);
+  add_kernel(library, "bmm.dtype", &product_as<&Tensor::bmm>);
+  add_kernel(library, "addmm.dtype", &added_product_as<&Tensor::addmm>);
+  add_kernel(library, "baddbmm.dtype", &added_product_as<&Tensor::baddbmm>);
   add_kernel(library, "dot", dot);
   add_kernel(library, "vdot", dot);  // they differ only in complex numbers, which go to the CPU
   add_kernel(library, "addr", aten::addr);

@@ -82,7 +82,7 @@ class Layers {
 ThreeTensors layer_norm(const Tensor& input, IntArrayRef shape, const OptionalTensor& weight,
                         const OptionalTensor& bias, double eps) {
   const Layers layers("layer_norm", input, shape, weight, bias);
-  Tensor mean = layers.empty_statistic(layers.parameters().options());
+  Tensor mean = layers.empty_statistic(layers.parameters().saved_options());
   Tensor invstd = layers.empty_statistic(mean.options());
   Tensor out = layers.forward(eps, mean, invstd);
   return {std::move(out), std::move(mean), std::move(invstd)};
@@ -102,7 +102,7 @@ TwoTensors rms_norm(const Tensor& input, IntArrayRef shape, const OptionalTensor
   const at::ScalarType computed = at::toOpMathType(input.scalar_type());
   const double least = computed == at::kDouble ? std::numeric_limits<double>::epsilon()
                                                : std::numeric_limits<float>::epsilon();
-  Tensor invstd = layers.empty_statistic(input.options().dtype(computed));
+  Tensor invstd = layers.empty_statistic(layers.parameters().saved_options());
   Tensor out = layers.forward(eps.value_or(least), {}, invstd);
   return {std::move(out), std::move(invstd)};
 }

@@ -1,16 +1,17 @@
 // What the adapters of the normalisations share.
 #pragma once
 
+#include <ATen/OpMathType.h>
 #include <c10/util/SmallVector.h>
 
 #include <array>
 
 #include "aten/core/kernel.h"
+#include "aten/core/optional_tensor.h"
 #include "ops/norm/norm.h"
 
 namespace pumice::aten {
 
-using OptionalTensor = std::optional<Tensor>;
 using ThreeTensors = std::tuple<Tensor, Tensor, Tensor>;
 
 // Checks a call's tensors with an element for each channel. All have one dtype: the input's, or
@@ -25,7 +26,7 @@ class NormParameters {
 
   // Empty for an absent or undefined tensor. The view lasts as long as this object.
   std::optional<ops::View> add(const char* name, const OptionalTensor& tensor) {
-    if (!tensor || !tensor->defined()) return std::nullopt;
+    if (!is_given(tensor)) return std::nullopt;
     if (!type_) {
       const bool is_mixed = tensor->scalar_type() == at::kFloat && input_.element_size() == 2;
       type_ = is_mixed ? at::kFloat : input_.scalar_type();
@@ -44,7 +45,12 @@ class NormParameters {
     return ops::View::contiguous(pointer_of(dense), dtype_of(dense.scalar_type()), {count});
   }
 
-  // Of the parameters so far. As on the CPU, saved statistics have them too.
+  // Of the statistics that layer and batch norm save. The CPU's 16 bits would spoil the gradients.
+  at::TensorOptions saved_options() const {
+    return input_.options().dtype(at::toOpMathType(input_.scalar_type()));
+  }
+
+  // Of the parameters so far.
   at::TensorOptions options() const {
     return input_.options().dtype(type_.value_or(input_.scalar_type()));
   }

@@ -7,12 +7,12 @@
 
 #include "aten/core/kernel.h"
 #include "aten/core/lists.h"
+#include "aten/core/optional_tensor.h"
 
 namespace pumice::aten {
 namespace {
 
 using at::TensorList;
-using OptionalTensor = const std::optional<Tensor>&;
 
 gpu::Array element_of(const Tensor& tensor, const char* name, at::ScalarType dtype) {
   TORCH_CHECK(tensor.numel() == 1, name, " must be a 1-element tensor.");
@@ -21,13 +21,14 @@ gpu::Array element_of(const Tensor& tensor, const char* name, at::ScalarType dty
 }
 
 // One number, which may have been left on the CPU, on the device of `parameter`.
-std::optional<Tensor> beside(const Tensor& parameter, OptionalTensor number, const char* name) {
+std::optional<Tensor> beside(const Tensor& parameter, const OptionalTensor& number,
+                             const char* name) {
   if (!number || !number->defined()) return std::nullopt;
   TORCH_CHECK(number->numel() == 1, name, " must be a 1-element tensor.");
   return number->is_cpu() ? number->to(parameter.device()) : *number;
 }
 
-std::optional<gpu::Array> array_if_any(OptionalTensor tensor) {
+std::optional<gpu::Array> array_if_any(const OptionalTensor& tensor) {
   return tensor ? std::optional(array_of(*tensor)) : std::nullopt;
 }
 
@@ -46,7 +47,7 @@ class CheckedStep {
  public:
   template <class Rate>
   CheckedStep(TensorList self, TensorList gradients, const Rate& rate, double weight_decay,
-              bool maximize, OptionalTensor scale, OptionalTensor found_inf)
+              bool maximize, const OptionalTensor& scale, const OptionalTensor& found_inf)
       : scale_(beside(self[0], scale, "grad_scale")),
         found_inf_(beside(self[0], found_inf, "found_inf")),
         step_{.parameters = list_like(self, self, "parameters"),
@@ -77,7 +78,7 @@ template <class Rate, bool kDecouplesDecay>
 void fused_adam_(TensorList self, TensorList gradients, TensorList means, TensorList squares,
                  TensorList largest_squares, TensorList step_counts, Rate rate, double beta1,
                  double beta2, double weight_decay, double epsilon, bool amsgrad, bool maximize,
-                 OptionalTensor scale, OptionalTensor found_inf) {
+                 const OptionalTensor& scale, const OptionalTensor& found_inf) {
   if (self.empty()) return;
   TORCH_CHECK(step_counts.size() == self.size() &&
                   std::ranges::all_of(step_counts, [](auto& each) { return each.numel() == 1; }),
@@ -98,7 +99,7 @@ void fused_adam_(TensorList self, TensorList gradients, TensorList means, Tensor
 template <class Rate>
 void fused_sgd_(TensorList self, TensorList gradients, TensorList velocities, double weight_decay,
                 double momentum, Rate rate, double dampening, bool nesterov, bool maximize,
-                bool is_first_step, OptionalTensor scale, OptionalTensor found_inf) {
+                bool is_first_step, const OptionalTensor& scale, const OptionalTensor& found_inf) {
   if (self.empty()) return;
   const CheckedStep checked(self, gradients, rate, weight_decay, maximize, scale, found_inf);
   const ops::Sgd state{

@@ -7,13 +7,12 @@
 #include <ATen/ops/sum.h>
 
 #include "aten/core/iterator.h"
+#include "aten/core/optional_tensor.h"
 #include "aten/core/structured.h"
 #include "ops/assertion/assertion.h"
 
 namespace pumice::aten {
 namespace {
-
-using MaybeTensor = std::optional<Tensor>;
 
 // In all that follows, an undefined `out` is allocated.
 
@@ -112,13 +111,13 @@ Tensor target_like(const Tensor& self, const Tensor& target) {
   return target.squeeze().expand(self.squeeze().sizes()).view(self.sizes());
 }
 
-Tensor weight_like(const Tensor& self, const MaybeTensor& weight) {
+Tensor weight_like(const Tensor& self, const OptionalTensor& weight) {
   if (!weight || !weight->defined()) return c10::scalar_to_tensor(1);
   return weight->dim() == 0 ? *weight : weight->expand(self.sizes());
 }
 
 Tensor cross_entropy(const Tensor& out, const Tensor& self, const Tensor& target,
-                     const MaybeTensor& weight, int64_t reduction) {
+                     const OptionalTensor& weight, int64_t reduction) {
   static const Elementwise row("binary_cross_entropy");
   const Tensor labels = target_like(self, target);
   constexpr gpu::Name kIsProbability = "x >= 0 && x <= 1";
@@ -130,7 +129,8 @@ Tensor cross_entropy(const Tensor& out, const Tensor& self, const Tensor& target
 }
 
 Tensor cross_entropy_backward(const Tensor& out, const Tensor& gradient, const Tensor& self,
-                              const Tensor& target, const MaybeTensor& weight, int64_t reduction) {
+                              const Tensor& target, const OptionalTensor& weight,
+                              int64_t reduction) {
   static const Elementwise row("binary_cross_entropy_backward");
   return loss_backward(row, out, gradient, self, target_like(self, target), reduction,
                        weight_like(self, weight));

@@ -1,13 +1,10 @@
 // The fused cells that PyTorch's LSTM and GRU call on every device but the CPU.
 #include "aten/core/kernel.h"
+#include "aten/core/optional_tensor.h"
 #include "ops/recurrent/cells.h"
 
 namespace pumice::aten {
 namespace {
-
-using Optional = std::optional<Tensor>;
-
-bool is_given(const Optional& tensor) { return tensor && tensor->defined(); }
 
 // The CPU has no such operators, so there is nothing to fall back to.
 void check_state(const Tensor& state) {
@@ -16,13 +13,13 @@ void check_state(const Tensor& state) {
                               "Recurrent cells have no Vulkan kernel for ", state.scalar_type());
 }
 
-void check_sizes(const char* name, const Optional& tensor, IntArrayRef sizes) {
+void check_sizes(const char* name, const OptionalTensor& tensor, IntArrayRef sizes) {
   if (!is_given(tensor)) return;
   TORCH_CHECK(tensor->sizes() == sizes, "Expected ", name, " to have size ", sizes, ", but got ",
               tensor->sizes());
 }
 
-ops::Gates gates_of(const Tensor& products, const Optional& bias, const Tensor& state,
+ops::Gates gates_of(const Tensor& products, const OptionalTensor& bias, const Tensor& state,
                     int64_t gates) {
   check_sizes("the gates", products, {state.size(0), gates * state.size(1)});
   check_sizes("a bias", bias, {gates * state.size(1)});
@@ -38,8 +35,8 @@ Tensor bias_gradient(const Tensor& gates_grad, bool has_bias) {
 }
 
 std::tuple<Tensor, Tensor, Tensor> lstm_cell(const Tensor& input_gates, const Tensor& hidden_gates,
-                                             const Tensor& cell, const Optional& input_bias,
-                                             const Optional& hidden_bias) {
+                                             const Tensor& cell, const OptionalTensor& input_bias,
+                                             const OptionalTensor& hidden_bias) {
   check_state(cell);
   Tensor new_hidden = parts_like(cell);
   Tensor new_cell = parts_like(cell);
@@ -50,8 +47,8 @@ std::tuple<Tensor, Tensor, Tensor> lstm_cell(const Tensor& input_gates, const Te
   return {std::move(new_hidden), std::move(new_cell), std::move(kept)};
 }
 
-std::tuple<Tensor, Tensor, Tensor> lstm_cell_backward(const Optional& new_hidden_grad,
-                                                      const Optional& new_cell_grad,
+std::tuple<Tensor, Tensor, Tensor> lstm_cell_backward(const OptionalTensor& new_hidden_grad,
+                                                      const OptionalTensor& new_cell_grad,
                                                       const Tensor& cell, const Tensor& new_cell,
                                                       const Tensor& kept, bool has_bias) {
   if (!is_given(new_hidden_grad) && !is_given(new_cell_grad)) return {};
@@ -69,8 +66,8 @@ std::tuple<Tensor, Tensor, Tensor> lstm_cell_backward(const Optional& new_hidden
 }
 
 std::tuple<Tensor, Tensor> gru_cell(const Tensor& input_gates, const Tensor& hidden_gates,
-                                    const Tensor& state, const Optional& input_bias,
-                                    const Optional& hidden_bias) {
+                                    const Tensor& state, const OptionalTensor& input_bias,
+                                    const OptionalTensor& hidden_bias) {
   check_state(state);
   Tensor new_state = parts_like(state);
   Tensor kept = parts_like(state, ops::kGruKept);

@@ -146,9 +146,11 @@ Tensor bincount(const Tensor& self, const std::optional<Tensor>& weights, int64_
   return out;
 }
 
-// Of `a`, among `d` bins from `b` to `c`, or -1.
+// Of `a`, among `d` bins from `b` to `c`, or -1. Rounding may have made those two one.
 constexpr ops::ElementwiseOp kBinNumber{
-    "bin_number", 4, "a >= b && a <= c ? min(math_trunc_divide((a - b) * d, c - b), d - 1) : T(-1)",
+    "bin_number", 4,
+    "a >= b && a <= c ? (b == c ? math_trunc_divide(d, T(2)) "
+    ": min(math_trunc_divide((a - b) * d, c - b), d - 1)) : T(-1)",
     ops::ElementwiseOp::kNumber};
 
 std::pair<double, double> histogram_range(const Tensor& self, double low, double high) {

@@ -9,11 +9,10 @@
 #include <limits>
 
 #include "aten/core/kernel.h"
+#include "aten/core/optional_tensor.h"
 
 namespace pumice::aten {
 namespace {
-
-using Optional = std::optional<Tensor>;
 
 constexpr int64_t kPaddingMask = 1;  // of type (batch, key); the others broadcast as they are
 
@@ -39,7 +38,8 @@ Heads project(const Tensor& query, const Tensor& key, const Tensor& value, int64
 }
 
 // These operators hide a pair wherever the mask is not zero, whatever its dtype.
-Optional additive_mask(const Optional& mask, std::optional<int64_t> type, const Tensor& query) {
+OptionalTensor additive_mask(const OptionalTensor& mask, std::optional<int64_t> type,
+                             const Tensor& query) {
   if (!mask || !mask->defined()) return std::nullopt;
   Tensor hidden = mask->to(at::kBool);
   if (type == kPaddingMask && hidden.dim() == 2) hidden = hidden.unsqueeze(1).unsqueeze(1);
@@ -51,7 +51,7 @@ std::tuple<Tensor, Tensor> multi_head_attention(const Tensor& query, const Tenso
                                                 const Tensor& value, int64_t width, int64_t heads,
                                                 const Tensor& in_weight, const Tensor& in_bias,
                                                 const Tensor& out_weight, const Tensor& out_bias,
-                                                const Optional& mask, bool needs_weights,
+                                                const OptionalTensor& mask, bool needs_weights,
                                                 bool averages_weights,
                                                 std::optional<int64_t> mask_type) {
   TORCH_CHECK(query.dim() == 3 && query.size(2) == width, "expected a 3-D `query` with ", width,
@@ -65,7 +65,7 @@ std::tuple<Tensor, Tensor> multi_head_attention(const Tensor& query, const Tenso
   if (query.numel() == 0) return {query.clone(), Tensor()};
 
   const Heads split = project(query, key, value, heads, in_weight, in_bias);
-  const Optional added = additive_mask(mask, mask_type, split.query);
+  const OptionalTensor added = additive_mask(mask, mask_type, split.query);
   Tensor weights;
   Tensor attended;
   if (needs_weights) {
@@ -87,8 +87,8 @@ Tensor encoder_layer(const Tensor& source, int64_t width, int64_t heads, const T
                      const Tensor& norm1_weight, const Tensor& norm1_bias,
                      const Tensor& norm2_weight, const Tensor& norm2_bias,
                      const Tensor& linear1_weight, const Tensor& linear1_bias,
-                     const Tensor& linear2_weight, const Tensor& linear2_bias, const Optional& mask,
-                     std::optional<int64_t> mask_type) {
+                     const Tensor& linear2_weight, const Tensor& linear2_bias,
+                     const OptionalTensor& mask, std::optional<int64_t> mask_type) {
   if (source.numel() == 0) return source.clone();
   const auto attend = [&](const Tensor& x) {
     return std::get<0>(at::_native_multi_head_attention(x, x, x, width, heads, in_weight, in_bias,
@@ -99,10 +99,11 @@ Tensor encoder_layer(const Tensor& source, int64_t width, int64_t heads, const T
     Tensor hidden = at::linear(x, linear1_weight, linear1_bias);
     return at::linear(uses_gelu ? at::gelu_(hidden) : hidden.relu_(), linear2_weight, linear2_bias);
   };
+  // Not in place: under autocast a branch is narrower than the trunk.
   const auto residual = [&](const Tensor& x, const auto& branch, const Tensor& weight,
                             const Tensor& bias) -> Tensor {
-    if (normalises_first) return branch(at::layer_norm(x, {width}, weight, bias, epsilon)).add_(x);
-    return at::layer_norm(branch(x).add_(x), {width}, weight, bias, epsilon);
+    if (normalises_first) return branch(at::layer_norm(x, {width}, weight, bias, epsilon)).add(x);
+    return at::layer_norm(branch(x).add(x), {width}, weight, bias, epsilon);
   };
   return residual(residual(source, attend, norm1_weight, norm1_bias), feed_forward, norm2_weight,
                   norm2_bias);

@@ -29,12 +29,13 @@ void find_statistics() {
   UNROLLED(i, LINES) {
     const index_t query = first_row + block_row() + i;
     float baseline = 0;
-    for (uint place = block_column() / SPAN * RUN; place < WIDTH; place += TEAM * RUN) {
+    // In the order in which plain products are added, so that the two cancel exactly for a query
+    // that sees one key, as the first of every causal sequence does.
+    for (uint place = 0; place < WIDTH; place += RUN) {
       const uvec4 results = read_run(RESULTS, query, place);
       const uvec4 grads = read_run(RESULT_GRADS, query, place);
-      UNROLLED(lane, RUN) baseline += lane_of(results, lane) * lane_of(grads, lane);
+      UNROLLED(lane, RUN) baseline = fma(lane_of(grads, lane), lane_of(results, lane), baseline);
     }
-    baseline = across_team(baseline, false);
     const index_t number = query_number(min(query, args.queries - 1));
     if (block_column() == 0 && query < args.queries) store(baselines, number, baseline);
     statistics[i] = vec2(load(log_sums, number), baseline);

@@ -57,8 +57,7 @@ void decode(Device& device, const Attention& attention, const AttentionResult& r
   const int64_t splits = count_splits(device.capabilities(), attention);
   if (splits == 1) return run_splits(device, attention, 1, out, result.log_sums);
 
-  Dims sizes = out.sizes;
-  sizes[2] *= splits;
+  const Dims sizes{out.sizes[0], out.sizes[1], out.sizes[2] * splits, out.sizes[3]};
   const Scratch parts(device, DType::kFloat32, sizes);
   const Scratch statistics(device, DType::kFloat32, {result.log_sums.count(), splits, 2});
   run_splits(device, attention, splits, parts.view(), statistics.view());

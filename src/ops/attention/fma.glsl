@@ -67,7 +67,7 @@ void multiply(uint product, out Block block) {
       UNROLLED(j, SPAN) {
         const vec4 column = column_quads[QUAD_AT(block_column(), quad) + j * TEAM];
         UNROLLED(i, LINES) {
-          UNROLLED(lane, 4) block[i][j] += rows[i][lane] * column[lane];
+          UNROLLED(lane, 4) block[i][j] = fma(rows[i][lane], column[lane], block[i][j]);
         }
       }
     }

@@ -31,7 +31,7 @@ void run(Launch& launch, const Distances& of, int64_t innermost, const View& out
 // The derivative of a `distance` by the `gap` in one coordinate, where neither is zero.
 gpu::Name slope_of(double power) {
   if (power == 2) return "math_divide(gap, distance)";
-  if (power == 1) return "sign(gap)";
+  if (power == 1) return "(isnan(gap) ? gap : sign(gap))";
   if (std::isinf(power)) return "sign(gap) * T(ROUNDED(COMPUTE_DTYPE, abs(gap)) == distance)";
   return "sign(gap) * math_pow(math_divide(abs(gap), distance), args.power - 1)";
 }

@@ -35,6 +35,7 @@ constexpr auto kTable = std::to_array<ElementwiseOp>({
     {"fmod", 2, "math_fmod(a, b)", kNumber},
     {"remainder", 2, "math_remainder(a, b)", kNumber},
     {"addcmul", 4, "a + d * b * c", kNumber},
+    {"cap_norm", 3, "b > c ? a * math_divide(c, b + T(1e-7)) : a", kReal},
     {"addcdiv", 4, "a + math_divide(d * b, c)", kReal},
     {"sum_of_products", 4, "a * b + c * d", kNumber},
     {"difference_of_products", 4, "a * b - c * d", kNumber},

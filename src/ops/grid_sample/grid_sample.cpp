@@ -25,7 +25,7 @@ constexpr int64_t kTapsPerByteToInterleave = 3;
 // The input's gradient is summed in pixels of this many channels: the 32 bytes that a cache takes
 // in one atomic transaction.
 constexpr int64_t kScatteredRun = 8;
-constexpr int64_t kScatterThreads = 256;
+constexpr int64_t kScatterThreads = 128;
 
 // (batch, runs of channels, spatial dimensions, channels of a run).
 View in_channel_runs(const View& input, int64_t run) {

@@ -12,8 +12,9 @@ index_t window_start(uint axis, index_t place[5]) {
       load(samples, place[BATCH] * args.sample_strides[0] +
                         place[CHANNEL] * args.sample_strides[1] + which * args.sample_strides[2]);
   const T step = axis == X ? args.step_x : axis == Y ? args.step_y : args.step_z;
-  precise T start = floor((T(place[axis]) + phase) * step) - floor(phase * step);
-  return start > 0 ? min(index_t(min(start, T(slack))), slack) : 0;
+  precise T reach = (T(place[axis]) + phase) * step;
+  const int64_t start = int64_t(reach) - int64_t(phase * step);
+  return start > 0 ? index_t(min(start, int64_t(slack))) : 0;
 }
 
 int64_t position_of(index_t pixel[5]) {

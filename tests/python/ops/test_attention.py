@@ -10,7 +10,7 @@ from torch.nn.attention import SDPBackend, sdpa_kernel
 from torch.utils.checkpoint import checkpoint
 
 import pumice
-from support.compare import FLOATS, assert_same, name_of, to_device
+from support.compare import FLOATS, assert_same, check, name_of, to_device
 
 attend = F.scaled_dot_product_attention
 TIERS = pytest.mark.parametrize("dtype", [torch.float32, torch.float16], ids=name_of)
@@ -196,9 +196,24 @@ def test_bfloat16():
     check_attention(operands(torch.bfloat16, 70, 40), has_gradients=IS_THOROUGH)
 
 
-def test_heads_can_be_joined_without_a_copy():
-    inputs = [x.contiguous() for x in operands(torch.float32, 20, 20)]
-    assert attend(*to_device(inputs)).transpose(1, 2).is_contiguous()
+def test_the_result_has_the_querys_layout():
+    separate = torch.randn(2, 3, 20, 8)
+    side_by_side = torch.randn(2, 20, 3, 3, 8)[:, :, 1].transpose(1, 2)
+    width_outermost = torch.randn(2, 3, 8, 20).mT
+    for x in (separate, side_by_side, width_outermost):
+        result = check(F.scaled_dot_product_attention, x, x, x)
+        assert result.stride() == torch.empty_like(x).stride()
+
+
+def test_under_vmap():
+    check(torch.vmap(lambda x: F.scaled_dot_product_attention(x, x, x)), torch.randn(2, 1, 2, 3, 8))
+
+
+def test_a_query_that_sees_one_key_has_no_gradient():
+    query, key, value = (9 * torch.randn(2, 3, 20, 8, device="vulkan") for _ in range(3))
+    result = F.scaled_dot_product_attention(query.requires_grad_(), key, value, is_causal=True)
+    result.backward(torch.randn_like(result))
+    assert not query.grad[:, :, 0].any()
 
 
 def test_the_back_end_can_be_chosen():

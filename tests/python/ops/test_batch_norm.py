@@ -32,7 +32,10 @@ def check_batch_norm(x, weight, bias, mean, variance, training):
     actual = batch_norm(*to_device(arguments), training)
     narrow = batch_norm(*copy.deepcopy(arguments), training)
     wide = batch_norm(*(t if t is None else t.double() for t in arguments), training)
-    assert_same(actual, [w.to(n.dtype) for w, n in zip(wide, narrow, strict=True)])
+    dtypes = [each.dtype for each in narrow]
+    assert {each.dtype for each in actual[1:3]} == {torch.promote_types(x.dtype, torch.float32)}
+    assert_same(*([t.to(d) for t, d in zip(each, dtypes, strict=True)] for each in (actual, wide)))
+    assert actual[0].dtype == x.dtype
     assert actual[0].is_contiguous() == narrow[0].is_contiguous()
     return actual[0]
 

@@ -53,3 +53,10 @@ def test_bad_distances():
         torch.ops.aten._cdist_forward(x, x.t(), 1.0, None)
     with pytest.raises(RuntimeError, match="expected distances and their gradient"):
         torch.ops.aten._pdist_backward(x[0], x, 2.0, x[0])
+
+
+def test_the_gradient_of_a_city_block_distance_keeps_nan():
+    def gradient(a, b):
+        return torch.autograd.grad(torch.cdist(a.requires_grad_(), b, 1).sum(), a)
+
+    check(gradient, torch.tensor([[torch.nan, 1]]), torch.zeros(1, 2))

@@ -217,3 +217,18 @@ def test_bad_arguments():
     ]:
         with pytest.raises(error, match=message):
             call()
+
+
+def test_a_mask_is_filled_from_any_one_element_tensor():
+    def fill(x):
+        x[x < 0] = torch.tensor(7, device=x.device)
+        x[(x > 1).cpu()] = x[0]
+        return x
+
+    check(fill, torch.randn(9).half())
+
+
+def test_narrow_sums_into_an_expanded_tensor_are_refused():
+    x = torch.zeros(1, dtype=torch.float16, device="vulkan")
+    with pytest.raises(RuntimeError, match="cannot accumulate into an expanded Half tensor"):
+        x.expand(4).index_put_((torch.tensor([3]),), x + 1, accumulate=True)

@@ -79,3 +79,8 @@ def test_bad_arguments():
         x.masked_select(x.bool().cpu())
     with pytest.raises(RuntimeError, match="scalar type Long"):
         torch.nonzero(x, out=torch.empty(0, device="vulkan"))
+
+
+def test_a_small_triangle_of_a_huge_matrix():
+    assert torch.tril_indices(2, 2**40, device="vulkan").tolist() == [[0, 1, 1], [0, 0, 1]]
+    assert torch.triu_indices(2**40, 2, device="vulkan").tolist() == [[0, 0, 1], [0, 1, 1]]

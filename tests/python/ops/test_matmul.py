@@ -223,3 +223,10 @@ def test_bad_arguments_give_pytorchs_errors():
         torch.addmm(x[0], x, x.T)
     with pytest.raises(NotImplementedError, match="Bool"):
         x.bool() @ x.T.bool()
+
+
+def test_out_dtype_keeps_sums_beyond_float16():
+    x = torch.full((1, 2, 2), 300, dtype=torch.float16, device="vulkan")
+    wide = {"out_dtype": torch.float32}
+    assert torch.mm(x[0], x[0], **wide).unique().item() == 180_000
+    assert torch.baddbmm(x, x, x, **wide, beta=2).unique().item() == 180_600

@@ -97,3 +97,13 @@ def test_float64_keeps_its_precision():
     except NotImplementedError:
         pytest.skip("the device has no float64")
     check_with_gradients(lambda x: F.group_norm(F.layer_norm(x, (6,)), 2).softmax(2), x)
+
+
+@pytest.mark.parametrize("kind", [torch.nn.LayerNorm, torch.nn.BatchNorm1d])
+def test_16_bit_gradients_survive_a_large_mean(kind):
+    x, gradient = (torch.randn(64, 16) + 30).bfloat16(), (torch.randn(64, 16) + 1).bfloat16()
+    exact, layer = kind(16).double(), kind(16).bfloat16().vulkan()
+    exact(x.double()).backward(gradient.double())
+    layer(x.vulkan()).backward(gradient.vulkan())
+    error = layer.weight.grad.cpu() - exact.weight.grad
+    assert error.norm() < 2**-8 * exact.weight.grad.norm()

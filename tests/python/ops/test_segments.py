@@ -62,3 +62,13 @@ def test_histograms():
         torch.bincount(labels.to("vulkan") - 1)
     with pytest.raises(RuntimeError, match="not finite"):
         torch.histc(x.to("vulkan"))
+
+
+def test_histc_of_a_constant_too_large_to_widen():
+    check(torch.histc, torch.full((5,), 2e7), 4)
+
+
+def test_bags_must_start_at_the_first_index():
+    indices = torch.arange(3, device="vulkan")
+    with pytest.raises(RuntimeError, match="embedding_bag"):
+        torch.embedding_bag(torch.ones(3, 2, device="vulkan"), indices, indices[1:])[0].cpu()

@@ -24,6 +24,8 @@ def dtype_of(column):
 
 def columns_of(op):
     """Those that the CPU supports."""
+    if op.name.startswith("jiterator"):  # these list dtypes for the CPU, but run only on CUDA
+        return []
     found = [column for column in DTYPE_COLUMNS if dtype_of(column) in op.supported_dtypes("cpu")]
     is_differentiable = op.supports_autograd and torch.float32 in op.supported_backward_dtypes(
         "cpu"

@@ -9,7 +9,13 @@ from torch.utils._pytree import tree_leaves, tree_map, tree_map_only
 
 from scoreboard.entries import dtype_of
 from scoreboard.judge import assert_same_answer, assert_same_form, widened
-from scoreboard.special import HOST_ARGUMENTS, comparable, has_no_single_answer
+from scoreboard.special import (
+    HOST_ARGUMENTS,
+    NEED_FLOAT64,
+    comparable,
+    has_no_single_answer,
+    shared_choices,
+)
 from support.compare import whole_storage
 
 
@@ -33,7 +39,9 @@ def _copied(tree, device):
 
 
 def _arguments(op, sample, device):
-    args, kwargs = _copied(((sample.input, *sample.args), sample.kwargs), device)
+    args, kwargs = _copied(
+        ((sample.input, *sample.args), sample.kwargs | shared_choices(op, sample)), device
+    )
     on_host = HOST_ARGUMENTS.get(op.name, ())
     args = [_copied(x, "cpu") if place in on_host else x for place, x in enumerate(args)]
     return args, {**kwargs, "device": device} if "device" in kwargs else kwargs
@@ -78,20 +86,23 @@ def _check(op, sample, column):
         assert_same_form(actual, expected)
     else:
         wider = widened(_arguments(op, sample, "cpu"))
+        if op.name in NEED_FLOAT64:
+            wider = widened(wider)
         assert_same_answer(actual, expected, lambda: _run(op, sample, column, *wider))
     return True
 
 
 def _check_all(op, column, samples, fallback):
+    compared = 0
     with mock.patch.dict(os.environ, PUMICE_FALLBACK=fallback):
         for sample in samples:
             try:
-                _check(op, sample, column)
+                compared += _check(op, sample, column)
             except AssertionError as error:
                 return Result("wrong", f"{error}\nof {sample.summary()}")
             except Exception as error:
                 return Result("error", f"{error}\nof {sample.summary()}")
-    return Result("pass")
+    return Result("pass") if compared else Result("error", "the CPU ran none of the samples")
 
 
 def score(op, column, most_samples=None):

@@ -4,6 +4,7 @@ import copy
 
 import torch
 import torch.distributed as dist
+from torch import nn
 from torch.nn.parallel import DistributedDataParallel
 from torch.testing import assert_close
 
@@ -57,23 +58,30 @@ def check_moves(rank):
     else:
         assert dist.recv(x) == 0
         assert_close(x, values(5))
+    dist.all_gather_into_tensor(x := blank(8), values(rank), async_op=True)
     dist.barrier()
+    assert_close(x, torch.cat(both))
+    sending = dist.P2POp(dist.isend, values(rank), 1 - rank)
+    for work in dist.batch_isend_irecv([sending, dist.P2POp(dist.irecv, x := blank(), 1 - rank)]):
+        work.wait()
+    assert_close(x, both[1 - rank])
     dist.barrier(device_ids=[0])
 
 
 def check_gradients(rank, **options):
     torch.manual_seed(0)
     batches = torch.randn(3, 2, 5, 4)
-    alone = torch.nn.Sequential(torch.nn.Linear(4, 3), torch.nn.Linear(3, 2))
-    model = copy.deepcopy(alone).vulkan()
+    alone = nn.Sequential(nn.Linear(4, 3), nn.BatchNorm1d(3), nn.Linear(3, 2))
+    model = nn.SyncBatchNorm.convert_sync_batchnorm(copy.deepcopy(alone)).vulkan()
     model[0].bias.data += rank  # rank 0's weights must replace these
     model = DistributedDataParallel(model, **options)
     for batch in batches:
-        for network, x in ((alone, batch), (model, batch[rank].vulkan())):
+        for network, x in ((alone, batch.flatten(0, 1)), (model, batch[rank].vulkan())):
             network.zero_grad()
             network(x).square().mean().backward()
         for ours, theirs in zip(model.parameters(), alone.parameters(), strict=True):
             assert_close(ours.grad.cpu(), theirs.grad)
+    assert_close(model.module.state_dict(), alone.state_dict(), check_device=False)
 
 
 def main():
