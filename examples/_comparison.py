@@ -22,10 +22,10 @@ def announce_device() -> None:
     print(f"Device: {device.name} ({device.kind})")
 
 
-def load(kind: Any, name: str) -> Any:
+def load(kind: Any, name: str, **options: Any) -> Any:
     """A model or processor of Transformers, from the hub or a folder."""
     try:
-        return kind.from_pretrained(name)
+        return kind.from_pretrained(name, **options)
     except OSError as error:
         sys.exit(f"cannot load {name}: {error}")
 

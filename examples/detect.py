@@ -32,7 +32,7 @@ def main() -> None:
 
     announce_device()
     processor = load(AutoImageProcessor, options.model)
-    model = load(AutoModelForObjectDetection, options.model)
+    model = load(AutoModelForObjectDetection, options.model, use_kernels=False)
     inputs = processor(picture, size=SIZE, return_tensors="pt")
     expected = model(**inputs)
     output = model.to("vulkan")(**inputs.to("vulkan"))

@@ -40,7 +40,8 @@ def main() -> None:
         parser.error("the prompt must not be empty, and --tokens must be at least 1")
 
     announce_device()
-    tokenizer, model = load(AutoTokenizer, options.model), load(AutoModelForCausalLM, options.model)
+    tokenizer = load(AutoTokenizer, options.model)
+    model = load(AutoModelForCausalLM, options.model, use_kernels=False)
     prompt = tokenizer(options.prompt, return_tensors="pt")
     expected = generate(model, prompt, options.tokens)
     logits = generate(model.to("vulkan"), prompt, options.tokens, streamer=TextStreamer(tokenizer))

@@ -53,7 +53,7 @@ def main() -> None:
 
     announce_device()
     processor = load(AutoProcessor, options.model)
-    model = load(AutoModelForSpeechSeq2Seq, options.model)
+    model = load(AutoModelForSpeechSeq2Seq, options.model, use_kernels=False)
     features = processor(speech.numpy(), sampling_rate=RATE, return_tensors="pt").input_features
     _, expected = transcribe(model, features)
     tokens, logits = transcribe(model.to("vulkan"), features)

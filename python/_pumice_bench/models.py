@@ -56,7 +56,7 @@ def _gpt2_and_tokens(small: bool) -> tuple[nn.Module, torch.Tensor]:
     return GPT2LMHeadModel(config).eval(), tokens
 
 
-def _decode(model: Any, tokens: torch.Tensor) -> Any:
+def _decode(model: Any, tokens: torch.Tensor, **options: Any) -> Any:
     prompt = tokens[:, :PROMPT_TOKENS]
     return model.generate(
         prompt,
@@ -65,17 +65,21 @@ def _decode(model: Any, tokens: torch.Tensor) -> Any:
         min_new_tokens=NEW_TOKENS,
         max_new_tokens=NEW_TOKENS,
         pad_token_id=0,
+        **options,
     )
 
 
 def _logits_of_each_step(model: Any, tokens: torch.Tensor) -> torch.Tensor:
     """Decodes given tokens, because rounding may change a greedy choice and all that follows."""
-    cache, logits = None, []
-    for step in tokens.split([PROMPT_TOKENS] + [1] * NEW_TOKENS, dim=1):
-        output = model(step, past_key_values=cache)
-        cache = output.past_key_values
-        logits.append(output.logits[:, -1])
-    return torch.cat(logits)
+    given = tokens[0].tolist()
+    output = _decode(
+        model,
+        tokens,
+        prefix_allowed_tokens_fn=lambda _, so_far: [given[len(so_far)]],
+        output_logits=True,
+        return_dict_in_generate=True,
+    )
+    return torch.cat(output.logits)
 
 
 def models(small: bool) -> Iterator[Case]:

@@ -109,9 +109,12 @@ class Comparison:
             theirs = self.peer.ask("prepare", group, self.small, index, paths[1])
             self.peer.ask("save_reference", paths[2])
             ours = self.ours.receive()
-            *results, reference = (torch.load(path, mmap=True) for path in paths)
-            error, peer_error = (relative_error(each, reference) for each in results)
-        if error == math.inf or error > max(ERROR_BOUNDS[case.dtype], 2 * peer_error):
+            results, peer_results, reference = (torch.load(path, mmap=True) for path in paths)
+            error = relative_error(results, reference)
+            is_right = error <= ERROR_BOUNDS[case.dtype] or (
+                error < math.inf and error <= 2 * relative_error(peer_results, reference)
+            )
+        if not is_right:
             raise WrongResultError(
                 f"{case.name} in {case.dtype} is wrong: relative error {error:.2g}"
             )

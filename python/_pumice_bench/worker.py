@@ -45,13 +45,13 @@ class Worker:
         def moved(value: Any) -> Any:
             if isinstance(value, list):
                 return value
-            if self.case.casts_inputs and (
-                isinstance(value, torch.nn.Module) or value.is_floating_point()
-            ):
+            if is_module := isinstance(value, torch.nn.Module):
+                value = copy.deepcopy(value)  # a module moves in place
+            if self.case.casts_inputs and (is_module or value.is_floating_point()):
                 value = functools.reduce(lambda x, dtype: x.to(dtype), dtypes, value)
             return value.to(self.device)
 
-        return self.case.start(*map(moved, copy.deepcopy(self.host_inputs)))
+        return self.case.start(*map(moved, self.host_inputs))
 
     def prepare(self, group: str, small: bool, index: int, path: str) -> dict[str, int]:
         """Runs a case and saves its results. Returns its bytes moved and its peak memory."""
@@ -101,6 +101,7 @@ def serve(device: str) -> None:
     answers = os.fdopen(os.dup(1), "w", buffering=1)
     os.dup2(2, 1)
     torch.set_grad_enabled(False)
+    torch.serialization.set_crc32_options(False)
     worker = Worker(device)
     for line in sys.stdin:
         method, *arguments = json.loads(line)
