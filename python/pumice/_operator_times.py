@@ -26,7 +26,7 @@ def install() -> None:
     def start_timing(profiler: Any) -> None:
         if _times_vulkan(profiler):
             profiler.profiler_kind = ProfilerState.KINETO_PRIVATEUSE1_FALLBACK
-        start(profiler)
+        start(profiler)  # type: ignore[no-untyped-call]
         if _times_vulkan(profiler):
             _C.start_timing_operators()
 
@@ -36,7 +36,7 @@ def install() -> None:
             if _times_vulkan(profiler):
                 _C.stop_timing_operators()
         finally:
-            suppresses = stop(profiler, *exception)
+            suppresses = stop(profiler, *exception)  # type: ignore[no-untyped-call]
         return suppresses
 
     for name, method in (("_start_trace", start_timing), ("__exit__", stop_timing)):

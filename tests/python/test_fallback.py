@@ -1,7 +1,6 @@
 """Operators without a kernel run on the CPU, and never silently."""
 
 import itertools
-import warnings
 
 import pytest
 import torch
@@ -29,16 +28,25 @@ def quiet(monkeypatch):
     monkeypatch.setenv("PUMICE_FALLBACK", "quiet")
 
 
-@pytest.mark.parametrize(("mode", "count"), [("warn", 1), ("", 1), ("quiet", 0)])
-def test_every_call_is_counted_and_the_first_warns(monkeypatch, cpu_only, mode, count):
-    operator, name = cpu_only
-    monkeypatch.setenv("PUMICE_FALLBACK", mode)
-    with warnings.catch_warnings(record=True) as caught:
-        warnings.simplefilter("always")
-        for _ in range(3):
-            check(operator, torch.randn(4))
-    assert [f"{name} runs on the CPU" in str(w.message) for w in caught] == [True] * count
-    assert pumice.fallbacks()[name] == 3
+def test_every_call_is_counted_and_the_first_warns():
+    """In a process of its own, where no other test has used up the warnings."""
+    run_python("""
+        import os, warnings
+
+        x = torch.eye(2, device="vulkan")
+        for mode, operator, name, count in (
+            ("warn", torch.geqrf, "aten::geqrf", 1),
+            ("", torch.matrix_exp, "aten::linalg_matrix_exp", 1),
+            ("quiet", torch.cholesky_inverse, "aten::cholesky_inverse", 0),
+        ):
+            os.environ["PUMICE_FALLBACK"] = mode
+            with warnings.catch_warnings(record=True) as caught:
+                warnings.simplefilter("always")
+                for _ in range(3):
+                    operator(x)
+            assert [f"{name} runs on the CPU" in str(w.message) for w in caught] == [True] * count
+            assert pumice.fallbacks()[name] == 3
+    """)
 
 
 def test_the_setting_is_read_at_each_call(monkeypatch, cpu_only):

@@ -101,6 +101,7 @@ void attend_backward(Device& device, const Attention& attention, const Attention
   check_supported(attention);
   if (attention.key.count() == 0) return;
   const Scratch baselines(device, DType::kFloat32, result.log_sums.sizes);
+  const Scratch normalisers(device, DType::kFloat32, result.log_sums.sizes);
 
   TiledLaunch queries(device, attention, Pass::kQueryGradient, gradients.query,
                       {&gradients.query, &result_grad, &result.values});
@@ -108,6 +109,7 @@ void attend_backward(Device& device, const Attention& attention, const Attention
       .read("result_grad", result_grad)
       .read("log_sums", result.log_sums)
       .write("baselines", baselines.view())
+      .write("normalisers", normalisers.view())
       .set_indices("result_strides", result.values.strides)
       .set_indices("result_grad_strides", result_grad.strides);
   queries.run();
@@ -117,6 +119,7 @@ void attend_backward(Device& device, const Attention& attention, const Attention
   keys.read("result_grad", result_grad)
       .read("log_sums", result.log_sums)
       .read("baselines", baselines.view())
+      .read("normalisers", normalisers.view())
       .write("value_grad", gradients.value)
       .set_indices("result_grad_strides", result_grad.strides)
       .set_indices("value_grad_strides", gradients.value.strides);

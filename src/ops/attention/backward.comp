@@ -8,9 +8,16 @@
 #define OUTPUTS (1 + OWNS_KEYS)
 #include "ops/attention/tiles.glsl"
 
+// A rounded log sum leaves a query's weights adding up to not quite 1, by more than a float32
+// result can hide. So the first pass adds them up, and both passes divide by that.
+#define RENORMALISES (query_BYTES == 4)
+
 // Statistics are a query's log sum (x) and baseline (y).
 #if OWNS_KEYS
 shared vec2 statistics[COLUMNS];
+#if RENORMALISES
+shared float column_normalisers[COLUMNS];
+#endif
 
 vec2 statistics_at(uint i, uint j) { return statistics[block_column() + j]; }
 
@@ -18,10 +25,14 @@ void share_statistics() {
   for (uint column = local_index(); column < COLUMNS; column += THREADS) {
     const index_t number = query_number(min(first_column + column, args.queries - 1));
     statistics[column] = vec2(load(log_sums, number), load(baselines, number));
+#if RENORMALISES
+    column_normalisers[column] = load(normalisers, number);
+#endif
   }
 }
 #else
 vec2 statistics[LINES];
+float totals[LINES];  // of this thread's columns only
 
 vec2 statistics_at(uint i, uint j) { return statistics[i]; }
 
@@ -39,8 +50,23 @@ void find_statistics() {
     const index_t number = query_number(min(query, args.queries - 1));
     if (block_column() == 0 && query < args.queries) store(baselines, number, baseline);
     statistics[i] = vec2(load(log_sums, number), baseline);
+    totals[i] = 0;
   }
 }
+
+#if RENORMALISES
+void renormalise() {
+  float factors[LINES];
+  UNROLLED(i, LINES) {
+    factors[i] = normaliser_of(across_team(totals[i], false));
+    const index_t query = first_row + block_row() + i;
+    if (block_column() == 0 && query < args.queries) {
+      store(normalisers, query_number(query), factors[i]);
+    }
+  }
+  rescale(factors);
+}
+#endif
 #endif
 
 void add_tile() {
@@ -51,6 +77,11 @@ void add_tile() {
   FOR_BLOCK(i, j) {
     const vec2 of_query = statistics_at(i, j);
     weights[i][j] = weight_of(weights[i][j], of_query.x);
+#if RENORMALISES && OWNS_KEYS
+    weights[i][j] *= column_normalisers[block_column() + j];
+#elif RENORMALISES
+    totals[i] += weights[i][j];
+#endif
     grads[i][j] = weights[i][j] * (grads[i][j] * dropout_scale() - of_query.y);
   }
   accumulate(0, grads, 0);
@@ -91,6 +122,9 @@ void main() {
 #else
   find_statistics();
   add_head();
+#if RENORMALISES
+  renormalise();
+#endif
 #endif
   store_sums(0, args.scale);
 }

@@ -301,3 +301,11 @@ def test_an_encoder_layer_arrives_whole(activation, norm_first):
 def test_an_encoder_with_padding_needs_no_nested_tensors():
     encoder = nn.TransformerEncoder(nn.TransformerEncoderLayer(32, 4, 48, batch_first=True), 2)
     check_in_inference(encoder, torch.randn(2, 11, 32), src_key_padding_mask=PADDING)
+
+
+def test_large_scores_cost_the_values_gradient_no_accuracy():
+    """Equal scores, whose log sum float32 holds to only 1e-4."""
+    query = key = torch.full((2, 3, 20, 8), 30.0, device="vulkan")
+    value = torch.randn_like(key).requires_grad_()
+    F.scaled_dot_product_attention(query, key, value).sum().backward()
+    assert_same(value.grad, torch.ones(value.shape))
