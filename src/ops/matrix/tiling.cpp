@@ -19,6 +19,8 @@ constexpr int64_t kLeastSplitDepth = 128;
 // How many workgroups the splits should give each compute unit.
 constexpr int64_t kGroupsPerUnit = 2;
 
+constexpr int64_t kLeastStreamedDepth = 2048;
+
 // The second cooperative tier is slow to start and to finish a tile.
 constexpr int64_t kLeastCooperative2Depth = 2048;
 
@@ -70,6 +72,9 @@ Tiling cooperative_tiling(const Capabilities& capabilities, const Product& produ
   };
   if (capabilities.shared_bytes < 32 * kKiB) return tiling(2, 2, 2);
   const Tiling small = tiling(2, 2, 4);
+  // A long sum over a few lines only streams the other factor, which the deeper tile does faster.
+  const int64_t lines = std::min(product.out.rows(), product.out.columns());
+  if (2 * lines <= small.rows && product.depth >= kLeastStreamedDepth) return small;
   const bool is_tall = product.out.rows() > small.rows;
   const bool is_wide = product.out.columns() > small.columns;
   const Tiling large = tiling(is_tall ? 4 : 2, is_wide ? 4 : 2, 2);
