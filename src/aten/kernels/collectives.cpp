@@ -76,15 +76,25 @@ class Staging {
   bool is_delivered_ = false;
 };
 
+// Null for work that finishes only when it is waited for, such as Gloo's sends and reduce-scatters.
+c10::intrusive_ptr<c10::ivalue::Future> future_of(c10d::Work& work) {
+  try {
+    return work.getFuture();
+  } catch (const c10::Error&) {
+    return {};
+  }
+}
+
 class StagedWork final : public c10d::Work {
  public:
   StagedWork(c10::intrusive_ptr<c10d::Work> exchange, std::shared_ptr<Staging> staging)
       : c10d::Work(-1, exchange->retrieveOpType()),
         exchange_(std::move(exchange)),
         staging_(std::move(staging)) {
-    if (c10d::isP2POp(exchange_->retrieveOpType())) return;  // Gloo gives these no future
+    const c10::intrusive_ptr<c10::ivalue::Future> future = future_of(*exchange_);
+    if (!future) return;
     // A caller may wait for a later collective instead of this one.
-    exchange_->getFuture()->then(
+    future->then(
         [staging = staging_](c10::ivalue::Future& done) {
           if (!done.hasError()) staging->deliver();
           return c10::IValue();
