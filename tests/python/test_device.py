@@ -283,6 +283,7 @@ def test_a_backward_pass_before_the_import_is_explained():
         torch.ones(1, requires_grad=True).backward()
         """,
         imports="import torch",
+        CUDA_VISIBLE_DEVICES="",  # or autograd would have made a queue for that device
     )
 
 

@@ -20,9 +20,10 @@ def free_port():
 def test_two_ranks():
     torchrun = [sys.executable, "-m", "torch.distributed.run", "--nproc-per-node=2"]
     address = ["--master-addr=127.0.0.1", f"--master-port={free_port()}"]
+    loopback = "lo0" if sys.platform == "darwin" else "lo"
     done = subprocess.run(
         [*torchrun, *address, Path(__file__).parent / "support/rank.py"],
-        env={**os.environ, "GLOO_SOCKET_IFNAME": "lo0" if sys.platform == "darwin" else "lo"},
+        env={**os.environ, "GLOO_SOCKET_IFNAME": loopback, "CUDA_VISIBLE_DEVICES": ""},
         capture_output=True,
         text=True,
         timeout=600,

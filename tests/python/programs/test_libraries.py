@@ -6,6 +6,7 @@ from pathlib import Path
 from unittest import mock
 
 import pytest
+import torch
 
 PAGE = (Path(__file__).parents[3] / "docs" / "libraries.md").read_text()
 SECTIONS = dict(section.split("\n", 1) for section in PAGE.split("\n## ")[1:])
@@ -37,6 +38,9 @@ def save_diffusion_model(folder):
 @pytest.mark.parametrize("title", SECTIONS)
 def test_section(title, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
+    # As with CUDA_VISIBLE_DEVICES="", which it is too late to set.
+    monkeypatch.setattr(torch.cuda, "is_available", lambda: False)
+    monkeypatch.setattr(torch.cuda, "device_count", lambda: 0)
     (save_diffusion_model if title == "diffusers" else save_language_model)("model")
     snippets = re.findall(r"```python\n(.*?)```", SECTIONS[title], re.DOTALL)
     assert snippets
