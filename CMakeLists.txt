@@ -1,9 +1,10 @@
 cmake_minimum_required(VERSION 3.25)
-project(pumice LANGUAGES CXX)
+project(pumice VERSION 0.1.0 LANGUAGES CXX)
 
 option(PUMICE_TORCH "Build the PyTorch adapter; without it only libpumice is built" ON)
 option(PUMICE_PYTHON "Build the Python extension" ${PUMICE_TORCH})
 option(PUMICE_TESTS "Build the C++ tests and examples" OFF)
+option(PUMICE_FUZZERS "Build the fuzzers; see tests/fuzz" OFF)
 
 set(CMAKE_CXX_STANDARD 20)
 set(CMAKE_CXX_STANDARD_REQUIRED ON)
@@ -33,15 +34,25 @@ add_custom_command(
   DEPENDS ${shaders} cmake/EmbedShaders.cmake
   COMMENT "Embedding shaders")
 
-file(GLOB_RECURSE core_sources CONFIGURE_DEPENDS src/gpu/*.cpp src/ops/*.cpp)
+file(GLOB_RECURSE core_sources CONFIGURE_DEPENDS src/gpu/*.cpp src/ops/*.cpp src/graph/*.cpp
+     src/api/*.cpp)
 add_library(pumice SHARED ${core_sources} ${embedded})
 add_library(pumice::pumice ALIAS pumice)
-target_include_directories(pumice PUBLIC include src)
+target_include_directories(pumice PUBLIC $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/include>
+                                         $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/src>)
+target_compile_features(pumice PUBLIC cxx_std_20)
 target_compile_definitions(pumice PRIVATE VK_NO_PROTOTYPES)
 target_link_libraries(pumice PRIVATE pumice_vulkan_headers glslang::glslang
-                      glslang::glslang-default-resource-limits Threads::Threads ${CMAKE_DL_LIBS})
-install(TARGETS pumice LIBRARY DESTINATION pumice)
-install(DIRECTORY include/ DESTINATION pumice/include)
+                      glslang::glslang-default-resource-limits nlohmann_json::nlohmann_json
+                      Threads::Threads ${CMAKE_DL_LIBS})
+
+file(GLOB cli_sources CONFIGURE_DEPENDS src/cli/*.cpp)
+add_executable(pumice-run ${cli_sources})
+target_link_libraries(pumice-run PRIVATE pumice CLI11::CLI11)
+set_target_properties(pumice-run PROPERTIES RUNTIME_OUTPUT_DIRECTORY
+                      ${CMAKE_LIBRARY_OUTPUT_DIRECTORY})
+
+include(cmake/Install.cmake)
 
 if(PUMICE_TORCH)
   include(cmake/FindPyTorch.cmake)
@@ -54,7 +65,7 @@ if(PUMICE_TORCH)
   target_link_libraries(pumice_torch PUBLIC pumice pumice_libtorch)
   # Loading the library is what registers the device, so a linker must not drop it as unused.
   target_link_options(pumice_torch INTERFACE $<$<PLATFORM_ID:Linux>:LINKER:--no-as-needed>)
-  install(TARGETS pumice_torch LIBRARY DESTINATION pumice)
+  install(TARGETS pumice_torch)
 endif()
 
 if(PUMICE_PYTHON)
@@ -68,6 +79,11 @@ if(PUMICE_PYTHON)
   install(FILES ${built_for} DESTINATION pumice)
 endif()
 
+include(cmake/ExecuTorch.cmake)
+
 if(PUMICE_TESTS)
   add_subdirectory(tests)
+endif()
+if(PUMICE_FUZZERS)
+  add_subdirectory(tests/fuzz)
 endif()

@@ -34,6 +34,16 @@ else()
   target_link_libraries(pumice_vulkan_headers INTERFACE GPUOpen::VulkanMemoryAllocator)
 endif()
 
+find_package(nlohmann_json 3.11 CONFIG QUIET)
+if(NOT nlohmann_json_FOUND)
+  fetch(nlohmann_json nlohmann/json v3.12.0)
+endif()
+
+find_package(CLI11 2.1 CONFIG QUIET)
+if(NOT CLI11_FOUND)
+  fetch(CLI11 CLIUtils/CLI11 v2.5.0)
+endif()
+
 if(PUMICE_TESTS)
   find_package(GTest CONFIG QUIET)
   if(NOT GTest_FOUND)

@@ -2,18 +2,24 @@
 # not used, because that of a CUDA wheel demands a CUDA toolkit.
 set(PUMICE_TORCH_DIR "" CACHE PATH "An unpacked LibTorch or torch package; by default Python's")
 
-if(NOT PUMICE_TORCH_DIR)
+# Sets `folder` to that of a package of Python's, or to nothing.
+function(find_python_package name folder)
   find_package(Python REQUIRED COMPONENTS Interpreter)
-  # -E looks past pip's build isolation, to the PyTorch that the package will run with.
+  # -E looks past pip's build isolation, to the packages that Pumice will run with.
   foreach(flags IN ITEMS "-E" "")
     execute_process(
       COMMAND ${Python_EXECUTABLE} ${flags} -c
-              "import importlib.util as u; print(*u.find_spec('torch').submodule_search_locations)"
-      OUTPUT_VARIABLE PUMICE_TORCH_DIR OUTPUT_STRIP_TRAILING_WHITESPACE ERROR_QUIET)
-    if(PUMICE_TORCH_DIR)
+              "import importlib.util as u; print(*u.find_spec('${name}').submodule_search_locations)"
+      OUTPUT_VARIABLE found OUTPUT_STRIP_TRAILING_WHITESPACE ERROR_QUIET)
+    if(found)
       break()
     endif()
   endforeach()
+  set(${folder} "${found}" PARENT_SCOPE)
+endfunction()
+
+if(NOT PUMICE_TORCH_DIR)
+  find_python_package(torch PUMICE_TORCH_DIR)
   if(NOT PUMICE_TORCH_DIR)
     message(FATAL_ERROR "Pumice is built for the PyTorch that it will run with: install torch first")
   endif()

@@ -7,18 +7,26 @@ import sys
 from collections.abc import Iterator
 from pathlib import Path
 
+ENGINE = {"src/graph", "src/ops", "src/gpu", "include/pumice"}
 # What each folder may reach. Beyond these there is only the standard library and the system's.
 ALLOWED = {
     "include/pumice": {"include/pumice"},
-    "src/gpu": {"src/gpu", "Vulkan", "glslang"},
-    "src/ops": {"src/ops", "src/gpu"},
-    "src/aten": {"src/aten", "src/ops", "src/gpu", "include/pumice", "PyTorch"},
-    "src/python": {"src/python", "src/aten", "src/gpu", "include/pumice", "Python"},
+    "src/gpu": {"src/gpu", "include/pumice", "Vulkan", "glslang"},
+    "src/ops": {"src/ops", "src/gpu", "include/pumice"},
+    "src/graph": ENGINE | {"JSON"},
+    "src/api": ENGINE,
+    "src/aten": ENGINE | {"src/aten", "PyTorch"},
+    "src/python": ENGINE | {"src/python", "src/aten", "Python"},
+    "src/cli": {"src/cli", "include/pumice", "CLI11"},
+    "src/executorch": {"include/pumice", "ExecuTorch"},
 }
 LIBRARIES = {
     "Vulkan": ("vulkan/", "vk_mem_alloc.h"),
     "glslang": ("glslang/",),
     "PyTorch": ("ATen/", "c10/", "torch/"),
+    "JSON": ("nlohmann/",),
+    "CLI11": ("CLI/",),
+    "ExecuTorch": ("executorch/",),
     "Python": ("pybind11/", "Python.h"),
 }
 INCLUDE = re.compile(r'^\s*#\s*include\s*[<"]([^>"]+)[>"]', re.MULTILINE)

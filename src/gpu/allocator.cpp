@@ -7,6 +7,7 @@
 #include "gpu/arithmetic.h"
 #include "gpu/error.h"
 #include "gpu/process.h"
+#include "gpu/recorder.h"
 #include "gpu/settings.h"
 #include "gpu/stream.h"
 #include "gpu/vulkan/block.h"
@@ -108,6 +109,11 @@ Buffer Allocator::allocate(int64_t bytes) {
   Buffer buffer;
   if (bytes == 0) return buffer;
   if (bytes < 0 || bytes > capacity_) fail_out_of_memory(bytes);
+  if (Recorder* recorder = Recorder::current()) {
+    if (memory_ == Memory::kHost) fail<Unsupported>("a plan cannot hold a copy from the host");
+    buffer.piece_.range = {recorder->add_slot(bytes), bytes};
+    return buffer;
+  }
   if (memory_ == Memory::kHost) reclaim_retired(kMostRetiredBytes);
   buffer.piece_ = take_or_grow(round_up(bytes, kAlignment));
   buffer.owner_ = this;

@@ -8,6 +8,7 @@
 #include "gpu/error.h"
 #include "gpu/process.h"
 #include "gpu/settings.h"
+#include "gpu/vulkan/block.h"
 #include "gpu/vulkan/context.h"
 
 namespace pumice::gpu {
@@ -71,6 +72,19 @@ void shut_down_devices() {
   }
 }
 
+// A driver may add exit code later than Pumice does, which then runs first. The destructors of a
+// thread's own objects run before any of it.
+struct FinishesWorkAtThreadExit {
+  ~FinishesWorkAtThreadExit() {
+    for (Device* device : open_devices) {
+      try {
+        if (device != nullptr) device->stream().wait(device->stream().last());
+      } catch (const Error&) {  // NOLINT(bugprone-empty-catch): the next wait throws it again
+      }
+    }
+  }
+};
+
 }  // namespace
 
 const Survey& survey() { return machine().survey; }
@@ -97,6 +111,7 @@ Device& Device::get(int index) {
   auto* device = new Device(index, "");
   open_devices[index] = device;
   std::atexit(shut_down_devices);
+  thread_local const FinishesWorkAtThreadExit finishes;
   lock.unlock();
   if (device->info().kind == DeviceKind::kSoftware) {
     warn(concat("vulkan:", index, " is ", device->info().name,
@@ -115,5 +130,9 @@ Device::Device(int index, std::string_view limits)
       kernels_(*context_, capabilities(), stream_.faults()) {}
 
 Device::~Device() { stream_.shut_down(); }
+
+uint64_t Device::address_of(Range range) const {
+  return vulkan::Block::address_of(range, *context_);
+}
 
 }  // namespace pumice::gpu

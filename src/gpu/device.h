@@ -42,6 +42,10 @@ class Device {
   const DeviceInfo& info() const { return info_; }
   const Capabilities& capabilities() const { return info_.capabilities; }
   const vulkan::Context& context() const { return *context_; }
+
+  // Where shaders find a range. Throws unless it is all in this device's memory.
+  uint64_t address_of(Range range) const;
+
   Stream& stream() { return stream_; }
   Allocator& memory() { return memory_; }
   Allocator& host_memory() { return host_memory_; }

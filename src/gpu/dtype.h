@@ -4,28 +4,9 @@
 #include <array>
 #include <cstdint>
 
-namespace pumice {
+#include "pumice/types.h"
 
-enum class DType : uint8_t {
-  kBool,
-  kUInt8,
-  kInt8,
-  kUInt16,
-  kInt16,
-  kUInt32,
-  kInt32,
-  kUInt64,
-  kInt64,
-  kFloat8E4M3FN,
-  kFloat8E4M3FNUZ,
-  kFloat8E5M2,
-  kFloat8E5M2FNUZ,
-  kFloat8E8M0FNU,
-  kFloat16,
-  kBFloat16,
-  kFloat32,
-  kFloat64,
-};
+namespace pumice {
 
 struct DTypeInfo {
   const char* name;
@@ -84,6 +65,7 @@ class Scalar {
   constexpr Scalar(int64_t value) : real_(static_cast<double>(value)), whole_(value) {}
   constexpr Scalar(int value) : Scalar(int64_t{value}) {}
 
+  constexpr bool is_real() const { return is_real_; }
   constexpr double real() const { return real_; }
   constexpr int64_t whole() const { return is_real_ ? static_cast<int64_t>(real_) : whole_; }
 

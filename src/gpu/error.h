@@ -1,28 +1,12 @@
-// The exceptions that the library throws, and its warnings. It never aborts.
+// How the library throws and warns.
 #pragma once
 
 #include <sstream>
-#include <stdexcept>
 #include <string>
 
+#include "pumice/types.h"
+
 namespace pumice {
-
-class Error : public std::runtime_error {
- public:
-  using std::runtime_error::runtime_error;
-};
-
-class OutOfMemory : public Error {
- public:
-  using Error::Error;
-};
-
-// Valid work that this device cannot do. Thrown before any output is written, so that the caller
-// may do the work elsewhere.
-class Unsupported : public Error {
- public:
-  using Error::Error;
-};
 
 template <class... Parts>
 std::string concat(const Parts&... parts) {

@@ -1,6 +1,7 @@
 #include "gpu/hazard_tracker.h"
 
 #include <algorithm>
+#include <utility>
 
 namespace pumice::gpu {
 
@@ -24,7 +25,8 @@ bool HazardTracker::record(std::span<const Access> accesses) {
   const bool conflicts = std::ranges::any_of(accesses, [&](const Access& access) {
     return written_.overlaps(access.range) || (access.writes && read_.overlaps(access.range));
   });
-  const bool barrier = conflicts || read_.size() + written_.size() >= kMaxRanges;
+  const bool barrier = std::exchange(needs_barrier_, false) || conflicts ||
+                       read_.size() + written_.size() >= kMaxRanges;
   if (barrier) {
     read_.clear();
     written_.clear();

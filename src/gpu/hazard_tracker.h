@@ -22,6 +22,9 @@ class HazardTracker {
   // that were touched, or touches bytes that were written, since the last barrier.
   bool record(std::span<const Access> accesses);
 
+  // Records commands that may have touched anything.
+  void record_unknown() { needs_barrier_ = true; }
+
  private:
   // Sorted, with overlapping and adjacent ranges merged.
   class RangeSet {
@@ -41,6 +44,7 @@ class HazardTracker {
 
   RangeSet read_;
   RangeSet written_;
+  bool needs_barrier_ = false;
 };
 
 }  // namespace pumice::gpu

@@ -2,15 +2,14 @@
 
 #include <algorithm>
 #include <bit>
-#include <cstring>
 #include <utility>
 
 #include "gpu/arithmetic.h"
 #include "gpu/error.h"
 #include "gpu/launch_support.h"
 #include "gpu/operator_scope.h"
+#include "gpu/recorder.h"
 #include "gpu/settings.h"
-#include "gpu/vulkan/block.h"
 
 namespace pumice::gpu {
 namespace {
@@ -33,23 +32,6 @@ NarrowDivisor narrow_divisor(uint64_t value) {
 }
 
 }  // namespace
-
-// Lays arguments out as the block that preamble.cpp declares.
-class Launch::Packer {
- public:
-  template <class Field>
-  void add(Field field) {
-    size_ = round_up(size_, alignof(Field));
-    std::memcpy(bytes_.data() + size_, &field, sizeof field);
-    size_ += sizeof field;
-  }
-
-  std::span<const std::byte> bytes() const { return std::span(bytes_).first(size_); }
-
- private:
-  std::array<std::byte, 16 * (kMaxValues + kMaxBuffers + 1)> bytes_;
-  int64_t size_ = 0;
-};
 
 Launch::Launch(Device& device, Name shader)
     : device_(device), options_(default_options(device, shader)) {}
@@ -76,7 +58,7 @@ Launch& Launch::arithmetic(int64_t operations) {
 
 Launch& Launch::add_term(Name name, Kind kind, int64_t detail) {
   if (term_count_ == kMaxTerms) fail<Unsupported>(options_.shader, " has too many arguments");
-  terms_[term_count_++] = {name.text(), detail, kind};
+  terms_[term_count_++] = {name.text(), detail, kind, false};
   return *this;
 }
 
@@ -99,6 +81,8 @@ Launch& Launch::define_text(Name name, Name text) {
   return add_term(name, Kind::kText, reinterpret_cast<intptr_t>(text.text()));
 }
 
+Launch& Launch::add_source(Name text) { return add_term(text, Kind::kSource, 0); }
+
 Launch& Launch::compute_in(DType dtype) {
   require(dtype);
   compute_type_ = computed_as(dtype);
@@ -109,7 +93,7 @@ Launch& Launch::add_buffer(Name name, Kind kind, const Array& array) {
   require(array.dtype);
   if (buffer_count_ == kMaxBuffers) fail<Unsupported>(options_.shader, " has too many buffers");
   const Range range = array.range;
-  const uint64_t address = vulkan::Block::address_of(range, device_.context());
+  const uint64_t address = range.begin.is_slot() ? 0 : device_.address_of(range);
   accesses_[buffer_count_++] = {range, kind != Kind::kRead};
   largest_extent_ = std::max(largest_extent_, range.bytes);
   work_ += range.bytes;
@@ -124,6 +108,14 @@ Launch& Launch::write(Name name, const Array& array) {
 
 Launch& Launch::update(Name name, const Array& array) {
   return add_buffer(name, Kind::kUpdate, array);
+}
+
+Launch& Launch::allow_fusion() {
+  if (term_count_ == 0 || !terms_[term_count_ - 1].is_buffer()) {
+    fail("allow_fusion() must follow a buffer of ", options_.shader);
+  }
+  terms_[term_count_ - 1].allows_fusion = true;
+  return *this;
 }
 
 Launch& Launch::atomic(Name name, const Array& array) {
@@ -187,6 +179,10 @@ Launch& Launch::set_uint64(Name name, uint64_t value) {
   return add_term(name, Kind::kUInt64, 0).add_value(value);
 }
 
+Launch& Launch::set_draw(uint64_t seed, uint64_t number) {
+  return set_uint64(kSeedName, seed).set_uint64(kDrawName, number);
+}
+
 Launch& Launch::set_float(Name name, float value) {
   return add_term(name, Kind::kFloat, 0).add_value(std::bit_cast<uint32_t>(value));
 }
@@ -195,18 +191,19 @@ Launch& Launch::set_value(Name name, Scalar value) {
   return add_term(name, Kind::kValue, 0).add_value(bits_as(compute_type_, value));
 }
 
-void Launch::pack(Packer& packer, const Kernel& kernel) const {
+void Launch::pack(PackedArguments& packed, const Kernel& kernel, size_t* positions) const {
   const bool is_checked = settings().check;
   const uint64_t* value = values_.data();
   const Access* access = accesses_.data();
   if (is_checked) {
-    packer.add(device_.stream().faults().address());
-    packer.add(kernel.first_fault_site);
+    packed.add(device_.stream().faults().address());
+    packed.add(kernel.first_fault_site);
   }
   for (const Term& term : std::span(terms_).first(term_count_)) {
+    size_t& position = *positions++ = 0;
     if (term.is_buffer()) {
-      packer.add(*value++);
-      if (is_checked) packer.add((access++)->range.bytes);
+      position = packed.add(*value++);
+      if (is_checked) packed.add((access++)->range.bytes);
     }
     if (!term.is_argument()) continue;
     const bool is_indexing = term.kind == Kind::kIndex || term.kind == Kind::kDivisor;
@@ -214,32 +211,34 @@ void Launch::pack(Packer& packer, const Kernel& kernel) const {
                          (term.kind == Kind::kValue && bytes_of(compute_type_) == 8);
     for (int64_t i = 0; i < std::max<int64_t>(term.detail, 1); ++i, ++value) {
       if (is_wide) {
-        packer.add(*value);
+        position = packed.add(*value);
       } else if (term.kind == Kind::kDivisor) {
-        packer.add(narrow_divisor(*value));
+        packed.add(narrow_divisor(*value));
       } else {
-        packer.add(static_cast<uint32_t>(*value));
+        packed.add(static_cast<uint32_t>(*value));
       }
     }
   }
 }
 
-const Kernel& Launch::find_kernel() const {
+const Kernel& Launch::find_kernel(int64_t groups) {
+  const int64_t extent = std::max(largest_extent_, groups * options_.threads);
+  options_.wide_index = extent >= device_.capabilities().narrow_bytes;
   return kernel_for(device_, {options_, std::span(terms_).first(term_count_)});
 }
 
 void Launch::run_groups(int64_t count) {
   if (count == 0) return;
-  const int64_t extent = std::max(largest_extent_, count * options_.threads);
-  options_.wide_index = extent >= device_.capabilities().narrow_bytes;
-  const Kernel& kernel = find_kernel();
-  Packer packer;
-  pack(packer, kernel);
+  if (Recorder* recorder = Recorder::current()) return recorder->add(*this, count);
+  const Kernel& kernel = find_kernel(count);
+  PackedArguments packed;
+  std::array<size_t, kMaxTerms> positions;
+  pack(packed, kernel, positions.data());
   device_.stream().dispatch({.pipeline = kernel.pipeline.get(),
                              .name = kernel.name.c_str(),
                              .groups = count,
                              .work = work_,
-                             .arguments = packer.bytes(),
+                             .arguments = packed.bytes(),
                              .accesses = std::span(accesses_).first(buffer_count_)});
 }
 

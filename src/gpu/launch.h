@@ -3,6 +3,7 @@
 #pragma once
 
 #include <array>
+#include <cstring>
 #include <span>
 
 #include "gpu/device.h"
@@ -35,11 +36,18 @@ class Launch {
   Launch& threads(int64_t count);                  // THREADS; 256 where the device allows
   Launch& use_subgroups();                         // SUBGROUP_SIZE, or 0 on a device without them
 
+  // GLSL that comes between the accessors and the shader.
+  Launch& add_source(Name text);
+
   // Buffers, for load(name, i) and store(name, i, x). See glsl/accessors.glsl.
 
   Launch& read(Name name, const Array& array);
   Launch& write(Name name, const Array& array);
   Launch& update(Name name, const Array& array);  // both
+
+  // Promises that the shader touches the buffer bound last only by load and load_run, or only by
+  // store and store_run. A graph may then put elementwise code in that buffer's place.
+  Launch& allow_fusion();
 
   // For atomic_add(name, i, x) and ATOMIC_UPDATE. The dtype has 4 or 8 bytes: narrower ones are
   // summed in wide scratch, which also rounds them only once.
@@ -63,6 +71,7 @@ class Launch {
   Launch& set_indices(Name name, Numbers values);  // index_t[]
   Launch& set_divisor(Name name, int64_t value);   // Divisor: an index_t that divides quickly
   Launch& set_divisors(Name name, Numbers values);
+  Launch& set_draw(uint64_t seed, uint64_t number);  // uint64_t seed and draw, for philox.glsl
 
   // Arithmetic beyond a few operations an element, which counts towards a submit's length.
   Launch& arithmetic(int64_t operations);
@@ -76,18 +85,40 @@ class Launch {
   void run_threads(int64_t count);
 
  private:
-  static constexpr size_t kMaxTerms = 96;
+  friend class RecordedLaunch;
+
+  static constexpr size_t kMaxTerms = 128;
   static constexpr size_t kMaxValues = 320;
   static constexpr size_t kMaxBuffers = 16;
-  class Packer;
+
+  // Laid out as the block that preamble.cpp declares.
+  class PackedArguments {
+   public:
+    // Returns the field's position.
+    template <class Field>
+    size_t add(Field field) {
+      const size_t position = (size_ + alignof(Field) - 1) / alignof(Field) * alignof(Field);
+      std::memcpy(bytes_.data() + position, &field, sizeof field);
+      size_ = position + sizeof field;
+      return position;
+    }
+
+    std::span<const std::byte> bytes() const { return std::span(bytes_).first(size_); }
+
+   private:
+    std::array<std::byte, 16 * (kMaxValues + kMaxBuffers + 1)> bytes_;
+    size_t size_ = 0;
+  };
 
   Launch& add_term(Name name, Term::Kind kind, int64_t detail);
   Launch& add_value(uint64_t bits);
   Launch& add_buffer(Name name, Term::Kind kind, const Array& array);
   Launch& add_numbers(Name name, Term::Kind kind, Numbers values, bool is_array);
   void require(DType dtype) const;
-  const Kernel& find_kernel() const;
-  void pack(Packer& packer, const Kernel& kernel) const;
+  const Kernel& find_kernel(int64_t groups);
+
+  // Leaves in `positions` where each term of eight bytes lies.
+  void pack(PackedArguments& packed, const Kernel& kernel, size_t* positions) const;
 
   Device& device_;
   VariantOptions options_;

@@ -3,6 +3,7 @@
 
 #include <algorithm>
 #include <bit>
+#include <cmath>
 
 #include "gpu/device.h"
 #include "gpu/error.h"
@@ -14,6 +15,10 @@ namespace pumice::gpu {
 // The first term of a TableLaunch's variants.
 inline constexpr char kTableName[] = "IS_TABLE";
 inline constexpr Term kTableTerm{kTableName, 1, Term::Kind::kConstant};
+
+// The arguments that change from one replay of a tape to the next, besides addresses.
+inline constexpr char kSeedName[] = "seed";
+inline constexpr char kDrawName[] = "draw";
 
 inline VariantOptions default_options(const Device& device, Name shader) {
   constexpr int64_t kDefaultThreads = 256;
@@ -29,8 +34,11 @@ inline void require_dtype(const Device& device, DType dtype) {
 
 inline uint64_t bits_as(DType compute_type, Scalar value) {
   if (compute_type == DType::kFloat64) return std::bit_cast<uint64_t>(value.real());
-  if (compute_type != DType::kFloat32) return value.whole();
-  return std::bit_cast<uint32_t>(static_cast<float>(value.real()));
+  if (compute_type == DType::kFloat32)
+    return std::bit_cast<uint32_t>(static_cast<float>(value.real()));
+  // C++ leaves the cast of any other real undefined. This is what x86 gives.
+  const bool is_castable = !value.is_real() || std::abs(value.real()) < 0x1p63;
+  return is_castable ? value.whole() : INT64_MIN;
 }
 
 inline const Kernel& kernel_for(Device& device, const Variant& variant) {

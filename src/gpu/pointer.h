@@ -12,12 +12,15 @@ class Pointer {
  public:
   static constexpr int kOffsetBits = 39;
   static constexpr uint32_t kMaxBlocks = 1U << 16;
+  static constexpr uint32_t kMaxSlots = 1U << 22;
 
   constexpr Pointer() = default;
 
   static constexpr Pointer to_block(uint32_t block) {
     return from_bits(kTag | (uint64_t{block} << kOffsetBits));
   }
+  // Memory that a recording has yet to be given. See Recorder.
+  static constexpr Pointer to_slot(uint64_t slot) { return from_bits((slot + 1) << kOffsetBits); }
   static constexpr Pointer from_bits(uint64_t bits) {
     Pointer pointer;
     pointer.bits_ = bits;
@@ -28,6 +31,8 @@ class Pointer {
   constexpr uint32_t block() const { return (bits_ >> kOffsetBits) % kMaxBlocks; }
   constexpr uint64_t offset() const { return bits_ % (uint64_t{1} << kOffsetBits); }
   constexpr bool is_valid() const { return (bits_ & kTag) == kTag; }
+  constexpr bool is_slot() const { return bits_ >> kOffsetBits != 0 && !is_valid(); }
+  constexpr int slot() const { return static_cast<int>(bits_ >> kOffsetBits) - 1; }
 
   constexpr Pointer operator+(int64_t bytes) const { return from_bits(bits_ + bytes); }
   constexpr auto operator<=>(const Pointer&) const = default;

@@ -43,7 +43,7 @@ std::string constants(std::span<const Term> terms) {
               define(concat("COMPUTES_", name_of(term.dtype())), 1) +
               define(concat("T_IS_", name_of(computed_as(term.dtype()))), 1);
     }
-    if (term.is_buffer() || term.kind == Kind::kComputeType) {
+    if (term.is_buffer() || term.kind == Kind::kComputeType || term.kind == Kind::kComputed) {
       text += define(concat("USES_", name_of(term.dtype())), 1);
     }
     previous = &term;
@@ -137,16 +137,21 @@ std::string accessors(std::span<const Term> terms) {
   std::string text;
   int number = 0;
   for (const Term& term : terms) {
+    if (!term.is_buffer() && term.kind != Kind::kComputed) continue;
+    text += define(concat(term.name, "_DTYPE"), name_of(term.dtype())) +
+            define(concat(term.name, "_BYTES"), bytes_of(term.dtype()));
     if (!term.is_buffer()) continue;
-    text +=
-        define(concat(term.name, "_DTYPE"), name_of(term.dtype())) +
-        define(concat(term.name, "_BYTES"), bytes_of(term.dtype())) + define("BUFFER", term.name) +
-        define("BUFFER_NUMBER", number++) + define("BUFFER_BYTES", bytes_of(term.dtype())) +
-        define("BUFFER_IS_FLOAT16", term.dtype() == DType::kFloat16) +
-        define("BUFFER_IS_FLOAT", is_float(term.dtype())) +
-        define("BUFFER_IS_ATOMIC", term.kind == Kind::kAtomic) +
-        define("BUFFER_IS_READ", term.kind == Kind::kRead || term.kind == Kind::kUpdate) +
-        define("BUFFER_IS_WRITTEN", term.kind != Kind::kRead) + include("gpu/glsl/accessors.glsl");
+    text += define("BUFFER", term.name) + define("BUFFER_NUMBER", number++) +
+            define("BUFFER_BYTES", bytes_of(term.dtype())) +
+            define("BUFFER_IS_FLOAT16", term.dtype() == DType::kFloat16) +
+            define("BUFFER_IS_FLOAT", is_float(term.dtype())) +
+            define("BUFFER_IS_ATOMIC", term.kind == Kind::kAtomic) +
+            define("BUFFER_IS_READ", term.kind == Kind::kRead || term.kind == Kind::kUpdate) +
+            define("BUFFER_IS_WRITTEN", term.kind != Kind::kRead) +
+            include("gpu/glsl/accessors.glsl");
+  }
+  for (const Term& term : terms) {
+    if (term.kind == Kind::kSource) text += term.name;
   }
   return text;
 }

@@ -35,6 +35,7 @@ std::filesystem::path cache_folder() {
 Settings Settings::from_environment() {
   return {.check = flag("PUMICE_CHECK"),
           .validate = flag("PUMICE_VALIDATE"),
+          .print_plans = flag("PUMICE_PRINT_PLANS"),
           .limits = std::string(variable("PUMICE_LIMITS")),
           .cache_dir = cache_folder()};
 }

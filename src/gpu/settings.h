@@ -9,6 +9,7 @@ namespace pumice::gpu {
 struct Settings {
   bool check = false;               // PUMICE_CHECK
   bool validate = false;            // PUMICE_VALIDATE
+  bool print_plans = false;         // PUMICE_PRINT_PLANS
   std::string limits;               // PUMICE_LIMITS
   std::filesystem::path cache_dir;  // PUMICE_CACHE_DIR; empty for no disk cache
 

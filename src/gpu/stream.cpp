@@ -4,6 +4,7 @@
 #include <array>
 #include <chrono>
 #include <cstdio>
+#include <cstring>
 #include <utility>
 
 #include "gpu/error.h"
@@ -37,17 +38,22 @@ Stream::Stream(const vulkan::Context& context, const Capabilities& capabilities)
 Stream::~Stream() { shut_down(); }
 
 template <class Append>
+void Stream::append_logged(const char* name, bool barrier, Append append) {
+  if (open_logs_ == 0) return append(barrier || !capabilities_.overlap);
+  std::shared_ptr<Timestamp> start = push_timestamp(/*barrier_before=*/true);
+  append(false);
+  log_.push_back({name, std::move(start), push_timestamp(/*barrier_before=*/false)});
+}
+
+template <class Append>
 Ticket Stream::enqueue(const char* name, std::span<const Access> accesses, Append append) {
   refuse_forked_child();
   std::unique_lock lock(mutex_);
-  const bool barrier = hazards_.record(accesses) || !capabilities_.overlap;
-  if (open_logs_ == 0) {
-    append(barrier);
-  } else {
-    std::shared_ptr<Timestamp> start = push_timestamp(/*barrier_before=*/true);
-    append(false);
-    log_.push_back({name, std::move(start), push_timestamp(/*barrier_before=*/false)});
-  }
+  append_logged(name, hazards_.record(accesses), append);
+  return release(lock);
+}
+
+Ticket Stream::release(std::unique_lock<std::mutex>& lock) {
   const Ticket ticket = last_;
   const bool is_far_ahead = pending_.commands.size() >= kMaxPendingCommands;
   lock.unlock();
@@ -71,25 +77,52 @@ std::shared_ptr<Timestamp> Stream::push_timestamp(bool barrier_before) {
   return timestamp;
 }
 
-void Stream::dispatch(const Grid& grid) {
+// The grid's arguments are already in the pending batch.
+void Stream::push_grid(const Tape::Step& grid, bool barrier) {
   const int64_t work_per_group = std::max<int64_t>(grid.work / grid.groups, 1);
   // Pieces stay large enough to fill the device, even where that is more work than a submit's
   // share.
   const int64_t groups_per_piece =
       std::min(capabilities_.groups, std::max(max_submit_work(capabilities_) / work_per_group,
                                               capabilities_.compute_units * kGroupsPerComputeUnit));
+  for (int64_t first = 0; first < grid.groups; first += groups_per_piece) {
+    const int64_t groups = std::min(groups_per_piece, grid.groups - first);
+    const Dispatch piece{grid.pipeline, static_cast<uint64_t>(first), static_cast<uint32_t>(groups),
+                         static_cast<uint32_t>(grid.arguments_offset),
+                         static_cast<uint32_t>(grid.arguments_bytes)};
+    push({piece, barrier && first == 0, groups * work_per_group});
+  }
+}
+
+void Stream::dispatch(const Grid& grid) {
   enqueue(grid.name, grid.accesses, [&](bool barrier) {
-    const auto offset = static_cast<uint32_t>(pending_.arguments.size());
-    pending_.arguments.insert(pending_.arguments.end(), grid.arguments.begin(),
-                              grid.arguments.end());
-    for (int64_t first = 0; first < grid.groups; first += groups_per_piece) {
-      const int64_t groups = std::min(groups_per_piece, grid.groups - first);
-      const Dispatch piece{grid.pipeline, static_cast<uint64_t>(first),
-                           static_cast<uint32_t>(groups), offset,
-                           static_cast<uint32_t>(grid.arguments.size())};
-      push({piece, barrier && first == 0, groups * work_per_group});
-    }
+    std::vector<std::byte>& arguments = pending_.arguments;
+    const size_t start = arguments.size();
+    arguments.insert(arguments.end(), grid.arguments.begin(), grid.arguments.end());
+    push_grid({grid.pipeline, grid.name, grid.groups, grid.work, start, grid.arguments.size()},
+              barrier);
   });
+}
+
+void Stream::replay(const Tape& tape, std::span<const uint64_t> words) {
+  refuse_forked_child();
+  if (tape.steps.empty()) return;
+  std::unique_lock lock(mutex_);
+  std::vector<std::byte>& arguments = pending_.arguments;
+  const size_t start = arguments.size();
+  arguments.insert(arguments.end(), tape.arguments.begin(), tape.arguments.end());
+  for (const Tape::Blank& blank : tape.blanks) {
+    const uint64_t value = words[blank.word] + blank.added;
+    std::memcpy(&arguments[start + blank.position], &value, sizeof value);
+  }
+  hazards_.record_unknown();
+  bool is_first = true;
+  for (Tape::Step step : tape.steps) {
+    step.arguments_offset += start;
+    append_logged(step.name, std::exchange(is_first, false) || step.barrier_before,
+                  [&](bool barrier) { push_grid(step, barrier); });
+  }
+  release(lock);
 }
 
 Ticket Stream::copy(Range from, Pointer to) {

@@ -13,6 +13,7 @@
 #include "gpu/command.h"
 #include "gpu/fault_log.h"
 #include "gpu/hazard_tracker.h"
+#include "gpu/tape.h"
 
 namespace pumice::gpu {
 
@@ -45,6 +46,10 @@ class Stream {
   Stream& operator=(const Stream&) = delete;
 
   void dispatch(const Grid& grid);
+
+  // Queues a tape, with its blanks filled in from `words`, and a barrier on either side.
+  void replay(const Tape& tape, std::span<const uint64_t> words);
+
   Ticket copy(Range from, Pointer to);
   void fill(Range to, uint32_t word);
 
@@ -78,6 +83,10 @@ class Stream {
 
   template <class Append>
   Ticket enqueue(const char* name, std::span<const Access> accesses, Append append);
+  template <class Append>
+  void append_logged(const char* name, bool barrier, Append append);
+  void push_grid(const Tape::Step& grid, bool barrier);
+  Ticket release(std::unique_lock<std::mutex>& lock);
   Ticket push(Command command);
   std::shared_ptr<Timestamp> push_timestamp(bool barrier_before);
   void flush();

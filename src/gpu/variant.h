@@ -3,6 +3,7 @@
 
 #include <cstdint>
 #include <span>
+#include <string_view>
 
 #include "gpu/dtype.h"
 
@@ -14,6 +15,9 @@ class Name {
   consteval Name(const char* literal) : text_(literal) {}
   constexpr const char* text() const { return text_; }
 
+  // For generated text. Equal texts share one copy, which is never freed.
+  static Name interned(std::string_view text);
+
  private:
   const char* text_;
 };
@@ -24,7 +28,9 @@ struct Term {
     kConstant,     // detail: the value
     kListItem,     // detail: the value; neighbours of one name form a list
     kText,         // detail: the address of the text
+    kSource,       // the name is GLSL, which follows the accessors
     kComputeType,  // detail: the dtype
+    kComputed,     // a buffer whose accessors are such GLSL; detail: the dtype
     kRead,         // buffers; detail: the dtype
     kWrite,
     kUpdate,
@@ -40,6 +46,7 @@ struct Term {
   const char* name;
   int64_t detail;
   Kind kind;
+  bool allows_fusion;
 
   bool is_buffer() const { return kind >= Kind::kRead && kind <= Kind::kAtomic; }
   bool is_argument() const { return kind >= Kind::kInt; }

@@ -7,7 +7,10 @@
 #include "aten/core/devices.h"
 #include "aten/core/generator_state.h"
 #include "aten/core/profiler.h"
+#include "aten/core/programs.h"
 #include "gpu/process.h"
+#include "graph/files/archive.h"
+#include "graph/operators/table.h"
 #include "pumice/libtorch.h"
 
 namespace pumice {
@@ -45,9 +48,23 @@ std::vector<std::tuple<std::string, double, double>> close_log(int index, size_t
   return entries;
 }
 
+// For each, the first version of the exported set that has it, or 0.
+std::map<std::string, int> graph_operators() {
+  std::map<std::string, int> versions;
+  for (const auto& [name, op] : graph::operators().all()) versions[name] = op.since;
+  return versions;
+}
+
 }  // namespace
 
 PYBIND11_MODULE(_C, module) {
+  py::register_local_exception_translator([](std::exception_ptr thrown) {
+    try {
+      if (thrown) std::rethrow_exception(thrown);
+    } catch (const Unsupported& error) {
+      py::set_error(PyExc_NotImplementedError, error.what());
+    }
+  });
   module.def("devices", devices);
   module.def("problem", [] { return gpu::survey().problem; });
   module.def("device_count", libtorch::device_count, WithoutGil());
@@ -73,6 +90,12 @@ PYBIND11_MODULE(_C, module) {
   module.def("set_rng_state", [](int index, uint64_t seed, uint64_t draws) {
     aten::set_default_generator_state(index, {seed, draws});
   });
+  module.def("graph_operators", graph_operators);
+  module.def("add_program", aten::add_program, WithoutGil());
+  module.def("remove_program", aten::remove_program);
+  module.def("check_archive",
+             [](const std::string& path) { graph::Archive(graph::Source::of_file(path)); });
+  module.attr("OPERATOR_SET") = graph::kOperatorSet;
   module.attr("MAX_DEVICES") = gpu::Device::kMaxDevices;
 }
 

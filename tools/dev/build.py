@@ -9,12 +9,15 @@ import subprocess
 import sys
 import tempfile
 import zipfile
+from collections.abc import Mapping
 from dataclasses import dataclass
 from pathlib import Path
 
 from tools.dev.environment import HOME, ROOT, activated, locked, prepend, run_quietly, say
 
+Options = Mapping[str, str | Path]
 CONSOLE_SCRIPT = "import sys\nfrom _pumice_launcher import main\nsys.exit(main())\n"
+ENTRY_POINTS = "[torch_dynamo_backends]\npumice = pumice._graph.compile:backend\n"
 
 
 @dataclass
@@ -48,7 +51,7 @@ def _unpacked_torch(prefix: Path, version: str) -> Path:
     return folder
 
 
-def _cmake_options(prefix: Path, torch_version: str | None) -> list[str]:
+def _cmake_options(prefix: Path, changes: Options) -> list[str]:
     python = prefix / "bin/python"
     options = {
         "CMAKE_BUILD_TYPE": "Release",
@@ -66,13 +69,12 @@ def _cmake_options(prefix: Path, torch_version: str | None) -> list[str]:
         options["CMAKE_CXX_COMPILER_LAUNCHER"] = "ccache"
     # conda's libraries need its C++ runtime, which may be newer than the compiler's.
     linker_flags = f"-L{prefix}/lib -Wl,-rpath,{prefix}/lib"
-    if torch_version:
-        options["PUMICE_TORCH_DIR"] = _unpacked_torch(prefix, torch_version)
+    if "PUMICE_TORCH_DIR" in changes:
         # The wheel's CUDA libraries are absent here, and present wherever that PyTorch runs.
         linker_flags += " -Wl,--allow-shlib-undefined"
     for kind in ("EXE", "SHARED", "MODULE"):
         options[f"CMAKE_{kind}_LINKER_FLAGS"] = linker_flags
-    return [f"-D{name}={str(value).strip()}" for name, value in options.items()]
+    return [f"-D{name}={str(value).strip()}" for name, value in {**options, **changes}.items()]
 
 
 def _link_python_sources(build: Build) -> None:
@@ -82,19 +84,34 @@ def _link_python_sources(build: Build) -> None:
             stale.unlink()
     for source in ROOT.glob("python/*/*"):
         link = build.site / source.relative_to(ROOT / "python")
-        link.parent.mkdir(exist_ok=True)
+        link.parent.mkdir(parents=True, exist_ok=True)
         if not link.exists():
             link.symlink_to(source)
     script = build.folder / "bin/pumice"
+    script.parent.mkdir(exist_ok=True)
     if not script.exists():
         script.write_text(f"#!{build.prefix}/bin/python\n{CONSOLE_SCRIPT}")
         script.chmod(0o755)
+    if not (runner := build.folder / "bin/pumice-run").is_symlink():
+        runner.symlink_to(build.site / "pumice/pumice-run")
 
 
-def build(prefix: Path, torch_version: str | None = None) -> Build:
+def _register_entry_points(build: Build) -> None:
+    """As installing would, so that PyTorch finds the compile back end by name."""
+    folder = build.site / "pumice.dist-info"
+    folder.mkdir(exist_ok=True)
+    (folder / "METADATA").write_text("Name: pumice\nVersion: 0\n")
+    (folder / "entry_points.txt").write_text(ENTRY_POINTS)
+
+
+def build_for_torch(prefix: Path, version: str) -> Build:
+    return build(prefix, f"torch-{version}", {"PUMICE_TORCH_DIR": _unpacked_torch(prefix, version)})
+
+
+def build(prefix: Path, variant: str = "", changes: Options | None = None) -> Build:
+    """Each `variant` has a folder of its own, and `changes` to the usual options of CMake."""
     checkout = hashlib.sha256(f"{ROOT} {prefix}".encode()).hexdigest()[:8]
-    name = f"{checkout}-torch-{torch_version}" if torch_version else checkout
-    made = Build(prefix, HOME / "build" / name)
+    made = Build(prefix, HOME / "build" / f"{checkout}-{variant}".rstrip("-"))
     variables = activated(prefix)
     variables.setdefault("CCACHE_DIR", str(HOME / "ccache"))
     variables["CCACHE_NOHASHDIR"] = "1"
@@ -108,13 +125,14 @@ def build(prefix: Path, torch_version: str | None = None) -> Build:
             source.symlink_to(ROOT)
         if not (made.folder / "build.ninja").exists():
             say(f"building in {made.folder}")
-            options = _cmake_options(prefix, torch_version)
+            options = _cmake_options(prefix, changes or {})
             run_quietly(["cmake", "-S", source, "-B", made.folder, "-GNinja", *options], variables)
         # Progress goes to standard error, which leaves the output of `./dev exec` to its command.
         progress = [] if sys.stderr.isatty() else ["--quiet"]
         ninja: list[str | Path] = ["ninja", "-C", made.folder, f"-j{_jobs()}", "-k0", *progress]
         subprocess.run(ninja, env=variables, stdout=sys.stderr, check=True)
         _link_python_sources(made)
+        _register_entry_points(made)
     return made
 
 

@@ -8,6 +8,7 @@ import os
 import shutil
 import subprocess
 import sys
+import tempfile
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 
@@ -28,6 +29,8 @@ CONDA_PACKAGES = [
     "vulkan-memory-allocator",
     "vulkan-validation-layers",
     "mesa-lavapipe=26",
+    "nlohmann_json",
+    "cli11",
     "gtest",
     "pybind11",
     "ccache",
@@ -50,6 +53,7 @@ PYTHON_PACKAGES = [
     "timm",
     "transformers",
 ]
+EXECUTORCH_VERSION = "1.5"
 # conda-forge's clang cannot share an environment with its PyTorch.
 CONDA_CLANG_PACKAGES = ["clang-tools=22", "clang-22"]
 VENV_CLANG_PACKAGES = ["clang-format==22.*", "clang-tidy==22.*"]
@@ -107,6 +111,20 @@ def _provide(name: str, conda: list[str], venv: list[str], pip: list[str]) -> Pa
 
 def main_prefix() -> Path:
     return _provide("env", CONDA_PACKAGES, VENV_PACKAGES, PYTHON_PACKAGES)
+
+
+def executorch_site(prefix: Path) -> Path:
+    """A folder for PYTHONPATH, because ExecuTorch pins packages of its own."""
+    site = HOME / f"executorch-{EXECUTORCH_VERSION}"
+    with locked(site), tempfile.TemporaryDirectory(dir=HOME) as scratch:
+        if not site.exists():
+            say(f"installing ExecuTorch in {site}")
+            pip: list[str | Path] = [prefix / "bin/python", "-m", "pip", "install"]
+            run_quietly(
+                [*pip, "--target", Path(scratch, "site"), f"executorch=={EXECUTORCH_VERSION}.*"]
+            )
+            Path(scratch, "site").rename(site)
+    return site
 
 
 def clang_prefix() -> Path:

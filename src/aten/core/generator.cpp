@@ -22,7 +22,9 @@ class Generator final : public c10::GeneratorImpl {
 
   static c10::DeviceType device_type() { return c10::DeviceType::PrivateUse1; }
 
-  Draw advance() { return {next_.seed, next_.number++}; }
+  Draw advance(uint64_t count) {
+    return {next_.seed, std::exchange(next_.number, next_.number + count)};
+  }
 
   void set_current_seed(uint64_t seed) override { next_ = {seed, 0}; }
   uint64_t current_seed() const override { return next_.seed; }
@@ -89,10 +91,10 @@ void set_default_generator_state(int index, Draw state) {
   generator.set_offset(state.number);
 }
 
-Draw next_draw(const std::optional<at::Generator>& generator, int index) {
+Draw next_draw(const std::optional<at::Generator>& generator, int index, uint64_t count) {
   auto* chosen = at::get_generator_or_default<Generator>(generator, default_generator(index));
   const std::lock_guard lock(chosen->mutex_);
-  return chosen->advance();
+  return chosen->advance(count);
 }
 
 }  // namespace pumice::aten

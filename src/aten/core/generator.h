@@ -13,7 +13,7 @@ namespace pumice::aten {
 at::Generator new_generator(int index);
 const at::Generator& default_generator(int index);
 
-// Advances `generator`, or else the device's default one.
-Draw next_draw(const std::optional<at::Generator>& generator, int index);
+// Takes the first of `count` draws from `generator`, or else from the device's default one.
+Draw next_draw(const std::optional<at::Generator>& generator, int index, uint64_t count = 1);
 
 }  // namespace pumice::aten

@@ -13,6 +13,26 @@ namespace {
 
 constexpr c10::DispatchKeySet kKeys(c10::DispatchKey::PrivateUse1);
 
+// In the order of DType.
+constexpr std::array<at::ScalarType, kDTypes.size()> kScalarTypes{at::kBool,
+                                                                  at::kByte,
+                                                                  at::kChar,
+                                                                  at::kUInt16,
+                                                                  at::kShort,
+                                                                  at::kUInt32,
+                                                                  at::kInt,
+                                                                  at::kUInt64,
+                                                                  at::kLong,
+                                                                  at::kFloat8_e4m3fn,
+                                                                  at::kFloat8_e4m3fnuz,
+                                                                  at::kFloat8_e5m2,
+                                                                  at::kFloat8_e5m2fnuz,
+                                                                  at::kFloat8_e8m0fnu,
+                                                                  at::kHalf,
+                                                                  at::kBFloat16,
+                                                                  at::kFloat,
+                                                                  at::kDouble};
+
 void require_vulkan(const Tensor& tensor) {
   if (tensor.is_privateuseone()) return;
   fail_mixed_devices(
@@ -23,30 +43,12 @@ void require_vulkan(const Tensor& tensor) {
 }  // namespace
 
 DType dtype_of(at::ScalarType type) {
-  // clang-format off
-  switch (type) {
-    case at::kBool: return DType::kBool;
-    case at::kByte: return DType::kUInt8;
-    case at::kChar: return DType::kInt8;
-    case at::kUInt16: return DType::kUInt16;
-    case at::kShort: return DType::kInt16;
-    case at::kUInt32: return DType::kUInt32;
-    case at::kInt: return DType::kInt32;
-    case at::kUInt64: return DType::kUInt64;
-    case at::kLong: return DType::kInt64;
-    case at::kFloat8_e4m3fn: return DType::kFloat8E4M3FN;
-    case at::kFloat8_e4m3fnuz: return DType::kFloat8E4M3FNUZ;
-    case at::kFloat8_e5m2: return DType::kFloat8E5M2;
-    case at::kFloat8_e5m2fnuz: return DType::kFloat8E5M2FNUZ;
-    case at::kFloat8_e8m0fnu: return DType::kFloat8E8M0FNU;
-    case at::kHalf: return DType::kFloat16;
-    case at::kBFloat16: return DType::kBFloat16;
-    case at::kFloat: return DType::kFloat32;
-    case at::kDouble: return DType::kFloat64;
-    default: fail<Unsupported>("shaders do not compute in ", type);
-  }
-  // clang-format on
+  const auto found = std::ranges::find(kScalarTypes, type);
+  if (found == kScalarTypes.end()) fail<Unsupported>("shaders do not compute in ", type);
+  return static_cast<DType>(found - kScalarTypes.begin());
 }
+
+at::ScalarType scalar_type_of(DType dtype) { return kScalarTypes[static_cast<size_t>(dtype)]; }
 
 Scalar scalar_of(const at::Scalar& scalar) {
   if (scalar.isFloatingPoint() || scalar.isComplex()) return scalar.toDouble();

@@ -14,6 +14,7 @@ using at::Tensor;
 
 // Throws Unsupported for a type that shaders do not compute in, such as a complex one.
 DType dtype_of(at::ScalarType type);
+at::ScalarType scalar_type_of(DType dtype);
 
 Scalar scalar_of(const at::Scalar& scalar);
 ops::Dims dims_of(IntArrayRef values);

@@ -88,20 +88,12 @@ void divide(TensorIteratorBase& iterator, const Tensor& /*self*/, const Tensor& 
   (!rounding ? exact : *rounding == "trunc" ? truncated : floored)(iterator);
 }
 
-// PyTorch defines these powers as other operators, which differ from pow at -0 and -infinity.
 void raise_to_scalar(TensorIteratorBase& iterator, const Tensor& /*self*/,
                      const at::Scalar& exponent) {
   static const Elementwise general("pow");
-  static const auto special = std::to_array<std::pair<double, Elementwise>>({
-      {2, Elementwise("square")},
-      {3, Elementwise("cube")},
-      {1, Elementwise("copy")},
-      {0.5, Elementwise("sqrt")},
-      {-0.5, Elementwise("rsqrt")},
-      {-1, Elementwise("reciprocal")},
-  });
-  for (const auto& [power, row] : special) {
-    if (!exponent.isBoolean() && exponent.equal(power)) return row(iterator);
+  const bool is_number = !exponent.isBoolean() && !exponent.isComplex();
+  if (const ops::ElementwiseOp* row = is_number ? ops::power_op(exponent.toDouble()) : nullptr) {
+    return Elementwise(*row)(iterator);
   }
   if (at::isIntegralType(iterator.common_dtype(), /*includeBool=*/false)) {
     check_fits(exponent, iterator.common_dtype());

@@ -1,4 +1,11 @@
-// T, the type in which Launch::compute_in asks a kernel to work, and its extremes.
+// T, the type in which Launch::compute_in asks a kernel to work, and its extremes. Fused code
+// includes this again, for each type that it computes in.
+#undef T
+#undef T4
+#undef T_LOWEST
+#undef T_HIGHEST
+#undef T_IS_FLOAT
+
 #if defined(T_IS_float32)
 #define T float
 #define T4 vec4

@@ -67,8 +67,7 @@ class TiledLaunch : public Launch {
   void bind_dropout(const Attention& attention) {
     define("HAS_DROPOUT", attention.dropout > 0);
     if (attention.dropout == 0) return;
-    set_uint64("seed", attention.draw.seed)
-        .set_uint64("draw", attention.draw.number)
+    set_draw(attention.draw.seed, attention.draw.number)
         .set_int("dropout_threshold", std::llround(std::ldexp(attention.dropout, kDropoutBits)))
         .set_value("dropout_scale", dropout_scale(attention.dropout));
   }

@@ -64,7 +64,8 @@ void convolve_depthwise(Device& device, const Convolution& convolution, const Vi
   const int64_t run = channel_run(convolution.input, out, widest_run(out.dtype));
   View weight = convolution.weight;
   std::optional<Scratch> reordered;
-  if (run > 1 && out.count() >= kOutputsPerUnitToReorder * device.capabilities().compute_units) {
+  if (run > 1 && !weight.has_aligned_runs(0, run) &&
+      out.count() >= kOutputsPerUnitToReorder * device.capabilities().compute_units) {
     const int last = weight.rank() - 1;
     reordered.emplace(device, weight.dtype, moved(weight, 0, last).sizes);
     weight = moved(reordered->view(), last, 0);
@@ -76,12 +77,13 @@ void convolve_depthwise(Device& device, const Convolution& convolution, const Vi
   launch.label("convolution_depthwise")
       .define("RUN", run)
       .define("IS_TRANSPOSED", convolution.is_transposed)
-      .define("WEIGHT_HAS_RUNS", reordered.has_value())
+      .define("WEIGHT_HAS_RUNS", run > 1 && weight.has_aligned_runs(0, run))
       .define("CHANNELS_ARE_INNERMOST", out.strides[1] < out.strides.back())
       .define("UNROLLS", weight.sizes.from(2).product() <= kMostUnrolledTaps)
       .define("HAS_BIAS", convolution.bias.has_value())
       .read("weight", weight)
-      .write("dst", out);
+      .write("dst", out)
+      .allow_fusion();
   if (convolution.bias) {
     launch.read("bias", *convolution.bias).set_index("bias_stride", convolution.bias->strides[0]);
   }

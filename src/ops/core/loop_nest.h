@@ -11,7 +11,7 @@ namespace pumice::ops {
 
 class LoopNest {
  public:
-  static constexpr int kMaxViews = 6;
+  static constexpr int kMaxViews = 12;
 
   enum class Order : uint8_t {
     kMemory,   // loops follow the first view's strides

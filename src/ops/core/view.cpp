@@ -21,6 +21,14 @@ bool View::is_contiguous() const {
   return true;
 }
 
+bool View::is_same_as(const View& other) const {
+  if (data != other.data || dtype != other.dtype || sizes != other.sizes) return false;
+  for (int dim = 0; dim < rank(); ++dim) {
+    if (sizes[dim] > 1 && strides[dim] != other.strides[dim]) return false;
+  }
+  return true;
+}
+
 bool View::has_aligned_runs(int dim, int64_t length) const {
   if (strides[dim] != 1 || data.offset() % (length * bytes_of(dtype)) != 0) return false;
   for (int other = 0; other < rank(); ++other) {

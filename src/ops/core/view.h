@@ -22,6 +22,9 @@ struct View {
   int64_t count() const { return sizes.product(); }
   bool is_contiguous() const;
 
+  // Whether both name the same element at each place.
+  bool is_same_as(const View& other) const;
+
   // Whether `dim` can be read in aligned runs of `length` elements: it has stride 1, and the start
   // and every other stride are multiples of `length`. The last run may overhang the dimension.
   bool has_aligned_runs(int dim, int64_t length) const;

@@ -137,6 +137,7 @@ constexpr auto kTable = std::to_array<ElementwiseOp>({
     {"mish", 1, "math_mish(a)", kReal},
     {"softplus", 3, "a * b > c ? a : math_softplus(a * b) / b", kReal},
     {"log_sigmoid", 1, "-math_softplus(-a)", kReal},
+    {"dropout", 3, "a * b * c", kReal},
     {"rrelu_slope", 2, "a <= 0 ? b : 1", kReal},
 
     // `a` is the gradient, and `b` what the forward pass saved.
@@ -240,6 +241,21 @@ const ElementwiseOp& elementwise_op(std::string_view name) {
   const auto found = std::ranges::find_if(kTable, [&](auto& op) { return name == op.name.text(); });
   if (found == kTable.end()) fail("there is no elementwise operator called ", name);
   return *found;
+}
+
+const ElementwiseOp* power_op(double exponent) {
+  static const auto rows = std::to_array<std::pair<double, const ElementwiseOp*>>({
+      {2, &elementwise_op("square")},
+      {3, &elementwise_op("cube")},
+      {1, &elementwise_op("copy")},
+      {0.5, &elementwise_op("sqrt")},
+      {-0.5, &elementwise_op("rsqrt")},
+      {-1, &elementwise_op("reciprocal")},
+  });
+  for (const auto& [power, row] : rows) {
+    if (power == exponent) return row;
+  }
+  return nullptr;
 }
 
 }  // namespace pumice::ops

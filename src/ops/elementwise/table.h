@@ -37,4 +37,8 @@ std::span<const ElementwiseOp> elementwise_ops();
 // Throws for a name that is not in the table. Callers keep the result.
 const ElementwiseOp& elementwise_op(std::string_view name);
 
+// PyTorch defines a few scalar powers as other operators, which differ from pow at -0 and
+// -infinity. Null for any other.
+const ElementwiseOp* power_op(double exponent);
+
 }  // namespace pumice::ops

@@ -24,6 +24,8 @@ T math_round(T x) { return roundEven(x); }
 
 T math_trunc_divide(T a, T b) { return math_trunc(math_divide(a, b)); }
 #else
+#undef MATH_UNSIGNED
+#undef MATH_INTEGER_BITS
 #if defined(T_IS_int64) || defined(T_IS_uint64)
 #define MATH_UNSIGNED uint64_t
 #define MATH_INTEGER_BITS 64

@@ -45,7 +45,7 @@ float math_exp(float x) { return math_exp_of_sum(x, MATH_NO_TAIL, 0); }
 // Where a kernel computes for a 16-bit dtype, the built-in is exact enough, and its speed is what
 // keeps the kernel bound by memory.
 precise float math_activation_exp(float x) {
-#if defined(COMPUTES_float16) || defined(COMPUTES_bfloat16)
+#if (defined(COMPUTES_float16) || defined(COMPUTES_bfloat16)) && !defined(HAS_FLOAT32_RESULTS)
   return exp2(x * MATH_LOG2_E);
 #else
   return math_exp(x);

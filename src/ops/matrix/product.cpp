@@ -83,7 +83,9 @@ void multiply_tiles(Device& device, const Product& product, const Tiling& tiling
   }
   bind_factor(launch, Side::kA, product.a);
   bind_factor(launch, Side::kB, product.b);
-  bind_output(launch, out, output_run(tiling.tier, out));
+  bind_output(
+      launch, out, output_run(tiling.tier, out),
+      tiling.tier == MatrixTier::kCooperative2 ? Stores::kWholeTiles : Stores::kByAccessors);
   launch.set_index("depth", product.depth)
       .set_index("split_depth", tiling.split_depth)
       .set_divisor("splits", tiling.splits)

@@ -19,7 +19,7 @@ void run_affine(const Device& device, Launch& launch, const Rows& rows, const Vi
   Teams teams = rows.covering_teams(device, steps, kCoalescedBytes);
   teams.slices = rows.batches_in_row(teams);
   rows.set_strides(launch.read("src", input), STRIDES_OF(src), 0);
-  rows.set_strides(launch.write("dst", out), STRIDES_OF(dst), 1);
+  rows.set_strides(launch.write("dst", out).allow_fusion(), STRIDES_OF(dst), 1);
   rows.run(device, launch, teams);
 }
 

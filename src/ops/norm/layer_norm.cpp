@@ -27,8 +27,8 @@ View repeated_for(const View& input, const std::optional<View>& parameter) {
 // The first three views of `rows` are the input, the output and the weight.
 void run(Device& device, Launch& launch, const Rows& rows, int64_t held_inputs, const View& input,
          const std::optional<View>& weight, const View& out) {
-  rows.set_strides(launch.read("src", input), STRIDES_OF(src), 0);
-  rows.set_strides(launch.write("dst", out), STRIDES_OF(dst), 1);
+  rows.set_strides(launch.read("src", input).allow_fusion(), STRIDES_OF(src), 0);
+  rows.set_strides(launch.write("dst", out).allow_fusion(), STRIDES_OF(dst), 1);
   if (weight) rows.set_strides(launch.read("weight", *weight), STRIDES_OF(weight), 2);
   const int64_t held = (rows.run_length() > 1 ? kHeldWide : kHeldNarrow) / held_inputs;
   rows.run(device, launch, rows.covering_teams(device, held / rows.run_length(), kCoalescedBytes));

@@ -61,7 +61,7 @@ class Pooling {
 
   void bind(Launch& launch) const {
     geometry_.bind(launch, averaging_);
-    launch.read("src", geometry_.src).write("dst", geometry_.dst);
+    launch.read("src", geometry_.src).write("dst", geometry_.dst).allow_fusion();
     if (geometry_.indices) launch.write("indices", *geometry_.indices);
   }
 

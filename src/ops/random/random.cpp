@@ -14,8 +14,6 @@ namespace {
 constexpr int64_t kBlockWords = 4;
 constexpr int64_t kOperationsPerBlock = 100;
 
-constexpr ElementwiseOp kScaleKept{"dropout", 3, "a * b * c", ElementwiseOp::kReal};
-
 // A launch of sample.comp for one of distributions.glsl. The caller adds the parameters.
 class Sampler : public Launch {
  public:
@@ -32,8 +30,7 @@ class Sampler : public Launch {
     define("RUN", run_)
         .define("HAS_RUNS", nest.rank() == 1 && nest.run_length() > 1)
         .write("dst", out)
-        .set_uint64("seed", draw.seed)
-        .set_uint64("draw", draw.number)
+        .set_draw(draw.seed, draw.number)
         .set_indices("strides", nest.strides(0))
         .set_divisors("sizes", nest.sizes())
         .set_index("count", out.count())
@@ -106,7 +103,8 @@ void dropout(Device& device, Draw draw, double probability, const View& input, c
              const View& out) {
   const Scalar scale = dropout_scale(probability);
   bernoulli(device, draw, 1 - probability, kept);
-  elementwise(device, kScaleKept, input.dtype, {input, kept, scale}, out);
+  static const ElementwiseOp& scale_kept = elementwise_op("dropout");
+  elementwise(device, scale_kept, input.dtype, {input, kept, scale}, out);
 }
 
 }  // namespace pumice::ops

@@ -42,7 +42,8 @@ void read_elements(Launch& launch, const Job& job, const View& input) {
   launch.define("READS_PARTIALS", 0)
       .define_text("ENTER", job.op.accumulator.enter)
       .define("CASTS_INPUT", input.dtype != job.dtype)
-      .read("src", input);
+      .read("src", input)
+      .allow_fusion();
 }
 
 void read_partials(Launch& launch, const Partials& partials) {
@@ -63,6 +64,7 @@ void write_results(Launch& launch, const Job& job, const Rows& rows,
       .define_text("FINISH", job.op.finish)
       .set_value("divisor", job.divisor)
       .write("dst", results[0])
+      .allow_fusion()
       .set_indices("dst_kept_strides", rows.kept().strides(1));
   if (results.size() == 1) return;
   launch.define_text("FINISH_SECOND", job.op.second.value())

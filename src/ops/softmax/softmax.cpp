@@ -53,7 +53,7 @@ void run(Device& device, gpu::Name shader, SoftmaxKind kind, std::span<const Vie
     if (written_partials != nullptr) {
       launch.write("partials", *written_partials);
     } else {
-      rows.set_strides(launch.write("dst", out), STRIDES_OF(dst), inputs);
+      rows.set_strides(launch.write("dst", out).allow_fusion(), STRIDES_OF(dst), inputs);
     }
     rows.run(device, launch, teams);
   };
@@ -69,7 +69,9 @@ void run(Device& device, gpu::Name shader, SoftmaxKind kind, std::span<const Vie
 void softmax(Device& device, SoftmaxKind kind, const View& input, int dim, const View& out) {
   run(device, "ops/softmax/softmax.comp", kind, std::array{input, out}, dim,
       [&](Launch& launch, const Rows& rows) {
-        launch.read("src", input).set_float("masked_row", kind == SoftmaxKind::kSafe ? 0 : NAN);
+        launch.read("src", input)
+            .allow_fusion()
+            .set_float("masked_row", kind == SoftmaxKind::kSafe ? 0 : NAN);
         rows.set_strides(launch, STRIDES_OF(src), 0);
       });
 }
@@ -79,7 +81,7 @@ void softmax_backward(Device& device, SoftmaxKind kind, const View& gradient, co
   run(device, "ops/softmax/softmax_backward.comp", kind, std::array{result, gradient, out}, dim,
       [&](Launch& launch, const Rows& rows) {
         rows.set_strides(launch.read("result", result), STRIDES_OF(result), 0);
-        rows.set_strides(launch.read("gradient", gradient), STRIDES_OF(gradient), 1);
+        rows.set_strides(launch.read("gradient", gradient).allow_fusion(), STRIDES_OF(gradient), 1);
       });
 }
 

@@ -110,6 +110,7 @@ void upsample(Device& device, const View& input, const Resizing& resizing, const
       .define("LOADS_RUNS", plan.loads_runs)
       .read("src", src)
       .write("dst", dst)
+      .allow_fusion()
       .set_value("step_x", axes[kX].step)
       .set_value("step_y", axes[kY].step)
       .set_value("step_z", axes[kZ].step)

@@ -1,0 +1,105 @@
+// Runs exported models on a Vulkan GPU, with neither PyTorch nor Python. Failures are thrown as
+// pumice::Error. Copies of these objects share what they stand for, and threads may share them.
+#pragma once
+
+#include <cstddef>
+#include <filesystem>
+#include <functional>
+#include <memory>
+#include <span>
+#include <string>
+#include <vector>
+
+#include "pumice/types.h"
+
+namespace pumice {
+
+// Such as "float32".
+const char* dtype_name(DType dtype);
+size_t dtype_bytes(DType dtype);
+
+struct KernelTime {
+  std::string name;
+  double microseconds;
+};
+
+class Device {
+ public:
+  // The usable devices, the best first. Opens none, and is empty where there is no driver.
+  static std::vector<std::string> names();
+
+  explicit Device(int index = 0);
+
+  int index() const { return index_; }
+
+  // Waits for the work queued so far, and throws any error that it met.
+  void synchronize() const;
+
+  // The GPU's time for each kernel that `work` queues. They run one at a time meanwhile.
+  std::vector<KernelTime> profile(const std::function<void()>& work) const;
+
+ private:
+  int index_;
+};
+
+// A row-major array in a device's memory.
+class Tensor {
+ public:
+  // Copies `data`, which is free again on return.
+  Tensor(const Device& device, DType dtype, const std::vector<int64_t>& shape,
+         std::span<const std::byte> data);
+
+  DType dtype() const;
+  std::vector<int64_t> shape() const;
+  size_t bytes() const;
+
+  // Waits for the work that makes it, and copies it to `data`, which has bytes() bytes.
+  void read(std::span<std::byte> data) const;
+
+ private:
+  friend class Model;
+  struct State;
+
+  explicit Tensor(std::shared_ptr<const State> state) : state_(std::move(state)) {}
+
+  std::shared_ptr<const State> state_;
+};
+
+struct TensorInfo {
+  std::string name;
+  DType dtype;
+  std::vector<int64_t> shape;  // -1 where a size may vary
+  std::string description;     // for people, with the ranges of such sizes
+};
+
+struct Signature {
+  // Needs no GPU, and reads no weights.
+  static Signature of(const std::filesystem::path& model);
+
+  std::vector<TensorInfo> inputs;
+  std::vector<TensorInfo> outputs;
+};
+
+// What pumice.export or `pumice convert` has written.
+class Model {
+ public:
+  Model(const Device& device, const std::filesystem::path& path);
+
+  // From a file's bytes, which are free again on return.
+  Model(const Device& device, std::span<const std::byte> archive);
+
+  const Signature& signature() const;
+
+  // Queues the work and returns new tensors. The first run with each set of shapes makes a plan.
+  std::vector<Tensor> run(const std::vector<Tensor>& inputs) const;
+
+  // The kernels that such a run takes, for people.
+  std::string plan(const std::vector<Tensor>& inputs) const;
+
+ private:
+  struct State;
+
+  std::shared_ptr<State> state_;
+};
+
+}  // namespace pumice

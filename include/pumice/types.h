@@ -1,0 +1,47 @@
+// The element types of tensors, and the exceptions that the library throws. It never aborts.
+#pragma once
+
+#include <cstdint>
+#include <stdexcept>
+
+namespace pumice {
+
+enum class DType : uint8_t {
+  kBool,
+  kUInt8,
+  kInt8,
+  kUInt16,
+  kInt16,
+  kUInt32,
+  kInt32,
+  kUInt64,
+  kInt64,
+  kFloat8E4M3FN,
+  kFloat8E4M3FNUZ,
+  kFloat8E5M2,
+  kFloat8E5M2FNUZ,
+  kFloat8E8M0FNU,
+  kFloat16,
+  kBFloat16,
+  kFloat32,
+  kFloat64,
+};
+
+class Error : public std::runtime_error {
+ public:
+  using std::runtime_error::runtime_error;
+};
+
+class OutOfMemory : public Error {
+ public:
+  using Error::Error;
+};
+
+// Valid work that this device cannot do. Thrown before any output is written, so that the caller
+// may do the work elsewhere.
+class Unsupported : public Error {
+ public:
+  using Error::Error;
+};
+
+}  // namespace pumice

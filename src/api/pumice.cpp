@@ -1,0 +1,165 @@
+#include "pumice/pumice.h"
+
+#include "gpu/transfer.h"
+#include "graph/loaded_model.h"
+
+namespace pumice {
+namespace {
+
+gpu::Device& gpu_of(const Device& device) { return gpu::Device::get(device.index()); }
+
+// Puts the model's name before any complaint, and keeps its type.
+template <class Work>
+auto naming(const std::string& name, Work work) {
+  try {
+    return work();
+  } catch (const OutOfMemory& error) {
+    fail<OutOfMemory>(name, ": ", error.what());
+  } catch (const Unsupported& error) {
+    fail<Unsupported>(name, ": ", error.what());
+  } catch (const Error& error) {
+    fail(name, ": ", error.what());
+  }
+}
+
+Signature signature_of(const graph::Interface& interface) {
+  const auto describe = [&](const std::vector<graph::Value>& values) {
+    std::vector<TensorInfo> all;
+    for (const graph::Value& value : values) {
+      all.push_back({value.name, value.dtype, {}, interface.describe(value)});
+      for (const graph::Expression& size : value.sizes) {
+        all.back().shape.push_back(size.symbols().empty() ? size.evaluate_whole({}) : -1);
+      }
+    }
+    return all;
+  };
+  return {describe(interface.inputs()), describe(interface.outputs())};
+}
+
+}  // namespace
+
+const char* dtype_name(DType dtype) { return name_of(dtype); }
+size_t dtype_bytes(DType dtype) { return bytes_of(dtype); }
+
+std::vector<std::string> Device::names() {
+  const gpu::Survey& survey = gpu::survey();
+  std::vector<std::string> names;
+  for (const gpu::DeviceInfo& info : std::span(survey.devices).first(survey.usable)) {
+    names.push_back(info.name);
+  }
+  return names;
+}
+
+Device::Device(int index) : index_(index) { gpu::Device::get(index); }
+
+void Device::synchronize() const { gpu_of(*this).stream().synchronize(); }
+
+std::vector<KernelTime> Device::profile(const std::function<void()>& work) const {
+  gpu::Stream& stream = gpu_of(*this).stream();
+  const size_t opened_at = stream.open_log();
+  try {
+    work();
+  } catch (...) {
+    stream.close_log(opened_at);
+    throw;
+  }
+  std::vector<KernelTime> times;
+  for (const gpu::LogEntry& entry : stream.close_log(opened_at)) {
+    times.push_back({entry.name, entry.microseconds});
+  }
+  return times;
+}
+
+struct Tensor::State {
+  State(gpu::Device& device, graph::Held held) : device(device), held(std::move(held)) {}
+
+  gpu::Device& device;
+  graph::Held held;
+};
+
+Tensor::Tensor(const Device& device, DType dtype, const std::vector<int64_t>& shape,
+               std::span<const std::byte> data) {
+  const ops::Dims sizes(shape);
+  graph::check_sizes(sizes);
+  if (const int64_t wanted = sizes.product() * bytes_of(dtype); std::ssize(data) != wanted) {
+    fail(graph::describe(dtype, sizes), " takes ", wanted, " bytes, not ", data.size());
+  }
+  gpu::Device& gpu = gpu_of(device);
+  graph::Held held = graph::allocate_like(gpu, ops::View::contiguous({}, dtype, sizes));
+  gpu::upload(gpu, data.data(), {held.view.data, std::ssize(data)});
+  state_ = std::make_shared<State>(gpu, std::move(held));
+}
+
+DType Tensor::dtype() const { return state_->held.view.dtype; }
+
+std::vector<int64_t> Tensor::shape() const {
+  const ops::Dims& sizes = state_->held.view.sizes;
+  return {sizes.begin(), sizes.end()};
+}
+
+size_t Tensor::bytes() const { return state_->held.view.count() * bytes_of(dtype()); }
+
+void Tensor::read(std::span<std::byte> data) const {
+  if (data.size() != bytes())
+    fail("a tensor of ", bytes(), " bytes cannot be read into ", data.size());
+  gpu::download(state_->device, {state_->held.view.data, std::ssize(data)}, data.data());
+}
+
+Signature Signature::of(const std::filesystem::path& model) {
+  return naming(model.string(), [&] {
+    return signature_of(graph::Archive(graph::Source::of_file(model)).interface());
+  });
+}
+
+struct Model::State {
+  State(const Device& device, std::string name, const graph::Archive& archive)
+      : device(gpu_of(device)),
+        name(std::move(name)),
+        signature(signature_of(archive.interface())),
+        model(this->device, archive) {}
+
+  std::vector<ops::View> views_of(const std::vector<Tensor>& inputs) const {
+    std::vector<ops::View> views;
+    for (const Tensor& input : inputs) {
+      if (&input.state_->device != &device)
+        fail("input ", views.size() + 1, " is on another device");
+      views.push_back(input.state_->held.view);
+    }
+    return views;
+  }
+
+  gpu::Device& device;
+  std::string name;
+  Signature signature;
+  graph::LoadedModel model;
+};
+
+Model::Model(const Device& device, const std::filesystem::path& path)
+    : state_(naming(path.string(), [&] {
+        return std::make_shared<State>(device, path.string(),
+                                       graph::Archive(graph::Source::of_file(path)));
+      })) {}
+
+Model::Model(const Device& device, std::span<const std::byte> archive)
+    : state_(naming("the model", [&] {
+        return std::make_shared<State>(device, "the model",
+                                       graph::Archive(graph::Source::of_memory(archive)));
+      })) {}
+
+const Signature& Model::signature() const { return state_->signature; }
+
+std::vector<Tensor> Model::run(const std::vector<Tensor>& inputs) const {
+  std::vector<Tensor> outputs;
+  const auto run = [&] { return state_->model.run(state_->views_of(inputs)); };
+  for (graph::Held& held : naming(state_->name, run)) {
+    outputs.push_back(Tensor(std::make_shared<Tensor::State>(state_->device, std::move(held))));
+  }
+  return outputs;
+}
+
+std::string Model::plan(const std::vector<Tensor>& inputs) const {
+  return naming(state_->name,
+                [&] { return state_->model.describe_plan(state_->views_of(inputs)); });
+}
+
+}  // namespace pumice

@@ -1,0 +1,97 @@
+#include "aten/core/programs.h"
+
+#include <torch/library.h>
+
+#include <map>
+
+#include "aten/core/devices.h"
+#include "aten/core/generator.h"
+#include "aten/core/tensors.h"
+#include "graph/files/traced.h"
+#include "graph/program.h"
+
+namespace pumice::aten {
+namespace {
+
+struct Registry {
+  std::mutex mutex;
+  std::map<int64_t, std::shared_ptr<graph::Program>> programs;
+  int64_t next = 0;
+};
+
+Registry& registry() {
+  static Registry& made = *new Registry;
+  return made;
+}
+
+std::shared_ptr<graph::Program> find_program(int64_t number) {
+  const std::lock_guard lock(registry().mutex);
+  const auto found = registry().programs.find(number);
+  TORCH_CHECK(found != registry().programs.end(), "there is no graph number ", number);
+  return found->second;
+}
+
+IntArrayRef list_of(const ops::Dims& dims) { return {dims.begin(), dims.end()}; }
+
+std::vector<Tensor> run_program(graph::Program& program, int index, at::TensorList tensors,
+                                IntArrayRef symbols) {
+  std::vector<ops::View> inputs;
+  inputs.reserve(tensors.size());
+  for (const Tensor& tensor : tensors) {
+    if (tensor.is_neg() || tensor._is_zerotensor()) fail<Unsupported>("an input is lazy");
+    inputs.push_back(view_of(tensor));
+  }
+  std::vector<Tensor> copies;
+  for (const size_t alias : program.find_aliases(inputs)) {
+    inputs[alias] = view_of(copies.emplace_back(tensors[alias].clone()));
+  }
+  const std::shared_ptr<const graph::Plan> plan = program.plan(device_at(index), inputs, symbols);
+  const auto options = at::TensorOptions(c10::Device(c10::DeviceType::PrivateUse1, index));
+  std::vector<Tensor> outputs;
+  std::vector<gpu::Pointer> pointers;
+  for (const ops::View& layout : plan->outputs()) {
+    outputs.push_back(empty_strided(list_of(layout.sizes), list_of(layout.strides),
+                                    options.dtype(scalar_type_of(layout.dtype))));
+    pointers.push_back(pointer_of(outputs.back()));
+  }
+  const Draw draw = plan->draws() > 0 ? next_draw(std::nullopt, index, plan->draws()) : Draw{};
+  plan->run(inputs, pointers, {draw.seed, draw.number});
+  return outputs;
+}
+
+// NotImplementedError means that nothing was written, and that the caller may run the graph
+// eagerly.
+std::vector<Tensor> run_graph(int64_t number, int64_t device, at::TensorList inputs,
+                              IntArrayRef symbols) {
+  try {
+    return run_program(*find_program(number), static_cast<int>(device), inputs, symbols);
+  } catch (const OutOfMemory& error) {
+    TORCH_CHECK_WITH(OutOfMemoryError, false, error.what());
+  } catch (const Unsupported& error) {
+    TORCH_CHECK_NOT_IMPLEMENTED(false, error.what());
+  }
+}
+
+}  // namespace
+
+int64_t add_program(std::string_view traced_graph) {
+  auto program = std::make_shared<graph::Program>(graph::read_traced_graph(traced_graph));
+  const std::lock_guard lock(registry().mutex);
+  registry().programs[registry().next] = std::move(program);
+  return registry().next++;
+}
+
+void remove_program(int64_t number) {
+  const std::lock_guard lock(registry().mutex);
+  registry().programs.erase(number);
+}
+
+TORCH_LIBRARY(pumice, library) {
+  library.def("run_graph(int graph, int device, Tensor[] inputs, int[] symbols) -> Tensor[]",
+              torch::dispatch(c10::DispatchKey::CompositeExplicitAutograd, run_graph));
+  // It runs only inside graphs whose gradients and versions AOTAutograd looks after.
+  library.impl("run_graph",
+               torch::dispatch(c10::DispatchKey::Autograd, torch::CppFunction::makeFallthrough()));
+}
+
+}  // namespace pumice::aten

@@ -1,0 +1,23 @@
+// An array on the host.
+#pragma once
+
+#include <cstddef>
+#include <optional>
+#include <vector>
+
+#include "pumice/pumice.h"
+
+namespace pumice::cli {
+
+// Row-major, in the host's byte order.
+struct Array {
+  DType dtype;
+  std::vector<int64_t> shape;
+  std::vector<std::byte> data;
+};
+
+// Rounds floats to another float type, and widens or narrows integers where every one fits. Empty
+// for any other change.
+std::optional<Array> converted(const Array& array, DType dtype);
+
+}  // namespace pumice::cli

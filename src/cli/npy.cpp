@@ -1,0 +1,201 @@
+#include "cli/npy.h"
+
+#include <algorithm>
+#include <array>
+#include <bit>
+#include <charconv>
+#include <cstring>
+#include <ostream>
+#include <string>
+
+namespace pumice::cli {
+namespace {
+
+using namespace std::string_literals;
+
+constexpr std::string_view kMagic = "\x93NUMPY";
+constexpr size_t kMostRank = 16;
+constexpr size_t kDataAlignment = 64;
+constexpr char kOwnOrder = std::endian::native == std::endian::little ? '<' : '>';
+
+struct Code {
+  std::string_view text;
+  DType dtype;
+};
+constexpr auto kCodes = std::to_array<Code>({
+    {"b1", DType::kBool},
+    {"u1", DType::kUInt8},
+    {"u2", DType::kUInt16},
+    {"u4", DType::kUInt32},
+    {"u8", DType::kUInt64},
+    {"i1", DType::kInt8},
+    {"i2", DType::kInt16},
+    {"i4", DType::kInt32},
+    {"i8", DType::kInt64},
+    {"f2", DType::kFloat16},
+    {"f4", DType::kFloat32},
+    {"f8", DType::kFloat64},
+});
+
+[[noreturn]] void fail_header() { throw Error("its header is malformed"); }
+
+// The Python dictionary that starts a file.
+class Header {
+ public:
+  explicit Header(std::string_view text) : rest_(text) {
+    expect("{");
+    int keys = 0;
+    for (; !take("}"); ++keys) {
+      const std::string_view key = quoted();
+      expect(":");
+      if (key == "descr") {
+        read_type();
+      } else if (key == "shape") {
+        read_shape();
+      } else if (key == "fortran_order") {
+        is_fortran = take("True");
+        if (!is_fortran) expect("False");
+      } else {
+        fail_header();
+      }
+      take(",");
+    }
+    if (keys != 3 || !dtype) fail_header();
+  }
+
+  std::optional<DType> dtype;
+  bool is_swapped = false;
+  bool is_fortran = false;
+  std::vector<int64_t> shape;
+
+ private:
+  bool take(std::string_view token) {
+    rest_.remove_prefix(std::min(rest_.find_first_not_of(" \t\r\n"), rest_.size()));
+    if (!rest_.starts_with(token)) return false;
+    rest_.remove_prefix(token.size());
+    return true;
+  }
+
+  void expect(std::string_view token) {
+    if (!take(token)) fail_header();
+  }
+
+  std::string_view quoted() {
+    const char quote = take("'") ? '\'' : take("\"") ? '"' : '\0';
+    const size_t end = rest_.find(quote);
+    if (quote == '\0' || end == std::string_view::npos) fail_header();
+    const std::string_view text = rest_.substr(0, end);
+    rest_.remove_prefix(end + 1);
+    return text;
+  }
+
+  void read_type() {
+    if (take("[")) throw Error("it holds records, not plain numbers");
+    std::string_view code = quoted();
+    if (code.find_first_of("<>|=") == 0) {
+      is_swapped = (code[0] == '<' || code[0] == '>') && code[0] != kOwnOrder;
+      code.remove_prefix(1);
+    }
+    if (code.starts_with('O')) throw Error("it holds pickled objects, not plain numbers");
+    const auto found = std::ranges::find(kCodes, code, &Code::text);
+    if (found == kCodes.end()) {
+      throw Error("its dtype '" + std::string(code.substr(0, 16)) +
+                  "' is not bool, an integer or a float");
+    }
+    dtype = found->dtype;
+  }
+
+  void read_shape() {
+    expect("(");
+    while (!take(")")) {
+      int64_t size = -1;
+      const char* end = std::from_chars(rest_.data(), rest_.data() + rest_.size(), size).ptr;
+      if (size < 0) fail_header();
+      rest_.remove_prefix(end - rest_.data());
+      take("L");  // as Python 2 wrote
+      take(",");
+      shape.push_back(size);
+      if (shape.size() > kMostRank) {
+        throw Error("it has more than " + std::to_string(kMostRank) + " dimensions");
+      }
+    }
+  }
+
+  std::string_view rest_;
+};
+
+// Throws before the product can overflow.
+size_t count_elements(const std::vector<int64_t>& shape, size_t most) {
+  if (std::ranges::count(shape, 0) > 0) return 0;
+  size_t count = 1;
+  for (const size_t size : shape) count = size > most / count ? most + 1 : count * size;
+  if (count > most) throw Error("it is cut short");
+  return count;
+}
+
+void copy_elements(const Header& header, std::string_view from, Array& array) {
+  const size_t width = dtype_bytes(array.dtype);
+  if (!header.is_fortran && !header.is_swapped) {
+    std::memcpy(array.data.data(), &from[0], array.data.size());
+    return;
+  }
+  for (size_t at = 0; at < array.data.size(); at += width) {
+    size_t source = header.is_fortran ? 0 : at / width;
+    if (header.is_fortran) {
+      size_t rest = at / width;
+      for (auto size = header.shape.rbegin(); size != header.shape.rend(); rest /= *size++) {
+        source = source * *size + rest % *size;
+      }
+    }
+    std::memcpy(&array.data[at], &from[source * width], width);
+    if (header.is_swapped) std::reverse(&array.data[at], &array.data[at] + width);
+  }
+}
+
+}  // namespace
+
+Array parse_npy(std::string_view file) {
+  if (!file.starts_with(kMagic)) {
+    throw Error(file.starts_with("PK") ? "it is a ZIP archive, such as .npz, and not a .npy file"
+                                       : "it is not a .npy file");
+  }
+  const auto take = [&](size_t count) {
+    if (count > file.size()) throw Error("it is cut short");
+    const std::string_view taken = file.substr(0, count);
+    file.remove_prefix(count);
+    return taken;
+  };
+  const int version = static_cast<uint8_t>(take(kMagic.size() + 2)[kMagic.size()]);
+  if (version < 1 || version > 3) {
+    throw Error("it has the unknown .npy version " + std::to_string(version));
+  }
+  size_t header_bytes = 0;
+  int shift = 0;
+  for (const uint8_t byte : take(version == 1 ? 2 : 4)) header_bytes |= size_t{byte} << 8 * shift++;
+  const Header header(take(header_bytes));
+
+  const size_t width = dtype_bytes(*header.dtype);
+  const size_t count = count_elements(header.shape, file.size() / width);
+  Array array{*header.dtype, header.shape, std::vector<std::byte>(count * width)};
+  if (count > 0) copy_elements(header, file, array);
+  return array;
+}
+
+void write_npy(std::ostream& file, const Array& array) {
+  if (array.dtype == DType::kBFloat16)
+    return write_npy(file, converted(array, DType::kFloat32).value());
+  const auto code = std::ranges::find(kCodes, array.dtype, &Code::dtype);
+  if (code == kCodes.end()) throw Error("NumPy has no "s + dtype_name(array.dtype));
+  std::string header = "{'descr': '"s + (dtype_bytes(array.dtype) == 1 ? '|' : kOwnOrder) +
+                       std::string(code->text) + "', 'fortran_order': False, 'shape': (";
+  for (const int64_t size : array.shape) header += std::to_string(size) + ", ";
+  header += "), }";
+  const size_t start = kMagic.size() + 4;
+  while ((start + header.size() + 1) % kDataAlignment != 0) header += ' ';
+  header += '\n';
+  file << kMagic << '\1' << '\0' << static_cast<char>(header.size())
+       << static_cast<char>(header.size() >> 8) << header;
+  file.write(reinterpret_cast<const char*>(array.data.data()), std::ssize(array.data));
+}
+
+}  // namespace pumice::cli

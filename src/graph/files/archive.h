@@ -1,0 +1,37 @@
+// A lowered .pt2 file. docs/export.md describes the format. Nothing in it is ever unpickled.
+#pragma once
+
+#include "graph/files/zip.h"
+#include "graph/interface.h"
+
+namespace pumice::graph {
+
+class Archive {
+ public:
+  // A tensor within an entry of the file. Tied weights share an entry.
+  struct Weight {
+    std::string entry;
+    int64_t offset;  // in elements, as the strides are
+    Dims strides;
+  };
+
+  // Reads and checks all but the weights' bytes.
+  explicit Archive(Source source);
+
+  // Its inputs are the caller's, and then one for each of weights().
+  const Graph& graph() const { return graph_; }
+  const Interface& interface() const { return interface_; }
+  const std::vector<Weight>& weights() const { return weights_; }
+
+  std::string read(const std::string& entry) const { return zip_.read(entry); }
+
+ private:
+  class Reader;
+
+  Zip zip_;
+  Graph graph_;
+  Interface interface_;
+  std::vector<Weight> weights_;
+};
+
+}  // namespace pumice::graph

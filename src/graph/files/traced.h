@@ -1,0 +1,11 @@
+// The graphs that torch.compile hands over.
+#pragma once
+
+#include "graph/graph.h"
+
+namespace pumice::graph {
+
+// Reads what python/pumice/_graph/schema.py writes.
+Graph read_traced_graph(std::string_view json);
+
+}  // namespace pumice::graph

@@ -1,0 +1,192 @@
+#include "graph/files/zip.h"
+
+#include <array>
+#include <cstring>
+#include <fstream>
+#include <memory>
+
+#include "gpu/error.h"
+#include "graph/limits.h"
+
+namespace pumice::graph {
+namespace {
+
+using namespace std::string_view_literals;
+
+constexpr auto kLocalHeader = "PK\3\4"sv;
+constexpr auto kDirectoryHeader = "PK\1\2"sv;
+constexpr auto kEnd = "PK\5\6"sv;
+constexpr auto kWideEnd = "PK\6\6"sv;
+constexpr auto kWideEndLocator = "PK\6\7"sv;
+
+constexpr uint64_t kLocalHeaderBytes = 30;
+constexpr uint64_t kEndBytes = 22;
+constexpr uint64_t kWideEndBytes = 56;
+constexpr uint64_t kLocatorBytes = 20;
+constexpr uint64_t kLongestComment = 0xFFFF;
+
+// A field with this value is in the entry's ZIP64 record instead.
+constexpr uint64_t kOverflowed = 0xFFFFFFFF;
+constexpr uint64_t kWideRecord = 1;
+
+[[noreturn]] void fail_damaged() { fail("it is cut short or damaged"); }
+
+// Little-endian fields, one after another.
+class Fields {
+ public:
+  explicit Fields(std::string_view bytes) : rest_(bytes) {}
+
+  bool is_empty() const { return rest_.empty(); }
+
+  std::string_view take(uint64_t count) {
+    if (count > rest_.size()) fail_damaged();
+    const std::string_view taken = rest_.substr(0, count);
+    rest_.remove_prefix(count);
+    return taken;
+  }
+
+  uint64_t number(int bytes) {
+    uint64_t value = 0;
+    int shift = 0;
+    for (const unsigned char byte : take(bytes)) value |= uint64_t{byte} << 8 * shift++;
+    return value;
+  }
+
+  Fields& skip(uint64_t count) {
+    take(count);
+    return *this;
+  }
+
+  Fields& expect(std::string_view signature) {
+    if (take(signature.size()) != signature) fail_damaged();
+    return *this;
+  }
+
+ private:
+  std::string_view rest_;
+};
+
+// Table k gives the effect of a byte that k more follow, so that eight are taken at a step.
+constexpr auto kCrcTables = [] {
+  constexpr uint32_t kPolynomial = 0xEDB88320;
+  std::array<std::array<uint32_t, 256>, 8> tables{};
+  for (uint32_t byte = 0; byte < 256; ++byte) {
+    uint32_t crc = byte;
+    for (auto& table : tables) {
+      for (int bit = 0; bit < 8; ++bit) crc = crc >> 1 ^ (crc % 2 != 0 ? kPolynomial : 0);
+      table[byte] = crc;
+    }
+  }
+  return tables;
+}();
+
+}  // namespace
+
+uint32_t crc32_of(std::string_view bytes) {
+  uint32_t crc = ~0U;
+  for (; bytes.size() >= 8; bytes.remove_prefix(8)) {
+    uint32_t next = 0;
+#pragma GCC unroll 8
+    for (int i = 0; i < 8; ++i) {
+      next ^= kCrcTables[7 - i][static_cast<uint8_t>(bytes[i] ^ (i < 4 ? crc >> 8 * i : 0))];
+    }
+    crc = next;
+  }
+  for (const char byte : bytes) crc = crc >> 8 ^ kCrcTables[0][static_cast<uint8_t>(byte ^ crc)];
+  return ~crc;
+}
+
+Source Source::of_file(const std::filesystem::path& path) {
+  std::error_code error;
+  const uint64_t size = std::filesystem::file_size(path, error);
+  if (error) fail(error.message());
+  const auto file = std::make_shared<std::ifstream>(path, std::ios::binary);
+  if (!*file) fail(std::strerror(errno));
+  return {size, [file](uint64_t offset, std::span<char> into) {
+            file->seekg(static_cast<std::streamoff>(offset));
+            if (!file->read(into.data(), std::ssize(into))) fail("it could not be read");
+          }};
+}
+
+Source Source::of_memory(std::span<const std::byte> bytes) {
+  return {bytes.size(), [bytes](uint64_t offset, std::span<char> into) {
+            if (!into.empty()) std::memcpy(into.data(), bytes.data() + offset, into.size());
+          }};
+}
+
+Zip::Zip(Source source) : source_(std::move(source)) {
+  if (source_.size < kLocalHeader.size() || bytes_at(0, kLocalHeader.size()) != kLocalHeader) {
+    fail("it is not a .pt2 archive");
+  }
+  const uint64_t tail_bytes = std::min(source_.size, kLocatorBytes + kEndBytes + kLongestComment);
+  const std::string tail = bytes_at(source_.size - tail_bytes, tail_bytes);
+  const size_t end = tail.rfind(kEnd);
+  if (end == std::string::npos) fail_damaged();
+
+  std::string record = tail.substr(end);
+  const bool is_wide =
+      end >= kLocatorBytes && tail.substr(end - kLocatorBytes).starts_with(kWideEndLocator);
+  if (is_wide) {
+    record = bytes_at(Fields(tail).skip(end - kLocatorBytes + 8).number(8), kWideEndBytes);
+  }
+  Fields fields(record);
+  const uint64_t count =
+      is_wide ? fields.expect(kWideEnd).skip(28).number(8) : fields.skip(10).number(2);
+  const uint64_t bytes = fields.number(is_wide ? 8 : 4);
+  const uint64_t offset = fields.number(is_wide ? 8 : 4);
+  if (count > kMostArchiveEntries) fail("it has more than ", kMostArchiveEntries, " entries");
+  read_directory(bytes_at(offset, bytes), count);
+}
+
+void Zip::read_directory(std::string_view directory, uint64_t count) {
+  Fields fields(directory);
+  for (uint64_t i = 0; i < count; ++i) {
+    Entry entry{};
+    entry.is_compressed = fields.expect(kDirectoryHeader).skip(6).number(2) != 0;
+    entry.checksum = fields.skip(4).number(4);
+    uint64_t stored_size = fields.number(4);
+    entry.size = fields.number(4);
+    const uint64_t name_bytes = fields.number(2);
+    const uint64_t extra_bytes = fields.number(2);
+    const uint64_t comment_bytes = fields.number(2);
+    entry.header_offset = fields.skip(8).number(4);
+    const std::string_view name = fields.take(name_bytes);
+    for (Fields extra(fields.take(extra_bytes)); !extra.is_empty();) {
+      const uint64_t kind = extra.number(2);
+      Fields record(extra.take(extra.number(2)));
+      for (uint64_t* field : {&entry.size, &stored_size, &entry.header_offset}) {
+        if (kind == kWideRecord && *field == kOverflowed) *field = record.number(8);
+      }
+    }
+    fields.skip(comment_bytes);
+    entries_.emplace(name, entry);
+  }
+}
+
+std::string Zip::bytes_at(uint64_t offset, uint64_t count) const {
+  if (offset > source_.size || count > source_.size - offset) fail_damaged();
+  std::string bytes(count, '\0');
+  source_.read(offset, bytes);
+  return bytes;
+}
+
+const Zip::Entry& Zip::entry(std::string_view name) const {
+  const auto found = entries_.find(name);
+  if (found == entries_.end()) fail("it lacks ", name);
+  if (found->second.is_compressed) fail(name, " is compressed, which PyTorch never does");
+  if (found->second.size > source_.size) fail_damaged();
+  return found->second;
+}
+
+std::string Zip::read(std::string_view name) const {
+  const Entry& found = entry(name);
+  const std::string header = bytes_at(found.header_offset, kLocalHeaderBytes);
+  Fields fields(header);
+  const uint64_t name_bytes = fields.expect(kLocalHeader).skip(22).number(2);
+  const uint64_t start = found.header_offset + kLocalHeaderBytes + name_bytes + fields.number(2);
+  std::string bytes = bytes_at(start, found.size);
+  if (crc32_of(bytes) != found.checksum) fail(name, " is damaged: its checksum is wrong");
+  return bytes;
+}
+
+}  // namespace pumice::graph

@@ -1,0 +1,116 @@
+// Gathers and scatters.
+#include "ops/indexing/indexing.h"
+
+#include "graph/call.h"
+#include "graph/operators/table.h"
+
+namespace pumice::graph {
+namespace {
+
+using ops::Selection;
+
+View checked_index(const Call& call, const View& index) {
+  call.expect(index.dtype == DType::kInt64 || index.dtype == DType::kInt32,
+              "an index is not int64 or int32");
+  return index;
+}
+
+void gather(Call& call, const View& table, const Selection& selection) {
+  call.expect(table.dtype == call.dtype(), "it changes the dtype");
+  ops::gather(call.device(), table, selection, call.result_as(selection.sizes));
+}
+
+void look_up(Call& call, const View& table, int dim, const View& index) {
+  gather(call, table, Selection::of_slices(table.sizes, {{checked_index(call, index), dim}}));
+}
+
+Selection elements_of(const Call& call, const View& table) {
+  const View index = at_least_vector(checked_index(call, call.tensor("index")));
+  const int dim = call.dim("dim", table.rank());
+  bool fits = index.rank() == table.rank();
+  for (int other = 0; fits && other < table.rank(); ++other) {
+    fits = other == dim || index.sizes[other] <= table.sizes[other];
+  }
+  call.expect(fits, "its index is larger than its input");
+  return Selection::of_elements({index, dim});
+}
+
+Selection slices_of(const Call& call, const View& table) {
+  const std::vector<std::optional<View>> given = call.optional_tensors("indices");
+  call.expect(std::ssize(given) <= table.rank(), "it has too many indices");
+  std::vector<ops::Index> indices;
+  Dims reversed;
+  for (int dim = 0; dim < std::ssize(given); ++dim) {
+    if (!given[dim]) continue;
+    indices.push_back({checked_index(call, *given[dim]), dim});
+    const Dims sizes = given[dim]->sizes.reversed();
+    for (int i = 0; i < sizes.size(); ++i) {
+      if (i == reversed.size()) reversed.push_back(1);
+      if (sizes[i] != 1) reversed[i] = sizes[i];
+    }
+  }
+  for (ops::Index& index : indices) index.values = index.values.broadcast_to(reversed.reversed());
+  Selection selection = Selection::of_slices(table.sizes, std::move(indices));
+  check_sizes(selection.sizes);
+  selection.wraps = true;
+  return selection;
+}
+
+View copy_of_first(Call& call) {
+  const View out = call.result_like(call.first());
+  call.copy(call.first(), out);
+  return out;
+}
+
+// A plan does not know whether its caller wants determinism, so its sums always have it.
+ops::ScatterOptions options_for(const View& table, bool sums) {
+  return {.combine = sums ? ops::Combine::kSum : ops::Combine::kReplace,
+          .is_ordered = sums && is_float(table.dtype)};
+}
+
+void index_put(Call& call) {
+  const View out = copy_of_first(call);
+  const Selection selection = slices_of(call, out);
+  View values = call.tensor("values");
+  call.expect(values.dtype == out.dtype, "its values are of another dtype");
+  while (values.rank() > selection.sizes.size() && values.sizes[0] == 1)
+    values = values.selected(0, 0);
+  ops::scatter(call.device(), out, selection, values, options_for(out, call.flag("accumulate")));
+}
+
+template <bool kSums>
+void scatter(Call& call) {
+  const View out = at_least_vector(copy_of_first(call));
+  if (call.tensor("index").count() == 0) return;
+  const Selection selection = elements_of(call, out);
+  if (call.has("value")) return ops::scatter(call.device(), out, selection, call.scalar("value"));
+  View source = at_least_vector(call.tensor("src"));
+  call.expect(source.dtype == out.dtype && source.rank() == out.rank() &&
+                  std::ranges::equal(selection.sizes, source.sizes, std::less_equal()),
+              "its source does not cover its index");
+  source.sizes = selection.sizes;
+  ops::scatter(call.device(), out, selection, source, options_for(out, kSums));
+}
+
+}  // namespace
+
+void add_indexing(Operators& table) {
+  table.add("embedding", [](Call& call) {
+    look_up(call, at_least_vector(call.first()), 0, call.tensor("indices"));
+  });
+  table.add("index_select", [](Call& call) {
+    const View self = at_least_vector(call.first());
+    look_up(call, self, call.dim("dim", self.rank()), call.tensor("index"));
+  });
+  table.add("gather", [](Call& call) {
+    const View self = at_least_vector(call.first());
+    gather(call, self, elements_of(call, self));
+  });
+  table.add("index.Tensor",
+            [](Call& call) { gather(call, call.first(), slices_of(call, call.first())); });
+  table.add("index_put", index_put);
+  table.add("scatter.src scatter.value", scatter<false>);
+  table.add("scatter_add", scatter<true>);
+}
+
+}  // namespace pumice::graph

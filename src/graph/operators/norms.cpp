@@ -1,0 +1,141 @@
+// Layer, group and batch normalisation. In inference the last is only an affine map, which the
+// lowering spells out so that it fuses.
+#include "graph/call.h"
+#include "graph/operators/table.h"
+#include "ops/norm/batch_norm.h"
+#include "ops/norm/group_norm.h"
+#include "ops/norm/layer_norm.h"
+
+namespace pumice::graph {
+namespace {
+
+View checked_float(const Call& call, const View& view) {
+  call.expect(is_float(view.dtype) && computed_as(view.dtype) == computed_as(call.first().dtype),
+              "its tensors are not floats of one precision");
+  return view;
+}
+
+std::optional<View> vector_of(Call& call, Call::Key key, int64_t length) {
+  if (!call.has(key)) return std::nullopt;
+  return call.reshaped(checked_float(call, call.tensor(key)), {length});
+}
+
+ops::Norm norm_of(Call& call, int64_t length) {
+  checked_float(call, call.first());
+  return {vector_of(call, "weight", length), vector_of(call, "bias", length), call.real("eps")};
+}
+
+// Rows and columns.
+Dims matrix_sizes(const Call& call, const View& input) {
+  const int first = input.rank() - call.integers("normalized_shape").size();
+  call.expect(first >= 0, "it normalises more dimensions than there are");
+  return {Dims(std::span(input.sizes).first(first)).product(), input.sizes.from(first).product()};
+}
+
+View dense_matrix(Call& call, const View& view, const Dims& sizes) {
+  const View matrix = call.reshaped(view, sizes);
+  return matrix.strides[1] == 1 ? matrix : call.in_order(matrix, ops::row_major(2));
+}
+
+void layer_norm(Call& call) {
+  const Dims sizes = matrix_sizes(call, call.first());
+  const Dims rows{sizes[0]};
+  ops::layer_norm(call.device(), norm_of(call, sizes[1]), dense_matrix(call, call.first(), sizes),
+                  {call.result_as(rows, 1), call.result_as(rows, 2)},
+                  checked_float(call, call.result_as(sizes)));
+}
+
+void layer_norm_backward(Call& call) {
+  const Dims sizes = matrix_sizes(call, call.tensor("input"));
+  const Dims columns{sizes[1]};
+  ops::layer_norm_backward(
+      call.device(), vector_of(call, "weight", sizes[1]),
+      dense_matrix(call, call.tensor("input"), sizes), dense_matrix(call, call.first(), sizes),
+      {vector_of(call, "mean", sizes[0]), vector_of(call, "rstd", sizes[0]).value()},
+      {call.used_result_as(sizes, 0), call.used_result_as(columns, 1),
+       call.used_result_as(columns, 2)});
+}
+
+// Samples, channels and any others, laid out in one of the two ways that the kernels are tuned for.
+View images_of(Call& call) {
+  const View input = call.tensor("input");
+  call.expect(input.rank() >= 2, "its input has no channels");
+  const bool is_channels_last = input.rank() > 2 && input.strides[1] == 1 && input.sizes[1] > 1;
+  return call.in_order(input,
+                       (is_channels_last ? ops::channels_last : ops::row_major)(input.rank()));
+}
+
+View gradient_like(Call& call, const View& input) {
+  return call.in_order(call.first(), ops::order_of(input));
+}
+
+ops::NormGradients gradients_of(Call& call, const View& input) {
+  const Dims channels{input.sizes[1]};
+  return {call.is_used(0) ? std::optional(call.result_like(input)) : std::nullopt,
+          call.used_result_as(channels, 1), call.used_result_as(channels, 2)};
+}
+
+void group_norm(Call& call) {
+  const View input = images_of(call);
+  const int64_t groups = call.per_axis("group", 1, 1)[0];
+  call.expect(input.sizes[1] % groups == 0, "its groups do not divide its channels");
+  const Dims count{input.sizes[0] * groups};
+  ops::group_norm(call.device(), norm_of(call, input.sizes[1]), groups, input,
+                  {call.result_as(count, 1), call.result_as(count, 2)},
+                  checked_float(call, call.result_like(input)));
+}
+
+void group_norm_backward(Call& call) {
+  const View input = images_of(call);
+  const int64_t groups = call.integer("group");
+  const int64_t count = input.sizes[0] * groups;
+  ops::group_norm_backward(
+      call.device(), vector_of(call, "weight", input.sizes[1]), groups, input,
+      gradient_like(call, input),
+      {vector_of(call, "mean", count).value(), vector_of(call, "rstd", count).value()},
+      gradients_of(call, input));
+}
+
+void batch_norm_training(Call& call) {
+  call.expect(call.flag("training"), "it is not in training");
+  const View input = images_of(call);
+  const Dims channels{input.sizes[1]};
+  ops::BatchNormRecords records{call.result_as(channels, 1), call.result_as(channels, 2)};
+  if (call.has("running_mean")) {
+    records.running = {call.result_as(channels, 3), call.result_as(channels, 4)};
+    records.momentum = call.real("momentum");
+    call.copy(call.tensor("running_mean"), records.running->mean);
+    call.copy(call.tensor("running_var"), records.running->variance);
+  }
+  ops::batch_norm_training(call.device(), norm_of(call, channels[0]), input, records,
+                           checked_float(call, call.result_like(input)));
+}
+
+void batch_norm_backward(Call& call) {
+  const View input = images_of(call);
+  const View gradient = gradient_like(call, input);
+  const ops::Norm norm = norm_of(call, input.sizes[1]);
+  const auto vector = [&](Call::Key key) { return vector_of(call, key, input.sizes[1]).value(); };
+  if (call.flag("train")) {
+    ops::batch_norm_training_backward(call.device(), norm, input, gradient, vector("save_mean"),
+                                      vector("save_invstd"), gradients_of(call, input));
+  } else {
+    ops::batch_norm_backward(call.device(), norm, input, gradient,
+                             {vector("running_mean"), vector("running_var")},
+                             gradients_of(call, input));
+  }
+}
+
+}  // namespace
+
+void add_norms(Operators& table) {
+  table.add("native_layer_norm", layer_norm);
+  table.add("native_group_norm", group_norm);
+  table.add("_native_batch_norm_legit.no_stats", batch_norm_training);
+  table.add("_native_batch_norm_legit_functional", batch_norm_training, kNotExported);
+  table.add("native_layer_norm_backward", layer_norm_backward, kNotExported);
+  table.add("native_group_norm_backward", group_norm_backward, kNotExported);
+  table.add("native_batch_norm_backward", batch_norm_backward, kNotExported);
+}
+
+}  // namespace pumice::graph

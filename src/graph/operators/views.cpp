@@ -1,0 +1,100 @@
+// Operators that only name elements anew. They cost no dispatch, unless a reshape has to copy.
+#include "graph/operators/views.h"
+
+#include "graph/operators/table.h"
+#include "ops/convolution/dimensions.h"
+
+namespace pumice::graph {
+namespace {
+
+void reshape(Call& call) { call.set_result(call.reshaped(call.first(), call.sizes())); }
+
+// A graph changes nothing in place but its inputs, so only a clone of one of those needs a copy.
+void clone(Call& call) {
+  const View self = call.first();
+  if (!call.is_mutated(self)) return call.set_result(self);
+  call.copy(self, call.result_like(self));
+}
+
+void permute(Call& call) {
+  const View self = call.first();
+  View view{self.data, self.dtype, {}, {}};
+  std::vector<bool> is_taken(self.rank());
+  for (const int64_t given : call.integers("dims")) {
+    const int dim = call.wrapped(given, self.rank());
+    call.expect(!is_taken[dim], "it repeats a dimension");
+    is_taken[dim] = true;
+    view.sizes.push_back(self.sizes[dim]);
+    view.strides.push_back(self.strides[dim]);
+  }
+  call.expect(view.rank() == self.rank(), "it leaves out a dimension");
+  call.set_result(view);
+}
+
+void unfold(Call& call) {
+  const View self = at_least_vector(call.first());
+  const int dim = call.dim("dimension", self.rank());
+  const int64_t size = call.integer("size");
+  call.expect(size >= 0 && size <= self.sizes[dim], "its windows do not fit");
+  View view = ops::stepped(self.narrowed(dim, 0, self.sizes[dim] - size + 1), dim, 0,
+                           call.per_axis("step", 1, 1)[0]);
+  view.sizes.push_back(size);
+  view.strides.push_back(self.strides[dim]);
+  call.set_result(call.reshaped(view, call.sizes()));
+}
+
+void diagonal(Call& call) {
+  View view = call.first();
+  int down = call.dim("dim1", view.rank());
+  int across = call.dim("dim2", view.rank());
+  call.expect(down != across, "it repeats a dimension");
+  const int64_t offset = std::max(call.integer("offset"), -view.sizes[down]);
+  if (offset < 0) std::swap(down, across);
+  const int64_t skipped = std::min(std::abs(offset), view.sizes[across]);
+  const int64_t length = std::min(view.sizes[down], view.sizes[across] - skipped);
+  const int64_t stride = view.strides[down] + view.strides[across];
+  view = view.narrowed(across, skipped, 0);
+  view = view.selected(std::max(down, across), 0).selected(std::min(down, across), 0);
+  view.sizes.push_back(length);
+  view.strides.push_back(stride);
+  call.set_result(view);
+}
+
+}  // namespace
+
+View slice_of(const Call& call, const View& whole) {
+  const int dim = call.dim("dim", whole.rank());
+  const int64_t size = whole.sizes[dim];
+  const auto bound = [&](Call::Key key, int64_t absent) {
+    const int64_t given = call.has(key) ? call.integer(key) : absent;
+    return std::clamp<int64_t>(given < 0 ? given + size : given, 0, size);
+  };
+  const int64_t start = bound("start", 0);
+  const int64_t step = call.integer("step");
+  call.expect(step > 0, "its step is not positive");
+  const View part = whole.narrowed(dim, start, std::max<int64_t>(bound("end", size) - start, 0));
+  return ops::stepped(part, dim, 0, std::min(step, size + 1));
+}
+
+View selection_of(const Call& call, const View& whole) {
+  const int dim = call.dim("dim", whole.rank());
+  const int64_t size = whole.sizes[dim];
+  const int64_t index = call.integer("index");
+  if (index < -size || index >= size) fail("index ", index, " is out of bounds for size ", size);
+  return whole.selected(dim, index < 0 ? index + size : index);
+}
+
+void add_views(Operators& table) {
+  table.add("alias view _unsafe_view unsqueeze squeeze squeeze.dim squeeze.dims", reshape);
+  table.add("clone", clone);
+  table.add("permute", permute);
+  table.add("unfold", unfold);
+  table.add("diagonal", diagonal);
+  table.add("expand", [](Call& call) { call.set_result(call.first().broadcast_to(call.sizes())); });
+  table.add("slice.Tensor", [](Call& call) { call.set_result(slice_of(call, call.first())); });
+  table.add("select.int", [](Call& call) { call.set_result(selection_of(call, call.first())); });
+  table.add("_assert_scalar",
+            [](Call& call) { call.expect(call.flag("self"), call.text("assert_msg")); });
+}
+
+}  // namespace pumice::graph

@@ -1,0 +1,11 @@
+// The parts of a tensor that slice and select name, and that their scatters replace.
+#pragma once
+
+#include "graph/call.h"
+
+namespace pumice::graph {
+
+View slice_of(const Call& call, const View& whole);
+View selection_of(const Call& call, const View& whole);
+
+}  // namespace pumice::graph
