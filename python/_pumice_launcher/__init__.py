@@ -1,13 +1,21 @@
 """Entry points that must be able to run without importing `pumice`, which registers the device."""
 
 import os
+import sys
 import warnings
+from pathlib import Path
 
 
 def autoload() -> None:
     """Called by `import torch`. Registering makes Vulkan the accelerator, so it is opt-in."""
     if os.environ.get("PUMICE_AUTOLOAD") == "1":
         import pumice  # noqa: F401
+
+
+def run() -> None:
+    """pumice-run is a native program, which a wheel keeps beside its library."""
+    program = Path(__file__).parents[1] / "pumice" / "pumice-run"
+    os.execv(program, [str(program), *sys.argv[1:]])
 
 
 def main() -> int:

@@ -5,6 +5,7 @@ from pumice import _registration
 _registration.check_torch_version()
 
 from pumice import _C, _operator_times, _vulkan  # noqa: E402
+from pumice._export import export  # noqa: E402
 from pumice._profile import Profile, profile  # noqa: E402
 
 _registration.register(_vulkan)
@@ -13,7 +14,7 @@ if _C.has_autograd_counted_devices():
 _operator_times.install()
 
 __version__ = "0.1.0"
-__all__ = ["Profile", "fallbacks", "profile"]
+__all__ = ["Profile", "export", "fallbacks", "profile"]
 
 
 def fallbacks() -> dict[str, int]:

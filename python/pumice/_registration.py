@@ -85,6 +85,20 @@ def explain_late_import() -> None:
     vars(torch.autograd)["_engine_run_backward"] = explained
 
 
+def _take_vulkan_graphs_from_inductor() -> None:
+    """Makes torch.compile work with no argument. Its public hook misses `mode=` and "inductor"."""
+    compile_with_inductor: Any = torch._TorchCompileInductorWrapper.__call__
+
+    def choose(self: Any, module: torch.fx.GraphModule, inputs: Any, **options: Any) -> Any:
+        from pumice._graph.compile import backend, is_for_vulkan
+
+        if is_for_vulkan(module, inputs):
+            return backend(module, inputs)
+        return compile_with_inductor(self, module, inputs, **options)
+
+    setattr(torch._TorchCompileInductorWrapper, "__call__", choose)  # noqa: B010
+
+
 def register(device_module: ModuleType) -> None:
     torch.utils.backend_registration.rename_privateuse1_backend("vulkan")
     torch._register_device_module("vulkan", device_module)
@@ -99,4 +113,5 @@ def register(device_module: ModuleType) -> None:
         setattr(owner, name, value)
     if torch.distributed.is_available():
         torch.distributed.Backend.backend_capability["gloo"].append("vulkan")
+    _take_vulkan_graphs_from_inductor()
     _warn_of_other_accelerator()

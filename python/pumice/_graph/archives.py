@@ -1,0 +1,82 @@
+"""Reads and writes .pt2 files."""
+
+from __future__ import annotations
+
+import json
+import os
+import shutil
+import tempfile
+import zipfile
+from pathlib import Path
+
+import torch
+from torch.export import ExportedProgram
+
+from pumice import _C
+from pumice._graph import lowering
+
+_PAYLOAD_LISTS = (
+    "data/weights/model_weights_config.json",
+    "data/constants/model_constants_config.json",
+)
+_KEPT = ("models/model.json", "archive_format", "archive_version", "byteorder", ".data/version")
+_SAMPLE_INPUTS = "data/sample_inputs/model.pt"
+
+
+def write(program: ExportedProgram, path: Path, float16_weights: bool) -> None:
+    """The file appears whole, and only once the engine has read it."""
+    lowered = lowering.lower(program, float16_weights)
+    target = path.resolve()
+    if target.is_dir() or not target.parent.is_dir():
+        raise OSError(
+            f"{path}: {'it is a folder' if target.is_dir() else 'there is no such folder'}"
+        )
+    with tempfile.TemporaryDirectory(dir=target.parent, prefix=".pumice") as folder:
+        draft = Path(folder, "model.pt2")
+        with draft.open("wb") as file:
+            lowering.save(lowered, file)
+        try:
+            _C.check_archive(os.fsencode(draft))
+        except RuntimeError as error:
+            raise NotImplementedError(f"cannot export this model: {error}") from None
+        draft.replace(target)
+
+
+def _copy_without_pickles(source: zipfile.ZipFile, copy: zipfile.ZipFile) -> None:
+    folder = source.namelist()[0].partition("/")[0] if source.namelist() else ""
+    if f"{folder}/{_KEPT[0]}" not in source.namelist():
+        raise ValueError("it is not a .pt2 archive from torch.export.save")
+    if f"{folder}/extra/{lowering.MANIFEST}" in source.namelist():
+        raise ValueError("it is already lowered; convert the original")
+    names = [*_KEPT, *_PAYLOAD_LISTS]
+    for listing in _PAYLOAD_LISTS:
+        for name, payload in json.loads(source.read(f"{folder}/{listing}"))["config"].items():
+            if payload["use_pickle"] or not payload["path_name"].startswith(("weight_", "tensor_")):
+                raise ValueError(f"the weight {name} is pickled, and Pumice unpickles nothing")
+            names.append(f"{listing.rpartition('/')[0]}/{payload['path_name']}")
+    for name in dict.fromkeys(names):
+        with (
+            source.open(f"{folder}/{name}") as old,
+            copy.open(f"{folder}/{name}", "w", force_zip64=True) as new,
+        ):
+            shutil.copyfileobj(old, new)
+    copy.writestr(f"{folder}/{_SAMPLE_INPUTS}", b"")
+
+
+def read(path: Path) -> ExportedProgram:
+    """PyTorch's loader would unpickle what it finds, so it is given a copy with no such thing."""
+    with tempfile.TemporaryFile() as cleaned:
+        try:
+            with zipfile.ZipFile(path) as source, zipfile.ZipFile(cleaned, "w") as copy:
+                _copy_without_pickles(source, copy)
+        except zipfile.BadZipFile as error:
+            raise RuntimeError(f"{path}: it is not a whole .pt2 archive ({error})") from None
+        except (KeyError, TypeError, ValueError) as error:
+            raise RuntimeError(f"{path}: {error}") from None
+        cleaned.seek(0)
+        try:
+            return torch.export.load(cleaned)
+        except Exception as error:
+            raise RuntimeError(
+                f"{path}: PyTorch {torch.__version__} cannot load it: {error}"
+            ) from error

@@ -1,0 +1,149 @@
+"""The torch.compile back end."""
+
+from __future__ import annotations
+
+import operator
+from collections.abc import Callable, Sequence
+from functools import partial
+from typing import Any
+
+import torch
+from functorch.compile import default_partition, make_boxed_func
+from torch._dynamo.backends.common import aot_autograd
+from torch._guards import TracingContext
+from torch.fx import Graph, GraphModule, Node
+from torch.utils._pytree import tree_leaves
+from torch.utils.checkpoint import CheckpointPolicy
+
+from pumice._graph import decompositions, layouts, resizing
+from pumice._graph.operators import aten
+from pumice._graph.partition import Part, Partition, is_random, symbols_of, value_of
+from pumice._graph.runner import Runner, eager_target
+
+resizing.keep_whole()
+
+
+class _Rewriter:
+    """Makes the graph that calls the engine for each part, and the dispatcher for the rest."""
+
+    def __init__(self, module: GraphModule, visible_outputs: int | None) -> None:
+        self.partition = Partition(module.graph)
+        self.places = {node: place for place, node in enumerate(module.graph.nodes)}
+        self.graph = Graph()
+        self.copies: dict[Node, Node] = {}
+        # What leaves a part, and whether it must then have its traced strides. What only another
+        # part or the backward pass sees may keep the layout that the engine found best.
+        self.leaving: dict[Node, bool] = {}
+        for node, part in self.partition.parts.items():
+            for base in self.partition.bases(node, through_sizes=False):
+                if self.partition.parts.get(base) is not part:
+                    self.leaving.setdefault(base, False)
+        for step in self.partition.steps:
+            if isinstance(step, Node):
+                self._note_eager_operands(step, visible_outputs)
+        for step in self.partition.steps:
+            if isinstance(step, Node):
+                self._copy(step)
+            else:
+                self._call(step)
+
+    def _note_eager_operands(self, node: Node, visible_outputs: int | None) -> None:
+        for base in self.partition.bases(node):
+            self.leaving[base] = self.leaving.get(base, False) or node.op != "output"
+        if node.op != "output":
+            return
+        for output in tree_leaves(node.args)[:visible_outputs]:
+            if isinstance(output, Node):
+                bases = self.partition.bases(output) if output in self.partition.free else [output]
+                self.leaving.update(dict.fromkeys(bases, True))
+
+    def _copy(self, node: Node) -> Node:
+        if node not in self.copies:
+            self.copies[node] = self.graph.node_copy(node, self._copy)
+            self.copies[node].target = eager_target(node)
+        return self.copies[node]
+
+    def _gather(self, part: Part) -> tuple[list[Node], list[Node]]:
+        """Its inputs, and its nodes with the views that they need."""
+        nodes, inputs = set(part.nodes), set()
+        unseen = list(part.nodes)
+        while unseen:
+            for operand in unseen.pop().all_input_nodes:
+                if operand in nodes or not isinstance(value_of(operand), torch.Tensor):
+                    continue
+                if operand in self.partition.free:
+                    nodes.add(operand)
+                    unseen.append(operand)
+                else:
+                    inputs.add(operand)
+        return sorted(inputs, key=self.places.__getitem__), sorted(
+            nodes, key=self.places.__getitem__
+        )
+
+    def _call(self, part: Part) -> None:
+        inputs, nodes = self._gather(part)
+        used = (symbols_of(each) for node in nodes for each in (node, *node.all_input_nodes))
+        symbols = sorted(set().union(*used), key=str)
+        outputs = {
+            node: layouts.traced_order(value_of(node)) if self.leaving[node] else None
+            for node in part.nodes
+            if node in self.leaving
+        }
+        sizes = [
+            self._copy(source)
+            if dim is None
+            else self.graph.call_function(aten.sym_size.int, (self._copy(source), dim))
+            for source, dim in map(self.partition.sources.__getitem__, symbols)
+        ]
+        runner = Runner(part.device.index, symbols, inputs, nodes, outputs)
+        results = self.graph.call_function(runner, ([*map(self._copy, inputs)], sizes))
+        for place, node in enumerate(outputs):
+            self.copies[node] = self.graph.call_function(operator.getitem, (results, place))
+
+
+def _compile_traced(module: GraphModule, inputs: Sequence[Any], saves: bool = False) -> Any:
+    """With `saves`, the outputs after the visible ones are kept for the backward pass."""
+    context = TracingContext.try_get()
+    visible = context.fw_metadata.num_forward if saves and context and context.fw_metadata else None
+    return make_boxed_func(GraphModule(module, _Rewriter(module, visible).graph).forward)
+
+
+def _compile_backward(module: GraphModule, inputs: Sequence[Any]) -> Any:
+    layouts.restore_saved(module)
+    return _compile_traced(module, inputs)
+
+
+def _split_passes(joint: GraphModule, inputs: Any, **options: Any) -> Any:
+    """Checkpointing keeps random results: PyTorch can redraw them only on its own devices."""
+    for node in joint.graph.nodes:
+        if is_random(node) and "recompute" in node.meta:
+            for each in (node, *(user for user in node.users if user.target is operator.getitem)):
+                each.meta["recompute"] = CheckpointPolicy.MUST_SAVE
+    return default_partition(joint, inputs, **options)
+
+
+def is_for_vulkan(module: GraphModule, inputs: Sequence[Any]) -> bool:
+    """A graph may make all of its tensors itself."""
+    made = [node.meta.get("example_value", node.meta.get("val")) for node in module.graph.nodes]
+    return any(
+        isinstance(x, torch.Tensor) and x.device.type == "vulkan"
+        for x in tree_leaves([inputs, made])
+    )
+
+
+def backend(module: GraphModule, inputs: Sequence[Any], **settings: Any) -> Callable[..., Any]:
+    """`settings` are torch.compile's `mode` and `options`, which only Inductor has a use for."""
+    if not is_for_vulkan(module, inputs):
+        inductor = torch._TorchCompileInductorWrapper(
+            settings.get("mode"), settings.get("options"), None
+        )
+        compiled: Callable[..., Any] = inductor(module, inputs)
+        return compiled
+    return aot_autograd(
+        fw_compiler=partial(_compile_traced, saves=True),
+        bw_compiler=_compile_backward,
+        partition_fn=_split_passes,
+        inference_compiler=_compile_traced,
+        decompositions=decompositions.for_compile(),
+        keep_inference_input_mutations=True,
+    )(module, inputs)

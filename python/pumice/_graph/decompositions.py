@@ -1,0 +1,180 @@
+"""Rewrites ATen's operators as those of the engine. A rule that returns NotImplemented leaves its
+call as it is."""
+
+from __future__ import annotations
+
+import itertools
+import math
+from collections.abc import Callable, Sequence
+from functools import partial
+from typing import Any
+
+import torch
+from torch import Tensor
+from torch._decomp import get_decompositions
+from torch._ops import OperatorBase
+from torch._prims_common import ELEMENTWISE_TYPE_PROMOTION_KIND, elementwise_dtypes
+
+from pumice._graph.operators import COMPILED, EXPORTED, aten
+
+Rule = Callable[..., Any]
+WIDEST_HEAD = 256
+_RULES: dict[OperatorBase, Rule] = {}
+_EXPORT_RULES: dict[OperatorBase, Rule] = {}
+
+# Under torch.compile these come apart by PyTorch's own rules, because their pieces fuse or cost
+# nothing. Any other operator that the engine lacks is better off with its eager kernel.
+_WORTH_DECOMPOSING = """
+    _fused_rms_norm
+    arange clamp_max clamp_min detach dot glu hardshrink masked_fill mse_loss mse_loss_backward mv
+    nan_to_num pixel_shuffle pixel_unshuffle rsub select_backward slice_backward softshrink split
+    stack t threshold transpose tril triu unbind unsafe_split
+"""
+
+
+def _rule(*ops: OperatorBase, table: dict[OperatorBase, Rule] = _RULES) -> Callable[[Rule], Rule]:
+    def register(rule: Rule) -> Rule:
+        table.update(dict.fromkeys(ops, rule))
+        return rule
+
+    return register
+
+
+def _full(value: Any, size: Sequence[int], like: Tensor | None = None, **options: Any) -> Any:
+    dtype = options.get("dtype") or (torch.get_default_dtype() if like is None else like.dtype)
+    device = options.get("device") or (None if like is None else like.device)
+    if options.get("pin_memory") or options.get("layout") not in (None, torch.strided):
+        return NotImplemented
+    return aten.full(size, value, dtype=dtype, device=device)
+
+
+for _name, _value in (("zeros", 0), ("ones", 1)):
+    _RULES[getattr(aten, _name).default] = partial(_full, _value)
+    _RULES[getattr(aten, f"new_{_name}").default] = lambda like, size, value=_value, **options: (
+        _full(value, size, like, **options)
+    )
+    _RULES[getattr(aten, f"{_name}_like").default] = partial(aten.full_like, fill_value=_value)
+_RULES[aten.new_full.default] = lambda like, size, value, **more: _full(value, size, like, **more)
+_RULES[aten.scalar_tensor.default] = lambda value, **options: _full(value, (), **options)
+_RULES[aten.fill.Scalar] = aten.full_like
+_RULES[aten.fill.Tensor] = aten.copy
+_RULES[aten.lift_fresh_copy.default] = aten.clone
+_RULES[aten._unsafe_index.Tensor] = aten.index.Tensor
+
+# A file has no eager mode to leave these to.
+_EXPORT_RULES[aten.empty.memory_format] = partial(_full, 0)
+_EXPORT_RULES[aten.new_empty.default] = _RULES[aten.new_zeros.default]
+_EXPORT_RULES[aten.empty_like.default] = _RULES[aten.zeros_like.default]
+
+
+def _compare(op: OperatorBase, first: Tensor, second: Any) -> Any:
+    """The engine compares in the dtype of the first operand."""
+    kind = ELEMENTWISE_TYPE_PROMOTION_KIND.NO_OPMATH
+    _, dtype = elementwise_dtypes(first, second, type_promotion_kind=kind)
+    return NotImplemented if first.dtype == dtype else op(first.to(dtype), second)
+
+
+for _name, _form in itertools.product(("eq", "ne", "lt", "le", "gt", "ge"), ("Tensor", "Scalar")):
+    _op = getattr(getattr(aten, _name), _form)
+    _RULES[_op] = partial(_compare, _op)
+
+
+@_rule(aten.split_with_sizes.default, aten.unsafe_split_with_sizes.default)
+def _split(whole: Tensor, sizes: Sequence[int], dim: int = 0) -> list[Tensor]:
+    bounds = itertools.pairwise(itertools.accumulate(sizes, initial=0))
+    return [aten.slice(whole, dim, start, end) for start, end in bounds]
+
+
+@_rule(aten.repeat.default)
+def _repeat(tensor: Tensor, repeats: Sequence[int]) -> Tensor:
+    pairs = list(zip(repeats, [1] * (len(repeats) - tensor.dim()) + [*tensor.shape], strict=True))
+    spread = tensor.reshape([each for _, size in pairs for each in (1, size)])
+    tiles = spread.expand([each for pair in pairs for each in pair])
+    return tiles.clone(memory_format=torch.contiguous_format).view([*map(math.prod, pairs)])
+
+
+@_rule(aten.index_put.default)
+def _put_by_mask(
+    tensor: Tensor, indices: Sequence[Tensor | None], values: Tensor, accumulate: bool = False
+) -> Any:
+    mask = indices[0] if len(indices) == 1 else None
+    if mask is None or mask.dtype != torch.bool or values.dim() > 0 or mask.device != tensor.device:
+        return NotImplemented
+    mask = mask.reshape([*mask.shape] + [1] * (tensor.dim() - mask.dim()))
+    return torch.where(mask, tensor + values if accumulate else values, tensor)
+
+
+@_rule(aten._native_batch_norm_legit_no_training.default)
+def _batch_norm(
+    x: Tensor,
+    weight: Tensor | None,
+    bias: Tensor | None,
+    mean: Tensor,
+    variance: Tensor,
+    momentum: float,
+    epsilon: float,
+) -> tuple[Tensor, Tensor, Tensor]:
+    wide = torch.promote_types(x.dtype, torch.float32)
+    scale = torch.rsqrt(variance.to(wide) + epsilon)
+    scale = scale if weight is None else scale * weight
+    shift = -mean * scale if bias is None else bias - mean * scale
+    by_channel = [-1] + [1] * (x.dim() - 2)
+    result = (x * scale.view(by_channel) + shift.view(by_channel)).to(x.dtype)
+    return (
+        result,
+        aten.full([0], 0, dtype=wide, device=x.device),
+        aten.full([0], 0, dtype=wide, device=x.device),
+    )
+
+
+@_rule(aten._scaled_dot_product_fused_attention_overrideable_backward.default)
+def _attention_backward(*arguments: Any, **options: Any) -> Any:
+    """Without dropout only the first two results of the forward pass exist. Use no other."""
+    *head, log_sums, _, _, _, _, dropout, is_causal, seed, _ = arguments
+    if dropout > 0 or seed is log_sums:
+        return NotImplemented
+    return aten._scaled_dot_product_fused_attention_overrideable_backward(
+        *head, log_sums, log_sums, log_sums, 0, 0, 0.0, is_causal, log_sums, log_sums, **options
+    )
+
+
+@_rule(aten.scaled_dot_product_attention.default, table=_EXPORT_RULES)
+def _attention(
+    query: Tensor,
+    key: Tensor,
+    value: Tensor,
+    attn_mask: Tensor | None = None,
+    dropout_p: float = 0.0,
+    is_causal: bool = False,
+    **options: Any,
+) -> Any:
+    operands = (query, key, value)
+    if attn_mask is not None and attn_mask.dtype == torch.bool:
+        added = torch.where(attn_mask, query.new_zeros(()), query.new_full((), -math.inf))
+        return aten.scaled_dot_product_attention(*operands, added, dropout_p, is_causal, **options)
+    shared = slice(0, -3 if options.get("enable_gqa") else -2)
+    if (
+        query.dim() in (3, 4)
+        and query.dtype != torch.float64
+        and query.shape[shared] == key.shape[shared]
+        and key.shape[:-1] == value.shape[:-1]
+        and max(key.shape[-1], value.shape[-1]) <= WIDEST_HEAD
+    ):
+        return NotImplemented
+    return aten._scaled_dot_product_attention_math(
+        *operands, attn_mask, dropout_p, is_causal, **options
+    )[0]
+
+
+REWRITTEN = frozenset(_RULES | _EXPORT_RULES)
+
+
+def for_compile() -> dict[OperatorBase, Rule]:
+    packets = [getattr(aten, name) for name in _WORTH_DECOMPOSING.split()]
+    known = get_decompositions(packets)
+    return {op: rule for op, rule in known.items() if op not in COMPILED} | _RULES
+
+
+def for_export() -> dict[OperatorBase, Rule]:
+    known = torch.export.default_decompositions().materialize()
+    return {op: rule for op, rule in known.items() if op not in EXPORTED} | _RULES | _EXPORT_RULES

@@ -1,0 +1,180 @@
+"""Turns an exported program into one that uses only the engine's operators, and saves it."""
+
+from __future__ import annotations
+
+import json
+import operator
+import warnings
+from typing import IO, Any
+
+import sympy
+import torch
+from torch.export import ExportedProgram
+from torch.export.graph_signature import InputKind, OutputKind, TensorArgument
+from torch.export.passes import move_to_device_pass
+from torch.fx import Node
+from torch.utils import _pytree as pytree
+
+from pumice import _C
+from pumice._graph import decompositions, operators
+from pumice._graph.operators import EXPORTED, SYMBOLIC, aten
+
+MANIFEST = "pumice.json"
+_ASSERTIONS = (
+    aten._assert_async.msg,
+    aten._assert_tensor_metadata.default,
+    aten.sym_constrain_range_for_size.default,
+)
+
+
+def _objection_to(node: Node) -> str | None:
+    value = node.meta.get("val")
+    tensors = [leaf for leaf in pytree.tree_leaves(value) if isinstance(leaf, torch.Tensor)]
+    objection = next(filter(None, map(operators.objection_to_tensor, tensors)), None)
+    if node.op != "call_function" or node.target is operator.getitem:
+        return objection and f"{node.name}, with {objection}"
+    if isinstance(value, SYMBOLIC) and not node.meta.get("unbacked_bindings"):
+        return None
+    if node.target not in EXPORTED:
+        return str(node.target)
+    objection = objection or operators.objection_to_arguments(node)
+    return objection and f"{node.target}, with {objection}"
+
+
+def _check(program: ExportedProgram) -> None:
+    changed = [
+        s.target for s in program.graph_signature.output_specs if s.kind != OutputKind.USER_OUTPUT
+    ]
+    if changed:
+        raise NotImplementedError(
+            f"cannot export a model that changes {changed[0]} in place; is it in eval() mode?"
+        )
+    if objections := dict.fromkeys(filter(None, map(_objection_to, program.graph.nodes))):
+        hint = "; is it in eval() mode?" if any("dropout" in each for each in objections) else ""
+        raise NotImplementedError(f"cannot export a model that uses {'; '.join(objections)}{hint}")
+
+
+def _state_defaults(node: Node) -> None:
+    """PyTorch saves only the arguments that a call was given."""
+    left_out = list(operators.named_arguments(node).items())[len(node.args) :]
+    node.kwargs = {name: value for name, value in left_out if value is not None} | dict(node.kwargs)
+
+
+def _store_as_float16(program: ExportedProgram) -> None:
+    """Vectors stay as they are: they are small, and a variance may not fit."""
+    weights = program._state_dict = dict(program.state_dict)
+    placeholders = {node.name: node for node in program.graph.find_nodes(op="placeholder")}
+    first_call = next(node for node in program.graph.nodes if node.op != "placeholder")
+    shared: dict[Any, torch.nn.Parameter] = {}
+    for spec in program.graph_signature.input_specs:
+        weight = weights[spec.target] if spec.kind == InputKind.PARAMETER and spec.target else None
+        if weight is None or weight.dtype != torch.float32 or weight.dim() < 2:
+            continue
+        narrow = torch.nn.Parameter(weight.detach().half(), weight.requires_grad)
+        if (narrow.isinf() & weight.isfinite()).any():
+            continue
+        weights[spec.target] = shared.setdefault(_identity(weight), narrow)
+        node = placeholders[spec.arg.name]
+        with program.graph.inserting_before(first_call):
+            wide = program.graph.call_function(
+                aten._to_copy.default, (node,), {"dtype": weight.dtype}
+            )
+        wide.meta["val"], node.meta["val"] = node.meta["val"], node.meta["val"].half()
+        wide.meta["nn_module_stack"] = first_call.meta.get("nn_module_stack", {})
+        for user in [user for user in node.users if user is not wide]:
+            user.replace_input_with(node, wide)
+        for output in program.graph_signature.output_specs:
+            if output.arg.name == node.name:
+                output.arg = TensorArgument(wide.name)
+
+
+def _output_names(program: ExportedProgram) -> list[str]:
+    """Such as "logits" for that key of a dictionary, and "output.1" for an item of a tuple."""
+    specs = program.graph_signature.output_specs
+    try:
+        tree = pytree.tree_unflatten(range(len(specs)), program.call_spec.out_spec)
+        paths = [path for path, _ in pytree.tree_leaves_with_path(tree)]
+    except (TypeError, ValueError):  # a class that was registered without its keys
+        paths = [(pytree.SequenceKey(place),) for place in range(len(specs))]
+    names = []
+    for spec, path in zip(specs, paths, strict=True):
+        keys = [str(key).strip(".[]'") for key in path]
+        is_named = bool(keys) and not isinstance(path[0], pytree.SequenceKey)
+        if isinstance(spec.arg, TensorArgument):
+            names.append(".".join(keys if is_named else ["output", *keys]))
+    return names
+
+
+def _identity(weight: torch.Tensor) -> Any:
+    """What tied weights have in common."""
+    return weight.data_ptr(), weight.dtype, weight.shape, weight.stride()
+
+
+def _on_the_cpu(program: ExportedProgram) -> ExportedProgram:
+    """PyTorch's pass alone would untie weights."""
+    first_names: dict[Any, str] = {}
+    firsts = {
+        name: first_names.setdefault(_identity(weight), name)
+        for name, weight in program.state_dict.items()
+        if isinstance(weight, torch.nn.Parameter)
+    }
+    moved = move_to_device_pass(program, "cpu")
+    moved.state_dict.update({name: moved.state_dict[first] for name, first in firsts.items()})
+    return moved
+
+
+def _varying_sizes(program: ExportedProgram) -> set[tuple[str, int]]:
+    return {
+        (node.name, dim)
+        for node in program.graph.find_nodes(op="placeholder")
+        for dim, size in enumerate(getattr(node.meta.get("val"), "shape", ()))
+        if isinstance(size, torch.SymInt) and size.node.expr.free_symbols
+    }
+
+
+def lower(program: ExportedProgram, float16_weights: bool = False) -> ExportedProgram:
+    varying = _varying_sizes(program)
+    lowered: ExportedProgram = _on_the_cpu(program).run_decompositions(decompositions.for_export())
+    for node in list(lowered.graph.nodes):
+        if node.target in _ASSERTIONS:
+            lowered.graph.erase_node(node)
+    lowered.graph.eliminate_dead_code()
+    _check(lowered)
+    for name, dim in sorted(varying - _varying_sizes(lowered)):
+        warnings.warn(
+            f"PyTorch's decompositions have fixed dimension {dim} of {name}", stacklevel=2
+        )
+    if float16_weights:
+        _store_as_float16(lowered)
+    for node in lowered.graph.nodes:
+        # A file that is shipped should not hold its author's paths and source.
+        for key in ("stack_trace", "from_node"):
+            node.meta.pop(key, None)
+        if node.target in EXPORTED:
+            _state_defaults(node)
+    lowered.graph_module.recompile()
+    lowered.example_inputs = None  # they would be pickled
+    return lowered
+
+
+def _conditions_on_sizes(program: ExportedProgram) -> list[str]:
+    """What tracing took for granted of dynamic sizes, beyond their ranges."""
+    values = [node.meta.get("val") for node in program.graph.find_nodes(op="placeholder")]
+    sizes: list[Any] = [
+        s for x in values if torch.is_tensor(x) for s in x.shape if isinstance(s, torch.SymInt)
+    ]
+    if not sizes:
+        return []
+    shapes = sizes[0].node.shape_env
+    symbols = set().union(*(size.node.expr.free_symbols for size in sizes))
+    guards = dict.fromkeys(shapes.simplify(guard.expr) for guard in shapes.guards)
+    return [sympy.srepr(each) for each in guards if set() < each.free_symbols <= symbols]
+
+
+def save(lowered: ExportedProgram, file: IO[bytes]) -> None:
+    manifest = {
+        "operator_set": _C.OPERATOR_SET,
+        "outputs": _output_names(lowered),
+        "conditions": _conditions_on_sizes(lowered),
+    }
+    torch.export.save(lowered, file, extra_files={MANIFEST: json.dumps(manifest)})

@@ -1,0 +1,152 @@
+"""Divides a traced graph into parts for the engine, and nodes that run eagerly between them.
+
+Views and arithmetic on sizes belong to neither: whoever needs one works it out for itself.
+"""
+
+from __future__ import annotations
+
+import operator
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+from typing import Any
+
+import sympy
+import torch
+from torch.fx import Graph, Node
+from torch.utils._pytree import tree_leaves
+
+from pumice._graph import operators
+from pumice._graph.operators import COMPILED, SYMBOLIC, aten
+
+
+@dataclass(eq=False)
+class Part:
+    device: torch.device
+    nodes: list[Node] = field(default_factory=list)
+
+
+def value_of(node: Node) -> Any:
+    return node.meta.get("val")
+
+
+def symbols_of(node: Node) -> set[sympy.Symbol]:
+    """Those of its sizes or of itself. Strides are of no account to the engine's graphs."""
+    return {
+        symbol
+        for leaf in tree_leaves(value_of(node))
+        for size in (leaf.shape if isinstance(leaf, torch.Tensor) else [leaf])
+        if isinstance(size, SYMBOLIC)
+        for symbol in size.node.expr.free_symbols
+    }
+
+
+def _used_results(node: Node) -> list[Any]:
+    value = value_of(node)
+    return [*map(value_of, node.users)] if isinstance(value, list | tuple) else [value]
+
+
+class Partition:
+    def __init__(self, graph: Graph) -> None:
+        self.steps: list[Node | Part] = []
+        self.parts: dict[Node, Part] = {}
+        self.free: set[Node] = set()
+        # The node that gives each symbol its value: as itself, or as the size of a dimension.
+        self.sources: dict[sympy.Symbol, tuple[Node, int | None]] = {}
+        self._open: Part | None = None
+        self._has_mutated = False
+        for node in graph.nodes:
+            self._place(node)
+
+    def _device_for(self, node: Node) -> torch.device | None:
+        """Where the engine could run it."""
+        if node.target not in COMPILED or "val" not in node.meta:
+            return None
+        values = [*map(value_of, node.all_input_nodes), *_used_results(node)]
+        tensors = [value for value in values if isinstance(value, torch.Tensor)]
+        devices = {tensor.device for tensor in tensors}
+        is_taken = (
+            [device.type for device in devices] == ["vulkan"]
+            and all(isinstance(each, torch.Tensor | None) for each in _used_results(node))
+            and value_of(node) is not None
+            and all("val" in each.meta for each in node.all_input_nodes)
+            and not any(map(operators.objection_to_tensor, tensors))
+            and not operators.objection_to_arguments(node)
+            and all(
+                symbols_of(each) <= self.sources.keys() for each in (node, *node.all_input_nodes)
+            )
+        )
+        if node.target is aten.copy_.default:
+            is_taken &= node.all_input_nodes[0].op == "placeholder"
+        return devices.pop() if is_taken else None
+
+    def bases(self, node: Node, through_sizes: bool = True) -> Iterator[Node]:
+        """What must exist before a node can be worked out, past any free ones."""
+        for operand in node.all_input_nodes:
+            if operand not in self.free:
+                yield operand
+            elif through_sizes or isinstance(value_of(operand), torch.Tensor):
+                yield from self.bases(operand, through_sizes)
+
+    def _place(self, node: Node) -> None:
+        device = self._device_for(node)
+        if node.target is operator.getitem and node.args[0] in self.parts:
+            self._place_item(node)
+        elif self._is_arithmetic(node) or (device and is_view(node)):
+            self.free.add(node)
+        elif device:
+            if self._open and self._open.device != device:
+                self._close()
+            self._open = self.parts[node] = self._open or Part(device)
+            self._open.nodes.append(node)
+            if node.target is aten.copy_.default:
+                self._has_mutated = True
+                node.replace_all_uses_with(node.all_input_nodes[0])
+        else:
+            self._place_eager(node)
+
+    def _place_item(self, node: Node) -> None:
+        if value_of(node) is None:
+            node.replace_all_uses_with(None)  # type: ignore[arg-type]
+            return
+        self.parts[node] = self.parts[node.all_input_nodes[0]]
+        self.parts[node].nodes.append(node)
+
+    def _is_arithmetic(self, node: Node) -> bool:
+        return (
+            node.op == "call_function"
+            and isinstance(value_of(node), SYMBOLIC)
+            and symbols_of(node) <= self.sources.keys()
+            and not node.is_impure()
+        )
+
+    def _place_eager(self, node: Node) -> None:
+        """It goes ahead of the open part where it can, so that the part may go on growing."""
+        # Random numbers are drawn in eager mode's order, so that they are the same ones.
+        is_ordered = self._has_mutated or node.is_impure() or is_random(node)
+        must_wait = is_ordered and node.op != "placeholder"
+        if must_wait or any(self.parts.get(base) is self._open for base in self.bases(node)):
+            self._close()
+        self.steps.append(node)
+        value = value_of(node)
+        sizes = (
+            enumerate(value.shape)
+            if isinstance(value, torch.Tensor) and not value.is_nested
+            else [(None, value)]
+        )
+        for dim, size in sizes:
+            if isinstance(size, torch.SymInt) and size.node.expr.is_Symbol:
+                self.sources.setdefault(size.node.expr, (node, dim))
+
+    def _close(self) -> None:
+        if self._open:
+            self.steps.append(self._open)
+        self._open = None
+        self._has_mutated = False
+
+
+def is_view(node: Node) -> bool:
+    return getattr(node.target, "is_view", False) or node.target is aten._unsafe_view.default
+
+
+def is_random(node: Node) -> bool:
+    return torch.Tag.nondeterministic_seeded in getattr(node.target, "tags", ())

@@ -1,0 +1,82 @@
+"""Models lowered by the partitioner, and run by ExecuTorch's own runtime."""
+
+import pytest
+import torch
+import torchvision
+from executorch.exir import to_edge_transform_and_lower
+from executorch.runtime import Runtime
+from torch import nn
+
+import pumice
+from pumice.executorch import PumicePartitioner
+from support.graphs import Function, assert_near
+from support.programs import with_statistics_of
+
+
+@pytest.fixture(autouse=True)
+def seeded():
+    torch.manual_seed(0)
+
+
+def delegated(model, inputs, **options):
+    """What runs the .pte file, and the names of the calls that ExecuTorch itself makes."""
+    program = torch.export.export(model, inputs, **options)
+    edge = to_edge_transform_and_lower(program, partitioner=[PumicePartitioner()])
+    nodes = edge.exported_program().graph.nodes
+    calls = [node.target.__name__ for node in nodes if node.op == "call_function"]
+    pte = edge.to_executorch().buffer
+
+    def run(*inputs):
+        program = Runtime.get().load_program(pte)
+        return program.load_method("forward").execute(inputs)
+
+    return run, [name for name in calls if name != "getitem"]
+
+
+def test_mobilenet_is_one_delegate_and_runs_on_the_device():
+    model = with_statistics_of(torch.randn(4, 3, 64, 64), torchvision.models.mobilenet_v3_large())
+    x = torch.randn(1, 3, 64, 64)
+    run, calls = delegated(model, (x,))
+    assert calls == ["executorch_call_delegate"]
+    with pumice.profile() as log:
+        assert_near(run(x), model(x).detach())
+    assert any("hardswish" in each.name and "convolution" in each.name for each in log.runs)
+
+
+def test_float16_pooling_gives_the_cpus_values_and_indices():
+    convolution = nn.Conv2d(3, 8, 1)
+    # Small whole numbers make ties, and no rounding. Indices pass what float16 could count.
+    for weight in convolution.parameters():
+        weight.data = torch.randint(-2, 3, weight.shape).float()
+    model = nn.Sequential(convolution, nn.ReLU(), nn.MaxPool2d(3, 2, 1, return_indices=True)).half()
+    x = torch.randint(-8, 9, (1, 3, 80, 80)).half()
+    run, calls = delegated(model, (x,))
+    assert calls == ["executorch_call_delegate"]
+    values, indices = run(x)
+    assert indices.dtype == torch.int64 and indices.max() > 4096
+    torch.testing.assert_close((values, indices), model(x), rtol=0, atol=0)
+
+
+def test_attention_with_a_dynamic_batch():
+    model = nn.TransformerEncoderLayer(16, 2, 32, batch_first=True).eval()
+    shapes = ({0: torch.export.Dim("batch", max=8)},)
+    run, calls = delegated(model, (torch.randn(3, 5, 16),), dynamic_shapes=shapes)
+    assert calls == ["executorch_call_delegate"]
+    for batch in (2, 7):
+        x = torch.randn(batch, 5, 16)
+        assert_near(run(x), model(x).detach())
+
+
+def test_an_operator_that_pumice_lacks_is_left_to_executorch():
+    model = Function(lambda x: torch.cdist(x.relu(), x, p=1).t().tanh())
+    x = torch.randn(4, 3)
+    run, calls = delegated(model, (x,))
+    assert calls.count("executorch_call_delegate") == 2 and len(calls) == 3
+    assert_near(run(x), model(x))
+
+
+def test_a_bad_index_is_an_error_that_names_its_operator(capfd):
+    run, _ = delegated(nn.Embedding(4, 2), (torch.tensor([1, 2]),))
+    with pytest.raises(RuntimeError):
+        run(torch.tensor([1, 9]))
+    assert "embedding.default: index 9 is out of bounds" in capfd.readouterr().err

@@ -1,0 +1,158 @@
+"""What fuses, and that fusing changes no result."""
+
+import random
+
+import pytest
+import torch
+import torch.nn.functional as F
+from torch.fx.experimental.proxy_tensor import make_fx
+
+from pumice._graph import compile as compiling
+from pumice._graph import decompositions
+from support.compare import assert_same, to_device
+from support.graphs import check_compiled
+
+X, Y, W = torch.randn(3, 24, 24, generator=torch.Generator().manual_seed(0))
+IMAGES = torch.cat([X, Y, W, X]).view(1, 16, 12, 12).contiguous(memory_format=torch.channels_last)
+
+
+def batch_norm(x, v):
+    return F.batch_norm(x, v[:16], v[1:17].square(), v[2:18], v[3:19])
+
+
+def with_residual(x, w, v):
+    return F.relu(batch_norm(F.conv2d(x, w[:16, :16, None, None], v[4:20]), v) + x)
+
+
+# Each with the number of dispatches that it takes.
+CASES = {
+    "a chain": (lambda x, y: torch.tanh(x * 2 + y).clamp(min=-0.5) / 3, (X, Y), 1),
+    "broadcasts and casts": (lambda x, y: (x.half() + y[0].half() * 2).double(), (X, Y), 1),
+    "several outputs": (lambda x, y: (s := x + y, s.sin() > 0, s.long()), (X, Y), 1),
+    "views between": (lambda x, y: ((x + 1).t() * y).flatten()[None].exp(), (X, Y), 1),
+    "a slice of a result": (lambda x, y: (x * 2)[:, ::2] + y[:, 12:], (X, Y), 1),
+    "constants": (lambda x: torch.where(x > 0, torch.ones_like(x), x.new_zeros(())), (X,), 1),
+    "into and out of a sum": (lambda x, y: (x * y).sum(1).abs().sqrt(), (X, Y), 1),
+    "into softmax": (lambda x, y: (x * 0.5).masked_fill(y > 1, -1e9).softmax(-1), (X, Y), 1),
+    "around layer norm": (lambda x, y: F.gelu(F.layer_norm(x + y, (24,), y[0])), (X, Y), 1),
+    "after a product": (lambda x, y, w: F.silu(F.linear(x, w, w[0])) + y, (X, Y, W), 1),
+    "a product kept too": (lambda x, w: (p := x @ w, p.relu()), (X, W), 1),
+    "a product into cat": (lambda x, w: torch.cat([(x @ w).relu(), x.neg()], 1), (X, W), 2),
+    "after pooling": (lambda x: F.avg_pool2d(x, 2).sigmoid().contiguous(), (IMAGES,), 1),
+    # The batch norm's scale and shift are a small kernel of their own.
+    "after a convolution": (with_residual, (IMAGES, W, Y[0]), 2),
+}
+
+
+@pytest.mark.parametrize("name", CASES)
+def test_dispatches(name):
+    function, inputs, count = CASES[name]
+    is_half = name == "broadcasts and casts"
+    tolerance = {"rtol": 2e-3, "atol": 2e-3} if is_half else {"rtol": 1e-4, "atol": 1e-5}
+    assert len(check_compiled(function, *inputs, **tolerance)) == count
+
+
+def test_views_alone_cost_nothing():
+    assert check_compiled(lambda x: x.t()[1:, None].expand(-1, 3, -1).unbind(1), X) == []
+
+
+def test_a_cast_down_and_up_still_rounds():
+    check_compiled(lambda x: (x * 3).half().float() - x * 3, X, rtol=0, atol=0)
+
+
+@pytest.mark.parametrize(
+    "scale", [lambda x: x * 1e5, lambda x: x.sin() * 1e5, lambda x: x @ x * 999]
+)
+def test_a_value_that_two_kernels_see_is_the_same_in_both(scale):
+    def distance_from_peak(x):
+        y = scale(x)
+        return y.float() - y.amax(-1, keepdim=True)
+
+    distances = torch.compile(distance_from_peak)(X.bfloat16().vulkan())
+    assert distances.amax(-1).tolist() == [0] * len(X)
+
+
+def test_a_reduction_compares_rounded_values():
+    x = torch.tensor([10.0, 12.0]).half()
+    assert torch.compile(lambda x: x.sigmoid().argmax())(x.vulkan()).item() == 0
+
+
+def test_narrow_integers_wrap_between_steps():
+    x = torch.arange(256, dtype=torch.uint8)
+    check_compiled(lambda x: ((x * 3 + 7) // 2, ~x > 100, (x.to(torch.int8) - 100).abs()), x)
+
+
+def test_int64_keeps_every_bit_beside_floats():
+    big = torch.arange(24) + 2**60
+    check_compiled(lambda big, x: torch.where(x.sin() > 0, big + 1, big % 7 - big), big, X)
+
+
+class RandomGraph:
+    """Small whole numbers, so that every order of rounding gives the same bits."""
+
+    SIZES = (1, 2, 3, 4, 8)
+
+    def __init__(self, seed):
+        self.seed = seed
+        choose = random.Random(seed)
+        shape = [choose.choice(self.SIZES) for _ in range(3)]
+        dtypes = (torch.float32, torch.float32, torch.float16, torch.int64, torch.int32)
+        self.inputs = [torch.randint(-3, 4, shape).to(choose.choice(dtypes)) for _ in range(3)]
+        self.inputs[1] = self.inputs[1].transpose(0, 2).contiguous().transpose(0, 2)
+
+    def __call__(self, *inputs):
+        self.random = random.Random(self.seed)
+        values = list(inputs)
+        for _ in range(self.random.randint(4, 16)):
+            x, y = (self.random.choice(values[-4:] + values) for _ in range(2))
+            kind = self.random.choice([self.unary, self.binary, self.binary, self.view, self.heavy])
+            values.append(kind(x, y))
+        return [values[-1], *self.random.sample(values[3:], 2)]
+
+    def unary(self, x, _):
+        other = self.random.choice([torch.float32, torch.float16, torch.int64, torch.int16])
+        steps = [torch.neg, torch.abs, torch.relu, lambda x: x.to(other), lambda x: (x * 3 + 1) % 5]
+        return self.random.choice(steps)(x)
+
+    def binary(self, x, y):
+        if y.numel() == x.numel():
+            y = y.reshape(x.shape)
+        elif y.numel() >= x.shape[-1]:
+            y = y.flatten()[: x.shape[-1]]
+        else:
+            y = y.flatten()[0]
+        steps = [torch.add, torch.mul, torch.maximum, lambda x, y: torch.where(x > y, x, -y)]
+        return self.random.choice(steps)(x, y).clamp(-4, 4)
+
+    def view(self, x, _):
+        dim = self.random.randrange(x.dim())
+        steps = [
+            lambda: x.transpose(dim, -1),
+            lambda: x.reshape(-1, x.shape[0]),
+            lambda: x.flatten(dim)[None] if x.dim() < 4 else x[0],
+            lambda: x.narrow(dim, x.shape[dim] // 2, (x.shape[dim] + 1) // 2),
+            lambda: x[..., ::2],
+            lambda: x[None].expand(2, *x.shape).flatten(0, 1),
+        ]
+        return self.random.choice(steps)()
+
+    def heavy(self, x, _):
+        dim = self.random.randrange(x.dim())
+        steps = [
+            lambda: x.sum(dim, keepdim=True),
+            lambda: x.amax(dim, keepdim=True),
+            lambda: x.float() @ x.float().mT,
+            lambda: torch.cat([x, x + 1], dim),
+            lambda: F.pad(x, (1, 2), value=2),
+            lambda: x.slice_scatter(x.narrow(dim, 0, 1) * 2, dim, 0, 1),
+        ]
+        return self.random.choice(steps)().clamp(-4, 4)
+
+
+@pytest.mark.parametrize("seed", range(40))
+def test_random_graphs_agree_with_eager_mode(seed):
+    graph = RandomGraph(seed)
+    inputs = to_device(graph.inputs)
+    # Dynamo would take most of the time, and has no part in fusing.
+    traced = make_fx(lambda *xs: graph(*xs), decompositions.for_compile(), "fake")(*inputs)
+    assert_same(compiling.backend(traced, inputs)(*inputs), graph(*inputs), rtol=0, atol=0)

@@ -1,0 +1,61 @@
+"""Runs functions through torch.compile and through pumice-run."""
+
+import subprocess
+
+import numpy as np
+import torch
+from torch import nn
+from torch.utils._pytree import tree_leaves
+
+import pumice
+from support.compare import assert_same, reference, to_device
+
+
+class Function(nn.Module):
+    def __init__(self, function):
+        super().__init__()
+        self.function = function
+
+    def forward(self, *inputs):
+        return self.function(*inputs)
+
+
+def kernels_of(function, *inputs):
+    """The result, and the names of the kernels that a call takes once it is compiled."""
+    function(*inputs)
+    with pumice.profile() as log:
+        result = function(*inputs)
+    return result, [run.name for run in log.runs if run.name != "poison"]
+
+
+def check_compiled(function, *inputs, **tolerance):
+    """Against the CPU. Returns the kernels' names."""
+    torch.compiler.reset()
+    result, kernels = kernels_of(torch.compile(function, fullgraph=True), *to_device(inputs))
+    assert_same(result, reference(function, inputs, {}), **tolerance)
+    return kernels
+
+
+def assert_near(actual, expected, relative_error=2e-4):
+    """Floats within a share of the largest magnitude, and the rest exactly."""
+    for got, wanted in zip(tree_leaves(actual), tree_leaves(expected), strict=True):
+        allowed = relative_error * wanted.abs().max().item() if wanted.is_floating_point() else 0
+        torch.testing.assert_close(got, wanted, rtol=0, atol=allowed, check_device=False)
+
+
+def pumice_run(*arguments, check=True):
+    done = subprocess.run(
+        ["pumice-run", *map(str, arguments)], capture_output=True, text=True, timeout=600
+    )
+    assert not check or done.returncode == 0, done.stderr
+    return done
+
+
+def run_exported(path, inputs, outputs=1):
+    """Beside the model, it leaves in0.npy, out0.npy and so on."""
+    given = [path.with_name(f"in{number}.npy") for number in range(len(inputs))]
+    made = [path.with_name(f"out{number}.npy") for number in range(outputs)]
+    for file, tensor in zip(given, inputs, strict=True):
+        np.save(file, tensor.numpy())
+    pumice_run(path, "--input", *given, "--output", *made)
+    return [torch.from_numpy(np.load(file)) for file in made]
