@@ -29,6 +29,8 @@ class Case:
     # Where the timed call's result cannot be compared: what is, and what gives it in float32.
     checked: Callable[..., Any] | None = None
     reference: Callable[..., Any] | None = None
+    # The seconds that a call takes, where another process makes and times it.
+    times_itself: Callable[..., float | None] = lambda *arguments: None
 
 
 def dtype_name(dtype: torch.dtype) -> str:

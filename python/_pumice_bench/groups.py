@@ -13,6 +13,7 @@ import torch.nn.functional as F
 from torch import nn
 
 from _pumice_bench.case import Case, dtype_name
+from _pumice_bench.graphs import against_graphs, compiled, compiled_training
 from _pumice_bench.models import CONVOLUTIONAL_MODELS, decoding, models, training
 
 HALF = torch.float16
@@ -227,7 +228,7 @@ GROUPS = {
     group.__name__: group
     for group in (
         *(image, image_backward, overhead, matmul, skinny, rows, conv, attention),
-        *(models, decoding, training),
+        *(models, decoding, training, compiled, against_graphs, compiled_training),
     )
 }
 

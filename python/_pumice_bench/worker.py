@@ -89,6 +89,8 @@ class Worker:
         """Seconds a call."""
         run, arguments = self.case.run, self.arguments
         self.module.synchronize()
+        if seconds := self.case.times_itself(*arguments):
+            return seconds
         start = time.perf_counter()
         for _ in range(self.calls):
             run(*arguments)
