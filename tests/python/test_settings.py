@@ -11,7 +11,7 @@ def test_autoload(tmp_path):
     (metadata / "entry_points.txt").write_text(
         "[torch.backends]\npumice = _pumice_launcher:autoload\n"
     )
-    imports = f"import sys; sys.path.append({str(tmp_path)!r})"
+    imports = f"import sys; sys.path.insert(0, {str(tmp_path)!r})"
     run_python(
         """
         import torch
