@@ -5,7 +5,6 @@ from __future__ import annotations
 import ctypes
 import io
 import operator
-from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
@@ -91,8 +90,9 @@ class PumiceBackend(BackendDetails):  # type: ignore[misc]
 class PumicePartitioner(Partitioner):  # type: ignore[misc]
     """For `to_edge_transform_and_lower`. It takes every operator that `pumice.export` can."""
 
-    def ops_to_not_decompose(self, ep: ExportedProgram) -> tuple[list[Any], Callable[[Node], bool]]:
-        return _BETTER_WHOLE, lambda node: _is_supported(None, node)
+    def ops_to_not_decompose(self, ep: ExportedProgram) -> tuple[list[Any], None]:
+        # Given a filter, ExecuTorch retraces attention with other strides, and later views fail.
+        return _BETTER_WHOLE, None
 
     def partition(self, exported_program: ExportedProgram) -> PartitionResult:
         partitioner = CapabilityBasedPartitioner(
