@@ -33,6 +33,15 @@ constexpr std::array<at::ScalarType, kDTypes.size()> kScalarTypes{at::kBool,
                                                                   at::kFloat,
                                                                   at::kDouble};
 
+// The inverse of kScalarTypes.
+constexpr auto kDTypesByScalarType = [] {
+  std::array<std::optional<DType>, static_cast<size_t>(at::ScalarType::NumOptions)> dtypes;
+  for (size_t i = 0; i < kScalarTypes.size(); ++i) {
+    dtypes[static_cast<size_t>(kScalarTypes[i])] = static_cast<DType>(i);
+  }
+  return dtypes;
+}();
+
 void require_vulkan(const Tensor& tensor) {
   if (tensor.is_privateuseone()) return;
   fail_mixed_devices(
@@ -43,9 +52,9 @@ void require_vulkan(const Tensor& tensor) {
 }  // namespace
 
 DType dtype_of(at::ScalarType type) {
-  const auto found = std::ranges::find(kScalarTypes, type);
-  if (found == kScalarTypes.end()) fail<Unsupported>("shaders do not compute in ", type);
-  return static_cast<DType>(found - kScalarTypes.begin());
+  const std::optional<DType> dtype = kDTypesByScalarType.at(static_cast<size_t>(type));
+  if (!dtype) fail<Unsupported>("shaders do not compute in ", type);
+  return *dtype;
 }
 
 at::ScalarType scalar_type_of(DType dtype) { return kScalarTypes[static_cast<size_t>(dtype)]; }
