@@ -11,15 +11,7 @@ gpu::Device& gpu_of(const Device& device) { return gpu::Device::get(device.index
 // Puts the model's name before any complaint, and keeps its type.
 template <class Work>
 auto naming(const std::string& name, Work work) {
-  try {
-    return work();
-  } catch (const OutOfMemory& error) {
-    fail<OutOfMemory>(name, ": ", error.what());
-  } catch (const Unsupported& error) {
-    fail<Unsupported>(name, ": ", error.what());
-  } catch (const Error& error) {
-    fail(name, ": ", error.what());
-  }
+  return naming_errors([&] { return name; }, work);
 }
 
 Signature signature_of(const graph::Interface& interface) {

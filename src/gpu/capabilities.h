@@ -64,6 +64,13 @@ struct Capabilities {
   void restrict(std::string_view limits);
 };
 
+// What a compiled kernel needs, as far as the driver's statistics say.
+struct Resources {
+  int64_t registers = 0;     // of a thread
+  int64_t shared_bytes = 0;  // with any that the driver adds
+  bool spills = false;       // registers to memory
+};
+
 enum class DeviceKind : uint8_t { kDiscrete, kIntegrated, kVirtual, kOther, kSoftware };
 
 const char* name_of(DeviceKind kind);

@@ -2,12 +2,15 @@
 
 #include <array>
 #include <atomic>
+#include <bit>
 #include <cstdlib>
 #include <limits>
 
 #include "gpu/error.h"
 #include "gpu/process.h"
 #include "gpu/settings.h"
+#include "gpu/shader_sources.h"
+#include "gpu/vulkan/pipeline.h"
 #include "gpu/vulkan/block.h"
 #include "gpu/vulkan/context.h"
 
@@ -85,6 +88,16 @@ struct FinishesWorkAtThreadExit {
   }
 };
 
+// Findings hold only for the device, the driver and the shaders that gave them.
+std::string identity_of(const vulkan::Context& context, std::string_view limits) {
+  size_t shaders = 0;
+  for (const ShaderSource& shader : embedded_shaders()) {
+    shaders = std::rotl(shaders, 1) ^ std::hash<std::string_view>()(shader.text);
+  }
+  return concat(vulkan::driver_identity(context), ' ', shaders, ' ', settings().check, ' ',
+                settings().limits, ',', limits);
+}
+
 }  // namespace
 
 const Survey& survey() { return machine().survey; }
@@ -127,7 +140,8 @@ Device::Device(int index, std::string_view limits)
       memory_(*context_, stream_, Allocator::Memory::kDevice, capabilities().memory_bytes),
       host_memory_(*context_, stream_, Allocator::Memory::kHost,
                    std::numeric_limits<int64_t>::max() / 2),
-      kernels_(*context_, capabilities(), stream_.faults()) {}
+      kernels_(*context_, capabilities(), stream_.faults()),
+      findings_(settings().cache_dir, identity_of(*context_, limits)) {}
 
 Device::~Device() { stream_.shut_down(); }
 

@@ -8,6 +8,7 @@
 
 #include "gpu/allocator.h"
 #include "gpu/capabilities.h"
+#include "gpu/findings.h"
 #include "gpu/kernel_cache.h"
 #include "gpu/stream.h"
 
@@ -50,6 +51,7 @@ class Device {
   Allocator& memory() { return memory_; }
   Allocator& host_memory() { return host_memory_; }
   KernelCache& kernels() { return kernels_; }
+  Findings& findings() { return findings_; }
 
  private:
   DeviceInfo info_;
@@ -58,6 +60,7 @@ class Device {
   Allocator memory_;
   Allocator host_memory_;
   KernelCache kernels_;
+  Findings findings_;
 };
 
 }  // namespace pumice::gpu

@@ -67,7 +67,12 @@ class Scalar {
 
   constexpr bool is_real() const { return is_real_; }
   constexpr double real() const { return real_; }
-  constexpr int64_t whole() const { return is_real_ ? static_cast<int64_t>(real_) : whole_; }
+
+  // C++ leaves the cast of a real that does not fit undefined. This is what x86 gives.
+  constexpr int64_t whole() const {
+    if (!is_real_) return whole_;
+    return real_ > -0x1p63 && real_ < 0x1p63 ? static_cast<int64_t>(real_) : INT64_MIN;
+  }
 
  private:
   double real_;

@@ -22,6 +22,20 @@ template <class Exception = Error, class... Parts>
   throw Exception(concat(parts...));
 }
 
+// Runs `work`, and puts what `subject()` returns before the message of any error that it throws.
+template <class Subject, class Work>
+auto naming_errors(Subject subject, Work work) {
+  try {
+    return work();
+  } catch (const OutOfMemory& error) {
+    fail<OutOfMemory>(subject(), ": ", error.what());
+  } catch (const Unsupported& error) {
+    fail<Unsupported>(subject(), ": ", error.what());
+  } catch (const Error& error) {
+    fail(subject(), ": ", error.what());
+  }
+}
+
 using WarningHandler = void (*)(const std::string& message);
 
 // Warnings go to standard error until a handler is set.

@@ -91,6 +91,7 @@ Kernel KernelCache::build(const Variant& variant) {
                 .pipeline = std::make_shared<vulkan::Pipeline>(
                     context_, spirv, variant.options.uses_subgroups, driver_cache)};
   if (!saved) disk.store(driver_key, driver_cache);
+  kernel.resources = kernel.pipeline->resources();
 
   std::vector<std::string> sites;
   for (const Term& term : variant.terms) {

@@ -19,6 +19,7 @@ struct Kernel {
   std::vector<Term> terms;
   std::string name;
   uint32_t first_fault_site = 0;
+  Resources resources;
   std::shared_ptr<const vulkan::Pipeline> pipeline;
 };
 

@@ -4,7 +4,6 @@
 #include <bit>
 #include <utility>
 
-#include "gpu/arithmetic.h"
 #include "gpu/error.h"
 #include "gpu/launch_support.h"
 #include "gpu/operator_scope.h"
@@ -226,6 +225,8 @@ const Kernel& Launch::find_kernel(int64_t groups) {
   options_.wide_index = extent >= device_.capabilities().narrow_bytes;
   return kernel_for(device_, {options_, std::span(terms_).first(term_count_)});
 }
+
+Resources Launch::resources(int64_t groups) { return find_kernel(groups).resources; }
 
 void Launch::run_groups(int64_t count) {
   if (count == 0) return;

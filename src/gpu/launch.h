@@ -6,6 +6,7 @@
 #include <cstring>
 #include <span>
 
+#include "gpu/arithmetic.h"
 #include "gpu/device.h"
 #include "gpu/variant.h"
 
@@ -78,6 +79,9 @@ class Launch {
 
   int64_t threads() const { return options_.threads; }
 
+  // Compiles the kernel that so many workgroups would run, and returns what it needs of the device.
+  Resources resources(int64_t groups);
+
   // Queues workgroups numbered by group_index(). Does nothing for a count of 0.
   void run_groups(int64_t count);
 
@@ -97,7 +101,7 @@ class Launch {
     // Returns the field's position.
     template <class Field>
     size_t add(Field field) {
-      const size_t position = (size_ + alignof(Field) - 1) / alignof(Field) * alignof(Field);
+      const size_t position = round_up(size_, alignof(Field));
       std::memcpy(bytes_.data() + position, &field, sizeof field);
       size_ = position + sizeof field;
       return position;

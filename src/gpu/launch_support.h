@@ -36,9 +36,7 @@ inline uint64_t bits_as(DType compute_type, Scalar value) {
   if (compute_type == DType::kFloat64) return std::bit_cast<uint64_t>(value.real());
   if (compute_type == DType::kFloat32)
     return std::bit_cast<uint32_t>(static_cast<float>(value.real()));
-  // C++ leaves the cast of any other real undefined. This is what x86 gives.
-  const bool is_castable = !value.is_real() || std::abs(value.real()) < 0x1p63;
-  return is_castable ? value.whole() : INT64_MIN;
+  return value.whole();
 }
 
 inline const Kernel& kernel_for(Device& device, const Variant& variant) {

@@ -90,6 +90,10 @@ Recorder::Recorder() {
 
 Recorder::~Recorder() { recorder = nullptr; }
 
+Recorder::Pause::Pause() : paused_(std::exchange(recorder, nullptr)) {}
+
+Recorder::Pause::~Pause() { recorder = paused_; }
+
 Recorder* Recorder::current() { return recorder; }
 
 Pointer Recorder::add_slot(int64_t bytes) {

@@ -58,6 +58,18 @@ class Recorder {
   Recorder(const Recorder&) = delete;
   Recorder& operator=(const Recorder&) = delete;
 
+  // While one exists, the thread's work is queued as usual.
+  class Pause {
+   public:
+    Pause();
+    ~Pause();
+    Pause(const Pause&) = delete;
+    Pause& operator=(const Pause&) = delete;
+
+   private:
+    Recorder* paused_;
+  };
+
   // Null if the thread has none.
   static Recorder* current();
 

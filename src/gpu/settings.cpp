@@ -36,6 +36,7 @@ Settings Settings::from_environment() {
   return {.check = flag("PUMICE_CHECK"),
           .validate = flag("PUMICE_VALIDATE"),
           .print_plans = flag("PUMICE_PRINT_PLANS"),
+          .tune = flag("PUMICE_TUNE"),
           .limits = std::string(variable("PUMICE_LIMITS")),
           .cache_dir = cache_folder()};
 }

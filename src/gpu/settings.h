@@ -10,6 +10,7 @@ struct Settings {
   bool check = false;               // PUMICE_CHECK
   bool validate = false;            // PUMICE_VALIDATE
   bool print_plans = false;         // PUMICE_PRINT_PLANS
+  bool tune = false;                // PUMICE_TUNE
   std::string limits;               // PUMICE_LIMITS
   std::filesystem::path cache_dir;  // PUMICE_CACHE_DIR; empty for no disk cache
 

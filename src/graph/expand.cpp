@@ -49,18 +49,10 @@ bool plan_if_empty(Call& call, const Node& node) {
 void add_node(Planning& planning, const Node& node) {
   const gpu::OperatorScope scope(node.op->name.c_str());
   Call call(planning, node);
-  const auto context = [&](const Error& error) {
-    return concat("aten.", node.op->name, " (", call.name(), "): ", error.what());
-  };
-  try {
-    if (!plan_if_empty(call, node)) node.op->plan(call);
-  } catch (const Unsupported& error) {
-    throw Unsupported(context(error));
-  } catch (const OutOfMemory&) {
-    throw;
-  } catch (const Error& error) {
-    throw Error(context(error));
-  }
+  naming_errors([&] { return concat("aten.", node.op->name, " (", call.name(), ')'); },
+                [&] {
+                  if (!plan_if_empty(call, node)) node.op->plan(call);
+                });
   planning.work.collect_launches(call.name());
 }
 

@@ -1,9 +1,8 @@
 #include "graph/plan.h"
 
-#include <future>
 #include <iomanip>
-#include <thread>
 
+#include "gpu/parallel.h"
 #include "graph/arena.h"
 #include "graph/expand.h"
 #include "graph/fuser.h"
@@ -70,19 +69,6 @@ Placement place_slots(Work& work, std::span<const int> waves, size_t inputs) {
   return {std::move(places), arena.bytes};
 }
 
-void compile_in_parallel(const Work& work) {
-  std::atomic<size_t> next = 0;
-  const auto compile_some = [&] {
-    for (size_t i = next++; i < work.tasks.size(); i = next++) work.tasks[i].launch->compile();
-  };
-  std::vector<std::future<void>> helpers;
-  const size_t threads = std::min<size_t>(std::thread::hardware_concurrency(), work.tasks.size());
-  for (size_t i = 0; i < std::max<size_t>(threads, 1); ++i) {
-    helpers.push_back(std::async(std::launch::async, compile_some));
-  }
-  for (std::future<void>& helper : helpers) helper.get();
-}
-
 std::string list_dispatches(Work& work, const gpu::Tape& tape, int64_t arena_bytes) {
   constexpr int kNameWidth = 56;
   std::ostringstream text;
@@ -115,7 +101,7 @@ Plan::Plan(gpu::Device& device, const Graph& graph, std::span<const View> inputs
   const std::vector<int> waves = number_waves(work);
   const Placement placement = place_slots(work, waves, inputs.size());
   arena_bytes_ = placement.arena_bytes;
-  compile_in_parallel(work);
+  in_parallel(work.tasks.size(), [&](size_t i) { work.tasks[i].launch->compile(); });
   for (size_t i = 0; i < work.tasks.size(); ++i) {
     work.tasks[i].launch->append_to(tape_, placement.places, i > 0 && waves[i] != waves[i - 1]);
   }

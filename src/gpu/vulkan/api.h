@@ -52,6 +52,7 @@
   X(GetBufferDeviceAddress) \
   X(GetDeviceQueue) \
   X(GetPipelineCacheData) \
+  X(GetPipelineExecutableStatisticsKHR) \
   X(GetQueryPoolResults) \
   X(GetSemaphoreCounterValue) \
   X(QueueSubmit) \

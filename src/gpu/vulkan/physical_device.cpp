@@ -89,15 +89,18 @@ int64_t largest_local_heap(VkPhysicalDevice device) {
   return static_cast<int64_t>(largest);
 }
 
-// Takes the first family that computes. Returns whether there is one.
+// Returns whether any family computes. One that cannot draw is better, since NVIDIA's driver gives
+// its workgroups half as much shared memory again.
 bool choose_queue(PhysicalDevice& device) {
   const auto families = enumerate<VkQueueFamilyProperties>("", [&](auto count, auto items) {
     instance().call.GetPhysicalDeviceQueueFamilyProperties(device.handle, count, items);
     return VK_SUCCESS;
   });
-  const auto family = std::ranges::find_if(
-      families, [](const auto& one) { return (one.queueFlags & VK_QUEUE_COMPUTE_BIT) != 0; });
-  if (family == families.end()) return false;
+  const auto family = std::ranges::max_element(families, {}, [](const auto& one) {
+    return std::tuple((one.queueFlags & VK_QUEUE_COMPUTE_BIT) != 0, one.timestampValidBits > 0,
+                      (one.queueFlags & VK_QUEUE_GRAPHICS_BIT) == 0);
+  });
+  if (family == families.end() || (family->queueFlags & VK_QUEUE_COMPUTE_BIT) == 0) return false;
   device.queue_family = static_cast<uint32_t>(family - families.begin());
   device.info.capabilities.timestamps = family->timestampValidBits > 0;
   return true;
@@ -136,6 +139,7 @@ void enable_optional(const Features& offered, Features& enabled) {
   enabled.matrix.cooperativeMatrix = offered.matrix.cooperativeMatrix;
   enabled.matrix2 = offered.matrix2;
   enabled.bfloat16 = offered.bfloat16;
+  enabled.statistics.pipelineExecutableInfo = offered.statistics.pipelineExecutableInfo;
 }
 
 void find_limits(PhysicalDevice& device, const Properties& properties) {
@@ -266,7 +270,7 @@ void find_matrix_units(PhysicalDevice& device) {
 }
 
 void choose_extensions(PhysicalDevice& device, const Extensions& offered) {
-  for (const char* name : {kPortabilitySubset, VK_EXT_SHADER_ATOMIC_FLOAT_EXTENSION_NAME}) {
+  for (const char* name : {kPortabilitySubset, VK_EXT_SHADER_ATOMIC_FLOAT_EXTENSION_NAME, VK_KHR_PIPELINE_EXECUTABLE_PROPERTIES_EXTENSION_NAME}) {
     if (offered.has(name)) device.extensions.push_back(name);
   }
   if (!device.has_vulkan13() || !offered.has(VK_KHR_COOPERATIVE_MATRIX_EXTENSION_NAME)) return;
@@ -325,6 +329,9 @@ VkPhysicalDeviceFeatures2* PhysicalDevice::link(Features& chained) const {
   if (enables(VK_KHR_COOPERATIVE_MATRIX_EXTENSION_NAME)) prepend(chained.core, chained.matrix);
   if (enables(VK_NV_COOPERATIVE_MATRIX_2_EXTENSION_NAME)) prepend(chained.core, chained.matrix2);
   if (enables(VK_KHR_SHADER_BFLOAT16_EXTENSION_NAME)) prepend(chained.core, chained.bfloat16);
+  if (enables(VK_KHR_PIPELINE_EXECUTABLE_PROPERTIES_EXTENSION_NAME)) {
+    prepend(chained.core, chained.statistics);
+  }
   return &chained.core;
 }
 

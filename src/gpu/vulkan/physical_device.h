@@ -23,6 +23,8 @@ struct Features {
       VK_STRUCTURE_TYPE_PHYSICAL_DEVICE_COOPERATIVE_MATRIX_2_FEATURES_NV};
   VkPhysicalDeviceShaderBfloat16FeaturesKHR bfloat16{
       VK_STRUCTURE_TYPE_PHYSICAL_DEVICE_SHADER_BFLOAT16_FEATURES_KHR};
+  VkPhysicalDevicePipelineExecutablePropertiesFeaturesKHR statistics{
+      VK_STRUCTURE_TYPE_PHYSICAL_DEVICE_PIPELINE_EXECUTABLE_PROPERTIES_FEATURES_KHR};
 };
 
 struct PhysicalDevice {
@@ -35,6 +37,7 @@ struct PhysicalDevice {
   Features features;                    // to enable
 
   bool has_vulkan13() const { return properties.apiVersion >= VK_API_VERSION_1_3; }
+  bool has_statistics() const { return features.statistics.pipelineExecutableInfo != VK_FALSE; }
 
   // Links the structures of `chained` that this device understands, and returns the first.
   VkPhysicalDeviceFeatures2* link(Features& chained) const;

@@ -1,5 +1,8 @@
 #include "gpu/vulkan/pipeline.h"
 
+#include <algorithm>
+#include <cctype>
+
 #include "gpu/error.h"
 
 namespace pumice::gpu::vulkan {
@@ -35,6 +38,19 @@ std::string saved_data(const Context& context, VkPipelineCache cache) {
   return data;
 }
 
+// The names are each driver's own. These are NVIDIA's, AMD's and Mesa's.
+void note_statistic(Resources& resources, std::string name, uint32_t value) {
+  std::ranges::transform(name, name.begin(), [](unsigned char c) { return std::tolower(c); });
+  const auto mentions = [&](const char* word) { return name.find(word) != std::string::npos; };
+  if (name == "register count" || name == "vgprs" || name == "numusedvgprs") {
+    resources.registers = value;
+  } else if (name == "shared memory size" || name == "lds size" || name == "ldsusagesizeinbytes") {
+    resources.shared_bytes = value;
+  } else if (name == "local memory size" || mentions("scratch") || name == "spill count") {
+    resources.spills |= value > 0;
+  }
+}
+
 }  // namespace
 
 Pipeline::Pipeline(const Context& context, std::span<const uint32_t> spirv, bool uses_subgroups,
@@ -65,7 +81,10 @@ Pipeline::Pipeline(const Context& context, std::span<const uint32_t> spirv, bool
     stage.flags = VK_PIPELINE_SHADER_STAGE_CREATE_REQUIRE_FULL_SUBGROUPS_BIT;
     if (context.physical.sets_subgroup_size) stage.pNext = &subgroup;
   }
+  VkPipelineCreateFlags flags = 0;
+  if (context.physical.has_statistics()) flags = VK_PIPELINE_CREATE_CAPTURE_STATISTICS_BIT_KHR;
   const VkComputePipelineCreateInfo info{.sType = VK_STRUCTURE_TYPE_COMPUTE_PIPELINE_CREATE_INFO,
+                                         .flags = flags,
                                          .stage = stage,
                                          .layout = context.pipeline_layout};
   check(call.CreateComputePipelines(context.device, made.cache, 1, &info, nullptr, &handle_),
@@ -74,6 +93,26 @@ Pipeline::Pipeline(const Context& context, std::span<const uint32_t> spirv, bool
 }
 
 Pipeline::~Pipeline() { context_.call.DestroyPipeline(context_.device, handle_, nullptr); }
+
+Resources Pipeline::resources() const {
+  Resources resources;
+  if (!context_.physical.has_statistics()) return resources;
+  const VkPipelineExecutableInfoKHR kernel{.sType = VK_STRUCTURE_TYPE_PIPELINE_EXECUTABLE_INFO_KHR,
+                                           .pipeline = handle_};
+  const auto statistics = enumerate<VkPipelineExecutableStatisticKHR>(
+      "reading a kernel's statistics",
+      [&](auto count, auto items) {
+        return context_.call.GetPipelineExecutableStatisticsKHR(context_.device, &kernel, count,
+                                                                items);
+      },
+      {VK_STRUCTURE_TYPE_PIPELINE_EXECUTABLE_STATISTIC_KHR});
+  for (const VkPipelineExecutableStatisticKHR& statistic : statistics) {
+    if (statistic.format != VK_PIPELINE_EXECUTABLE_STATISTIC_FORMAT_UINT64_KHR) continue;
+    // NVIDIA's driver leaves rubbish in the upper half of one.
+    note_statistic(resources, statistic.name, static_cast<uint32_t>(statistic.value.u64));
+  }
+  return resources;
+}
 
 std::string driver_identity(const Context& context) {
   const VkPhysicalDeviceProperties& properties = context.physical.properties;

@@ -19,6 +19,7 @@ class Pipeline {
   Pipeline& operator=(const Pipeline&) = delete;
 
   VkPipeline handle() const { return handle_; }
+  Resources resources() const;
 
  private:
   const Context& context_;
