@@ -24,4 +24,6 @@ def remove_program(number: int, /) -> None: ...
 def check_archive(path: bytes, /) -> None: ...
 
 MAX_DEVICES: int
+MOST_RANK: int
 OPERATOR_SET: int
+WIDEST_HEAD: int

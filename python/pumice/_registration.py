@@ -93,7 +93,7 @@ def _take_vulkan_graphs_from_inductor() -> None:
         from pumice._graph.compile import backend, is_for_vulkan
 
         if is_for_vulkan(module, inputs):
-            return backend(module, inputs)
+            return backend(module, inputs, options=self.config)
         return compile_with_inductor(self, module, inputs, **options)
 
     setattr(torch._TorchCompileInductorWrapper, "__call__", choose)  # noqa: B010

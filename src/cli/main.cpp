@@ -74,6 +74,7 @@ Array load_input(const fs::path& path, const TensorInfo& wanted) {
 void print_time(const Device& device, const Model& model, const std::vector<Tensor>& inputs) {
   constexpr int kBatches = 7;
   constexpr double kBatchSeconds = 0.02;
+  constexpr double kWarmUpSeconds = 0.4;
   const auto seconds_each = [&](int runs) {
     device.synchronize();
     const auto start = std::chrono::steady_clock::now();
@@ -87,6 +88,8 @@ void print_time(const Device& device, const Model& model, const std::vector<Tens
     std::ranges::sort(times);
     return times[kBatches / 2];
   };
+  // An idle GPU is slow to raise its clock.
+  for (double warmed = 0; warmed < kWarmUpSeconds;) warmed += seconds_each(1);
   const double alone = median(1);
   const double queued = median(std::max(static_cast<int>(kBatchSeconds / alone), 1));
   std::printf("%.4f ms a run when queued, %.4f ms when each is waited for\n", queued * 1e3,

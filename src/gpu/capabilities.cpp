@@ -28,6 +28,7 @@ constexpr auto kFeatures = std::to_array<Feature>({
     {"int64_atomics", &Capabilities::int64_atomics},
     {"cooperative_matrix", &Capabilities::cooperative_matrix},
     {"cooperative_matrix2", &Capabilities::cooperative_matrix2},
+    {"fragment_layout", &Capabilities::fragment_layout},
     {"overlap", &Capabilities::overlap},
 });
 

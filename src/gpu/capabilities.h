@@ -39,6 +39,7 @@ struct Capabilities {
   bool int64_atomics = false;
   bool cooperative_matrix = false;
   bool cooperative_matrix2 = false;
+  bool fragment_layout = true;  // kernels may rely on one that trying has shown
   bool timestamps = false;
   bool overlap = true;  // independent dispatches may run at once
 

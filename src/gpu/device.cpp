@@ -10,9 +10,9 @@
 #include "gpu/process.h"
 #include "gpu/settings.h"
 #include "gpu/shader_sources.h"
-#include "gpu/vulkan/pipeline.h"
 #include "gpu/vulkan/block.h"
 #include "gpu/vulkan/context.h"
+#include "gpu/vulkan/pipeline.h"
 
 namespace pumice::gpu {
 namespace {

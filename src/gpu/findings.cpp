@@ -22,7 +22,7 @@ Question& Question::about(std::span<const int64_t> numbers) {
 }
 
 Findings::Findings(const std::filesystem::path& folder, const std::string& identity)
-    : disk_(folder), key_("findings " + identity) {
+    : disk_(folder), key_("findings " + identity), identity_(Question(identity).hash()) {
   load();
 }
 

@@ -35,6 +35,8 @@ class Findings {
   // Only those with the same `identity` share their answers.
   Findings(const std::filesystem::path& folder, const std::string& identity);
 
+  uint64_t identity() const { return identity_; }
+
   std::optional<Answer> find(Question question) const;
   void keep(Question question, Answer answer);
 
@@ -43,6 +45,7 @@ class Findings {
 
   DiskCache disk_;
   std::string key_;
+  uint64_t identity_;
   mutable std::mutex mutex_;
   std::map<uint64_t, Answer> answers_;
 };

@@ -52,10 +52,23 @@ const Kernel& KernelCache::get(const Variant& variant) {
   const size_t hash = hash_of(variant);
   std::unique_lock lock(mutex_);
   if (const Kernel* kernel = find(variant, hash)) return *kernel;
-  lock.unlock();
-  Kernel built = build(variant);
-  lock.lock();
+  has_built_.wait(lock, [&] { return !building_.contains(hash); });
   if (const Kernel* kernel = find(variant, hash)) return *kernel;
+  building_.insert(hash);
+  const auto end_building = [&] {
+    lock.lock();
+    building_.erase(hash);
+    has_built_.notify_all();
+  };
+  lock.unlock();
+  Kernel built;
+  try {
+    built = build(variant);
+  } catch (...) {
+    end_building();
+    throw;
+  }
+  end_building();
   return kernels_.emplace(hash, std::move(built))->second;
 }
 

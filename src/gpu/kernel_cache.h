@@ -1,10 +1,12 @@
 // A device's compiled kernels. Each is built on first use, from the disk cache where possible.
 #pragma once
 
+#include <condition_variable>
 #include <memory>
 #include <mutex>
 #include <string>
 #include <unordered_map>
+#include <unordered_set>
 #include <vector>
 
 #include "gpu/capabilities.h"
@@ -28,7 +30,8 @@ class KernelCache {
   KernelCache(const vulkan::Context& context, const Capabilities& capabilities, FaultLog& faults)
       : context_(context), capabilities_(capabilities), faults_(faults) {}
 
-  // A hit allocates nothing. A miss compiles without holding the lock.
+  // A hit allocates nothing. A miss compiles without holding the lock, and only once however many
+  // threads want the kernel.
   const Kernel& get(const Variant& variant);
 
   size_t size() const;
@@ -42,6 +45,8 @@ class KernelCache {
   FaultLog& faults_;
   mutable std::mutex mutex_;
   std::unordered_multimap<size_t, Kernel> kernels_;
+  std::unordered_set<size_t> building_;
+  std::condition_variable has_built_;
 };
 
 }  // namespace pumice::gpu

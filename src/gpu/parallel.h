@@ -1,4 +1,4 @@
-// Spreads slow work, such as compiling kernels, over the processor's cores.
+// Spreads the compiling of kernels over the processor's cores.
 #pragma once
 
 #include <algorithm>
@@ -7,14 +7,18 @@
 #include <thread>
 #include <vector>
 
-namespace pumice {
+#include "gpu/device.h"
 
-// Calls `work` with each number below `count`, on other threads. Rethrows the first error.
-template <class Work>
-void in_parallel(size_t count, Work work) {
+namespace pumice::gpu {
+
+// Calls `compile` with each number below `count`, on other threads. Rethrows the first error.
+// The device finishes its work first, for the reason given in docs/architecture.md.
+template <class Compile>
+void compile_in_parallel(Device& device, size_t count, Compile compile) {
+  device.stream().wait(device.stream().last());
   std::atomic<size_t> next = 0;
   const auto do_some = [&] {
-    for (size_t i = next++; i < count; i = next++) work(i);
+    for (size_t i = next++; i < count; i = next++) compile(i);
   };
   std::vector<std::future<void>> helpers(
       std::min<size_t>(std::max(std::thread::hardware_concurrency(), 1U), count));
@@ -22,4 +26,4 @@ void in_parallel(size_t count, Work work) {
   for (std::future<void>& helper : helpers) helper.get();
 }
 
-}  // namespace pumice
+}  // namespace pumice::gpu

@@ -185,9 +185,7 @@ class Joining : Pass {
     for (const View& view : part.loads()) {
       // The chain's own store may have changed an input since it was loaded.
       const int slot = view.data.slot();
-      const bool is_written = std::ranges::any_of(
-          graph_.users(slot), [&](int user) { return touches(work_.tasks[user], slot, true); });
-      if (work_.slot(slot).role == Slot::Role::kInput && is_written) return;
+      if (work_.slot(slot).role == Slot::Role::kInput && graph_.is_written(slot)) return;
     }
     std::optional<Chain> repeated = part.reindexed(*stored, source.view);
     if (!repeated) return;
@@ -257,11 +255,12 @@ class Attaching : Pass {
     Task& producer = work_.tasks[source.task];
     if (!producer.launch || !work_.fills_slot(source.view)) return false;
     const std::optional<size_t> access = fusable_access(*producer.launch, source.view);
+    if (!access) return false;
     Chain chain = *work_.tasks[task].chain;
     if (!is_private_to(source.view.data.slot(), source.task, task)) {
       chain.store(chain.load(source.view), source.view);
     }
-    if (!access || chain.count_views() > Chain::kMaxViews || stores_stray(chain, source.view) ||
+    if (chain.count_views() > Chain::kMaxViews || stores_stray(chain, source.view) ||
         !are_apart(producer, work_.tasks[task], source.view) ||
         !ops::can_hold(*producer.launch, chain) || graph_.has_detour(source.task, task, newest_)) {
       return false;

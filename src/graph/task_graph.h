@@ -14,6 +14,8 @@ class TaskGraph {
 
   const std::set<int>& users(int slot) const { return users_[slot]; }
 
+  bool is_written(int slot) const { return !writers_[slot].empty(); }
+
   // The one task that writes a slot, or -1.
   int sole_writer(int slot) const;
 

@@ -10,7 +10,9 @@
 #include "aten/core/programs.h"
 #include "gpu/process.h"
 #include "graph/files/archive.h"
+#include "graph/limits.h"
 #include "graph/operators/table.h"
+#include "ops/attention/attention.h"
 #include "pumice/libtorch.h"
 
 namespace pumice {
@@ -95,6 +97,8 @@ PYBIND11_MODULE(_C, module) {
   module.def("remove_program", aten::remove_program);
   module.def("check_archive",
              [](const std::string& path) { graph::Archive(graph::Source::of_file(path)); });
+  module.attr("WIDEST_HEAD") = ops::kWidestHead;
+  module.attr("MOST_RANK") = graph::kMostRank;
   module.attr("OPERATOR_SET") = graph::kOperatorSet;
   module.attr("MAX_DEVICES") = gpu::Device::kMaxDevices;
 }

@@ -26,7 +26,8 @@ resizing.keep_whole()
 class _Rewriter:
     """Makes the graph that calls the engine for each part, and the dispatcher for the rest."""
 
-    def __init__(self, module: GraphModule, visible_outputs: int | None) -> None:
+    def __init__(self, module: GraphModule, visible_outputs: int | None, tunes: bool) -> None:
+        self.tunes = tunes
         self.partition = Partition(module.graph)
         self.places = {node: place for place, node in enumerate(module.graph.nodes)}
         self.graph = Graph()
@@ -95,22 +96,24 @@ class _Rewriter:
             else self.graph.call_function(aten.sym_size.int, (self._copy(source), dim))
             for source, dim in map(self.partition.sources.__getitem__, symbols)
         ]
-        runner = Runner(part.device.index, symbols, inputs, nodes, outputs)
+        runner = Runner(part.device.index, symbols, inputs, nodes, outputs, self.tunes)
         results = self.graph.call_function(runner, ([*map(self._copy, inputs)], sizes))
         for place, node in enumerate(outputs):
             self.copies[node] = self.graph.call_function(operator.getitem, (results, place))
 
 
-def _compile_traced(module: GraphModule, inputs: Sequence[Any], saves: bool = False) -> Any:
+def _compile_traced(
+    module: GraphModule, inputs: Sequence[Any], tunes: bool, saves: bool = False
+) -> Any:
     """With `saves`, the outputs after the visible ones are kept for the backward pass."""
     context = TracingContext.try_get()
     visible = context.fw_metadata.num_forward if saves and context and context.fw_metadata else None
-    return make_boxed_func(GraphModule(module, _Rewriter(module, visible).graph).forward)
+    return make_boxed_func(GraphModule(module, _Rewriter(module, visible, tunes).graph).forward)
 
 
-def _compile_backward(module: GraphModule, inputs: Sequence[Any]) -> Any:
+def _compile_backward(module: GraphModule, inputs: Sequence[Any], tunes: bool) -> Any:
     layouts.restore_saved(module)
-    return _compile_traced(module, inputs)
+    return _compile_traced(module, inputs, tunes)
 
 
 def _split_passes(joint: GraphModule, inputs: Any, **options: Any) -> Any:
@@ -132,18 +135,21 @@ def is_for_vulkan(module: GraphModule, inputs: Sequence[Any]) -> bool:
 
 
 def backend(module: GraphModule, inputs: Sequence[Any], **settings: Any) -> Callable[..., Any]:
-    """`settings` are torch.compile's `mode` and `options`, which only Inductor has a use for."""
+    """`settings` are torch.compile's `mode` and `options`, of which only autotuning counts."""
     if not is_for_vulkan(module, inputs):
         inductor = torch._TorchCompileInductorWrapper(
             settings.get("mode"), settings.get("options"), None
         )
         compiled: Callable[..., Any] = inductor(module, inputs)
         return compiled
+    tunes = str(settings.get("mode")).startswith("max-autotune") or bool(
+        (settings.get("options") or {}).get("max_autotune")
+    )
     return aot_autograd(
-        fw_compiler=partial(_compile_traced, saves=True),
-        bw_compiler=_compile_backward,
+        fw_compiler=partial(_compile_traced, tunes=tunes, saves=True),
+        bw_compiler=partial(_compile_backward, tunes=tunes),
         partition_fn=_split_passes,
-        inference_compiler=_compile_traced,
+        inference_compiler=partial(_compile_traced, tunes=tunes),
         decompositions=decompositions.for_compile(),
         keep_inference_input_mutations=True,
     )(module, inputs)

@@ -15,10 +15,10 @@ from torch._decomp import get_decompositions
 from torch._ops import OperatorBase
 from torch._prims_common import ELEMENTWISE_TYPE_PROMOTION_KIND, elementwise_dtypes
 
+from pumice import _C
 from pumice._graph.operators import COMPILED, EXPORTED, aten
 
 Rule = Callable[..., Any]
-WIDEST_HEAD = 256
 _RULES: dict[OperatorBase, Rule] = {}
 _EXPORT_RULES: dict[OperatorBase, Rule] = {}
 
@@ -158,7 +158,7 @@ def _attention(
         and query.dtype != torch.float64
         and query.shape[shared] == key.shape[shared]
         and key.shape[:-1] == value.shape[:-1]
-        and max(key.shape[-1], value.shape[-1]) <= WIDEST_HEAD
+        and max(key.shape[-1], value.shape[-1]) <= _C.WIDEST_HEAD
     ):
         return NotImplemented
     return aten._scaled_dot_product_attention_math(

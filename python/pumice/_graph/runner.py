@@ -32,6 +32,7 @@ class Runner:
     inputs: list[Node]
     nodes: list[Node]
     outputs: dict[Node, list[int] | None]
+    tunes: bool
 
     def __post_init__(self) -> None:
         self.__name__ = "run_on_engine"  # for FX's generated code
@@ -48,7 +49,9 @@ class Runner:
     def __call__(self, inputs: list[torch.Tensor], sizes: list[int]) -> list[torch.Tensor]:
         if self._number is not None:
             try:
-                results: list[torch.Tensor] = _run_graph(self._number, self.device, inputs, sizes)
+                results: list[torch.Tensor] = _run_graph(
+                    self._number, self.device, inputs, sizes, self.tunes
+                )
                 return results
             except NotImplementedError as reason:
                 self._give_up(reason)

@@ -6,9 +6,11 @@
 
 #include "aten/core/devices.h"
 #include "aten/core/generator.h"
+#include "aten/core/precision.h"
 #include "aten/core/tensors.h"
 #include "graph/files/traced.h"
 #include "graph/program.h"
+#include "ops/matrix/policy.h"
 
 namespace pumice::aten {
 namespace {
@@ -62,7 +64,8 @@ std::vector<Tensor> run_program(graph::Program& program, int index, at::TensorLi
 // NotImplementedError means that nothing was written, and that the caller may run the graph
 // eagerly.
 std::vector<Tensor> run_graph(int64_t number, int64_t device, at::TensorList inputs,
-                              IntArrayRef symbols) {
+                              IntArrayRef symbols, bool tunes) {
+  const ops::MatrixPolicyScope policy({allows_less_precise_matmul(), tunes});
   try {
     return run_program(*find_program(number), static_cast<int>(device), inputs, symbols);
   } catch (const OutOfMemory& error) {
@@ -87,8 +90,9 @@ void remove_program(int64_t number) {
 }
 
 TORCH_LIBRARY(pumice, library) {
-  library.def("run_graph(int graph, int device, Tensor[] inputs, int[] symbols) -> Tensor[]",
-              torch::dispatch(c10::DispatchKey::CompositeExplicitAutograd, run_graph));
+  library.def(
+      "run_graph(int graph, int device, Tensor[] inputs, int[] symbols, bool tunes) -> Tensor[]",
+      torch::dispatch(c10::DispatchKey::CompositeExplicitAutograd, run_graph));
   // It runs only inside graphs whose gradients and versions AOTAutograd looks after.
   library.impl("run_graph",
                torch::dispatch(c10::DispatchKey::Autograd, torch::CppFunction::makeFallthrough()));

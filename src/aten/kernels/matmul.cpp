@@ -14,8 +14,10 @@
 #include <ATen/ops/gelu.h>
 #include <ATen/ops/mm_meta.h>
 
+#include "aten/core/precision.h"
 #include "aten/core/structured.h"
 #include "ops/elementwise/elementwise.h"
+#include "ops/matrix/policy.h"
 
 namespace pumice::aten {
 namespace {
@@ -28,6 +30,7 @@ void multiply(const Tensor& a, const Tensor& b, const Tensor& out, const ops::Ep
   const bool is_narrow_float = at::isFloatingType(type) && a.itemsize() == 1;
   TORCH_CHECK_NOT_IMPLEMENTED(type != at::kBool && !is_narrow_float,
                               "\"addmm_vulkan\" not implemented for '", type, "'");
+  const ops::MatrixPolicyScope policy({type == at::kFloat && allows_less_precise_matmul()});
   ops::matmul(gpu_of(out), view_of(a), view_of(b), view_of(out), epilogue);
 }
 
@@ -178,18 +181,6 @@ Tensor int_mm(const Tensor& a, const Tensor& b) {
   return int_mm_out(a, b, out);
 }
 
-// In float32, so that a sum neither overflows nor is rounded before it is scaled.
-Tensor weight_int8pack_mm(const Tensor& input, const Tensor& weight, const Tensor& scales) {
-  TORCH_CHECK(input.is_floating_point() && input.dim() == 2,
-              "_weight_int8pack_mm: expect A to be a 2D floating-point tensor.");
-  TORCH_CHECK(weight.dtype() == at::kChar && weight.dim() == 2,
-              "_weight_int8pack_mm: expect B to be a 2D int8 tensor.");
-  TORCH_CHECK(scales.dim() == 1 && scales.size(0) == weight.size(0),
-              "_weight_int8pack_mm: expect scales to be 1d tensor with size ", weight.size(0));
-  const at::ScalarType wide = at::promoteTypes(input.scalar_type(), at::kFloat);
-  return input.to(wide).mm(weight.to(wide).t()).mul_(scales).to(input.scalar_type());
-}
-
 }  // namespace
 
 TORCH_LIBRARY_IMPL(aten, PrivateUse1, library) {
@@ -211,7 +202,6 @@ TORCH_LIBRARY_IMPL(aten, PrivateUse1, library) {
   add_kernel(library, "addr.out", aten::addr_out);
   add_kernel(library, "_int_mm", int_mm);
   add_kernel(library, "_int_mm.out", int_mm_out);
-  add_kernel(library, "_weight_int8pack_mm", weight_int8pack_mm);
   add_kernel(library, "addbmm", addbmm);
   add_kernel(library, "addbmm.out", addbmm_out);
   add_kernel(library, "addbmm_", addbmm_);

@@ -83,4 +83,13 @@ push;
 index_t group_index() { return index_t(push.first_group) + gl_WorkGroupID.x; }
 index_t thread_index() { return group_index() * THREADS + gl_LocalInvocationID.x; }
 
+// The thread's number in its workgroup, such that a subgroup's are consecutive.
+uint local_index() {
+#if SUBGROUP_SIZE
+  return gl_SubgroupID * SUBGROUP_SIZE + gl_SubgroupInvocationID;
+#else
+  return gl_LocalInvocationID.x;
+#endif
+}
+
 #include "gpu/glsl/memory.glsl"

@@ -208,13 +208,14 @@ std::optional<MatrixShape> find_matrix_shape(VkPhysicalDevice device, VkComponen
                                                                                items);
       },
       {VK_STRUCTURE_TYPE_COOPERATIVE_MATRIX_PROPERTIES_KHR});
-  constexpr uint32_t kLargestSide = 16;  // the smallest tiles of the matrix engine
+  const auto divides_tiles = [](uint32_t side) { return side == 8 || side == 16; };
   std::optional<MatrixShape> best;
   for (const VkCooperativeMatrixPropertiesKHR& shape : shapes) {
     const bool fits = shape.scope == VK_SCOPE_SUBGROUP_KHR && shape.AType == type &&
                       shape.BType == type && shape.CType == VK_COMPONENT_TYPE_FLOAT32_KHR &&
                       shape.ResultType == VK_COMPONENT_TYPE_FLOAT32_KHR &&
-                      std::max({shape.MSize, shape.NSize, shape.KSize}) <= kLargestSide;
+                      divides_tiles(shape.MSize) && divides_tiles(shape.NSize) &&
+                      divides_tiles(shape.KSize);
     const int64_t volume = int64_t{shape.MSize} * shape.NSize * shape.KSize;
     if (fits && (!best || volume > best->rows * best->columns * best->depth)) {
       best = MatrixShape{shape.MSize, shape.NSize, shape.KSize};
@@ -270,7 +271,8 @@ void find_matrix_units(PhysicalDevice& device) {
 }
 
 void choose_extensions(PhysicalDevice& device, const Extensions& offered) {
-  for (const char* name : {kPortabilitySubset, VK_EXT_SHADER_ATOMIC_FLOAT_EXTENSION_NAME, VK_KHR_PIPELINE_EXECUTABLE_PROPERTIES_EXTENSION_NAME}) {
+  for (const char* name : {kPortabilitySubset, VK_EXT_SHADER_ATOMIC_FLOAT_EXTENSION_NAME,
+                           VK_KHR_PIPELINE_EXECUTABLE_PROPERTIES_EXTENSION_NAME}) {
     if (offered.has(name)) device.extensions.push_back(name);
   }
   if (!device.has_vulkan13() || !offered.has(VK_KHR_COOPERATIVE_MATRIX_EXTENSION_NAME)) return;

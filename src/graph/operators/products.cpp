@@ -5,6 +5,7 @@
 #include "graph/operators/table.h"
 #include "ops/attention/attention.h"
 #include "ops/matrix/matmul.h"
+#include "ops/matrix/quantized.h"
 
 namespace pumice::graph {
 namespace {
@@ -25,6 +26,24 @@ void multiply(Call& call, Call::Key left, Call::Key right, const ops::Epilogue& 
 
 ops::Epilogue addend_of(const Call& call) {
   return {call.first(), call.scalar("alpha"), call.scalar("beta")};
+}
+
+void linear_int8(Call& call) {
+  ops::linear_int8(call.device(), call.first(), call.tensor("mat2"), call.tensor("scales"),
+                   call.result());
+}
+
+void pack_int4(Call& call) {
+  const View packed = call.result();
+  call.expect(packed.dtype == DType::kInt32 &&
+                  packed.sizes == ops::int4_packed_sizes(call.first(), call.integer("innerKTiles")),
+              "its result does not fit");
+  ops::pack_int4(call.device(), call.first(), packed);
+}
+
+void linear_int4(Call& call) {
+  ops::linear_int4(call.device(), call.first(), call.tensor("mat2"), call.integer("qGroupSize"),
+                   call.tensor("qScaleAndZeros"), call.result());
 }
 
 View heads_of(const View& view) { return view.rank() == 3 ? view.unsqueezed(0) : view; }
@@ -87,6 +106,9 @@ void add_products(Operators& table) {
   table.add("mm bmm", [](Call& call) { multiply(call, "self", "mat2"); });
   table.add("addmm", [](Call& call) { multiply(call, "mat1", "mat2", addend_of(call)); });
   table.add("baddbmm", [](Call& call) { multiply(call, "batch1", "batch2", addend_of(call)); });
+  table.add("_weight_int8pack_mm", linear_int8);
+  table.add("_convert_weight_to_int4pack", pack_int4);
+  table.add("_weight_int4pack_mm", linear_int4);
   table.add("scaled_dot_product_attention", attend);
   table.add("_scaled_dot_product_fused_attention_overrideable", attend, kNotExported);
   table.add("_scaled_dot_product_fused_attention_overrideable_backward", attend_backward,

@@ -2,7 +2,7 @@
 #include "graph/operators/views.h"
 
 #include "graph/operators/table.h"
-#include "ops/convolution/dimensions.h"
+#include "ops/core/dimensions.h"
 
 namespace pumice::graph {
 namespace {

@@ -4,9 +4,9 @@
 #include <numeric>
 
 #include "ops/convolution/depthwise.h"
-#include "ops/convolution/dimensions.h"
 #include "ops/convolution/images.h"
 #include "ops/convolution/windows.h"
+#include "ops/core/dimensions.h"
 #include "ops/elementwise/elementwise.h"
 
 namespace pumice::ops {

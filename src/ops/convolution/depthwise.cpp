@@ -3,7 +3,7 @@
 #include <bit>
 
 #include "gpu/arithmetic.h"
-#include "ops/convolution/dimensions.h"
+#include "ops/core/dimensions.h"
 #include "ops/elementwise/elementwise.h"
 #include "ops/matrix/output.h"
 

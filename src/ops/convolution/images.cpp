@@ -3,7 +3,7 @@
 #include <numeric>
 
 #include "gpu/arithmetic.h"
-#include "ops/convolution/dimensions.h"
+#include "ops/core/dimensions.h"
 #include "ops/matrix/factor.h"
 
 namespace pumice::ops {

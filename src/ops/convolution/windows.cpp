@@ -1,6 +1,6 @@
 #include "ops/convolution/windows.h"
 
-#include "ops/convolution/dimensions.h"
+#include "ops/core/dimensions.h"
 #include "ops/elementwise/elementwise.h"
 #include "ops/matrix/product.h"
 

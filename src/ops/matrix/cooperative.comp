@@ -1,117 +1,172 @@
 // The matrix engine on VK_KHR_cooperative_matrix. A workgroup makes a tile, and a subgroup
 // PART_ROWS by PART_COLUMNS of it, as fragments of the shape that the device's matrix units take.
+// Subgroups in different LAYERS make the same part, each from its own share of the depth.
 #include "ops/matrix/matrix_units.glsl"
 
 #include "ops/matrix/epilogue.glsl"
 #include "ops/matrix/factors.glsl"
 
-#define FragmentA coopmat<Element, gl_ScopeSubgroup, FRAGMENT_ROWS, FRAGMENT_DEPTH, gl_MatrixUseA>
-#define FragmentB \
-  coopmat<Element, gl_ScopeSubgroup, FRAGMENT_DEPTH, FRAGMENT_COLUMNS, gl_MatrixUseB>
-#define Sums \
-  coopmat<float, gl_ScopeSubgroup, FRAGMENT_ROWS, FRAGMENT_COLUMNS, gl_MatrixUseAccumulator>
-
 const uint FRAGMENTS_DOWN = PART_ROWS / FRAGMENT_ROWS;
 const uint FRAGMENTS_ACROSS = PART_COLUMNS / FRAGMENT_COLUMNS;
+const uint STEPS = TILE_DEPTH / LAYERS / FRAGMENT_DEPTH;
+const uint PARTS = THREADS / SUBGROUP_SIZE / LAYERS;
 
-// Shared memory keeps a tile's runs the way they were fetched. Pitches count runs, and are odd so
-// that a fragment's rows fall in different banks.
+// A cell of shared memory holds a run, in 16 bits. float32 is kept IN_PAIRS of bfloat16: its high
+// bits in one plane of cells, and what they leave over in a second.
+#if IN_PAIRS
+#define Cell uvec2
+#else
+#define Cell uvec4
+#endif
+const uint PLANES = 1 + IN_PAIRS;
+const uint CELL_WORDS = RUN / 2;
+
+// Tiles keep their runs the way they were fetched. Pitches count cells, and are an odd multiple of
+// 16 bytes so that a fragment's rows fall in different banks.
 const bool A_IS_BY_DEPTH = a_FETCH == RUNS_ALONG_LINES;
 const bool B_IS_BY_DEPTH = b_FETCH == RUNS_ALONG_LINES;
-const uint A_PITCH = (A_IS_BY_DEPTH ? TILE_ROWS : TILE_DEPTH) / RUN + 1;
-const uint B_PITCH = (B_IS_BY_DEPTH ? TILE_COLUMNS : TILE_DEPTH) / RUN + 1;
-const uint A_RUNS = A_PITCH * (A_IS_BY_DEPTH ? TILE_DEPTH : TILE_ROWS);
-const uint B_RUNS = B_PITCH * (B_IS_BY_DEPTH ? TILE_DEPTH : TILE_COLUMNS);
-const int A_LAYOUT =
-    A_IS_BY_DEPTH ? gl_CooperativeMatrixLayoutColumnMajor : gl_CooperativeMatrixLayoutRowMajor;
-const int B_LAYOUT =
-    B_IS_BY_DEPTH ? gl_CooperativeMatrixLayoutRowMajor : gl_CooperativeMatrixLayoutColumnMajor;
+const uint A_PITCH = ((A_IS_BY_DEPTH ? TILE_ROWS : TILE_DEPTH) + 8) / RUN;
+const uint B_PITCH = ((B_IS_BY_DEPTH ? TILE_COLUMNS : TILE_DEPTH) + 8) / RUN;
+const uint A_CELLS = A_PITCH * (A_IS_BY_DEPTH ? TILE_DEPTH : TILE_ROWS);
+const uint PLANE_CELLS = A_CELLS + B_PITCH * (B_IS_BY_DEPTH ? TILE_DEPTH : TILE_COLUMNS);
+const int A_LAYOUT = A_IS_BY_DEPTH ? BY_COLUMNS : BY_ROWS;
+const int B_LAYOUT = B_IS_BY_DEPTH ? BY_ROWS : BY_COLUMNS;
 
-// Afterwards, the same memory carries each subgroup's fragments of sums to its threads.
-const uint SUMS_PITCH = PART_COLUMNS / 4 + 1;
-const uint SUMS_RUNS = SUMS_PITCH * FRAGMENT_ROWS;
+// Afterwards, the same memory carries a strip of each subgroup's sums to the threads.
+const uint STRIP_PITCH = (PART_COLUMNS + 8) / CELL_WORDS;
+const uint STRIP_CELLS = STRIP_PITCH * FRAGMENT_ROWS;
 
-shared uvec4 runs[max(A_RUNS + B_RUNS, THREADS / SUBGROUP_SIZE * SUMS_RUNS)];
+shared Cell cells[max(PLANES * PLANE_CELLS, PARTS * LAYERS * STRIP_CELLS)];
 
+// Two sets: for two steps of a pipeline, or for the two planes.
+FragmentA down[2][FRAGMENTS_DOWN];
+FragmentB across[2][FRAGMENTS_ACROSS];
 Sums sums[FRAGMENTS_DOWN][FRAGMENTS_ACROSS];
 
-uint run_of_a(uint row, uint k) {
-  return A_IS_BY_DEPTH ? k * A_PITCH + row / RUN : row * A_PITCH + k / RUN;
+uint first_cell_of_a, first_cell_of_b;  // of the subgroup's fragments
+
+uint cell_of_a(uvec2 at) {
+  return A_IS_BY_DEPTH ? at.y * A_PITCH + at.x / RUN : at.x * A_PITCH + at.y / RUN;
 }
 
-uint run_of_b(uint column, uint k) {
-  return A_RUNS + (B_IS_BY_DEPTH ? k * B_PITCH + column / RUN : column * B_PITCH + k / RUN);
+uint cell_of_b(uvec2 at) {
+  return B_IS_BY_DEPTH ? at.y * B_PITCH + at.x / RUN : at.x * B_PITCH + at.y / RUN;
 }
 
-uint part_row() { return gl_SubgroupID / (TILE_COLUMNS / PART_COLUMNS) * PART_ROWS; }
-uint part_column() { return gl_SubgroupID % (TILE_COLUMNS / PART_COLUMNS) * PART_COLUMNS; }
+uint layer() { return LAYERS > 1 ? gl_SubgroupID / PARTS : 0; }
+uint part() { return LAYERS > 1 ? gl_SubgroupID % PARTS : gl_SubgroupID; }
+uint part_row() { return part() / (TILE_COLUMNS / PART_COLUMNS) * PART_ROWS; }
+uint part_column() { return part() % (TILE_COLUMNS / PART_COLUMNS) * PART_COLUMNS; }
+
+#if IN_PAIRS
+uvec2 upper_halves(uvec4 words) { return words.xz >> 16 | words.yw & 0xFFFF0000u; }
+
+// The high part of an infinity is 1, so that it never meets a low part of 0 and makes a NaN.
+void share_run(uint cell, uvec4 words) {
+  const vec4 whole = uintBitsToFloat(words);
+  const uvec4 high = mix(words & 0xFFFF0000u, words & 0xBF800000u, isinf(whole));
+  const vec4 low = whole - uintBitsToFloat(high);
+  cells[cell] = upper_halves(high);
+  cells[PLANE_CELLS + cell] =
+      upper_halves(floatBitsToUint(low) + mix(uvec4(0x8000), uvec4(0), isnan(low)));
+}
+#else
+void share_run(uint cell, uvec4 words) { cells[cell] = words; }
+#endif
 
 void share_tiles() {
+  const uint own_a = cell_of_a(place_a(gl_LocalInvocationID.x));
+  const uint own_b = A_CELLS + cell_of_b(place_b(gl_LocalInvocationID.x));
   UNROLLED(slot, SLOTS_a) {
-    if (has_slot_a(slot)) runs[run_of_a(place_a(slot).x, place_a(slot).y)] = fetched_a[slot];
+    if (has_slot_a(slot)) share_run(own_a + cell_of_a(place_a(slot * THREADS)), words_a(slot));
   }
   UNROLLED(slot, SLOTS_b) {
-    if (has_slot_b(slot)) runs[run_of_b(place_b(slot).x, place_b(slot).y)] = fetched_b[slot];
+    if (has_slot_b(slot)) share_run(own_b + cell_of_b(place_b(slot * THREADS)), words_b(slot));
   }
 }
 
-void multiply_tiles() {
-  const uint first_a = run_of_a(part_row(), 0);
-  const uint first_b = run_of_b(part_column(), 0) - A_RUNS;
-  UNROLLED(step, TILE_DEPTH / FRAGMENT_DEPTH) {
-    const uint k = step * FRAGMENT_DEPTH;
-    FragmentA down[FRAGMENTS_DOWN];
-    UNROLLED(i, FRAGMENTS_DOWN) {
-      coopMatLoad(down[i], runs, first_a + run_of_a(i * FRAGMENT_ROWS, k), A_PITCH, A_LAYOUT);
-    }
-    UNROLLED(j, FRAGMENTS_ACROSS) {
-      FragmentB across;
-      coopMatLoad(across, runs, first_b + run_of_b(j * FRAGMENT_COLUMNS, k), B_PITCH, B_LAYOUT);
-      UNROLLED(i, FRAGMENTS_DOWN) sums[i][j] = coopMatMulAdd(down[i], across, sums[i][j]);
-    }
-  }
-}
-
-// Which thread holds which element of a fragment is unknown, so sums go through shared memory: a
-// strip of fragments at a time. The loops are kept rolled, as the epilogue is long.
-void store_strip(uint strip, index_t batch, index_t first_row, index_t first_column) {
-  const uint RUNS_IN_ROW = PART_COLUMNS / OUTPUT_RUN;
-  const uint start = gl_SubgroupID * SUMS_RUNS;
-  subgroupBarrier();
+void load_step(uint set, uint step) {
+  const uint plane = IN_PAIRS * set * PLANE_CELLS;
   UNROLLED(i, FRAGMENTS_DOWN) {
-    if (i != strip) continue;
-    UNROLLED(j, FRAGMENTS_ACROSS) {
-      coopMatStore(sums[i][j], runs, start + j * FRAGMENT_COLUMNS / 4, SUMS_PITCH,
-                   gl_CooperativeMatrixLayoutRowMajor);
-    }
+    const uint cell = plane + cell_of_a(uvec2(i * FRAGMENT_ROWS, step * FRAGMENT_DEPTH));
+    coopMatLoad(down[set][i], cells, first_cell_of_a + cell, A_PITCH, A_LAYOUT);
   }
-  subgroupBarrier();
-  [[dont_unroll]] for (uint run = gl_SubgroupInvocationID; run < FRAGMENT_ROWS * RUNS_IN_ROW;
-                       run += SUBGROUP_SIZE) {
-    const uint row = run / RUNS_IN_ROW;
-    const uint column = run % RUNS_IN_ROW * OUTPUT_RUN;
-    float values[OUTPUT_RUN];
-#if OUTPUT_RUN == 1
-    values[0] = uintBitsToFloat(runs[start + row * SUMS_PITCH + column / 4][column % 4]);
-#else
-    UNROLLED(quad, OUTPUT_RUN / 4) {
-      const vec4 four = uintBitsToFloat(runs[start + row * SUMS_PITCH + column / 4 + quad]);
-      UNROLLED(i, 4) values[quad * 4 + i] = four[i];
-    }
-#endif
-    store_sums(batch, first_row + strip * FRAGMENT_ROWS + row, first_column + column, values);
+  UNROLLED(j, FRAGMENTS_ACROSS) {
+    const uint cell = plane + cell_of_b(uvec2(j * FRAGMENT_COLUMNS, step * FRAGMENT_DEPTH));
+    coopMatLoad(across[set][j], cells, first_cell_of_b + cell, B_PITCH, B_LAYOUT);
   }
 }
+
+void multiply_sets(uint set_of_a, uint set_of_b) {
+  UNROLLED(i, FRAGMENTS_DOWN) {
+    UNROLLED(j, FRAGMENTS_ACROSS) {
+      sums[i][j] = coopMatMulAdd(down[set_of_a][i], across[set_of_b][j], sums[i][j]);
+    }
+  }
+}
+
+// Either way, the next tiles are on their way into registers while these are multiplied.
+#if IS_PIPELINED
+// The last step is held back, to be multiplied while the next tiles' first is read.
+void sum_over_depth(Tile tile) {
+  fetch_tiles(tile.first_k, tile.end_k);
+  share_tiles();
+  fetch_tiles(tile.first_k + TILE_DEPTH, tile.end_k);
+  barrier();
+  load_step(0, 0);
+  index_t k = tile.first_k;
+  [[dont_unroll]] do {
+    UNROLLED(step, STEPS - 1) {
+      load_step((step + 1) % 2, step + 1);
+      multiply_sets(step % 2, step % 2);
+    }
+    k += TILE_DEPTH;
+    barrier();
+    share_tiles();
+    barrier();
+    fetch_tiles(k + TILE_DEPTH, tile.end_k);
+    load_step(0, 0);
+    multiply_sets(1, 1);
+  } while (k < tile.end_k);
+}
+#else
+void sum_over_depth(Tile tile) {
+  fetch_tiles(tile.first_k, tile.end_k);
+  [[dont_unroll]] for (index_t k = tile.first_k; k < tile.end_k; k += TILE_DEPTH) {
+    barrier();
+    share_tiles();
+    barrier();
+    fetch_tiles(k + TILE_DEPTH, tile.end_k);
+    UNROLLED(step, STEPS) {
+      load_step(0, step);
+#if IN_PAIRS
+      load_step(1, step);
+      multiply_sets(0, 1);
+      multiply_sets(1, 0);
+#endif
+      multiply_sets(0, 0);
+    }
+  }
+}
+#endif
+
+#include "ops/matrix/strips.glsl"
 
 void main() {
   const Tile tile = find_tile();
+  const uint first_k = layer() * STEPS * FRAGMENT_DEPTH;
+  first_cell_of_a = cell_of_a(uvec2(part_row(), first_k));
+  first_cell_of_b = A_CELLS + cell_of_b(uvec2(part_column(), first_k));
   UNROLLED(i, FRAGMENTS_DOWN) {
     UNROLLED(j, FRAGMENTS_ACROSS) sums[i][j] = Sums(0.0);
   }
+  start_factors(tile);
   sum_over_depth(tile);
 
   barrier();
   [[dont_unroll]] for (uint strip = 0; strip < FRAGMENTS_DOWN; ++strip) {
-    store_strip(strip, tile.output_batch, tile.row + part_row(), tile.column + part_column());
+    share_strip(strip);
+    store_strip(tile.output_batch, tile.row + part_row() + strip * FRAGMENT_ROWS,
+                tile.column + part_column());
   }
 }

@@ -30,11 +30,18 @@ DEFINE_OFFSET(offset_in_dst, dst_strides)
 DEFINE_OFFSET(offset_in_addend, addend_strides)
 #endif
 
+T scaled(index_t column, T sum) {
+#ifdef scales_DTYPE
+  sum *= load(scales, column * args.scale_stride);
+#endif
+  return args.alpha * sum;
+}
+
 T finish(index_t batch, index_t row, index_t column, T sum) {
 #if HAS_ADDEND
-  return args.alpha * sum + args.beta * T(load(addend, offset_in_addend(batch, row, column)));
+  return scaled(column, sum) + args.beta * T(load(addend, offset_in_addend(batch, row, column)));
 #else
-  return args.alpha * sum;
+  return scaled(column, sum);
 #endif
 }
 
@@ -52,9 +59,9 @@ void store_whole_run(index_t batch, index_t row, index_t column, T sums[OUTPUT_R
 #else
   UNROLLED(i, OUTPUT_RUN) added[i] = load(addend, first + i * args.addend_strides[OUTPUT_RANK - 1]);
 #endif
-  UNROLLED(i, OUTPUT_RUN) sums[i] = args.alpha * sums[i] + args.beta * T(added[i]);
+  UNROLLED(i, OUTPUT_RUN) sums[i] = scaled(column + i, sums[i]) + args.beta * T(added[i]);
 #else
-  UNROLLED(i, OUTPUT_RUN) sums[i] *= args.alpha;
+  UNROLLED(i, OUTPUT_RUN) sums[i] = scaled(column + i, sums[i]);
 #endif
   store_run(dst, offset_in_dst(batch, row, column), sums);
 }
@@ -69,8 +76,10 @@ void store_sums(index_t batch, index_t row, index_t first_column, T sums[OUTPUT_
     return;
   }
 #endif
+#if !STORES_RUNS || ENDS_WITHIN_RUN
   UNROLLED(i, OUTPUT_RUN) {
     if (first_column + i >= args.columns) return;
     store_sum(batch, row, first_column + i, sums[i]);
   }
+#endif
 }

@@ -1,6 +1,7 @@
 #include "ops/matrix/factor.h"
 
 #include <array>
+#include <bit>
 
 namespace pumice::ops {
 namespace {
@@ -77,6 +78,15 @@ void bind_factor(Launch& launch, Side side, const Factor& factor) {
       .define(names.fetch, static_cast<int64_t>(choose_fetch(factor)))
       .define(names.has_patches, factor.patches.has_value());
   if (factor.patches) bind_patches(launch, names, factor.view, *factor.patches);
+}
+
+void bind_quantization(Launch& launch, const std::optional<Quantization>& quantization) {
+  launch.define("WEIGHT_BITS", quantization ? quantization->bits : 0);
+  if (!quantization) return;
+  launch.set_int("bits_of_one", std::bit_cast<int32_t>(1.0F));
+  if (!quantization->groups) return;
+  launch.read("groups", *quantization->groups)
+      .set_int("group_shift", std::countr_zero(static_cast<uint64_t>(quantization->group)));
 }
 
 }  // namespace pumice::ops

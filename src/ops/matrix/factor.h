@@ -26,4 +26,7 @@ enum class Side : uint8_t { kA, kB };
 
 void bind_factor(Launch& launch, Side side, const Factor& factor);
 
+// For quantized.glsl.
+void bind_quantization(Launch& launch, const std::optional<Quantization>& quantization);
+
 }  // namespace pumice::ops

@@ -1,9 +1,18 @@
-// The loop over the depth that the FMA and cooperative tiers share. The next step's tiles are
-// fetched into registers while this step's are multiplied from shared memory. A tier supplies:
-void share_tiles();     // from fetched_a and fetched_b into shared memory
-void multiply_tiles();  // from there into its sums
-
+// Fetches both factors' tiles into registers, for the FMA and cooperative tiers.
 #include "ops/matrix/tile.glsl"
+
+#if WEIGHT_BITS
+#include "ops/matrix/quantized.glsl"
+
+uint pack_weights(float first, float second) {
+#if defined(COMPUTES_float16) && HAS_FLOAT16
+  return encode_float16_pair(vec2(first, second));
+#else
+  return PASTE(encode_, COMPUTE_DTYPE)(first) & 0xFFFFu | PASTE(encode_, COMPUTE_DTYPE)(second)
+                                                              << 16;
+#endif
+}
+#endif
 
 uvec4 pack_lanes(uvec4 lanes[RUN]) {
 #if a_BYTES == 8
@@ -19,26 +28,22 @@ uvec4 pack_lanes(uvec4 lanes[RUN]) {
 #define FETCH a_FETCH
 #define HAS_PATCHES a_HAS_PATCHES
 #define TILE_LINES TILE_ROWS
+#define BITS 0
 #include "ops/matrix/factor.glsl"
 
 #define FACTOR b
 #define FETCH b_FETCH
 #define HAS_PATCHES b_HAS_PATCHES
 #define TILE_LINES TILE_COLUMNS
+#define BITS WEIGHT_BITS
 #include "ops/matrix/factor.glsl"
 
-void sum_over_depth(Tile tile) {
+void start_factors(Tile tile) {
   start_a(tile.batch, tile.row, args.rows);
   start_b(tile.batch, tile.column, args.columns);
-  fetch_a(tile.first_k, tile.end_k);
-  fetch_b(tile.first_k, tile.end_k);
-  for (index_t k = tile.first_k; k < tile.end_k; k += TILE_DEPTH) {
-    // A second buffer would save this barrier, but loses more by halving the resident workgroups.
-    barrier();
-    share_tiles();
-    barrier();
-    fetch_a(k + TILE_DEPTH, tile.end_k);
-    fetch_b(k + TILE_DEPTH, tile.end_k);
-    multiply_tiles();
-  }
+}
+
+void fetch_tiles(index_t first_k, index_t end_k) {
+  fetch_a(first_k, end_k);
+  fetch_b(first_k, end_k);
 }

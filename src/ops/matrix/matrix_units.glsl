@@ -1,12 +1,21 @@
-// What both cooperative tiers need: the extensions, and the type that the matrix units multiply.
+// What the cooperative tiers need: the extensions, and the types that the matrix units multiply.
 #pragma use_vulkan_memory_model
 #extension GL_KHR_cooperative_matrix : require
 #extension GL_KHR_memory_scope_semantics : require
 
-#ifdef COMPUTES_bfloat16
-#extension GL_EXT_bfloat16 : require
-#define Element bfloat16_t
-#else
+#ifdef COMPUTES_float16
 #extension GL_EXT_shader_explicit_arithmetic_types_float16 : require
 #define Element float16_t
+#else
+#extension GL_EXT_bfloat16 : require
+#define Element bfloat16_t
 #endif
+
+#define FragmentA coopmat<Element, gl_ScopeSubgroup, FRAGMENT_ROWS, FRAGMENT_DEPTH, gl_MatrixUseA>
+#define FragmentB \
+  coopmat<Element, gl_ScopeSubgroup, FRAGMENT_DEPTH, FRAGMENT_COLUMNS, gl_MatrixUseB>
+#define Sums \
+  coopmat<float, gl_ScopeSubgroup, FRAGMENT_ROWS, FRAGMENT_COLUMNS, gl_MatrixUseAccumulator>
+
+const int BY_ROWS = gl_CooperativeMatrixLayoutRowMajor;
+const int BY_COLUMNS = gl_CooperativeMatrixLayoutColumnMajor;

@@ -36,6 +36,7 @@ void bind_output(Launch& launch, const Output& out, int64_t run, Stores stores) 
   if (stores == Stores::kByAccessors) launch.allow_fusion();
   launch.define("OUTPUT_RUN", run)
       .define("STORES_RUNS", run > 1 && out.has_runs(run))
+      .define("ENDS_WITHIN_RUN", out.columns() % run != 0)
       .define("INNER_DIMS", inner_dims)
       .define("ROW_RANK", out.row_rank)
       .define("HAS_ADDEND", addend.has_value())
@@ -46,6 +47,9 @@ void bind_output(Launch& launch, const Output& out, int64_t run, Stores stores) 
   if (inner_dims > 0) {
     launch.set_divisors("inner_sizes",
                         std::span(out.view.sizes).subspan(out.row_rank > 1 ? 2 : 3, inner_dims));
+  }
+  if (const std::optional<View>& scales = out.epilogue.column_scales) {
+    launch.read("scales", *scales).set_index("scale_stride", scales->strides[0]);
   }
   if (!addend) return;
   launch.read("addend", *addend)

@@ -11,6 +11,7 @@ struct Epilogue {
   std::optional<View> addend;  // with the output's sizes; it may be the output itself
   Scalar alpha = 1;
   Scalar beta = 1;
+  std::optional<View> column_scales = {};  // which multiply the sums, as alpha does
 };
 
 struct Output {
@@ -27,7 +28,7 @@ struct Output {
   // Whether `length` neighbouring columns can be stored at once.
   bool has_runs(int64_t length) const;
 
-  // Only for three dimensions.
+  // Only for three dimensions, and no column scales.
   Output transposed() const;
 };
 

@@ -27,6 +27,15 @@ struct Patches {
   }
 };
 
+// Weights that are decoded as they are read. Their lines are whole, aligned runs of bytes.
+//   8 bits: int8.
+//   4 bits: two to a byte, the first in the high half. q stands for (q - 8) * scale + zero.
+struct Quantization {
+  int bits;
+  int64_t group = 0;  // the weights of a line that share a scale: a power of two from 32
+  std::optional<View> groups = {};  // contiguous [group, line, (scale, zero)]
+};
+
 // One side of a product: [batch, line, k], or with patches [batch, image, channel, spatial...].
 struct Factor {
   View view;
@@ -38,6 +47,11 @@ struct Product {
   Factor b;
   int64_t depth;
   Output out;
+  std::optional<Quantization> quantization = std::nullopt;  // of b
+  bool allows_bfloat16_pairs = false;                       // in the place of float32
+
+  DType dtype() const { return a.view.dtype; }
+  bool has_patches() const { return a.patches || b.patches; }
 };
 
 void multiply(Device& device, const Product& product);

@@ -1,144 +1,128 @@
 #include "ops/matrix/tiling.h"
 
-#include "gpu/arithmetic.h"
 #include "ops/matrix/factor.h"
+#include "ops/matrix/vectors.h"
 
 namespace pumice::ops {
 namespace {
 
-using gpu::Capabilities;
-using gpu::MatrixTier;
+using enum MatrixKernel;
 
-// Splitting the depth costs a second dispatch, which short sums do not repay.
-constexpr int64_t kLeastDepthToSplit = 512;
+// Roughly, for budgeting a submit.
+constexpr int64_t kMatrixUnitSpeedup = 8;
 
-// A split stores its whole tile, so a larger tile needs a longer sum: one k for this many outputs.
-constexpr int64_t kOutputsPerSplitDepth = 32;
-constexpr int64_t kLeastSplitDepth = 128;
+// The neighbouring columns that a thread of fma.comp holds.
+constexpr int64_t kFmaOutputRun = 4;
 
-// How many workgroups the splits should give each compute unit.
-constexpr int64_t kGroupsPerUnit = 2;
-
-constexpr int64_t kLeastStreamedDepth = 2048;
-
-// The second cooperative tier is slow to start and to finish a tile.
-constexpr int64_t kLeastCooperative2Depth = 2048;
-
-int64_t count_tiles(const Product& product, const Tiling& tiling) {
-  return product.out.batches() * divide_up(product.out.rows(), tiling.rows) *
-         divide_up(product.out.columns(), tiling.columns);
+gpu::Name shader_of(MatrixKernel kernel) {
+  if (kernel == kVectors) return "ops/matrix/vectors.comp";
+  if (kernel == kFma) return "ops/matrix/fma.comp";
+  if (kernel == kCooperative) return "ops/matrix/cooperative.comp";
+  return "ops/matrix/cooperative2.comp";
 }
 
-int64_t most_splits(const Product& product, const Tiling& tiling) {
-  if (tiling.tier == MatrixTier::kCooperative2 || product.depth < kLeastDepthToSplit) return 1;
-  const int64_t least_depth =
-      std::max(kLeastSplitDepth, tiling.rows * tiling.columns / kOutputsPerSplitDepth);
-  return std::max<int64_t>(product.depth / least_depth, 1);
+gpu::Name label_of(const Product& product, MatrixKernel kernel) {
+  const bool is_convolution = product.has_patches();
+  if (kernel == kCooperative2) return "matmul_cooperative2";
+  if (kernel == kFma) return is_convolution ? gpu::Name("convolution_fma") : "matmul_fma";
+  return is_convolution ? gpu::Name("convolution_cooperative") : "matmul_cooperative";
 }
 
-bool fills(const Capabilities& capabilities, const Product& product, const Tiling& tiling) {
-  return 4 * count_tiles(product, tiling) * most_splits(product, tiling) >=
-         3 * capabilities.compute_units;
+int64_t output_run(MatrixKernel kernel, const Output& out) {
+  if (kernel == kFma) return kFmaOutputRun;
+  const int64_t widest = widest_run(out.view.dtype);
+  if (kernel == kCooperative2 || out.has_runs(widest)) return widest;
+  // Where no run can be stored whole, neighbouring threads take neighbouring columns.
+  return out.has_runs(4) ? 4 : 1;
 }
 
-// A large tile moves the fewest bytes, but only pays if it is mostly used and fills the device.
-bool suits(const Capabilities& capabilities, const Product& product, const Tiling& large) {
-  return large.threads <= capabilities.threads && 2 * product.out.rows() > large.rows &&
-         2 * product.out.columns() > large.columns && fills(capabilities, product, large);
-}
-
-Tiling fma_tiling(const Capabilities& capabilities, const Product& product) {
-  const DType dtype = product.a.view.dtype;
-  const auto tiling = [](int64_t side, int64_t depth, int64_t part_rows, int64_t part_columns) {
-    const int64_t threads = side / part_rows * (side / part_columns);
-    return Tiling{MatrixTier::kFma, side, side, depth, part_rows, part_columns, threads};
-  };
-  if (bytes_of(dtype) == 8) return tiling(64, 8, 8, 4);
-  const Tiling large = tiling(128, capabilities.shared_bytes >= 32 * kKiB ? 16 : 8, 8, 8);
-  return is_float(dtype) && suits(capabilities, product, large) ? large : tiling(64, 16, 8, 4);
-}
-
-Tiling cooperative_tiling(const Capabilities& capabilities, const Product& product,
-                          const gpu::MatrixShape& shape) {
-  // Two subgroups by two, each with a block of fragments.
-  const auto tiling = [&](int64_t down, int64_t across, int64_t deep) {
-    return Tiling{.tier = MatrixTier::kCooperative,
-                  .rows = 2 * down * shape.rows,
-                  .columns = 2 * across * shape.columns,
-                  .depth = deep * shape.depth,
-                  .part_rows = down * shape.rows,
-                  .part_columns = across * shape.columns,
-                  .threads = 4 * capabilities.subgroup_size};
-  };
-  if (capabilities.shared_bytes < 32 * kKiB) return tiling(2, 2, 2);
-  const Tiling small = tiling(2, 2, 4);
-  // A long sum over a few lines only streams the other factor, which the deeper tile does faster.
-  const int64_t lines = std::min(product.out.rows(), product.out.columns());
-  if (2 * lines <= small.rows && product.depth >= kLeastStreamedDepth) return small;
-  const bool is_tall = product.out.rows() > small.rows;
-  const bool is_wide = product.out.columns() > small.columns;
-  const Tiling large = tiling(is_tall ? 4 : 2, is_wide ? 4 : 2, 2);
-  return (is_tall || is_wide) && fills(capabilities, product, large) ? large : small;
-}
-
-// Tensor addressing takes 32-bit offsets from an aligned start, and rows that do not overlap.
-bool is_addressable(const Capabilities& capabilities, const View& view, int inner) {
-  const View matrix = view.selected(0, 0);
-  const View starts = view.selected(3 - inner, 0);
-  return gpu::Array(matrix).range.bytes < capabilities.narrow_bytes &&
-         starts.has_aligned_runs(1, widest_run(view.dtype)) &&
-         view.strides[3 - inner] >= view.sizes[inner];
-}
-
-bool fits_tensor_addressing(const Capabilities& capabilities, const Product& product) {
-  const auto is_plain = [&](const Factor& factor) {
-    const Fetch fetch = choose_fetch(factor);
-    return !factor.patches && loads_runs(fetch) &&
-           is_addressable(capabilities, factor.view, fetch == Fetch::kRunsAlongDepth ? 2 : 1);
-  };
-  return is_plain(product.a) && is_plain(product.b) && product.out.view.rank() == 3 &&
-         is_addressable(capabilities, product.out.view, 2);
-}
-
-std::optional<Tiling> cooperative2_tiling(const Capabilities& capabilities,
-                                          const Product& product) {
-  if (product.depth < kLeastCooperative2Depth || !fits_tensor_addressing(capabilities, product)) {
-    return std::nullopt;
+// Returns the number of workgroups. With splits, `out` has a batch for each split of each batch.
+int64_t bind_tiles(Device& device, Launch& launch, const Product& product, const Tiling& tiling,
+                   const Output& out) {
+  launch.label(label_of(product, tiling.kernel))
+      .compute_in(product.dtype())
+      .threads(tiling.threads)
+      .define("TILE_ROWS", tiling.rows)
+      .define("TILE_COLUMNS", tiling.columns)
+      .define("TILE_DEPTH", tiling.depth)
+      .define("PART_ROWS", tiling.part_rows)
+      .define("PART_COLUMNS", tiling.part_columns)
+      .define("IS_PIPELINED", tiling.is_pipelined);
+  if (tiling.kernel == kCooperative) {
+    const gpu::MatrixShape shape = fragment_of(device.capabilities(), product.dtype()).value();
+    launch.use_subgroups()
+        .define("LAYERS", tiling.layers)
+        .define("IN_PAIRS", product.dtype() == DType::kFloat32)
+        .define("FRAGMENT_ROWS", shape.rows)
+        .define("FRAGMENT_COLUMNS", shape.columns)
+        .define("FRAGMENT_DEPTH", shape.depth);
   }
-  for (const auto& [shape, threads] : gpu::kWorkgroupMatrices) {
-    const Tiling tiling{.tier = MatrixTier::kCooperative2,
-                        .rows = shape.rows,
-                        .columns = shape.columns,
-                        .depth = shape.depth,
-                        .threads = threads};
-    if (suits(capabilities, product, tiling)) return tiling;
-  }
-  return std::nullopt;
+  bind_factor(launch, Side::kA, product.a);
+  bind_factor(launch, Side::kB, product.b);
+  bind_quantization(launch, product.quantization);
+  bind_output(launch, out, output_run(tiling.kernel, out),
+              tiling.kernel == kCooperative2 ? Stores::kWholeTiles : Stores::kByAccessors);
+  launch.set_index("depth", product.depth)
+      .set_index("split_depth", tiling.split_depth(product.depth))
+      .set_divisor("splits", tiling.splits)
+      .set_divisor("tiles", tiling.count_tiles(out) / out.batches())
+      .arithmetic(2 * product.out.view.count() * product.depth /
+                  (tiling.kernel == kFma ? 1 : kMatrixUnitSpeedup));
+  return tiling.count_tiles(out);
 }
 
-Tiling choose_tile(const Capabilities& capabilities, const Product& product) {
-  const DType dtype = product.a.view.dtype;
-  if (capabilities.matrix_tier(dtype) == MatrixTier::kCooperative2) {
-    if (const std::optional<Tiling> tiling = cooperative2_tiling(capabilities, product))
-      return *tiling;
-  }
-  if (const std::optional<gpu::MatrixShape> shape = capabilities.matrix_shape(dtype)) {
-    const Tiling tiling = cooperative_tiling(capabilities, product, *shape);
-    if (tiling.threads <= capabilities.threads) return tiling;
-  }
-  return fma_tiling(capabilities, product);
+// Calls `use` with the bound launch, its number of workgroups, and the sums that it makes.
+template <class Use>
+auto with_launch(Device& device, const Product& given, const Tiling& tiling, Use use) {
+  const bool is_vectors = tiling.kernel == kVectors;
+  const std::optional<Product> swapped = is_vectors ? with_vectors_as_rows(given) : std::nullopt;
+  const Product& product = swapped ? *swapped : given;
+  const SplitSums sums(device, product.out, tiling.splits);
+  Launch launch(device, shader_of(tiling.kernel));
+  const auto bind = is_vectors ? bind_vectors : bind_tiles;
+  return use(launch, bind(device, launch, product, tiling, sums.parts()), sums);
 }
 
 }  // namespace
 
-Tiling choose_tiling(const Capabilities& capabilities, const Product& product) {
-  Tiling tiling = choose_tile(capabilities, product);
-  const int64_t to_fill =
-      kGroupsPerUnit * capabilities.compute_units / count_tiles(product, tiling);
-  const int64_t splits = std::clamp<int64_t>(to_fill, 1, most_splits(product, tiling));
-  tiling.split_depth = round_up(divide_up(product.depth, splits), tiling.depth);
-  if (splits > 1) tiling.splits = divide_up(product.depth, tiling.split_depth);
-  return tiling;
+std::string describe(const Tiling& tiling) {
+  constexpr std::array kNames{"vectors", "fma", "cooperative", "cooperative2"};
+  return concat(kNames[static_cast<size_t>(tiling.kernel)], ' ', tiling.rows, 'x', tiling.columns,
+                'x', tiling.depth,
+                tiling.splits > 1 ? concat(" in ", tiling.splits, " splits") : "");
+}
+
+void multiply_with(Device& device, const Product& product, const Tiling& tiling) {
+  with_launch(device, product, tiling, [](Launch& launch, int64_t groups, const SplitSums& sums) {
+    launch.run_groups(groups);
+    sums.add_up();
+  });
+}
+
+gpu::Resources resources_of(Device& device, const Product& product, const Tiling& tiling) {
+  return with_launch(device, product, tiling, [](Launch& launch, int64_t groups, const SplitSums&) {
+    return launch.resources(groups);
+  });
+}
+
+int64_t shared_bytes_of(const gpu::Capabilities& capabilities, DType dtype, const Tiling& tiling) {
+  const int64_t lines = tiling.rows + tiling.columns;
+  if (tiling.kernel == kFma) {
+    return (tiling.is_pipelined ? 2 : 1) * tiling.depth * (lines + 8) *
+           bytes_of(computed_as(dtype));
+  }
+  if (tiling.kernel != kCooperative) return 0;
+  // Either side of a tile may be the one that is padded.
+  const int64_t padding =
+      std::max(tiling.rows, tiling.depth) + std::max(tiling.columns, tiling.depth);
+  const int64_t strip_rows =
+      tiling.threads / capabilities.subgroup_size * fragment_of(capabilities, dtype).value().rows;
+  return std::max((lines * tiling.depth + 8 * padding) * bytes_of(dtype),
+                  strip_rows * (tiling.part_columns + 8) * 4);
+}
+
+std::optional<gpu::MatrixShape> fragment_of(const gpu::Capabilities& capabilities, DType dtype) {
+  return capabilities.matrix_shape(dtype == DType::kFloat32 ? DType::kBFloat16 : dtype);
 }
 
 }  // namespace pumice::ops

@@ -7,15 +7,6 @@
 
 #define RUN (ALONG * ACROSS)
 
-// The thread's number in its workgroup, such that a subgroup's are consecutive.
-uint local_index() {
-#if SUBGROUP_SIZE
-  return gl_SubgroupID * SUBGROUP_SIZE + gl_SubgroupInvocationID;
-#else
-  return gl_LocalInvocationID.x;
-#endif
-}
-
 // The positions in a row that a team covers in one step, and in one batch.
 index_t step_length() { return index_t(ALONG) << args.team_bits; }
 index_t batch_length() { return step_length() * STEPS; }

@@ -298,3 +298,15 @@ def test_threads_share_a_compiled_function():
         thread.join()
     for number, x in enumerate(inputs):
         assert_same(results[number], [(x @ x).softmax(0) @ x] * 10, rtol=1e-4, atol=1e-5)
+
+
+def test_a_change_of_matmul_precision_is_seen():
+    square = torch.compile(lambda x, y: x @ y)
+    x, identity = torch.full((40, 40), 1 + 2.0**-20).vulkan(), torch.eye(40).vulkan()
+    has_units = torch.vulkan.get_device_properties().matrix_tiers["bfloat16"] != "fma"
+    try:
+        for precision in ("highest", "high", "highest"):
+            torch.set_float32_matmul_precision(precision)
+            assert torch.equal(square(x, identity), x) == (precision == "highest" or not has_units)
+    finally:
+        torch.set_float32_matmul_precision("highest")

@@ -20,6 +20,7 @@ from support.archives import edited
 from support.compare import assert_same
 from support.graphs import Function, assert_near, pumice_run, run_exported
 from support.process import run_python
+from support.products import int4_layer
 
 ROOT = Path(__file__).parents[3]
 pytestmark = pytest.mark.usefixtures("without_gradients")
@@ -270,3 +271,32 @@ def test_archives_of_every_release_still_run(folder, path):
     saved = json.loads((folder / "tensors.json").read_text())
     inputs, outputs = ([torch.tensor(each) for each in saved[key]] for key in ("inputs", "outputs"))
     assert_near(run_exported(path, inputs, len(outputs)), outputs)
+
+
+class Quantized(nn.Module):
+    """An int4 layer, packed when the model loads, and then an int8 one."""
+
+    def __init__(self):
+        super().__init__()
+        pairs, groups, self.first = int4_layer(32, 64, 32, torch.float32)
+        self.pairs, self.groups = nn.Buffer(pairs), nn.Buffer(groups)
+        self.second = nn.Buffer(torch.randint(-128, 128, (24, 32), dtype=torch.int8))
+        self.scales = nn.Buffer(torch.rand(24))
+
+    def forward(self, x):
+        packed = torch._convert_weight_to_int4pack(self.pairs, 2)
+        hidden = torch._weight_int4pack_mm(x, packed, 32, self.groups).relu()
+        return torch._weight_int8pack_mm(hidden, self.second, self.scales)
+
+    def expected(self, x):
+        return (x @ self.first.float().t()).relu() @ self.second.float().t() * self.scales
+
+
+def test_quantized_layers_export_and_compile(path):
+    model = Quantized()
+    pumice.export(model, (torch.ones(2, 64),), path, dynamic_shapes=({0: Dim("rows", min=1)},))
+    for rows in (1, 20):
+        x = torch.randn(rows, 64)
+        expected = model.expected(x)
+        assert_near(run_exported(path, [x])[0], expected)
+    assert_near(torch.compile(model.vulkan(), fullgraph=True)(x.vulkan()), expected)

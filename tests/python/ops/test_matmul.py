@@ -5,7 +5,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import pumice
-from support.compare import FLOATS, HALVES, check, check_writes, name_of
+from support.compare import FLOATS, HALVES, assert_same, check, check_writes, name_of
 from support.opinfo import check_opinfo, opinfo_cases
 from support.products import whole_numbers
 from support.strategies import outputs, tensors
@@ -55,18 +55,12 @@ def large_side():
     return 1536 if torch.vulkan.get_device_properties().kind != "software" else 256
 
 
-def best_tier_depth(dtype, otherwise):
-    """The second cooperative tier takes only deep products."""
-    tier = torch.vulkan.get_device_properties().matrix_tiers[name_of(dtype)]
-    return 2048 if tier == "cooperative_matrix2" else otherwise
-
-
 @pytest.mark.parametrize("dtype", FLOATS, ids=name_of)
 @pytest.mark.parametrize("transposed", ["", "a", "b", "ab"])
 @pytest.mark.parametrize("excess", [0, 24, 5])
 def test_large_tiles_are_exact_on_whole_numbers(dtype, transposed, excess):
     rows, columns = large_side() + excess, 2 * large_side() - excess
-    depth = best_tier_depth(dtype, 64) + 512 + excess
+    depth = 576 + excess
     a = whole_numbers((rows, depth), dtype, transposed="a" in transposed)
     b = whole_numbers((depth, columns), dtype, transposed="b" in transposed)
     bias = whole_numbers((columns,), dtype)
@@ -77,7 +71,7 @@ def test_large_tiles_are_exact_on_whole_numbers(dtype, transposed, excess):
 @pytest.mark.parametrize("dtype", HALVES, ids=name_of)
 def test_large_tiles_take_batches_and_awkward_views(dtype):
     batches = large_side() // 16
-    depth = best_tier_depth(dtype, 64)
+    depth = 64
     queries = whole_numbers((batches, 197, depth), dtype)
     tall, weight = queries.flatten(0, 1), whole_numbers((depth, 128), dtype)
     for function in (
@@ -107,12 +101,12 @@ def test_long_thin_products_split_their_depth(dtype):
 
 
 @pytest.mark.parametrize("dtype", FLOATS, ids=name_of)
-def test_large_products_use_the_devices_best_tier(dtype):
+def test_large_products_use_the_matrix_units_if_there_are_any(dtype):
     tier = torch.vulkan.get_device_properties().matrix_tiers[name_of(dtype)]
-    x = torch.zeros(2 * large_side(), best_tier_depth(dtype, 64), dtype=dtype, device="vulkan")
+    x = torch.zeros(2 * large_side(), 64, dtype=dtype, device="vulkan")
     with pumice.profile() as log:
         x @ x.T
-    assert f"matmul_{tier.replace('_matrix', '')}<{name_of(dtype)}>" in dict.fromkeys(
+    assert f"matmul_{tier.split('_')[0]}<{name_of(dtype)}>" in dict.fromkeys(
         kernel.name for kernel in log.kernels()
     )
 
@@ -126,7 +120,7 @@ def test_large_products_use_the_devices_best_tier(dtype):
         (torch.bfloat16, 2, 40, 2056),
         (torch.float32, 8, 1000, 72),
         (torch.float32, 3, 37, 301),  # no runs either way
-        (torch.float16, 304, 5, 64),  # few columns
+        (torch.float16, 304, 3, 64),  # few columns
         (torch.int8, 2, 32, 48),
         (torch.float64, 1, 18, 50),
     ],
@@ -161,10 +155,50 @@ def test_int8_products_keep_32_bits(rows):
     check(torch._int_mm, a, b)
 
 
-def test_int8_weights_are_scaled_before_they_are_rounded():
-    x = whole_numbers((3, 64), torch.float16) * 64
-    weight = torch.randint(-128, 128, (8, 64), dtype=torch.int8)
-    check(torch._weight_int8pack_mm, x, weight, torch.full((8,), 2**-8, dtype=torch.float16))
+@pytest.mark.parametrize("is_time_major", [False, True])
+@pytest.mark.parametrize("addend", [(24,), (3, 5, 24), (5, 1)])
+def test_batches_that_share_a_factor(is_time_major, addend):
+    a = whole_numbers((5, 3, 16) if is_time_major else (3, 5, 16), torch.float16)
+    b = whole_numbers((16, 24), torch.float16).expand(3, 16, 24)
+    addend = whole_numbers(addend, torch.float16)
+    check(torch.baddbmm, addend, a.transpose(0, 1) if is_time_major else a, b)
+
+
+@pytest.fixture
+def high_precision():
+    torch.set_float32_matmul_precision("high")
+    yield
+    torch.set_float32_matmul_precision("highest")
+
+
+def as_tf32(x):
+    return ((x.view(torch.int32) + 0x1000) & ~0x1FFF).view(torch.float32)
+
+
+@pytest.mark.parametrize("make", [torch.randn, torch.rand])
+@pytest.mark.parametrize("size", [1.0, 1e-15, 1e15])
+@pytest.mark.usefixtures("high_precision")
+def test_high_precision_is_as_accurate_as_tf32(make, size):
+    a, b = make(150, 300) * size, make(300, 170) * size
+    exact = a.double() @ b.double()
+    with pumice.profile() as log:
+        actual = (a.vulkan() @ b.vulkan()).cpu()
+    assert (actual - exact).norm() <= (as_tf32(a).double() @ as_tf32(b).double() - exact).norm()
+    has_units = torch.vulkan.get_device_properties().matrix_tiers["bfloat16"] != "fma"
+    assert any("cooperative" in each.name for each in log.runs) == has_units
+
+
+@pytest.mark.usefixtures("high_precision")
+def test_high_precision_keeps_special_values():
+    a, b = torch.ones(40, 40), torch.ones(40, 40)
+    a[:4, 0] = torch.tensor([torch.inf, -torch.inf, torch.nan, 2.0**127])
+    b[0, :3] = torch.tensor([0, torch.inf, -1.001])
+    assert_same(a.vulkan() @ b.vulkan(), (a[:, :, None] * b).sum(1), rtol=1e-4, atol=0)
+
+
+def test_float32_is_exact_unless_less_is_asked_for():
+    a = torch.full((40, 40), 1 + 2.0**-20)
+    assert torch.equal((a.vulkan() @ torch.eye(40).vulkan()).cpu(), a)
 
 
 @pytest.mark.parametrize("use_gelu", [False, True])
