@@ -13,6 +13,7 @@ namespace {
 using Pass = AttentionPass;
 
 constexpr int64_t kMaskRun = 4;
+constexpr double kLeastDeferredScale = 1e-9;
 constexpr int kDropoutBits = 16;
 
 // Roughly, for budgeting a submit.
@@ -32,14 +33,15 @@ class TiledLaunch : public Launch {
               std::initializer_list<const View*> other_views)
       : Launch(device, pass == Pass::kForward ? gpu::Name("ops/attention/forward.comp")
                                               : "ops/attention/backward.comp") {
-    const AttentionTiling tiling =
-        choose_attention_tiling(device.info(), pass, out.dtype, padded_width(attention));
+    const AttentionTiling tiling = choose_attention_tiling(device, attention, pass);
     groups_ = out.sizes[0] * out.sizes[1] * divide_up(out.sizes[2], tiling.rows);
     const int64_t products = pass == Pass::kForward ? 2 : 4;
     label(label_of(pass, tiling.fragment.has_value()))
         .use_subgroups()
         .threads(tiling.threads)
         .define("OWNS_KEYS", pass == Pass::kKeyGradient)
+        .define("DEFERS_SCALE", pass == Pass::kForward && tiling.fragment && !attention.mask &&
+                                    attention.scale > kLeastDeferredScale)
         .define("ROWS", tiling.rows)
         .define("COLUMNS", tiling.columns)
         .write("dst", out)
@@ -48,14 +50,17 @@ class TiledLaunch : public Launch {
                     (tiling.fragment ? kMatrixUnitSpeedup : 1));
     if (tiling.fragment) {
       define("IS_SOFTWARE", tiling.is_software)
+          .define("LAYOUT_TEAM", tiling.layout ? tiling.layout->team : 0)
+          .define("LAYOUT_RUN", tiling.layout ? tiling.layout->run : 0)
           .define("FRAGMENT_ROWS", tiling.fragment->rows)
           .define("FRAGMENT_COLUMNS", tiling.fragment->columns)
           .define("FRAGMENT_DEPTH", tiling.fragment->depth);
     }
     if (attention.mask) {
-      const bool has_runs = pass != Pass::kKeyGradient && attention.keys() % kMaskRun == 0 &&
-                            attention.mask->has_aligned_runs(3, kMaskRun);
-      define("MASK_RUN", has_runs ? kMaskRun : 1);
+      const int64_t run = tiling.layout ? std::min(kMaskRun, tiling.layout->run) : kMaskRun;
+      const bool has_runs = pass != Pass::kKeyGradient && attention.keys() % run == 0 &&
+                            attention.mask->has_aligned_runs(3, run);
+      define("MASK_RUN", has_runs ? run : 1);
     }
     bind_operands(*this, attention, tiling.run, other_views);
     bind_dropout(attention);

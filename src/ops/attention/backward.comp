@@ -19,10 +19,11 @@ shared vec2 statistics[COLUMNS];
 shared float column_normalisers[COLUMNS];
 #endif
 
-vec2 statistics_at(uint i, uint j) { return statistics[block_column() + j]; }
+vec2 statistics_at(uint i, uint j) { return statistics[block_column(j)]; }
 
 void share_statistics() {
-  for (uint column = local_index(); column < COLUMNS; column += THREADS) {
+  const uint column = local_index();
+  if (column < COLUMNS) {
     const index_t number = query_number(min(first_column + column, args.queries - 1));
     statistics[column] = vec2(load(log_sums, number), load(baselines, number));
 #if RENORMALISES
@@ -38,7 +39,7 @@ vec2 statistics_at(uint i, uint j) { return statistics[i]; }
 
 void find_statistics() {
   UNROLLED(i, LINES) {
-    const index_t query = first_row + block_row() + i;
+    const index_t query = first_row + block_row(i);
     float baseline = 0;
     // In the order in which plain products are added, so that the two cancel exactly for a query
     // that sees one key, as the first of every causal sequence does.
@@ -48,7 +49,7 @@ void find_statistics() {
       UNROLLED(lane, RUN) baseline = fma(lane_of(grads, lane), lane_of(results, lane), baseline);
     }
     const index_t number = query_number(min(query, args.queries - 1));
-    if (block_column() == 0 && query < args.queries) store(baselines, number, baseline);
+    if (block_column(0) == 0 && query < args.queries) store(baselines, number, baseline);
     statistics[i] = vec2(load(log_sums, number), baseline);
     totals[i] = 0;
   }
@@ -59,8 +60,8 @@ void renormalise() {
   float factors[LINES];
   UNROLLED(i, LINES) {
     factors[i] = normaliser_of(across_team(totals[i], false));
-    const index_t query = first_row + block_row() + i;
-    if (block_column() == 0 && query < args.queries) {
+    const index_t query = first_row + block_row(i);
+    if (block_column(0) == 0 && query < args.queries) {
       store(normalisers, query_number(query), factors[i]);
     }
   }
@@ -78,7 +79,7 @@ void add_tile() {
     const vec2 of_query = statistics_at(i, j);
     weights[i][j] = weight_of(weights[i][j], of_query.x);
 #if RENORMALISES && OWNS_KEYS
-    weights[i][j] *= column_normalisers[block_column() + j];
+    weights[i][j] *= column_normalisers[block_column(j)];
 #elif RENORMALISES
     totals[i] += weights[i][j];
 #endif

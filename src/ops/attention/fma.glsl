@@ -17,8 +17,8 @@ vec4 sums[OUTPUTS][WIDTH / CHUNK][LINES];
 
 uint team() { return local_index() / TEAM; }
 uint member() { return local_index() % TEAM; }
-uint block_row() { return team() * LINES; }
-uint block_column() { return member() * SPAN; }
+uint block_row(uint i) { return team() * LINES + i; }
+uint block_column(uint j) { return member() * SPAN + j; }
 
 vec4 quad_of(uvec4 words) {
   return vec4(lane_of(words, 0), lane_of(words, 1), lane_of(words, 2), lane_of(words, 3));
@@ -49,7 +49,7 @@ void share_chunk(uint product, uint chunk, bool replaces_rows, vec4 rows[LINES])
     column_quads[QUAD_AT(slot * TEAMS + team(), member())] = quad_of(fetched[slot]);
   }
   if (replaces_rows) {
-    UNROLLED(i, LINES) row_quads[QUAD_AT(block_row() + i, member())] = rows[i];
+    UNROLLED(i, LINES) row_quads[QUAD_AT(block_row(i), member())] = rows[i];
   }
   barrier();
 }
@@ -59,13 +59,13 @@ void multiply(uint product, out Block block) {
   [[dont_unroll]] for (uint chunk = 0; chunk < WIDTH / CHUNK; ++chunk) {
     vec4 rows[LINES];
     UNROLLED(i, LINES) {
-      rows[i] = quad_of(read_row(product, block_row() + i, chunk * CHUNK + member() * RUN));
+      rows[i] = quad_of(read_row(product, block_row(i), chunk * CHUNK + member() * RUN));
     }
     share_chunk(product, chunk, true, rows);
     [[dont_unroll]] for (uint quad = 0; quad < TEAM; ++quad) {
-      UNROLLED(i, LINES) rows[i] = row_quads[QUAD_AT(block_row() + i, quad)];
+      UNROLLED(i, LINES) rows[i] = row_quads[QUAD_AT(block_row(i), quad)];
       UNROLLED(j, SPAN) {
-        const vec4 column = column_quads[QUAD_AT(block_column(), quad) + j * TEAM];
+        const vec4 column = column_quads[QUAD_AT(block_column(0), quad) + j * TEAM];
         UNROLLED(i, LINES) {
           UNROLLED(lane, 4) block[i][j] = fma(rows[i][lane], column[lane], block[i][j]);
         }
@@ -80,7 +80,7 @@ void accumulate(uint output_number, Block block, uint product) {
   UNROLLED(chunk, WIDTH / CHUNK) {
     share_chunk(product, chunk, chunk == 0, weights);
     [[dont_unroll]] for (uint quad = 0; quad < COLUMNS / 4; ++quad) {
-      UNROLLED(i, LINES) weights[i] = row_quads[QUAD_AT(block_row() + i, quad)];
+      UNROLLED(i, LINES) weights[i] = row_quads[QUAD_AT(block_row(i), quad)];
       UNROLLED(lane, 4) {
         const vec4 column = column_quads[QUAD_AT(quad * 4, member()) + lane * TEAM];
         UNROLLED(i, LINES) sums[output_number][chunk][i] += weights[i][lane] * column;
@@ -99,7 +99,7 @@ void store_sums(uint output_number, float factor) {
   UNROLLED(chunk, WIDTH / CHUNK) {
     UNROLLED(i, LINES) {
       const vec4 quad = sums[output_number][chunk][i] * factor;
-      write_run(output_number, block_row() + i, chunk * CHUNK + member() * RUN,
+      write_run(output_number, block_row(i), chunk * CHUNK + member() * RUN,
                 float[RUN](quad.x, quad.y, quad.z, quad.w));
     }
   }

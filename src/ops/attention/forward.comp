@@ -7,21 +7,59 @@
 float peaks[LINES];
 float totals[LINES];  // of this thread's columns only
 
-void weigh(inout Block block) {
+// A rescaling costs as much as the matrix units' work, so a peak may fall this far behind.
+#ifdef FRAGMENT_ROWS
+const float SLACK = 3;
+#define ANY_THREAD subgroupAny
+#else
+const float SLACK = 0;
+#define ANY_THREAD
+#endif
+
+#if DEFERS_SCALE
+float scaled(float score) { return score * args.scale; }
+
+// One multiplication serves both the scale and the change of base.
+float weight_against(float score, float peak) {
+  precise float below = score - peak;
+  return exp2(below * (args.scale * 1.44269504));
+}
+#else
+#define scaled(score) (score)
+#define weight_against weight_of
+#endif
+
+void raise_peaks(Block block) {
+  float raised[LINES];
+  bool has_risen = false;
+  UNROLLED(i, LINES) {
+    float peak = block[i][0];
+    UNROLLED(j, SPAN - 1) peak = max(peak, block[i][j + 1]);
+    peak = across_team(peak, true);
+    const bool rises = scaled(peak - peaks[i]) > SLACK;
+    raised[i] = rises ? peak : peaks[i];
+    has_risen = has_risen || rises;
+  }
+  if (!ANY_THREAD(has_risen)) return;
   float factors[LINES];
   UNROLLED(i, LINES) {
-    float peak = peaks[i];
-    UNROLLED(j, SPAN) peak = max(peak, block[i][j]);
-    peak = across_team(peak, true);
-    factors[i] = weight_of(peaks[i], peak);
-    peaks[i] = peak;
+    factors[i] = weight_against(peaks[i], raised[i]);
     totals[i] *= factors[i];
-    UNROLLED(j, SPAN) {
-      block[i][j] = weight_of(block[i][j], peak);
-      totals[i] += block[i][j];
-    }
   }
+  peaks = raised;
   rescale(factors);
+}
+
+void add_tile() {
+  Block block;
+  find_scores(block);
+  raise_peaks(block);
+  FOR_BLOCK(i, j) {
+    block[i][j] = weight_against(block[i][j], peaks[i]);
+    totals[i] += block[i][j];
+  }
+  drop(block);
+  accumulate(0, block, 1);
 }
 
 void main() {
@@ -40,20 +78,16 @@ void main() {
     share_tile(end);
     draw_dropout();
     barrier();
-    Block block;
-    find_scores(block);
-    weigh(block);
-    drop(block);
-    accumulate(0, block, 1);
+    add_tile();
     first_column += COLUMNS;
   } while (first_column < end);
 
   float factors[LINES];
   UNROLLED(i, LINES) {
     const float total = across_team(totals[i], false);
-    const index_t query = first_row + block_row() + i;
-    if (block_column() == 0 && query < args.queries) {
-      store(log_sums, query_number(query), log_sum_of(total, peaks[i]));
+    const index_t query = first_row + block_row(i);
+    if (block_column(0) == 0 && query < args.queries) {
+      store(log_sums, query_number(query), log_sum_of(total, scaled(peaks[i])));
     }
     factors[i] = normaliser_of(total);
   }

@@ -17,15 +17,6 @@ index_t query_number(index_t query) {
   return (batch * args.heads + query_head) * args.queries + query;
 }
 
-// The thread's number in its workgroup, such that a subgroup's are consecutive.
-uint local_index() {
-#if SUBGROUP_SIZE
-  return gl_SubgroupID * SUBGROUP_SIZE + gl_SubgroupInvocationID;
-#else
-  return gl_LocalInvocationID.x;
-#endif
-}
-
 #define STRIDE(b, dim) args.PASTE(b, _strides)[dim]
 #define LINE_START(b, head, line) \
   (batch * STRIDE(b, 0) + (head) * STRIDE(b, 1) + (line) * STRIDE(b, 2))

@@ -5,7 +5,7 @@
 // and how many OUTPUTS it sums. fma.glsl or cooperative.glsl does the multiplying, and provides:
 //
 //   Block, LINES, SPAN           a thread's part of a tile: LINES rows of SPAN columns
-//   block_row(), block_column()  where that starts
+//   block_row(i), block_column(j)  where in the tile those are
 //   TEAM, TEAM_STRIDE            how many threads share a row, and how far apart their numbers are
 //   begin_rows()                 once, first
 //   begin_columns(end)           before a pass from first_column to `end`
@@ -89,7 +89,7 @@ void write_run(uint output_number, uint row, uint place, float values[RUN]) {
 
 // The query (x) and the key (y) of an element of the thread's block, within the tile.
 uvec2 pair_at(uint i, uint j) {
-  const uvec2 at = uvec2(block_row() + i, block_column() + j);
+  const uvec2 at = uvec2(block_row(i), block_column(j));
   return OWNS_KEYS != 0 ? at.yx : at;
 }
 
@@ -130,10 +130,12 @@ void add_mask(inout Block scores) {
 }
 #endif
 
-// Scaled and masked. Columns past the end get -infinity.
+// Masked, and scaled unless the kernel DEFERS_SCALE. Columns past the end get -infinity.
 void find_scores(out Block scores) {
   multiply(0, scores);
+#if !DEFERS_SCALE
   FOR_BLOCK(i, j) scores[i][j] *= args.scale;
+#endif
 #ifdef mask_DTYPE
   add_mask(scores);
 #endif
@@ -142,7 +144,7 @@ void find_scores(out Block scores) {
   FOR_BLOCK(i, j) {
     const uvec2 pair = pair_at(i, j);
     const bool is_later = args.is_causal != 0 && first_key() + pair.y > first_query() + pair.x;
-    if (is_later || first_column + block_column() + j >= column_count()) scores[i][j] = -INFINITY;
+    if (is_later || first_column + block_column(j) >= column_count()) scores[i][j] = -INFINITY;
   }
 }
 

@@ -3,7 +3,8 @@
 
 #include <optional>
 
-#include "gpu/capabilities.h"
+#include "ops/attention/attention.h"
+#include "ops/attention/fragment_layout.h"
 
 namespace pumice::ops {
 
@@ -16,10 +17,11 @@ struct AttentionTiling {
   int64_t threads;
   int64_t run;
   std::optional<gpu::MatrixShape> fragment;
+  std::optional<FragmentLayout> layout;
   bool is_software;  // which takes far too long to compile a long shader
 };
 
-AttentionTiling choose_attention_tiling(const gpu::DeviceInfo& device, AttentionPass pass,
-                                        DType dtype, int64_t padded_width);
+AttentionTiling choose_attention_tiling(Device& device, const Attention& attention,
+                                        AttentionPass pass);
 
 }  // namespace pumice::ops

@@ -1,6 +1,9 @@
 import copy
+import gc
 import math
 import os
+import sys
+from pathlib import Path
 
 import pytest
 import torch
@@ -11,6 +14,7 @@ from torch.utils.checkpoint import checkpoint
 
 import pumice
 from support.compare import FLOATS, assert_same, check, name_of, to_device
+from support.process import run_python
 
 attend = F.scaled_dot_product_attention
 TIERS = pytest.mark.parametrize("dtype", [torch.float32, torch.float16], ids=name_of)
@@ -192,6 +196,39 @@ def test_checkpointing_replays_dropout():
     assert_same(replayed, run(dropping), rtol=0, atol=0)
 
 
+@pytest.mark.parametrize("width", [32, 128] if IS_THOROUGH else [32])
+@pytest.mark.parametrize("is_causal", [False, True])
+def test_enough_heads_for_the_tallest_tiles(width, is_causal):
+    heads = torch.vulkan.get_device_properties().multi_processor_count
+    check_attention(operands(torch.float16, 133, 150, width, heads=heads), is_causal=is_causal)
+
+
+def test_scores_that_keep_rising():
+    query, key, value = operands(torch.float16, 70, 300)
+    ramp = torch.linspace(0, 4, 300).view(-1, 1).half()
+    check_attention([query.abs(), key.abs() * ramp, value], has_gradients=False)
+
+
+def test_with_the_layout_of_fragments_unknown():
+    run_python(
+        """
+        from test_attention import check_attention, operands
+        check_attention(operands(torch.float16, 70, 133), is_causal=True)
+        """,
+        PUMICE_LIMITS=os.environ.get("PUMICE_LIMITS", "") + ",fragment_layout=0",
+        PYTHONPATH=os.pathsep.join([*map(str, Path(__file__).parents[:2]), *sys.path]),
+    )
+
+
+@TIERS
+def test_fifty_repeats_give_the_same_bits(dtype):
+    inputs = to_device(operands(dtype, 70, 133))
+    result_grad = torch.randn(2, 2, 70, 32).vulkan()
+    first = with_gradients(attend, inputs, result_grad)
+    for _ in range(49):
+        assert all(map(torch.equal, with_gradients(attend, inputs, result_grad), first))
+
+
 def test_bfloat16():
     check_attention(operands(torch.bfloat16, 70, 40), has_gradients=IS_THOROUGH)
 
@@ -239,6 +276,7 @@ def test_a_mask_gets_its_gradient():
 
 def test_memory_is_linear_in_length():
     def peak(length):
+        gc.collect()  # or an earlier test's tensors may be freed meanwhile
         inputs = to_device([torch.randn(1, 1, length, 32) for _ in range(3)])
         torch.vulkan.reset_peak_memory_stats()
         before = torch.vulkan.memory_allocated()

@@ -1,0 +1,83 @@
+// For cooperative.glsl, where it is known which thread holds which element of a fragment (see
+// fragment_layout.h). A block is those same elements, so scores and weights stay in registers.
+#define TEAM LAYOUT_TEAM
+#define TEAM_STRIDE 1
+const uint OWN_ROWS = FRAGMENT_ROWS * TEAM / SUBGROUP_SIZE;  // of one fragment
+const uint OWN_COLUMNS = FRAGMENT_COLUMNS / TEAM;
+const uint LINES = FRAGMENTS_DOWN * OWN_ROWS;
+const uint SPAN = COLUMNS / TEAM;
+#define Block float[LINES][SPAN]
+
+uint block_row(uint i) {
+  return subgroup_row() + gl_SubgroupInvocationID / TEAM + i * (SUBGROUP_SIZE / TEAM);
+}
+
+uint block_column(uint j) {
+  return gl_SubgroupInvocationID % TEAM * LAYOUT_RUN +
+         (j / LAYOUT_RUN * TEAM * LAYOUT_RUN + j % LAYOUT_RUN);
+}
+
+#define FOR_ELEMENTS(e) UNROLLED(e, OWN_ROWS * OWN_COLUMNS)
+#define IN_BLOCK(i, j, e) block[i * OWN_ROWS + e / OWN_COLUMNS][j * OWN_COLUMNS + e % OWN_COLUMNS]
+
+void multiply(uint product, out Block block) {
+  Sums parts[FRAGMENTS_DOWN][COLUMNS / FRAGMENT_COLUMNS];
+  UNROLLED(i, FRAGMENTS_DOWN) {
+    UNROLLED(j, COLUMNS / FRAGMENT_COLUMNS) parts[i][j] = Sums(0.0);
+  }
+  UNROLLED(k, WIDTH / FRAGMENT_DEPTH) {
+    UNROLLED(j, COLUMNS / FRAGMENT_COLUMNS) {
+      FragmentB columns;
+      coopMatLoad(columns, cells, in_tile(product, j * FRAGMENT_COLUMNS, k * FRAGMENT_DEPTH),
+                  TILE_PITCH, BY_COLUMNS);
+      UNROLLED(i, FRAGMENTS_DOWN)
+        parts[i][j] = coopMatMulAdd(own[product][i][k], columns, parts[i][j]);
+    }
+  }
+  UNROLLED(i, FRAGMENTS_DOWN) {
+    UNROLLED(j, COLUMNS / FRAGMENT_COLUMNS) {
+      FOR_ELEMENTS(e) IN_BLOCK(i, j, e) = parts[i][j][e];
+    }
+  }
+}
+
+// The weights are rounded to 16 bits here, as the matrix units need. Unless it can be told how to
+// round, the driver's own conversion may truncate.
+Element narrowed(float weight) {
+#if defined(COMPUTES_float16) && HAS_FLOAT16
+  return Element(weight);
+#elif defined(COMPUTES_float16)
+  return Element(round_float16(weight));
+#else
+  return Element(
+      uintBitsToFloat(floatBitsToUint(weight) + (isnan(weight) ? 0 : 0x8000) & 0xFFFF0000u));
+#endif
+}
+
+void accumulate(uint output_number, Block block, uint product) {
+  FragmentA weights[FRAGMENTS_DOWN][COLUMNS / FRAGMENT_DEPTH];
+  UNROLLED(i, FRAGMENTS_DOWN) {
+    UNROLLED(k, COLUMNS / FRAGMENT_DEPTH) {
+      FOR_ELEMENTS(e) weights[i][k][e] = narrowed(IN_BLOCK(i, k, e));
+    }
+  }
+  UNROLLED(k, COLUMNS / FRAGMENT_DEPTH) {
+    UNROLLED(j, WIDTH / FRAGMENT_COLUMNS) {
+      FragmentB columns;
+      coopMatLoad(columns, cells, in_tile(product, k * FRAGMENT_DEPTH, j * FRAGMENT_COLUMNS),
+                  TILE_PITCH, BY_ROWS);
+      UNROLLED(i, FRAGMENTS_DOWN) {
+        sums[output_number][i][j] =
+            coopMatMulAdd(weights[i][k], columns, sums[output_number][i][j]);
+      }
+    }
+  }
+}
+
+void rescale(float factors[LINES]) {
+  UNROLLED(i, FRAGMENTS_DOWN) {
+    Sums repeated;
+    FOR_ELEMENTS(e) repeated[e] = factors[i * OWN_ROWS + e / OWN_COLUMNS];
+    UNROLLED(j, WIDTH / FRAGMENT_COLUMNS) sums[0][i][j] = sums[0][i][j] * repeated;
+  }
+}
