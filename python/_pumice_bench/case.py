@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import sys
 from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any
@@ -24,6 +25,7 @@ class Case:
     has_ceiling: bool = True  # host-bound cases and whole models have none
     shows_memory: bool = False
     casts_inputs: bool = True  # otherwise `dtype` is that of autocast
+    precision: str = "highest"  # of Pumice's float32 matmul; a peer always has the highest
     # Untimed work on the device, which turns the inputs into the arguments of the other functions.
     start: Callable[..., tuple[Any, ...]] = lambda *inputs: inputs
     # Where the timed call's result cannot be compared: what is, and what gives it in float32.
@@ -31,6 +33,11 @@ class Case:
     reference: Callable[..., Any] | None = None
     # The seconds that a call takes, where another process makes and times it.
     times_itself: Callable[..., float | None] = lambda *arguments: None
+
+
+def is_pumice() -> bool:
+    """Whether this is Pumice's process. A peer may call its device "vulkan" too."""
+    return "pumice" in sys.modules
 
 
 def dtype_name(dtype: torch.dtype) -> str:

@@ -13,7 +13,7 @@ from typing import Any
 import torch
 from torch import nn
 
-from _pumice_bench.case import Case
+from _pumice_bench.case import Case, is_pumice
 from _pumice_bench.models import Training, models, training
 
 Runs = Callable[[torch.Tensor], torch.Tensor]
@@ -77,7 +77,7 @@ class _Exported:
 def _start(
     ours: Callable[..., Runs], peers: Callable[..., Runs], model: nn.Module, images: torch.Tensor
 ) -> tuple[Runs, torch.Tensor]:
-    return (ours if images.device.type == "vulkan" else peers)(model, images), images
+    return (ours if is_pumice() else peers)(model, images), images
 
 
 def _variant(case: Case, how: str, ours: Callable[..., Runs], peers: Callable[..., Runs]) -> Case:
@@ -106,7 +106,7 @@ def against_graphs(small: bool) -> Iterator[Case]:
 
 def _start_training(start: Callable[..., tuple[Training]], *inputs: Any) -> tuple[Training]:
     (started,) = start(*inputs)
-    if started.batch.device.type == "vulkan":
+    if is_pumice():
         started.model = _compiled(started.model)
     return (started,)
 

@@ -15,6 +15,7 @@ from torch import nn
 from _pumice_bench.case import Case, dtype_name
 from _pumice_bench.graphs import against_graphs, compiled, compiled_training
 from _pumice_bench.models import CONVOLUTIONAL_MODELS, decoding, models, training
+from _pumice_bench.quantized import quantized
 
 HALF = torch.float16
 LAYOUTS = {"contiguous": torch.contiguous_format, "channels_last": torch.channels_last}
@@ -128,6 +129,12 @@ def matmul(small: bool) -> Iterator[Case]:
         yield _product(dtype, (96 // shrink,), 512 // shrink, 512 // shrink, 64)
 
 
+def matmul_high(small: bool) -> Iterator[Case]:
+    for case in matmul(small):
+        if case.dtype == torch.float32:
+            yield dataclasses.replace(case, precision="high", subgroup="")
+
+
 def skinny(small: bool) -> Iterator[Case]:
     narrow, wide = (256, 896) if small else (4096, 14336)
     for rows in (1, 8, 32):
@@ -227,7 +234,8 @@ def ceilings(small: bool) -> Iterator[Case]:
 GROUPS = {
     group.__name__: group
     for group in (
-        *(image, image_backward, overhead, matmul, skinny, rows, conv, attention),
+        *(image, image_backward, overhead, matmul, matmul_high, skinny, quantized),
+        *(rows, conv, attention),
         *(models, decoding, training, compiled, against_graphs, compiled_training),
     )
 }

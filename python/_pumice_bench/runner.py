@@ -5,6 +5,7 @@ from __future__ import annotations
 import json
 import math
 import os
+import shutil
 import statistics
 import subprocess
 import sys
@@ -19,11 +20,16 @@ from _pumice_bench.case import Case, dtype_name
 
 ROUNDS = 7
 
-# A result is right if its relative error is within these, or no more than twice the peer's own.
+# A result is right if its relative error is within these, or no more than twice the judge's own.
 ERROR_BOUNDS = {torch.float32: 1e-5, torch.float16: 1e-3, torch.bfloat16: 8e-3}
+HIGH_PRECISION_BOUND = 1e-4  # TF32 gives about 3e-4
 
 
 class WrongResultError(RuntimeError):
+    pass
+
+
+class PeerFailedError(RuntimeError):
     pass
 
 
@@ -47,16 +53,37 @@ class Measurement:
 
 
 class BackEnd:
-    def __init__(self, device: str) -> None:
-        self.device = device
-        variables = {**os.environ, "PUMICE_AUTOLOAD": "0", "PUMICE_FALLBACK": "error"}
+    """A worker's process. Neither Vulkan back end may fall back to the CPU."""
+
+    def __init__(self, name: str, python: Path | None = None) -> None:
+        self.name = name
+        self._command = [python or sys.executable, "-m", "_pumice_bench.worker", name]
+        self._variables = {
+            **os.environ,
+            "PUMICE_AUTOLOAD": "0",
+            "PUMICE_FALLBACK": "error",
+            "TORCHVULKAN_STRICT": "1",
+        }
+        if python:  # It gets this package, and none of those installed beside it.
+            self._copy = tempfile.TemporaryDirectory()
+            shutil.copytree(Path(__file__).parent, Path(self._copy.name, "_pumice_bench"))
+            self._variables["PYTHONPATH"] = self._copy.name
+        self._start()
+
+    def _start(self) -> None:
+        self._has_stopped = False
         self._process = subprocess.Popen(
-            [sys.executable, "-m", "_pumice_bench.worker", device],
+            self._command,
             stdin=subprocess.PIPE,
             stdout=subprocess.PIPE,
-            env=variables,
+            env=self._variables,
             text=True,
         )
+
+    def restart_if_stopped(self) -> None:
+        if self._has_stopped:
+            self.close()
+            self._start()
 
     def send(self, *request: Any) -> None:
         print(json.dumps(request), file=self._process.stdin, flush=True)
@@ -64,7 +91,8 @@ class BackEnd:
     def receive(self) -> Any:
         assert self._process.stdout is not None
         if not (answer := self._process.stdout.readline()):
-            raise RuntimeError(f"the {self.device} process stopped; its error is above")
+            self._has_stopped = True
+            raise RuntimeError(f"the {self.name} process stopped; its error is above")
         return json.loads(answer)
 
     def ask(self, *request: Any) -> Any:
@@ -91,33 +119,47 @@ def relative_error(results: list[torch.Tensor], reference: list[torch.Tensor]) -
     return max(errors)
 
 
-class Comparison:
-    """Pumice beside a peer: "cuda" or "cpu"."""
+def _checked_error(case: Case, paths: list[str]) -> float:
+    results, judges, reference = (torch.load(path, mmap=True) for path in paths)
+    error = relative_error(results, reference)
+    bound = ERROR_BOUNDS[case.dtype] if case.precision == "highest" else HIGH_PRECISION_BOUND
+    if error <= bound or (error < math.inf and error <= 2 * relative_error(judges, reference)):
+        return error
+    raise WrongResultError(f"{case.name} in {case.dtype} is wrong: relative error {error:.2g}")
 
-    def __init__(self, peer: str, small: bool) -> None:
+
+class Comparison:
+    """Pumice beside a peer. Results are judged by CUDA where that is present, or else by the CPU.
+
+    That is also the peer, unless `torchvulkan` names the Python of an environment that has it.
+    """
+
+    def __init__(self, small: bool, torchvulkan: Path | None = None) -> None:
         self.small = small
-        self.ours, self.peer = BackEnd("vulkan"), BackEnd(peer)
+        self.ours = BackEnd("pumice")
+        self.judge = BackEnd("cuda" if torch.cuda.device_count() > 0 else "cpu")
+        self.peer = BackEnd("torchvulkan", torchvulkan) if torchvulkan else self.judge
 
     def close(self) -> None:
-        self.ours.close()
-        self.peer.close()
+        for back_end in {self.ours, self.judge, self.peer}:
+            back_end.close()
 
     def _prepare(self, group: str, index: int, case: Case) -> tuple[float, Any, Any]:
+        request = ("prepare", group, self.small, index)
         with tempfile.TemporaryDirectory() as folder:
-            paths = [str(Path(folder, name)) for name in ("ours", "peer", "reference")]
-            self.ours.send("prepare", group, self.small, index, paths[0])
-            theirs = self.peer.ask("prepare", group, self.small, index, paths[1])
-            self.peer.ask("save_reference", paths[2])
+            paths = [str(Path(folder, name)) for name in ("result", "judge", "reference")]
+            self.ours.send(*request, paths[0])
+            theirs = self.judge.ask(*request, paths[1])
+            self.judge.ask("save_reference", paths[2])
             ours = self.ours.receive()
-            results, peer_results, reference = (torch.load(path, mmap=True) for path in paths)
-            error = relative_error(results, reference)
-            is_right = error <= ERROR_BOUNDS[case.dtype] or (
-                error < math.inf and error <= 2 * relative_error(peer_results, reference)
-            )
-        if not is_right:
-            raise WrongResultError(
-                f"{case.name} in {case.dtype} is wrong: relative error {error:.2g}"
-            )
+            error = _checked_error(case, paths)
+            if self.peer is not self.judge:
+                try:
+                    theirs = self.peer.ask(*request, paths[0])
+                    _checked_error(case, paths)
+                except RuntimeError as reason:
+                    self.peer.restart_if_stopped()
+                    raise PeerFailedError(f"{case.name}: {reason}") from None
         return error, ours, theirs
 
     def measure(self, group: str, index: int, case: Case) -> Measurement:

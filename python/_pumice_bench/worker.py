@@ -5,6 +5,7 @@ from __future__ import annotations
 import copy
 import functools
 import gc
+import importlib
 import json
 import os
 import sys
@@ -15,6 +16,7 @@ from typing import Any
 import torch
 from torch.utils._pytree import tree_leaves
 
+from _pumice_bench.case import is_pumice
 from _pumice_bench.groups import cases_of
 
 # A timed batch is long enough that synchronising is a small part of it.
@@ -26,12 +28,13 @@ def _results(value: Any) -> list[torch.Tensor]:
 
 
 class Worker:
-    def __init__(self, device: str) -> None:
-        if device == "vulkan":
+    def __init__(self, name: str) -> None:
+        """`name` is a device that PyTorch has, or a package that adds "vulkan"."""
+        self.device = name if name in ("cpu", "cuda") else "vulkan"
+        if self.device == "vulkan":
             warnings.filterwarnings("ignore", "importing pumice makes Vulkan")
-            import pumice  # noqa: F401
-        self.device = device
-        self.module = getattr(torch, device)
+            importlib.import_module(name)
+        self.module = getattr(torch, self.device)
         self.cases = functools.cache(cases_of)
         self.arguments: tuple[Any, ...] = ()
 
@@ -58,6 +61,7 @@ class Worker:
         self.case = self.cases(group, small)[index]
         self.arguments = ()
         gc.collect()
+        torch.set_float32_matmul_precision(self.case.precision if is_pumice() else "highest")
         torch.manual_seed(0)
         self.host_inputs = self.case.make_inputs()
         self.arguments = self._arguments(self.case.dtype)
@@ -98,13 +102,13 @@ class Worker:
         return (time.perf_counter() - start) / self.calls
 
 
-def serve(device: str) -> None:
+def serve(name: str) -> None:
     # Whatever a library prints must not be taken for an answer.
     answers = os.fdopen(os.dup(1), "w", buffering=1)
     os.dup2(2, 1)
     torch.set_grad_enabled(False)
     torch.serialization.set_crc32_options(False)
-    worker = Worker(device)
+    worker = Worker(name)
     for line in sys.stdin:
         method, *arguments = json.loads(line)
         print(json.dumps(getattr(worker, method)(*arguments)), file=answers)

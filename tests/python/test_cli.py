@@ -1,10 +1,12 @@
+import dataclasses
 import json
 import statistics
+from xml.etree import ElementTree
 
 import pytest
 import torch
 
-from _pumice_bench.runner import relative_error
+from _pumice_bench.runner import Measurement, relative_error
 from pumice._cli import doctor, main
 from support.process import run_python
 
@@ -46,6 +48,38 @@ def test_bench_prints_a_table_and_writes_json(tmp_path, capsys, monkeypatch):
     assert report["groups"]["skinny"]["ratio"] == pytest.approx(statistics.geometric_mean(ratios))
     table = capsys.readouterr().out
     assert all(case["name"] in table for case in report["cases"])
+
+
+def saved_report(path, device="a GPU", wrong=(), **ratios):
+    cases = [
+        dataclasses.asdict(
+            Measurement(group, "", "case", "float16", True, 1, ratio, ratio, 0, 0, 0, "", 1)
+        )
+        for group, ratio in ratios.items()
+    ]
+    sides = {"device": device, "peer": "cuda", "peer_device": device, "reduced_sizes": False}
+    path.write_text(json.dumps({**sides, "wrong": wrong, "cases": cases}))
+    return str(path)
+
+
+def test_bench_joins_saved_results_and_draws_them(tmp_path):
+    first = saved_report(tmp_path / "first.json", wrong=["rows: off"], rows=9.0, conv=0.25)
+    second = saved_report(tmp_path / "second.json", rows=4.0)
+    assert main(["bench", "--load", first, second, "--chart", str(tmp_path / "chart.svg")]) == 0
+    chart = ElementTree.parse(tmp_path / "chart.svg").getroot()
+    assert [each.text for each in chart if each.text][-4:] == ["rows", "4.00", "conv", "0.25"]
+    bars = [each.get("d") for each in chart if each.get("stroke-width")]
+    lengths = [int(bar.split("H")[1]) - int(bar[1:].split()[0]) for bar in bars]
+    assert lengths[0] == pytest.approx(-lengths[1], abs=1)
+    assert lengths[0] > 0
+
+
+def test_bench_refuses_results_that_it_cannot_join(tmp_path, capsys):
+    first = saved_report(tmp_path / "first.json", rows=1.0)
+    assert main(["bench", "--load", first, saved_report(tmp_path / "b.json", "another")]) == 1
+    assert "b.json has another device" in capsys.readouterr().err
+    assert main(["bench", "--load", __file__]) == 1
+    assert "was not written by `pumice bench --json`" in capsys.readouterr().err
 
 
 def test_bench_refuses_bad_arguments_before_measuring(tmp_path, capsys):

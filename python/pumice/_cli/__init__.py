@@ -6,14 +6,19 @@ import argparse
 import sys
 
 from pumice import __version__
-from pumice._cli import bench, convert, doctor
+from pumice._cli import bench, convert, doctor, tune
 
 
 def main(arguments: list[str] | None = None) -> int:
     parser = argparse.ArgumentParser(prog="pumice", description="Vulkan GPUs as PyTorch devices.")
     parser.add_argument("--version", action="version", version=f"pumice {__version__}")
     commands = parser.add_subparsers(required=True, metavar="COMMAND")
-    for name, command in (("doctor", doctor), ("bench", bench), ("convert", convert)):
+    for name, command in (
+        ("doctor", doctor),
+        ("bench", bench),
+        ("convert", convert),
+        ("tune", tune),
+    ):
         options = commands.add_parser(name, help=command.__doc__, description=command.__doc__)
         command.add_options(options)
         options.set_defaults(run=command.run)

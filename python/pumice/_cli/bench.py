@@ -10,18 +10,26 @@ import json
 import statistics
 import sys
 from pathlib import Path
+from typing import Any
 
-import torch
-
+from _pumice_bench import chart
 from _pumice_bench.groups import GROUPS, cases_of
-from _pumice_bench.runner import Comparison, Measurement, WrongResultError
+from _pumice_bench.runner import Comparison, Measurement, PeerFailedError, WrongResultError
 from pumice import _vulkan
 from pumice._text import format_table
 
 NEEDED_BY = {
-    "torchvision": ("conv", "models", "training"),
-    "transformers": ("decoding", "training"),
+    "torchvision": (
+        "conv",
+        "models",
+        "training",
+        "compiled",
+        "against_graphs",
+        "compiled_training",
+    ),
+    "transformers": ("decoding", "training", "compiled_training"),
 }
+FAILURES = ("wrong", "peer_failed")
 PROGRESS_WIDTH = 20
 
 
@@ -40,6 +48,16 @@ def add_options(parser: argparse.ArgumentParser) -> None:
         help=f"of {', '.join(GROUPS)}; default all",
     )
     parser.add_argument("--json", type=Path, metavar="FILE", help="also write the results here")
+    parser.add_argument("--chart", type=Path, metavar="FILE", help="also draw them, as an SVG")
+    parser.add_argument(
+        "--load", type=Path, nargs="+", metavar="FILE", help="take them from --json's files"
+    )
+    parser.add_argument(
+        "--torchvulkan",
+        type=Path,
+        metavar="PYTHON",
+        help="compare with torchvulkan, in the environment of this Python",
+    )
 
 
 def _show_progress(done: int, total: int, label: str) -> None:
@@ -50,20 +68,23 @@ def _show_progress(done: int, total: int, label: str) -> None:
     print(f"\r\033[K[{bar}] {done}/{total} {label[:48]}", end="", file=sys.stderr, flush=True)
 
 
-def _measure(comparison: Comparison, groups: list[str]) -> tuple[list[Measurement], list[str]]:
+def _measure(comparison: Comparison, groups: list[str]) -> dict[str, Any]:
     """The cases that were timed, and what was wrong with those that were not."""
+    names = [side.ask("describe") for side in (comparison.ours, comparison.peer)]
     plan = [
         (group, index, case)
         for group in ("ceilings", *groups)
         for index, case in enumerate(cases_of(group, comparison.small))
     ]
-    results, wrong = [], []
+    results, wrong, peer_failed = [], [], []
     for done, (group, index, case) in enumerate(plan):
         _show_progress(done, len(plan), f"{group}: {case.name}")
         try:
             results.append(comparison.measure(group, index, case))
         except WrongResultError as error:
-            wrong.append(str(error))
+            wrong.append(f"{group}: {error}")
+        except PeerFailedError as error:
+            peer_failed.append(f"{group}: {error}")
     if sys.stderr.isatty():
         print("\r\033[K", end="", file=sys.stderr)
     ceilings = {
@@ -74,7 +95,39 @@ def _measure(comparison: Comparison, groups: list[str]) -> tuple[list[Measuremen
     for one in results:
         if one.unit in ceilings:
             one.share = one.amount / one.seconds / ceilings[one.unit]
-    return [one for one in results if one.group != "ceilings"], wrong
+    return {
+        "device": names[0],
+        "peer": comparison.peer.name,
+        "peer_device": names[1],
+        "reduced_sizes": comparison.small,
+        "wrong": wrong,
+        "peer_failed": peer_failed,
+        "cases": [dataclasses.asdict(one) for one in results if one.group != "ceilings"],
+    }
+
+
+def _group_of(failure: str) -> str:
+    return failure.partition(":")[0]
+
+
+def _load(paths: list[Path]) -> dict[str, Any]:
+    """A later file's groups replace an earlier one's."""
+    joined: dict[str, Any] = {}
+    for path in paths:
+        try:
+            report = json.loads(path.read_text())
+            groups = {Measurement(**case).group for case in report["cases"]}
+            sides = [report[key] for key in ("device", "peer", "peer_device", "reduced_sizes")]
+            groups |= {_group_of(one) for key in FAILURES for one in report.setdefault(key, [])}
+        except (ValueError, KeyError, TypeError, AttributeError):
+            raise RuntimeError(f"{path} was not written by `pumice bench --json`") from None
+        if joined and sides[:2] != [joined["device"], joined["peer"]]:
+            raise RuntimeError(f"{path} has another device or peer than {paths[0]}")
+        kept = [case for case in joined.get("cases", []) if case["group"] not in groups]
+        for key in FAILURES:
+            report[key] += [one for one in joined.get(key, []) if _group_of(one) not in groups]
+        joined = {**report, "cases": kept + report["cases"]}
+    return joined
 
 
 def _figures(results: list[Measurement]) -> dict[str, dict[str, float]]:
@@ -118,46 +171,47 @@ def _choose_groups(asked: list[str]) -> list[str]:
     return groups
 
 
-def run(options: argparse.Namespace) -> int:
-    if options.json and not options.json.parent.is_dir():
-        raise RuntimeError(f"cannot write {options.json}: its folder does not exist")
-    groups = _choose_groups(options.groups)
-    small = _vulkan.get_device_properties().kind == "software"
-    peer = "cuda" if torch.cuda.device_count() > 0 else "cpu"
-    with contextlib.closing(Comparison(peer, small)) as comparison:
-        names = [side.ask("describe") for side in (comparison.ours, comparison.peer)]
-        results, wrong = _measure(comparison, groups)
-
-    figures = _figures(results)
-    print(f"Pumice on {names[0]}\n{peer} on {names[1]}")
-    if small:
+def _print(report: dict[str, Any], results: list[Measurement]) -> None:
+    peer = report["peer"]
+    print(f"Pumice on {report['device']}\n{peer} on {report['peer_device']}")
+    if report["reduced_sizes"]:
         print("This is a software device, so the sizes are reduced.")
     print(f"A ratio is {peer}'s time over Pumice's: above 1, Pumice is faster.\n")
-    header = [
-        "group",
-        "case",
-        "dtype",
-        "Pumice us",
-        f"{peer} us",
-        "ratio",
-        "rate",
-        "share",
-        "memory",
+    header = ["group", "case", "dtype", "Pumice us", f"{peer} us", "ratio", "rate", "share"]
+    print(format_table([*header, "memory"], [_row(one) for one in results], names=3), end="\n\n")
+    rows = [
+        [group, f"{figure['ratio']:.2f}", f"{figure['worst']:.2f}"]
+        for group, figure in report["groups"].items()
     ]
-    print(format_table(header, [_row(one) for one in results], names=3), end="\n\n")
-    rows = [[group, f"{f['ratio']:.2f}", f"{f['worst']:.2f}"] for group, f in figures.items()]
     print(format_table(["group", "geometric mean", "worst case"], rows))
+    if report["peer_failed"]:
+        print("\n  ".join([f"\n{peer} failed on these cases:", *report["peer_failed"]]))
+
+
+def run(options: argparse.Namespace) -> int:
+    for path in filter(None, (options.json, options.chart)):
+        if not path.parent.is_dir():
+            raise RuntimeError(f"cannot write {path}: its folder does not exist")
+    if options.load:
+        if options.groups or options.torchvulkan:
+            raise RuntimeError("--load measures nothing, so it takes no groups and no peer")
+        report = _load(options.load)
+    else:
+        groups = _choose_groups(options.groups)
+        small = _vulkan.get_device_properties().kind == "software"
+        with contextlib.closing(Comparison(small, options.torchvulkan)) as comparison:
+            report = _measure(comparison, groups)
+
+    results = [Measurement(**case) for case in report["cases"]]
+    results.sort(key=lambda one: [*GROUPS, one.group].index(one.group))
+    report["groups"] = _figures(results)
+    _print(report, results)
     if options.json:
-        report = {
-            "device": names[0],
-            "peer": peer,
-            "peer_device": names[1],
-            "reduced_sizes": small,
-            "wrong": wrong,
-            "groups": figures,
-            "cases": [dataclasses.asdict(one) for one in results],
-        }
         options.json.write_text(json.dumps(report, indent=1))
-    if wrong:
-        raise RuntimeError("\n  ".join(["the figures leave out these cases:", *wrong]))
+    if options.chart:
+        ratios = {group: figure["ratio"] for group, figure in report["groups"].items()}
+        title = f"{report['peer']}'s time over Pumice's: {report['device']}"
+        options.chart.write_text(chart.draw(ratios, title))
+    if report["wrong"]:
+        raise RuntimeError("\n  ".join(["the figures leave out these cases:", *report["wrong"]]))
     return 0
