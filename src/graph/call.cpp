@@ -25,6 +25,14 @@ void Planning::copy(const View& from, const View& to, const std::string& results
   add(std::move(chain), results);
 }
 
+std::optional<View> Planning::without_copy(const View& view) const {
+  const auto found = reshaped_from.find(view.data.slot());
+  if (found == reshaped_from.end()) return std::nullopt;
+  const View& original = found->second;
+  const gpu::Pointer start = gpu::Pointer::to_slot(found->first);
+  return ops::reindexed(original, View::contiguous(start, original.dtype, original.sizes), view);
+}
+
 Call::Call(Planning& planning, const Node& node) : planning_(planning), node_(node) {
   const auto named = std::ranges::find_if(node.results, [](int id) { return id >= 0; });
   if (named != node.results.end()) name_ = planning.graph.values[*named].name;
@@ -195,8 +203,12 @@ View Call::reshaped(const View& view, const Dims& sizes) {
   if (view.count() != sizes.product()) {
     fail(describe(view.dtype, view.sizes), " cannot be seen as ", describe(view.dtype, sizes));
   }
-  if (const std::optional<View> seen = ops::reshaped(view, sizes)) return *seen;
-  return View::contiguous(in_order(view, ops::row_major(view.rank())).data, view.dtype, sizes);
+  if (const std::optional<View> seen = ops::reshaped(view, sizes)) {
+    return planning_.without_copy(*seen).value_or(*seen);
+  }
+  const View copied = in_order(view, ops::row_major(view.rank()));
+  if (!is_mutated(view)) planning_.reshaped_from.emplace(copied.data.slot(), view);
+  return View::contiguous(copied.data, view.dtype, sizes);
 }
 
 bool Call::is_mutated(const View& view) const {

@@ -2,6 +2,8 @@
 // whatever is asked for here is checked, and an operator checks the rest with expect().
 #pragma once
 
+#include <map>
+
 #include "graph/graph.h"
 #include "graph/work.h"
 #include "ops/core/layout.h"
@@ -23,10 +25,14 @@ struct Planning {
   std::vector<bool> is_used;
   std::vector<bool> is_mutated;  // by input
   uint64_t draws = 0;
+  std::map<int, View> reshaped_from = {};  // by slot: what a reshape has copied into it
 
   View allocate(DType dtype, const Dims& sizes, const Dims& order);
   void add(Chain chain, const std::string& results);
   void copy(const View& from, const View& to, const std::string& results);
+
+  // A reshape may split what an earlier one had to copy in order to join.
+  std::optional<View> without_copy(const View& view) const;
 };
 
 class Call {

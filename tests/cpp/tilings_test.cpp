@@ -79,7 +79,7 @@ class Tilings : public ::testing::TestWithParam<std::tuple<size_t, DType>> {
  protected:
   // Each tile, whole and with the most splits.
   std::vector<Tiling> tilings_to_test() const {
-    std::vector<Tiling> all = ops::list_tilings(device_.capabilities(), product_);
+    std::vector<Tiling> all = ops::list_tilings(device_, product_);
     std::ranges::stable_sort(all, std::greater(), &Tiling::splits);
     std::vector<Tiling> seen;
     std::erase_if(all, [&](const Tiling& tiling) {

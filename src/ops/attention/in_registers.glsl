@@ -1,5 +1,5 @@
 // For cooperative.glsl, where it is known which thread holds which element of a fragment (see
-// fragment_layout.h). A block is those same elements, so scores and weights stay in registers.
+// FragmentLayout). A block is those same elements, so scores and weights stay in registers.
 #define TEAM LAYOUT_TEAM
 #define TEAM_STRIDE 1
 const uint OWN_ROWS = FRAGMENT_ROWS * TEAM / SUBGROUP_SIZE;  // of one fragment
@@ -39,19 +39,6 @@ void multiply(uint product, out Block block) {
       FOR_ELEMENTS(e) IN_BLOCK(i, j, e) = parts[i][j][e];
     }
   }
-}
-
-// The weights are rounded to 16 bits here, as the matrix units need. Unless it can be told how to
-// round, the driver's own conversion may truncate.
-Element narrowed(float weight) {
-#if defined(COMPUTES_float16) && HAS_FLOAT16
-  return Element(weight);
-#elif defined(COMPUTES_float16)
-  return Element(round_float16(weight));
-#else
-  return Element(
-      uintBitsToFloat(floatBitsToUint(weight) + (isnan(weight) ? 0 : 0x8000) & 0xFFFF0000u));
-#endif
 }
 
 void accumulate(uint output_number, Block block, uint product) {

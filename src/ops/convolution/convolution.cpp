@@ -8,6 +8,7 @@
 #include "ops/convolution/windows.h"
 #include "ops/core/dimensions.h"
 #include "ops/elementwise/elementwise.h"
+#include "ops/matrix/factor.h"
 
 namespace pumice::ops {
 namespace {
@@ -103,8 +104,13 @@ Convolution adjoint_of(Convolution convolution, const View& gradient) {
 void convolve(Device& device, const Convolution& convolution, const View& out) {
   if (out.count() == 0) return;
   if (is_depthwise(convolution)) return convolve_depthwise(device, convolution, out);
-  const Images images(device, grouped(convolution.input, 1, convolution.groups),
-                      count_products(convolution, out), reads_pixels(convolution));
+  const View input = grouped(convolution.input, 1, convolution.groups);
+  const Patches patches{convolution.weight.sizes.from(2), convolution.stride, convolution.padding,
+                        convolution.dilation};
+  if (!convolution.is_transposed && has_runs_of_taps(input, patches)) {
+    return convolve_images(device, convolution, input, out);
+  }
+  const Images images(device, input, count_products(convolution, out), reads_pixels(convolution));
   convolve_images(device, convolution, images.view(), out);
 }
 

@@ -1,5 +1,6 @@
 #include "ops/matrix/choice.h"
 
+#include "ops/matrix/direct.h"
 #include "ops/matrix/estimate.h"
 #include "ops/matrix/tiles.h"
 #include "ops/matrix/vectors.h"
@@ -72,6 +73,7 @@ std::optional<Tiling> find_best(Device& device, const Product& product, MatrixKe
 
 // kCooperative2 is left to the tuner: it was slower on every product that has been measured.
 Tiling choose_tiling(Device& device, const Product& product) {
+  if (suits_direct(device, product)) return list_direct_tilings(device, product).front();
   if (suits_vectors(device.capabilities(), product)) {
     return list_vector_tilings(device.capabilities(), product).front();
   }
@@ -83,11 +85,14 @@ Tiling choose_general_tiling(Device& device, const Product& product) {
   return find_best(device, product, kFma).value();
 }
 
-std::vector<Tiling> list_tilings(const Capabilities& capabilities, const Product& product) {
+std::vector<Tiling> list_tilings(Device& device, const Product& product) {
+  const Capabilities& capabilities = device.capabilities();
   std::vector<Tiling> all = by_estimate(capabilities, product, {kCooperative, kCooperative2});
   if (all.empty() || product.dtype() == DType::kFloat32) {
     all = by_estimate(capabilities, product, {kCooperative, kFma});
   }
+  const std::vector<Tiling> direct = list_direct_tilings(device, product);
+  all.insert(all.begin(), direct.begin(), direct.end());
   if (has_few_vectors(product)) {
     const std::vector<Tiling> vectors = list_vector_tilings(capabilities, product);
     all.insert(all.begin(), vectors.begin(), vectors.end());

@@ -14,6 +14,6 @@ Tiling choose_tiling(Device& device, const Product& product);
 Tiling choose_general_tiling(Device& device, const Product& product);
 
 // All that the device can run, the likeliest to be fast first.
-std::vector<Tiling> list_tilings(const gpu::Capabilities& capabilities, const Product& product);
+std::vector<Tiling> list_tilings(Device& device, const Product& product);
 
 }  // namespace pumice::ops

@@ -52,7 +52,9 @@ Fetch choose_for_patches(const View& images, const Patches& patches) {
     return along_pixels == patches.is_transposed ? Fetch::kRunsAlongDepth : Fetch::kRunsAlongLines;
   };
   const bool channels_follow = patches.channels_are_innermost || patches.window.product() == 1;
-  if (channels_follow && has_whole_runs(images, 2)) return runs(false);
+  if (channels_follow ? has_whole_runs(images, 2) : has_runs_of_taps(images, patches)) {
+    return runs(false);
+  }
   if (patches.are_pixels_of(images.sizes.from(3)) && has_whole_runs(images, images.rank() - 1)) {
     return runs(true);
   }
@@ -62,6 +64,13 @@ Fetch choose_for_patches(const View& images, const Patches& patches) {
 }
 
 }  // namespace
+
+bool has_runs_of_taps(const View& images, const Patches& patches) {
+  const int64_t run = widest_run(images.dtype);
+  return patches.window.back() % run == 0 && patches.stride.back() % run == 0 &&
+         patches.padding.back() % run == 0 && patches.dilation.back() == 1 &&
+         has_whole_runs(images, images.rank() - 1);
+}
 
 Fetch choose_fetch(const Factor& factor) {
   const View& view = factor.view;

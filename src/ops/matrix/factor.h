@@ -20,6 +20,9 @@ inline bool has_whole_runs(const View& view, int dim) {
   return view.sizes[dim] % run == 0 && view.has_aligned_runs(dim, run);
 }
 
+// Whether a window's rows are whole runs of the image, as in a vision transformer's first layer.
+bool has_runs_of_taps(const View& images, const Patches& patches);
+
 Fetch choose_fetch(const Factor& factor);
 
 enum class Side : uint8_t { kA, kB };

@@ -19,3 +19,15 @@
 
 const int BY_ROWS = gl_CooperativeMatrixLayoutRowMajor;
 const int BY_COLUMNS = gl_CooperativeMatrixLayoutColumnMajor;
+
+// Unless it can be told how to round, the driver's own conversion may truncate.
+Element narrowed(float value) {
+#if defined(COMPUTES_float16) && HAS_FLOAT16
+  return Element(value);
+#elif defined(COMPUTES_float16)
+  return Element(round_float16(value));
+#else
+  return Element(
+      uintBitsToFloat(floatBitsToUint(value) + (isnan(value) ? 0 : 0x8000) & 0xFFFF0000u));
+#endif
+}

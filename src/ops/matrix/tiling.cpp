@@ -1,5 +1,6 @@
 #include "ops/matrix/tiling.h"
 
+#include "ops/matrix/direct.h"
 #include "ops/matrix/factor.h"
 #include "ops/matrix/vectors.h"
 
@@ -18,18 +19,21 @@ gpu::Name shader_of(MatrixKernel kernel) {
   if (kernel == kVectors) return "ops/matrix/vectors.comp";
   if (kernel == kFma) return "ops/matrix/fma.comp";
   if (kernel == kCooperative) return "ops/matrix/cooperative.comp";
+  if (kernel == kDirect) return "ops/matrix/direct.comp";
   return "ops/matrix/cooperative2.comp";
 }
 
 gpu::Name label_of(const Product& product, MatrixKernel kernel) {
   const bool is_convolution = product.has_patches();
   if (kernel == kCooperative2) return "matmul_cooperative2";
+  if (kernel == kDirect) return "matmul_direct";
   if (kernel == kFma) return is_convolution ? gpu::Name("convolution_fma") : "matmul_fma";
   return is_convolution ? gpu::Name("convolution_cooperative") : "matmul_cooperative";
 }
 
 int64_t output_run(MatrixKernel kernel, const Output& out) {
   if (kernel == kFma) return kFmaOutputRun;
+  if (kernel == kDirect) return 1;
   const int64_t widest = widest_run(out.view.dtype);
   if (kernel == kCooperative2 || out.has_runs(widest)) return widest;
   // Where no run can be stored whole, neighbouring threads take neighbouring columns.
@@ -48,7 +52,8 @@ int64_t bind_tiles(Device& device, Launch& launch, const Product& product, const
       .define("PART_ROWS", tiling.part_rows)
       .define("PART_COLUMNS", tiling.part_columns)
       .define("IS_PIPELINED", tiling.is_pipelined);
-  if (tiling.kernel == kCooperative) {
+  if (tiling.kernel == kDirect) bind_layouts(device, launch, product.dtype());
+  if (tiling.kernel == kCooperative || tiling.kernel == kDirect) {
     const gpu::MatrixShape shape = fragment_of(device.capabilities(), product.dtype()).value();
     launch.use_subgroups()
         .define("LAYERS", tiling.layers)
@@ -86,7 +91,7 @@ auto with_launch(Device& device, const Product& given, const Tiling& tiling, Use
 }  // namespace
 
 std::string describe(const Tiling& tiling) {
-  constexpr std::array kNames{"vectors", "fma", "cooperative", "cooperative2"};
+  constexpr std::array kNames{"vectors", "fma", "cooperative", "cooperative2", "direct"};
   return concat(kNames[static_cast<size_t>(tiling.kernel)], ' ', tiling.rows, 'x', tiling.columns,
                 'x', tiling.depth,
                 tiling.splits > 1 ? concat(" in ", tiling.splits, " splits") : "");

@@ -66,7 +66,7 @@ Answer answer_of(const Tiling& tiling) {
 std::optional<Tiling> find_kept(Device& device, const Product& product, gpu::Question question) {
   const std::optional<Answer> answer = device.findings().find(question);
   if (!answer) return std::nullopt;
-  std::vector<Tiling> offered = list_tilings(device.capabilities(), product);
+  std::vector<Tiling> offered = list_tilings(device, product);
   offered.push_back(choose_general_tiling(device, product));
   const auto found = std::ranges::find(offered, *answer, answer_of);
   return found != offered.end() ? std::optional(*found) : std::nullopt;
@@ -87,7 +87,7 @@ struct Timed {
 // The default comes first.
 std::vector<Tiling> find_candidates(Device& device, const Product& product, bool is_in_graph) {
   std::vector<Tiling> candidates{choose_tiling(device, product)};
-  for (const Tiling& tiling : list_tilings(device.capabilities(), product)) {
+  for (const Tiling& tiling : list_tilings(device, product)) {
     // A graph would lose more by the epilogue that this kernel cannot take.
     const bool is_unwanted = is_in_graph && tiling.kernel == MatrixKernel::kCooperative2;
     if (!is_unwanted && tiling != candidates[0]) candidates.push_back(tiling);

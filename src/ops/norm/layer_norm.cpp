@@ -31,7 +31,11 @@ void run(Device& device, Launch& launch, const Rows& rows, int64_t held_inputs, 
   rows.set_strides(launch.write("dst", out).allow_fusion(), STRIDES_OF(dst), 1);
   if (weight) rows.set_strides(launch.read("weight", *weight), STRIDES_OF(weight), 2);
   const int64_t held = (rows.run_length() > 1 ? kHeldWide : kHeldNarrow) / held_inputs;
-  rows.run(device, launch, rows.covering_teams(device, held / rows.run_length(), kCoalescedBytes));
+  Teams teams = rows.covering_teams(device, held / rows.run_length(), kCoalescedBytes);
+  // A few rows finish sooner if each thread has one run.
+  const Teams spread = rows.covering_teams(device, 1, kCoalescedBytes);
+  if (rows.batches_in_row(spread) == 1 && rows.filling_slices(device, spread) > 1) teams = spread;
+  rows.run(device, launch, teams);
 }
 
 }  // namespace

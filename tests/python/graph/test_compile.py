@@ -302,7 +302,7 @@ def test_threads_share_a_compiled_function():
 
 def test_a_change_of_matmul_precision_is_seen():
     square = torch.compile(lambda x, y: x @ y)
-    x, identity = torch.full((40, 40), 1 + 2.0**-20).vulkan(), torch.eye(40).vulkan()
+    x, identity = torch.full((40, 40), 1 + 2.0**-10 + 2.0**-20).vulkan(), torch.eye(40).vulkan()
     has_units = torch.vulkan.get_device_properties().matrix_tiers["bfloat16"] != "fma"
     try:
         for precision in ("highest", "high", "highest"):

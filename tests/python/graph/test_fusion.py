@@ -56,6 +56,24 @@ def test_views_alone_cost_nothing():
     assert check_compiled(lambda x: x.t()[1:, None].expand(-1, 3, -1).unbind(1), X) == []
 
 
+def test_dimensions_that_are_joined_and_split_again_are_not_copied():
+    def split_heads(x):
+        joined = x.view(24, 3, 8)[:, :, 4:].reshape(24, 6, 2).transpose(0, 1)
+        return joined.view(3, 2, 24, 2)[1:, :, 2::3].softmax(-1)
+
+    assert len(check_compiled(split_heads, X)) == 1
+    check_compiled(lambda x: x.t().flatten()[5:-7].view(47, 12).exp(), X)
+
+
+def test_a_reshaped_copy_of_an_input_outlives_its_change():
+    def function(x):
+        before = x.t().flatten()
+        x.add_(1)
+        return before.view(4, 6, 24) @ x
+
+    assert_same(torch.compile(function)(X.vulkan()), function(X.clone()), atol=1e-4, rtol=1e-5)
+
+
 def test_a_cast_down_and_up_still_rounds():
     check_compiled(lambda x: (x * 3).half().float() - x * 3, X, rtol=0, atol=0)
 

@@ -195,3 +195,13 @@ def test_only_the_gradients_asked_for_are_made(wanted):
 def test_transposed_integers_never_pass_through_float():
     x, weight = torch.randint(-(2**30), 2**30, (2, 3, 5)), torch.randint(-(2**20), 2**20, (3, 2, 3))
     check(F.conv_transpose1d, x, weight, stride=2)
+
+
+@pytest.mark.parametrize("dtype", [torch.float32, torch.float16], ids=name_of)
+@pytest.mark.parametrize(
+    ("window", "stride", "padding"), [((8, 8), 8, 0), ((3, 16), (2, 8), (1, 8))]
+)
+def test_windows_whose_rows_are_whole_runs(dtype, window, stride, padding):
+    image, weight = whole_numbers((2, 3, 24, 40), dtype), whole_numbers((20, 3, *window), dtype)
+    function = with_gradients(F.conv2d, stride=stride, padding=padding)
+    check(function, image, weight, whole_numbers((20,), dtype), tolerance=EXACT)

@@ -87,7 +87,8 @@ def test_large_tiles_take_batches_and_awkward_views(dtype):
 
 @pytest.mark.parametrize("dtype", [*FLOATS, torch.int64, torch.float64], ids=name_of)
 def test_long_thin_products_split_their_depth(dtype):
-    a, b = whole_numbers((2, 9, 1031), dtype), whole_numbers((2, 1031, 11), dtype)
+    depth = 1031 if torch.vulkan.get_device_properties().kind == "software" else 65543
+    a, b = whole_numbers((2, 9, depth), dtype), whole_numbers((2, depth, 11), dtype)
     with pumice.profile() as log:
         check(
             torch.baddbmm,
