@@ -101,7 +101,8 @@ Plan::Plan(gpu::Device& device, const Graph& graph, std::span<const View> inputs
   const std::vector<int> waves = number_waves(work);
   const Placement placement = place_slots(work, waves, inputs.size());
   arena_bytes_ = placement.arena_bytes;
-  gpu::compile_in_parallel(device, work.tasks.size(), [&](size_t i) { work.tasks[i].launch->compile(); });
+  gpu::compile_in_parallel(device, work.tasks.size(),
+                           [&](size_t i) { work.tasks[i].launch->compile(); });
   for (size_t i = 0; i < work.tasks.size(); ++i) {
     work.tasks[i].launch->append_to(tape_, placement.places, i > 0 && waves[i] != waves[i - 1]);
   }

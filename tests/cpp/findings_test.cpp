@@ -58,8 +58,7 @@ TEST(Tuner, KeepsItsChoiceForCallersThatDoNotTune) {
   EXPECT_EQ(
       std::async(std::launch::async, ops::find_tiling, std::ref(device), row_times_matrix()).get(),
       chosen);
-  EXPECT_EQ(
-      std::ranges::count(ops::list_tilings(device, row_times_matrix()), chosen), 1);
+  EXPECT_EQ(std::ranges::count(ops::list_tilings(device, row_times_matrix()), chosen), 1);
 }
 
 TEST(Trial, CatchesAWrongResult) {

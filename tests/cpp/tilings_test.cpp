@@ -117,7 +117,8 @@ TEST_P(Tilings, AgreeWithTheGeneralKernelAndRepeatTheirBits) {
   const ops::Trial trial(device_, product_);
   const Product& product = trial.product();
   const std::vector<Tiling> tilings = tilings_to_test();
-  gpu::compile_in_parallel(device_, tilings.size(), [&](size_t i) { ops::resources_of(device_, product, tilings[i]); });
+  gpu::compile_in_parallel(device_, tilings.size(),
+                           [&](size_t i) { ops::resources_of(device_, product, tilings[i]); });
   for (const Tiling& tiling : tilings) EXPECT_TRUE(trial.is_right(tiling)) << describe(tiling);
 
   // With fractions, a change in the order of the sums would show.

@@ -152,8 +152,8 @@ shared float layer_sums[LAYERS * LAYER_SUMS];
 void store_rows(Tile tile, uint fragment) {
   UNROLLED(i, LINE_FRAGMENTS) {
     UNROLLED(e, OWN_LINES * OWN_DEPTH) {
-      const uint line = gl_SubgroupInvocationID / TEAM +
-                        (i * OWN_LINES + e / OWN_DEPTH) * (SUBGROUP_SIZE / TEAM);
+      const uint line =
+          gl_SubgroupInvocationID / TEAM + (i * OWN_LINES + e / OWN_DEPTH) * (SUBGROUP_SIZE / TEAM);
       const uint run = e % OWN_DEPTH / TEAM_RUN * TEAM + gl_SubgroupInvocationID % TEAM;
       const uint row = run * TEAM_RUN + e % TEAM_RUN;
       if (row >= TILE_ROWS) continue;

@@ -35,19 +35,29 @@ std::vector<Tiling> list_direct_tilings(Device& device, const Product& product) 
   if (!can_run(device, product)) return {};
   const gpu::Capabilities& capabilities = device.capabilities();
   const gpu::MatrixShape shape = capabilities.matrix_shape(product.dtype()).value();
-  const int64_t step = find_fragment_layout(device, product.dtype())->team * weights_in_run(product);
-  const int64_t rows = std::clamp<int64_t>(std::bit_ceil(uint64_t(product.out.rows())), kLeastRows, kMostRows);
+  const int64_t step =
+      find_fragment_layout(device, product.dtype())->team * weights_in_run(product);
+  const int64_t rows =
+      std::clamp<int64_t>(std::bit_ceil(uint64_t(product.out.rows())), kLeastRows, kMostRows);
   std::vector<Tiling> all;
   for (int64_t down : {1, 2, 4})
     for (int64_t steps : {1, 2, 4})
       for (int64_t layers : {2, 4, 8, 16}) {
-        Tiling t{.kernel = MatrixKernel::kDirect, .threads = layers * capabilities.subgroup_size, .rows = rows,
-                 .columns = down * shape.rows, .depth = layers * steps * step, .layers = layers};
-        if (down * steps > 8 || (layers == 16 && down * steps > 4) || t.depth > product.depth * 3 / 2) continue;
-        if (layers * std::min(rows, shape.columns) * t.columns * 4 > capabilities.shared_bytes) continue;
+        Tiling t{.kernel = MatrixKernel::kDirect,
+                 .threads = layers * capabilities.subgroup_size,
+                 .rows = rows,
+                 .columns = down * shape.rows,
+                 .depth = layers * steps * step,
+                 .layers = layers};
+        if (down * steps > 8 || (layers == 16 && down * steps > 4) ||
+            t.depth > product.depth * 3 / 2)
+          continue;
+        if (layers * std::min(rows, shape.columns) * t.columns * 4 > capabilities.shared_bytes)
+          continue;
         const int64_t warps = t.count_tiles(product.out) * layers / capabilities.compute_units;
         if (warps >= 6 && warps <= 120) all.push_back(t);
-        if (down == 4 && t.count_tiles(product.out) < 100 && layers >= 8) all.push_back(t.split(product.depth, 2));
+        if (down == 4 && t.count_tiles(product.out) < 100 && layers >= 8)
+          all.push_back(t.split(product.depth, 2));
       }
   return all;
 }
