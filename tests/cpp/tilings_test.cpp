@@ -73,6 +73,9 @@ constexpr auto kProblems = std::to_array<Problem>({
     {"int8", [](DType dtype) { return quantized(dtype, 37, 8); }},
     {"int4", [](DType dtype) { return quantized(dtype, 37, 4); }},
     {"int4_vectors", [](DType dtype) { return quantized(dtype, 3, 4); }},
+    {"few_rows", [](DType dtype) { return matmul(dtype, 29, 133, 4136); }},
+    {"int8_few_rows", [](DType dtype) { return quantized(dtype, 13, 8); }},
+    {"int4_few_rows", [](DType dtype) { return quantized(dtype, 29, 4); }},
 });
 
 class Tilings : public ::testing::TestWithParam<std::tuple<size_t, DType>> {

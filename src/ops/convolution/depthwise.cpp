@@ -1,7 +1,5 @@
 #include "ops/convolution/depthwise.h"
 
-#include <bit>
-
 #include "gpu/arithmetic.h"
 #include "ops/core/dimensions.h"
 #include "ops/elementwise/elementwise.h"
@@ -104,9 +102,7 @@ void correlate_depthwise(Device& device, const Convolution& convolution, const V
   Launch launch(device, "ops/convolution/depthwise_gradient.comp");
   const int64_t runs = made.sizes[1] / run;
   const int64_t teams =
-      read.strides[1] < read.strides.back()
-          ? std::min(kMostTeams, static_cast<int64_t>(std::bit_ceil(static_cast<uint64_t>(runs))))
-          : 1;
+      read.strides[1] < read.strides.back() ? std::min(kMostTeams, power_of_two_from(runs)) : 1;
   const int64_t team_size = launch.threads() / teams;
   const int64_t blocks = divide_up(runs, teams);
   const int64_t groups = blocks * (taps / taps_at_once);

@@ -1,6 +1,5 @@
 #include "ops/grid_sample/grid_sample.h"
 
-#include <bit>
 #include <numeric>
 
 #include "gpu/arithmetic.h"
@@ -103,7 +102,7 @@ enum class Channels : uint8_t { kTogether, kMaySplit };
 void run_bricks(Device& device, Launch& launch, const View& src, const View& grid,
                 const GridSampling& sampling, const View& dst, Channels channels) {
   const int axes = dst.rank() - 2;
-  launch.threads(static_cast<int64_t>(std::bit_floor(static_cast<uint64_t>(launch.threads()))));
+  launch.threads(power_of_two_within(launch.threads()));
 
   Dims points = in_shader_order(dst.sizes, axes);
   points.erase(axes + 1);

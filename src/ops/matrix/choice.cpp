@@ -59,6 +59,12 @@ bool has_enough_registers(Device& device, const Product& product, const Tiling& 
   return !needed.spills && (!tiling.is_pipelined || needed.shared_bytes <= declared);
 }
 
+// Weights that are decoded two at a time are worth the matrix units even for one vector.
+bool decodes_pairs(const Capabilities& capabilities, const Product& product) {
+  return product.quantization && product.quantization->bits == 4 &&
+         product.dtype() == DType::kFloat16 && capabilities.float16;
+}
+
 std::optional<Tiling> find_best(Device& device, const Product& product, MatrixKernel kernel) {
   const bool is_software = device.info().kind == gpu::DeviceKind::kSoftware;
   for (const Tiling& tiling : by_estimate(device.capabilities(), product, {kernel})) {
@@ -73,10 +79,13 @@ std::optional<Tiling> find_best(Device& device, const Product& product, MatrixKe
 
 // kCooperative2 is left to the tuner: it was slower on every product that has been measured.
 Tiling choose_tiling(Device& device, const Product& product) {
-  if (suits_direct(device, product)) return list_direct_tilings(device, product).front();
-  if (suits_vectors(device.capabilities(), product)) {
-    return list_vector_tilings(device.capabilities(), product).front();
+  const bool has_vectors = suits_vectors(device.capabilities(), product);
+  if (!has_vectors || decodes_pairs(device.capabilities(), product)) {
+    if (const std::optional<Tiling> direct = find_suited_direct_tiling(device, product)) {
+      return *direct;
+    }
   }
+  if (has_vectors) return list_vector_tilings(device.capabilities(), product).front();
   const std::optional<Tiling> on_matrix_units = find_best(device, product, kCooperative);
   return on_matrix_units ? *on_matrix_units : choose_general_tiling(device, product);
 }

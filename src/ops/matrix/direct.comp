@@ -1,4 +1,4 @@
-// A few vectors times a matrix, on the matrix units, with no shared memory or barrier on the way.
+// A few vectors times a matrix, on the matrix units, with no shared memory on the way.
 // Each thread puts runs of the matrix straight into its own elements of the first factor, so a
 // fragment's columns are not neighbours in the depth; the vectors are dealt out to match. Each of
 // the LAYERS subgroups makes the whole tile, transposed, from its own share of the depth.
@@ -181,6 +181,8 @@ void main() {
   [[dont_unroll]] for (index_t k = first_k; k < tile.end_k; k += TILE_DEPTH) {
     Step steps[STEPS];
     UNROLLED(i, STEPS) steps[i] = load_step(k + i * STEP_DEPTH, tile.end_k);
+    // Without it, each load would be put off until its step.
+    if (STEPS > 1) subgroupBarrier();
     UNROLLED(i, STEPS) add_step(steps[i]);
   }
   UNROLLED(j, VECTOR_FRAGMENTS) {

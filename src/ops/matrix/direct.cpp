@@ -1,7 +1,5 @@
 #include "ops/matrix/direct.h"
 
-#include <bit>
-
 #include "ops/matrix/factor.h"
 #include "ops/matrix/fragment_layout.h"
 
@@ -10,59 +8,95 @@ namespace {
 
 constexpr int64_t kLeastRows = 8;
 constexpr int64_t kMostRows = 32;
+constexpr int64_t kMostLayers = 16;
 
-int64_t weights_in_run(const Product& product) {
-  return 128 / (product.quantization ? product.quantization->bits : 16);
+// With less, the layers spend longer on adding up their sums than on making them.
+constexpr int64_t kLeastSuitedDepth = 512;
+
+// A split costs a second dispatch, so each one makes at least this many passes.
+constexpr int64_t kLeastPassesInSplit = 4;
+
+struct Shape {
+  int64_t fragments;           // of the matrix, that share each load of the vectors
+  int64_t steps;               // whose loads are in flight at once
+  int64_t subgroups_per_unit;  // layers, and then splits, grow until a compute unit has so many
+};
+
+// More rows need more fragments to share their loads. Decoding weights needs the registers that a
+// second step would take.
+constexpr Shape kFewRows{1, 2, 24};
+constexpr Shape kManyRows{2, 2, 12};
+constexpr Shape kManyRowsBy8Bits{2, 1, 12};
+constexpr Shape kFewRowsBy4Bits{2, 1, 24};
+constexpr Shape kManyRowsBy4Bits{4, 1, 6};
+constexpr std::array kShapes{kFewRows, kManyRows, kManyRowsBy8Bits, kFewRowsBy4Bits,
+                             kManyRowsBy4Bits};
+
+int64_t weight_bits(const Product& product) {
+  return product.quantization ? product.quantization->bits : 16;
+}
+
+Shape usual_shape(const Product& product) {
+  const bool has_few_rows = product.out.rows() <= kLeastRows;
+  if (weight_bits(product) == 4) return has_few_rows ? kFewRowsBy4Bits : kManyRowsBy4Bits;
+  if (has_few_rows) return kFewRows;
+  return weight_bits(product) == 8 ? kManyRowsBy8Bits : kManyRows;
 }
 
 bool can_run(Device& device, const Product& product) {
   const DType dtype = product.dtype();
-  if (!device.capabilities().matrix_shape(dtype) || product.has_patches() ||
-      !has_whole_runs(product.a.view, 2) || !has_whole_runs(product.b.view, 2) ||
-      product.depth == 0) {
+  const std::optional<gpu::MatrixShape> fragment = device.capabilities().matrix_shape(dtype);
+  if (!fragment || product.has_patches() || product.out.rows() > kMostRows || product.depth == 0 ||
+      !has_whole_runs(product.a.view, 2) || !has_whole_runs(product.b.view, 2)) {
     return false;
   }
   const std::optional<FragmentLayout> matrix = find_fragment_layout(device, dtype);
   const std::optional<FragmentLayout> vectors = find_second_factor_layout(device, dtype);
-  return matrix && vectors &&
-         device.capabilities().matrix_shape(dtype)->depth <= matrix->team * widest_run(dtype) &&
+  return matrix && vectors && fragment->depth <= matrix->team * widest_run(dtype) &&
          (vectors->team == 1 || (vectors->team == matrix->team && vectors->run == matrix->run));
+}
+
+Tiling tiling_of(Device& device, const Product& product, const Shape& shape) {
+  const gpu::Capabilities& capabilities = device.capabilities();
+  const gpu::MatrixShape fragment = capabilities.matrix_shape(product.dtype()).value();
+  const int64_t team = find_fragment_layout(device, product.dtype()).value().team;
+  const int64_t layer_depth = shape.steps * team * 128 / weight_bits(product);
+  Tiling tiling{.kernel = MatrixKernel::kDirect,
+                .rows = std::max(power_of_two_from(product.out.rows()), kLeastRows),
+                .columns = shape.fragments * fragment.rows};
+
+  const int64_t layer_bytes =
+      std::min(tiling.rows, fragment.columns) * tiling.columns * bytes_of(DType::kFloat32);
+  const int64_t to_fill = power_of_two_from(divide_up(
+      shape.subgroups_per_unit * capabilities.compute_units, tiling.count_tiles(product.out)));
+  tiling.layers = power_of_two_within(
+      std::min({to_fill, kMostLayers, capabilities.threads / capabilities.subgroup_size,
+                capabilities.shared_bytes / layer_bytes, divide_up(product.depth, layer_depth)}));
+  tiling.threads = tiling.layers * capabilities.subgroup_size;
+  tiling.depth = tiling.layers * layer_depth;
+  const int64_t passes = divide_up(product.depth, tiling.depth);
+  return tiling.split(product.depth,
+                      std::min(to_fill / tiling.layers, passes / kLeastPassesInSplit));
 }
 
 }  // namespace
 
 std::vector<Tiling> list_direct_tilings(Device& device, const Product& product) {
   if (!can_run(device, product)) return {};
-  const gpu::Capabilities& capabilities = device.capabilities();
-  const gpu::MatrixShape shape = capabilities.matrix_shape(product.dtype()).value();
-  const int64_t step =
-      find_fragment_layout(device, product.dtype())->team * weights_in_run(product);
-  const int64_t rows =
-      std::clamp<int64_t>(std::bit_ceil(uint64_t(product.out.rows())), kLeastRows, kMostRows);
-  std::vector<Tiling> all;
-  for (int64_t down : {1, 2, 4})
-    for (int64_t steps : {1, 2, 4})
-      for (int64_t layers : {2, 4, 8, 16}) {
-        Tiling t{.kernel = MatrixKernel::kDirect,
-                 .threads = layers * capabilities.subgroup_size,
-                 .rows = rows,
-                 .columns = down * shape.rows,
-                 .depth = layers * steps * step,
-                 .layers = layers};
-        if (down * steps > 8 || (layers == 16 && down * steps > 4) ||
-            t.depth > product.depth * 3 / 2)
-          continue;
-        if (layers * std::min(rows, shape.columns) * t.columns * 4 > capabilities.shared_bytes)
-          continue;
-        const int64_t warps = t.count_tiles(product.out) * layers / capabilities.compute_units;
-        if (warps >= 6 && warps <= 120) all.push_back(t);
-        if (down == 4 && t.count_tiles(product.out) < 100 && layers >= 8)
-          all.push_back(t.split(product.depth, 2));
-      }
+  std::vector<Tiling> all{tiling_of(device, product, usual_shape(product))};
+  for (const Shape& shape : kShapes) {
+    const Tiling tiling = tiling_of(device, product, shape);
+    if (std::ranges::count(all, tiling) == 0) all.push_back(tiling);
+  }
   return all;
 }
 
-bool suits_direct(Device& device, const Product& product) { return false; }
+std::optional<Tiling> find_suited_direct_tiling(Device& device, const Product& product) {
+  if (product.depth < kLeastSuitedDepth || !can_run(device, product)) return std::nullopt;
+  const Tiling tiling = tiling_of(device, product, usual_shape(product));
+  const int64_t groups = tiling.count_tiles(product.out) * tiling.splits;
+  return 2 * groups >= device.capabilities().compute_units ? std::optional(tiling) : std::nullopt;
+}
 
 void bind_layouts(Device& device, Launch& launch, DType dtype) {
   const FragmentLayout matrix = find_fragment_layout(device, dtype).value();

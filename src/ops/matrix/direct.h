@@ -11,8 +11,8 @@ namespace pumice::ops {
 // The default comes first. There are none if the kernel cannot do the product on this device.
 std::vector<Tiling> list_direct_tilings(Device& device, const Product& product);
 
-// Whether that default is likely to be the fastest of any kernel.
-bool suits_direct(Device& device, const Product& product);
+// That default, if it is likely to be faster than tiles in shared memory.
+std::optional<Tiling> find_suited_direct_tiling(Device& device, const Product& product);
 
 // Adds what the kernel needs beyond the other tiled ones.
 void bind_layouts(Device& device, Launch& launch, DType dtype);

@@ -5,7 +5,8 @@
 
 namespace pumice::ops {
 
-// Not for kVectors. The unit is a nanosecond of the GPU that docs/benchmarks.md measures.
+// Not for kVectors or kDirect. The unit is a nanosecond of the GPU that docs/benchmarks.md
+// measures.
 double estimate_time(const gpu::Capabilities& capabilities, const Product& product,
                      const Tiling& tiling);
 

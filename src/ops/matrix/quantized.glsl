@@ -33,8 +33,9 @@ float zero_in(uvec2 group) { return decode_lane(groups, group.xyxy, 1); }
 f16vec2 weight_pair_in(uint word, uint lane, uvec2 group) {
   const bool is_high = lane % 2 == 0;
   const uint bits = word >> lane / 2 * 8 & (is_high ? 0x00F000F0u : 0x000F000Fu);
+  const uint PAIR_OF_64 = 0x54005400u, PAIR_OF_1024 = 0x64006400u, BITS_OF_ONE = 0x3F800000u;
   const uint powers =
-      uint(args.bits_of_one) + ((is_high ? 0x54005400u : 0x64006400u) - 0x3F800000u);
+      uint(args.bits_of_one) + ((is_high ? PAIR_OF_64 : PAIR_OF_1024) - BITS_OF_ONE);
   precise f16vec2 whole = unpackFloat2x16(powers | bits) - f16vec2(is_high ? 64 + 8 : 1024 + 8);
   const f16vec2 scale_and_zero = unpackFloat2x16(group.x);
   return fma(whole, scale_and_zero.xx, scale_and_zero.yy);

@@ -45,6 +45,7 @@ gpu::Question question_about(const Product& product, bool is_in_graph) {
   }
   add_view(question, product.out.view);
   return question.about(product.quantization.has_value())
+      .about(product.out.epilogue.column_scales.has_value())
       .about(product.allows_bfloat16_pairs)
       .about(is_in_graph);
 }
@@ -102,6 +103,8 @@ void compile(Device& device, const Product& product, std::vector<Tiling>& candid
   gpu::compile_in_parallel(device, candidates.size(), [&](size_t i) {
     try {
       resources_of(device, product, candidates[i]);
+    } catch (const OutOfMemory&) {
+      throw;
     } catch (const Error& error) {
       if (i == 0) throw;
       refusals[i] = error.what();

@@ -1,7 +1,5 @@
 #include "ops/matrix/vectors.h"
 
-#include <bit>
-
 #include "ops/matrix/factor.h"
 
 namespace pumice::ops {
@@ -57,12 +55,8 @@ Runs runs_of(const Product& product) {
   return {are_along_depth, length, length * bytes_of(matrix.dtype)};
 }
 
-int64_t power_of_two_from(int64_t least) {
-  return static_cast<int64_t>(std::bit_ceil(static_cast<uint64_t>(least)));
-}
-
 int64_t count_threads(const Capabilities& capabilities) {
-  return std::min(kThreads, static_cast<int64_t>(std::bit_floor(uint64_t(capabilities.threads))));
+  return std::min(kThreads, power_of_two_within(capabilities.threads));
 }
 
 Tiling tiling_of(const Capabilities& capabilities, const Product& product, const Shape& shape) {
@@ -107,8 +101,7 @@ bool suits_vectors(const Capabilities& capabilities, const Product& product) {
 std::vector<Tiling> list_vector_tilings(const Capabilities& capabilities, const Product& given) {
   const Product product = with_vectors_as_rows(given).value_or(given);
   // More lines share the work on the vectors, where there is much of that.
-  const bool has_4_bits = product.quantization && product.quantization->bits == 4;
-  const bool is_busy = has_4_bits || product.out.rows() > kMostVectorsBesideMatrixUnits;
+  const bool is_busy = product.quantization || product.out.rows() > kMostVectorsBesideMatrixUnits;
   std::vector<Tiling> all{tiling_of(capabilities, product, kShapes[is_busy ? 1 : 0])};
   for (const Shape& shape : kShapes) {
     const Tiling tiling = tiling_of(capabilities, product, shape);

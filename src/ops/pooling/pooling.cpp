@@ -2,7 +2,6 @@
 // of moderate width, and teams for all the rest.
 #include "ops/pooling/pooling.h"
 
-#include <bit>
 #include <numeric>
 
 #include "gpu/arithmetic.h"
@@ -38,10 +37,6 @@ constexpr int64_t kTapsPerMember = 8;
 constexpr int64_t kCoalescedMembers = 32;  // along a pooled axis 0
 constexpr int64_t kCoalescedTeams = 4;     // along an axis 0 that is not pooled
 constexpr int64_t kIndexedTeamRun = 4;     // so that a workgroup's partials fit in 16 KiB
-
-int64_t power_of_two_within(int64_t limit) {
-  return static_cast<int64_t>(std::bit_floor(static_cast<uint64_t>(limit)));
-}
 
 class Pooling {
  public:

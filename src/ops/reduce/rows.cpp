@@ -28,10 +28,6 @@ int64_t groups_to_fill(const Device& device) {
   return device.capabilities().compute_units * kGroupsPerComputeUnit;
 }
 
-int64_t next_power_of_two(int64_t value) {
-  return static_cast<int64_t>(std::bit_ceil(static_cast<uint64_t>(value)));
-}
-
 int64_t floor_log2(int64_t value) { return std::bit_width(static_cast<uint64_t>(value)) - 1; }
 
 int64_t group_threads(const Device& device) {
@@ -102,9 +98,9 @@ Teams Rows::covering_teams(const Device& device, int64_t steps, int64_t coalesce
   int64_t largest = group_threads(device);
   if (is_across_) {
     const int64_t neighbours = std::min(kept_.sizes()[0], coalesced_bytes / element_bytes_);
-    largest /= std::min(largest, next_power_of_two(neighbours / across_));
+    largest /= std::min(largest, power_of_two_from(neighbours / across_));
   }
-  return {std::min(largest, next_power_of_two(divide_up(reduced_.count(), steps * along_))), steps};
+  return {std::min(largest, power_of_two_from(divide_up(reduced_.count(), steps * along_))), steps};
 }
 
 Teams Rows::gathering_teams(const Device& device, int64_t steps, int64_t coalesced_bytes) const {

@@ -141,6 +141,12 @@ def test_few_vectors_have_their_own_kernel(transposed, dtype, rows, columns, dep
     assert any(kernel.name.startswith("matmul_vectors") for kernel in log.kernels())
 
 
+@pytest.mark.parametrize("rows", [7, 29])
+def test_a_wide_layer_on_a_few_dozen_rows(rows):
+    x, weight, bias = (whole_numbers(s, torch.float16) for s in ((rows, 520), (2501, 520), (2501,)))
+    check(torch.nn.functional.linear, x, weight, bias, tolerance={"atol": 0, "rtol": 0})
+
+
 def test_a_long_dot_product_splits_its_depth():
     a, b = whole_numbers((2, 300_004), torch.float32)
     with pumice.profile() as log:

@@ -32,6 +32,8 @@ def test_int8(dtype, rows, depth):
 def test_int8_with_more_rows_than_outputs(depth):
     x, scales = whole_numbers((100, depth), torch.float32), torch.arange(1.0, 5.0)
     weight = torch.randint(-128, 128, (4, depth), dtype=torch.int8)
+    # A plain layer of these sizes is transposed, and its remembered tiling must not serve here.
+    check(torch.nn.functional.linear, x, weight.float())
     actual = torch._weight_int8pack_mm(*to_device((x, weight, scales)))
     assert_same(actual, x @ weight.float().t() * scales, atol=0, rtol=0)
 
@@ -59,6 +61,14 @@ def test_int4(dtype, rows, group, inner_tiles):
     pairs, groups, weight = int4_layer(40, 768, group, dtype)
     actual = linear_int4(*to_device((x, pairs, groups)), inner_tiles)
     assert_same(actual, (x.double() @ weight.t()).to(dtype), atol=0, rtol=0)
+
+
+@pytest.mark.parametrize("rows", [1, 29])
+def test_a_wide_int4_layer(rows):
+    x = whole_numbers((rows, 768), torch.float16)
+    pairs, groups, weight = int4_layer(4296, 768, 64, torch.float16)
+    actual = linear_int4(*to_device((x, pairs, groups)))
+    assert_same(actual, (x.double() @ weight.t()).half(), atol=0, rtol=0)
 
 
 def test_int4_means_what_it_does_on_the_cpu():
