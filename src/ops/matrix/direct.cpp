@@ -32,11 +32,18 @@ constexpr Shape kManyRowsBy4Bits{4, 1, 6};
 constexpr std::array kShapes{kFewRows, kManyRows, kManyRowsBy8Bits, kFewRowsBy4Bits,
                              kManyRowsBy4Bits};
 
+// A software device emulates the matrix units, and needs minutes to compile many products of them.
+constexpr Shape kEmulated{1, 1, 4};
+constexpr int64_t kMostEmulatedRows = 16;
+
+bool is_software(const Device& device) { return device.info().kind == gpu::DeviceKind::kSoftware; }
+
 int64_t weight_bits(const Product& product) {
   return product.quantization ? product.quantization->bits : 16;
 }
 
-Shape usual_shape(const Product& product) {
+Shape usual_shape(const Device& device, const Product& product) {
+  if (is_software(device)) return kEmulated;
   const bool has_few_rows = product.out.rows() <= kLeastRows;
   if (weight_bits(product) == 4) return has_few_rows ? kFewRowsBy4Bits : kManyRowsBy4Bits;
   if (has_few_rows) return kFewRows;
@@ -46,7 +53,8 @@ Shape usual_shape(const Product& product) {
 bool can_run(Device& device, const Product& product) {
   const DType dtype = product.dtype();
   const std::optional<gpu::MatrixShape> fragment = device.capabilities().matrix_shape(dtype);
-  if (!fragment || product.has_patches() || product.out.rows() > kMostRows || product.depth == 0 ||
+  const int64_t most_rows = is_software(device) ? kMostEmulatedRows : kMostRows;
+  if (!fragment || product.has_patches() || product.out.rows() > most_rows || product.depth == 0 ||
       !has_whole_runs(product.a.view, 2) || !has_whole_runs(product.b.view, 2)) {
     return false;
   }
@@ -83,7 +91,8 @@ Tiling tiling_of(Device& device, const Product& product, const Shape& shape) {
 
 std::vector<Tiling> list_direct_tilings(Device& device, const Product& product) {
   if (!can_run(device, product)) return {};
-  std::vector<Tiling> all{tiling_of(device, product, usual_shape(product))};
+  std::vector<Tiling> all{tiling_of(device, product, usual_shape(device, product))};
+  if (is_software(device)) return all;
   for (const Shape& shape : kShapes) {
     const Tiling tiling = tiling_of(device, product, shape);
     if (std::ranges::count(all, tiling) == 0) all.push_back(tiling);
@@ -93,7 +102,7 @@ std::vector<Tiling> list_direct_tilings(Device& device, const Product& product) 
 
 std::optional<Tiling> find_suited_direct_tiling(Device& device, const Product& product) {
   if (product.depth < kLeastSuitedDepth || !can_run(device, product)) return std::nullopt;
-  const Tiling tiling = tiling_of(device, product, usual_shape(product));
+  const Tiling tiling = tiling_of(device, product, usual_shape(device, product));
   const int64_t groups = tiling.count_tiles(product.out) * tiling.splits;
   return 2 * groups >= device.capabilities().compute_units ? std::optional(tiling) : std::nullopt;
 }

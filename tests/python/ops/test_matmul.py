@@ -141,7 +141,7 @@ def test_few_vectors_have_their_own_kernel(transposed, dtype, rows, columns, dep
     assert any(kernel.name.startswith("matmul_vectors") for kernel in log.kernels())
 
 
-@pytest.mark.parametrize("rows", [7, 29])
+@pytest.mark.parametrize("rows", [7, 13, 29])
 def test_a_wide_layer_on_a_few_dozen_rows(rows):
     x, weight, bias = (whole_numbers(s, torch.float16) for s in ((rows, 520), (2501, 520), (2501,)))
     check(torch.nn.functional.linear, x, weight, bias, tolerance={"atol": 0, "rtol": 0})
