@@ -33,6 +33,8 @@ class Worker:
         self.device = name if name in ("cpu", "cuda") else "vulkan"
         if self.device == "vulkan":
             warnings.filterwarnings("ignore", "importing pumice makes Vulkan")
+            # torchvulkan's strict mode lets a dtype that the device lacks through with a warning.
+            warnings.filterwarnings("error", "torchvulkan.*back to CPU")
             importlib.import_module(name)
         self.module = getattr(torch, self.device)
         self.cases = functools.cache(cases_of)
