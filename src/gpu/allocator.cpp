@@ -162,15 +162,19 @@ Allocator::Piece Allocator::take_from_new_block(int64_t bytes, int64_t block_byt
   if (block_bytes > capacity_ - stats_.block_bytes.current) fail<OutOfMemory>("the heap is full");
   const auto use =
       memory_ == Memory::kHost ? vulkan::Block::Use::kHost : vulkan::Block::Use::kDevice;
-  auto segment = std::make_unique<Segment>(context_, use, block_bytes, is_small(bytes));
-  const auto place = std::ranges::upper_bound(segments_, block_bytes, {},
-                                              [](const auto& one) { return one->block.bytes(); });
-  segments_.insert(place, std::move(segment));
-  stats_.blocks.add(1);
-  stats_.block_bytes.add(block_bytes);
+  add_segment(std::make_unique<Segment>(context_, use, block_bytes, is_small(bytes)));
   const std::optional<Piece> piece = take_cached(bytes);
   if (!piece) fail<OutOfMemory>("a new block has no room");
   return *piece;
+}
+
+void Allocator::add_segment(std::unique_ptr<Segment> segment) {
+  const int64_t bytes = segment->block.bytes();
+  const auto place = std::ranges::upper_bound(segments_, bytes, {},
+                                              [](const auto& one) { return one->block.bytes(); });
+  segments_.insert(place, std::move(segment));
+  stats_.blocks.add(1);
+  stats_.block_bytes.add(bytes);
 }
 
 void Allocator::free(const Piece& piece) noexcept {
@@ -220,19 +224,28 @@ void Allocator::release_cache() {
     std::erase(segments_, nullptr);
   }
   // Queued work may still use the blocks.
-  stream_.wait(stream_.last());
+  try {
+    stream_.wait(stream_.last());
+  } catch (...) {
+    const std::lock_guard lock(mutex_);
+    for (std::unique_ptr<Segment>& segment : empty) add_segment(std::move(segment));
+    throw;
+  }
 }
 
 void Allocator::fail_out_of_memory(int64_t bytes) {
   const std::lock_guard lock(mutex_);
   ++stats_.failures;
   const int64_t in_use = stats_.buffer_bytes.current;
+  const int64_t promised = context_.physical.promised_block_bytes;
+  const std::string limit =
+      bytes > promised ? " Its driver limits one allocation to " + in_mebibytes(promised) + "." : "";
   fail<OutOfMemory>("Vulkan out of ", memory_ == Memory::kHost ? "pinned " : "",
                     "memory. Tried to allocate ", in_mebibytes(bytes), " on ",
                     context_.physical.info.name,
                     memory_ == Memory::kHost ? "" : ", which has " + in_mebibytes(capacity_), ". ",
                     in_mebibytes(in_use), " is in use by this process, and ",
-                    in_mebibytes(stats_.block_bytes.current - in_use), " more is reserved.");
+                    in_mebibytes(stats_.block_bytes.current - in_use), " more is reserved.", limit);
 }
 
 std::optional<Pointer> Allocator::find_mapped(const void* host) const {

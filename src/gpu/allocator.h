@@ -99,6 +99,7 @@ class Allocator {
   Piece take_or_grow(int64_t bytes);
   std::optional<Piece> take_cached(int64_t bytes);
   Piece take_from_new_block(int64_t bytes, int64_t block_bytes);
+  void add_segment(std::unique_ptr<Segment> segment);
   int64_t roomy_block_bytes(int64_t bytes) const;
   void free(const Piece& piece) noexcept;
   void reclaim_retired(int64_t most_bytes_left);

@@ -29,6 +29,7 @@ constexpr auto kFeatures = std::to_array<Feature>({
     {"cooperative_matrix", &Capabilities::cooperative_matrix},
     {"cooperative_matrix2", &Capabilities::cooperative_matrix2},
     {"fragment_layout", &Capabilities::fragment_layout},
+    {"unified_memory", &Capabilities::unified_memory},
     {"overlap", &Capabilities::overlap},
 });
 
@@ -114,6 +115,15 @@ void Capabilities::restrict(std::string_view limits) {
   }
   cooperative_matrix &= subgroups;
   cooperative_matrix2 &= cooperative_matrix;
+  fragment_layout &= cooperative_matrix;
+}
+
+std::string Capabilities::as_limits() const {
+  std::string list;
+  for (const Feature& feature : kFeatures) list += concat(feature.name, '=', this->*feature.member, ',');
+  for (const Limit& limit : kLimits) list += concat(limit.name, '=', this->*limit.member, ',');
+  list.pop_back();
+  return list;
 }
 
 }  // namespace pumice::gpu

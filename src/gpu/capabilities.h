@@ -40,11 +40,9 @@ struct Capabilities {
   bool cooperative_matrix = false;
   bool cooperative_matrix2 = false;
   bool fragment_layout = true;  // kernels may rely on one that trying has shown
+  bool unified_memory = false;  // the host can write the device's memory in place
   bool timestamps = false;
   bool overlap = true;  // independent dispatches may run at once
-
-  bool preserves_special_float32 = false;  // NaN, infinities and signed zeros
-  bool preserves_special_float64 = false;
 
   int64_t subgroup_size = 0;
   int64_t compute_units = 0;
@@ -63,6 +61,9 @@ struct Capabilities {
 
   // Masks features and shrinks limits by a list such as "float64=0,shared_bytes=16384".
   void restrict(std::string_view limits);
+
+  // The list that would narrow a better device to this one.
+  std::string as_limits() const;
 };
 
 // What a compiled kernel needs, as far as the driver's statistics say.

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <atomic>
+#include <chrono>
 #include <cstddef>
 #include <memory>
 #include <variant>
@@ -18,6 +19,8 @@ class Pipeline;
 
 // Commands are numbered from 1, and the device's timeline semaphore holds the last one finished.
 using Ticket = uint64_t;
+
+using Deadline = std::chrono::steady_clock::time_point;
 
 // A point in the stream. Its time is known once Stream::wait(ticket) has returned.
 struct Timestamp {

@@ -19,7 +19,7 @@ namespace {
 
 constexpr const char* kWhatToInstall =
     "Install your GPU's Vulkan driver and the loader: on Debian or Ubuntu, `apt install libvulkan1 "
-    "mesa-vulkan-drivers` (AMD, Intel, and a software device), or NVIDIA's own driver; on macOS, "
+    "mesa-vulkan-drivers` (AMD and Intel), or NVIDIA's own driver; on macOS, "
     "MoltenVK. `pumice doctor` shows what was found.";
 
 struct Machine {
@@ -82,7 +82,7 @@ struct FinishesWorkAtThreadExit {
     for (Device* device : open_devices) {
       try {
         if (device != nullptr) device->stream().wait(device->stream().last());
-      } catch (const Error&) {  // NOLINT(bugprone-empty-catch): the next wait throws it again
+      } catch (...) {  // NOLINT(bugprone-empty-catch): the next wait throws it again
       }
     }
   }
@@ -122,6 +122,7 @@ Device& Device::get(int index) {
   std::unique_lock lock(opening);
   if (Device* device = get_if_open(index)) return *device;
   auto* device = new Device(index, "");
+  device->tiers_.emplace(index, device->info_.capabilities, device->findings_);
   open_devices[index] = device;
   std::atexit(shut_down_devices);
   thread_local const FinishesWorkAtThreadExit finishes;
@@ -133,6 +134,12 @@ Device& Device::get(int index) {
   return *device;
 }
 
+void Device::abandon_all() noexcept {
+  for (Device* device : open_devices) {
+    if (device != nullptr) device->stream().abandon();
+  }
+}
+
 Device::Device(int index, std::string_view limits)
     : info_(narrowed_info(index, limits)),
       context_(std::make_unique<vulkan::Context>(machine().physical[index], capabilities())),
@@ -141,7 +148,7 @@ Device::Device(int index, std::string_view limits)
       host_memory_(*context_, stream_, Allocator::Memory::kHost,
                    std::numeric_limits<int64_t>::max() / 2),
       kernels_(*context_, capabilities(), stream_.faults()),
-      findings_(settings().cache_dir, identity_of(*context_, limits)) {}
+      findings_({settings().cache_dir, settings().cache_bytes}, identity_of(*context_, limits)) {}
 
 Device::~Device() { stream_.shut_down(); }
 

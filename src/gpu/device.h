@@ -2,6 +2,7 @@
 #pragma once
 
 #include <memory>
+#include <optional>
 #include <string>
 #include <string_view>
 #include <vector>
@@ -11,6 +12,7 @@
 #include "gpu/findings.h"
 #include "gpu/kernel_cache.h"
 #include "gpu/stream.h"
+#include "gpu/tiers.h"
 
 namespace pumice::gpu {
 
@@ -31,10 +33,14 @@ class Device {
   static Device& get(int index);
   static Device* get_if_open(int index);
 
+  // For the end of a process: drops the work that the open devices have not yet been given.
+  static void abandon_all() noexcept;
+
   // Throws unless there is a usable device of that number.
   static void check_index(int index);
 
-  // A private device, narrowed as PUMICE_LIMITS would. It shares no memory with any other.
+  // A private device, narrowed as PUMICE_LIMITS would. It shares no memory with any other, and
+  // takes its tiers on trust.
   Device(int index, std::string_view limits);
   ~Device();
   Device(const Device&) = delete;
@@ -43,6 +49,11 @@ class Device {
   const DeviceInfo& info() const { return info_; }
   const Capabilities& capabilities() const { return info_.capabilities; }
   const vulkan::Context& context() const { return *context_; }
+
+  // Ask this before choosing a kernel by one of these capabilities. See TierChecks.
+  bool has(Tier tier) {
+    return tiers_ ? tiers_->passes(tier) : capabilities().*kTiers[static_cast<size_t>(tier)].member;
+  }
 
   // Where shaders find a range. Throws unless it is all in this device's memory.
   uint64_t address_of(Range range) const;
@@ -61,6 +72,7 @@ class Device {
   Allocator host_memory_;
   KernelCache kernels_;
   Findings findings_;
+  std::optional<TierChecks> tiers_;
 };
 
 }  // namespace pumice::gpu

@@ -1,6 +1,7 @@
 // Compiled kernels, kept between runs.
 #pragma once
 
+#include <cstdint>
 #include <filesystem>
 #include <optional>
 #include <string>
@@ -12,16 +13,19 @@ namespace pumice::gpu {
 // miss, and a failed write is ignored. Processes may share a folder.
 class DiskCache {
  public:
-  // An empty path turns the cache off.
-  explicit DiskCache(std::filesystem::path folder) : folder_(std::move(folder)) {}
+  // An empty path turns the cache off. Past `most_bytes`, the entries used longest ago are removed.
+  DiskCache(std::filesystem::path folder, int64_t most_bytes)
+      : folder_(std::move(folder)), most_bytes_(most_bytes) {}
 
   std::optional<std::string> load(std::string_view key) const;
   void store(std::string_view key, std::string_view value) const;
 
  private:
   std::filesystem::path file_for(std::string_view key) const;
+  void trim() const;
 
   std::filesystem::path folder_;
+  int64_t most_bytes_;
 };
 
 }  // namespace pumice::gpu

@@ -1,7 +1,6 @@
 #include "gpu/fault_log.h"
 
 #include <array>
-#include <atomic>
 
 #include "gpu/error.h"
 #include "gpu/vulkan/block.h"
@@ -54,12 +53,12 @@ uint32_t FaultLog::site_for(const char* operator_name, const char* message) {
 
 void FaultLog::throw_pending() {
   Record& record = record_in(*record_);
-  const std::atomic_ref pending(record.code);
-  if (pending == 0) return;
+  // Apple's standard library is late with std::atomic_ref.
+  if (__atomic_load_n(&record.code, __ATOMIC_ACQUIRE) == 0) return;
   const std::lock_guard lock(mutex_);
   const int64_t value = record.value;
   const int64_t limit = record.limit;
-  const uint32_t code = pending.exchange(0);
+  const uint32_t code = __atomic_exchange_n(&record.code, 0, __ATOMIC_ACQ_REL);
   if (code == 0) return;
   std::string message = sites_.at(code / kKinds.size()) + kKinds[code % kKinds.size()];
   fill_in(message, "{value}", value);

@@ -21,8 +21,8 @@ Question& Question::about(std::span<const int64_t> numbers) {
   return about(std::ssize(numbers));
 }
 
-Findings::Findings(const std::filesystem::path& folder, const std::string& identity)
-    : disk_(folder), key_("findings " + identity), identity_(Question(identity).hash()) {
+Findings::Findings(DiskCache disk, const std::string& identity)
+    : disk_(std::move(disk)), key_("findings " + identity), identity_(Question(identity).hash()) {
   load();
 }
 

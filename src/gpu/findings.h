@@ -33,7 +33,7 @@ class Findings {
   using Answer = std::vector<int64_t>;
 
   // Only those with the same `identity` share their answers.
-  Findings(const std::filesystem::path& folder, const std::string& identity);
+  Findings(DiskCache disk, const std::string& identity);
 
   uint64_t identity() const { return identity_; }
 

@@ -24,19 +24,18 @@ constexpr Control kRoundingModeRte{4467, 4462};
 
 constexpr uint32_t first_word(uint32_t opcode, uint32_t words) { return words << 16 | opcode; }
 
-std::vector<Control> controls_for(uint32_t width, FloatControls allowed) {
-  if (width == 16 && allowed.float16) {
-    return {kSignedZeroInfNanPreserve, kDenormPreserve, kRoundingModeRte};
-  }
-  if ((width == 32 && allowed.float32) || (width == 64 && allowed.float64)) {
-    return {kSignedZeroInfNanPreserve};
-  }
-  return {};
+std::vector<Control> controls_for(uint32_t width, const FloatControls& wanted) {
+  const FloatModes& modes = width == 16 ? wanted.float16 : width == 32 ? wanted.float32 : wanted.float64;
+  std::vector<Control> controls;
+  if (modes.special_values) controls.push_back(kSignedZeroInfNanPreserve);
+  if (modes.denormals) controls.push_back(kDenormPreserve);
+  if (modes.rounding) controls.push_back(kRoundingModeRte);
+  return controls;
 }
 
 }  // namespace
 
-void request_float_controls(std::vector<uint32_t>& spirv, FloatControls controls) {
+void request_float_controls(std::vector<uint32_t>& spirv, const FloatControls& controls) {
   uint32_t entry_point = 0;
   size_t after_entry_point = 0;
   std::set<uint32_t> capabilities;

@@ -6,15 +6,20 @@
 
 namespace pumice::gpu {
 
-// What a device can promise.
-struct FloatControls {
-  bool float16 = false;  // special values, denormals and rounding to nearest even
-  bool float32 = false;  // special values: NaN, infinities and signed zeros
-  bool float64 = false;  // special values
+struct FloatModes {
+  bool special_values = false;  // NaN, infinities and signed zeros
+  bool denormals = false;
+  bool rounding = false;  // to nearest even
 };
 
-// Adds an execution mode for each width of float that the module uses. This cannot be written in
+struct FloatControls {
+  FloatModes float16;
+  FloatModes float32;
+  FloatModes float64;
+};
+
+// Adds execution modes for each width of float that the module uses. This cannot be written in
 // GLSL, where glslang keeps only the last width that a mode is given.
-void request_float_controls(std::vector<uint32_t>& spirv, FloatControls controls);
+void request_float_controls(std::vector<uint32_t>& spirv, const FloatControls& controls);
 
 }  // namespace pumice::gpu

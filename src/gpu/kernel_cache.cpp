@@ -87,13 +87,12 @@ const Kernel* KernelCache::find(const Variant& variant, size_t hash) const {
 }
 
 Kernel KernelCache::build(const Variant& variant) {
-  const DiskCache disk(settings().cache_dir);
-  const Target target = context_.physical.has_vulkan13() ? Target::kVulkan13 : Target::kVulkan12;
+  const DiskCache disk(settings().cache_dir, settings().cache_bytes);
+  const Target target = context_.physical.target;
   const std::string source = write_source(variant, capabilities_, settings().check);
   const std::string spirv_key = compiler_identity(target) + with_dependencies(source);
   std::vector<uint32_t> spirv = cached_spirv(disk, spirv_key, source, target);
-  request_float_controls(spirv, {capabilities_.float16, capabilities_.preserves_special_float32,
-                                 capabilities_.preserves_special_float64});
+  request_float_controls(spirv, context_.physical.float_controls(capabilities_.float16));
 
   const std::string driver_key = vulkan::driver_identity(context_) + spirv_key;
   const std::optional<std::string> saved = disk.load(driver_key);

@@ -46,7 +46,7 @@ Launch& Launch::threads(int64_t count) {
 }
 
 Launch& Launch::use_subgroups() {
-  options_.uses_subgroups = device_.capabilities().subgroups;
+  options_.uses_subgroups = device_.has(Tier::kSubgroups);
   return *this;
 }
 
@@ -123,6 +123,7 @@ Launch& Launch::atomic(Name name, const Array& array) {
   if (bytes == 8 && !device_.capabilities().int64_atomics) {
     fail<Unsupported>(device_.info().name, " has no 64-bit atomics");
   }
+  if (array.dtype == DType::kFloat32) device_.has(Tier::kFloatAtomics);  // settles how it adds
   return add_buffer(name, Kind::kAtomic, array);
 }
 

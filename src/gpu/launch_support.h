@@ -26,7 +26,8 @@ inline VariantOptions default_options(const Device& device, Name shader) {
           .threads = std::min(kDefaultThreads, device.capabilities().threads)};
 }
 
-inline void require_dtype(const Device& device, DType dtype) {
+inline void require_dtype(Device& device, DType dtype) {
+  if (dtype == DType::kFloat16) device.has(Tier::kFloat16);  // settles how it is converted
   if (dtype == DType::kFloat64 && !device.capabilities().float64) {
     fail<Unsupported>(device.info().name, " cannot compute in float64");
   }

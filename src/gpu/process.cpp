@@ -11,6 +11,7 @@ namespace pumice::gpu {
 namespace {
 
 std::atomic<bool> forked{false};
+std::atomic<void (*)()> interrupt_check{nullptr};
 
 }  // namespace
 
@@ -26,6 +27,12 @@ void refuse_forked_child() {
     fail("Vulkan cannot be used in a process forked after it was started; ",
          "use the 'spawn' start method");
   }
+}
+
+void set_interrupt_check(void (*check)()) { interrupt_check = check; }
+
+void check_for_interrupt() {
+  if (const auto check = interrupt_check.load()) check();
 }
 
 }  // namespace pumice::gpu

@@ -1,12 +1,16 @@
 #include "gpu/settings.h"
 
+#include <charconv>
 #include <cstdlib>
 #include <string_view>
 
+#include "gpu/arithmetic.h"
 #include "gpu/error.h"
 
 namespace pumice::gpu {
 namespace {
+
+constexpr int32_t kUsualCacheMiB = 1024;
 
 std::string_view variable(const char* name) {
   const char* value = std::getenv(name);
@@ -19,6 +23,17 @@ bool flag(const char* name) {
     fail(name, " must be 0 or 1, not '", value, "'");
   }
   return value == "1";
+}
+
+int32_t whole_number(const char* name, int32_t usual) {
+  const std::string_view text = variable(name);
+  if (text.empty()) return usual;
+  int32_t value = 0;
+  const auto [stop, error] = std::from_chars(text.data(), text.data() + text.size(), value);
+  if (error != std::errc() || stop != text.data() + text.size() || value < 0) {
+    fail(name, " must be a whole number, not '", text, "'");
+  }
+  return value;
 }
 
 std::filesystem::path cache_folder() {
@@ -38,7 +53,8 @@ Settings Settings::from_environment() {
           .print_plans = flag("PUMICE_PRINT_PLANS"),
           .tune = flag("PUMICE_TUNE"),
           .limits = std::string(variable("PUMICE_LIMITS")),
-          .cache_dir = cache_folder()};
+          .cache_dir = cache_folder(),
+          .cache_bytes = whole_number("PUMICE_CACHE_MIB", kUsualCacheMiB) * kMiB};
 }
 
 const Settings& settings() {

@@ -1,6 +1,7 @@
 // The environment variables that configure the runtime. docs/settings.md describes them.
 #pragma once
 
+#include <cstdint>
 #include <filesystem>
 #include <string>
 
@@ -13,6 +14,7 @@ struct Settings {
   bool tune = false;                // PUMICE_TUNE
   std::string limits;               // PUMICE_LIMITS
   std::filesystem::path cache_dir;  // PUMICE_CACHE_DIR; empty for no disk cache
+  int64_t cache_bytes = 0;          // PUMICE_CACHE_MIB
 
   static Settings from_environment();
 };

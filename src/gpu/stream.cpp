@@ -18,6 +18,7 @@ namespace {
 using namespace std::chrono_literals;
 
 constexpr auto kBatchingTime = 100us;
+constexpr auto kPauseWithoutMemory = 10ms;
 
 // Waking the submitter costs the caller a system call, so it stays up through short pauses.
 constexpr int kIdleRoundsBeforeSleep = 64;
@@ -26,6 +27,9 @@ constexpr int64_t kGroupsPerComputeUnit = 64;
 
 // A caller this far ahead of the submitter does the submitting, which holds it back.
 constexpr size_t kMaxPendingCommands = 4096;
+
+// How long a wait goes without looking for an interrupt.
+Deadline soon() { return Deadline::clock::now() + 100ms; }
 
 }  // namespace
 
@@ -57,7 +61,7 @@ Ticket Stream::release(std::unique_lock<std::mutex>& lock) {
   const Ticket ticket = last_;
   const bool is_far_ahead = pending_.commands.size() >= kMaxPendingCommands;
   lock.unlock();
-  if (is_far_ahead) flush();
+  while (is_far_ahead && !flush(soon())) check_for_interrupt();
   return ticket;
 }
 
@@ -147,20 +151,47 @@ std::shared_ptr<Timestamp> Stream::timestamp() {
 
 double Stream::microseconds_between(const Timestamp& start, const Timestamp& end) {
   wait(std::max(start.ticket, end.ticket));
-  const auto ticks = static_cast<int64_t>(end.ticks - start.ticks);
+  // The counter wraps round where it has fewer than 64 bits.
+  const uint32_t unused_bits = 64 - context_.physical.timestamp_bits;
+  const int64_t ticks = static_cast<int64_t>((end.ticks - start.ticks) << unused_bits) >> unused_bits;
   return static_cast<double>(ticks) * context_.physical.properties.limits.timestampPeriod / 1000;
 }
 
-Ticket Stream::finished() const {
+void Stream::keep_failure(std::exception_ptr failure) {
+  const std::lock_guard lock(mutex_);
+  if (!has_failed_) failure_ = std::move(failure);
+  has_failed_ = true;
+  pending_ = {};
+}
+
+// A driver need not report a lost device twice.
+template <class Call>
+auto Stream::call_queue(Call call) {
+  try {
+    if (has_failed_) std::rethrow_exception(failure_);
+    return call();
+  } catch (const OutOfMemory&) {
+    throw;
+  } catch (...) {
+    keep_failure(std::current_exception());
+    throw;
+  }
+}
+
+Ticket Stream::finished() {
   refuse_forked_child();
-  if (has_failed_) std::rethrow_exception(failure_);
-  return queue_->finished();
+  return call_queue([&] { return queue_->finished(); });
+}
+
+bool Stream::wait_briefly(Ticket ticket) {
+  const Deadline deadline = soon();
+  if (queue_->submitted() < ticket) flush(deadline);
+  return queue_->submitted() >= ticket && call_queue([&] { return queue_->wait(ticket, deadline); });
 }
 
 void Stream::wait(Ticket ticket) {
   refuse_forked_child();
-  if (queue_->submitted() < ticket) flush();
-  queue_->wait(ticket);
+  while (!wait_briefly(ticket)) check_for_interrupt();
 }
 
 void Stream::synchronize(Ticket ticket) {
@@ -194,8 +225,23 @@ std::vector<LogEntry> Stream::close_log(size_t opened_at) {
   return entries;
 }
 
-void Stream::flush() {
-  const std::lock_guard submit_lock(submit_mutex_);
+std::vector<LogEntry> Stream::log_of(const std::function<void()>& work) {
+  const size_t opened_at = open_log();
+  try {
+    work();
+  } catch (...) {
+    close_log(opened_at);
+    throw;
+  }
+  return close_log(opened_at);
+}
+
+// Whether all that was queued could be submitted in time.
+bool Stream::flush(Deadline deadline) {
+  const std::unique_lock submit_lock(submit_mutex_, deadline);
+  const auto submit = [&] { return queue_->submit(submitting_, deadline); };
+  // An earlier flush may have left some.
+  if (!submit_lock || !call_queue(submit)) return false;
   submitting_.commands.clear();
   submitting_.arguments.clear();
   {
@@ -203,30 +249,25 @@ void Stream::flush() {
     std::swap(pending_, submitting_);
     pending_.first_ticket = last_ + 1;
   }
-  if (failure_) std::rethrow_exception(failure_);
-  try {
-    queue_->submit(submitting_);
-  } catch (...) {
-    failure_ = std::current_exception();
-    has_failed_ = true;
-    throw;
-  }
+  return call_queue(submit);
 }
 
 void Stream::submit_in_background() {
   std::unique_lock lock(mutex_);
   int idle_rounds = 0;
   while (!is_shut_down_) {
-    if (idle_rounds >= kIdleRoundsBeforeSleep && pending_.commands.empty()) {
+    if (idle_rounds >= kIdleRoundsBeforeSleep && queue_->submitted() == last_) {
       submitter_is_asleep_ = true;
       wake_submitter_.wait(lock, [&] { return !submitter_is_asleep_ || is_shut_down_; });
     }
     wake_submitter_.wait_for(lock, kBatchingTime);
-    idle_rounds = pending_.commands.empty() ? idle_rounds + 1 : 0;
+    idle_rounds = queue_->submitted() == last_ ? idle_rounds + 1 : 0;
     if (idle_rounds > 0) continue;
     lock.unlock();
     try {
-      flush();
+      flush(soon());
+    } catch (const OutOfMemory&) {
+      std::this_thread::sleep_for(kPauseWithoutMemory);
     } catch (...) {
       return;  // kept in failure_, for the next wait
     }
@@ -236,17 +277,29 @@ void Stream::submit_in_background() {
 
 void Stream::shut_down() noexcept {
   if (is_forked_child()) return;
+  {
+    const std::lock_guard lock(mutex_);
+    is_shut_down_ = true;
+  }
+  wake_submitter_.notify_one();
+  if (submitter_.joinable()) submitter_.join();
   try {
-    {
-      const std::lock_guard lock(mutex_);
-      is_shut_down_ = true;
+    const Ticket ticket = last_;
+    while (!has_failed_ && !wait_briefly(ticket)) {
     }
-    wake_submitter_.notify_one();
-    if (submitter_.joinable()) submitter_.join();
-    wait(last());
+    if (!has_failed_) return;
   } catch (const std::exception& error) {
     std::fprintf(stderr, "pumice: %s\n", error.what());
   }
+  // What was submitted may still be using memory.
+  const std::lock_guard submit_lock(submit_mutex_);
+  queue_->drain();
+}
+
+void Stream::abandon() noexcept {
+  if (is_forked_child()) return;
+  keep_failure(std::make_exception_ptr(Error("the process is exiting")));
+  shut_down();
 }
 
 }  // namespace pumice::gpu

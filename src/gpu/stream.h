@@ -3,6 +3,7 @@
 
 #include <condition_variable>
 #include <exception>
+#include <functional>
 #include <memory>
 #include <mutex>
 #include <span>
@@ -58,7 +59,9 @@ class Stream {
   double microseconds_between(const Timestamp& start, const Timestamp& end);
 
   Ticket last() const { return last_; }
-  Ticket finished() const;
+  Ticket finished();
+
+  // After OutOfMemory or an interrupt the work is still queued. Any other error is final.
   void wait(Ticket ticket);
 
   // Waits, then throws any fault that shaders or the validation layer have reported.
@@ -70,9 +73,13 @@ class Stream {
   // While a log is open, commands run one at a time and are timed. Logs may nest.
   size_t open_log();
   std::vector<LogEntry> close_log(size_t opened_at);
+  std::vector<LogEntry> log_of(const std::function<void()>& work);
 
   // Finishes all work and ends the background thread. Later work is submitted only by waits.
   void shut_down() noexcept;
+
+  // The same, but it drops what has not been submitted, and every later wait throws.
+  void abandon() noexcept;
 
  private:
   struct Timed {
@@ -89,7 +96,11 @@ class Stream {
   Ticket release(std::unique_lock<std::mutex>& lock);
   Ticket push(Command command);
   std::shared_ptr<Timestamp> push_timestamp(bool barrier_before);
-  void flush();
+  bool flush(Deadline deadline);
+  bool wait_briefly(Ticket ticket);
+  template <class Call>
+  auto call_queue(Call call);
+  void keep_failure(std::exception_ptr failure);
   void submit_in_background();
 
   const vulkan::Context& context_;
@@ -108,9 +119,10 @@ class Stream {
   bool submitter_is_asleep_ = false;
   bool is_shut_down_ = false;
 
-  std::mutex submit_mutex_;
+  std::timed_mutex submit_mutex_;
   Batch submitting_;
-  std::exception_ptr failure_;  // once work is lost, every later wait throws
+
+  std::exception_ptr failure_;  // set once, before has_failed_
   std::atomic<bool> has_failed_ = false;
 };
 

@@ -5,6 +5,8 @@
 #include <deque>
 
 #include "gpu/arithmetic.h"
+#include "gpu/recorder.h"
+#include "gpu/vulkan/block.h"
 
 namespace pumice::gpu {
 namespace {
@@ -13,12 +15,22 @@ namespace {
 constexpr int64_t kChunkBytes = 4 * kMiB;
 constexpr size_t kChunksInFlight = 4;
 
+// Staging this much would wait for the GPU too.
+constexpr int64_t kLeastAwaitedBytes = 32 * kMiB;
+
 struct Chunk {
   Buffer staging;
   int64_t offset;
   int64_t bytes;
   Ticket arrival;
 };
+
+// The block that holds `range`, if the host may touch it there.
+const vulkan::Block* find_unified(Device& device, Range range) {
+  if (!device.capabilities().unified_memory || Recorder::current() != nullptr) return nullptr;
+  device.address_of(range);  // refuses a bad range
+  return &vulkan::Block::of(range.begin);
+}
 
 }  // namespace
 
@@ -27,6 +39,14 @@ void upload(Device& device, const void* from, Range to, Wait wait) {
   if (const std::optional<Pointer> pinned = device.host_memory().find_mapped(from)) {
     const Ticket done = device.stream().copy({*pinned, to.bytes}, to.begin);
     if (wait == Wait::kAlways) device.stream().synchronize(done);
+    return;
+  }
+  // Queued work may use the memory, so a small copy is staged rather than hold up its caller.
+  Stream& stream = device.stream();
+  const vulkan::Block* block = find_unified(device, to);
+  if (block != nullptr && (to.bytes >= kLeastAwaitedBytes || stream.finished() == stream.last())) {
+    stream.wait(stream.last());
+    std::memcpy(block->mapped() + to.begin.offset(), from, to.bytes);
     return;
   }
   for (int64_t offset = 0; offset < to.bytes; offset += kChunkBytes) {
@@ -42,6 +62,11 @@ void download(Device& device, Range from, void* to, Wait wait) {
   if (const std::optional<Pointer> pinned = device.host_memory().find_mapped(to)) {
     const Ticket done = device.stream().copy(from, *pinned);
     if (wait == Wait::kAlways) device.stream().synchronize(done);
+    return;
+  }
+  if (const vulkan::Block* block = find_unified(device, from); block != nullptr && block->is_cached()) {
+    device.stream().synchronize();
+    std::memcpy(to, block->mapped() + from.begin.offset(), from.bytes);
     return;
   }
   std::deque<Chunk> in_flight;

@@ -7,7 +7,6 @@
 #extension GL_EXT_shader_explicit_arithmetic_types_int64 : require
 
 #if SUBGROUP_SIZE
-#extension GL_EXT_shader_subgroup_extended_types_int64 : require
 #extension GL_KHR_shader_subgroup_arithmetic : require
 #extension GL_KHR_shader_subgroup_ballot : require
 #extension GL_KHR_shader_subgroup_shuffle : require
@@ -60,6 +59,7 @@ index_t take_remainder(inout index_t index, Divisor by) {
 
 #include "gpu/glsl/compute_type.glsl"
 #include "gpu/glsl/dtypes.glsl"
+#include "gpu/glsl/shuffles.glsl"
 
 #if ARGUMENTS_ARE_SPILLED
 layout(buffer_reference, buffer_reference_align = 16,

@@ -2,10 +2,24 @@
 
 #include <dlfcn.h>
 
+#include <array>
+
 #include "gpu/error.h"
 
 namespace pumice::gpu::vulkan {
 namespace {
+
+#ifdef __APPLE__
+// macOS searches neither Homebrew's folder nor the Vulkan SDK's.
+constexpr std::array kLoaders{"libvulkan.1.dylib",
+                              "/opt/homebrew/lib/libvulkan.1.dylib",
+                              "/usr/local/lib/libvulkan.1.dylib",
+                              "libMoltenVK.dylib",
+                              "/opt/homebrew/lib/libMoltenVK.dylib",
+                              "/usr/local/lib/libMoltenVK.dylib"};
+#else
+constexpr std::array kLoaders{"libvulkan.so.1"};
+#endif
 
 std::string explain(VkResult result) {
   switch (result) {
@@ -15,6 +29,11 @@ std::string explain(VkResult result) {
       return "no compatible driver was found";
     case VK_ERROR_INITIALIZATION_FAILED:
       return "the driver could not start";
+    case VK_ERROR_FEATURE_NOT_PRESENT:
+    case VK_ERROR_EXTENSION_NOT_PRESENT:
+      return "the driver lacks something that is needed";
+    case VK_ERROR_UNKNOWN:
+      return "the driver gave no reason";
     case VK_ERROR_LAYER_NOT_PRESENT:
       return "the validation layer that PUMICE_VALIDATE asks for could not be loaded";
     default:
@@ -39,7 +58,7 @@ void DeviceFunctions::load(const InstanceFunctions& instance, VkDevice device) {
 }
 
 PFN_vkGetInstanceProcAddr open_loader() {
-  for (const char* name : {"libvulkan.so.1", "libvulkan.1.dylib", "libMoltenVK.dylib"}) {
+  for (const char* name : kLoaders) {
     if (void* library = dlopen(name, RTLD_NOW | RTLD_LOCAL)) {
       return reinterpret_cast<PFN_vkGetInstanceProcAddr>(dlsym(library, "vkGetInstanceProcAddr"));
     }
@@ -50,7 +69,7 @@ PFN_vkGetInstanceProcAddr open_loader() {
 void check(VkResult result, const char* doing) {
   if (result >= VK_SUCCESS) return;
   if (result == VK_ERROR_OUT_OF_DEVICE_MEMORY || result == VK_ERROR_OUT_OF_HOST_MEMORY ||
-      result == VK_ERROR_TOO_MANY_OBJECTS) {
+      result == VK_ERROR_TOO_MANY_OBJECTS || result == VK_ERROR_MEMORY_MAP_FAILED) {
     fail<OutOfMemory>("Vulkan ran out of memory while ", doing);
   }
   fail("Vulkan failed while ", doing, ": ", explain(result));

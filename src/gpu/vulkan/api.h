@@ -52,6 +52,7 @@
   X(GetBufferDeviceAddress) \
   X(GetDeviceQueue) \
   X(GetPipelineCacheData) \
+  X(GetPipelineExecutablePropertiesKHR) \
   X(GetPipelineExecutableStatisticsKHR) \
   X(GetQueryPoolResults) \
   X(GetSemaphoreCounterValue) \
@@ -82,6 +83,14 @@ PFN_vkGetInstanceProcAddr open_loader();
 
 // Throws for a failed call. `doing` completes "Vulkan failed while ...".
 void check(VkResult result, const char* doing);
+
+// The handle that `create(&handle)` makes. A failed call may leave anything in its output.
+template <class Handle, class Create>
+Handle created(const char* doing, Create create) {
+  Handle handle = VK_NULL_HANDLE;
+  check(create(&handle), doing);
+  return handle;
+}
 
 // Vulkan's two-call idiom: `list(count, items)` is asked for the count, then for the items.
 template <class Item, class List>

@@ -21,28 +21,33 @@ bool claim_number(const Block* block, uint32_t& number) {
   return false;
 }
 
-VmaAllocationCreateInfo placement(Block::Use use) {
+VmaAllocationCreateInfo placement(const Context& context, Block::Use use) {
   constexpr VmaAllocationCreateFlags kOwnMemory = VMA_ALLOCATION_CREATE_DEDICATED_MEMORY_BIT;
-  if (use == Block::Use::kDevice) {
-    return {.flags = kOwnMemory, .requiredFlags = VK_MEMORY_PROPERTY_DEVICE_LOCAL_BIT};
-  }
-  return {
-      .flags = kOwnMemory | VMA_ALLOCATION_CREATE_MAPPED_BIT,
-      .requiredFlags = VK_MEMORY_PROPERTY_HOST_VISIBLE_BIT | VK_MEMORY_PROPERTY_HOST_COHERENT_BIT,
-      .preferredFlags = use == Block::Use::kHost ? VK_MEMORY_PROPERTY_HOST_CACHED_BIT
-                                                 : VK_MEMORY_PROPERTY_DEVICE_LOCAL_BIT};
+  constexpr VkMemoryPropertyFlags kLocal = VK_MEMORY_PROPERTY_DEVICE_LOCAL_BIT;
+  constexpr VkMemoryPropertyFlags kCached = VK_MEMORY_PROPERTY_HOST_CACHED_BIT;
+  const auto mapped = [](VkMemoryPropertyFlags preferred) -> VmaAllocationCreateInfo {
+    return {.flags = kOwnMemory | VMA_ALLOCATION_CREATE_MAPPED_BIT,
+            .requiredFlags = kMappable,
+            .preferredFlags = preferred};
+  };
+  if (use == Block::Use::kHost) return mapped(kCached);
+  if (use == Block::Use::kArguments) return mapped(kLocal);
+  if (context.has_unified_memory) return mapped(kLocal | kCached);
+  // An integrated GPU may call only a small part of the machine's memory its own.
+  const bool is_integrated = context.physical.info.kind == DeviceKind::kIntegrated;
+  return {.flags = kOwnMemory, .requiredFlags = is_integrated ? 0 : kLocal, .preferredFlags = kLocal};
 }
 
 }  // namespace
 
 Block::Block(const Context& context, Use use, int64_t bytes) : context_(context), bytes_(bytes) {
-  if (bytes >= int64_t{1} << Pointer::kOffsetBits) fail<OutOfMemory>("the block is too large");
+  if (bytes > context.physical.most_buffer_bytes) fail<OutOfMemory>("the block is too large");
   const VkBufferCreateInfo info{
       .sType = VK_STRUCTURE_TYPE_BUFFER_CREATE_INFO,
       .size = static_cast<VkDeviceSize>(bytes),
       .usage = VK_BUFFER_USAGE_STORAGE_BUFFER_BIT | VK_BUFFER_USAGE_SHADER_DEVICE_ADDRESS_BIT |
                VK_BUFFER_USAGE_TRANSFER_SRC_BIT | VK_BUFFER_USAGE_TRANSFER_DST_BIT};
-  const VmaAllocationCreateInfo where = placement(use);
+  const VmaAllocationCreateInfo where = placement(context, use);
   VmaAllocationInfo placed{};
   check(vmaCreateBuffer(context.memory, &info, &where, &buffer_, &allocation_, &placed),
         "allocating memory");
@@ -59,6 +64,12 @@ Block::Block(const Context& context, Use use, int64_t bytes) : context_(context)
 Block::~Block() {
   live_blocks[number_] = nullptr;
   vmaDestroyBuffer(context_.memory, buffer_, allocation_);
+}
+
+bool Block::is_cached() const {
+  VkMemoryPropertyFlags flags = 0;
+  vmaGetAllocationMemoryProperties(context_.memory, allocation_, &flags);
+  return (flags & VK_MEMORY_PROPERTY_HOST_CACHED_BIT) != 0;
 }
 
 const Block& Block::of(Pointer pointer) {

@@ -11,7 +11,7 @@ namespace pumice::gpu::vulkan {
 class Block {
  public:
   enum class Use : uint8_t {
-    kDevice,     // the GPU's own memory
+    kDevice,     // the GPU's own memory, which is mapped where memory is unified
     kHost,       // mapped and cached, for the host to read and write
     kArguments,  // mapped, for the host to write and shaders to read quickly
   };
@@ -32,6 +32,9 @@ class Block {
   VkBuffer buffer() const { return buffer_; }
   VkDeviceAddress address() const { return address_; }
   std::byte* mapped() const { return mapped_; }
+
+  // Otherwise the host can write it quickly, but not read it.
+  bool is_cached() const;
 
  private:
   const Context& context_;

@@ -6,7 +6,8 @@ namespace pumice::gpu::vulkan {
 
 Context::Context(const PhysicalDevice& physical, const Capabilities& capabilities)
     : physical(physical),
-      push_constant_bytes(static_cast<uint32_t>(capabilities.push_constant_bytes) / 4 * 4) {
+      push_constant_bytes(static_cast<uint32_t>(capabilities.push_constant_bytes) / 4 * 4),
+      has_unified_memory(capabilities.unified_memory) {
   create_device();
   try {
     create_memory_allocator();
@@ -46,7 +47,7 @@ void Context::create_memory_allocator() {
                                     .pVulkanFunctions = &functions,
                                     .instance = instance().handle,
                                     .vulkanApiVersion = VK_API_VERSION_1_2};
-  check(vmaCreateAllocator(&info, &memory), "setting up memory");
+  memory = created<VmaAllocator>("setting up memory", [&](auto made) { return vmaCreateAllocator(&info, made); });
 }
 
 void Context::create_pipeline_layout() {
@@ -54,7 +55,7 @@ void Context::create_pipeline_layout() {
   const VkPipelineLayoutCreateInfo info{.sType = VK_STRUCTURE_TYPE_PIPELINE_LAYOUT_CREATE_INFO,
                                         .pushConstantRangeCount = 1,
                                         .pPushConstantRanges = &range};
-  check(call.CreatePipelineLayout(device, &info, nullptr, &pipeline_layout), "opening a device");
+  pipeline_layout = created<VkPipelineLayout>("opening a device", [&](auto made) { return call.CreatePipelineLayout(device, &info, nullptr, made); });
 }
 
 void Context::destroy() {

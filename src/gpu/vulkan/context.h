@@ -17,6 +17,7 @@ class Context {
 
   const PhysicalDevice& physical;
   const uint32_t push_constant_bytes;
+  const bool has_unified_memory;
   VkDevice device = VK_NULL_HANDLE;
   DeviceFunctions call;
   VmaAllocator memory = VK_NULL_HANDLE;

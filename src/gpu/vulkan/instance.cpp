@@ -59,10 +59,21 @@ Instance create_instance() {
     extensions.push_back(VK_KHR_PORTABILITY_ENUMERATION_EXTENSION_NAME);
     flags |= VK_INSTANCE_CREATE_ENUMERATE_PORTABILITY_BIT_KHR;
   }
+  // Until mid-2025, MoltenVK's default was to assume that no value is NaN or infinite.
+  constexpr int32_t kNever = 0;
+  const VkLayerSettingEXT fast_math{"MoltenVK", "MVK_CONFIG_FAST_MATH_ENABLED",
+                                    VK_LAYER_SETTING_TYPE_INT32_EXT, 1, &kNever};
+  const VkLayerSettingsCreateInfoEXT driver_settings{
+      .sType = VK_STRUCTURE_TYPE_LAYER_SETTINGS_CREATE_INFO_EXT,
+      .settingCount = 1,
+      .pSettings = &fast_math};
+  const bool takes_settings = offers_extension(find, VK_EXT_LAYER_SETTINGS_EXTENSION_NAME);
+  if (takes_settings) extensions.push_back(VK_EXT_LAYER_SETTINGS_EXTENSION_NAME);
   const VkApplicationInfo application{.sType = VK_STRUCTURE_TYPE_APPLICATION_INFO,
                                       .pEngineName = "Pumice",
                                       .apiVersion = VK_API_VERSION_1_3};
   const VkInstanceCreateInfo info{.sType = VK_STRUCTURE_TYPE_INSTANCE_CREATE_INFO,
+                                  .pNext = takes_settings ? &driver_settings : nullptr,
                                   .flags = flags,
                                   .pApplicationInfo = &application,
                                   .enabledLayerCount = static_cast<uint32_t>(layers.size()),

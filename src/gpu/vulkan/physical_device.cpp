@@ -1,6 +1,7 @@
 #include "gpu/vulkan/physical_device.h"
 
 #include <algorithm>
+#include <span>
 #include <string_view>
 #include <tuple>
 
@@ -14,6 +15,9 @@ namespace {
 // Used where the driver does not say: a mid-range GPU, or a small processor.
 constexpr int64_t kAssumedComputeUnits = 32;
 constexpr int64_t kAssumedSoftwareUnits = 4;
+
+// The size that kernels are tuned for, and so the one asked of a device that has several.
+constexpr uint32_t kUsualSubgroupSize = 32;
 
 // The extension's header is provisional, but a device that offers it requires it.
 constexpr const char* kPortabilitySubset = "VK_KHR_portability_subset";
@@ -49,6 +53,8 @@ struct Properties {
       VK_STRUCTURE_TYPE_PHYSICAL_DEVICE_SHADER_SM_BUILTINS_PROPERTIES_NV};
   VkPhysicalDeviceShaderCoreProperties2AMD cores{
       VK_STRUCTURE_TYPE_PHYSICAL_DEVICE_SHADER_CORE_PROPERTIES_2_AMD};
+  VkPhysicalDeviceCooperativeMatrixPropertiesKHR matrix{
+      VK_STRUCTURE_TYPE_PHYSICAL_DEVICE_COOPERATIVE_MATRIX_PROPERTIES_KHR};
 };
 
 Properties query_properties(const PhysicalDevice& device, const Extensions& extensions) {
@@ -59,6 +65,7 @@ Properties query_properties(const PhysicalDevice& device, const Extensions& exte
   if (device.has_vulkan13()) prepend(head, found.v13);
   if (extensions.has(VK_NV_SHADER_SM_BUILTINS_EXTENSION_NAME)) prepend(head, found.multiprocessors);
   if (extensions.has(VK_AMD_SHADER_CORE_PROPERTIES_2_EXTENSION_NAME)) prepend(head, found.cores);
+  if (extensions.has(VK_KHR_COOPERATIVE_MATRIX_EXTENSION_NAME)) prepend(head, found.matrix);
   instance().call.GetPhysicalDeviceProperties2(device.handle, &head);
   return found;
 }
@@ -78,15 +85,28 @@ DeviceKind kind_of(VkPhysicalDeviceType type) {
   }
 }
 
-int64_t largest_local_heap(VkPhysicalDevice device) {
+void find_memory(PhysicalDevice& device, const Properties& properties) {
   VkPhysicalDeviceMemoryProperties memory{};
-  instance().call.GetPhysicalDeviceMemoryProperties(device, &memory);
-  VkDeviceSize largest = 0;
-  for (uint32_t i = 0; i < memory.memoryHeapCount; ++i) {
-    const VkMemoryHeap& heap = memory.memoryHeaps[i];
-    if ((heap.flags & VK_MEMORY_HEAP_DEVICE_LOCAL_BIT) != 0) largest = std::max(largest, heap.size);
+  instance().call.GetPhysicalDeviceMemoryProperties(device.handle, &memory);
+  const std::span heaps(memory.memoryHeaps, memory.memoryHeapCount);
+  const auto own = std::ranges::max_element(heaps, {}, [](const VkMemoryHeap& heap) {
+    return std::pair((heap.flags & VK_MEMORY_HEAP_DEVICE_LOCAL_BIT) != 0, heap.size);
+  });
+  Capabilities& can = device.info.capabilities;
+  can.memory_bytes = static_cast<int64_t>(own->size);
+  if (device.info.kind == DeviceKind::kIntegrated) {
+    // Its heaps are all the same memory.
+    can.memory_bytes = 0;
+    for (const VkMemoryHeap& heap : heaps) can.memory_bytes += static_cast<int64_t>(heap.size);
+    can.unified_memory = std::ranges::any_of(
+        std::span(memory.memoryTypes, memory.memoryTypeCount), [&](const VkMemoryType& type) {
+          return type.heapIndex == own - heaps.begin() && (type.propertyFlags & kMappable) == kMappable;
+        });
   }
-  return static_cast<int64_t>(largest);
+  VkDeviceSize most = (VkDeviceSize{1} << Pointer::kOffsetBits) - 1;
+  if (device.has_vulkan13()) most = std::min(most, properties.v13.maxBufferSize);
+  device.most_buffer_bytes = static_cast<int64_t>(most);
+  device.promised_block_bytes = static_cast<int64_t>(std::min(most, properties.v11.maxMemoryAllocationSize));
 }
 
 // Returns whether any family computes. One that cannot draw is better, since NVIDIA's driver gives
@@ -102,6 +122,7 @@ bool choose_queue(PhysicalDevice& device) {
   });
   if (family == families.end() || (family->queueFlags & VK_QUEUE_COMPUTE_BIT) == 0) return false;
   device.queue_family = static_cast<uint32_t>(family - families.begin());
+  device.timestamp_bits = family->timestampValidBits;
   device.info.capabilities.timestamps = family->timestampValidBits > 0;
   return true;
 }
@@ -130,8 +151,8 @@ void enable_optional(const Features& offered, Features& enabled) {
   enabled.atomics.shaderBufferFloat32AtomicAdd = offered.atomics.shaderBufferFloat32AtomicAdd;
   enabled.v12.shaderFloat16 = offered.v12.shaderFloat16;
   enabled.v12.shaderInt8 = offered.v12.shaderInt8;
-  enabled.v12.shaderSubgroupExtendedTypes = offered.v12.shaderSubgroupExtendedTypes;
-  enabled.v12.vulkanMemoryModel = offered.v12.vulkanMemoryModel;
+  // The memory model alone would forbid atomics between workgroups.
+  enabled.v12.vulkanMemoryModel = offered.v12.vulkanMemoryModelDeviceScope;
   enabled.v12.vulkanMemoryModelDeviceScope = offered.v12.vulkanMemoryModelDeviceScope;
   enabled.v13.subgroupSizeControl = offered.v13.subgroupSizeControl;
   enabled.v13.computeFullSubgroups = offered.v13.computeFullSubgroups;
@@ -149,7 +170,6 @@ void find_limits(PhysicalDevice& device, const Properties& properties) {
   can.groups = limits.maxComputeWorkGroupCount[0];
   can.shared_bytes = limits.maxComputeSharedMemorySize;
   can.push_constant_bytes = std::min<int64_t>(limits.maxPushConstantsSize, kMaxPushBytes);
-  can.memory_bytes = largest_local_heap(device.handle);
   can.compute_units =
       std::max(properties.multiprocessors.shaderSMCount, properties.cores.activeComputeUnitCount);
   if (can.compute_units == 0) {
@@ -161,15 +181,25 @@ void find_limits(PhysicalDevice& device, const Properties& properties) {
 void find_float_controls(PhysicalDevice& device, const VkPhysicalDeviceVulkan12Properties& v12) {
   Capabilities& can = device.info.capabilities;
   can.float64 = device.features.core.features.shaderFloat64 != VK_FALSE;
-  can.preserves_special_float32 = v12.shaderSignedZeroInfNanPreserveFloat32 != VK_FALSE;
-  can.preserves_special_float64 = v12.shaderSignedZeroInfNanPreserveFloat64 != VK_FALSE;
-  // Shaders set the modes of float16 alone, which not every device allows.
+  FloatControls& plain = device.plain_controls;
+  plain.float32.special_values = v12.shaderSignedZeroInfNanPreserveFloat32 != VK_FALSE;
+  plain.float64.special_values = v12.shaderSignedZeroInfNanPreserveFloat64 != VK_FALSE;
+
+  // A device may want float64, or both other widths, to have the modes of float16.
+  FloatControls& wanted = device.float16_controls = plain;
+  wanted.float16 = {.special_values = true, .denormals = true, .rounding = true};
+  wanted.float32.denormals = v12.denormBehaviorIndependence == VK_SHADER_FLOAT_CONTROLS_INDEPENDENCE_NONE;
+  wanted.float32.rounding = v12.roundingModeIndependence == VK_SHADER_FLOAT_CONTROLS_INDEPENDENCE_NONE;
+  wanted.float64.denormals = v12.denormBehaviorIndependence != VK_SHADER_FLOAT_CONTROLS_INDEPENDENCE_ALL;
+  wanted.float64.rounding = v12.roundingModeIndependence != VK_SHADER_FLOAT_CONTROLS_INDEPENDENCE_ALL;
+  const auto allows = [](const FloatModes& modes, VkBool32 denormals, VkBool32 rounding) {
+    return (!modes.denormals || denormals != VK_FALSE) && (!modes.rounding || rounding != VK_FALSE);
+  };
   can.float16 = device.features.v12.shaderFloat16 != VK_FALSE &&
                 v12.shaderSignedZeroInfNanPreserveFloat16 != VK_FALSE &&
-                v12.shaderRoundingModeRTEFloat16 != VK_FALSE &&
-                v12.shaderDenormPreserveFloat16 != VK_FALSE &&
-                v12.roundingModeIndependence == VK_SHADER_FLOAT_CONTROLS_INDEPENDENCE_ALL &&
-                v12.denormBehaviorIndependence == VK_SHADER_FLOAT_CONTROLS_INDEPENDENCE_ALL;
+                allows(wanted.float16, v12.shaderDenormPreserveFloat16, v12.shaderRoundingModeRTEFloat16) &&
+                allows(wanted.float32, v12.shaderDenormPreserveFloat32, v12.shaderRoundingModeRTEFloat32) &&
+                (!can.float64 || allows(wanted.float64, v12.shaderDenormPreserveFloat64, v12.shaderRoundingModeRTEFloat64));
 }
 
 void find_atomics(PhysicalDevice& device) {
@@ -188,10 +218,15 @@ void find_subgroups(PhysicalDevice& device, const Properties& properties) {
   device.sets_subgroup_size =
       device.features.v13.subgroupSizeControl != VK_FALSE &&
       (properties.v13.requiredSubgroupSizeStages & VK_SHADER_STAGE_COMPUTE_BIT) != 0;
-  const bool size_is_known =
-      device.sets_subgroup_size || properties.v13.minSubgroupSize == properties.v13.maxSubgroupSize;
-  can.subgroups = size_is_known && device.features.v13.computeFullSubgroups != VK_FALSE &&
-                  device.features.v12.shaderSubgroupExtendedTypes != VK_FALSE &&
+  const VkPhysicalDeviceVulkan13Properties& v13 = properties.v13;
+  if (device.sets_subgroup_size && can.subgroup_size > kUsualSubgroupSize) {
+    can.subgroup_size = std::max(v13.minSubgroupSize, kUsualSubgroupSize);
+  }
+  // SPIR-V 1.6 lets a driver choose any size, unless it is told one. Earlier versions do not.
+  if (device.has_vulkan13() && (device.sets_subgroup_size || v13.minSubgroupSize == v13.maxSubgroupSize)) {
+    device.target = Target::kVulkan13;
+  }
+  can.subgroups = device.features.v13.computeFullSubgroups != VK_FALSE &&
                   (properties.v11.subgroupSupportedOperations & kNeeded) == kNeeded;
   if (can.subgroups && device.sets_subgroup_size) {
     can.threads =
@@ -251,12 +286,13 @@ bool has_workgroup_matrices(VkPhysicalDevice device) {
   });
 }
 
-void find_matrix_units(PhysicalDevice& device) {
+void find_matrix_units(PhysicalDevice& device, const Properties& properties) {
   Capabilities& can = device.info.capabilities;
   const Features& has = device.features;
   can.cooperative_matrix = can.subgroups && has.matrix.cooperativeMatrix != VK_FALSE &&
                            has.v12.vulkanMemoryModel != VK_FALSE &&
-                           has.v12.shaderFloat16 != VK_FALSE;
+                           has.v12.shaderFloat16 != VK_FALSE &&
+                           (properties.matrix.cooperativeMatrixSupportedStages & VK_SHADER_STAGE_COMPUTE_BIT) != 0;
   if (!can.cooperative_matrix) return;
   can.float16_matrix = find_matrix_shape(device.handle, VK_COMPONENT_TYPE_FLOAT16_KHR);
   if (has.bfloat16.shaderBFloat16CooperativeMatrix != VK_FALSE) {
@@ -309,11 +345,12 @@ PhysicalDevice describe(VkPhysicalDevice handle) {
     info.unusable_because = "it has no compute queue";
   }
   enable_optional(offered, device.features);
+  find_memory(device, properties);
   find_limits(device, properties);
   find_float_controls(device, properties.v12);
   find_atomics(device);
   find_subgroups(device, properties);
-  find_matrix_units(device);
+  find_matrix_units(device, properties);
   return device;
 }
 

@@ -5,9 +5,14 @@
 #include <vector>
 
 #include "gpu/capabilities.h"
+#include "gpu/compiler.h"
+#include "gpu/float_controls.h"
 #include "gpu/vulkan/api.h"
 
 namespace pumice::gpu::vulkan {
+
+constexpr VkMemoryPropertyFlags kMappable =
+    VK_MEMORY_PROPERTY_HOST_VISIBLE_BIT | VK_MEMORY_PROPERTY_HOST_COHERENT_BIT;
 
 // The feature structures in use, both for asking and for enabling.
 struct Features {
@@ -32,12 +37,22 @@ struct PhysicalDevice {
   DeviceInfo info;
   VkPhysicalDeviceProperties properties{};
   uint32_t queue_family = 0;
+  uint32_t timestamp_bits = 0;
+  int64_t most_buffer_bytes = 0;
+  int64_t promised_block_bytes = 0;  // a larger allocation may succeed too
+  Target target = Target::kVulkan12;
   bool sets_subgroup_size = false;
+  FloatControls plain_controls;
+  FloatControls float16_controls;  // for kernels that let the hardware convert float16
   std::vector<const char*> extensions;  // to enable
   Features features;                    // to enable
 
   bool has_vulkan13() const { return properties.apiVersion >= VK_API_VERSION_1_3; }
   bool has_statistics() const { return features.statistics.pipelineExecutableInfo != VK_FALSE; }
+
+  const FloatControls& float_controls(bool converts_float16) const {
+    return converts_float16 ? float16_controls : plain_controls;
+  }
 
   // Links the structures of `chained` that this device understands, and returns the first.
   VkPhysicalDeviceFeatures2* link(Features& chained) const;

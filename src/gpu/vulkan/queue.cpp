@@ -28,18 +28,18 @@ Queue::Queue(const Context& context) : context_(context) {
 }
 
 Queue::~Queue() {
-  context_.call.DeviceWaitIdle(context_.device);
+  drain();
   context_.call.DestroySemaphore(context_.device, timeline_, nullptr);
 }
 
-void Queue::submit(const Batch& batch) {
-  std::span<const Command> remaining = batch.commands;
-  Ticket last = batch.first_ticket - 1;
-  while (!remaining.empty()) {
-    std::unique_ptr<Recording> recording = take_recording();
-    const size_t count = recording->record(remaining, batch.arguments);
-    remaining = remaining.subspan(count);
-    last += count;
+void Queue::drain() const noexcept { context_.call.DeviceWaitIdle(context_.device); }
+
+bool Queue::submit(const Batch& batch, Deadline deadline) {
+  while (submitted_ + 1 < batch.first_ticket + batch.commands.size()) {
+    std::unique_ptr<Recording> recording = take_recording(deadline);
+    if (!recording) return false;
+    const std::span remaining = std::span(batch.commands).subspan(submitted_ + 1 - batch.first_ticket);
+    const Ticket last = submitted_ + recording->record(remaining, batch.arguments);
 
     const VkTimelineSemaphoreSubmitInfo signal{
         .sType = VK_STRUCTURE_TYPE_TIMELINE_SEMAPHORE_SUBMIT_INFO,
@@ -57,29 +57,36 @@ void Queue::submit(const Batch& batch) {
     in_flight_.push_back({std::move(recording), last});
     submitted_ = last;
   }
+  return true;
 }
 
 Ticket Queue::finished() const {
+  constexpr const char* kDoing = "asking how far the GPU has got";
   Ticket ticket = 0;
-  check(context_.call.GetSemaphoreCounterValue(context_.device, timeline_, &ticket),
-        "asking how far the GPU has got");
+  check(context_.call.GetSemaphoreCounterValue(context_.device, timeline_, &ticket), kDoing);
+  // A driver may release a lost device's waiters in this way, and report success.
+  if (ticket == UINT64_MAX) check(VK_ERROR_DEVICE_LOST, kDoing);
   return ticket;
 }
 
-void Queue::wait(Ticket ticket) {
+bool Queue::wait(Ticket ticket, Deadline deadline) {
   // A software device needs the processor that polling would take.
   const bool polls = context_.physical.info.kind != DeviceKind::kSoftware;
-  const auto stop_polling = std::chrono::steady_clock::now() + (polls ? kPollingTime : 0us);
+  const Deadline stop_polling = Deadline::clock::now() + (polls ? kPollingTime : 0us);
   Ticket reached = finished();
   for (; reached < ticket; reached = finished()) {
-    if (std::chrono::steady_clock::now() < stop_polling) continue;
+    const Deadline now = Deadline::clock::now();
+    if (now >= deadline) return false;
+    if (now < stop_polling) continue;
     const VkSemaphoreWaitInfo info{.sType = VK_STRUCTURE_TYPE_SEMAPHORE_WAIT_INFO,
                                    .semaphoreCount = 1,
                                    .pSemaphores = &timeline_,
                                    .pValues = &ticket};
-    check(context_.call.WaitSemaphores(context_.device, &info, UINT64_MAX), "waiting for the GPU");
+    check(context_.call.WaitSemaphores(context_.device, &info, (deadline - now) / 1ns),
+          "waiting for the GPU");
   }
   reclaim(reached);
+  return true;
 }
 
 void Queue::reclaim(Ticket finished) {
@@ -91,7 +98,8 @@ void Queue::reclaim(Ticket finished) {
   }
 }
 
-std::unique_ptr<Recording> Queue::take_recording() {
+// Null if none came free in time.
+std::unique_ptr<Recording> Queue::take_recording(Deadline deadline) {
   reclaim(finished());
   std::unique_lock lock(mutex_);
   if (idle_.empty() && in_flight_.size() < kMaxInFlight) {
@@ -105,7 +113,7 @@ std::unique_ptr<Recording> Queue::take_recording() {
   if (idle_.empty()) {
     const Ticket oldest = in_flight_.front().last;
     lock.unlock();
-    wait(oldest);
+    if (!wait(oldest, deadline)) return nullptr;
     lock.lock();
   }
   std::unique_ptr<Recording> recording = std::move(idle_.back());

@@ -19,14 +19,18 @@ class Queue {
   Queue(const Queue&) = delete;
   Queue& operator=(const Queue&) = delete;
 
-  // For one thread at a time. Waits when the GPU is far behind.
-  void submit(const Batch& batch);
+  // Submits what has not yet been submitted of a batch, so it may be called again after running
+  // out of time or of memory. It waits when the GPU is far behind. For one thread at a time.
+  bool submit(const Batch& batch, Deadline deadline);
 
   Ticket submitted() const { return submitted_; }
   Ticket finished() const;
 
-  // Returns once a submitted command has finished, and the timestamps up to it have their times.
-  void wait(Ticket ticket);
+  // Whether a submitted command finished in time. The timestamps up to it then have their times.
+  bool wait(Ticket ticket, Deadline deadline);
+
+  // Returns once nothing is running, or the device is lost. Not beside submit().
+  void drain() const noexcept;
 
  private:
   struct Submit {
@@ -35,7 +39,7 @@ class Queue {
   };
 
   void reclaim(Ticket finished);
-  std::unique_ptr<Recording> take_recording();
+  std::unique_ptr<Recording> take_recording(Deadline deadline);
 
   const Context& context_;
   VkQueue queue_ = VK_NULL_HANDLE;

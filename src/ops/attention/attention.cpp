@@ -94,7 +94,7 @@ void check_supported(const Attention& attention) {
 void attend(Device& device, const Attention& attention, const AttentionResult& result) {
   check_supported(attention);
   if (result.values.count() == 0) return;
-  if (suits_decoding(device.capabilities(), attention)) return decode(device, attention, result);
+  if (suits_decoding(device, attention)) return decode(device, attention, result);
   TiledLaunch launch(device, attention, Pass::kForward, result.values, {&result.values});
   launch.write("log_sums", result.log_sums);
   launch.run();

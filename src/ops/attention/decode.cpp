@@ -48,8 +48,8 @@ void run_splits(Device& device, const Attention& attention, int64_t splits, cons
 
 }  // namespace
 
-bool suits_decoding(const gpu::Capabilities& capabilities, const Attention& attention) {
-  return capabilities.subgroups && attention.queries() <= kMostQueries && attention.dropout == 0;
+bool suits_decoding(Device& device, const Attention& attention) {
+  return attention.queries() <= kMostQueries && attention.dropout == 0 && device.has(gpu::Tier::kSubgroups);
 }
 
 void decode(Device& device, const Attention& attention, const AttentionResult& result) {

@@ -5,7 +5,7 @@
 
 namespace pumice::ops {
 
-bool suits_decoding(const gpu::Capabilities& capabilities, const Attention& attention);
+bool suits_decoding(Device& device, const Attention& attention);
 
 void decode(Device& device, const Attention& attention, const AttentionResult& result);
 

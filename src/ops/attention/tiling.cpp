@@ -63,7 +63,7 @@ std::optional<AttentionTiling> cooperative_tiling(Device& device, const Attentio
   const std::optional<gpu::MatrixShape> shape = capabilities.matrix_shape(dtype);
   const int64_t threads = kSubgroups * capabilities.subgroup_size;
   if (!shape || !is_usable(*shape, capabilities.subgroup_size) || threads > capabilities.threads ||
-      (is_software && width > kWidestEmulatedHead)) {
+      (is_software && width > kWidestEmulatedHead) || !device.has(gpu::Tier::kCooperativeMatrix)) {
     return std::nullopt;
   }
   const int64_t columns = pass == AttentionPass::kForward ? kForwardColumns : kBackwardColumns;

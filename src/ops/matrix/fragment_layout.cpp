@@ -77,7 +77,7 @@ gpu::Findings::Answer try_layouts(Device& device, DType dtype, Use use) {
 }
 
 std::optional<FragmentLayout> find_layout(Device& device, DType dtype, Use use) {
-  if (!device.capabilities().fragment_layout) return std::nullopt;
+  if (!device.has(gpu::Tier::kFragmentLayout)) return std::nullopt;
   const auto question = gpu::Question("fragment layout")
                             .about(static_cast<int64_t>(dtype))
                             .about(static_cast<int64_t>(use));

@@ -17,7 +17,7 @@ void add_up_teams(uint team, uint member) {
 #if SUBGROUP_SIZE
   const uint together = min(members, SUBGROUP_SIZE);
   for (uint bit = 1; bit < together; bit *= 2) {
-    UNROLLED(i, SUMS) sums[i] += subgroupShuffleXor(sums[i], bit);
+    UNROLLED(i, SUMS) sums[i] += shuffle_xor(sums[i], bit);
   }
   has_part = (member & together - 1) == 0;
   member >>= findLSB(together);

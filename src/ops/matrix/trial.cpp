@@ -70,16 +70,11 @@ bool Trial::is_right(const Tiling& tiling) const {
 }
 
 double Trial::microseconds(const Tiling& tiling, int runs) const {
-  gpu::Stream& stream = device_.stream();
-  const size_t log = stream.open_log();
-  try {
+  const std::vector<gpu::LogEntry> log = device_.stream().log_of([&] {
     for (int i = 0; i < runs; ++i) multiply_with(device_, product_, tiling);
-  } catch (...) {
-    stream.close_log(log);
-    throw;
-  }
+  });
   double total = 0;
-  for (const gpu::LogEntry& entry : stream.close_log(log)) total += entry.microseconds;
+  for (const gpu::LogEntry& entry : log) total += entry.microseconds;
   return total / runs;
 }
 

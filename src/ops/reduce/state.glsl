@@ -13,12 +13,12 @@ struct State {
 
 #if SUBGROUP_SIZE
 State shuffle_state(State state, uint mask) {
-  state.value = subgroupShuffleXor(state.value, mask);
+  state.value = shuffle_xor(state.value, mask);
 #if HAS_TALLY
-  state.tally = subgroupShuffleXor(state.tally, mask);
+  state.tally = shuffle_xor(state.tally, mask);
 #endif
 #if HAS_SPREAD
-  state.spread = subgroupShuffleXor(state.spread, mask);
+  state.spread = shuffle_xor(state.spread, mask);
 #endif
   return state;
 }

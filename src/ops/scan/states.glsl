@@ -43,8 +43,8 @@ void scan_team(inout State totals[CHAINS], out State before[CHAINS]) {
 #if SUBGROUP_SIZE
   for (; bit < min(end, findLSB(SUBGROUP_SIZE)); ++bit) {
     UNROLLED(chain, CHAINS) {
-      const State other = STATE(subgroupShuffleXor(totals[chain].value, 1u << bit),
-                                subgroupShuffleXor(totals[chain].position, 1u << bit));
+      const State other = STATE(shuffle_xor(totals[chain].value, 1u << bit),
+                                shuffle_xor(totals[chain].position, 1u << bit));
       if ((thread >> bit & 1) != 0) before[chain] = combine(other, before[chain]);
       totals[chain] = combine(totals[chain], other);
     }
