@@ -17,7 +17,13 @@ set(CMAKE_VISIBILITY_INLINES_HIDDEN ON)
 set(CMAKE_LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/site/pumice)
 set(CMAKE_BUILD_RPATH_USE_ORIGIN ON)
 set(CMAKE_INSTALL_RPATH $<IF:$<PLATFORM_ID:Darwin>,@loader_path,$ORIGIN>)
-set(CMAKE_INSTALL_RPATH_USE_LINK_PATH ON)
+# A wheel must not look in the folders of the machine that built it. Python loads PyTorch first.
+if(NOT SKBUILD)
+  set(CMAKE_INSTALL_RPATH_USE_LINK_PATH ON)
+endif()
+
+# -O3 takes much longer over ATen's headers, for no gain in code that only queues work.
+string(REPLACE -O3 -O2 CMAKE_CXX_FLAGS_RELEASE "${CMAKE_CXX_FLAGS_RELEASE}")
 
 include(cmake/Dependencies.cmake)
 
@@ -71,7 +77,7 @@ endif()
 if(PUMICE_PYTHON)
   find_package(Python REQUIRED COMPONENTS Interpreter Development.Module)
   find_package(pybind11 CONFIG REQUIRED)
-  pybind11_add_module(_C NO_EXTRAS src/python/module.cpp)
+  pybind11_add_module(_C NO_EXTRAS src/python/module.cpp src/python/signals.cpp)
   target_link_libraries(_C PRIVATE pumice_torch)
   install(TARGETS _C LIBRARY DESTINATION pumice)
   set(built_for ${CMAKE_LIBRARY_OUTPUT_DIRECTORY}/built_for_torch.txt)

@@ -1,7 +1,39 @@
-# Native dependencies: from the system or CMAKE_PREFIX_PATH, and otherwise from pinned sources.
+# Native dependencies: from the system or CMAKE_PREFIX_PATH, else through a conda client on the PATH,
+# else from pinned sources.
 include(FetchContent)
 
 find_package(Threads REQUIRED)
+
+set(conda_prefix ${PROJECT_BINARY_DIR}/conda)
+set(conda_packages glslang=16 libvulkan-headers vulkan-memory-allocator nlohmann_json cli11)
+if(PUMICE_TESTS)
+  list(APPEND conda_packages gtest)
+endif()
+if(SKBUILD AND LINUX)
+  list(APPEND conda_packages patchelf)
+endif()
+# CMake searches here last, so what the system has is still preferred.
+list(APPEND CMAKE_SYSTEM_PREFIX_PATH ${conda_prefix})
+
+# Fills conda_prefix, at the first call.
+function(ask_conda)
+  find_program(PUMICE_CONDA NAMES micromamba mamba conda)
+  get_property(has_asked GLOBAL PROPERTY pumice_has_asked_conda)
+  if(has_asked OR NOT PUMICE_CONDA)
+    return()
+  endif()
+  set_property(GLOBAL PROPERTY pumice_has_asked_conda ON)
+  message(STATUS "Getting dependencies from conda-forge, with ${PUMICE_CONDA}")
+  file(REMOVE_RECURSE ${conda_prefix})
+  # pip's build isolation would hide a client's own Python packages from it.
+  execute_process(
+    COMMAND ${CMAKE_COMMAND} -E env --unset=PYTHONPATH ${PUMICE_CONDA} create --yes --quiet
+            --prefix ${conda_prefix} --override-channels --channel conda-forge ${conda_packages}
+    RESULT_VARIABLE failed OUTPUT_VARIABLE output ERROR_VARIABLE output)
+  if(failed)
+    message(WARNING "${PUMICE_CONDA} failed:\n${output}")
+  endif()
+endfunction()
 
 function(fetch name repository tag)
   message(STATUS "${name} was not found, or is too old: fetching ${repository} ${tag}")
@@ -10,44 +42,43 @@ function(fetch name repository tag)
   FetchContent_MakeAvailable(${name})
 endfunction()
 
-find_package(glslang 16 CONFIG QUIET)
-if(NOT glslang_FOUND)
-  set(ENABLE_OPT OFF)
-  set(ENABLE_HLSL OFF)
-  set(ENABLE_GLSLANG_BINARIES OFF)
-  fetch(glslang KhronosGroup/glslang 16.0.0)
+macro(provide name least_version repository tag)
+  find_package(${name} ${least_version} CONFIG QUIET)
+  if(NOT ${name}_FOUND)
+    ask_conda()
+    find_package(${name} ${least_version} CONFIG QUIET)
+  endif()
+  if(NOT ${name}_FOUND)
+    fetch(${name} ${repository} ${tag})
+  endif()
+endmacro()
+
+# Options of those that are built from source.
+set(ENABLE_OPT OFF)
+set(ENABLE_HLSL OFF)
+set(ENABLE_GLSLANG_BINARIES OFF)
+set(INSTALL_GTEST OFF)
+
+provide(glslang 16 KhronosGroup/glslang 16.0.0)
+provide(VulkanHeaders 1.4.313 KhronosGroup/Vulkan-Headers vulkan-sdk-1.4.341.0)
+provide(nlohmann_json 3.11 nlohmann/json v3.12.0)
+provide(CLI11 2.1 CLIUtils/CLI11 v2.5.0)
+if(PUMICE_TESTS)
+  provide(GTest 1.12 google/googletest v1.17.0)
 endif()
 
 add_library(pumice_vulkan_headers INTERFACE)
-
-find_package(VulkanHeaders 1.4.313 CONFIG QUIET)
-if(NOT VulkanHeaders_FOUND)
-  fetch(VulkanHeaders KhronosGroup/Vulkan-Headers vulkan-sdk-1.4.341.0)
-endif()
 target_link_libraries(pumice_vulkan_headers INTERFACE Vulkan::Headers)
 
+# Not every packager gives this header a CMake package.
 find_path(VMA_INCLUDE_DIR vk_mem_alloc.h PATH_SUFFIXES vma)
+if(NOT VMA_INCLUDE_DIR)
+  ask_conda()
+  find_path(VMA_INCLUDE_DIR vk_mem_alloc.h PATH_SUFFIXES vma)
+endif()
 if(VMA_INCLUDE_DIR)
   target_include_directories(pumice_vulkan_headers SYSTEM INTERFACE ${VMA_INCLUDE_DIR})
 else()
   fetch(VulkanMemoryAllocator GPUOpen-LibrariesAndSDKs/VulkanMemoryAllocator v3.3.0)
   target_link_libraries(pumice_vulkan_headers INTERFACE GPUOpen::VulkanMemoryAllocator)
-endif()
-
-find_package(nlohmann_json 3.11 CONFIG QUIET)
-if(NOT nlohmann_json_FOUND)
-  fetch(nlohmann_json nlohmann/json v3.12.0)
-endif()
-
-find_package(CLI11 2.1 CONFIG QUIET)
-if(NOT CLI11_FOUND)
-  fetch(CLI11 CLIUtils/CLI11 v2.5.0)
-endif()
-
-if(PUMICE_TESTS)
-  find_package(GTest CONFIG QUIET)
-  if(NOT GTest_FOUND)
-    set(INSTALL_GTEST OFF)
-    fetch(GTest google/googletest v1.17.0)
-  endif()
 endif()

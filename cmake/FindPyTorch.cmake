@@ -1,6 +1,7 @@
 # Defines pumice_libtorch: PyTorch's headers and its CPU libraries. PyTorch's own CMake package is
 # not used, because that of a CUDA wheel demands a CUDA toolkit.
-set(PUMICE_TORCH_DIR "" CACHE PATH "An unpacked LibTorch or torch package; by default Python's")
+set(PUMICE_TORCH_DIR "$ENV{PUMICE_TORCH_DIR}" CACHE PATH
+    "An unpacked LibTorch or torch package; by default Python's")
 
 # Sets `folder` to that of a package of Python's, or to nothing.
 function(find_python_package name folder)

@@ -22,3 +22,20 @@ set(package_folder ${CMAKE_INSTALL_LIBDIR}/cmake/pumice)
 install(EXPORT pumice NAMESPACE pumice:: FILE pumice-config.cmake DESTINATION ${package_folder})
 write_basic_package_version_file(pumice-config-version.cmake COMPATIBILITY AnyNewerVersion)
 install(FILES ${PROJECT_BINARY_DIR}/pumice-config-version.cmake DESTINATION ${package_folder})
+
+# A wheel needs nothing of the machine that built it, if glslang is static or can be bundled.
+if(SKBUILD)
+  get_target_property(glslang_type glslang::glslang TYPE)
+  find_program(PATCHELF patchelf)
+  if(glslang_type STREQUAL SHARED_LIBRARY AND LINUX AND PATCHELF)
+    install(CODE "
+      set(PATCHELF \"${PATCHELF}\")
+      set(FOLDER \"\${CMAKE_INSTALL_PREFIX}/pumice\")
+      set(GLSLANG \"$<TARGET_SONAME_FILE:glslang::glslang>\"
+                  \"$<TARGET_SONAME_FILE:glslang::glslang-default-resource-limits>\")")
+    install(SCRIPT cmake/BundleCompiler.cmake)
+  elseif(glslang_type STREQUAL SHARED_LIBRARY)
+    message(WARNING "Without patchelf, this wheel will need the glslang that it is built with")
+    set_target_properties(pumice PROPERTIES INSTALL_RPATH_USE_LINK_PATH ON)
+  endif()
+endif()

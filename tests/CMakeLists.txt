@@ -1,8 +1,11 @@
 set(CMAKE_RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/bin)
 
+add_subdirectory(simulator)
+
 file(GLOB core_tests CONFIGURE_DEPENDS cpp/*.cpp)
 add_executable(pumice_tests ${core_tests})
-target_link_libraries(pumice_tests PRIVATE pumice::pumice GTest::gtest_main)
+target_link_libraries(pumice_tests PRIVATE pumice::pumice pumice_simulator GTest::gtest_main)
+target_compile_definitions(pumice_tests PRIVATE ARCHIVES="${CMAKE_CURRENT_SOURCE_DIR}/archives")
 
 if(PUMICE_TORCH)
   add_executable(pumice_libtorch_tests libtorch/device_test.cpp)

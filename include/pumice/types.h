@@ -27,19 +27,19 @@ enum class DType : uint8_t {
   kFloat64,
 };
 
-class Error : public std::runtime_error {
+class [[gnu::visibility("default")]] Error : public std::runtime_error {
  public:
   using std::runtime_error::runtime_error;
 };
 
-class OutOfMemory : public Error {
+class [[gnu::visibility("default")]] OutOfMemory : public Error {
  public:
   using Error::Error;
 };
 
 // Valid work that this device cannot do. Thrown before any output is written, so that the caller
 // may do the work elsewhere.
-class Unsupported : public Error {
+class [[gnu::visibility("default")]] Unsupported : public Error {
  public:
   using Error::Error;
 };

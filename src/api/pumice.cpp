@@ -47,16 +47,8 @@ Device::Device(int index) : index_(index) { gpu::Device::get(index); }
 void Device::synchronize() const { gpu_of(*this).stream().synchronize(); }
 
 std::vector<KernelTime> Device::profile(const std::function<void()>& work) const {
-  gpu::Stream& stream = gpu_of(*this).stream();
-  const size_t opened_at = stream.open_log();
-  try {
-    work();
-  } catch (...) {
-    stream.close_log(opened_at);
-    throw;
-  }
   std::vector<KernelTime> times;
-  for (const gpu::LogEntry& entry : stream.close_log(opened_at)) {
+  for (const gpu::LogEntry& entry : gpu_of(*this).stream().log_of(work)) {
     times.push_back({entry.name, entry.microseconds});
   }
   return times;

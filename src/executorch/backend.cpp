@@ -88,7 +88,11 @@ runtime::Error reporting(runtime::Error failure, Work work) {
 
 class Backend final : public runtime::BackendInterface {
  public:
-  bool is_available() const override { return !Device::names().empty(); }
+  bool is_available() const override {
+    bool has_device = false;
+    static_cast<void>(reporting(runtime::Error::Internal, [&] { has_device = !Device::names().empty(); }));
+    return has_device;
+  }
 
   runtime::Result<runtime::DelegateHandle*> init(
       runtime::BackendInitContext& /*context*/, runtime::FreeableBuffer* processed,

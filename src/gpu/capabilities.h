@@ -27,6 +27,9 @@ struct WorkgroupMatrix {
 inline constexpr auto kWorkgroupMatrices =
     std::to_array<WorkgroupMatrix>({{{128, 256, 32}, 256}, {{128, 128, 32}, 128}});
 
+// Over the arithmetic units: roughly, for budgeting a submit.
+constexpr int64_t kMatrixUnitSpeedup = 8;
+
 enum class MatrixTier : uint8_t { kFma, kCooperative, kCooperative2 };
 
 const char* name_of(MatrixTier tier);

@@ -55,6 +55,9 @@ class Device {
     return tiers_ ? tiers_->passes(tier) : capabilities().*kTiers[static_cast<size_t>(tier)].member;
   }
 
+  // For a tier that code generation reads from capabilities().
+  void settle(Tier tier) { has(tier); }
+
   // Where shaders find a range. Throws unless it is all in this device's memory.
   uint64_t address_of(Range range) const;
 

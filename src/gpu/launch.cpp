@@ -123,7 +123,7 @@ Launch& Launch::atomic(Name name, const Array& array) {
   if (bytes == 8 && !device_.capabilities().int64_atomics) {
     fail<Unsupported>(device_.info().name, " has no 64-bit atomics");
   }
-  if (array.dtype == DType::kFloat32) device_.has(Tier::kFloatAtomics);  // settles how it adds
+  if (array.dtype == DType::kFloat32) device_.settle(Tier::kFloatAtomics);
   return add_buffer(name, Kind::kAtomic, array);
 }
 

@@ -37,6 +37,9 @@ class Launch {
   Launch& threads(int64_t count);                  // THREADS; 256 where the device allows
   Launch& use_subgroups();                         // SUBGROUP_SIZE, or 0 on a device without them
 
+  // For a dtype that the shader converts to, and that no buffer has.
+  void require(DType dtype) const;
+
   // GLSL that comes between the accessors and the shader.
   Launch& add_source(Name text);
 
@@ -118,7 +121,6 @@ class Launch {
   Launch& add_value(uint64_t bits);
   Launch& add_buffer(Name name, Term::Kind kind, const Array& array);
   Launch& add_numbers(Name name, Term::Kind kind, Numbers values, bool is_array);
-  void require(DType dtype) const;
   const Kernel& find_kernel(int64_t groups);
 
   // Leaves in `positions` where each term of eight bytes lies.

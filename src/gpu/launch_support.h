@@ -27,7 +27,7 @@ inline VariantOptions default_options(const Device& device, Name shader) {
 }
 
 inline void require_dtype(Device& device, DType dtype) {
-  if (dtype == DType::kFloat16) device.has(Tier::kFloat16);  // settles how it is converted
+  if (dtype == DType::kFloat16) device.settle(Tier::kFloat16);
   if (dtype == DType::kFloat64 && !device.capabilities().float64) {
     fail<Unsupported>(device.info().name, " cannot compute in float64");
   }

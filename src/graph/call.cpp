@@ -85,10 +85,6 @@ View Call::first() const {
 
 View Call::tensor(Key key) const { return view_of(argument(key), key); }
 
-std::optional<View> Call::optional_tensor(Key key) const {
-  return has(key) ? std::optional(tensor(key)) : std::nullopt;
-}
-
 std::vector<std::optional<View>> Call::optional_tensors(Key key) const {
   std::vector<std::optional<View>> views;
   for (const Argument& item : items(key)) {

@@ -10,11 +10,6 @@
 
 namespace pumice::graph {
 
-// PyTorch lets a 0-dim tensor have a dimension 0.
-inline View at_least_vector(const View& view) {
-  return view.rank() > 0 ? view : view.unsqueezed(0);
-}
-
 // What the calls of one plan share.
 struct Planning {
   gpu::Device& device;
@@ -53,7 +48,6 @@ class Call {
   bool varies(Key key) const;  // whether a number depends on sizes
   View first() const;
   View tensor(Key key) const;
-  std::optional<View> optional_tensor(Key key) const;
   std::vector<std::optional<View>> optional_tensors(Key key) const;
   Scalar scalar(Key key) const;
   std::vector<Scalar> scalars(Key key) const;  // a single number makes a list of one

@@ -3,7 +3,6 @@
 #include <algorithm>
 #include <array>
 #include <cctype>
-#include <charconv>
 #include <cmath>
 #include <functional>
 #include <set>
@@ -159,11 +158,13 @@ class Expression::Parser {
     return found;
   }
 
+  // Apple's library has no from_chars for reals.
   template <class Number>
   Expression number(std::string_view digits) const {
+    std::istringstream text{std::string(digits)};
+    text.imbue(std::locale::classic());
     Number value = 0;
-    const auto [stop, error] = std::from_chars(digits.data(), digits.data() + digits.size(), value);
-    if (error != std::errc() || stop != digits.data() + digits.size()) refuse("has a bad number");
+    if (!(text >> value) || !text.eof()) refuse("has a bad number");
     if constexpr (std::is_integral_v<Number>) whole(value);
     return Expression(value);
   }

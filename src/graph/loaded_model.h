@@ -19,8 +19,6 @@ class LoadedModel {
  public:
   LoadedModel(gpu::Device& device, const Archive& archive);
 
-  const Interface& interface() const { return interface_; }
-
   // Queues a run. The outputs are row-major.
   std::vector<Held> run(std::vector<View> inputs);
 

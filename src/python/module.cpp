@@ -14,6 +14,7 @@
 #include "graph/operators/table.h"
 #include "ops/attention/attention.h"
 #include "pumice/libtorch.h"
+#include "python/signals.h"
 
 namespace pumice {
 namespace {
@@ -33,7 +34,7 @@ py::dict describe(const gpu::DeviceInfo& info) {
                   "vulkan_version"_a = info.vulkan_version, "total_memory"_a = can.memory_bytes,
                   "multi_processor_count"_a = can.compute_units, "warp_size"_a = can.subgroup_size,
                   "shared_memory_per_block"_a = can.shared_bytes, "float64"_a = can.float64,
-                  "matrix_tiers"_a = tiers, "unusable_because"_a = info.unusable_because);
+                  "matrix_tiers"_a = tiers, "limits"_a = can.as_limits(), "unusable_because"_a = info.unusable_because);
 }
 
 py::list devices() {
@@ -42,9 +43,21 @@ py::list devices() {
   return described;
 }
 
+gpu::Stream& stream_of(int index) { return gpu::Device::get(index).stream(); }
+
+// Whether each fast tier that the driver offers has passed its check.
+std::map<std::string, bool> check_tiers(int index) {
+  gpu::Device& device = gpu::Device::get(index);
+  std::map<std::string, bool> verdicts;
+  for (const gpu::TierFeature& feature : gpu::kTiers) {
+    if (gpu::survey().devices[index].capabilities.*feature.member) verdicts[feature.name] = device.has(feature.tier);
+  }
+  return verdicts;
+}
+
 std::vector<std::tuple<std::string, double, double>> close_log(int index, size_t opened_at) {
   std::vector<std::tuple<std::string, double, double>> entries;
-  for (const gpu::LogEntry& entry : aten::device_at(index).stream().close_log(opened_at)) {
+  for (const gpu::LogEntry& entry : stream_of(index).close_log(opened_at)) {
     entries.emplace_back(entry.name, entry.start_microseconds, entry.microseconds);
   }
   return entries;
@@ -65,8 +78,11 @@ PYBIND11_MODULE(_C, module) {
       if (thrown) std::rethrow_exception(thrown);
     } catch (const Unsupported& error) {
       py::set_error(PyExc_NotImplementedError, error.what());
+    } catch (const OutOfMemory& error) {
+      py::set_error(py::module_::import("torch").attr("OutOfMemoryError"), error.what());
     }
   });
+  follow_interrupts_and_exit();
   module.def("devices", devices);
   module.def("problem", [] { return gpu::survey().problem; });
   module.def("device_count", libtorch::device_count, WithoutGil());
@@ -75,11 +91,12 @@ PYBIND11_MODULE(_C, module) {
   module.def("set_device", aten::set_current_device_index);
   module.def("is_open", [](int index) { return gpu::Device::get_if_open(index) != nullptr; });
   module.def("is_forked_child", gpu::is_forked_child);
-  module.def("synchronize", libtorch::synchronize, WithoutGil());
+  module.def("synchronize", [](int index) { stream_of(index).synchronize(); }, WithoutGil());
+  module.def("check_tiers", check_tiers, WithoutGil());
   module.def("fallbacks", libtorch::fallbacks);
   module.def("compiled_kernels", [](int index) { return aten::device_at(index).kernels().size(); });
   module.def(
-      "open_log", [](int index) { return aten::device_at(index).stream().open_log(); },
+      "open_log", [](int index) { return stream_of(index).open_log(); },
       WithoutGil());
   module.def("close_log", close_log, WithoutGil());
   module.def("start_timing_operators", aten::start_timing_operators, WithoutGil());

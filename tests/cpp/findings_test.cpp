@@ -20,22 +20,23 @@ class SharedFindings : public ::testing::Test {
 
   const std::filesystem::path folder_ =
       std::filesystem::temp_directory_path() / concat("pumice-findings-", std::random_device()());
+  const gpu::DiskCache disk_{folder_, 1 << 20};
 };
 
 TEST_F(SharedFindings, OutliveTheirFinderButNotItsDriver) {
-  Findings(folder_, "driver 1").keep(Question("tiles").about(7), {-3, 1LL << 40});
-  EXPECT_EQ(Findings(folder_, "driver 1").find(Question("tiles").about(7)),
+  Findings(disk_, "driver 1").keep(Question("tiles").about(7), {-3, 1LL << 40});
+  EXPECT_EQ(Findings(disk_, "driver 1").find(Question("tiles").about(7)),
             Findings::Answer({-3, 1LL << 40}));
-  EXPECT_FALSE(Findings(folder_, "driver 1").find(Question("tiles").about(8)));
-  EXPECT_FALSE(Findings(folder_, "driver 2").find(Question("tiles").about(7)));
+  EXPECT_FALSE(Findings(disk_, "driver 1").find(Question("tiles").about(8)));
+  EXPECT_FALSE(Findings(disk_, "driver 2").find(Question("tiles").about(7)));
 }
 
 TEST_F(SharedFindings, OfTwoProcessesAreBothKept) {
-  Findings first(folder_, "driver");
-  Findings second(folder_, "driver");
+  Findings first(disk_, "driver");
+  Findings second(disk_, "driver");
   first.keep(Question("first"), {1});
   second.keep(Question("second"), {});
-  const Findings later(folder_, "driver");
+  const Findings later(disk_, "driver");
   EXPECT_EQ(later.find(Question("first")), Findings::Answer{1});
   EXPECT_EQ(later.find(Question("second")), Findings::Answer{});
 }

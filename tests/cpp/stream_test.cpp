@@ -47,11 +47,12 @@ TEST(Stream, GivesTheSameResultWithFewBarriersAsWithOneAfterEachDispatch) {
   }
 }
 
-TEST(Stream, ServesSeveralThreads) {
-  std::array<std::jthread, 3> threads;
+TEST(Stream, ServesEightThreads) {
+  std::array<std::thread, 8> threads;
   for (unsigned seed = 0; seed < threads.size(); ++seed) {
-    threads[seed] = std::jthread([seed] { expect_stream_order(Device::get(0), seed); });
+    threads[seed] = std::thread([seed] { expect_stream_order(Device::get(0), seed); });
   }
+  for (std::thread& thread : threads) thread.join();
 }
 
 TEST(Stream, SubmitsWithoutBeingAsked) {

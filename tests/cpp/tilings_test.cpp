@@ -90,7 +90,7 @@ class Tilings : public ::testing::TestWithParam<std::tuple<size_t, DType>> {
       seen.push_back(tiling.split(product_.depth, 1));
       return std::ranges::count(seen, seen.back()) > 1;
     });
-    if (device_.info().kind != gpu::DeviceKind::kSoftware ||
+    if (!is_software(device_) ||
         std::getenv("PUMICE_TEST_ALL_DTYPES") != nullptr) {
       return all;
     }
@@ -126,7 +126,7 @@ TEST_P(Tilings, AgreeWithTheGeneralKernelAndRepeatTheirBits) {
 
   // With fractions, a change in the order of the sums would show.
   ops::normal(device_, {1, 0}, 0, 1, product.a.view);
-  const int repeats = device_.info().kind == gpu::DeviceKind::kSoftware ? 2 : kRepeats;
+  const int repeats = is_software(device_) ? 2 : kRepeats;
   for (const Tiling& tiling : tilings) {
     const std::vector<std::byte> first = bits_from(product, tiling);
     for (int i = 1; i < repeats; ++i) {

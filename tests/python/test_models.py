@@ -4,6 +4,7 @@ import pytest
 import torch
 
 from _pumice_bench.models import calibrated_model
+from support.device import is_software
 from support.compare import name_of
 from support.process import run_python
 
@@ -12,7 +13,7 @@ ERROR_BOUNDS = {torch.float32: 1e-4, torch.float16: 2e-2}
 
 
 def image_side():
-    return 64 if torch.vulkan.get_device_properties().kind == "software" else 224
+    return 64 if is_software() else 224
 
 
 @pytest.mark.parametrize(

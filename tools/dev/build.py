@@ -13,10 +13,11 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from pathlib import Path
 
-from tools.dev.environment import HOME, ROOT, activated, locked, prepend, run_quietly, say
+from tools.dev.environment import HOME, ROOT, activated, clang_prefix, main_prefix, locked, prepend, run_quietly, say
 
 Options = Mapping[str, str | Path]
 CONSOLE_SCRIPT = "import sys\nfrom _pumice_launcher import main\nsys.exit(main())\n"
+TORCH_PARTS = ("include/", "lib/libtorch_cpu.", "lib/libc10.", "version.py")
 ENTRY_POINTS = "[torch_dynamo_backends]\npumice = pumice._graph.compile:backend\n"
 
 
@@ -44,7 +45,7 @@ def _unpacked_torch(prefix: Path, version: str) -> Path:
             say(f"downloading PyTorch {version}")
             pip: list[str | Path] = [prefix / "bin/python", "-m", "pip"]
             run_quietly([*pip, "download", "--no-deps", "--dest", scratch, f"torch=={version}"])
-            wanted = ("torch/include/", "torch/lib/libtorch_cpu.", "torch/lib/libc10.")
+            wanted = tuple(f"torch/{name}" for name in TORCH_PARTS)
             with zipfile.ZipFile(next(Path(scratch).glob("*.whl"))) as wheel:
                 wheel.extractall(scratch, [n for n in wheel.namelist() if n.startswith(wanted)])
             Path(scratch, "torch").rename(folder)
@@ -55,8 +56,6 @@ def _cmake_options(prefix: Path, changes: Options) -> list[str]:
     python = prefix / "bin/python"
     options = {
         "CMAKE_BUILD_TYPE": "Release",
-        # -O3 takes much longer over ATen's headers, for no gain in code that only queues work.
-        "CMAKE_CXX_FLAGS_RELEASE": "-O2 -DNDEBUG",
         "CMAKE_EXPORT_COMPILE_COMMANDS": "ON",
         "CMAKE_PREFIX_PATH": prefix,
         "Python_EXECUTABLE": python,
@@ -69,7 +68,7 @@ def _cmake_options(prefix: Path, changes: Options) -> list[str]:
         options["CMAKE_CXX_COMPILER_LAUNCHER"] = "ccache"
     # conda's libraries need its C++ runtime, which may be newer than the compiler's.
     linker_flags = f"-L{prefix}/lib -Wl,-rpath,{prefix}/lib"
-    if "PUMICE_TORCH_DIR" in changes:
+    if "PUMICE_TORCH_DIR" in changes and sys.platform == "linux":
         # The wheel's CUDA libraries are absent here, and present wherever that PyTorch runs.
         linker_flags += " -Wl,--allow-shlib-undefined"
     for kind in ("EXE", "SHARED", "MODULE"):
@@ -108,10 +107,38 @@ def build_for_torch(prefix: Path, version: str) -> Build:
     return build(prefix, f"torch-{version}", {"PUMICE_TORCH_DIR": _unpacked_torch(prefix, version)})
 
 
+def build_with_clang(variant: str, sanitizers: str, changes: Options) -> Build:
+    """libpumice alone."""
+    clang = clang_prefix() / "bin/clang++-22"
+    options = {
+        "CMAKE_CXX_COMPILER": str(clang) if clang.exists() else "clang++",
+        "CMAKE_CXX_FLAGS_RELEASE": f"-O1 -g1 -fsanitize={sanitizers} -fno-sanitize-recover=all",
+        "PUMICE_TORCH": "OFF",
+    }
+    return build(main_prefix(), variant, {**options, **changes})
+
+
+def build_wheel(prefix: Path, torch_version: str) -> Path:
+    """As pip builds one for a user, so the environment's own libraries stay out of sight."""
+    folder = _folder_for(prefix, f"wheel-{torch_version}")
+    output = ROOT / "dist" / f"torch-{torch_version}"
+    variables = {**os.environ, "PUMICE_TORCH_DIR": str(_unpacked_torch(prefix, torch_version))}
+    say(f"building in {folder}")
+    with locked(folder):
+        shutil.rmtree(output, ignore_errors=True)
+        pip: list[str | Path] = [prefix / "bin/python", "-m", "pip", "wheel", ROOT, "--no-deps"]
+        run_quietly([*pip, "--wheel-dir", output, f"-Cbuild-dir={folder}"], variables)
+    return next(output.glob("*.whl"))
+
+
+def _folder_for(prefix: Path, variant: str) -> Path:
+    checkout = hashlib.sha256(f"{ROOT} {prefix}".encode()).hexdigest()[:8]
+    return HOME / "build" / f"{checkout}-{variant}".rstrip("-")
+
+
 def build(prefix: Path, variant: str = "", changes: Options | None = None) -> Build:
     """Each `variant` has a folder of its own, and `changes` to the usual options of CMake."""
-    checkout = hashlib.sha256(f"{ROOT} {prefix}".encode()).hexdigest()[:8]
-    made = Build(prefix, HOME / "build" / f"{checkout}-{variant}".rstrip("-"))
+    made = Build(prefix, _folder_for(prefix, variant))
     variables = activated(prefix)
     variables.setdefault("CCACHE_DIR", str(HOME / "ccache"))
     variables["CCACHE_NOHASHDIR"] = "1"

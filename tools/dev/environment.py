@@ -18,10 +18,11 @@ HOME = Path(
     or Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache") / "pumice-dev"
 )
 
+TORCH_VERSION = "2.13.0"
 CONDA_PACKAGES = [
     "python=3.12",
     "pip",
-    "pytorch=2.13.0=cpu*",
+    f"pytorch={TORCH_VERSION}=cpu*",
     "torchvision=0.28.0=cpu*",
     "glslang=16",
     "libvulkan-headers",
@@ -38,7 +39,7 @@ CONDA_PACKAGES = [
     "ninja",
 ]
 # What stands in for those in a venv. CMake finds or fetches the native libraries.
-VENV_PACKAGES = ["torch==2.13.0", "torchvision==0.28.0", "pybind11", "cmake", "ninja"]
+VENV_PACKAGES = [f"torch=={TORCH_VERSION}", "torchvision==0.28.0", "pybind11", "cmake", "ninja"]
 PYTHON_PACKAGES = [
     "accelerate",
     "diffusers",

@@ -5,24 +5,16 @@ from __future__ import annotations
 import subprocess
 from pathlib import Path
 
-from tools.dev.build import build
-from tools.dev.environment import ROOT, clang_prefix, main_prefix, prepend, say
+from tools.dev.build import build, build_with_clang
+from tools.dev.environment import ROOT, main_prefix, prepend, say
 
 READERS = ("archive", "expression", "npy")
-FLAGS = "-O1 -g1 -fsanitize=address,undefined,fuzzer-no-link -fno-sanitize-recover=all"
 
 
 def fuzz(seconds: int, readers: list[str]) -> None:
     """The corpus is kept from run to run. A finding stops the run, and is saved beside it."""
-    clang = clang_prefix() / "bin/clang++-22"
-    options = {
-        "CMAKE_CXX_COMPILER": str(clang) if clang.exists() else "clang++",
-        "CMAKE_CXX_FLAGS_RELEASE": FLAGS,
-        "PUMICE_FUZZERS": "ON",
-        "PUMICE_TESTS": "OFF",
-        "PUMICE_TORCH": "OFF",
-    }
-    folder = build(main_prefix(), "fuzz", options).folder
+    options = {"PUMICE_FUZZERS": "ON", "PUMICE_TESTS": "OFF"}
+    folder = build_with_clang("fuzz", "address,undefined,fuzzer-no-link", options).folder
     variables = build(main_prefix()).variables()
     prepend(variables, "PYTHONPATH", ROOT / "tests/python")
     corpus = folder / "corpus"

@@ -3,7 +3,7 @@
 #include <c10/core/CachingDeviceAllocator.h>
 
 #include "aten/core/devices.h"
-#include "gpu/error.h"
+#include "aten/core/errors.h"
 
 namespace pumice::aten {
 namespace {
@@ -13,11 +13,7 @@ gpu::Pointer pointer_from(const void* data) {
 }
 
 std::unique_ptr<gpu::Buffer> allocate_from(gpu::Allocator& allocator, size_t bytes) {
-  try {
-    return std::make_unique<gpu::Buffer>(allocator.allocate(static_cast<int64_t>(bytes)));
-  } catch (const OutOfMemory& error) {
-    TORCH_CHECK_WITH(OutOfMemoryError, false, error.what());
-  }
+  return with_torch_errors([&] { return std::make_unique<gpu::Buffer>(allocator.allocate(static_cast<int64_t>(bytes))); });
 }
 
 void delete_buffer(void* buffer) { delete static_cast<gpu::Buffer*>(buffer); }
@@ -31,8 +27,8 @@ c10::DataPtr allocate_on(int index, size_t bytes) {
 
 void copy_bytes(int index, const void* from, void* to, size_t bytes) {
   if (bytes == 0) return;
-  device_at(index).stream().copy({pointer_from(from), static_cast<int64_t>(bytes)},
-                                 pointer_from(to));
+  const gpu::Range range{pointer_from(from), static_cast<int64_t>(bytes)};
+  with_torch_errors([&] { device_at(index).stream().copy(range, pointer_from(to)); });
 }
 
 template <class Visit>
@@ -61,8 +57,8 @@ class DeviceAllocator final : public c10::DeviceAllocator {
 
   void emptyCache(c10::MempoolId_t /*pool*/) override {
     for_each_open_device([](gpu::Device& device) {
-      device.memory().release_cache();
-      device.host_memory().release_cache();
+      with_torch_errors([&] { device.memory().release_cache(); });
+      with_torch_errors([&] { device.host_memory().release_cache(); });
     });
   }
 

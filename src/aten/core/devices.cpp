@@ -5,6 +5,7 @@
 
 #include "gpu/error.h"
 #include "pumice/libtorch.h"
+#include "aten/core/errors.h"
 
 namespace pumice::aten {
 namespace {
@@ -24,7 +25,9 @@ gpu::Stream& stream_of(const c10::Stream& stream) {
 }
 
 // Has whatever is queued up to `ticket` finished? The stream's own thread sees that it will.
-bool has_reached(gpu::Stream& stream, gpu::Ticket ticket) { return stream.finished() >= ticket; }
+bool has_reached(gpu::Stream& stream, gpu::Ticket ticket) { return with_torch_errors([&] { return stream.finished() >= ticket; }); }
+
+void wait_for(gpu::Stream& stream, gpu::Ticket ticket) { with_torch_errors([&] { stream.synchronize(ticket); }); }
 
 // A device has one in-order stream, so every c10::Stream of it is that one.
 class Guard final : public c10::impl::DeviceGuardImplInterface {
@@ -84,7 +87,7 @@ class Guard final : public c10::impl::DeviceGuardImplInterface {
     return has_reached(stream_of(stream), stream_of(stream).last());
   }
   void synchronizeStream(const c10::Stream& stream) const override {
-    stream_of(stream).synchronize();
+    libtorch::synchronize(stream.device_index());
   }
   void synchronizeDevice(c10::DeviceIndex index) const override { libtorch::synchronize(index); }
 
@@ -113,7 +116,7 @@ class Guard final : public c10::impl::DeviceGuardImplInterface {
   }
 
   void synchronizeEvent(void* handle) const override {
-    if (const auto* event = static_cast<Event*>(handle)) event->stream->synchronize(event->ticket);
+    if (const auto* event = static_cast<Event*>(handle)) wait_for(*event->stream, event->ticket);
   }
 
   double elapsedTime(void* first, void* second, c10::DeviceIndex /*index*/) const override {
@@ -121,7 +124,7 @@ class Guard final : public c10::impl::DeviceGuardImplInterface {
     const auto* end = static_cast<Event*>(second);
     TORCH_CHECK(start && end && start->time && end->time && start->stream == end->stream,
                 "Both events must be recorded on one device, with enable_timing=True");
-    return start->stream->microseconds_between(*start->time, *end->time) / 1000;
+    return with_torch_errors([&] { return start->stream->microseconds_between(*start->time, *end->time) / 1000; });
   }
 };
 
@@ -142,7 +145,7 @@ void set_current_device_index(int index) {
   current_index = index;
 }
 
-gpu::Device& device_at(int index) { return gpu::Device::get(index < 0 ? current_index : index); }
+gpu::Device& device_at(int index) { return with_torch_errors([&]() -> gpu::Device& { return gpu::Device::get(index < 0 ? current_index : index); }); }
 
 }  // namespace pumice::aten
 
@@ -150,6 +153,7 @@ namespace pumice::libtorch {
 
 int device_count() { return gpu::survey().usable; }
 
-void synchronize(int device) { aten::device_at(device).stream().synchronize(); }
+void synchronize(int device) { gpu::Stream& stream = aten::device_at(device).stream();
+ aten::wait_for(stream, stream.last()); }
 
 }  // namespace pumice::libtorch

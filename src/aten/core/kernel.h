@@ -10,6 +10,7 @@
 #include "aten/core/fallback.h"
 #include "aten/core/tensors.h"
 #include "gpu/operator_scope.h"
+#include "aten/core/errors.h"
 
 namespace pumice::aten {
 
@@ -54,9 +55,7 @@ void add_kernel(torch::Library& library, const char* name,
     }
     const gpu::OperatorScope scope(name);
     try {
-      return kernel(arguments...);
-    } catch (const OutOfMemory& error) {
-      TORCH_CHECK_WITH(OutOfMemoryError, false, error.what());
+      return with_torch_errors([&]() -> Result { return kernel(arguments...); });
     } catch (const Unsupported& reason) {
       return c10::impl::BoxedKernelWrapper<Result(Arguments...)>::call(
           c10::BoxedKernel::makeFromFunction<&run_on_cpu>(), begin_fallback(name, reason), {},

@@ -34,7 +34,7 @@ void assert_with_message(const Tensor& self, std::string_view message) {
 
 TORCH_LIBRARY_IMPL(aten, PrivateUse1, library) {
   add_kernel(library, "_assert_async", assert_nonzero);
-  library.impl("_assert_async.msg", assert_with_message);
+  library.impl("_assert_async.msg", WithTorchErrors<assert_with_message>::call);
 }
 
 }  // namespace pumice::aten

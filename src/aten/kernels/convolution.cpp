@@ -7,6 +7,7 @@
 #include <ATen/ops/sum.h>
 
 #include "aten/core/kernel.h"
+#include "aten/core/optional_tensor.h"
 
 namespace pumice::aten {
 namespace {
@@ -83,7 +84,7 @@ Tensor convolution(const Tensor& input, const Tensor& weight, const std::optiona
                    IntArrayRef stride, IntArrayRef padding, IntArrayRef dilation,
                    bool is_transposed, IntArrayRef output_padding, int64_t groups) {
   const Geometry geometry{stride, padding, dilation, is_transposed, output_padding, groups};
-  const bool has_bias = bias && bias->defined();
+  const bool has_bias = is_given(bias);
   check_operands(input, weight, geometry);
   if (has_bias) check_same_type(input, *bias, "bias");
   try {

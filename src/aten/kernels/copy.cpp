@@ -173,9 +173,9 @@ Tensor& zero_(Tensor& self) { return fill_(self, 0); }
 }  // namespace
 
 TORCH_LIBRARY_IMPL(aten, PrivateUse1, library) {
-  library.impl("_copy_from", copy_from);
+  library.impl("_copy_from", WithTorchErrors<copy_from>::call);
   library.impl("_copy_from_and_resize", copy_from_and_resize);
-  library.impl("_local_scalar_dense", item);
+  library.impl("_local_scalar_dense", WithTorchErrors<item>::call);
   add_kernel(library, "fill_.Scalar", fill_);
   add_kernel(library, "fill_.Tensor", fill_from_tensor_, Devices::kMixed);
   add_kernel(library, "zero_", zero_);

@@ -6,6 +6,7 @@
 #include "aten/core/kernel.h"
 #include "aten/kernels/selection.h"
 #include "ops/segments/segments.h"
+#include "aten/core/optional_tensor.h"
 
 namespace pumice::aten {
 namespace {
@@ -162,7 +163,7 @@ Tensor embedding_bag_backward(const Tensor& gradient, const Tensor& indices,
     of_bags = of_bags.div(sizes.narrow(0, 0, gradient.size(0)).clamp_min(1).unsqueeze(1));
   }
   const Tensor of_rows = rows_of(of_bags, bag_numbers, -1);
-  if (scales && scales->defined()) of_rows.mul_(scales->unsqueeze(1));
+  if (is_given(scales)) of_rows.mul_(scales->unsqueeze(1));
   return embedding_backward(of_rows, indices, num_weights, padding_idx, scale_grad_by_freq)
       .to(gradient.scalar_type());
 }

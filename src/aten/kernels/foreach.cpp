@@ -31,7 +31,7 @@ class Kernel final : public c10::OperatorKernel {
   void operator()(const c10::OperatorHandle& op, c10::DispatchKeySet /*keys*/,
                   torch::jit::Stack* stack) {
     const size_t count = op.schema().arguments().size();
-    Results results = body_(torch::jit::last(*stack, count));
+    Results results = with_torch_errors([&] { return body_(torch::jit::last(*stack, count)); });
     // The loop is the same for every device, so the CPU's entry is a way to reach it.
     if (!results) return op.redispatchBoxed(c10::DispatchKeySet(c10::DispatchKey::CPU), stack);
     torch::jit::drop(*stack, count);

@@ -6,6 +6,7 @@
 
 #include "aten/core/structured.h"
 #include "aten/kernels/selection.h"
+#include "aten/core/optional_tensor.h"
 
 namespace pumice::aten {
 namespace {
@@ -42,7 +43,7 @@ class AdvancedIndex {
     check_index_count(self, static_cast<int64_t>(list.size()));
     int dim = 0;
     for (const std::optional<Tensor> index : list) {
-      if (index && index->defined()) {
+      if (is_given(index)) {
         dim += add(self, dim, *index);
       } else {
         ++dim;
@@ -125,7 +126,7 @@ class AdvancedIndex {
 void check_apart(const Tensor& written, const Tensor& source, const IndexList& indices) {
   at::assert_no_overlap(written, source);
   for (const std::optional<Tensor> index : indices) {
-    if (index && index->defined()) at::assert_no_overlap(written, *index);
+    if (is_given(index)) at::assert_no_overlap(written, *index);
   }
 }
 

@@ -49,7 +49,7 @@ Call one_label(const Tensor& scores, const Tensor& labels, const at::Scalar& pow
   Call call = make_call(scores, labels, 1, reduction);
   call.loss.margin = margin.toDouble();
   call.loss.is_squared = power.toInt() == 2;
-  if (weights && weights->defined()) {
+  if (is_given(weights)) {
     check_type(*weights, scores.scalar_type());
     call.loss.weights = with_rank(*weights, 1);
   }

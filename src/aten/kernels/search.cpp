@@ -9,6 +9,7 @@
 
 #include "aten/core/structured.h"
 #include "ops/search/search.h"
+#include "aten/core/optional_tensor.h"
 
 namespace pumice::aten {
 namespace {
@@ -48,10 +49,10 @@ Tensor& searchsorted_out(const Tensor& sequences, const Values& given, bool out_
   prepare_out(out, values.sizes(), {}, out.options());
   at::assert_no_partial_overlap(out, values);
   at::assert_no_overlap(out, sequences);
-  if (sorter && sorter->defined()) at::assert_no_overlap(out, *sorter);
+  if (is_given(sorter)) at::assert_no_overlap(out, *sorter);
   ops::search_sorted(gpu_of(sequences), dtype_of(at::result_type(sequences, values)),
                      view_of(sequences), view_of(sorter), view_of(values),
-                     right || side == "right" ? ops::Side::kRight : ops::Side::kLeft, view_of(out));
+                     right || side == "right" ? ops::SearchSide::kRight : ops::SearchSide::kLeft, view_of(out));
   return out;
 }
 

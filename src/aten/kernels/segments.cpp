@@ -7,6 +7,7 @@
 #include "aten/core/kernel.h"
 #include "aten/kernels/selection.h"
 #include "ops/segments/segments.h"
+#include "aten/core/optional_tensor.h"
 
 namespace pumice::aten {
 namespace {
@@ -49,8 +50,8 @@ class Segments {
     TORCH_CHECK_NOT_IMPLEMENTED(data.is_floating_point(),
                                 "\"segment_reduce\" not implemented for '", data.scalar_type(),
                                 "'");
-    const bool has_offsets = offsets && offsets->defined();
-    TORCH_CHECK(has_offsets || (lengths && lengths->defined()),
+    const bool has_offsets = is_given(offsets);
+    TORCH_CHECK(has_offsets || is_given(lengths),
                 "segment_reduce(): Either lengths or offsets must be defined.");
     const Tensor& given = has_offsets ? *offsets : *lengths;
     TORCH_CHECK(is_index_type(given), "segment_reduce(): lengths and offsets must be Long or Int");
@@ -118,6 +119,11 @@ Tensor segment_reduce_backward(const Tensor& gradient, const Tensor& result, con
   return out;
 }
 
+// Every device has 32-bit atomics.
+at::ScalarType type_to_count(const Tensor& items) {
+  return items.numel() <= std::numeric_limits<int32_t>::max() ? at::kInt : at::kLong;
+}
+
 Tensor bincount(const Tensor& self, const std::optional<Tensor>& weights, int64_t minlength) {
   TORCH_CHECK(minlength >= 0, "minlength should be >= 0");
   TORCH_CHECK_NOT_IMPLEMENTED(at::isIntegralType(self.scalar_type(), /*includeBool=*/false),
@@ -126,12 +132,12 @@ Tensor bincount(const Tensor& self, const std::optional<Tensor>& weights, int64_
   if (self.dim() == 1 && self.numel() == 0) return empty({minlength}, counts).zero_();
   TORCH_CHECK(self.dim() == 1 && self.min().item<int64_t>() >= 0,
               "bincount only supports 1-d non-negative integral inputs.");
-  const bool is_weighted = weights && weights->defined();
+  const bool is_weighted = is_given(weights);
   TORCH_CHECK(!is_weighted || weights->sizes() == self.sizes(),
               "weights should be 1-d and have the same length as input");
   const auto highest = self.max().item<int64_t>();
   TORCH_CHECK(highest < std::numeric_limits<int64_t>::max(), "maximum value of input overflowed");
-  const at::ScalarType type = !is_weighted                           ? at::kLong
+  const at::ScalarType type = !is_weighted ? type_to_count(self)
                               : weights->scalar_type() == at::kFloat ? at::kFloat
                                                                      : at::kDouble;
   Tensor out = empty({std::max(highest + 1, minlength)}, counts.dtype(type)).zero_();
@@ -140,10 +146,10 @@ Tensor bincount(const Tensor& self, const std::optional<Tensor>& weights, int64_
   const ops::ScatterOptions sum{.combine = Combine::kSum, .is_ordered = wants_determinism()};
   if (is_weighted) {
     ops::scatter(gpu_of(out), table, bins, view_of(*weights), sum);
-  } else {
-    ops::scatter(gpu_of(out), table, bins, 1, sum);
+    return out;
   }
-  return out;
+  ops::scatter(gpu_of(out), table, bins, 1, sum);
+  return out.to(at::kLong);
 }
 
 // Of `a`, among `d` bins from `b` to `c`, or -1. Rounding may have made those two one.
@@ -177,7 +183,7 @@ Tensor& histc_out(const Tensor& self, int64_t bins, const at::Scalar& min, const
   const at::ScalarType wide =
       self.is_floating_point() ? c10::promoteTypes(self.scalar_type(), at::kFloat) : at::kLong;
   bin_number.into(numbers, wide, self, at::Scalar(low), at::Scalar(high), at::Scalar(bins));
-  const Tensor counts = empty({bins}, numbers.options()).zero_();
+  const Tensor counts = empty({bins}, self.options().dtype(type_to_count(self))).zero_();
   ops::Selection selection = slices_at(view_of(counts), 0, view_of(numbers));
   selection.skipped = -1;
   ops::scatter(gpu_of(self), view_of(counts), selection, 1, {.combine = Combine::kSum});

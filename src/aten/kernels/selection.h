@@ -15,11 +15,6 @@ inline ops::View movable_view_of(const Tensor& tensor) {
           dims_of(tensor.sizes()), dims_of(tensor.strides())};
 }
 
-// PyTorch indexes a 0-dim tensor as one of a single element.
-inline ops::View at_least_1d(const ops::View& view) {
-  return view.rank() == 0 ? view.unsqueezed(0) : view;
-}
-
 inline bool is_index_type(const Tensor& index) {
   return index.scalar_type() == at::kLong || index.scalar_type() == at::kInt;
 }

@@ -145,7 +145,7 @@ TORCH_LIBRARY_IMPL(aten, PrivateUse1, library) {
 
   add_structured<Promotes>(library, PLAIN_FORMS(nextafter), nextafter);
   add_structured<Frexp, 2>(library, {"frexp.Tensor", "frexp.Tensor_out"}, frexp);
-  at::native::ldexp_stub.set_privateuse1_dispatch_ptr(ldexp);
+  at::native::ldexp_stub.set_privateuse1_dispatch_ptr(WithTorchErrors<ldexp>::call);
 }
 
 }  // namespace pumice::aten

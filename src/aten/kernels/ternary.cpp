@@ -11,6 +11,7 @@
 
 #include "aten/core/iterator.h"
 #include "aten/core/structured.h"
+#include "aten/core/optional_tensor.h"
 
 namespace pumice::aten {
 namespace {
@@ -101,8 +102,6 @@ void clamp_max(TensorIteratorBase& iterator, const Tensor& /*self*/, const Bound
 }
 
 bool is_given(const std::optional<at::Scalar>& bound) { return bound.has_value(); }
-bool is_given(const std::optional<Tensor>& bound) { return bound && bound->defined(); }
-
 template <class Bound>
 void clamp(TensorIteratorBase& iterator, const Tensor& self, const std::optional<Bound>& low,
            const std::optional<Bound>& high) {

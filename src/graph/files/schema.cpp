@@ -50,6 +50,13 @@ bool makes_only_sizes(const Json& node) {
   });
 }
 
+// A number or an expression.
+Expression read_size(const Json& size, std::vector<std::string>& symbols) {
+  const auto [kind, content] = choice_in(size);
+  if (kind != "as_expr") return read_number(content);
+  return Expression::parse(content.at("expr_str").get_ref<const std::string&>(), symbols);
+}
+
 }  // namespace
 
 Json parse_json(std::string_view text) {
@@ -66,12 +73,6 @@ DType read_dtype(const Json& number) {
   const auto found = number.is_number_integer() ? dtypes.find(number.get<int64_t>()) : dtypes.end();
   if (found == dtypes.end()) fail<Unsupported>("it has a tensor of an unknown dtype");
   return found->second;
-}
-
-Expression read_size(const Json& size, std::vector<std::string>& symbols) {
-  const auto [kind, content] = choice_in(size);
-  if (kind != "as_expr") return read_number(content);
-  return Expression::parse(content.at("expr_str").get_ref<const std::string&>(), symbols);
 }
 
 GraphReader::GraphReader(const Json& graph, std::optional<int> operator_set,

@@ -16,9 +16,6 @@ Json parse_json(std::string_view text);
 // From the schema's number for a dtype. Throws Unsupported for one that the engine lacks.
 DType read_dtype(const Json& number);
 
-// A size, which is a number or an expression.
-Expression read_size(const Json& size, std::vector<std::string>& symbols);
-
 // These throw nlohmann's exceptions where the JSON is not as the schema says.
 class GraphReader {
  public:

@@ -20,7 +20,7 @@ class Formula {
   int load(const View& view) {
     const View whole = view.broadcast_to(sizes_);
     // The result follows the newest operand of its own size, whose kernel it may then join.
-    if (view.count() == whole.count() && !has_repeats(view) &&
+    if (view.count() == whole.count() && !view.is_expanded() &&
         (!leader_ || view.data > leader_->data)) {
       leader_ = whole;
     }
@@ -58,13 +58,6 @@ class Formula {
   }
 
  private:
-  static bool has_repeats(const View& view) {
-    for (int dim = 0; dim < view.rank(); ++dim) {
-      if (view.sizes[dim] > 1 && view.strides[dim] == 0) return true;
-    }
-    return false;
-  }
-
   Call& call_;
   DType compute_;
   Dims sizes_;

@@ -25,7 +25,7 @@ void look_up(Call& call, const View& table, int dim, const View& index) {
 }
 
 Selection elements_of(const Call& call, const View& table) {
-  const View index = at_least_vector(checked_index(call, call.tensor("index")));
+  const View index = at_least_1d(checked_index(call, call.tensor("index")));
   const int dim = call.dim("dim", table.rank());
   bool fits = index.rank() == table.rank();
   for (int other = 0; fits && other < table.rank(); ++other) {
@@ -80,11 +80,11 @@ void index_put(Call& call) {
 
 template <bool kSums>
 void scatter(Call& call) {
-  const View out = at_least_vector(copy_of_first(call));
+  const View out = at_least_1d(copy_of_first(call));
   if (call.tensor("index").count() == 0) return;
   const Selection selection = elements_of(call, out);
   if (call.has("value")) return ops::scatter(call.device(), out, selection, call.scalar("value"));
-  View source = at_least_vector(call.tensor("src"));
+  View source = at_least_1d(call.tensor("src"));
   call.expect(source.dtype == out.dtype && source.rank() == out.rank() &&
                   std::ranges::equal(selection.sizes, source.sizes, std::less_equal()),
               "its source does not cover its index");
@@ -96,14 +96,14 @@ void scatter(Call& call) {
 
 void add_indexing(Operators& table) {
   table.add("embedding", [](Call& call) {
-    look_up(call, at_least_vector(call.first()), 0, call.tensor("indices"));
+    look_up(call, at_least_1d(call.first()), 0, call.tensor("indices"));
   });
   table.add("index_select", [](Call& call) {
-    const View self = at_least_vector(call.first());
+    const View self = at_least_1d(call.first());
     look_up(call, self, call.dim("dim", self.rank()), call.tensor("index"));
   });
   table.add("gather", [](Call& call) {
-    const View self = at_least_vector(call.first());
+    const View self = at_least_1d(call.first());
     gather(call, self, elements_of(call, self));
   });
   table.add("index.Tensor",

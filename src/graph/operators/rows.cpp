@@ -26,7 +26,7 @@ DimSet reduced_dims(const Call& call, const View& input) {
 // `results` say which of the call's results get the reduction's first and second outputs.
 void reduce(Call& call, const ops::Reduction& op, DType dtype,
             std::initializer_list<size_t> results, double parameter = 0) {
-  const View input = at_least_vector(call.first());
+  const View input = at_least_1d(call.first());
   const DimSet dims = reduced_dims(call, input);
   Dims kept = input.sizes;
   for (int dim = 0; dim < input.rank(); ++dim) {
@@ -81,30 +81,30 @@ void add_reductions(Operators& table) {
 
 template <SoftmaxKind kKind>
 void softmax(Call& call) {
-  const View input = at_least_vector(call.first());
-  const View out = at_least_vector(call.result_like(call.first()));
+  const View input = at_least_1d(call.first());
+  const View out = at_least_1d(call.result_like(call.first()));
   ops::softmax(call.device(), kKind, input, call.dim("dim", input.rank()), out);
 }
 
 template <SoftmaxKind kKind>
 void softmax_backward(Call& call) {
-  const View result = at_least_vector(call.tensor("output"));
-  const View out = at_least_vector(call.result_like(call.tensor("output")));
-  ops::softmax_backward(call.device(), kKind, at_least_vector(call.first()), result,
+  const View result = at_least_1d(call.tensor("output"));
+  const View out = at_least_1d(call.result_like(call.tensor("output")));
+  ops::softmax_backward(call.device(), kKind, at_least_1d(call.first()), result,
                         call.dim("dim", result.rank()), out);
 }
 
 template <const ops::Scan& kScan>
 void scan(Call& call) {
-  const View input = at_least_vector(call.first());
-  const View out = at_least_vector(call.result_like(call.first()));
+  const View input = at_least_1d(call.first());
+  const View out = at_least_1d(call.result_like(call.first()));
   ops::scan(call.device(), kScan, input, call.dim("dim", input.rank()), out);
 }
 
 void sort(Call& call, bool descends) {
-  const View input = at_least_vector(call.first());
-  const View values = at_least_vector(call.result(0));
-  const View positions = at_least_vector(call.result(1));
+  const View input = at_least_1d(call.first());
+  const View values = at_least_1d(call.result(0));
+  const View positions = at_least_1d(call.result(1));
   const int dim = call.dim("dim", input.rank());
   call.expect(values.dtype == input.dtype && values.sizes == positions.sizes &&
                   values.rank() == input.rank() && values.sizes[dim] <= input.sizes[dim] &&

@@ -32,7 +32,7 @@ void permute(Call& call) {
 }
 
 void unfold(Call& call) {
-  const View self = at_least_vector(call.first());
+  const View self = at_least_1d(call.first());
   const int dim = call.dim("dimension", self.rank());
   const int64_t size = call.integer("size");
   call.expect(size >= 0 && size <= self.sizes[dim], "its windows do not fit");

@@ -16,9 +16,6 @@ constexpr int64_t kMaskRun = 4;
 constexpr double kLeastDeferredScale = 1e-9;
 constexpr int kDropoutBits = 16;
 
-// Roughly, for budgeting a submit.
-constexpr int64_t kMatrixUnitSpeedup = 8;
-
 gpu::Name label_of(Pass pass, bool is_cooperative) {
   if (pass == Pass::kForward) {
     return is_cooperative ? gpu::Name("attention_cooperative") : "attention_fma";
@@ -47,7 +44,7 @@ class TiledLaunch : public Launch {
         .write("dst", out)
         .set_indices("dst_strides", out.strides)
         .arithmetic(products * count_operations(attention) /
-                    (tiling.fragment ? kMatrixUnitSpeedup : 1));
+                    (tiling.fragment ? gpu::kMatrixUnitSpeedup : 1));
     if (tiling.fragment) {
       define("IS_SOFTWARE", tiling.is_software)
           .define("LAYOUT_TEAM", tiling.layout ? tiling.layout->team : 0)

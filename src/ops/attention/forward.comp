@@ -22,7 +22,7 @@ float scaled(float score) { return score * args.scale; }
 // One multiplication serves both the scale and the change of base.
 float weight_against(float score, float peak) {
   precise float below = score - peak;
-  return exp2(below * (args.scale * 1.44269504));
+  return exp2(below * (args.scale * MATH_LOG2_E));
 }
 #else
 #define scaled(score) (score)

@@ -3,6 +3,7 @@
 
 #include <algorithm>
 #include <array>
+#include <bitset>
 #include <cstdint>
 #include <initializer_list>
 #include <span>
@@ -10,6 +11,8 @@
 #include "gpu/error.h"
 
 namespace pumice::ops {
+
+using DimSet = std::bitset<64>;
 
 class Dims {
  public:

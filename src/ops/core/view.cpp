@@ -29,6 +29,13 @@ bool View::is_same_as(const View& other) const {
   return true;
 }
 
+bool View::is_expanded() const {
+  for (int dim = 0; dim < rank(); ++dim) {
+    if (sizes[dim] > 1 && strides[dim] == 0) return true;
+  }
+  return false;
+}
+
 bool View::has_aligned_runs(int dim, int64_t length) const {
   if (strides[dim] != 1 || data.offset() % (length * bytes_of(dtype)) != 0) return false;
   for (int other = 0; other < rank(); ++other) {

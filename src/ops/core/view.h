@@ -29,10 +29,19 @@ struct View {
   // and every other stride are multiples of `length`. The last run may overhang the dimension.
   bool has_aligned_runs(int dim, int64_t length) const;
 
+  // The same, and none overhangs.
+  bool has_whole_runs(int dim, int64_t length) const {
+    return sizes[dim] % length == 0 && has_aligned_runs(dim, length);
+  }
+
+  // Whether a stride of 0 makes several places name one element.
+  bool is_expanded() const;
+
   // The memory from the first element to the last, for Launch::read and its kin.
   operator gpu::Array() const;
 
   View as(DType same_width) const;
+  View as_bits() const { return as(bits_of(dtype)); }
   View broadcast_to(const Dims& wanted) const;
   View narrowed(int dim, int64_t start, int64_t length) const;
   View selected(int dim, int64_t index) const;
@@ -56,5 +65,8 @@ class Scratch {
 
 // The most elements that one memory access moves.
 constexpr int64_t widest_run(DType dtype) { return 16 / bytes_of(dtype); }
+
+// PyTorch lets a 0-dim tensor have a dimension 0.
+inline View at_least_1d(const View& view) { return view.rank() > 0 ? view : view.unsqueezed(0); }
 
 }  // namespace pumice::ops

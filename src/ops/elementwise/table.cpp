@@ -235,8 +235,6 @@ bool ElementwiseOp::accepts(DType dtype) const {
   return (flags & (is_float(dtype) ? kFloat : kInteger)) != 0;
 }
 
-std::span<const ElementwiseOp> elementwise_ops() { return kTable; }
-
 const ElementwiseOp& elementwise_op(std::string_view name) {
   const auto found = std::ranges::find_if(kTable, [&](auto& op) { return name == op.name.text(); });
   if (found == kTable.end()) fail("there is no elementwise operator called ", name);

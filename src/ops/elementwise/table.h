@@ -32,8 +32,6 @@ struct ElementwiseOp {
   bool accepts(DType dtype) const;
 };
 
-std::span<const ElementwiseOp> elementwise_ops();
-
 // Throws for a name that is not in the table. Callers keep the result.
 const ElementwiseOp& elementwise_op(std::string_view name);
 

@@ -6,6 +6,7 @@
 #include "gpu/arithmetic.h"
 #include "gpu/error.h"
 #include "gpu/hazard_tracker.h"
+#include "gpu/launch_support.h"
 
 namespace pumice::ops {
 namespace {
@@ -82,11 +83,8 @@ Batch::Batch(Device& device, gpu::Name shader, std::span<const UsedList> lists, 
 void for_each_batch(Device& device, gpu::Name shader, std::span<const UsedList> lists,
                     const std::function<void(Batch&)>& run) {
   // A refusal must come before the first batch has written anything.
-  const auto is_double = [](const Array& array) { return array.dtype == DType::kFloat64; };
   for (const UsedList& used : lists) {
-    if (!device.capabilities().float64 && std::ranges::any_of(*used.list, is_double)) {
-      fail<Unsupported>(device.info().name, " cannot compute in float64");
-    }
+    for (const Array& array : *used.list) gpu::require_dtype(device, array.dtype);
   }
   for (size_t first = 0; first < lists[0].list->size();) {
     Batch batch(device, shader, lists, first, rows_in_batch(lists, first));

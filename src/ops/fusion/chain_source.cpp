@@ -54,8 +54,9 @@ class Writer {
     };
     if (std::ranges::any_of(steps_, needs_accuracy)) launch.define("HAS_FLOAT32_RESULTS", 1);
     if (uses_coordinates_) launch.set_divisors(named("sizes"), nest_.sizes());
-    for (const DType dtype : dtypes_)
-      launch.define(Name::interned(concat("USES_", name_of(dtype))), 1);
+    for (const DType dtype : dtypes_) {
+      launch.define(Name::interned(concat("USES_", name_of(dtype))), 1).require(dtype);
+    }
   }
 
   ChainSource source() const {

@@ -142,12 +142,12 @@ void run_bricks(Device& device, Launch& launch, const View& src, const View& gri
 template <class Use>
 void with_channel_runs(Device& device, const View& input, Filter filter, const View& out, Use use) {
   const int64_t run = widest_run(input.dtype);
-  const bool has_whole_runs = input.sizes[kChannelDim] % run == 0;
-  if (has_whole_runs && input.has_aligned_runs(kChannelDim, run)) {
+  const bool fills_runs = input.sizes[kChannelDim] % run == 0;
+  if (input.has_whole_runs(kChannelDim, run)) {
     return use(in_channel_runs(input, run));
   }
   const int64_t taps = out.count() * taps_per_output(filter, out.rank() - 2);
-  if (!has_whole_runs || taps < kTapsPerByteToInterleave * input.count() * bytes_of(input.dtype)) {
+  if (!fills_runs || taps < kTapsPerByteToInterleave * input.count() * bytes_of(input.dtype)) {
     return use(in_channel_runs(input, 1));
   }
   const View runs = in_channel_runs(input, run);

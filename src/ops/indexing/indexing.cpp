@@ -6,6 +6,7 @@
 #include "ops/elementwise/elementwise.h"
 #include "ops/indexing/places.h"
 #include "ops/sort/sort.h"
+#include "gpu/launch_support.h"
 
 namespace pumice::ops {
 namespace {
@@ -19,8 +20,6 @@ constexpr ElementwiseOp kFloatMean{"scatter_mean", 2, "b > 1 ? math_divide(a, b)
 constexpr ElementwiseOp kWholeMean{"scatter_mean", 2, "b != 0 ? math_floor_divide(a, b) : a",
                                    ElementwiseOp::kBool | ElementwiseOp::kInteger};
 
-View as_bits(const View& view) { return view.as(bits_of(view.dtype)); }
-
 enum class Way : uint8_t { kFromTable, kToTable };
 
 void move(Device& device, const View& table, const Selection& selection, const View& dense,
@@ -30,9 +29,9 @@ void move(Device& device, const View& table, const Selection& selection, const V
   const int64_t run = places.run_length(nest);
   Launch launch(device, "ops/indexing/move.comp");
   if (way == Way::kToTable) {
-    launch.label("scatter").read("dense", as_bits(dense)).write("table", as_bits(table));
+    launch.label("scatter").read("dense", dense.as_bits()).write("table", table.as_bits());
   } else {
-    launch.label("gather").read("table", as_bits(table)).write("dense", as_bits(dense));
+    launch.label("gather").read("table", table.as_bits()).write("dense", dense.as_bits());
   }
   places.bind(launch, nest)
       .define("WRITES_TABLE", way == Way::kToTable)
@@ -158,11 +157,9 @@ void scatter(Device& device, const View& table, const Selection& selection, cons
     if (!options.is_ordered || source.count() == 1) {
       return move(device, table, selection, dense, Way::kToTable);
     }
-    return combine_in_order(device, as_bits(table), selection, as_bits(dense), options.combine, 1);
+    return combine_in_order(device, table.as_bits(), selection, dense.as_bits(), options.combine, 1);
   }
-  if (table.dtype == DType::kFloat64 && !device.capabilities().float64) {
-    fail<Unsupported>(device.info().name, " cannot compute in float64");
-  }
+  gpu::require_dtype(device, table.dtype);
   // A narrow table is worked on in a wide copy, which has atomics and is rounded once.
   std::optional<Scratch> widened;
   if (computed_as(table.dtype) != table.dtype) {

@@ -21,13 +21,6 @@ constexpr int kTable = 1;
 constexpr int kFirstLookup = 2;
 static_assert(kFirstLookup + kNames.size() <= LoopNest::kMaxViews);
 
-bool is_expanded(const View& view) {
-  for (int dim = 0; dim < view.rank(); ++dim) {
-    if (view.sizes[dim] > 1 && view.strides[dim] == 0) return true;
-  }
-  return false;
-}
-
 }  // namespace
 
 Places::Places(Device& device, const View& table, const Selection& selection)
@@ -77,7 +70,7 @@ LoopNest Places::loops(const View& dense) const {
   for (const Lookup& lookup : lookups_) views[count++] = lookup.values;
   // An expanded view has no order in memory that is worth following.
   return LoopNest({views.data(), count},
-                  is_expanded(dense) ? LoopNest::Order::kLogical : LoopNest::Order::kMemory);
+                  dense.is_expanded() ? LoopNest::Order::kLogical : LoopNest::Order::kMemory);
 }
 
 bool Places::has_rows(const LoopNest& nest) const {

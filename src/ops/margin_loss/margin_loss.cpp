@@ -26,6 +26,7 @@ void run(Launch& launch, const MarginLoss& loss, const View& out) {
       .set_int("is_squared", loss.is_squared)
       .set_divisor("classes", classes)
       .set_index("count", out.count())
+      .arithmetic(loss.scores.count() * classes)
       .run_threads(out.count());
 }
 

@@ -16,8 +16,7 @@ enum class Fetch : uint8_t {
 constexpr bool loads_runs(Fetch fetch) { return fetch <= Fetch::kRunsAlongLines; }
 
 inline bool has_whole_runs(const View& view, int dim) {
-  const int64_t run = widest_run(view.dtype);
-  return view.sizes[dim] % run == 0 && view.has_aligned_runs(dim, run);
+  return view.has_whole_runs(dim, widest_run(view.dtype));
 }
 
 // Whether a window's rows are whole runs of the image, as in a vision transformer's first layer.

@@ -9,9 +9,6 @@ namespace {
 
 using enum MatrixKernel;
 
-// Roughly, for budgeting a submit.
-constexpr int64_t kMatrixUnitSpeedup = 8;
-
 // The neighbouring columns that a thread of fma.comp holds.
 constexpr int64_t kFmaOutputRun = 4;
 
@@ -72,7 +69,7 @@ int64_t bind_tiles(Device& device, Launch& launch, const Product& product, const
       .set_divisor("splits", tiling.splits)
       .set_divisor("tiles", tiling.count_tiles(out) / out.batches())
       .arithmetic(2 * product.out.view.count() * product.depth /
-                  (tiling.kernel == kFma ? 1 : kMatrixUnitSpeedup));
+                  (tiling.kernel == kFma ? 1 : gpu::kMatrixUnitSpeedup));
   return tiling.count_tiles(out);
 }
 

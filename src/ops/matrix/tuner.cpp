@@ -208,9 +208,8 @@ Tiling find_tiling(Device& device, const Product& product) {
   const uint64_t hash = question.hash() ^ device.findings().identity();
   Recent& recent = recents[hash % kRecents];
   if (recent.hash == hash && (recent.needs_no_tuning || !tunes)) return recent.tiling;
-  // Settles which tilings there are.
   if (product.dtype() == DType::kFloat16 || product.dtype() == DType::kBFloat16 || product.allows_bfloat16_pairs) {
-    device.has(gpu::Tier::kCooperativeMatrix);
+    device.settle(gpu::Tier::kCooperativeMatrix);
   }
   const std::optional<Tiling> kept = find_kept(device, product, question);
   const Tiling tiling = kept    ? *kept

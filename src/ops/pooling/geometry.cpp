@@ -116,7 +116,7 @@ bool is_ordinary_integer(DType dtype) {
 
 }  // namespace
 
-void require_poolable(DType dtype, const Windows& windows, const Reduction& averaging) {
+void require_poolable(DType dtype, const Windows& windows, const PoolKind& averaging) {
   if (is_float(dtype) && bytes_of(dtype) > 1) return;
   const bool is_allowed_integer = averaging ? dtype == DType::kInt64 : is_ordinary_integer(dtype);
   if (is_allowed_integer && !windows.is_adaptive) return;
@@ -154,7 +154,7 @@ int64_t PoolGeometry::dst_run(int64_t limit) const {
   return index_run == widest_run(indices->dtype) ? run : index_run;
 }
 
-void PoolGeometry::bind(Launch& launch, const Reduction& averaging) const {
+void PoolGeometry::bind(Launch& launch, const PoolKind& averaging) const {
   launch.compute_in(src.dtype)
       .define("IS_MAX", !averaging)
       .define("AXES", axes())

@@ -6,10 +6,10 @@
 namespace pumice::ops {
 
 // A maximum, or else an average.
-using Reduction = std::optional<Averaging>;
+using PoolKind = std::optional<Averaging>;
 
 // Throws Unsupported for what PyTorch does not pool.
-void require_poolable(DType dtype, const Windows& windows, const Reduction& averaging);
+void require_poolable(DType dtype, const Windows& windows, const PoolKind& averaging);
 
 // Every dimension is an axis, and a batch or channel axis simply has windows of one element, so
 // one kernel serves any rank and layout. Axes are listed innermost first, and there are at least
@@ -26,7 +26,7 @@ struct PoolGeometry {
   int64_t dst_run(int64_t limit) const;
 
   // Binds all that geometry.glsl needs but the windows.
-  void bind(Launch& launch, const Reduction& averaging) const;
+  void bind(Launch& launch, const PoolKind& averaging) const;
 
   // Binds the windows, either as constants or as arguments.
   void define_windows(Launch& launch) const;

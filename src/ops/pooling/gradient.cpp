@@ -27,7 +27,7 @@ struct Tile {
 
 class PoolGradient {
  public:
-  PoolGradient(Device& device, const PoolGeometry& geometry, const Reduction& averaging)
+  PoolGradient(Device& device, const PoolGeometry& geometry, const PoolKind& averaging)
       : device_(device),
         geometry_(geometry),
         windows_(geometry.windows),
@@ -118,12 +118,12 @@ class PoolGradient {
   Device& device_;
   const PoolGeometry& geometry_;
   const Windows& windows_;
-  Reduction averaging_;
+  PoolKind averaging_;
   int64_t store_run_;
 };
 
 void pool_gradient(Device& device, const View& grad_out, const std::optional<View>& indices,
-                   const Windows& windows, const Reduction& averaging, const View& grad_in) {
+                   const Windows& windows, const PoolKind& averaging, const View& grad_in) {
   require_poolable(grad_in.dtype, windows, averaging);
   if (grad_in.count() == 0 || grad_out.count() == 0) return fill(device, grad_in, 0);
   PoolGradient(device, PoolGeometry(grad_in, windows, grad_out, indices), averaging).run();

@@ -40,7 +40,7 @@ constexpr int64_t kIndexedTeamRun = 4;     // so that a workgroup's partials fit
 
 class Pooling {
  public:
-  Pooling(Device& device, const PoolGeometry& geometry, const Reduction& averaging)
+  Pooling(Device& device, const PoolGeometry& geometry, const PoolKind& averaging)
       : device_(device), geometry_(geometry), windows_(geometry.windows), averaging_(averaging) {}
 
   void run() const {
@@ -183,7 +183,7 @@ class Pooling {
   Device& device_;
   const PoolGeometry& geometry_;
   const Windows& windows_;
-  Reduction averaging_;
+  PoolKind averaging_;
 };
 
 }  // namespace

@@ -10,8 +10,6 @@ namespace {
 // The accesses that a thread keeps in flight.
 constexpr int64_t kSteps = 4;
 
-View as_bits(const View& view) { return view.as(bits_of(view.dtype)); }
-
 // Loops, innermost first. The source is read `rotations` ahead, and backwards where its stride is
 // negative, which unsigned arithmetic in the shader gets right.
 struct Loops {
@@ -59,8 +57,8 @@ void reorder(Device& device, const View& in, DimSet flipped, const Dims& rotatio
   Launch(device, "ops/rearrange/reorder.comp")
       .define("RUN", run)
       .define("STEPS", kSteps)
-      .read("src", as_bits(in))
-      .write("dst", as_bits(out))
+      .read("src", in.as_bits())
+      .write("dst", out.as_bits())
       .set_index("origin", origin)
       .set_indices("rotations", loops.rotations)
       .set_indices("src_strides", loops.src_strides)
@@ -100,8 +98,8 @@ void lower_triangle(Device& device, const View& in, int64_t diagonal, const View
   const LoopNest nest(std::array{out, in, diagonals});
   Launch(device, "ops/rearrange/triangle.comp")
       .define("STEPS", kSteps)
-      .read("src", as_bits(in))
-      .write("dst", as_bits(out))
+      .read("src", in.as_bits())
+      .write("dst", out.as_bits())
       .set_index("rows", rows)
       .set_index("last_kept", rows + std::clamp(diagonal, -rows, out.sizes.back()))
       .set_indices("dst_strides", nest.strides(0))

@@ -2,14 +2,11 @@
 // elements that differ only in the reduced dimensions. rows.glsl is the other half.
 #pragma once
 
-#include <bitset>
 #include <span>
 
 #include "ops/core/loop_nest.h"
 
 namespace pumice::ops {
-
-using DimSet = std::bitset<64>;
 
 // The dimensions of `view` that are in `dims`.
 View only_dims(const View& view, DimSet dims);

@@ -26,7 +26,7 @@ void merge_batch_into_channels(View& view) {
 
 int64_t lanes_for(const View& src) {
   const int64_t run = std::min(widest_run(src.dtype), kMostLanes);
-  if (has_whole_runs(src, kChannel, run)) return run;
+  if (src.has_whole_runs(kChannel, run)) return run;
   return src.sizes[kChannel] > kPlanarLanes / 2 ? kPlanarLanes : 1;
 }
 
@@ -64,8 +64,8 @@ void run(Launch& launch, View src, View dst, const Work& work) {
       .define("IN_FLIGHT", work.is_mapped[kX] ? work.taps_in_flight : 1)
       .define("LANES", lanes)
       .define("INTERLEAVED", is_interleaved(dst))
-      .define("LOADS_RUNS", has_whole_runs(src, kChannel, lanes))
-      .define("STORES_RUNS", has_whole_runs(dst, kChannel, lanes))
+      .define("LOADS_RUNS", src.has_whole_runs(kChannel, lanes))
+      .define("STORES_RUNS", dst.has_whole_runs(kChannel, lanes))
       .read("src", src)
       .write("dst", dst)
       .set_ints("src_sizes", std::span(src.sizes.begin(), kChannel))

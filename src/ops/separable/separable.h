@@ -18,11 +18,6 @@ constexpr int kBatch = 4;
 // Those dimensions, from (batch, channels, one to three spatial dimensions).
 View width_first(const View& view);
 
-// Whether `dim` is a whole number of aligned runs.
-inline bool has_whole_runs(const View& view, int dim, int64_t length) {
-  return view.sizes[dim] % length == 0 && view.has_aligned_runs(dim, length);
-}
-
 // Scratch with width-first sizes, seen with x innermost, or the channels if `like` has them so.
 View laid_out_like(const View& like, const Scratch& scratch);
 

@@ -39,10 +39,10 @@ bool try_doubling(Device& device, const ResizeGeometry& geometry, const View& sr
     return false;
   }
   const int64_t run = widest_run(src.dtype);
-  const bool is_interleaved = has_whole_runs(src, kChannel, run);
+  const bool is_interleaved = src.has_whole_runs(kChannel, run);
   const int lane_dim = is_interleaved ? kChannel : kX;
   const int64_t lanes = is_interleaved ? run : run / 2;
-  if (!has_whole_runs(src, lane_dim, run) || !has_whole_runs(dst, lane_dim, lanes)) return false;
+  if (!src.has_whole_runs(lane_dim, run) || !dst.has_whole_runs(lane_dim, lanes)) return false;
 
   Dims loops = dst.sizes;
   loops[lane_dim] /= lanes;

@@ -37,11 +37,11 @@ struct RowPlan {
 };
 
 bool rows_are_whole_runs(View view, bool is_interleaved, int64_t length) {
-  if (!is_interleaved) return has_whole_runs(view, kX, length);
+  if (!is_interleaved) return view.has_whole_runs(kX, length);
   if (view.strides[kX] != view.sizes[kChannel]) return false;
   view.sizes[kChannel] *= view.sizes[kX];
   view.sizes[kX] = 1;
-  return has_whole_runs(view, kChannel, length);
+  return view.has_whole_runs(kChannel, length);
 }
 
 // The whole number of lanes that each input pixel becomes, or 1.
@@ -60,7 +60,7 @@ RowPlan plan_rows(const View& src, const ResizedAxis& along_x, const View& dst) 
   int64_t run = widest_run(dst.dtype);
   if (along_x.taps == taps_of(Filter::kCubic)) run = std::min(run, kMostCubicLanes);
   if (!rows_are_whole_runs(dst, is_interleaved, run)) return plan;
-  plan.loads_runs = is_interleaved && has_whole_runs(src, kChannel, run);
+  plan.loads_runs = is_interleaved && src.has_whole_runs(kChannel, run);
   // When shrinking, it is the loads that neighbouring threads must keep close together.
   if (along_x.step > 1 && !plan.loads_runs) return plan;
   plan.stores_runs = true;

@@ -13,6 +13,7 @@ from torch.nn.attention import SDPBackend, sdpa_kernel
 from torch.utils.checkpoint import checkpoint
 
 import pumice
+from support.device import is_software
 from support.compare import FLOATS, assert_same, check, name_of, to_device
 from support.process import run_python
 
@@ -22,7 +23,7 @@ TIERS = pytest.mark.parametrize("dtype", [torch.float32, torch.float16], ids=nam
 # A software device needs many seconds to compile each variant of the tiled kernels.
 IS_THOROUGH = (
     "PUMICE_TEST_ALL_DTYPES" in os.environ
-    or torch.vulkan.get_device_properties(0).kind != "software"
+    or not is_software()
 )
 VARIANTS = pytest.mark.parametrize("dtype", FLOATS if IS_THOROUGH else FLOATS[:1], ids=name_of)
 

@@ -5,6 +5,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import pumice
+from support.device import is_software
 from support.compare import FLOATS, check, name_of
 from support.opinfo import check_opinfo, opinfo_cases
 from support.products import whole_numbers
@@ -57,7 +58,7 @@ def test_any_views(data, dtype):
 def test_layers_are_exact_on_whole_numbers(
     dtype, layout, channels, filters, window, stride, groups
 ):
-    is_large = filters > 128 and torch.vulkan.get_device_properties().kind != "software"
+    is_large = filters > 128 and not is_software()
     image = whole_numbers((48 if is_large else 2, channels, 14, 20), dtype).contiguous(
         memory_format=layout
     )

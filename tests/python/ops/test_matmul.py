@@ -5,6 +5,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import pumice
+from support.device import is_software
 from support.compare import FLOATS, HALVES, assert_same, check, check_writes, name_of
 from support.opinfo import check_opinfo, opinfo_cases
 from support.products import whole_numbers
@@ -52,7 +53,7 @@ def test_any_views(data, dtype):
 
 def large_side():
     """Long enough for the largest tiles to fill this device."""
-    return 1536 if torch.vulkan.get_device_properties().kind != "software" else 256
+    return 1536 if not is_software() else 256
 
 
 @pytest.mark.parametrize("dtype", FLOATS, ids=name_of)
@@ -87,7 +88,7 @@ def test_large_tiles_take_batches_and_awkward_views(dtype):
 
 @pytest.mark.parametrize("dtype", [*FLOATS, torch.int64, torch.float64], ids=name_of)
 def test_long_thin_products_split_their_depth(dtype):
-    depth = 1031 if torch.vulkan.get_device_properties().kind == "software" else 65543
+    depth = 1031 if is_software() else 65543
     a, b = whole_numbers((2, 9, depth), dtype), whole_numbers((2, depth, 11), dtype)
     with pumice.profile() as log:
         check(

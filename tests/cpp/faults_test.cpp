@@ -1,0 +1,107 @@
+// Vulkan calls fail, through tests/simulator.
+#include "pumice/pumice.h"
+#include "simulator/controls.h"
+#include "support.h"
+
+namespace pumice::testing {
+namespace {
+
+constexpr int64_t kForEver = INT64_MAX;
+
+class Faults : public ::testing::Test {
+ protected:
+  void SetUp() override {
+    gpu::Device::get(0).stream().synchronize();
+    if (!simulator_is_active()) GTEST_SKIP() << "the simulator's layer is not loaded";
+  }
+  void TearDown() override { simulator_heal(); }
+};
+
+// Takes device memory, staging memory, a kernel and timestamps.
+void expect_work(gpu::Device& device) {
+  const std::vector<float> numbers = whole_numbers(100, 1);
+  std::vector<float> found;
+  device.stream().log_of([&] { found = TestTensor(device, DType::kInt32, {100}, numbers).values(); });
+  EXPECT_EQ(found, numbers);
+}
+
+// Runs `work` with its first call failing, then its second, and so on. Returns how many there are.
+template <class Work, class Afterwards>
+int64_t fail_each_call(int64_t failures, Work work, Afterwards afterwards) {
+  for (int64_t spared = 0;; ++spared) {
+    simulator_exhaust_memory(spared, failures);
+    const std::string message = message_of<OutOfMemory>(work);
+    const bool has_failed = simulator_heal() > 0;
+    EXPECT_TRUE(has_failed || message.empty()) << message;
+    afterwards();
+    if (!has_failed) return spared;
+  }
+}
+
+TEST_F(Faults, ADeviceOutlivesEveryFailedAllocationAndLeaksNothing) {
+  const int64_t before = simulator_live_allocations();
+  for (const int64_t failures : {int64_t{1}, kForEver}) {
+    std::optional<gpu::Device> device;
+    const auto work = [&] { expect_work(device.emplace(0, "")); };
+    const auto afterwards = [&] {
+      if (device) expect_work(*device);
+      device.reset();
+      EXPECT_EQ(simulator_live_allocations(), before);
+    };
+    EXPECT_GT(fail_each_call(failures, work, afterwards), 30);
+  }
+}
+
+TEST_F(Faults, AModelLoadsAndRunsOrElseThrows) {
+  const auto run = [] {
+    const Device device;
+    const Model model(device, ARCHIVES "/set1/model.pt2");
+    std::vector<Tensor> inputs;
+    for (TensorInfo input : model.signature().inputs) {
+      std::ranges::replace(input.shape, -1, 2);
+      const int64_t bytes = ops::Dims(input.shape).product() * bytes_of(input.dtype);
+      inputs.emplace_back(device, input.dtype, input.shape, std::vector<std::byte>(bytes));
+    }
+    const Tensor output = model.run(inputs).front();
+    std::vector<std::byte> result(output.bytes());
+    output.read(result);
+    return result;
+  };
+  const std::vector<std::byte> expected = run();
+  const auto work = [&] { EXPECT_EQ(run(), expected); };
+  const auto afterwards = [&] {
+    work();
+    gpu::Device::get(0).memory().release_cache();
+    gpu::Device::get(0).host_memory().release_cache();
+  };
+  EXPECT_GT(fail_each_call(kForEver, work, afterwards), 5);
+}
+
+TEST_F(Faults, ALostDeviceThrowsAtEveryLaterWait) {
+  for (const char* function : {"vkQueueSubmit", "vkGetSemaphoreCounterValue", "vkGetQueryPoolResults"}) {
+    gpu::Device device(0, "");
+    expect_work(device);
+    simulator_lose_devices_at(function);
+    EXPECT_CONTAINS(message_of([&] { expect_work(device); }), "the device was lost");
+    simulator_heal();
+    EXPECT_CONTAINS(message_of([&] { device.stream().synchronize(); }), "the device was lost");
+  }
+}
+
+TEST_F(Faults, ADeviceClosesWithWorkQueuedWhateverFails) {
+  const int64_t before = simulator_live_allocations();
+  for (const std::string_view function : {"vkQueueSubmit", "vkWaitSemaphores", "vkDeviceWaitIdle", ""}) {
+    {
+      gpu::Device device(0, "");
+      const TestTensor array(device, DType::kFloat32, {1 << 20});
+      ops::fill(device, array.view(), 1);
+      function.empty() ? simulator_exhaust_memory(0, kForEver) : simulator_lose_devices_at(std::string(function).c_str());
+      for (int i = 0; i < 20; ++i) ops::fill(device, array.view(), i);
+    }
+    EXPECT_GT(simulator_heal(), 0) << function;
+    EXPECT_EQ(simulator_live_allocations(), before);
+  }
+}
+
+}  // namespace
+}  // namespace pumice::testing

@@ -1,0 +1,28 @@
+"""The device under test, and the layer of tests/simulator beneath it."""
+
+import ctypes
+import os
+from pathlib import Path
+
+import pytest
+import torch
+
+needs_simulator = pytest.mark.skipif(
+    "PUMICE_simulator" not in os.environ.get("VK_INSTANCE_LAYERS", ""),
+    reason="the simulator's layer is not loaded",
+)
+
+
+def is_software():
+    """Even where it is simulating a GPU."""
+    device = torch.vulkan.get_device_properties()
+    return device.kind == "software" or "llvmpipe" in device.name
+
+
+def load_simulator():
+    """Its functions are in controls.h."""
+    folders = os.environ["VK_ADD_LAYER_PATH"].split(os.pathsep)
+    found = (path for folder in folders for path in Path(folder).glob("libpumice_simulator.*"))
+    simulator = ctypes.CDLL(next(found))
+    simulator.simulator_exhaust_memory.argtypes = [ctypes.c_int64, ctypes.c_int64]
+    return simulator

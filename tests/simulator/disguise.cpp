@@ -1,0 +1,130 @@
+// Answers questions about a device as the chosen profile would.
+#include <algorithm>
+#include <span>
+#include <string>
+
+#include "faults.h"
+#include "profiles.h"
+
+namespace pumice::simulator {
+namespace {
+
+const Profile& profile() { return *chosen_profile(); }
+
+template <class Number, class Limit>
+void shrink(Number& number, Limit limit) {
+  number = std::min(number, static_cast<Number>(limit));
+}
+
+void disguise(VkPhysicalDeviceProperties& properties) {
+  const std::string name = std::string(profile().name) + " simulated on " + properties.deviceName;
+  properties.deviceName[name.copy(properties.deviceName, VK_MAX_PHYSICAL_DEVICE_NAME_SIZE - 1)] = 0;
+  properties.deviceType = profile().type;
+  // What is cached by device must not pass between profiles.
+  properties.deviceID = static_cast<uint32_t>(std::hash<std::string>()(name));
+  shrink(properties.apiVersion, profile().api_version);
+  VkPhysicalDeviceLimits& limits = properties.limits;
+  shrink(limits.maxComputeSharedMemorySize, profile().shared_bytes);
+  shrink(limits.maxComputeWorkGroupInvocations, profile().threads);
+  shrink(limits.maxPushConstantsSize, profile().push_constant_bytes);
+  shrink(limits.maxMemoryAllocationCount, profile().allocations);
+  for (uint32_t& threads : limits.maxComputeWorkGroupSize) shrink(threads, profile().threads);
+  for (uint32_t& groups : limits.maxComputeWorkGroupCount) shrink(groups, profile().groups);
+}
+
+void get_properties(VkPhysicalDevice device, VkPhysicalDeviceProperties* properties) {
+  beneath(device).GetPhysicalDeviceProperties(device, properties);
+  disguise(*properties);
+}
+
+void get_properties2(VkPhysicalDevice device, VkPhysicalDeviceProperties2* chain) {
+  beneath(device).GetPhysicalDeviceProperties2(device, chain);
+  disguise(chain->properties);
+  change_in<VkPhysicalDeviceVulkan11Properties>(
+      chain, VK_STRUCTURE_TYPE_PHYSICAL_DEVICE_VULKAN_1_1_PROPERTIES, [](auto& v11) {
+        shrink(v11.maxMemoryAllocationSize, profile().allocation_bytes);
+        if (profile().subgroup_operations) return;
+        v11.subgroupSupportedOperations = VK_SUBGROUP_FEATURE_BASIC_BIT;
+      });
+  change_in<VkPhysicalDeviceVulkan12Properties>(
+      chain, VK_STRUCTURE_TYPE_PHYSICAL_DEVICE_VULKAN_1_2_PROPERTIES, [](auto& v12) {
+        shrink(v12.shaderDenormPreserveFloat16, profile().float16_denormals);
+        v12.denormBehaviorIndependence = profile().denormal_modes;
+        v12.roundingModeIndependence = profile().rounding_modes;
+      });
+  change_in<VkPhysicalDeviceVulkan13Properties>(
+      chain, VK_STRUCTURE_TYPE_PHYSICAL_DEVICE_VULKAN_1_3_PROPERTIES, [](auto& v13) {
+        shrink(v13.maxBufferSize, profile().allocation_bytes);
+        if (profile().sets_subgroup_size) return;
+        v13.requiredSubgroupSizeStages = 0;
+        shrink(v13.minSubgroupSize, 4);
+      });
+}
+
+void get_features2(VkPhysicalDevice device, VkPhysicalDeviceFeatures2* chain) {
+  beneath(device).GetPhysicalDeviceFeatures2(device, chain);
+  shrink(chain->features.shaderFloat64, profile().float64);
+  shrink(chain->features.shaderInt16, profile().narrow_arithmetic);
+  change_in<VkPhysicalDeviceVulkan12Features>(
+      chain, VK_STRUCTURE_TYPE_PHYSICAL_DEVICE_VULKAN_1_2_FEATURES, [](auto& v12) {
+        shrink(v12.shaderFloat16, profile().narrow_arithmetic);
+        shrink(v12.shaderInt8, profile().narrow_arithmetic);
+        shrink(v12.shaderBufferInt64Atomics, profile().int64_atomics);
+        shrink(v12.vulkanMemoryModel, profile().api_version >= VK_API_VERSION_1_3);
+        shrink(v12.vulkanMemoryModelDeviceScope, v12.vulkanMemoryModel);
+      });
+}
+
+// None of the profiles has cooperative matrices, or tells how many compute units it has.
+VkResult list_extensions(VkPhysicalDevice device, const char* layer, uint32_t* count,
+                         VkExtensionProperties* extensions) {
+  if (layer != nullptr) {
+    return beneath(device).EnumerateDeviceExtensionProperties(device, layer, count, extensions);
+  }
+  std::vector<VkExtensionProperties> all;
+  if (profile().float_atomics) all.push_back({VK_EXT_SHADER_ATOMIC_FLOAT_EXTENSION_NAME, 1});
+  if (profile().is_portability_driver) all.push_back({"VK_KHR_portability_subset", 1});
+  if (extensions == nullptr || *count > all.size()) *count = static_cast<uint32_t>(all.size());
+  if (extensions != nullptr) std::copy_n(all.begin(), *count, extensions);
+  return *count < all.size() ? VK_INCOMPLETE : VK_SUCCESS;
+}
+
+VkResult list_devices(VkInstance instance, uint32_t* count, VkPhysicalDevice* devices) {
+  if (profile().is_portability_driver && !beneath(instance).lists_portable_devices) {
+    *count = 0;
+    return VK_SUCCESS;
+  }
+  return beneath(instance).EnumeratePhysicalDevices(instance, count, devices);
+}
+
+void list_queues(VkPhysicalDevice device, uint32_t* count, VkQueueFamilyProperties* families) {
+  beneath(device).GetPhysicalDeviceQueueFamilyProperties(device, count, families);
+  for (VkQueueFamilyProperties& family : std::span(families, families != nullptr ? *count : 0)) {
+    shrink(family.timestampValidBits, profile().timestamp_bits);
+  }
+}
+
+VkResult get_timestamps(VkDevice device, VkQueryPool pool, uint32_t first, uint32_t count,
+                        size_t bytes, void* data, VkDeviceSize stride, VkQueryResultFlags flags) {
+  const VkResult result = SIMULATOR_CALL_OR_FAIL(GetQueryPoolResults, device, pool, first, count,
+                                                 bytes, data, stride, flags);
+  for (uint64_t& ticks : std::span(static_cast<uint64_t*>(data), count)) {
+    ticks &= UINT64_MAX >> (64 - profile().timestamp_bits);
+  }
+  return result;
+}
+
+}  // namespace
+
+void add_disguise_hooks(Hooks& hooks) {
+  if (chosen_profile() == nullptr) return;
+  SIMULATOR_HOOK(GetPhysicalDeviceProperties, get_properties);
+  SIMULATOR_HOOK(GetPhysicalDeviceProperties2, get_properties2);
+  SIMULATOR_HOOK(GetPhysicalDeviceFeatures2, get_features2);
+  SIMULATOR_HOOK(EnumerateDeviceExtensionProperties, list_extensions);
+  SIMULATOR_HOOK(EnumeratePhysicalDevices, list_devices);
+  SIMULATOR_HOOK(GetPhysicalDeviceQueueFamilyProperties, list_queues);
+  SIMULATOR_HOOK(GetQueryPoolResults, get_timestamps);
+}
+
+}  // namespace pumice::simulator

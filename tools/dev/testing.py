@@ -1,0 +1,112 @@
+"""Runs the tests, on the real device or on a simulated one."""
+
+from __future__ import annotations
+
+import os
+import subprocess
+import tempfile
+from collections.abc import Sequence
+from pathlib import Path
+
+from tools.dev.build import Build, build, build_with_clang
+from tools.dev.environment import HOME, ROOT, executorch_site, main_prefix, prepend, say
+from tools.dev.metal import check_translations, find_translator
+
+# Every test runs with the validation layer, checked shaders and no CPU fallback.
+SETTINGS = {
+    "PUMICE_VALIDATE": "1",
+    "PUMICE_CHECK": "1",
+    "PUMICE_FALLBACK": "error",
+    "VK_INSTANCE_LAYERS": "VK_LAYER_KHRONOS_validation:VK_LAYER_PUMICE_simulator",
+}
+# Those of tests/simulator, and how many lanes lavapipe gives a subgroup of each.
+PROFILES = {"minimal": 8, "intel": 4, "amd": 16, "moltenvk": 8}
+SANITIZERS = {"address": "address,undefined", "thread": "thread"}
+
+
+def _variables(made: Build) -> dict[str, str]:
+    variables = {"PUMICE_CACHE_DIR": str(HOME / "kernels"), **SETTINGS, **made.variables()}
+    prepend(variables, "VK_ADD_LAYER_PATH", made.folder / "simulator")
+    return variables
+
+
+def _pytest(variables: dict[str, str], *arguments: str) -> None:
+    subprocess.run(["pytest", *arguments], env=variables, cwd=ROOT, check=True)
+
+
+def _run_core_tests(variables: dict[str, str], arguments: Sequence[str] = ()) -> None:
+    shards = os.cpu_count() or 1
+    command = ["pumice_tests", "--gtest_brief=1", *arguments]
+    running = [
+        subprocess.Popen(
+            command,
+            env={**variables, "GTEST_TOTAL_SHARDS": str(shards), "GTEST_SHARD_INDEX": str(shard)},
+        )
+        for shard in range(shards)
+    ]
+    if status := max(abs(process.wait()) for process in running):
+        raise subprocess.CalledProcessError(status, command)
+
+
+def _run_suite(variables: dict[str, str], pytest_arguments: list[str]) -> None:
+    if pytest_arguments:
+        subprocess.run(["pytest", *pytest_arguments], env=variables, check=True)
+        return
+    _run_core_tests(variables)
+    subprocess.run(["pumice_libtorch_tests", "--gtest_brief=1"], env=variables, check=True)
+    subprocess.run(["libtorch_example"], env=variables, check=True)
+    _pytest(variables, "-q", "-n", "auto", "--dist", "worksteal")
+
+
+def test(profile: str | None, pytest_arguments: list[str]) -> None:
+    variables = _variables(build(main_prefix()))
+    if profile:
+        variables["PUMICE_SIMULATE"] = profile
+        variables.setdefault("LP_NATIVE_VECTOR_WIDTH", str(32 * PROFILES[profile]))
+    if profile != "moltenvk":
+        _run_suite(variables, pytest_arguments)
+        return
+    translator = find_translator()
+    with tempfile.TemporaryDirectory() as kernels:
+        _run_suite({**variables, "PUMICE_SIMULATOR_KERNELS": kernels}, pytest_arguments)
+        check_translations(translator, Path(kernels))
+
+
+def scoreboard(arguments: list[str]) -> None:
+    variables = _variables(build(main_prefix()))
+    prepend(variables, "PYTHONPATH", ROOT / "tests/python")
+    subprocess.run(["python", "-m", "scoreboard", *arguments], env=variables, cwd=ROOT, check=True)
+
+
+def test_executorch(pytest_arguments: list[str]) -> None:
+    site = executorch_site(prefix := main_prefix())
+    variables = _variables(build(prefix, "executorch", {"executorch_ROOT": site / "executorch"}))
+    prepend(variables, "PYTHONPATH", site)
+    _pytest(variables, "-q", "tests/executorch", *pytest_arguments)
+
+
+def test_scale(pytest_arguments: list[str]) -> None:
+    """With a user's settings, since the validation layer's own memory is not flat."""
+    variables = {"PUMICE_FALLBACK": "error", **build(main_prefix()).variables()}
+    _pytest(variables, "-s", "tests/scale", *pytest_arguments)
+
+
+def test_installs(pytest_arguments: list[str]) -> None:
+    """The caller's own variables, so that nothing of the environment's is found."""
+    prefix = main_prefix()
+    drivers = os.pathsep.join(map(str, prefix.glob("share/vulkan/icd.d/*.json")))
+    variables = {**os.environ, "VK_ADD_DRIVER_FILES": drivers}
+    command: list[str | Path] = [prefix / "bin/python", "-B", "-m", "pytest", "tests/install"]
+    subprocess.run([*command, *pytest_arguments], env=variables, cwd=ROOT, check=True)
+
+
+def sanitize(sanitizers: list[str], gtest_arguments: list[str]) -> None:
+    for name in sanitizers:
+        say(f"libpumice's tests, with -fsanitize={SANITIZERS[name]}")
+        variables = _variables(build_with_clang(name, SANITIZERS[name], {}))
+        # The validation layer is not built for the sanitizers, and has a thread of its own.
+        variables |= {"PUMICE_VALIDATE": "0", "VK_INSTANCE_LAYERS": "VK_LAYER_PUMICE_simulator"}
+        # Drivers, and the devices that stay open until exit, would count as leaks.
+        variables["ASAN_OPTIONS"] = "detect_leaks=0"
+        variables["TSAN_OPTIONS"] = "ignore_noninstrumented_modules=1"
+        _run_core_tests(variables, gtest_arguments)
