@@ -1,4 +1,5 @@
 import os
+from unittest import mock
 
 import hypothesis
 import pytest
@@ -38,3 +39,18 @@ def seeded_and_synchronized():
     torch.manual_seed(0)
     yield
     torch.vulkan.synchronize()
+
+
+@pytest.hookimpl(wrapper=True)
+def pytest_pyfunc_call(pyfuncitem):
+    """On a device without float64, a test that needs it runs again, with the fallback allowed."""
+    try:
+        return (yield)
+    except Exception as error:
+        if "cannot compute in float64" not in str(error) or os.getenv("PUMICE_FALLBACK") != "error":
+            raise
+    pyfuncitem.user_properties.append(("needs", "float64"))
+    torch.manual_seed(0)
+    with mock.patch.dict(os.environ, PUMICE_FALLBACK="quiet"):
+        pyfuncitem.runtest()
+    return True

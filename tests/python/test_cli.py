@@ -1,5 +1,6 @@
 import dataclasses
 import json
+import re
 import statistics
 from xml.etree import ElementTree
 
@@ -8,6 +9,8 @@ import torch
 
 from _pumice_bench.runner import Measurement, relative_error
 from pumice._cli import doctor, main
+from pumice._conformance import run_family
+from pumice._conformance.check import Check
 from support.process import run_python
 
 
@@ -20,9 +23,37 @@ def test_doctor_lists_the_device_and_passes(capsys):
 
 
 def test_doctor_fails_on_a_wrong_answer(capsys, monkeypatch):
-    monkeypatch.setattr(doctor, "SELF_TESTS", {"faulty": lambda x, w: x + int(x.is_vulkan)})
+    monkeypatch.setattr(doctor, "SELF_TESTS", [Check("faulty", [(3,)], lambda x: x + x.is_vulkan)])
     assert main(["doctor"]) == 1
     assert "faulty in torch.float32: off by" in capsys.readouterr().out
+
+
+def test_doctor_writes_a_full_report(tmp_path, capsys, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.setattr(doctor, "FAMILIES", ["runtime"])
+    assert main(["doctor", "--full"]) == 0
+    assert "The report is in pumice-report.txt" in capsys.readouterr().out
+    report = (tmp_path / "pumice-report.txt").read_text()
+    assert "shared_bytes=" in report and "fast tiers: " in report
+    assert re.search(r"runtime: \d+ checks passed", report)
+
+
+def test_doctor_reports_a_process_that_dies():
+    outcome = run_family("no such family", 0)
+    assert outcome.failures == ["no such family: the process ended with status 1"]
+    assert "KeyError" in outcome.errors_printed
+
+
+def test_doctor_refuses_a_report_that_it_cannot_write(tmp_path, capsys):
+    assert main(["doctor", "--full", "--report", str(tmp_path / "absent" / "report.txt")]) == 1
+    assert "absent" in capsys.readouterr().err
+
+
+@pytest.mark.parametrize("command", [[], ["doctor"], ["bench"], ["convert"], ["tune"]], ids=str)
+def test_help(command, capsys):
+    with pytest.raises(SystemExit, match="0"):
+        main([*command, "--help"])
+    assert capsys.readouterr().out.startswith(" ".join(["usage: pumice", *command]))
 
 
 def test_doctor_says_what_to_install_without_a_driver(tmp_path):
@@ -41,6 +72,7 @@ def test_doctor_says_what_to_install_without_a_driver(tmp_path):
 def test_bench_prints_a_table_and_writes_json(tmp_path, capsys, monkeypatch):
     monkeypatch.setenv("PUMICE_CHECK", "0")
     monkeypatch.setenv("PUMICE_VALIDATE", "0")
+    monkeypatch.setenv("VK_INSTANCE_LAYERS", "")
     assert main(["bench", "skinny", "--json", str(tmp_path / "results.json")]) == 0
     report = json.loads((tmp_path / "results.json").read_text())
     ratios = [case["peer_seconds"] / case["seconds"] for case in report["cases"]]

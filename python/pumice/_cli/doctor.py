@@ -3,30 +3,54 @@
 from __future__ import annotations
 
 import argparse
+import os
+import platform
 import warnings
-from collections.abc import Callable
+from pathlib import Path
 from typing import Any
 
 import torch
-import torch.nn.functional as F
 
 from pumice import _C, __version__
+from pumice._conformance import run_family
+from pumice._conformance.checks import FAMILIES, SELF_TESTS
 
-# Each takes an image batch and a bank of filters.
-SELF_TESTS: dict[str, Callable[[torch.Tensor, torch.Tensor], torch.Tensor]] = {
-    "transfer": lambda x, w: x,
-    "elementwise": lambda x, w: (x * x).exp().log(),
-    "reduction": lambda x, w: x.sum(1),
-    "matmul": lambda x, w: x.flatten(0, 2) @ x.flatten(0, 2).T,
-    "convolution": lambda x, w: F.conv2d(x, w, padding=1),
-    "pooling": lambda x, w: F.max_pool2d(x, 3, 2, 1),
-    "upsampling": lambda x, w: F.interpolate(x, scale_factor=2, mode="bilinear"),
-}
-ERROR_BOUNDS = {torch.float32: 1e-5, torch.float16: 2e-3, torch.bfloat16: 2e-2}
+# Those that change what the device does, and hold no path.
+REPORTED_SETTINGS = ("PUMICE_LIMITS", "PUMICE_CHECK", "PUMICE_VALIDATE", "PUMICE_TUNE")
 
 
 def add_options(parser: argparse.ArgumentParser) -> None:
-    """There are none."""
+    parser.add_argument(
+        "--full", action="store_true", help="check every kind of kernel, which takes minutes"
+    )
+    parser.add_argument(
+        "--report",
+        type=Path,
+        metavar="FILE",
+        help="write a copy here, to attach to a bug; with --full, pumice-report.txt by default",
+    )
+
+
+class _Report:
+    """Each line is saved as it is printed, in case the driver then ends the process."""
+
+    def __init__(self, path: Path | None) -> None:
+        self._path = path
+        if path:
+            path.write_text("")
+
+    def note(self, text: str) -> None:
+        if self._path:
+            with self._path.open("a", encoding="utf-8") as file:
+                print(text, file=file)
+
+    def say(self, text: str) -> None:
+        print(text, flush=True)
+        self.note(text)
+
+    def judge(self, subject: str, failures: list[str], success: str = "passed") -> bool:
+        self.say(f"  {subject}: " + "\n    ".join(["FAILED", *failures] if failures else [success]))
+        return not failures
 
 
 def _describe(device: dict[str, Any]) -> list[str]:
@@ -44,37 +68,55 @@ def _describe(device: dict[str, Any]) -> list[str]:
     ]
 
 
-def _self_test(device: str) -> list[str]:
-    """What went wrong, if anything."""
-    generator = torch.Generator().manual_seed(0)
-    inputs = [torch.rand(shape, generator=generator) for shape in ((2, 16, 32, 40), (8, 16, 3, 3))]
-    failures: list[str] = []
-    for dtype, bound in ERROR_BOUNDS.items():
-        rounded = [x.to(dtype) for x in inputs]
-        for name, test in SELF_TESTS.items():
-            expected = test(*(x.float() for x in rounded))
-            try:
-                actual = test(*(x.to(device) for x in rounded)).cpu().float()
-            except RuntimeError as error:
-                return [*failures, f"{name} in {dtype}: {error}"]
-            if not (difference := (actual - expected).norm() / expected.norm()) <= bound:
-                failures.append(f"{name} in {dtype}: off by {difference:.2g}")
-    return failures
+def _test_quickly(report: _Report, index: int) -> bool:
+    try:
+        verdicts = _C.check_tiers(index)
+    except RuntimeError as error:
+        return report.judge("self-test", [str(error)])
+    tiers = (name if passes else f"{name} (FAULTY, so unused)" for name, passes in verdicts.items())
+    report.say(f"  fast tiers: {', '.join(tiers) or 'none'}")
+    failures = [
+        f"{check.name} in {dtype}: {fault}"
+        for check in SELF_TESTS
+        for dtype in check.dtypes
+        if (fault := check.find_fault(dtype, f"vulkan:{index}"))
+    ]
+    return report.judge("self-test", failures)
+
+
+def _test_fully(report: _Report, index: int) -> bool:
+    is_healthy = True
+    for family in FAMILIES:
+        outcome = run_family(family, index)
+        is_healthy &= report.judge(family, outcome.failures, f"{outcome.passes} checks passed")
+        if outcome.failures:
+            report.note(outcome.errors_printed)
+    return is_healthy
 
 
 def run(options: argparse.Namespace) -> int:
     warnings.filterwarnings("ignore", message=".*a software device")
-    print(f"Pumice {__version__}, PyTorch {torch.__version__}")
+    path = options.report or (Path("pumice-report.txt") if options.full else None)
+    report = _Report(path)
+    report.say(f"Pumice {__version__}, PyTorch {torch.__version__}")
+    report.note(f"Python {platform.python_version()} on {platform.platform()}")
+    for name in filter(os.environ.get, REPORTED_SETTINGS):
+        report.note(f"{name}={os.environ[name]}")
     is_healthy = _C.device_count() > 0
     for index, device in enumerate(_C.devices()):
         is_usable = index < _C.device_count()
-        print(f"\n{f'vulkan:{index}' if is_usable else 'not used'}  {device['name']}")
+        report.say(f"\n{f'vulkan:{index}' if is_usable else 'not used'}  {device['name']}")
         for line in _describe(device):
-            print(f"  {line}", flush=True)
-        if is_usable:
-            failures = _self_test(f"vulkan:{index}")
-            print("  self-test:", "\n    ".join(["FAILED", *failures]) if failures else "passed")
-            is_healthy &= not failures
+            report.say(f"  {line}")
+        if not is_usable:
+            continue
+        report.note(f"  limits: {device['limits']}")
+        is_healthy &= _test_quickly(report, index)
+        # A software device beside a GPU is of no interest, and would take much the longest.
+        if options.full and (index == 0 or device["kind"] != "software"):
+            is_healthy &= _test_fully(report, index)
     if _C.problem():
-        print(f"\n{_C.problem()}")
+        report.say(f"\n{_C.problem()}")
+    if path:
+        print(f"\nThe report is in {path}.")
     return 0 if is_healthy else 1

@@ -90,7 +90,7 @@ class device:
 def get_device_properties(device: DeviceLike = None) -> DeviceProperties:
     index = existing_index(device)
     fields = _C.devices()[index]
-    del fields["unusable_because"]
+    del fields["unusable_because"], fields["limits"]
     return DeviceProperties(**fields)
 
 

@@ -1,0 +1,46 @@
+"""The checks of `pumice doctor --full`. Each family has a process, since a driver may crash."""
+
+from __future__ import annotations
+
+import os
+import subprocess
+import sys
+from dataclasses import dataclass
+
+MOST_SECONDS = 900
+STARTED, PASSED = "started", "passed"
+
+
+@dataclass
+class Outcome:
+    passes: int
+    failures: list[str]
+    errors_printed: str
+
+
+def run_family(family: str, index: int) -> Outcome:
+    with subprocess.Popen(
+        [sys.executable, "-m", "pumice._conformance", family, str(index)],
+        env={**os.environ, "PUMICE_FALLBACK": "error", "PYTHONFAULTHANDLER": "1"},
+        stdout=subprocess.PIPE,
+        stderr=subprocess.PIPE,
+        text=True,
+        errors="replace",
+    ) as process:
+        try:
+            output, errors = process.communicate(timeout=MOST_SECONDS)
+            ending = f"the process ended with status {process.returncode}"
+        except subprocess.TimeoutExpired:
+            process.kill()
+            output, errors = process.communicate()
+            ending = f"no answer in {MOST_SECONDS} s"
+    # A check's last line is its verdict.
+    verdicts = dict(line.split("\t", 1) for line in output.splitlines() if "\t" in line)
+    if process.returncode != 0 and STARTED not in verdicts.values():
+        verdicts[family] = STARTED
+    failures = [
+        f"{check}: {ending if verdict == STARTED else verdict}"
+        for check, verdict in verdicts.items()
+        if verdict != PASSED
+    ]
+    return Outcome(len(verdicts) - len(failures), failures, errors)
