@@ -6,6 +6,7 @@ import sys
 from pathlib import Path
 
 import pytest
+import torch
 
 from support.device import needs_simulator
 from support.process import run_python
@@ -81,6 +82,17 @@ def test_a_lost_device_raises_and_the_process_exits(function):
         imports=IMPORTS,
     )
     assert done.stdout == "finished\n"
+
+
+@needs_simulator
+def test_an_old_lavapipe_is_refused_by_name():
+    if "llvmpipe" not in torch.vulkan.get_device_name():
+        pytest.skip("the device is not lavapipe")
+    code = """
+        with raises(RuntimeError, match="lavapipe before Mesa 26 may silently end a loop"):
+            torch.ones(1, device="vulkan")
+        """
+    run_python(code, imports=IMPORTS, PUMICE_SIMULATE="old_driver")
 
 
 def test_ctrl_c_ends_a_long_wait_and_exit_drops_the_queue():

@@ -23,6 +23,7 @@ void disguise(VkPhysicalDeviceProperties& properties) {
   // What is cached by device must not pass between profiles.
   properties.deviceID = static_cast<uint32_t>(std::hash<std::string>()(name));
   shrink(properties.apiVersion, profile().api_version);
+  shrink(properties.driverVersion, profile().driver_version);
   VkPhysicalDeviceLimits& limits = properties.limits;
   shrink(limits.maxComputeSharedMemorySize, profile().shared_bytes);
   shrink(limits.maxComputeWorkGroupInvocations, profile().threads);

@@ -17,7 +17,7 @@ constexpr VkMemoryPropertyFlags kCached = kMappable | VK_MEMORY_PROPERTY_HOST_CA
 
 // Where a heap's size depends on the machine, it is that of a modest one.
 std::vector<Profile> all_profiles() {
-  return {
+  std::vector<Profile> all{
       // The required limits of the Vulkan 1.2 specification, with the features that Pumice demands.
       {.name = "minimal",
        .type = VK_PHYSICAL_DEVICE_TYPE_DISCRETE_GPU,
@@ -81,6 +81,12 @@ std::vector<Profile> all_profiles() {
        .heaps = {{8 * kGiB, kLocalHeap}},
        .memory_types = {{kLocal, 0}, {kLocal | kCached, 0}}},
   };
+  // Debian 12's lavapipe gives this as its version.
+  Profile old_driver = all.front();
+  old_driver.name = "old_driver";
+  old_driver.driver_version = 1;
+  all.push_back(old_driver);
+  return all;
 }
 
 const Profile* find_profile(const char* name) {

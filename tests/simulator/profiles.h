@@ -13,6 +13,7 @@ struct Profile {
   std::string_view name;
   VkPhysicalDeviceType type;
   uint32_t api_version = VK_API_VERSION_1_4;
+  uint32_t driver_version = UINT32_MAX;
   bool is_portability_driver = false;
 
   bool float64 = false;

@@ -19,6 +19,9 @@ constexpr int64_t kAssumedSoftwareUnits = 4;
 // The size that kernels are tuned for, and so the one asked of a device that has several.
 constexpr uint32_t kUsualSubgroupSize = 32;
 
+// Mesa 22 cuts long loops short, and 26 does not. Those between have not been tried.
+constexpr uint32_t kOldestLavapipe = 26;
+
 // The extension's header is provisional, but a device that offers it requires it.
 constexpr const char* kPortabilitySubset = "VK_KHR_portability_subset";
 
@@ -343,6 +346,8 @@ PhysicalDevice describe(VkPhysicalDevice handle) {
     info.unusable_because = concat("it lacks ", missing);
   } else if (!choose_queue(device)) {
     info.unusable_because = "it has no compute queue";
+  } else if (properties.v12.driverID == VK_DRIVER_ID_MESA_LLVMPIPE && VK_API_VERSION_MAJOR(device.properties.driverVersion) < kOldestLavapipe) {
+    info.unusable_because = concat("its driver is ", info.driver, ", and lavapipe before Mesa ", kOldestLavapipe, " may silently end a loop after 65,535 rounds");
   }
   enable_optional(offered, device.features);
   find_memory(device, properties);
