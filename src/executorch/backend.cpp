@@ -90,7 +90,8 @@ class Backend final : public runtime::BackendInterface {
  public:
   bool is_available() const override {
     bool has_device = false;
-    static_cast<void>(reporting(runtime::Error::Internal, [&] { has_device = !Device::names().empty(); }));
+    static_cast<void>(
+        reporting(runtime::Error::Internal, [&] { has_device = !Device::names().empty(); }));
     return has_device;
   }
 

@@ -239,7 +239,8 @@ void Allocator::fail_out_of_memory(int64_t bytes) {
   const int64_t in_use = stats_.buffer_bytes.current;
   const int64_t promised = context_.physical.promised_block_bytes;
   const std::string limit =
-      bytes > promised ? " Its driver limits one allocation to " + in_mebibytes(promised) + "." : "";
+      bytes > promised ? " Its driver limits one allocation to " + in_mebibytes(promised) + "."
+                       : "";
   fail<OutOfMemory>("Vulkan out of ", memory_ == Memory::kHost ? "pinned " : "",
                     "memory. Tried to allocate ", in_mebibytes(bytes), " on ",
                     context_.physical.info.name,

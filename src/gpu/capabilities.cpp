@@ -120,7 +120,8 @@ void Capabilities::restrict(std::string_view limits) {
 
 std::string Capabilities::as_limits() const {
   std::string list;
-  for (const Feature& feature : kFeatures) list += concat(feature.name, '=', this->*feature.member, ',');
+  for (const Feature& feature : kFeatures)
+    list += concat(feature.name, '=', this->*feature.member, ',');
   for (const Limit& limit : kLimits) list += concat(limit.name, '=', this->*limit.member, ',');
   list.pop_back();
   return list;

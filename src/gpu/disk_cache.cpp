@@ -41,7 +41,8 @@ std::string seal(std::string_view key, std::string_view value) {
 // The folder may hold a user's own files too.
 bool is_ours(const fs::path& file) {
   const std::string stem = file.stem().string();
-  return stem.size() == kHexDigits && stem.find_first_not_of("0123456789abcdef") == std::string::npos &&
+  return stem.size() == kHexDigits &&
+         stem.find_first_not_of("0123456789abcdef") == std::string::npos &&
          (file.extension() == kEntrySuffix || file.extension() == kDraftSuffix);
 }
 
@@ -88,7 +89,8 @@ void DiskCache::trim() const {
   bytes_since_trim = 0;
   std::vector<Entry> entries;
   std::error_code error;
-  for (fs::directory_iterator file(folder_, error), end; !error && file != end; file.increment(error)) {
+  for (fs::directory_iterator file(folder_, error), end; !error && file != end;
+       file.increment(error)) {
     std::error_code gone;
     const auto bytes = static_cast<int64_t>(file->file_size(gone));
     if (!gone && is_ours(*file)) entries.push_back({file->last_write_time(gone), bytes, *file});

@@ -25,7 +25,9 @@ constexpr Control kRoundingModeRte{4467, 4462};
 constexpr uint32_t first_word(uint32_t opcode, uint32_t words) { return words << 16 | opcode; }
 
 std::vector<Control> controls_for(uint32_t width, const FloatControls& wanted) {
-  const FloatModes& modes = width == 16 ? wanted.float16 : width == 32 ? wanted.float32 : wanted.float64;
+  const FloatModes& modes = width == 16   ? wanted.float16
+                            : width == 32 ? wanted.float32
+                                          : wanted.float64;
   std::vector<Control> controls;
   if (modes.special_values) controls.push_back(kSignedZeroInfNanPreserve);
   if (modes.denormals) controls.push_back(kDenormPreserve);

@@ -153,7 +153,8 @@ double Stream::microseconds_between(const Timestamp& start, const Timestamp& end
   wait(std::max(start.ticket, end.ticket));
   // The counter wraps round where it has fewer than 64 bits.
   const uint32_t unused_bits = 64 - context_.physical.timestamp_bits;
-  const int64_t ticks = static_cast<int64_t>((end.ticks - start.ticks) << unused_bits) >> unused_bits;
+  const int64_t ticks =
+      static_cast<int64_t>((end.ticks - start.ticks) << unused_bits) >> unused_bits;
   return static_cast<double>(ticks) * context_.physical.properties.limits.timestampPeriod / 1000;
 }
 
@@ -186,7 +187,8 @@ Ticket Stream::finished() {
 bool Stream::wait_briefly(Ticket ticket) {
   const Deadline deadline = soon();
   if (queue_->submitted() < ticket) flush(deadline);
-  return queue_->submitted() >= ticket && call_queue([&] { return queue_->wait(ticket, deadline); });
+  return queue_->submitted() >= ticket &&
+         call_queue([&] { return queue_->wait(ticket, deadline); });
 }
 
 void Stream::wait(Ticket ticket) {

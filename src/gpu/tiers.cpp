@@ -84,7 +84,8 @@ std::string TierChecks::find_fault(const TierFeature& feature) const {
   } catch (const Error& error) {
     error_text = error.what();
   }
-  const Sample general = sample_with(device_index_, concat(untrusted, feature.name, "=0"), feature.tier);
+  const Sample general =
+      sample_with(device_index_, concat(untrusted, feature.name, "=0"), feature.tier);
   if (!error_text.empty()) return concat("it fails (", error_text, ')');
   return agree(fast, general) ? "" : "it gives wrong results";
 }

@@ -14,7 +14,13 @@ namespace pumice::gpu {
 
 class Device;
 
-enum class Tier : uint8_t { kFloat16, kSubgroups, kFloatAtomics, kCooperativeMatrix, kFragmentLayout };
+enum class Tier : uint8_t {
+  kFloat16,
+  kSubgroups,
+  kFloatAtomics,
+  kCooperativeMatrix,
+  kFragmentLayout
+};
 
 struct TierFeature {
   Tier tier;

@@ -64,7 +64,8 @@ void download(Device& device, Range from, void* to, Wait wait) {
     if (wait == Wait::kAlways) device.stream().synchronize(done);
     return;
   }
-  if (const vulkan::Block* block = find_unified(device, from); block != nullptr && block->is_cached()) {
+  if (const vulkan::Block* block = find_unified(device, from);
+      block != nullptr && block->is_cached()) {
     device.stream().synchronize();
     std::memcpy(to, block->mapped() + from.begin.offset(), from.bytes);
     return;

@@ -34,7 +34,8 @@ py::dict describe(const gpu::DeviceInfo& info) {
                   "vulkan_version"_a = info.vulkan_version, "total_memory"_a = can.memory_bytes,
                   "multi_processor_count"_a = can.compute_units, "warp_size"_a = can.subgroup_size,
                   "shared_memory_per_block"_a = can.shared_bytes, "float64"_a = can.float64,
-                  "matrix_tiers"_a = tiers, "limits"_a = can.as_limits(), "unusable_because"_a = info.unusable_because);
+                  "matrix_tiers"_a = tiers, "limits"_a = can.as_limits(),
+                  "unusable_because"_a = info.unusable_because);
 }
 
 py::list devices() {
@@ -50,7 +51,8 @@ std::map<std::string, bool> check_tiers(int index) {
   gpu::Device& device = gpu::Device::get(index);
   std::map<std::string, bool> verdicts;
   for (const gpu::TierFeature& feature : gpu::kTiers) {
-    if (gpu::survey().devices[index].capabilities.*feature.member) verdicts[feature.name] = device.has(feature.tier);
+    if (gpu::survey().devices[index].capabilities.*feature.member)
+      verdicts[feature.name] = device.has(feature.tier);
   }
   return verdicts;
 }
@@ -95,9 +97,7 @@ PYBIND11_MODULE(_C, module) {
   module.def("check_tiers", check_tiers, WithoutGil());
   module.def("fallbacks", libtorch::fallbacks);
   module.def("compiled_kernels", [](int index) { return aten::device_at(index).kernels().size(); });
-  module.def(
-      "open_log", [](int index) { return stream_of(index).open_log(); },
-      WithoutGil());
+  module.def("open_log", [](int index) { return stream_of(index).open_log(); }, WithoutGil());
   module.def("close_log", close_log, WithoutGil());
   module.def("start_timing_operators", aten::start_timing_operators, WithoutGil());
   module.def("stop_timing_operators", aten::stop_timing_operators, WithoutGil());

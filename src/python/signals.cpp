@@ -27,7 +27,8 @@ void drop_queued_work() {
 }  // namespace
 
 void follow_interrupts_and_exit() {
-  main_thread = py::module_::import("threading").attr("main_thread")().attr("ident").cast<unsigned long>();
+  main_thread =
+      py::module_::import("threading").attr("main_thread")().attr("ident").cast<unsigned long>();
   if (Py_AtExit(drop_queued_work) == 0) gpu::set_interrupt_check(run_signal_handlers);
 }
 

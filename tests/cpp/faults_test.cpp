@@ -21,7 +21,8 @@ class Faults : public ::testing::Test {
 void expect_work(gpu::Device& device) {
   const std::vector<float> numbers = whole_numbers(100, 1);
   std::vector<float> found;
-  device.stream().log_of([&] { found = TestTensor(device, DType::kInt32, {100}, numbers).values(); });
+  device.stream().log_of(
+      [&] { found = TestTensor(device, DType::kInt32, {100}, numbers).values(); });
   EXPECT_EQ(found, numbers);
 }
 
@@ -78,7 +79,8 @@ TEST_F(Faults, AModelLoadsAndRunsOrElseThrows) {
 }
 
 TEST_F(Faults, ALostDeviceThrowsAtEveryLaterWait) {
-  for (const char* function : {"vkQueueSubmit", "vkGetSemaphoreCounterValue", "vkGetQueryPoolResults"}) {
+  for (const char* function :
+       {"vkQueueSubmit", "vkGetSemaphoreCounterValue", "vkGetQueryPoolResults"}) {
     gpu::Device device(0, "");
     expect_work(device);
     simulator_lose_devices_at(function);
@@ -90,12 +92,14 @@ TEST_F(Faults, ALostDeviceThrowsAtEveryLaterWait) {
 
 TEST_F(Faults, ADeviceClosesWithWorkQueuedWhateverFails) {
   const int64_t before = simulator_live_allocations();
-  for (const std::string_view function : {"vkQueueSubmit", "vkWaitSemaphores", "vkDeviceWaitIdle", ""}) {
+  for (const std::string_view function :
+       {"vkQueueSubmit", "vkWaitSemaphores", "vkDeviceWaitIdle", ""}) {
     {
       gpu::Device device(0, "");
       const TestTensor array(device, DType::kFloat32, {1 << 20});
       ops::fill(device, array.view(), 1);
-      function.empty() ? simulator_exhaust_memory(0, kForEver) : simulator_lose_devices_at(std::string(function).c_str());
+      function.empty() ? simulator_exhaust_memory(0, kForEver)
+                       : simulator_lose_devices_at(std::string(function).c_str());
       for (int i = 0; i < 20; ++i) ops::fill(device, array.view(), i);
     }
     EXPECT_GT(simulator_heal(), 0) << function;

@@ -29,7 +29,8 @@ std::multiset<uint32_t> widths_that_preserve_nan(FloatControls controls) {
 }
 
 TEST(FloatControls, CoverEveryWidthInUseThatTheDeviceAllows) {
-  EXPECT_EQ(widths_that_preserve_nan({{true}, {true}, {true}}), (std::multiset<uint32_t>{16, 32, 64}));
+  EXPECT_EQ(widths_that_preserve_nan({{true}, {true}, {true}}),
+            (std::multiset<uint32_t>{16, 32, 64}));
   EXPECT_EQ(widths_that_preserve_nan({.float32 = {true}}), std::multiset<uint32_t>{32});
 }
 

@@ -51,7 +51,8 @@ inline std::vector<float> whole_numbers(int64_t count, unsigned seed) {
 
 // Even where it is simulating a GPU.
 inline bool is_software(const gpu::Device& device) {
-  return device.info().kind == gpu::DeviceKind::kSoftware || device.info().name.find("llvmpipe") != std::string::npos;
+  return device.info().kind == gpu::DeviceKind::kSoftware ||
+         device.info().name.find("llvmpipe") != std::string::npos;
 }
 
 // The message of the Exception that `action` throws, or "" if it throws none.

@@ -90,8 +90,7 @@ class Tilings : public ::testing::TestWithParam<std::tuple<size_t, DType>> {
       seen.push_back(tiling.split(product_.depth, 1));
       return std::ranges::count(seen, seen.back()) > 1;
     });
-    if (!is_software(device_) ||
-        std::getenv("PUMICE_TEST_ALL_DTYPES") != nullptr) {
+    if (!is_software(device_) || std::getenv("PUMICE_TEST_ALL_DTYPES") != nullptr) {
       return all;
     }
     std::ranges::shuffle(all,

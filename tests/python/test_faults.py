@@ -163,7 +163,8 @@ def test_eight_threads_start_and_train_at_once():
 
         with ThreadPoolExecutor(8) as pool:
             found = list(pool.map(train, range(8), ["vulkan"] * 8))
-        torch.testing.assert_close(found, [train(seed, "cpu") for seed in range(8)], rtol=0, atol=1e-4)
+        expected = [train(seed, "cpu") for seed in range(8)]
+        torch.testing.assert_close(found, expected, rtol=0, atol=1e-4)
         """,
         imports=IMPORTS,
     )

@@ -4,8 +4,8 @@ import pytest
 import torch
 
 from _pumice_bench.models import calibrated_model
-from support.device import is_software
 from support.compare import name_of
+from support.device import is_software
 from support.process import run_python
 
 # Relative error of the logits. Every layer rounds to the dtype, and the reference does not.

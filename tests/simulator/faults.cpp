@@ -53,7 +53,8 @@ VkResult injected_failure(std::string_view function) {
 
 void add_fault_hooks(Hooks& hooks) {
 #define SIMULATOR_HOOK_FALLIBLE(name) \
-  SIMULATOR_HOOK(name, [](auto... arguments) { return SIMULATOR_CALL_OR_FAIL(name, arguments...); });
+  SIMULATOR_HOOK(name,                \
+                 [](auto... arguments) { return SIMULATOR_CALL_OR_FAIL(name, arguments...); });
   SIMULATOR_FALLIBLE_FUNCTIONS(SIMULATOR_HOOK_FALLIBLE)
   SIMULATOR_HOOK(DeviceWaitIdle, wait_idle);
 }

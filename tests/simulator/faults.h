@@ -20,7 +20,8 @@ VkResult call_or_fail(std::string_view name, Function Beneath::* function, Handl
   if constexpr (sizeof...(arguments) > 0) {
     const auto last = std::get<sizeof...(arguments) - 1>(std::tuple(arguments...));
     if constexpr (std::is_pointer_v<std::remove_pointer_t<decltype(last)>>) {
-      std::memset(static_cast<void*>(last), name == "vkCreateComputePipelines" ? 0 : 0xA5, sizeof(void*));
+      std::memset(static_cast<void*>(last), name == "vkCreateComputePipelines" ? 0 : 0xA5,
+                  sizeof(void*));
     }
   }
   return failure;

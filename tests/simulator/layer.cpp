@@ -43,14 +43,17 @@ auto take_link(const void* chain, VkStructureType type) {
 VkResult create_instance(const VkInstanceCreateInfo* info, const VkAllocationCallbacks* callbacks,
                          VkInstance* made) {
   Beneath table;
-  table.GetInstanceProcAddr =
-      take_link<VkLayerInstanceCreateInfo>(info->pNext, VK_STRUCTURE_TYPE_LOADER_INSTANCE_CREATE_INFO)
-          ->pfnNextGetInstanceProcAddr;
-  const auto find = [&](const char* name) { return table.GetInstanceProcAddr(table.instance, name); };
+  table.GetInstanceProcAddr = take_link<VkLayerInstanceCreateInfo>(
+                                  info->pNext, VK_STRUCTURE_TYPE_LOADER_INSTANCE_CREATE_INFO)
+                                  ->pfnNextGetInstanceProcAddr;
+  const auto find = [&](const char* name) {
+    return table.GetInstanceProcAddr(table.instance, name);
+  };
   const auto create = reinterpret_cast<PFN_vkCreateInstance>(find("vkCreateInstance"));
   if (const VkResult result = create(info, callbacks, made)) return result;
   table.instance = *made;
-  table.lists_portable_devices = (info->flags & VK_INSTANCE_CREATE_ENUMERATE_PORTABILITY_BIT_KHR) != 0;
+  table.lists_portable_devices =
+      (info->flags & VK_INSTANCE_CREATE_ENUMERATE_PORTABILITY_BIT_KHR) != 0;
   SIMULATOR_INSTANCE_FUNCTIONS(SIMULATOR_FETCH)
   keep(*made, table);
   is_active = true;

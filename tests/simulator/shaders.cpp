@@ -49,7 +49,8 @@ void save(std::string_view code) {
 VkResult create_module(VkDevice device, const VkShaderModuleCreateInfo* info,
                        const VkAllocationCallbacks* callbacks, VkShaderModule* module) {
   save({reinterpret_cast<const char*>(info->pCode), info->codeSize});
-  const VkResult result = SIMULATOR_CALL_OR_FAIL(CreateShaderModule, device, info, callbacks, module);
+  const VkResult result =
+      SIMULATOR_CALL_OR_FAIL(CreateShaderModule, device, info, callbacks, module);
   mark(*module, declares({info->pCode, info->codeSize / sizeof(uint32_t)}, broken_capability));
   return result;
 }

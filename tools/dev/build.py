@@ -13,7 +13,17 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from pathlib import Path
 
-from tools.dev.environment import HOME, ROOT, activated, clang_prefix, main_prefix, locked, prepend, run_quietly, say
+from tools.dev.environment import (
+    HOME,
+    ROOT,
+    activated,
+    clang_prefix,
+    locked,
+    main_prefix,
+    prepend,
+    run_quietly,
+    say,
+)
 
 Options = Mapping[str, str | Path]
 CONSOLE_SCRIPT = "import sys\nfrom _pumice_launcher import main\nsys.exit(main())\n"

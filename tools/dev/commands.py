@@ -48,7 +48,9 @@ def make_parser() -> argparse.ArgumentParser:
     tests = commands.add_parser(
         "test", help="[PYTEST ARGUMENTS]: run all tests, or only those named", allow_abbrev=False
     )
-    tests.add_argument("--as", dest="profile", choices=testing.PROFILES, help="simulate this device")
+    tests.add_argument(
+        "--as", dest="profile", choices=testing.PROFILES, help="simulate this device"
+    )
     for name, (_, summary) in PASSING.items():
         commands.add_parser(name, help=summary)
     checked = commands.add_parser("sanitize", help="[GTEST ARGUMENTS]: test libpumice, sanitized")

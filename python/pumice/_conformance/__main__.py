@@ -15,4 +15,6 @@ for check in FAMILIES[family]:
     for dtype in check.dtypes_on(device):
         name = f"{check.name} in {dtype}"
         print(name, STARTED, sep="\t", flush=True)
-        print(name, " ".join(check.find_fault(dtype, device).split()) or PASSED, sep="\t", flush=True)
+        print(
+            name, " ".join(check.find_fault(dtype, device).split()) or PASSED, sep="\t", flush=True
+        )

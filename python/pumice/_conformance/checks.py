@@ -96,7 +96,12 @@ FAMILIES = {
     ],
     "indexing": [
         Check("embedding", [MATRIX], lambda x: F.embedding(_places(x, 500, 67), x)),
-        Forward("scattered sums", [(5,), (900,)], lambda x, y: x.index_add(0, _places(x, 900, 5), y), EVERY_DTYPE),
+        Forward(
+            "scattered sums",
+            [(5,), (900,)],
+            lambda x, y: x.index_add(0, _places(x, 900, 5), y),
+            EVERY_DTYPE,
+        ),
         Check("masks", [ROWS], lambda x: x[x > 0], EVERY_DTYPE),
         Forward("sort", [ROWS], lambda x: x.argsort(stable=True), EVERY_DTYPE),
         Forward("unique", [ROWS], torch.unique, EVERY_DTYPE),
@@ -111,21 +116,37 @@ FAMILIES = {
     ],
     "convolution": [
         Check("3x3", [IMAGES, FILTERS], partial(F.conv2d, padding=1)),
-        Check("channels_last", [IMAGES, FILTERS], lambda x, w: F.conv2d(_channels_last(x), w, stride=2)),
+        Check(
+            "channels_last",
+            [IMAGES, FILTERS],
+            lambda x, w: F.conv2d(_channels_last(x), w, stride=2),
+        ),
         Forward("a stem", [(2, 3, 45, 50), (16, 3, 7, 7)], partial(F.conv2d, stride=2, padding=3)),
         Check("depthwise", [IMAGES, (16, 1, 3, 3)], partial(F.conv2d, padding=1, groups=16)),
         Forward("3-D", [(1, 4, 9, 10, 11), (8, 4, 3, 3, 3)], F.conv3d),
     ],
     "attention": [
-        Check("causal", [(2, 3, 75, 32)] * 3, partial(F.scaled_dot_product_attention, is_causal=True)),
-        Forward("one query", [(2, 3, 1, 64), *[(2, 3, 700, 64)] * 2], F.scaled_dot_product_attention),
+        Check(
+            "causal", [(2, 3, 75, 32)] * 3, partial(F.scaled_dot_product_attention, is_causal=True)
+        ),
+        Forward(
+            "one query", [(2, 3, 1, 64), *[(2, 3, 700, 64)] * 2], F.scaled_dot_product_attention
+        ),
     ],
     "images": [
         Check("max pool", [IMAGES], lambda x: F.max_pool2d(x, 3, 2, 1)),
         Check("average pool", [IMAGES], lambda x: F.adaptive_avg_pool2d(_channels_last(x), 7)),
         Check("bilinear", [IMAGES], partial(F.interpolate, scale_factor=2, mode="bilinear")),
-        Check("antialiasing", [IMAGES], partial(F.interpolate, size=(9, 11), mode="bicubic", antialias=True)),
+        Check(
+            "antialiasing",
+            [IMAGES],
+            partial(F.interpolate, size=(9, 11), mode="bicubic", antialias=True),
+        ),
         Check("reflection", [IMAGES], lambda x: F.pad(x, (2, 3, 1, 4), "reflect")),
-        Check("3-D grid_sample", [(2, 3, 9, 10, 11), (2, 5, 6, 7, 3)], partial(F.grid_sample, align_corners=False)),
+        Check(
+            "3-D grid_sample",
+            [(2, 3, 9, 10, 11), (2, 5, 6, 7, 3)],
+            partial(F.grid_sample, align_corners=False),
+        ),
     ],
 }

@@ -13,7 +13,9 @@ gpu::Pointer pointer_from(const void* data) {
 }
 
 std::unique_ptr<gpu::Buffer> allocate_from(gpu::Allocator& allocator, size_t bytes) {
-  return with_torch_errors([&] { return std::make_unique<gpu::Buffer>(allocator.allocate(static_cast<int64_t>(bytes))); });
+  return with_torch_errors([&] {
+    return std::make_unique<gpu::Buffer>(allocator.allocate(static_cast<int64_t>(bytes)));
+  });
 }
 
 void delete_buffer(void* buffer) { delete static_cast<gpu::Buffer*>(buffer); }

@@ -3,9 +3,9 @@
 
 #include <c10/core/impl/DeviceGuardImplInterface.h>
 
+#include "aten/core/errors.h"
 #include "gpu/error.h"
 #include "pumice/libtorch.h"
-#include "aten/core/errors.h"
 
 namespace pumice::aten {
 namespace {
@@ -25,9 +25,13 @@ gpu::Stream& stream_of(const c10::Stream& stream) {
 }
 
 // Has whatever is queued up to `ticket` finished? The stream's own thread sees that it will.
-bool has_reached(gpu::Stream& stream, gpu::Ticket ticket) { return with_torch_errors([&] { return stream.finished() >= ticket; }); }
+bool has_reached(gpu::Stream& stream, gpu::Ticket ticket) {
+  return with_torch_errors([&] { return stream.finished() >= ticket; });
+}
 
-void wait_for(gpu::Stream& stream, gpu::Ticket ticket) { with_torch_errors([&] { stream.synchronize(ticket); }); }
+void wait_for(gpu::Stream& stream, gpu::Ticket ticket) {
+  with_torch_errors([&] { stream.synchronize(ticket); });
+}
 
 // A device has one in-order stream, so every c10::Stream of it is that one.
 class Guard final : public c10::impl::DeviceGuardImplInterface {
@@ -124,7 +128,8 @@ class Guard final : public c10::impl::DeviceGuardImplInterface {
     const auto* end = static_cast<Event*>(second);
     TORCH_CHECK(start && end && start->time && end->time && start->stream == end->stream,
                 "Both events must be recorded on one device, with enable_timing=True");
-    return with_torch_errors([&] { return start->stream->microseconds_between(*start->time, *end->time) / 1000; });
+    return with_torch_errors(
+        [&] { return start->stream->microseconds_between(*start->time, *end->time) / 1000; });
   }
 };
 
@@ -145,7 +150,10 @@ void set_current_device_index(int index) {
   current_index = index;
 }
 
-gpu::Device& device_at(int index) { return with_torch_errors([&]() -> gpu::Device& { return gpu::Device::get(index < 0 ? current_index : index); }); }
+gpu::Device& device_at(int index) {
+  return with_torch_errors(
+      [&]() -> gpu::Device& { return gpu::Device::get(index < 0 ? current_index : index); });
+}
 
 }  // namespace pumice::aten
 
@@ -153,7 +161,9 @@ namespace pumice::libtorch {
 
 int device_count() { return gpu::survey().usable; }
 
-void synchronize(int device) { gpu::Stream& stream = aten::device_at(device).stream();
- aten::wait_for(stream, stream.last()); }
+void synchronize(int device) {
+  gpu::Stream& stream = aten::device_at(device).stream();
+  aten::wait_for(stream, stream.last());
+}
 
 }  // namespace pumice::libtorch

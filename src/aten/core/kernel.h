@@ -7,10 +7,10 @@
 
 #include <functional>
 
+#include "aten/core/errors.h"
 #include "aten/core/fallback.h"
 #include "aten/core/tensors.h"
 #include "gpu/operator_scope.h"
-#include "aten/core/errors.h"
 
 namespace pumice::aten {
 

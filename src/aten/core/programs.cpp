@@ -5,13 +5,13 @@
 #include <map>
 
 #include "aten/core/devices.h"
+#include "aten/core/errors.h"
 #include "aten/core/generator.h"
 #include "aten/core/precision.h"
 #include "aten/core/tensors.h"
 #include "graph/files/traced.h"
 #include "graph/program.h"
 #include "ops/matrix/policy.h"
-#include "aten/core/errors.h"
 
 namespace pumice::aten {
 namespace {
@@ -68,7 +68,9 @@ std::vector<Tensor> run_graph(int64_t number, int64_t device, at::TensorList inp
                               IntArrayRef symbols, bool tunes) {
   const ops::MatrixPolicyScope policy({allows_less_precise_matmul(), tunes});
   try {
-    return with_torch_errors([&] { return run_program(*find_program(number), static_cast<int>(device), inputs, symbols); });
+    return with_torch_errors([&] {
+      return run_program(*find_program(number), static_cast<int>(device), inputs, symbols);
+    });
   } catch (const Unsupported& error) {
     TORCH_CHECK_NOT_IMPLEMENTED(false, error.what());
   }

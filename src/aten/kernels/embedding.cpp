@@ -4,9 +4,9 @@
 
 #include "aten/core/iterator.h"
 #include "aten/core/kernel.h"
+#include "aten/core/optional_tensor.h"
 #include "aten/kernels/selection.h"
 #include "ops/segments/segments.h"
-#include "aten/core/optional_tensor.h"
 
 namespace pumice::aten {
 namespace {

@@ -4,9 +4,9 @@
 #include <ATen/core/List.h>
 #include <ATen/ops/gather_meta.h>
 
+#include "aten/core/optional_tensor.h"
 #include "aten/core/structured.h"
 #include "aten/kernels/selection.h"
-#include "aten/core/optional_tensor.h"
 
 namespace pumice::aten {
 namespace {

@@ -7,9 +7,9 @@
 #include <ATen/ops/ne.h>
 #include <ATen/ops/result_type.h>
 
+#include "aten/core/optional_tensor.h"
 #include "aten/core/structured.h"
 #include "ops/search/search.h"
-#include "aten/core/optional_tensor.h"
 
 namespace pumice::aten {
 namespace {
@@ -52,7 +52,8 @@ Tensor& searchsorted_out(const Tensor& sequences, const Values& given, bool out_
   if (is_given(sorter)) at::assert_no_overlap(out, *sorter);
   ops::search_sorted(gpu_of(sequences), dtype_of(at::result_type(sequences, values)),
                      view_of(sequences), view_of(sorter), view_of(values),
-                     right || side == "right" ? ops::SearchSide::kRight : ops::SearchSide::kLeft, view_of(out));
+                     right || side == "right" ? ops::SearchSide::kRight : ops::SearchSide::kLeft,
+                     view_of(out));
   return out;
 }
 

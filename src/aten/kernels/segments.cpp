@@ -5,9 +5,9 @@
 
 #include "aten/core/iterator.h"
 #include "aten/core/kernel.h"
+#include "aten/core/optional_tensor.h"
 #include "aten/kernels/selection.h"
 #include "ops/segments/segments.h"
-#include "aten/core/optional_tensor.h"
 
 namespace pumice::aten {
 namespace {
@@ -137,7 +137,7 @@ Tensor bincount(const Tensor& self, const std::optional<Tensor>& weights, int64_
               "weights should be 1-d and have the same length as input");
   const auto highest = self.max().item<int64_t>();
   TORCH_CHECK(highest < std::numeric_limits<int64_t>::max(), "maximum value of input overflowed");
-  const at::ScalarType type = !is_weighted ? type_to_count(self)
+  const at::ScalarType type = !is_weighted                           ? type_to_count(self)
                               : weights->scalar_type() == at::kFloat ? at::kFloat
                                                                      : at::kDouble;
   Tensor out = empty({std::max(highest + 1, minlength)}, counts.dtype(type)).zero_();

@@ -10,8 +10,8 @@
 #include <ATen/ops/lerp_meta.h>
 
 #include "aten/core/iterator.h"
-#include "aten/core/structured.h"
 #include "aten/core/optional_tensor.h"
+#include "aten/core/structured.h"
 
 namespace pumice::aten {
 namespace {

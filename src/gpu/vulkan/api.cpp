@@ -11,12 +11,9 @@ namespace {
 
 #ifdef __APPLE__
 // macOS searches neither Homebrew's folder nor the Vulkan SDK's.
-constexpr std::array kLoaders{"libvulkan.1.dylib",
-                              "/opt/homebrew/lib/libvulkan.1.dylib",
-                              "/usr/local/lib/libvulkan.1.dylib",
-                              "libMoltenVK.dylib",
-                              "/opt/homebrew/lib/libMoltenVK.dylib",
-                              "/usr/local/lib/libMoltenVK.dylib"};
+constexpr std::array kLoaders{
+    "libvulkan.1.dylib", "/opt/homebrew/lib/libvulkan.1.dylib", "/usr/local/lib/libvulkan.1.dylib",
+    "libMoltenVK.dylib", "/opt/homebrew/lib/libMoltenVK.dylib", "/usr/local/lib/libMoltenVK.dylib"};
 #else
 constexpr std::array kLoaders{"libvulkan.so.1"};
 #endif

@@ -35,7 +35,8 @@ VmaAllocationCreateInfo placement(const Context& context, Block::Use use) {
   if (context.has_unified_memory) return mapped(kLocal | kCached);
   // An integrated GPU may call only a small part of the machine's memory its own.
   const bool is_integrated = context.physical.info.kind == DeviceKind::kIntegrated;
-  return {.flags = kOwnMemory, .requiredFlags = is_integrated ? 0 : kLocal, .preferredFlags = kLocal};
+  return {
+      .flags = kOwnMemory, .requiredFlags = is_integrated ? 0 : kLocal, .preferredFlags = kLocal};
 }
 
 }  // namespace

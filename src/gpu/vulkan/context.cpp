@@ -47,7 +47,8 @@ void Context::create_memory_allocator() {
                                     .pVulkanFunctions = &functions,
                                     .instance = instance().handle,
                                     .vulkanApiVersion = VK_API_VERSION_1_2};
-  memory = created<VmaAllocator>("setting up memory", [&](auto made) { return vmaCreateAllocator(&info, made); });
+  memory = created<VmaAllocator>("setting up memory",
+                                 [&](auto made) { return vmaCreateAllocator(&info, made); });
 }
 
 void Context::create_pipeline_layout() {
@@ -55,7 +56,9 @@ void Context::create_pipeline_layout() {
   const VkPipelineLayoutCreateInfo info{.sType = VK_STRUCTURE_TYPE_PIPELINE_LAYOUT_CREATE_INFO,
                                         .pushConstantRangeCount = 1,
                                         .pPushConstantRanges = &range};
-  pipeline_layout = created<VkPipelineLayout>("opening a device", [&](auto made) { return call.CreatePipelineLayout(device, &info, nullptr, made); });
+  pipeline_layout = created<VkPipelineLayout>("opening a device", [&](auto made) {
+    return call.CreatePipelineLayout(device, &info, nullptr, made);
+  });
 }
 
 void Context::destroy() {

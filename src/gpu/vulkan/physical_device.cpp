@@ -101,15 +101,17 @@ void find_memory(PhysicalDevice& device, const Properties& properties) {
     // Its heaps are all the same memory.
     can.memory_bytes = 0;
     for (const VkMemoryHeap& heap : heaps) can.memory_bytes += static_cast<int64_t>(heap.size);
-    can.unified_memory = std::ranges::any_of(
-        std::span(memory.memoryTypes, memory.memoryTypeCount), [&](const VkMemoryType& type) {
-          return type.heapIndex == own - heaps.begin() && (type.propertyFlags & kMappable) == kMappable;
-        });
+    can.unified_memory = std::ranges::any_of(std::span(memory.memoryTypes, memory.memoryTypeCount),
+                                             [&](const VkMemoryType& type) {
+                                               return type.heapIndex == own - heaps.begin() &&
+                                                      (type.propertyFlags & kMappable) == kMappable;
+                                             });
   }
   VkDeviceSize most = (VkDeviceSize{1} << Pointer::kOffsetBits) - 1;
   if (device.has_vulkan13()) most = std::min(most, properties.v13.maxBufferSize);
   device.most_buffer_bytes = static_cast<int64_t>(most);
-  device.promised_block_bytes = static_cast<int64_t>(std::min(most, properties.v11.maxMemoryAllocationSize));
+  device.promised_block_bytes =
+      static_cast<int64_t>(std::min(most, properties.v11.maxMemoryAllocationSize));
 }
 
 // Returns whether any family computes. One that cannot draw is better, since NVIDIA's driver gives
@@ -191,18 +193,24 @@ void find_float_controls(PhysicalDevice& device, const VkPhysicalDeviceVulkan12P
   // A device may want float64, or both other widths, to have the modes of float16.
   FloatControls& wanted = device.float16_controls = plain;
   wanted.float16 = {.special_values = true, .denormals = true, .rounding = true};
-  wanted.float32.denormals = v12.denormBehaviorIndependence == VK_SHADER_FLOAT_CONTROLS_INDEPENDENCE_NONE;
-  wanted.float32.rounding = v12.roundingModeIndependence == VK_SHADER_FLOAT_CONTROLS_INDEPENDENCE_NONE;
-  wanted.float64.denormals = v12.denormBehaviorIndependence != VK_SHADER_FLOAT_CONTROLS_INDEPENDENCE_ALL;
-  wanted.float64.rounding = v12.roundingModeIndependence != VK_SHADER_FLOAT_CONTROLS_INDEPENDENCE_ALL;
+  wanted.float32.denormals =
+      v12.denormBehaviorIndependence == VK_SHADER_FLOAT_CONTROLS_INDEPENDENCE_NONE;
+  wanted.float32.rounding =
+      v12.roundingModeIndependence == VK_SHADER_FLOAT_CONTROLS_INDEPENDENCE_NONE;
+  wanted.float64.denormals =
+      v12.denormBehaviorIndependence != VK_SHADER_FLOAT_CONTROLS_INDEPENDENCE_ALL;
+  wanted.float64.rounding =
+      v12.roundingModeIndependence != VK_SHADER_FLOAT_CONTROLS_INDEPENDENCE_ALL;
   const auto allows = [](const FloatModes& modes, VkBool32 denormals, VkBool32 rounding) {
     return (!modes.denormals || denormals != VK_FALSE) && (!modes.rounding || rounding != VK_FALSE);
   };
-  can.float16 = device.features.v12.shaderFloat16 != VK_FALSE &&
-                v12.shaderSignedZeroInfNanPreserveFloat16 != VK_FALSE &&
-                allows(wanted.float16, v12.shaderDenormPreserveFloat16, v12.shaderRoundingModeRTEFloat16) &&
-                allows(wanted.float32, v12.shaderDenormPreserveFloat32, v12.shaderRoundingModeRTEFloat32) &&
-                (!can.float64 || allows(wanted.float64, v12.shaderDenormPreserveFloat64, v12.shaderRoundingModeRTEFloat64));
+  can.float16 =
+      device.features.v12.shaderFloat16 != VK_FALSE &&
+      v12.shaderSignedZeroInfNanPreserveFloat16 != VK_FALSE &&
+      allows(wanted.float16, v12.shaderDenormPreserveFloat16, v12.shaderRoundingModeRTEFloat16) &&
+      allows(wanted.float32, v12.shaderDenormPreserveFloat32, v12.shaderRoundingModeRTEFloat32) &&
+      (!can.float64 ||
+       allows(wanted.float64, v12.shaderDenormPreserveFloat64, v12.shaderRoundingModeRTEFloat64));
 }
 
 void find_atomics(PhysicalDevice& device) {
@@ -226,7 +234,8 @@ void find_subgroups(PhysicalDevice& device, const Properties& properties) {
     can.subgroup_size = std::max(v13.minSubgroupSize, kUsualSubgroupSize);
   }
   // SPIR-V 1.6 lets a driver choose any size, unless it is told one. Earlier versions do not.
-  if (device.has_vulkan13() && (device.sets_subgroup_size || v13.minSubgroupSize == v13.maxSubgroupSize)) {
+  if (device.has_vulkan13() &&
+      (device.sets_subgroup_size || v13.minSubgroupSize == v13.maxSubgroupSize)) {
     device.target = Target::kVulkan13;
   }
   can.subgroups = device.features.v13.computeFullSubgroups != VK_FALSE &&
@@ -292,10 +301,10 @@ bool has_workgroup_matrices(VkPhysicalDevice device) {
 void find_matrix_units(PhysicalDevice& device, const Properties& properties) {
   Capabilities& can = device.info.capabilities;
   const Features& has = device.features;
-  can.cooperative_matrix = can.subgroups && has.matrix.cooperativeMatrix != VK_FALSE &&
-                           has.v12.vulkanMemoryModel != VK_FALSE &&
-                           has.v12.shaderFloat16 != VK_FALSE &&
-                           (properties.matrix.cooperativeMatrixSupportedStages & VK_SHADER_STAGE_COMPUTE_BIT) != 0;
+  can.cooperative_matrix =
+      can.subgroups && has.matrix.cooperativeMatrix != VK_FALSE &&
+      has.v12.vulkanMemoryModel != VK_FALSE && has.v12.shaderFloat16 != VK_FALSE &&
+      (properties.matrix.cooperativeMatrixSupportedStages & VK_SHADER_STAGE_COMPUTE_BIT) != 0;
   if (!can.cooperative_matrix) return;
   can.float16_matrix = find_matrix_shape(device.handle, VK_COMPONENT_TYPE_FLOAT16_KHR);
   if (has.bfloat16.shaderBFloat16CooperativeMatrix != VK_FALSE) {
@@ -346,8 +355,10 @@ PhysicalDevice describe(VkPhysicalDevice handle) {
     info.unusable_because = concat("it lacks ", missing);
   } else if (!choose_queue(device)) {
     info.unusable_because = "it has no compute queue";
-  } else if (properties.v12.driverID == VK_DRIVER_ID_MESA_LLVMPIPE && VK_API_VERSION_MAJOR(device.properties.driverVersion) < kOldestLavapipe) {
-    info.unusable_because = concat("its driver is ", info.driver, ", and lavapipe before Mesa ", kOldestLavapipe, " may silently end a loop after 65,535 rounds");
+  } else if (properties.v12.driverID == VK_DRIVER_ID_MESA_LLVMPIPE &&
+             VK_API_VERSION_MAJOR(device.properties.driverVersion) < kOldestLavapipe) {
+    info.unusable_because = concat("its driver is ", info.driver, ", and lavapipe before Mesa ",
+                                   kOldestLavapipe, " may silently end a loop after 65,535 rounds");
   }
   enable_optional(offered, device.features);
   find_memory(device, properties);

@@ -43,7 +43,7 @@ struct PhysicalDevice {
   Target target = Target::kVulkan12;
   bool sets_subgroup_size = false;
   FloatControls plain_controls;
-  FloatControls float16_controls;  // for kernels that let the hardware convert float16
+  FloatControls float16_controls;       // for kernels that let the hardware convert float16
   std::vector<const char*> extensions;  // to enable
   Features features;                    // to enable
 

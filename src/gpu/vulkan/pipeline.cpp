@@ -62,11 +62,15 @@ Pipeline::Pipeline(const Context& context, std::span<const uint32_t> spirv, bool
   const VkShaderModuleCreateInfo module{.sType = VK_STRUCTURE_TYPE_SHADER_MODULE_CREATE_INFO,
                                         .codeSize = spirv.size_bytes(),
                                         .pCode = spirv.data()};
-  made.module = created<VkShaderModule>(kDoing, [&](auto handle) { return call.CreateShaderModule(context.device, &module, nullptr, handle); });
+  made.module = created<VkShaderModule>(kDoing, [&](auto handle) {
+    return call.CreateShaderModule(context.device, &module, nullptr, handle);
+  });
   const VkPipelineCacheCreateInfo cache{.sType = VK_STRUCTURE_TYPE_PIPELINE_CACHE_CREATE_INFO,
                                         .initialDataSize = driver_cache.size(),
                                         .pInitialData = driver_cache.data()};
-  made.cache = created<VkPipelineCache>(kDoing, [&](auto handle) { return call.CreatePipelineCache(context.device, &cache, nullptr, handle); });
+  made.cache = created<VkPipelineCache>(kDoing, [&](auto handle) {
+    return call.CreatePipelineCache(context.device, &cache, nullptr, handle);
+  });
 
   VkPipelineShaderStageCreateInfo stage{
       .sType = VK_STRUCTURE_TYPE_PIPELINE_SHADER_STAGE_CREATE_INFO,
@@ -99,7 +103,8 @@ Resources Pipeline::resources() const {
   if (!context_.physical.has_statistics()) return resources;
   const VkPipelineInfoKHR whole{.sType = VK_STRUCTURE_TYPE_PIPELINE_INFO_KHR, .pipeline = handle_};
   uint32_t executables = 0;
-  check(context_.call.GetPipelineExecutablePropertiesKHR(context_.device, &whole, &executables, nullptr),
+  check(context_.call.GetPipelineExecutablePropertiesKHR(context_.device, &whole, &executables,
+                                                         nullptr),
         "reading a kernel's statistics");
   if (executables == 0) return resources;
   const VkPipelineExecutableInfoKHR kernel{.sType = VK_STRUCTURE_TYPE_PIPELINE_EXECUTABLE_INFO_KHR,

@@ -38,7 +38,8 @@ bool Queue::submit(const Batch& batch, Deadline deadline) {
   while (submitted_ + 1 < batch.first_ticket + batch.commands.size()) {
     std::unique_ptr<Recording> recording = take_recording(deadline);
     if (!recording) return false;
-    const std::span remaining = std::span(batch.commands).subspan(submitted_ + 1 - batch.first_ticket);
+    const std::span remaining =
+        std::span(batch.commands).subspan(submitted_ + 1 - batch.first_ticket);
     const Ticket last = submitted_ + recording->record(remaining, batch.arguments);
 
     const VkTimelineSemaphoreSubmitInfo signal{

@@ -30,7 +30,9 @@ Recording::Recording(const Context& context)
     const VkCommandPoolCreateInfo pool{.sType = VK_STRUCTURE_TYPE_COMMAND_POOL_CREATE_INFO,
                                        .flags = VK_COMMAND_POOL_CREATE_TRANSIENT_BIT,
                                        .queueFamilyIndex = context.physical.queue_family};
-    pool_ = created<VkCommandPool>(kDoing, [&](auto made) { return call.CreateCommandPool(context.device, &pool, nullptr, made); });
+    pool_ = created<VkCommandPool>(kDoing, [&](auto made) {
+      return call.CreateCommandPool(context.device, &pool, nullptr, made);
+    });
     const VkCommandBufferAllocateInfo commands{
         .sType = VK_STRUCTURE_TYPE_COMMAND_BUFFER_ALLOCATE_INFO,
         .commandPool = pool_,
@@ -39,7 +41,9 @@ Recording::Recording(const Context& context)
     const VkQueryPoolCreateInfo queries{.sType = VK_STRUCTURE_TYPE_QUERY_POOL_CREATE_INFO,
                                         .queryType = VK_QUERY_TYPE_TIMESTAMP,
                                         .queryCount = kMaxTimestamps};
-    queries_ = created<VkQueryPool>(kDoing, [&](auto made) { return call.CreateQueryPool(context.device, &queries, nullptr, made); });
+    queries_ = created<VkQueryPool>(kDoing, [&](auto made) {
+      return call.CreateQueryPool(context.device, &queries, nullptr, made);
+    });
   } catch (...) {
     destroy();
     throw;

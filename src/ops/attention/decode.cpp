@@ -49,7 +49,8 @@ void run_splits(Device& device, const Attention& attention, int64_t splits, cons
 }  // namespace
 
 bool suits_decoding(Device& device, const Attention& attention) {
-  return attention.queries() <= kMostQueries && attention.dropout == 0 && device.has(gpu::Tier::kSubgroups);
+  return attention.queries() <= kMostQueries && attention.dropout == 0 &&
+         device.has(gpu::Tier::kSubgroups);
 }
 
 void decode(Device& device, const Attention& attention, const AttentionResult& result) {

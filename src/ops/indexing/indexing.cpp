@@ -3,10 +3,10 @@
 #include <limits>
 
 #include "gpu/arithmetic.h"
+#include "gpu/launch_support.h"
 #include "ops/elementwise/elementwise.h"
 #include "ops/indexing/places.h"
 #include "ops/sort/sort.h"
-#include "gpu/launch_support.h"
 
 namespace pumice::ops {
 namespace {
@@ -157,7 +157,8 @@ void scatter(Device& device, const View& table, const Selection& selection, cons
     if (!options.is_ordered || source.count() == 1) {
       return move(device, table, selection, dense, Way::kToTable);
     }
-    return combine_in_order(device, table.as_bits(), selection, dense.as_bits(), options.combine, 1);
+    return combine_in_order(device, table.as_bits(), selection, dense.as_bits(), options.combine,
+                            1);
   }
   gpu::require_dtype(device, table.dtype);
   // A narrow table is worked on in a wide copy, which has atomics and is rounded once.

@@ -208,7 +208,8 @@ Tiling find_tiling(Device& device, const Product& product) {
   const uint64_t hash = question.hash() ^ device.findings().identity();
   Recent& recent = recents[hash % kRecents];
   if (recent.hash == hash && (recent.needs_no_tuning || !tunes)) return recent.tiling;
-  if (product.dtype() == DType::kFloat16 || product.dtype() == DType::kBFloat16 || product.allows_bfloat16_pairs) {
+  if (product.dtype() == DType::kFloat16 || product.dtype() == DType::kBFloat16 ||
+      product.allows_bfloat16_pairs) {
     device.settle(gpu::Tier::kCooperativeMatrix);
   }
   const std::optional<Tiling> kept = find_kept(device, product, question);

@@ -43,7 +43,9 @@ class Sampler {
   }
 
  private:
-  View blank(DType dtype, const Dims& sizes) { return memory_.emplace_back(device_, dtype, sizes).view(); }
+  View blank(DType dtype, const Dims& sizes) {
+    return memory_.emplace_back(device_, dtype, sizes).view();
+  }
 
   View cast(const View& view, DType dtype) {
     if (view.dtype == dtype) return view;

@@ -54,7 +54,8 @@ void search_sorted(Device& device, DType dtype, const View& sequences,
                    const std::optional<View>& order, const View& values, SearchSide side,
                    const View& out) {
   if (sequences.count() == 0) return fill(device, out, 0);
-  search(device, "insertion_point", side == SearchSide::kRight, dtype, sequences, order, values, out);
+  search(device, "insertion_point", side == SearchSide::kRight, dtype, sequences, order, values,
+         out);
 }
 
 void is_member(Device& device, DType dtype, const View& values, const View& members, bool inverts,

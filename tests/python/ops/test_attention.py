@@ -13,18 +13,15 @@ from torch.nn.attention import SDPBackend, sdpa_kernel
 from torch.utils.checkpoint import checkpoint
 
 import pumice
-from support.device import is_software
 from support.compare import FLOATS, assert_same, check, name_of, to_device
+from support.device import is_software
 from support.process import run_python
 
 attend = F.scaled_dot_product_attention
 TIERS = pytest.mark.parametrize("dtype", [torch.float32, torch.float16], ids=name_of)
 
 # A software device needs many seconds to compile each variant of the tiled kernels.
-IS_THOROUGH = (
-    "PUMICE_TEST_ALL_DTYPES" in os.environ
-    or not is_software()
-)
+IS_THOROUGH = "PUMICE_TEST_ALL_DTYPES" in os.environ or not is_software()
 VARIANTS = pytest.mark.parametrize("dtype", FLOATS if IS_THOROUGH else FLOATS[:1], ids=name_of)
 
 

@@ -5,8 +5,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import pumice
-from support.device import is_software
 from support.compare import FLOATS, check, name_of
+from support.device import is_software
 from support.opinfo import check_opinfo, opinfo_cases
 from support.products import whole_numbers
 from support.strategies import tensors
