@@ -10,6 +10,7 @@
 #include <algorithm>
 #include <cmath>
 
+#include "aten/core/errors.h"
 #include "aten/core/lists.h"
 #include "gpu/error.h"
 

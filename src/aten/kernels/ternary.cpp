@@ -101,7 +101,9 @@ void clamp_max(TensorIteratorBase& iterator, const Tensor& /*self*/, const Bound
   row(iterator, high);
 }
 
+using aten::is_given;
 bool is_given(const std::optional<at::Scalar>& bound) { return bound.has_value(); }
+
 template <class Bound>
 void clamp(TensorIteratorBase& iterator, const Tensor& self, const std::optional<Bound>& low,
            const std::optional<Bound>& high) {
