@@ -1,4 +1,5 @@
 // Vulkan calls fail, through tests/simulator.
+#include "gpu/settings.h"
 #include "pumice/pumice.h"
 #include "simulator/controls.h"
 #include "support.h"
@@ -13,6 +14,7 @@ class Faults : public ::testing::Test {
   void SetUp() override {
     gpu::Device::get(0).stream().synchronize();
     if (!simulator_is_active()) GTEST_SKIP() << "the simulator's layer is not loaded";
+    if (gpu::settings().validate) GTEST_SKIP() << "validation takes a failed submit for a real one";
   }
   void TearDown() override { simulator_heal(); }
 };

@@ -11,6 +11,7 @@ from _pumice_bench.runner import Measurement, relative_error
 from pumice._cli import doctor, main
 from pumice._conformance import run_family
 from pumice._conformance.check import Check
+from support.device import is_software
 from support.process import run_python
 
 
@@ -20,6 +21,15 @@ def test_doctor_lists_the_device_and_passes(capsys):
     assert f"vulkan:0  {torch.vulkan.get_device_name()}" in report
     assert "matrix tiers: float32 fma" in report
     assert "self-test: passed" in report
+    assert "FAULTY" not in report  # the other tests would then pass without that tier
+
+
+@pytest.mark.parametrize("bits", ["128", "512"])
+def test_the_tiers_pass_with_lavapipes_other_subgroups(bits):
+    if not is_software():
+        pytest.skip("only lavapipe has this setting")
+    code = "assert all(pumice._C.check_tiers(0).values())"
+    run_python(code, LP_NATIVE_VECTOR_WIDTH=bits)
 
 
 def test_doctor_fails_on_a_wrong_answer(capsys, monkeypatch):

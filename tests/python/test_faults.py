@@ -10,6 +10,7 @@ import torch
 
 from support.device import needs_simulator
 from support.process import run_python
+from tools.dev.testing import UNVALIDATED
 
 TESTS = str(Path(__file__).parent)
 IMPORTS = f"""
@@ -62,6 +63,7 @@ def test_every_failed_allocation_is_torchs_out_of_memory_error():
         assert refusals > 10
         """,
         imports=IMPORTS,
+        **UNVALIDATED,
     )
 
 
@@ -80,6 +82,7 @@ def test_a_lost_device_raises_and_the_process_exits(function):
         print("finished")
         """,
         imports=IMPORTS,
+        **UNVALIDATED,
     )
     assert done.stdout == "finished\n"
 

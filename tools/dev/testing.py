@@ -19,6 +19,8 @@ SETTINGS = {
     "PUMICE_FALLBACK": "error",
     "VK_INSTANCE_LAYERS": "VK_LAYER_KHRONOS_validation:VK_LAYER_PUMICE_simulator",
 }
+# The validation layer cannot follow calls that are made to fail, nor run under the sanitizers.
+UNVALIDATED = {"PUMICE_VALIDATE": "0", "VK_INSTANCE_LAYERS": "VK_LAYER_PUMICE_simulator"}
 # Those of tests/simulator, and how many lanes lavapipe gives a subgroup of each.
 PROFILES = {"minimal": 8, "intel": 4, "amd": 16, "moltenvk": 8}
 SANITIZERS = {"address": "address,undefined", "thread": "thread"}
@@ -52,7 +54,8 @@ def _run_suite(variables: dict[str, str], pytest_arguments: list[str]) -> None:
     if pytest_arguments:
         subprocess.run(["pytest", *pytest_arguments], env=variables, check=True)
         return
-    _run_core_tests(variables)
+    _run_core_tests(variables, ["--gtest_filter=-Faults.*"])
+    _run_core_tests(variables | UNVALIDATED, ["--gtest_filter=Faults.*"])
     subprocess.run(["pumice_libtorch_tests", "--gtest_brief=1"], env=variables, check=True)
     subprocess.run(["libtorch_example"], env=variables, check=True)
     _pytest(variables, "-q", "-n", "auto", "--dist", "worksteal")
@@ -103,9 +106,7 @@ def test_installs(pytest_arguments: list[str]) -> None:
 def sanitize(sanitizers: list[str], gtest_arguments: list[str]) -> None:
     for name in sanitizers:
         say(f"libpumice's tests, with -fsanitize={SANITIZERS[name]}")
-        variables = _variables(build_with_clang(name, SANITIZERS[name], {}))
-        # The validation layer is not built for the sanitizers, and has a thread of its own.
-        variables |= {"PUMICE_VALIDATE": "0", "VK_INSTANCE_LAYERS": "VK_LAYER_PUMICE_simulator"}
+        variables = _variables(build_with_clang(name, SANITIZERS[name], {})) | UNVALIDATED
         # Drivers, and the devices that stay open until exit, would count as leaks.
         variables["ASAN_OPTIONS"] = "detect_leaks=0"
         variables["TSAN_OPTIONS"] = "ignore_noninstrumented_modules=1"

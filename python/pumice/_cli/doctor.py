@@ -70,6 +70,7 @@ def _describe(device: dict[str, Any]) -> list[str]:
 
 def _test_quickly(report: _Report, index: int) -> bool:
     try:
+        torch.empty(1, device=f"vulkan:{index}")  # so that opening it warns through Python
         verdicts = _C.check_tiers(index)
     except RuntimeError as error:
         return report.judge("self-test", [str(error)])

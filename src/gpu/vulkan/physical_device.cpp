@@ -22,6 +22,9 @@ constexpr uint32_t kUsualSubgroupSize = 32;
 // Mesa 22 cuts long loops short, and 26 does not. Those between have not been tried.
 constexpr uint32_t kOldestLavapipe = 26;
 
+// With wider subgroups it still offers cooperative matrices, and crashes as it compiles them.
+constexpr int64_t kLavapipeMatrixLanes = 8;
+
 // The extension's header is provisional, but a device that offers it requires it.
 constexpr const char* kPortabilitySubset = "VK_KHR_portability_subset";
 
@@ -301,6 +304,10 @@ bool has_workgroup_matrices(VkPhysicalDevice device) {
 void find_matrix_units(PhysicalDevice& device, const Properties& properties) {
   Capabilities& can = device.info.capabilities;
   const Features& has = device.features;
+  if (properties.v12.driverID == VK_DRIVER_ID_MESA_LLVMPIPE &&
+      can.subgroup_size != kLavapipeMatrixLanes) {
+    return;
+  }
   can.cooperative_matrix =
       can.subgroups && has.matrix.cooperativeMatrix != VK_FALSE &&
       has.v12.vulkanMemoryModel != VK_FALSE && has.v12.shaderFloat16 != VK_FALSE &&

@@ -10,7 +10,8 @@ float totals[LINES];  // of this thread's columns only
 // A rescaling costs as much as the matrix units' work, so a peak may fall this far behind.
 #ifdef FRAGMENT_ROWS
 const float SLACK = 3;
-#define ANY_THREAD subgroupAny
+// lavapipe takes a subgroup's barrier for the workgroup's, so none may skip those of the strips.
+#define ANY_THREAD(has_risen) (IS_SOFTWARE != 0 && LAYOUT_TEAM == 0 || subgroupAny(has_risen))
 #else
 const float SLACK = 0;
 #define ANY_THREAD

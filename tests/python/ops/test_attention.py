@@ -212,6 +212,7 @@ def test_with_the_layout_of_fragments_unknown():
         """
         from test_attention import check_attention, operands
         check_attention(operands(torch.float16, 70, 133), is_causal=True)
+        check_attention(operands(torch.float16, 70, 133), scale=1.0, has_gradients=False)
         """,
         PUMICE_LIMITS=os.environ.get("PUMICE_LIMITS", "") + ",fragment_layout=0",
         PYTHONPATH=os.pathsep.join([*map(str, Path(__file__).parents[:2]), *sys.path]),
