@@ -102,6 +102,7 @@ def test_ctrl_c_ends_a_long_wait_and_exit_drops_the_queue():
     """The work would take minutes on a software device, and half of one on the fastest GPU."""
     run_python(
         """
+        signal.signal(signal.SIGINT, signal.default_int_handler)  # a background job ignores it
         queue_work(1).item()
         result = queue_work(3000)
         for wait in (result.item, result.cpu, torch.vulkan.synchronize):
@@ -113,6 +114,7 @@ def test_ctrl_c_ends_a_long_wait_and_exit_drops_the_queue():
         signal.alarm(20)
         """,
         imports=IMPORTS,
+        PUMICE_SIMULATE="",  # a disguise would hide how slow the device is
     )
 
 

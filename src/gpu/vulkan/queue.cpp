@@ -9,7 +9,8 @@ namespace {
 
 using namespace std::chrono_literals;
 
-constexpr size_t kMaxInFlight = 32;
+// Exit waits for all that is in flight, and a software device takes seconds over each submit.
+size_t max_in_flight(DeviceKind kind) { return kind == DeviceKind::kSoftware ? 3 : 32; }
 
 // Waking from the driver's sleep costs more than a small kernel takes, so a wait polls first.
 constexpr auto kPollingTime = 500us;
@@ -103,7 +104,7 @@ void Queue::reclaim(Ticket finished) {
 std::unique_ptr<Recording> Queue::take_recording(Deadline deadline) {
   reclaim(finished());
   std::unique_lock lock(mutex_);
-  if (idle_.empty() && in_flight_.size() < kMaxInFlight) {
+  if (idle_.empty() && in_flight_.size() < max_in_flight(context_.physical.info.kind)) {
     try {
       return std::make_unique<Recording>(context_);
     } catch (const OutOfMemory&) {
