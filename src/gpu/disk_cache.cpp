@@ -77,7 +77,8 @@ void DiskCache::store(std::string_view key, std::string_view value) const {
   file.close();
   if (file) fs::rename(draft, file_for(key), ignored);
   fs::remove(draft, ignored);
-  if ((bytes_since_trim += std::ssize(value)) >= most_bytes_ / kPartsOfLimit) trim();
+  bytes_since_trim += std::ssize(value);
+  if (bytes_since_trim >= most_bytes_ / kPartsOfLimit) trim();
 }
 
 void DiskCache::trim() const {
@@ -98,7 +99,8 @@ void DiskCache::trim() const {
   std::ranges::sort(entries, std::greater(), &Entry::used);
   int64_t room = most_bytes_ - most_bytes_ / kPartsOfLimit;
   for (const Entry& entry : entries) {
-    if ((room -= entry.bytes) < 0) fs::remove(entry.path, error);
+    room -= entry.bytes;
+    if (room < 0) fs::remove(entry.path, error);
   }
 }
 
