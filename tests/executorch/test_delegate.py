@@ -1,5 +1,7 @@
 """Models lowered by the partitioner, and run by ExecuTorch's own runtime."""
 
+from pathlib import Path
+
 import pytest
 import torch
 import torchvision
@@ -80,3 +82,12 @@ def test_a_bad_index_is_an_error_that_names_its_operator(capfd):
     with pytest.raises(RuntimeError):
         run(torch.tensor([1, 9]))
     assert "embedding.default: index 9 is out of bounds" in capfd.readouterr().err
+
+
+def test_the_manuals_snippet():
+    page = (Path(__file__).parents[2] / "docs/export.md").read_text()
+    snippet = page.split("## ExecuTorch")[1].split("```python")[1].split("```")[0]
+    model, x = nn.Linear(4, 2), torch.randn(3, 4)
+    exec(snippet, names := {"torch": torch, "model": model, "x": x})
+    program = Runtime.get().load_program(names["pte"].buffer)
+    torch.testing.assert_close(program.load_method("forward").execute([x])[0], model(x))
