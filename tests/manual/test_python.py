@@ -1,13 +1,11 @@
-"""Runs the manual's snippets in order, as its reader would: `./dev test tests/manual`."""
+"""Runs the manual's Python in order, as its reader would."""
 
 import re
-import subprocess
 import sys
-from pathlib import Path
 
 import pytest
+from pages import run, run_shell, snippets
 
-ROOT = Path(__file__).parents[2]
 # What each page takes as given.
 PAGES = {
     "README.md": "import torch; model, x = torch.nn.Linear(4, 2), torch.ones(3, 4)",
@@ -19,16 +17,6 @@ PAGES = {
 }
 # Other commands build, install or measure, and have sweeps of their own.
 COMMANDS = ("pumice-run ", "torchrun ")
-
-
-def run(command, folder):
-    done = subprocess.run(command, cwd=folder, capture_output=True, text=True, timeout=900)
-    assert done.returncode == 0, done.stdout + done.stderr
-
-
-def snippets(page, language):
-    text = (ROOT / page).read_text()
-    return re.findall(rf"```{language}\n(.*?)```", text, re.DOTALL)
 
 
 @pytest.mark.parametrize("page", PAGES)
@@ -43,4 +31,4 @@ def test_page(page, tmp_path):
     run([sys.executable, "-c", "\n".join([PAGES[page], *program])], tmp_path)
     for snippet in snippets(page, "sh"):
         if snippet.startswith(COMMANDS):
-            run(["sh", "-ec", snippet], tmp_path)
+            run_shell(snippet, tmp_path)
