@@ -10,7 +10,6 @@
 namespace pumice::testing {
 namespace {
 
-using ops::Dims;
 using ops::Product;
 using ops::Tiling;
 using ops::View;
