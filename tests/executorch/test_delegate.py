@@ -1,7 +1,5 @@
 """Models lowered by the partitioner, and run by ExecuTorch's own runtime."""
 
-from pathlib import Path
-
 import pytest
 import torch
 import torchvision
@@ -12,6 +10,7 @@ from torch import nn
 import pumice
 from pumice.executorch import PumicePartitioner
 from support.graphs import Function, assert_near
+from support.manual import snippets
 from support.programs import with_statistics_of
 
 
@@ -85,8 +84,7 @@ def test_a_bad_index_is_an_error_that_names_its_operator(capfd):
 
 
 def test_the_manuals_snippet():
-    page = (Path(__file__).parents[2] / "docs/export.md").read_text()
-    snippet = page.split("## ExecuTorch")[1].split("```python")[1].split("```")[0]
+    (snippet,) = snippets("docs/export.md", "python", "ExecuTorch")
     model, x = nn.Linear(4, 2), torch.randn(3, 4)
     exec(snippet, names := {"torch": torch, "model": model, "x": x})
     program = Runtime.get().load_program(names["pte"].buffer)

@@ -5,9 +5,10 @@ import sys
 
 import pytest
 import torch
-from pages import ROOT, run, run_shell, snippets
 
 import pumice
+from support.manual import ROOT, snippets
+from support.process import output_of
 
 RUN_MODEL = """
 #include <pumice/pumice.h>
@@ -44,22 +45,26 @@ def clone(tmp_path, monkeypatch):
     monkeypatch.setenv("CMAKE_BUILD_PARALLEL_LEVEL", str(os.cpu_count()))
     # conda's libraries need its C++ runtime, which may be newer than the compiler's.
     monkeypatch.setenv("LDFLAGS", f"-L{sys.prefix}/lib -Wl,-rpath,{sys.prefix}/lib")
-    run(["git", "clone", "--quiet", ROOT, "pumice"], tmp_path)
+    output_of("git", "clone", "--quiet", ROOT, "pumice", cwd=tmp_path)
     return tmp_path / "pumice"
+
+
+def run_shell(script, folder):
+    return output_of("sh", "-ec", script, cwd=folder, timeout=3600)
 
 
 def printed_by(program, folder, headers):
     (folder / "main.cpp").write_text(program)
     library = "-LPREFIX/lib -Wl,-rpath,PREFIX/lib -lpumice"
     run_shell(f"c++ -std=c++20 {headers} main.cpp {library} $LDFLAGS", folder)
-    return [*map(float, run(["./a.out"], folder).split())]
+    return [*map(float, output_of("./a.out", cwd=folder).split())]
 
 
 def test_libpumice_with_a_new_operator(clone):
     (shader,) = snippets("docs/adding-an-operator.md", "glsl")
     (clone / "src/ops/reverse").mkdir()
     (clone / "src/ops/reverse/reverse.comp").write_text(shader)
-    (build,) = (s for s in snippets("docs/export.md", "sh") if s.startswith("cmake"))
+    (build,) = snippets("docs/export.md", "sh", "libpumice")
     run_shell(build, clone)
 
     model, x = torch.nn.Sequential(torch.nn.Conv2d(3, 2, 224)), torch.ones(1, 3, 224, 224)

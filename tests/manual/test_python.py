@@ -4,7 +4,9 @@ import re
 import sys
 
 import pytest
-from pages import run, run_shell, snippets
+
+from support.manual import snippets
+from support.process import output_of
 
 # What each page takes as given.
 PAGES = {
@@ -28,7 +30,7 @@ def test_page(page, tmp_path):
         elif "executorch" not in snippet:  # `./dev executorch` runs that one
             program.append(snippet)
     assert program
-    run([sys.executable, "-c", "\n".join([PAGES[page], *program])], tmp_path)
+    output_of(sys.executable, "-c", "\n".join([PAGES[page], *program]), cwd=tmp_path)
     for snippet in snippets(page, "sh"):
         if snippet.startswith(COMMANDS):
-            run_shell(snippet, tmp_path)
+            output_of("sh", "-ec", snippet, cwd=tmp_path)

@@ -1,6 +1,5 @@
 """libpumice as another project meets it: installed, and found by find_package."""
 
-import subprocess
 import sys
 from pathlib import Path
 
@@ -8,15 +7,10 @@ import pytest
 import torch
 
 import pumice
+from support.process import output_of
 
 ROOT = Path(__file__).parents[3]
 BUILD = Path(pumice.__file__).parents[2]
-
-
-def output_of(*command):
-    done = subprocess.run([*map(str, command)], capture_output=True, text=True, timeout=600)
-    assert done.returncode == 0, done.stdout + done.stderr
-    return done.stdout
 
 
 @pytest.mark.skipif(not (BUILD / "CMakeCache.txt").exists(), reason="it needs the build's folder")

@@ -1,15 +1,14 @@
 """Runs the code of docs/libraries.md."""
 
 import os
-import re
-from pathlib import Path
 from unittest import mock
 
 import pytest
 import torch
 
-PAGE = (Path(__file__).parents[3] / "docs" / "libraries.md").read_text()
-SECTIONS = dict(section.split("\n", 1) for section in PAGE.split("\n## ")[1:])
+from support.manual import sections, snippets
+
+PAGE = "docs/libraries.md"
 
 
 def save_language_model(folder):
@@ -35,16 +34,16 @@ def save_diffusion_model(folder):
     diffusers.DDPMPipeline(network, diffusers.DDPMScheduler()).save_pretrained(folder)
 
 
-@pytest.mark.parametrize("title", SECTIONS)
+@pytest.mark.parametrize("title", sections(PAGE))
 def test_section(title, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     # As with CUDA_VISIBLE_DEVICES="", which it is too late to set.
     monkeypatch.setattr(torch.cuda, "is_available", lambda: False)
     monkeypatch.setattr(torch.cuda, "device_count", lambda: 0)
     (save_diffusion_model if title == "diffusers" else save_language_model)("model")
-    snippets = re.findall(r"```python\n(.*?)```", SECTIONS[title], re.DOTALL)
-    assert snippets
-    for snippet in snippets:
+    found = snippets(PAGE, "python", title)
+    assert found
+    for snippet in found:
         assert "assert " in snippet
         with mock.patch.dict(os.environ):
             exec(snippet, {"MODEL": "model", "__name__": __name__})

@@ -1,4 +1,4 @@
-"""Runs Python in a new process, for what is settled when Pumice starts."""
+"""Runs new processes: programs, and Python for what is settled when Pumice starts."""
 
 import os
 import subprocess
@@ -16,3 +16,11 @@ def run_python(code, *, check=True, imports="import torch, pumice", **variables)
     )
     assert not check or done.returncode == 0, done.stdout + done.stderr
     return done
+
+
+def output_of(*command, cwd=None, timeout=600):
+    done = subprocess.run(
+        [*map(str, command)], cwd=cwd, capture_output=True, text=True, timeout=timeout
+    )
+    assert done.returncode == 0, done.stdout + done.stderr
+    return done.stdout
