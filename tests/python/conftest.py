@@ -1,4 +1,5 @@
 import os
+from pathlib import Path
 from unittest import mock
 
 import hypothesis
@@ -19,6 +20,8 @@ hypothesis.settings.register_profile(
 )
 hypothesis.settings.load_profile("seeded")
 
+NEEDS_FLOAT64 = ("needs", "float64")
+
 # Test processes run side by side, and a software device wants the cores too.
 torch.set_num_threads(1)
 
@@ -29,6 +32,7 @@ def pytest_addoption(parser):
 
 
 def pytest_configure(config):
+    config.addinivalue_line("markers", "no_fallback: skipped where the device lacks its float64")
     if config.getoption("--all-dtypes"):
         os.environ["PUMICE_TEST_ALL_DTYPES"] = "1"
 
@@ -41,16 +45,32 @@ def seeded_and_synchronized():
     torch.vulkan.synchronize()
 
 
+def is_for_want_of_float64(error):
+    return error is not None and (
+        "cannot compute in float64" in str(error) or is_for_want_of_float64(error.__cause__)
+    )
+
+
 @pytest.hookimpl(wrapper=True)
 def pytest_pyfunc_call(pyfuncitem):
     """On a device without float64, a test that needs it runs again, with the fallback allowed."""
     try:
         return (yield)
     except Exception as error:
-        if "cannot compute in float64" not in str(error) or os.getenv("PUMICE_FALLBACK") != "error":
+        if not is_for_want_of_float64(error) or os.getenv("PUMICE_FALLBACK") != "error":
             raise
-    pyfuncitem.user_properties.append(("needs", "float64"))
+    pyfuncitem.user_properties.append(NEEDS_FLOAT64)
+    if pyfuncitem.get_closest_marker("no_fallback"):
+        pytest.skip("the device has no float64")
     torch.manual_seed(0)
     with mock.patch.dict(os.environ, PUMICE_FALLBACK="quiet"):
         pyfuncitem.runtest()
     return True
+
+
+def pytest_terminal_summary(terminalreporter):
+    """Tells `./dev test --as` which tests to run again without the profile."""
+    if path := os.getenv("PUMICE_TEST_FLOAT64_LIST"):
+        reports = terminalreporter.getreports("passed") + terminalreporter.getreports("skipped")
+        names = [each.nodeid for each in reports if NEEDS_FLOAT64 in each.user_properties]
+        Path(path).write_text("\n".join(names))

@@ -12,7 +12,7 @@ from pumice._cli import doctor, main
 from pumice._conformance import run_family
 from pumice._conformance.check import Check
 from support.device import is_software
-from support.process import run_python
+from support.process import output_of, run_python
 
 
 def test_doctor_lists_the_device_and_passes(capsys):
@@ -79,16 +79,15 @@ def test_doctor_says_what_to_install_without_a_driver(tmp_path):
     assert "Install your GPU's Vulkan driver" in done.stdout
 
 
-def test_bench_prints_a_table_and_writes_json(tmp_path, capsys, monkeypatch):
+def test_bench_prints_a_table_and_writes_json(tmp_path, monkeypatch):
     monkeypatch.setenv("PUMICE_CHECK", "0")
     monkeypatch.setenv("PUMICE_VALIDATE", "0")
     monkeypatch.setenv("VK_INSTANCE_LAYERS", "")
-    assert main(["bench", "skinny", "--json", str(tmp_path / "results.json")]) == 0
+    table = output_of("pumice", "bench", "skinny", "--json", tmp_path / "results.json")
     report = json.loads((tmp_path / "results.json").read_text())
     ratios = [case["peer_seconds"] / case["seconds"] for case in report["cases"]]
     assert len(ratios) == 6
     assert report["groups"]["skinny"]["ratio"] == pytest.approx(statistics.geometric_mean(ratios))
-    table = capsys.readouterr().out
     assert all(case["name"] in table for case in report["cases"])
 
 

@@ -138,3 +138,52 @@ def test_device_without_float64():
         PUMICE_LIMITS="float64=0",
         PUMICE_FALLBACK="error",
     )
+
+
+def test_what_the_cpu_cannot_stand_in_for_works_without_float64():
+    run_python(
+        """
+        from torch import nn
+
+        def results(layer, device):
+            torch.manual_seed(0)
+            x = torch.randn(3, 2, 5, dtype=torch.float64).to(device).requires_grad_()
+            y = layer.to(device)(x)
+            y = y[0] if isinstance(y, tuple) else y
+            gradients = torch.autograd.grad(y.sin().sum(), [x, *layer.parameters()])
+            return [each.cpu() for each in (y, *gradients)]
+
+        for layer in (nn.LSTM(5, 7), nn.GRU(5, 7), nn.GRU(5, 7, bias=False), nn.RMSNorm((2, 5))):
+            expected = results(layer.double(), "cpu")
+            torch.testing.assert_close(results(layer, "vulkan"), expected, rtol=1e-12, atol=1e-12)
+
+        z = torch.randn(3, 2, dtype=torch.complex128)
+        assert torch.equal(z.vulkan().conj().resolve_conj().cpu(), z.conj())
+        assert torch.equal(z.vulkan().conj().imag.clone().cpu(), -z.imag)
+        """,
+        PUMICE_LIMITS="float64=0",
+        PUMICE_FALLBACK="quiet",
+    )
+
+
+def test_python_floats_need_no_float64():
+    run_python(
+        """
+        x = torch.arange(5.0, device="vulkan")
+        assert torch.searchsorted(x, 2.5).item() == 3 and torch.isin(2.0, x).item()
+        for ends in ((-1000, 1000, 0.1), (1e-30, 7.0, 1 / 3), (5.0, -3e6, -5001.0)):
+            made = torch.arange(*ends, device="vulkan").cpu()
+            exact = torch.arange(*ends, dtype=torch.float64).float()
+            torch.testing.assert_close(made, exact, rtol=3e-7, atol=1e-7)
+            assert made[0] == exact[0]
+        """,
+        PUMICE_LIMITS="float64=0",
+        PUMICE_FALLBACK="error",
+    )
+
+
+@pytest.mark.usefixtures("quiet")
+def test_a_result_stays_on_the_device_after_a_cpu_scalar():
+    scalar, z = torch.tensor(2j), torch.randn(3, dtype=torch.complex64)
+    assert (quotient := scalar / z.vulkan()).is_vulkan
+    assert_same(quotient, scalar / z)

@@ -1,4 +1,5 @@
 import json
+from collections import Counter
 
 import pytest
 import torch
@@ -6,6 +7,8 @@ import torch
 import pumice
 
 ADD, MUL, SUB = "add<float32>", "mul<float32>", "sub<float32>"
+# Unified memory is read where it lies.
+TRANSFERS = [] if "unified_memory=1" in pumice._C.devices()[0]["limits"] else ["transfer"]
 
 
 def names(log):
@@ -26,7 +29,7 @@ def log(x):
 
 
 def test_runs_are_named_and_timed_in_order(log):
-    assert names(log) == [ADD, MUL, ADD, "transfer"]
+    assert names(log) == [ADD, MUL, ADD, *TRANSFERS]
     assert all(run.duration_us > 0 for run in log.runs)
     starts = [run.start_us for run in log.runs]
     assert starts == sorted(starts) and starts[0] >= 0
@@ -34,7 +37,7 @@ def test_runs_are_named_and_timed_in_order(log):
 
 def test_totals_and_table(log):
     kernels = log.kernels()
-    assert {name: calls for name, calls, _ in kernels} == {ADD: 2, MUL: 1, "transfer": 1}
+    assert {name: calls for name, calls, _ in kernels} == Counter([ADD, MUL, ADD, *TRANSFERS])
     totals = [kernel.total_us for kernel in kernels]
     assert totals == sorted(totals, reverse=True)
     assert sum(totals) == pytest.approx(sum(run.duration_us for run in log.runs))

@@ -23,6 +23,7 @@ def pytest_generate_tests(metafunc):
 
 
 @pytest.mark.filterwarnings("ignore")
+@pytest.mark.no_fallback
 def test_cell(op, column, pytestconfig):
     known = KNOWN.get((op.full_name, column))
     # The sample that fails could be any of them.

@@ -24,6 +24,7 @@ UNVALIDATED = {"PUMICE_VALIDATE": "0", "VK_INSTANCE_LAYERS": "VK_LAYER_PUMICE_si
 # Those of tests/simulator, and how many lanes lavapipe gives a subgroup of each.
 PROFILES = {"minimal": 8, "intel": 4, "amd": 16, "moltenvk": 8}
 SANITIZERS = {"address": "address,undefined", "thread": "thread"}
+IN_PARALLEL = ("-q", "-n", "auto", "--dist", "worksteal")
 
 
 def _variables(made: Build) -> dict[str, str]:
@@ -58,21 +59,32 @@ def _run_suite(variables: dict[str, str], pytest_arguments: list[str]) -> None:
     _run_core_tests(variables | UNVALIDATED, ["--gtest_filter=Faults.*"])
     subprocess.run(["pumice_libtorch_tests", "--gtest_brief=1"], env=variables, check=True)
     subprocess.run(["libtorch_example"], env=variables, check=True)
-    _pytest(variables, "-q", "-n", "auto", "--dist", "worksteal")
+    _pytest(variables, *IN_PARALLEL)
+
+
+def _test_as(profile: str, variables: dict[str, str], pytest_arguments: list[str]) -> None:
+    translator = find_translator() if profile == "moltenvk" else None
+    lanes = {"LP_NATIVE_VECTOR_WIDTH": str(32 * PROFILES[profile])}
+    simulated = {**lanes, **variables, "PUMICE_SIMULATE": profile}
+    with tempfile.TemporaryDirectory() as scratch:
+        listed = Path(scratch, "tests.txt")
+        simulated["PUMICE_TEST_FLOAT64_LIST"] = str(listed)
+        if translator:
+            simulated["PUMICE_SIMULATOR_KERNELS"] = scratch
+        _run_suite(simulated, pytest_arguments)
+        if translator:
+            check_translations(translator, Path(scratch))
+        if listed.exists() and listed.read_text():
+            say(f"the tests that need float64, which {profile} lacks, on the device as it is")
+            _pytest(variables, *IN_PARALLEL, f"@{listed}")
 
 
 def test(profile: str | None, pytest_arguments: list[str]) -> None:
     variables = _variables(build(main_prefix()))
     if profile:
-        variables["PUMICE_SIMULATE"] = profile
-        variables.setdefault("LP_NATIVE_VECTOR_WIDTH", str(32 * PROFILES[profile]))
-    if profile != "moltenvk":
+        _test_as(profile, variables, pytest_arguments)
+    else:
         _run_suite(variables, pytest_arguments)
-        return
-    translator = find_translator()
-    with tempfile.TemporaryDirectory() as kernels:
-        _run_suite({**variables, "PUMICE_SIMULATOR_KERNELS": kernels}, pytest_arguments)
-        check_translations(translator, Path(kernels))
 
 
 def scoreboard(arguments: list[str]) -> None:

@@ -61,6 +61,28 @@ void replace_generator(const c10::OperatorHandle& op, torch::jit::Stack& stack) 
       next_draw(generator.toOptional<at::Generator>(), on_device->toTensor().device().index()));
 }
 
+// ATen puts results where the first tensor was, which is wrong for a 0-dim one on the CPU.
+std::optional<c10::Device> device_after_cpu_scalar(c10::ArrayRef<c10::IValue> arguments) {
+  bool follows_cpu = false;
+  for (const c10::IValue& argument : arguments) {
+    if (!argument.isTensor() || !argument.toTensor().defined()) continue;
+    const Tensor& tensor = argument.toTensor();
+    if (!tensor.is_cpu()) return follows_cpu ? std::optional(tensor.device()) : std::nullopt;
+    follows_cpu = true;
+  }
+  return std::nullopt;
+}
+
+void move_new_results(const c10::FunctionSchema& schema, torch::jit::Stack& stack,
+                      c10::Device device) {
+  const size_t count = schema.returns().size();
+  for (size_t i = 0; i < count; ++i) {
+    c10::IValue& result = torch::jit::peek(stack, i, count);
+    if (schema.returns()[i].alias_info() != nullptr || !result.isTensor()) continue;
+    if (result.toTensor().defined()) result = result.toTensor().to(device);
+  }
+}
+
 void fall_back(const c10::OperatorHandle& op, torch::jit::Stack* stack) {
   CommonDevice common;
   for (const c10::IValue& argument : torch::jit::last(*stack, op.schema().arguments().size())) {
@@ -89,8 +111,11 @@ void note_fallback(const std::string& operator_name, std::string_view reason) {
 
 void run_on_cpu(const c10::OperatorHandle& op, torch::jit::Stack* stack) {
   replace_generator(op, *stack);
+  const std::optional<c10::Device> device =
+      device_after_cpu_scalar(torch::jit::last(*stack, op.schema().arguments().size()));
   // A view made on the CPU would come back as a copy.
   at::native::cpu_fallback(op, stack, /*error_on_views=*/true);
+  if (device) move_new_results(op.schema(), *stack, *device);
 }
 
 TORCH_LIBRARY_IMPL(_, PrivateUse1, library) {

@@ -123,7 +123,7 @@ Tensor copy_from(const Tensor& source, const Tensor& target, bool non_blocking) 
         throw;
       }
       note_fallback("aten::copy_", reason.what());
-      upload(source.cpu(), target, wait);
+      upload(source, target, wait);
     }
   }
   return target;

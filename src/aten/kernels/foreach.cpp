@@ -1,6 +1,7 @@
 // The _foreach_ operators. Lists of dense floating-point tensors take a dispatch or two. Anything
 // else, bad arguments included, goes to PyTorch's own loop, which calls a kernel for each tensor.
 #include "ops/foreach/foreach.h"
+#include "aten/kernels/without_float64.h"
 
 #include <ATen/MemoryOverlap.h>
 #include <ATen/OpMathType.h>
@@ -49,8 +50,7 @@ void add(torch::Library& library, const std::string& name, Kernel::Body body) {
 }
 
 bool is_computable(const Tensor& tensor, c10::Device device) {
-  return is_dense_float(tensor, device) &&
-         (tensor.scalar_type() != at::kDouble || gpu_of(tensor).capabilities().float64);
+  return is_dense_float(tensor, device) && !device_lacks_dtype(tensor);
 }
 
 bool suits(const Tensors& self) {

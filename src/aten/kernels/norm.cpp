@@ -5,6 +5,7 @@
 #include <limits>
 
 #include "aten/kernels/norm_parameters.h"
+#include "aten/kernels/without_float64.h"
 #include "ops/norm/group_norm.h"
 #include "ops/norm/layer_norm.h"
 
@@ -110,9 +111,15 @@ TwoTensors rms_norm(const Tensor& input, IntArrayRef shape, const OptionalTensor
 TwoTensors rms_norm_backward(const Tensor& gradient, const Tensor& input, IntArrayRef shape,
                              const Tensor& invstd, const OptionalTensor& weight,
                              std::array<bool, 2> wanted) {
+  Layers layers("rms_norm_backward", input, shape, weight, {});
+  if (device_lacks_dtype(input)) {
+    auto [of_input, of_weight] =
+        composed::rms_norm_backward(gradient, input, shape, invstd, weight);
+    return {wanted[0] ? std::move(of_input) : Tensor(),
+            wanted[1] ? std::move(of_weight) : Tensor()};
+  }
   auto [of_input, of_weight, of_bias] =
-      Layers("rms_norm_backward", input, shape, weight, {})
-          .backward(gradient, {}, invstd, {wanted[0], wanted[1], false});
+      layers.backward(gradient, {}, invstd, {wanted[0], wanted[1], false});
   return {std::move(of_input), std::move(of_weight)};
 }
 

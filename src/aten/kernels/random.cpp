@@ -19,6 +19,7 @@
 
 #include "aten/core/generator.h"
 #include "aten/core/kernel.h"
+#include "aten/kernels/without_float64.h"
 #include "ops/random/choice.h"
 #include "ops/random/parametric.h"
 #include "ops/random/random.h"
@@ -199,7 +200,7 @@ std::tuple<Tensor, Tensor> dropout(const Tensor& input, double probability,
               "dropout probability has to be between 0 and 1, but got ", probability);
   require_floating("native_dropout", input);
   // The CPU's kernel takes no generator, so the fallback would draw from the wrong one.
-  if (input.scalar_type() == at::kDouble && !gpu_of(input).capabilities().float64) {
+  if (device_lacks_dtype(input)) {
     return {input.mul(kept.bernoulli_(1 - probability)).mul_(ops::dropout_scale(probability)),
             kept};
   }

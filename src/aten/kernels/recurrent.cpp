@@ -1,6 +1,7 @@
 // The fused cells that PyTorch's LSTM and GRU call on every device but the CPU.
 #include "aten/core/kernel.h"
 #include "aten/core/optional_tensor.h"
+#include "aten/kernels/without_float64.h"
 #include "ops/recurrent/cells.h"
 
 namespace pumice::aten {
@@ -26,6 +27,10 @@ ops::Gates gates_of(const Tensor& products, const OptionalTensor& bias, const Te
   return {view_of(products), view_of(bias)};
 }
 
+Tensor with_bias(const Tensor& products, const OptionalTensor& bias) {
+  return is_given(bias) ? products.add(*bias) : products;
+}
+
 Tensor parts_like(const Tensor& state, int64_t parts = 1) {
   return empty({state.size(0), parts * state.size(1)}, state.options());
 }
@@ -38,12 +43,17 @@ std::tuple<Tensor, Tensor, Tensor> lstm_cell(const Tensor& input_gates, const Te
                                              const Tensor& cell, const OptionalTensor& input_bias,
                                              const OptionalTensor& hidden_bias) {
   check_state(cell);
+  const ops::Gates input = gates_of(input_gates, input_bias, cell, ops::kLstmGates);
+  const ops::Gates hidden = gates_of(hidden_gates, hidden_bias, cell, ops::kLstmGates);
+  if (device_lacks_dtype(cell)) {
+    return composed::lstm_cell(with_bias(input_gates, input_bias),
+                               with_bias(hidden_gates, hidden_bias), cell);
+  }
   Tensor new_hidden = parts_like(cell);
   Tensor new_cell = parts_like(cell);
   Tensor kept = parts_like(cell, ops::kLstmGates);
-  ops::lstm_cell(gpu_of(cell), gates_of(input_gates, input_bias, cell, ops::kLstmGates),
-                 gates_of(hidden_gates, hidden_bias, cell, ops::kLstmGates), view_of(cell),
-                 view_of(new_hidden), view_of(new_cell), view_of(kept));
+  ops::lstm_cell(gpu_of(cell), input, hidden, view_of(cell), view_of(new_hidden), view_of(new_cell),
+                 view_of(kept));
   return {std::move(new_hidden), std::move(new_cell), std::move(kept)};
 }
 
@@ -56,12 +66,17 @@ std::tuple<Tensor, Tensor, Tensor> lstm_cell_backward(const OptionalTensor& new_
   check_sizes("grad_hy", new_hidden_grad, cell.sizes());
   check_sizes("grad_cy", new_cell_grad, cell.sizes());
   check_sizes("cy", new_cell, cell.sizes());
-  const Tensor gates_grad = parts_like(cell, ops::kLstmGates);
-  const Tensor cell_grad = parts_like(cell);
+  Tensor gates_grad = parts_like(cell, ops::kLstmGates);
+  Tensor cell_grad = parts_like(cell);
   check_sizes("the workspace", kept, gates_grad.sizes());
-  ops::lstm_cell_backward(gpu_of(cell), view_of(new_hidden_grad), view_of(new_cell_grad),
-                          view_of(cell), view_of(new_cell), view_of(kept), view_of(gates_grad),
-                          view_of(cell_grad));
+  if (device_lacks_dtype(cell)) {
+    std::tie(gates_grad, cell_grad) =
+        composed::lstm_cell_backward(new_hidden_grad, new_cell_grad, cell, new_cell, kept);
+  } else {
+    ops::lstm_cell_backward(gpu_of(cell), view_of(new_hidden_grad), view_of(new_cell_grad),
+                            view_of(cell), view_of(new_cell), view_of(kept), view_of(gates_grad),
+                            view_of(cell_grad));
+  }
   return {gates_grad, cell_grad, bias_gradient(gates_grad, has_bias)};
 }
 
@@ -69,11 +84,15 @@ std::tuple<Tensor, Tensor> gru_cell(const Tensor& input_gates, const Tensor& hid
                                     const Tensor& state, const OptionalTensor& input_bias,
                                     const OptionalTensor& hidden_bias) {
   check_state(state);
+  const ops::Gates input = gates_of(input_gates, input_bias, state, ops::kGruGates);
+  const ops::Gates hidden = gates_of(hidden_gates, hidden_bias, state, ops::kGruGates);
+  if (device_lacks_dtype(state)) {
+    return composed::gru_cell(with_bias(input_gates, input_bias),
+                              with_bias(hidden_gates, hidden_bias), state);
+  }
   Tensor new_state = parts_like(state);
   Tensor kept = parts_like(state, ops::kGruKept);
-  ops::gru_cell(gpu_of(state), gates_of(input_gates, input_bias, state, ops::kGruGates),
-                gates_of(hidden_gates, hidden_bias, state, ops::kGruGates), view_of(state),
-                view_of(new_state), view_of(kept));
+  ops::gru_cell(gpu_of(state), input, hidden, view_of(state), view_of(new_state), view_of(kept));
   return {std::move(new_state), std::move(kept)};
 }
 
@@ -82,11 +101,15 @@ std::tuple<Tensor, Tensor, Tensor, Tensor, Tensor> gru_cell_backward(const Tenso
                                                                      bool has_bias) {
   check_state(grad);
   check_sizes("the workspace", kept, {grad.size(0), ops::kGruKept * grad.size(1)});
-  const Tensor input_grad = parts_like(grad, ops::kGruGates);
-  const Tensor hidden_grad = parts_like(grad, ops::kGruGates);
-  const Tensor state_grad = parts_like(grad);
-  ops::gru_cell_backward(gpu_of(grad), view_of(grad), view_of(kept), view_of(input_grad),
-                         view_of(hidden_grad), view_of(state_grad));
+  Tensor input_grad = parts_like(grad, ops::kGruGates);
+  Tensor hidden_grad = parts_like(grad, ops::kGruGates);
+  Tensor state_grad = parts_like(grad);
+  if (device_lacks_dtype(grad)) {
+    std::tie(input_grad, hidden_grad, state_grad) = composed::gru_cell_backward(grad, kept);
+  } else {
+    ops::gru_cell_backward(gpu_of(grad), view_of(grad), view_of(kept), view_of(input_grad),
+                           view_of(hidden_grad), view_of(state_grad));
+  }
   return {input_grad, hidden_grad, state_grad, bias_gradient(input_grad, has_bias),
           bias_gradient(hidden_grad, has_bias)};
 }

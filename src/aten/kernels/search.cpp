@@ -17,16 +17,18 @@ namespace {
 using SideName = std::optional<c10::string_view>;
 using Sorter = const std::optional<Tensor>&;
 
-// A number as a tensor that promotes as a number does.
-Tensor on_device_of(const Tensor& /*other*/, const Tensor& tensor) { return tensor; }
-Tensor on_device_of(const Tensor& other, const at::Scalar& number) {
-  return at::native::searchsorted_scalar_tensor(number, other.device());
+// A number is promoted on the host, so that the device need not read a float64.
+Tensor to_compare(const Tensor& tensor, const Tensor& /*with*/, c10::Device /*device*/) {
+  return tensor;
+}
+Tensor to_compare(const at::Scalar& number, const Tensor& with, c10::Device device) {
+  return c10::scalar_to_tensor(number).to(device, at::result_type(with, number));
 }
 
 template <class Elements>
 void isin(const Elements& elements, const Tensor& tests, bool /*assume_unique*/, bool invert,
           const Tensor& out) {
-  const Tensor values = on_device_of(out, elements);
+  const Tensor values = to_compare(elements, tests, out.device());
   // For a number, ATen leaves the result empty.
   if constexpr (std::is_same_v<Elements, at::Scalar>) out.resize_({});
   // `tests` may have any shape, or be a 0-dim CPU tensor.
@@ -43,7 +45,7 @@ void equals_number(const Tensor& elements, const at::Scalar& test, bool /*assume
 template <class Values>
 Tensor& searchsorted_out(const Tensor& sequences, const Values& given, bool out_int32, bool right,
                          SideName side, Sorter sorter, Tensor& out) {
-  const Tensor values = on_device_of(sequences, given);
+  const Tensor values = to_compare(given, sequences, sequences.device());
   at::native::searchsorted_pre_check(sequences, values, out, out_int32, right, side,
                                      sorter.value_or(Tensor()));
   prepare_out(out, values.sizes(), {}, out.options());

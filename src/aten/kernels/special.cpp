@@ -13,6 +13,7 @@
 
 #include "aten/core/iterator.h"
 #include "aten/core/structured.h"
+#include "aten/kernels/without_float64.h"
 
 namespace pumice::aten {
 namespace {
@@ -76,7 +77,7 @@ void frexp(const Tensor& self, const Tensor& mantissa, const Tensor& exponent) {
 void ldexp(TensorIteratorBase& iterator) {
   static const Elementwise row("ldexp");
   const Tensor& out = iterator.output();
-  if (out.scalar_type() == at::kDouble && !gpu_of(out).capabilities().float64) {
+  if (device_lacks_dtype(out)) {
     out.copy_(iterator.input(0).ldexp(iterator.input(1).to(at::kDouble)));
     return;
   }

@@ -24,8 +24,15 @@ T power_of_base(T exponent) {
 void main() {
   const index_t i = thread_index();
   if (i >= args.count) return;
+#if HAS_RESTS
+  // The step and both parts of i have few bits, so these products are exact.
+  const index_t low = i & ((1 << PART_BITS) - 1);
+  precise T term = args.first + args.step * T(i - low) + args.step * T(low) +
+                   (args.first_rest + args.step_rest * T(i));
+#else
   precise T term = i < args.from_first ? args.first + args.step * T(i)
                                        : args.last - args.step * T(args.count - 1 - i);
+#endif
 #if IS_EXPONENT
   store(dst, i * args.stride, power_of_base(term));
 #else

@@ -13,7 +13,17 @@ struct Sequence {
   int64_t from_first;  // the terms that count up from `first`; the others count down from `last`
   Scalar last = 0;
   std::optional<double> base;
+  bool has_rests = false;  // `first` and `step` are each passed as two numbers
 };
+
+// Half of float32's.
+constexpr int kPartBits = 12;
+
+double leading_bits(double value, int bits) {
+  int exponent = 0;
+  const double fraction = std::frexp(value, &exponent);
+  return std::ldexp(std::trunc(std::ldexp(fraction, bits)), exponent - bits);
+}
 
 // Terms near zero are differences of large numbers, so they get all the precision there is.
 DType widest_float(const Device& device, DType out) {
@@ -46,9 +56,19 @@ void write(Device& device, const Sequence& sequence, const View& out) {
   if (sequence.base) {
     launch.set_value("base", *sequence.base).set_value("log2_base", std::log2(*sequence.base));
   }
-  launch.set_value("first", sequence.first)
+  Scalar first = sequence.first;
+  Scalar step = sequence.step;
+  launch.define("HAS_RESTS", sequence.has_rests);
+  if (sequence.has_rests) {
+    first = held_in(DType::kFloat32, first.real());
+    step = leading_bits(step.real(), kPartBits);
+    launch.define("PART_BITS", kPartBits)
+        .set_value("first_rest", sequence.first.real() - first.real())
+        .set_value("step_rest", sequence.step.real() - step.real());
+  }
+  launch.set_value("first", first)
       .set_value("last", sequence.last)
-      .set_value("step", sequence.step)
+      .set_value("step", step)
       .write("dst", out)
       .set_index("stride", out.strides[0])
       .set_index("from_first", sequence.from_first)
@@ -60,7 +80,9 @@ void write(Device& device, const Sequence& sequence, const View& out) {
 
 void arange(Device& device, Scalar first, Scalar step, const View& out) {
   const DType dtype = is_float(out.dtype) ? widest_float(device, out.dtype) : DType::kInt64;
-  write(device, {dtype, first, step, out.count()}, out);
+  Sequence sequence{dtype, first, step, out.count()};
+  sequence.has_rests = dtype == DType::kFloat32 && std::isfinite(held_in(dtype, first.real()));
+  write(device, sequence, out);
 }
 
 void linspace(Device& device, double first, double last, const View& out) {

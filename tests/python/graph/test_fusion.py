@@ -45,6 +45,7 @@ CASES = {
 
 
 @pytest.mark.parametrize("name", CASES)
+@pytest.mark.no_fallback
 def test_dispatches(name):
     function, inputs, count = CASES[name]
     is_half = name == "broadcasts and casts"

@@ -79,6 +79,7 @@ def traced(op, sample):
 
 
 @pytest.mark.filterwarnings("ignore", "error:part of a compiled graph")
+@pytest.mark.no_fallback
 def test_entry(name, pytestconfig):
     op = OPS[name]
     dtype = torch.float32 if torch.float32 in op.supported_dtypes("cpu") else torch.int64

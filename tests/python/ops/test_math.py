@@ -56,12 +56,14 @@ def check_error(name, *inputs):
 
 @PRECISIONS
 @pytest.mark.parametrize("name", UNARY_BOUNDS)
+@pytest.mark.no_fallback
 def test_unary_error(name, dtype):
     check_error(name, probes(dtype))
 
 
 @PRECISIONS
 @pytest.mark.parametrize("name", BINARY_BOUNDS)
+@pytest.mark.no_fallback
 def test_binary_error(name, dtype):
     pairs = [
         torch.cartesian_prod(special_values(dtype), special_values(dtype)).unbind(1),

@@ -87,6 +87,7 @@ def test_large_tiles_take_batches_and_awkward_views(dtype):
 
 
 @pytest.mark.parametrize("dtype", [*FLOATS, torch.int64, torch.float64], ids=name_of)
+@pytest.mark.no_fallback
 def test_long_thin_products_split_their_depth(dtype):
     depth = 1031 if is_software() else 65543
     a, b = whole_numbers((2, 9, depth), dtype), whole_numbers((2, depth, 11), dtype)
@@ -128,6 +129,7 @@ def test_large_products_use_the_matrix_units_if_there_are_any(dtype):
     ],
     ids=name_of,
 )
+@pytest.mark.no_fallback
 def test_few_vectors_have_their_own_kernel(transposed, dtype, rows, columns, depth):
     a = whole_numbers((2, rows, depth), dtype)
     b = whole_numbers((2, columns, depth), dtype).mT

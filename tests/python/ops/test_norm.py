@@ -92,10 +92,6 @@ def test_bad_arguments():
 
 def test_float64_keeps_its_precision():
     x = torch.randn(3, 4, 6, dtype=torch.float64)
-    try:
-        to_device(x).sum()
-    except NotImplementedError:
-        pytest.skip("the device has no float64")
     check_with_gradients(lambda x: F.group_norm(F.layer_norm(x, (6,)), 2).softmax(2), x)
 
 

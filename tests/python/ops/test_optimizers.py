@@ -52,8 +52,6 @@ def test_a_fused_step_in_16_bits_rounds_once(dtype):
 
 
 def test_fused_steps_in_float64():
-    if not torch.vulkan.get_device_properties().float64:
-        pytest.skip("this device has no float64")
     actual = train(lambda weights: Adam(weights, fused=True), "vulkan", torch.float64)
     assert_same(actual, train(Adam, "cpu", torch.float64), rtol=1e-13, atol=1e-13)
 

@@ -334,8 +334,6 @@ def test_max_pool2d_of_a_lazily_negated_tensor():
 
 
 def test_float64():
-    if not torch.vulkan.get_device_properties().float64:
-        pytest.skip("the device cannot compute in float64")
     x = values(2, 3, 20, 24, dtype=torch.float64) / 3
     check_max(F.max_pool2d, x, 3, 2, 1)
     check(F.adaptive_avg_pool2d, x, 7)

@@ -48,20 +48,11 @@ def test_opinfo_of_other_dtypes(op, dtype):
     "dtype", [torch.float16, torch.float64, torch.int8, torch.int32, torch.int64], ids=name_of
 )
 def test_each_reduction_takes(dtype):
-    if dtype == torch.float64:
-        skip_without_float64()
     functions = [torch.sum, torch.prod, torch.amax, torch.amin, torch.min, torch.argmax, torch.all]
     if dtype.is_floating_point:
         functions += [torch.mean, torch.std_mean]
     for function in functions:
         check(function, random_values(35, dtype, seed=2).view(5, 7), 1)
-
-
-def skip_without_float64():
-    try:
-        torch.ones(1, dtype=torch.float64).to("vulkan").sum()
-    except NotImplementedError:
-        pytest.skip("the device has no float64")
 
 
 @pytest.mark.parametrize("function", [torch.sum, torch.amin, torch.var_mean], ids=name_of)
