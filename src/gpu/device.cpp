@@ -94,7 +94,9 @@ std::string identity_of(const vulkan::Context& context, std::string_view limits)
   for (const ShaderSource& shader : embedded_shaders()) {
     shaders = std::rotl(shaders, 1) ^ std::hash<std::string_view>()(shader.text);
   }
-  return concat(vulkan::driver_identity(context), ' ', shaders, ' ', settings().check, ' ',
+  const DeviceInfo& info = context.physical.info;
+  return concat(vulkan::driver_identity(context), ' ', info.name, ' ',
+                info.capabilities.subgroup_size, ' ', shaders, ' ', settings().check, ' ',
                 settings().limits, ',', limits);
 }
 

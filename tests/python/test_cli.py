@@ -24,12 +24,11 @@ def test_doctor_lists_the_device_and_passes(capsys):
     assert "FAULTY" not in report  # the other tests would then pass without that tier
 
 
-@pytest.mark.parametrize("bits", ["128", "512"])
-def test_the_tiers_pass_with_lavapipes_other_subgroups(bits):
+def test_the_tiers_pass_with_lavapipes_narrow_subgroups(tmp_path):
     if not is_software():
         pytest.skip("only lavapipe has this setting")
     code = "assert all(pumice._C.check_tiers(0).values())"
-    run_python(code, LP_NATIVE_VECTOR_WIDTH=bits)
+    run_python(code, LP_NATIVE_VECTOR_WIDTH="128", PUMICE_CACHE_DIR=str(tmp_path))
 
 
 def test_doctor_fails_on_a_wrong_answer(capsys, monkeypatch):

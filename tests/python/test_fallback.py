@@ -185,5 +185,6 @@ def test_python_floats_need_no_float64():
 @pytest.mark.usefixtures("quiet")
 def test_a_result_stays_on_the_device_after_a_cpu_scalar():
     scalar, z = torch.tensor(2j), torch.randn(3, dtype=torch.complex64)
-    assert (quotient := scalar / z.vulkan()).is_vulkan
+    quotient = scalar / z.vulkan()
+    assert quotient.is_vulkan
     assert_same(quotient, scalar / z)

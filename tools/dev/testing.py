@@ -21,8 +21,9 @@ SETTINGS = {
 }
 # The validation layer cannot follow calls that are made to fail, nor run under the sanitizers.
 UNVALIDATED = {"PUMICE_VALIDATE": "0", "VK_INSTANCE_LAYERS": "VK_LAYER_PUMICE_simulator"}
-# Those of tests/simulator, and how many lanes lavapipe gives a subgroup of each.
-PROFILES = {"minimal": 8, "intel": 4, "amd": 16, "moltenvk": 8}
+# Those of tests/simulator, and how many lanes lavapipe gives a subgroup of each. With 16, its
+# compiler overruns its stack on any 64-bit load.
+PROFILES = {"minimal": 8, "intel": 4, "amd": 8, "moltenvk": 8}
 SANITIZERS = {"address": "address,undefined", "thread": "thread"}
 IN_PARALLEL = ("-q", "-n", "auto", "--dist", "worksteal")
 

@@ -22,7 +22,7 @@ constexpr uint32_t kUsualSubgroupSize = 32;
 // Mesa 22 cuts long loops short, and 26 does not. Those between have not been tried.
 constexpr uint32_t kOldestLavapipe = 26;
 
-// With wider subgroups it still offers cooperative matrices, and crashes as it compiles them.
+// lavapipe offers cooperative matrices whatever its subgroups, but they need this many lanes.
 constexpr int64_t kLavapipeMatrixLanes = 8;
 
 // The extension's header is provisional, but a device that offers it requires it.
