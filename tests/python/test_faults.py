@@ -134,7 +134,6 @@ def test_work_goes_on_after_an_interrupt():
 
 
 def test_a_forked_child_exits_in_the_usual_way():
-    """Without the validation layer, which waits at exit for a thread that the child lacks."""
     run_python(
         """
         result = queue_work(5)
@@ -145,8 +144,6 @@ def test_a_forked_child_exits_in_the_usual_way():
         assert result.item() > 0
         """,
         imports=IMPORTS,
-        PUMICE_VALIDATE="0",
-        VK_INSTANCE_LAYERS="",
     )
 
 

@@ -75,6 +75,13 @@ def test_more_than_four_billion_elements():
     assert x.half()[-1].item() == 7
 
 
+def test_positions_and_counts_beyond_32_bits():
+    """An expanded tensor takes no memory, so any device can do this."""
+    x = torch.arange(3.0, device="vulkan")[:, None].expand(3, 2**31)
+    assert x.argmax().item() == 2**32
+    assert x.var().item() == pytest.approx(2 / 3, rel=1e-3)
+
+
 def test_a_hundred_thousand_live_tensors():
     def work():
         tensors = [torch.full((1 + n % 700,), n, device="vulkan") for n in range(100_000)]
@@ -105,13 +112,13 @@ def test_a_thousand_shapes(compiled):
     run = torch.compile(layers, dynamic=True) if compiled else layers
     weight, filters = torch.randn(48, 64), torch.randn(4, 1, 3, 3)
     parameters = weight.vulkan(), filters.vulkan()
+    sizes, x = range(1800, 300, -1), torch.randn(1800, 48)
+    # Beforehand, because the CPU's convolution keeps something for each shape.
+    expected = {rows: layers(x[:rows], weight, filters).item() for rows in sizes}
 
-    def work(sizes):
-        for rows in sizes:
-            x = torch.randn(rows, 48)
-            torch.testing.assert_close(
-                run(x.vulkan(), *parameters).cpu(), layers(x, weight, filters), rtol=1e-3, atol=1e-3
-            )
+    def work(chosen):
+        for rows in chosen:
+            result = run(x[:rows].vulkan(), *parameters).item()
+            assert result == pytest.approx(expected[rows], rel=1e-3, abs=1e-3)
 
-    sizes = range(1800, 300, -1)
     assert_flat(lambda: work(sizes[::3]), lambda: work([*sizes[1::3], *sizes[2::3]]))

@@ -108,6 +108,8 @@ void reduce_in_two_passes(const Job& job, const Rows& rows, const Teams& teams, 
   const Teams joining = slices.covering_teams(job.device, kNarrowSteps, kCoalescedPartialBytes);
   run_pass(job, slices, joining, [&](Launch& launch) {
     read_partials(launch, partials);
+    // Partials are few, but index_t must be wide enough for their tallies.
+    if (job.has_tally()) launch.set_index("most_tally", rows.reduced().count());
     write_results(launch, job, slices, results);
   });
 }
