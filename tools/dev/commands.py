@@ -51,6 +51,7 @@ def make_parser() -> argparse.ArgumentParser:
     tests.add_argument(
         "--as", dest="profile", choices=testing.PROFILES, help="simulate this device"
     )
+    commands.add_parser("test-cpp", help="run only the C++ tests")
     for name, (_, summary) in PASSING.items():
         commands.add_parser(name, help=summary)
     checked = commands.add_parser("sanitize", help="[GTEST ARGUMENTS]: test libpumice, sanitized")
@@ -78,6 +79,8 @@ def dispatch(words: list[str]) -> None:
         testing.sanitize([options.only] if options.only else list(testing.SANITIZERS), rest)
     elif rest:
         make_parser().error(f"unrecognized arguments: {' '.join(rest)}")
+    elif options.command == "test-cpp":
+        testing.test_cpp()
     elif options.command == "build":
         prefix = main_prefix()
         print((build_for_torch(prefix, options.torch) if options.torch else build(prefix)).site)

@@ -52,14 +52,18 @@ def _run_core_tests(variables: dict[str, str], arguments: Sequence[str] = ()) ->
         raise subprocess.CalledProcessError(status, command)
 
 
-def _run_suite(variables: dict[str, str], pytest_arguments: list[str]) -> None:
-    if pytest_arguments:
-        subprocess.run(["pytest", *pytest_arguments], env=variables, check=True)
-        return
+def _run_cpp_tests(variables: dict[str, str]) -> None:
     _run_core_tests(variables, ["--gtest_filter=-Faults.*"])
     _run_core_tests(variables | UNVALIDATED, ["--gtest_filter=Faults.*"])
     subprocess.run(["pumice_libtorch_tests", "--gtest_brief=1"], env=variables, check=True)
     subprocess.run(["libtorch_example"], env=variables, check=True)
+
+
+def _run_suite(variables: dict[str, str], pytest_arguments: list[str]) -> None:
+    if pytest_arguments:
+        subprocess.run(["pytest", *pytest_arguments], env=variables, check=True)
+        return
+    _run_cpp_tests(variables)
     _pytest(variables, *IN_PARALLEL)
 
 
@@ -86,6 +90,10 @@ def test(profile: str | None, pytest_arguments: list[str]) -> None:
         _test_as(profile, variables, pytest_arguments)
     else:
         _run_suite(variables, pytest_arguments)
+
+
+def test_cpp() -> None:
+    _run_cpp_tests(_variables(build(main_prefix())))
 
 
 def scoreboard(arguments: list[str]) -> None:
