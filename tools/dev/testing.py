@@ -116,12 +116,16 @@ def test_scale(pytest_arguments: list[str]) -> None:
 
 
 def test_installs(pytest_arguments: list[str]) -> None:
-    """The caller's own variables, so that nothing of the environment's is found."""
+    """The caller's own variables, so that of the environment only its driver and loader are found."""
     prefix = main_prefix()
     drivers = os.pathsep.join(map(str, prefix.glob("share/vulkan/icd.d/*.json")))
     variables = {**os.environ, "VK_ADD_DRIVER_FILES": drivers}
     command: list[str | Path] = [prefix / "bin/python", "-B", "-m", "pytest", "tests/install"]
-    subprocess.run([*command, *pytest_arguments], env=variables, cwd=ROOT, check=True)
+    with tempfile.TemporaryDirectory() as folder:
+        for loader in prefix.glob("lib/libvulkan.so.1"):
+            Path(folder, loader.name).symlink_to(loader)
+        prepend(variables, "LD_LIBRARY_PATH", Path(folder))
+        subprocess.run([*command, *pytest_arguments], env=variables, cwd=ROOT, check=True)
 
 
 def sanitize(sanitizers: list[str], gtest_arguments: list[str]) -> None:
