@@ -55,7 +55,7 @@ def test_the_wheel(tmp_path):
     assert f"Version: {OLDEST_TORCH}" in output_of("venv/bin/pip", "show", "torch", cwd=tmp_path)
     assert_works(tmp_path)
 
-    install(tmp_path, "--no-deps", "torch==2.12.0")
+    install(tmp_path, "torch==2.12.0")
     message = output_of("venv/bin/python", "-c", "import pumice", cwd=tmp_path, check=False)
     assert "was built for PyTorch 2.11, but PyTorch 2.12" in message
     shutil.rmtree(tmp_path / "venv")
