@@ -116,7 +116,7 @@ def test_scale(pytest_arguments: list[str]) -> None:
 
 
 def test_installs(pytest_arguments: list[str]) -> None:
-    """The caller's own variables, so that of the environment only its driver and loader are found."""
+    """The caller's own variables: only the environment's driver and loader are to be found."""
     prefix = main_prefix()
     drivers = os.pathsep.join(map(str, prefix.glob("share/vulkan/icd.d/*.json")))
     variables = {**os.environ, "VK_ADD_DRIVER_FILES": drivers}
