@@ -14,6 +14,19 @@ constexpr std::array kFilters = {ops::Filter::kLinear, ops::Filter::kNearest, op
 constexpr std::array kPaddings = {ops::GridPadding::kZeros, ops::GridPadding::kBorder,
                                   ops::GridPadding::kReflection};
 
+// Older releases of PyTorch take the mode, to refuse bicubic. Newer ones have it on the CPU.
+template <class Grid>
+void check_volume(const Tensor& input, const Grid& grid, int64_t mode) {
+  if constexpr (requires { at::native::check_grid_sampler_3d(input, grid, mode); }) {
+    at::native::check_grid_sampler_3d(input, grid, mode);
+  } else {
+    at::native::check_grid_sampler_3d(input, grid);
+    if (mode == static_cast<int64_t>(at::native::detail::GridSamplerInterpolation::Bicubic)) {
+      fail<Unsupported>("bicubic sampling of volumes has no kernel");
+    }
+  }
+}
+
 template <int kSpatialDims>
 ops::GridSampling checked_sampling(const Tensor& input, const Tensor& grid, int64_t mode,
                                    int64_t padding, bool align_corners) {
@@ -21,7 +34,7 @@ ops::GridSampling checked_sampling(const Tensor& input, const Tensor& grid, int6
   if constexpr (kSpatialDims == 2) {
     at::native::check_grid_sampler_2d(input, grid);
   } else {
-    at::native::check_grid_sampler_3d(input, grid, mode);
+    check_volume(input, grid, mode);
   }
   TORCH_CHECK(mode >= 0 && mode < std::ssize(kFilters),
               "grid_sampler(): unknown interpolation mode ", mode);

@@ -1,17 +1,29 @@
 // Reflection and replication padding, and their gradients. ATen has meta functions for only some.
 #include "ops/padding/padding.h"
 
-#include <ATen/native/Padding.h>
+#include <algorithm>
 
 #include "aten/core/structured.h"
 
 namespace pumice::aten {
 namespace {
 
+// ATen's own check changes its signature between releases.
+void check_input(const Tensor& self, IntArrayRef padding, int64_t rank) {
+  TORCH_CHECK(std::ssize(padding) == 2 * rank, "padding size is expected to be ", 2 * rank,
+              ", but got: ", padding.size());
+  const IntArrayRef sample = self.sizes().slice(self.dim() == rank + 2 ? 1 : 0);
+  TORCH_CHECK(std::ssize(sample) == rank + 1 && c10::multiply_integers(sample) > 0, "Expected ",
+              rank + 1, "D or ", rank + 2,
+              "D (batch mode) tensor with possibly 0 batch size and other non-zero dimensions for "
+              "input, but got: ",
+              self.sizes());
+}
+
 // `padding` lists what comes before and after each dimension, from the last.
 template <int kRank, bool kReflects>
 at::DimVector padded_sizes(const Tensor& self, IntArrayRef padding) {
-  at::native::padding::check_valid_input<kRank>(self, padding);
+  check_input(self, padding, kRank);
   at::DimVector sizes(self.sizes());
   for (int64_t axis = 0; axis < kRank; ++axis) {
     const int64_t dim = self.dim() - 1 - axis;

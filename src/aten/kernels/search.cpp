@@ -14,7 +14,7 @@
 namespace pumice::aten {
 namespace {
 
-using SideName = std::optional<c10::string_view>;
+using SideName = std::optional<std::string_view>;
 using Sorter = const std::optional<Tensor>&;
 
 // A number is promoted on the host, so that the device need not read a float64.
