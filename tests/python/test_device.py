@@ -170,9 +170,10 @@ def test_device_queries():
     assert set(properties.matrix_tiers) == {"float32", "float16", "bfloat16"}
 
 
-def test_events_time_the_work_between_them():
+@pytest.mark.parametrize("blocking", [False, True])
+def test_events_time_the_work_between_them(blocking):
     x = torch.ones(2**22, device="vulkan")
-    start, middle, end = (torch.vulkan.Event(enable_timing=True) for _ in range(3))
+    start, middle, end = (torch.vulkan.Event(True, blocking) for _ in range(3))
     assert end.query()
     for event in (start, middle):
         event.record()

@@ -33,6 +33,9 @@ void wait_for(gpu::Stream& stream, gpu::Ticket ticket) {
   with_torch_errors([&] { stream.synchronize(ticket); });
 }
 
+// Newer releases of PyTorch make the flag a mask, and rename this bit.
+bool asks_for_timing(c10::EventFlag flag) { return (static_cast<unsigned>(flag) & 1U) != 0; }
+
 // A device has one in-order stream, so every c10::Stream of it is that one.
 class Guard final : public c10::impl::DeviceGuardImplInterface {
  public:
@@ -98,7 +101,7 @@ class Guard final : public c10::impl::DeviceGuardImplInterface {
   void record(void** handle, const c10::Stream& stream, c10::DeviceIndex /*index*/,
               c10::EventFlag flag) const override {
     Event event{.stream = &stream_of(stream)};
-    if (flag == c10::EventFlag::BACKEND_DEFAULT) event.time = event.stream->timestamp();
+    if (asks_for_timing(flag)) event.time = event.stream->timestamp();
     event.ticket = event.stream->last();
     if (*handle == nullptr) *handle = new Event;
     *static_cast<Event*>(*handle) = std::move(event);
