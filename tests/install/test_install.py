@@ -1,43 +1,31 @@
 """Both ways of installing, each into a new venv. `./dev installs` runs these, in half an hour."""
 
-import os
 import shutil
 import subprocess
 import sys
 import zipfile
 from pathlib import Path
 
+from support.process import output_of, run
+
 ROOT = Path(__file__).parents[2]
 OLDEST_TORCH = "2.11.0"
 DEMO_NEEDS = ["timm", "scikit-image"]
 
 
-def output_of(*command, cwd, check=True, **variables):
-    done = subprocess.run(
-        [*map(str, command)],
-        cwd=cwd,
-        env={**os.environ, **variables},
-        stdout=subprocess.PIPE,
-        stderr=subprocess.STDOUT,
-        text=True,
-    )
-    assert not check or done.returncode == 0, done.stdout
-    return done.stdout
-
-
 def install(folder, *requirements):
     if not (folder / "venv").exists():
-        output_of(sys.executable, "-m", "venv", "venv", cwd=folder)
-    output_of("venv/bin/pip", "install", *requirements, cwd=folder)
+        run(sys.executable, "-m", "venv", "venv", cwd=folder)
+    run("venv/bin/pip", "install", *requirements, cwd=folder, timeout=3600)
 
 
 def assert_works(folder):
     shutil.copytree(ROOT / "examples", folder / "examples")
     assert "self-test: passed" in output_of("venv/bin/pumice", "doctor", cwd=folder)
-    output_of("venv/bin/python", "examples/classify.py", cwd=folder, PUMICE_FALLBACK="error")
+    run("venv/bin/python", "examples/classify.py", cwd=folder, PUMICE_FALLBACK="error")
     assert (folder / "activation.png").exists()
     export = "import torch, pumice; pumice.export(torch.nn.Linear(2, 3), (torch.ones(2),), 'a.pt2')"
-    output_of("venv/bin/python", "-c", export, cwd=folder)
+    run("venv/bin/python", "-c", export, cwd=folder)
     assert "output" in output_of("venv/bin/pumice-run", "--describe", "a.pt2", cwd=folder)
     if sys.platform == "linux":
         (package,) = folder.glob("venv/lib/*/site-packages/pumice")
@@ -56,7 +44,7 @@ def test_the_wheel(tmp_path):
     assert_works(tmp_path)
 
     install(tmp_path, "torch==2.12.0")
-    message = output_of("venv/bin/python", "-c", "import pumice", cwd=tmp_path, check=False)
+    message = run("venv/bin/python", "-c", "import pumice", cwd=tmp_path, check=False).stderr
     assert "was built for PyTorch 2.11, but PyTorch 2.12" in message
     shutil.rmtree(tmp_path / "venv")
 

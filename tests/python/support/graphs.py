@@ -1,7 +1,5 @@
 """Runs functions through torch.compile and through pumice-run."""
 
-import subprocess
-
 import numpy as np
 import torch
 from torch import nn
@@ -9,6 +7,7 @@ from torch.utils._pytree import tree_leaves
 
 import pumice
 from support.compare import assert_same, reference, to_device
+from support.process import run
 
 
 class Function(nn.Module):
@@ -25,7 +24,7 @@ def kernels_of(function, *inputs):
     function(*inputs)
     with pumice.profile() as log:
         result = function(*inputs)
-    return result, [run.name for run in log.runs if run.name != "poison"]
+    return result, [each.name for each in log.runs if each.name != "poison"]
 
 
 def check_compiled(function, *inputs, **tolerance):
@@ -44,11 +43,7 @@ def assert_near(actual, expected, relative_error=2e-4):
 
 
 def pumice_run(*arguments, check=True):
-    done = subprocess.run(
-        ["pumice-run", *map(str, arguments)], capture_output=True, text=True, timeout=600
-    )
-    assert not check or done.returncode == 0, done.stderr
-    return done
+    return run("pumice-run", *arguments, check=check)
 
 
 def run_exported(path, inputs, outputs=1):

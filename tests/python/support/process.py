@@ -6,21 +6,22 @@ import sys
 import textwrap
 
 
-def run_python(code, *, check=True, imports="import torch, pumice", **variables):
+def run(*command, cwd=None, check=True, timeout=600, **variables):
     done = subprocess.run(
-        [sys.executable, "-c", f"{imports}\n{textwrap.dedent(code)}"],
+        [*map(str, command)],
+        cwd=cwd,
         env={**os.environ, **variables},
         capture_output=True,
         text=True,
-        timeout=600,
+        timeout=timeout,
     )
     assert not check or done.returncode == 0, done.stdout + done.stderr
     return done
 
 
-def output_of(*command, cwd=None, timeout=600):
-    done = subprocess.run(
-        [*map(str, command)], cwd=cwd, capture_output=True, text=True, timeout=timeout
-    )
-    assert done.returncode == 0, done.stdout + done.stderr
-    return done.stdout
+def run_python(code, *, imports="import torch, pumice", **options):
+    return run(sys.executable, "-c", f"{imports}\n{textwrap.dedent(code)}", **options)
+
+
+def output_of(*command, **options):
+    return run(*command, **options).stdout
