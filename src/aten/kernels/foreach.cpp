@@ -1,7 +1,6 @@
 // The _foreach_ operators. Lists of dense floating-point tensors take a dispatch or two. Anything
 // else, bad arguments included, goes to PyTorch's own loop, which calls a kernel for each tensor.
 #include "ops/foreach/foreach.h"
-#include "aten/kernels/without_float64.h"
 
 #include <ATen/MemoryOverlap.h>
 #include <ATen/OpMathType.h>
@@ -13,6 +12,7 @@
 
 #include "aten/core/errors.h"
 #include "aten/core/lists.h"
+#include "aten/kernels/without_float64.h"
 #include "gpu/error.h"
 
 namespace pumice::aten {

@@ -66,13 +66,15 @@ std::tuple<Tensor, Tensor, Tensor> lstm_cell_backward(const OptionalTensor& new_
   check_sizes("grad_hy", new_hidden_grad, cell.sizes());
   check_sizes("grad_cy", new_cell_grad, cell.sizes());
   check_sizes("cy", new_cell, cell.sizes());
-  Tensor gates_grad = parts_like(cell, ops::kLstmGates);
-  Tensor cell_grad = parts_like(cell);
-  check_sizes("the workspace", kept, gates_grad.sizes());
+  check_sizes("the workspace", kept, {cell.size(0), ops::kLstmGates * cell.size(1)});
+  Tensor gates_grad;
+  Tensor cell_grad;
   if (device_lacks_dtype(cell)) {
     std::tie(gates_grad, cell_grad) =
         composed::lstm_cell_backward(new_hidden_grad, new_cell_grad, cell, new_cell, kept);
   } else {
+    gates_grad = parts_like(cell, ops::kLstmGates);
+    cell_grad = parts_like(cell);
     ops::lstm_cell_backward(gpu_of(cell), view_of(new_hidden_grad), view_of(new_cell_grad),
                             view_of(cell), view_of(new_cell), view_of(kept), view_of(gates_grad),
                             view_of(cell_grad));
@@ -101,12 +103,15 @@ std::tuple<Tensor, Tensor, Tensor, Tensor, Tensor> gru_cell_backward(const Tenso
                                                                      bool has_bias) {
   check_state(grad);
   check_sizes("the workspace", kept, {grad.size(0), ops::kGruKept * grad.size(1)});
-  Tensor input_grad = parts_like(grad, ops::kGruGates);
-  Tensor hidden_grad = parts_like(grad, ops::kGruGates);
-  Tensor state_grad = parts_like(grad);
+  Tensor input_grad;
+  Tensor hidden_grad;
+  Tensor state_grad;
   if (device_lacks_dtype(grad)) {
     std::tie(input_grad, hidden_grad, state_grad) = composed::gru_cell_backward(grad, kept);
   } else {
+    input_grad = parts_like(grad, ops::kGruGates);
+    hidden_grad = parts_like(grad, ops::kGruGates);
+    state_grad = parts_like(grad);
     ops::gru_cell_backward(gpu_of(grad), view_of(grad), view_of(kept), view_of(input_grad),
                            view_of(hidden_grad), view_of(state_grad));
   }
