@@ -96,5 +96,6 @@ float decode_float8_e8m0fnu(uint bits) {
 
 uint encode_float8_e8m0fnu(float value) {
   const uint bits = floatBitsToUint(value) & 0x7FFFFFFFu;
-  return bits <= 0x400000u ? 0 : min(bits + 0x400000u >> FLOAT32_MANTISSA, 0xFF);
+  // The two smallest values are 2^-127 and 2^-126, and this denormal is midway.
+  return bits < 0x600000u ? 0 : min(bits + 0x400000u >> FLOAT32_MANTISSA, 0xFF);
 }

@@ -76,7 +76,15 @@ def test_every_value_widens_and_every_midpoint_rounds_to_even(dtype):
     probes = torch.cat([exact, middle, *near, torch.tensor([torch.nan, -0.0])])
     if dtype != torch.float8_e4m3fn:  # whose overflow differs between PyTorch versions
         probes = torch.cat([probes, torch.tensor([torch.inf, -torch.inf, 65520, 1e30, -3.4e38])])
+    if dtype == torch.float8_e8m0fnu:  # as does its rounding here, which the next test pins
+        probes = probes[~((probes > 2**-127) & (probes < 1.5 * 2**-127))]
     assert_same_values(probes.to("vulkan").to(dtype), probes.to(dtype))
+
+
+def test_the_smallest_bare_exponents_round_to_the_nearest():
+    values = torch.tensor([0, 1, 1.01, 1.49, 1.5, 2], dtype=torch.float64).mul(2**-127).float()
+    rounded = values.to("vulkan").to(torch.float8_e8m0fnu).cpu()
+    assert rounded.view(torch.uint8).tolist() == [0, 0, 0, 0, 1, 1]
 
 
 def test_wide_integers_keep_every_bit():
