@@ -5,6 +5,7 @@
 #include <ATen/native/Resize.h>
 #include <ATen/ops/imag.h>
 #include <ATen/ops/real.h>
+#include <torch/version.h>
 
 #include "aten/core/kernel.h"
 #include "ops/factories/sequence.h"
@@ -31,12 +32,13 @@ Tensor& write_sequence(const char* name, int64_t count, Tensor& out, Write write
 
 Tensor& arange(const at::Scalar& start, const at::Scalar& end, const at::Scalar& step,
                Tensor& out) {
-  TORCH_CHECK_NOT_IMPLEMENTED(!out.is_complex(), "\"arange\" not implemented for '",
-                              out.scalar_type(), "'");
+  if (out.is_complex()) fail<Unsupported>("a complex arange has no kernel");
   const bool is_exact = out.scalar_type() == at::kLong;
-  // A step that truncates to 0 would be divided by.
+#if TORCH_VERSION_MAJOR == 2 && TORCH_VERSION_MINOR < 13
+  // These releases would divide by a step that truncates to 0.
   TORCH_CHECK_VALUE(!is_exact || step.toDouble() == 0 || step.toLong() != 0,
                     "step must be nonzero");
+#endif
   const int64_t count = is_exact ? at::native::compute_arange_size<int64_t>(start, end, step)
                                  : at::native::compute_arange_size<double>(start, end, step);
   return write_sequence("arange", count, out, [&](const Tensor& flat) {

@@ -1,3 +1,5 @@
+from functools import partial
+
 import pytest
 import torch
 from hypothesis import given
@@ -56,6 +58,20 @@ def test_arange_of_whole_numbers(start, count, step, data):
     check_factory(torch.arange, start, start + count * step, step, dtype=dtype, tolerance=EXACT)
 
 
+def test_an_integer_arange_whose_step_truncates_to_zero():
+    """Releases differ: the CPU crashes before 2.13, then refuses, and by 2.16 repeats the start."""
+    arange = partial(torch.arange, 3, 5, 0.5, dtype=torch.int64)
+    try:
+        expected = arange() if torch.__version__ >= "2.13" else None
+    except ValueError:
+        expected = None
+    if expected is None:
+        with pytest.raises(ValueError, match="step must be nonzero"):
+            arange(device="vulkan")
+    else:
+        assert_same(arange(device="vulkan"), expected)
+
+
 def test_arange_keeps_precision():
     check_factory(torch.arange, 2**62, 2**62 + 9, 2)
     check_factory(torch.arange, -1000, 1000, 0.1)
@@ -99,7 +115,6 @@ def test_out_may_be_any_view(out):
     ("factory", "args", "dtype", "message"),
     [
         (torch.arange, (0, 5, 0), None, "step must be nonzero"),
-        (torch.arange, (0, 5, 0.5), torch.int64, "step must be nonzero"),
         (torch.arange, (5, 0, 1), None, "inconsistent with step sign"),
         (torch.arange, (0, torch.inf), None, "unsupported range"),
         (torch.arange, (2,), torch.bool, "not implemented for 'Bool'"),
