@@ -180,6 +180,18 @@ def test_empty_tensors():
     check_compiled(function, torch.randn(0, 3), torch.randn(3, 3))
 
 
+@pytest.mark.parametrize("fill", ["cauchy_", "exponential_", "geometric_"])
+def test_random_fills_draw_what_eager_mode_would(fill):
+    def draw(x):
+        return getattr(x.clone(), fill)(0.3) + 1
+
+    x, results = torch.empty(3, 4, device="vulkan"), []
+    for run in (torch.compile(draw, fullgraph=True), draw):
+        torch.manual_seed(0)
+        results.append(run(x).cpu())
+    assert_same(*results)
+
+
 def test_dropout_draws_what_eager_mode_would_and_anew_at_each_call():
     def function(x):
         return F.dropout(F.dropout(x + 1, 0.5) + torch.rand_like(x), 0.25)

@@ -43,6 +43,9 @@ UNCOMPARABLE = (
     "multinomial",
     "rrelu",
     "fractional",
+    "cauchy",
+    "exponential",
+    "geometric",
 )
 
 
@@ -75,6 +78,9 @@ def traced(op, sample):
     reads_data = has_free_unbacked_symbols(
         [x for x in values if isinstance(x, (torch.Tensor, *SYMBOLIC))]
     )
+    if any(tensor.numel() == 0 for tensor in tensors):  # whose data-dependent sizes are just 0
+        tags = [tag for node in graph.graph.nodes for tag in getattr(node.target, "tags", ())]
+        reads_data |= torch.Tag.dynamic_output_shape in tags
     return None if reads_data else (graph, tensors, call)
 
 

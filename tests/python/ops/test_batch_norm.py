@@ -44,7 +44,11 @@ def check_batch_norm(x, weight, bias, mean, variance, training):
     ["native_batch_norm", "_native_batch_norm_legit", "nn.functional.batch_norm"], [torch.float32]
 )
 def test_opinfo(op, dtype):
-    check_opinfo(op, dtype)
+    if dtype in HALVES and "native" in op.name:  # the statistics that these save are float32
+        for sample in op.sample_inputs("cpu", dtype):
+            check(lambda *arguments: op(*arguments)[0], sample.input, *sample.args)
+    else:
+        check_opinfo(op, dtype)
 
 
 @both_modes
