@@ -180,16 +180,18 @@ def test_empty_tensors():
     check_compiled(function, torch.randn(0, 3), torch.randn(3, 3))
 
 
+def two_seeded_calls(function, x):
+    torch.manual_seed(3)
+    return [function(x), function(x)]
+
+
 @pytest.mark.parametrize("fill", ["cauchy_", "exponential_", "geometric_"])
 def test_random_fills_draw_what_eager_mode_would(fill):
     def draw(x):
         return getattr(x.clone(), fill)(0.3) + 1
 
-    x, results = torch.empty(3, 4, device="vulkan"), []
-    for run in (torch.compile(draw, fullgraph=True), draw):
-        torch.manual_seed(0)
-        results.append(run(x).cpu())
-    assert_same(*results)
+    x = torch.empty(3, 4, device="vulkan")
+    assert_same(two_seeded_calls(torch.compile(draw, fullgraph=True), x), two_seeded_calls(draw, x))
 
 
 def test_dropout_draws_what_eager_mode_would_and_anew_at_each_call():
@@ -197,12 +199,9 @@ def test_dropout_draws_what_eager_mode_would_and_anew_at_each_call():
         return F.dropout(F.dropout(x + 1, 0.5) + torch.rand_like(x), 0.25)
 
     x = torch.randn(100).vulkan()
-    results = []
-    for run in (function, torch.compile(function)):
-        torch.manual_seed(3)
-        results.append([run(x), run(x)])
-    assert_same(results[1], results[0])
-    assert not torch.equal(*results[1])
+    compiled = two_seeded_calls(torch.compile(function), x)
+    assert_same(compiled, two_seeded_calls(function, x))
+    assert not torch.equal(*compiled)
 
 
 @pytest.mark.parametrize("mode", ["nearest", "bilinear", "bicubic"])
