@@ -27,11 +27,13 @@ constexpr auto kFeatures = std::to_array<Feature>({
     {"float_atomics", &Capabilities::float_atomics},
     {"int64_atomics", &Capabilities::int64_atomics},
     {"cooperative_matrix", &Capabilities::cooperative_matrix},
-    {"cooperative_matrix2", &Capabilities::cooperative_matrix2},
     {"fragment_layout", &Capabilities::fragment_layout},
     {"unified_memory", &Capabilities::unified_memory},
     {"overlap", &Capabilities::overlap},
 });
+
+// No kernel uses this extension, but PUMICE_LIMITS must go on accepting every name of a release.
+constexpr std::string_view kUnusedFeature = "cooperative_matrix2";
 
 constexpr auto kLimits = std::to_array<Limit>({
     {"compute_units", &Capabilities::compute_units, 1},
@@ -64,6 +66,7 @@ int64_t parse_value(std::string_view entry) {
 void apply(Capabilities& capabilities, std::string_view entry) {
   const std::string_view name = trimmed(entry.substr(0, entry.find('=')));
   const int64_t value = parse_value(entry);
+  if (name == kUnusedFeature) return;
   std::string known;
   for (const Feature& feature : kFeatures) {
     known += concat(" ", feature.name);
@@ -84,7 +87,7 @@ void apply(Capabilities& capabilities, std::string_view entry) {
 }  // namespace
 
 const char* name_of(MatrixTier tier) {
-  constexpr std::array kNames = {"fma", "cooperative_matrix", "cooperative_matrix2"};
+  constexpr std::array kNames = {"fma", "cooperative_matrix"};
   return kNames[static_cast<size_t>(tier)];
 }
 
@@ -100,10 +103,7 @@ std::optional<MatrixShape> Capabilities::matrix_shape(DType dtype) const {
 }
 
 MatrixTier Capabilities::matrix_tier(DType dtype) const {
-  if (!matrix_shape(dtype)) return MatrixTier::kFma;
-  // That tier stores its results as a matrix of sums, and NVIDIA's driver has none of bfloat16.
-  return cooperative_matrix2 && dtype == DType::kFloat16 ? MatrixTier::kCooperative2
-                                                         : MatrixTier::kCooperative;
+  return matrix_shape(dtype) ? MatrixTier::kCooperative : MatrixTier::kFma;
 }
 
 void Capabilities::restrict(std::string_view limits) {
@@ -114,7 +114,6 @@ void Capabilities::restrict(std::string_view limits) {
     limits.remove_prefix(std::min(length + 1, limits.size()));
   }
   cooperative_matrix &= subgroups;
-  cooperative_matrix2 &= cooperative_matrix;
   fragment_layout &= cooperative_matrix;
 }
 

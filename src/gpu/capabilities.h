@@ -1,7 +1,6 @@
 // What a device can do. Kernels are chosen by these, never by vendor.
 #pragma once
 
-#include <array>
 #include <cstdint>
 #include <optional>
 #include <string>
@@ -18,19 +17,10 @@ struct MatrixShape {
   int64_t depth = 0;
 };
 
-struct WorkgroupMatrix {
-  MatrixShape shape;
-  int64_t threads;
-};
-
-// What a device with cooperative_matrix2 can multiply as a whole workgroup, largest first.
-inline constexpr auto kWorkgroupMatrices =
-    std::to_array<WorkgroupMatrix>({{{128, 256, 32}, 256}, {{128, 128, 32}, 128}});
-
 // Over the arithmetic units: roughly, for budgeting a submit.
 constexpr int64_t kMatrixUnitSpeedup = 8;
 
-enum class MatrixTier : uint8_t { kFma, kCooperative, kCooperative2 };
+enum class MatrixTier : uint8_t { kFma, kCooperative };
 
 const char* name_of(MatrixTier tier);
 
@@ -41,7 +31,6 @@ struct Capabilities {
   bool float_atomics = false;  // float32 addition; a compare-and-swap loop stands in
   bool int64_atomics = false;
   bool cooperative_matrix = false;
-  bool cooperative_matrix2 = false;
   bool fragment_layout = true;  // kernels may rely on one that trying has shown
   bool unified_memory = false;  // the host can write the device's memory in place
   bool timestamps = false;

@@ -7,7 +7,6 @@ gpu::Capabilities restricted(const char* limits) {
   gpu::Capabilities all{.float64 = true,
                         .subgroups = true,
                         .cooperative_matrix = true,
-                        .cooperative_matrix2 = true,
                         .threads = 1024,
                         .float16_matrix = gpu::MatrixShape{16, 16, 16}};
   all.restrict(limits);
@@ -23,13 +22,17 @@ TEST(Limits, OnlyEverTakeAway) {
 
 TEST(Limits, LowerTheMatrixTier) {
   using enum gpu::MatrixTier;
-  EXPECT_EQ(restricted("").matrix_tier(DType::kFloat16), kCooperative2);
+  EXPECT_EQ(restricted("").matrix_tier(DType::kFloat16), kCooperative);
   EXPECT_EQ(restricted("").matrix_tier(DType::kBFloat16), kFma);
-  EXPECT_EQ(restricted("cooperative_matrix2=0").matrix_tier(DType::kFloat16), kCooperative);
+  EXPECT_EQ(restricted("cooperative_matrix=0").matrix_tier(DType::kFloat16), kFma);
   EXPECT_EQ(restricted("subgroups=0").matrix_tier(DType::kFloat16), kFma);
 }
 
-TEST(MatrixTier, OfBFloat16StopsAtCooperative) {
+TEST(Limits, StillAcceptCooperativeMatrix2) {
+  EXPECT_EQ(restricted("cooperative_matrix2=0").as_limits(), restricted("").as_limits());
+}
+
+TEST(MatrixTier, OfBFloat16NeedsItsOwnShape) {
   gpu::Capabilities capabilities = restricted("");
   capabilities.bfloat16_matrix = capabilities.float16_matrix;
   EXPECT_EQ(capabilities.matrix_tier(DType::kBFloat16), gpu::MatrixTier::kCooperative);

@@ -57,7 +57,7 @@ TEST_P(MatrixEngine, ConvolvesAsTheHostDoes) {
 }
 
 INSTANTIATE_TEST_SUITE_P(Limits, MatrixEngine,
-                         ::testing::Values("", "cooperative_matrix2=0,narrow_bytes=0,groups=5",
+                         ::testing::Values("", "narrow_bytes=0,groups=5",
                                            "cooperative_matrix=0,threads=128,shared_bytes=16384"));
 
 }  // namespace

@@ -22,7 +22,7 @@ class DeviceProperties:
     warp_size: int
     shared_memory_per_block: int
     float64: bool
-    matrix_tiers: dict[str, str]  # by dtype: fma, cooperative_matrix or cooperative_matrix2
+    matrix_tiers: dict[str, str]  # by dtype: fma or cooperative_matrix
 
 
 def index_of(device: DeviceLike) -> int:

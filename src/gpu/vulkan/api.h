@@ -13,7 +13,6 @@
   X(EnumerateDeviceExtensionProperties) \
   X(EnumeratePhysicalDevices) \
   X(GetDeviceProcAddr) \
-  X(GetPhysicalDeviceCooperativeMatrixFlexibleDimensionsPropertiesNV) \
   X(GetPhysicalDeviceCooperativeMatrixPropertiesKHR) \
   X(GetPhysicalDeviceFeatures2) \
   X(GetPhysicalDeviceMemoryProperties) \

@@ -166,7 +166,6 @@ void enable_optional(const Features& offered, Features& enabled) {
   enabled.v13.computeFullSubgroups = offered.v13.computeFullSubgroups;
   enabled.v13.maintenance4 = offered.v13.maintenance4;
   enabled.matrix.cooperativeMatrix = offered.matrix.cooperativeMatrix;
-  enabled.matrix2 = offered.matrix2;
   enabled.bfloat16 = offered.bfloat16;
   enabled.statistics.pipelineExecutableInfo = offered.statistics.pipelineExecutableInfo;
 }
@@ -274,33 +273,6 @@ std::optional<MatrixShape> find_matrix_shape(VkPhysicalDevice device, VkComponen
   return best;
 }
 
-// Whether each of kWorkgroupMatrices can multiply float16, sum in float32, and be stored as
-// float16.
-bool has_workgroup_matrices(VkPhysicalDevice device) {
-  const auto offers = enumerate<VkCooperativeMatrixFlexibleDimensionsPropertiesNV>(
-      "listing workgroup matrix shapes",
-      [&](auto count, auto items) {
-        return instance().call.GetPhysicalDeviceCooperativeMatrixFlexibleDimensionsPropertiesNV(
-            device, count, items);
-      },
-      {VK_STRUCTURE_TYPE_COOPERATIVE_MATRIX_FLEXIBLE_DIMENSIONS_PROPERTIES_NV});
-  const auto is_offered = [&](const WorkgroupMatrix& wanted, VkComponentTypeKHR sums) {
-    return std::ranges::any_of(offers, [&](const auto& offer) {
-      return offer.scope == VK_SCOPE_WORKGROUP_KHR &&
-             offer.workgroupInvocations == wanted.threads &&
-             offer.AType == VK_COMPONENT_TYPE_FLOAT16_KHR && offer.BType == offer.AType &&
-             offer.CType == sums && offer.ResultType == sums &&
-             wanted.shape.rows % offer.MGranularity == 0 &&
-             wanted.shape.columns % offer.NGranularity == 0 &&
-             wanted.shape.depth % offer.KGranularity == 0;
-    });
-  };
-  return std::ranges::all_of(kWorkgroupMatrices, [&](const WorkgroupMatrix& wanted) {
-    return is_offered(wanted, VK_COMPONENT_TYPE_FLOAT32_KHR) &&
-           is_offered(wanted, VK_COMPONENT_TYPE_FLOAT16_KHR);
-  });
-}
-
 void find_matrix_units(PhysicalDevice& device, const Properties& properties) {
   Capabilities& can = device.info.capabilities;
   const Features& has = device.features;
@@ -317,12 +289,6 @@ void find_matrix_units(PhysicalDevice& device, const Properties& properties) {
   if (has.bfloat16.shaderBFloat16CooperativeMatrix != VK_FALSE) {
     can.bfloat16_matrix = find_matrix_shape(device.handle, VK_COMPONENT_TYPE_BFLOAT16_KHR);
   }
-  // A driver may list the extension without these.
-  can.cooperative_matrix2 = has.matrix2.cooperativeMatrixWorkgroupScope != VK_FALSE &&
-                            has.matrix2.cooperativeMatrixFlexibleDimensions != VK_FALSE &&
-                            has.matrix2.cooperativeMatrixPerElementOperations != VK_FALSE &&
-                            has.matrix2.cooperativeMatrixTensorAddressing != VK_FALSE &&
-                            has_workgroup_matrices(device.handle);
 }
 
 void choose_extensions(PhysicalDevice& device, const Extensions& offered) {
@@ -332,8 +298,7 @@ void choose_extensions(PhysicalDevice& device, const Extensions& offered) {
   }
   if (!device.has_vulkan13() || !offered.has(VK_KHR_COOPERATIVE_MATRIX_EXTENSION_NAME)) return;
   for (const char* name :
-       {VK_KHR_COOPERATIVE_MATRIX_EXTENSION_NAME, VK_NV_COOPERATIVE_MATRIX_2_EXTENSION_NAME,
-        VK_KHR_SHADER_BFLOAT16_EXTENSION_NAME}) {
+       {VK_KHR_COOPERATIVE_MATRIX_EXTENSION_NAME, VK_KHR_SHADER_BFLOAT16_EXTENSION_NAME}) {
     if (offered.has(name)) device.extensions.push_back(name);
   }
 }
@@ -389,7 +354,6 @@ VkPhysicalDeviceFeatures2* PhysicalDevice::link(Features& chained) const {
   if (has_vulkan13()) prepend(chained.core, chained.v13);
   if (enables(VK_EXT_SHADER_ATOMIC_FLOAT_EXTENSION_NAME)) prepend(chained.core, chained.atomics);
   if (enables(VK_KHR_COOPERATIVE_MATRIX_EXTENSION_NAME)) prepend(chained.core, chained.matrix);
-  if (enables(VK_NV_COOPERATIVE_MATRIX_2_EXTENSION_NAME)) prepend(chained.core, chained.matrix2);
   if (enables(VK_KHR_SHADER_BFLOAT16_EXTENSION_NAME)) prepend(chained.core, chained.bfloat16);
   if (enables(VK_KHR_PIPELINE_EXECUTABLE_PROPERTIES_EXTENSION_NAME)) {
     prepend(chained.core, chained.statistics);

@@ -23,7 +23,6 @@ void add_tilings(const Capabilities& capabilities, const Product& product, Matri
                  std::vector<Tiling>& all) {
   for (const Tiling& tile : list_tiles(capabilities, product, kernel)) {
     all.push_back(tile);
-    if (kernel == kCooperative2) continue;
     for (const int64_t groups_per_unit : {1, 2, 3, 4, 8}) {
       const int64_t groups = groups_per_unit * capabilities.compute_units;
       const Tiling split = tile.split(product.depth, groups / tile.count_tiles(product.out));
@@ -77,7 +76,6 @@ std::optional<Tiling> find_best(Device& device, const Product& product, MatrixKe
 
 }  // namespace
 
-// kCooperative2 is left to the tuner: it was slower on every product that has been measured.
 Tiling choose_tiling(Device& device, const Product& product) {
   const bool has_vectors = suits_vectors(device.capabilities(), product);
   if (!has_vectors || decodes_pairs(device.capabilities(), product)) {
@@ -96,7 +94,7 @@ Tiling choose_general_tiling(Device& device, const Product& product) {
 
 std::vector<Tiling> list_tilings(Device& device, const Product& product) {
   const Capabilities& capabilities = device.capabilities();
-  std::vector<Tiling> all = by_estimate(capabilities, product, {kCooperative, kCooperative2});
+  std::vector<Tiling> all = by_estimate(capabilities, product, {kCooperative});
   if (all.empty() || product.dtype() == DType::kFloat32) {
     all = by_estimate(capabilities, product, {kCooperative, kFma});
   }

@@ -29,12 +29,12 @@ Output Output::transposed() const {
   return out;
 }
 
-void bind_output(Launch& launch, const Output& out, int64_t run, Stores stores) {
+void bind_output(Launch& launch, const Output& out, int64_t run) {
   const std::optional<View>& addend = out.epilogue.addend;
   const int inner_dims = out.view.rank() - 3;
-  launch.write("dst", out.view);
-  if (stores == Stores::kByAccessors) launch.allow_fusion();
-  launch.define("OUTPUT_RUN", run)
+  launch.write("dst", out.view)
+      .allow_fusion()
+      .define("OUTPUT_RUN", run)
       .define("STORES_RUNS", run > 1 && out.has_runs(run))
       .define("ENDS_WITHIN_RUN", out.columns() % run != 0)
       .define("INNER_DIMS", inner_dims)

@@ -32,11 +32,8 @@ struct Output {
   Output transposed() const;
 };
 
-enum class Stores : uint8_t { kByAccessors, kWholeTiles };
-
 // `run` is the number of neighbouring columns that a thread has.
-void bind_output(Launch& launch, const Output& out, int64_t run,
-                 Stores stores = Stores::kByAccessors);
+void bind_output(Launch& launch, const Output& out, int64_t run);
 
 // Sums that several workgroups each make a part of. They are added in a fixed order.
 class SplitSums {

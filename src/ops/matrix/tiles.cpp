@@ -2,8 +2,6 @@
 
 #include <array>
 
-#include "ops/matrix/factor.h"
-
 namespace pumice::ops {
 namespace {
 
@@ -104,49 +102,12 @@ std::vector<Tiling> cooperative_tiles(const Capabilities& capabilities, const Pr
                   capabilities.subgroup_size);
 }
 
-// Tensor addressing takes 32-bit offsets from an aligned start, and rows that do not overlap.
-bool is_addressable(const Capabilities& capabilities, const View& view, int inner) {
-  const View matrix = view.selected(0, 0);
-  const View starts = view.selected(3 - inner, 0);
-  return gpu::Array(matrix).range.bytes < capabilities.narrow_bytes &&
-         starts.has_aligned_runs(1, widest_run(view.dtype)) &&
-         view.strides[3 - inner] >= view.sizes[inner];
-}
-
-bool fits_tensor_addressing(const Capabilities& capabilities, const Product& product) {
-  const auto is_plain = [&](const Factor& factor) {
-    const Fetch fetch = choose_fetch(factor);
-    return !factor.patches && loads_runs(fetch) &&
-           is_addressable(capabilities, factor.view, fetch == Fetch::kRunsAlongDepth ? 2 : 1);
-  };
-  return !product.quantization && product.depth > 0 && is_plain(product.a) && is_plain(product.b) &&
-         product.out.view.rank() == 3 && is_addressable(capabilities, product.out.view, 2);
-}
-
-std::vector<Tiling> cooperative2_tiles(const Capabilities& capabilities, const Product& product) {
-  if (capabilities.matrix_tier(product.dtype()) != gpu::MatrixTier::kCooperative2 ||
-      !fits_tensor_addressing(capabilities, product)) {
-    return {};
-  }
-  // The driver chooses the parts. Halves are near enough for an estimate.
-  std::vector<Tiling> all;
-  for (const auto& [shape, threads] : gpu::kWorkgroupMatrices) {
-    for (const int64_t depth : {shape.depth, 2 * shape.depth}) {
-      all.push_back({MatrixKernel::kCooperative2, threads, shape.rows, shape.columns, depth,
-                     shape.rows / 2, shape.columns / 2});
-    }
-  }
-  return all;
-}
-
 }  // namespace
 
 std::vector<Tiling> list_tiles(const Capabilities& capabilities, const Product& product,
                                MatrixKernel kernel) {
   std::vector<Tiling> all = kernel == MatrixKernel::kFma ? fma_tiles(product.dtype())
-                            : kernel == MatrixKernel::kCooperative
-                                ? cooperative_tiles(capabilities, product)
-                                : cooperative2_tiles(capabilities, product);
+                                                         : cooperative_tiles(capabilities, product);
   std::erase_if(all, [&](const Tiling& tiling) {
     return tiling.threads > capabilities.threads ||
            shared_bytes_of(capabilities, product.dtype(), tiling) > capabilities.shared_bytes;

@@ -16,13 +16,11 @@ gpu::Name shader_of(MatrixKernel kernel) {
   if (kernel == kVectors) return "ops/matrix/vectors.comp";
   if (kernel == kFma) return "ops/matrix/fma.comp";
   if (kernel == kCooperative) return "ops/matrix/cooperative.comp";
-  if (kernel == kDirect) return "ops/matrix/direct.comp";
-  return "ops/matrix/cooperative2.comp";
+  return "ops/matrix/direct.comp";
 }
 
 gpu::Name label_of(const Product& product, MatrixKernel kernel) {
   const bool is_convolution = product.has_patches();
-  if (kernel == kCooperative2) return "matmul_cooperative2";
   if (kernel == kDirect) return "matmul_direct";
   if (kernel == kFma) return is_convolution ? gpu::Name("convolution_fma") : "matmul_fma";
   return is_convolution ? gpu::Name("convolution_cooperative") : "matmul_cooperative";
@@ -32,7 +30,7 @@ int64_t output_run(MatrixKernel kernel, const Output& out) {
   if (kernel == kFma) return kFmaOutputRun;
   if (kernel == kDirect) return 1;
   const int64_t widest = widest_run(out.view.dtype);
-  if (kernel == kCooperative2 || out.has_runs(widest)) return widest;
+  if (out.has_runs(widest)) return widest;
   // Where no run can be stored whole, neighbouring threads take neighbouring columns.
   return out.has_runs(4) ? 4 : 1;
 }
@@ -62,8 +60,7 @@ int64_t bind_tiles(Device& device, Launch& launch, const Product& product, const
   bind_factor(launch, Side::kA, product.a);
   bind_factor(launch, Side::kB, product.b);
   bind_quantization(launch, product.quantization);
-  bind_output(launch, out, output_run(tiling.kernel, out),
-              tiling.kernel == kCooperative2 ? Stores::kWholeTiles : Stores::kByAccessors);
+  bind_output(launch, out, output_run(tiling.kernel, out));
   launch.set_index("depth", product.depth)
       .set_index("split_depth", tiling.split_depth(product.depth))
       .set_divisor("splits", tiling.splits)
@@ -88,7 +85,7 @@ auto with_launch(Device& device, const Product& given, const Tiling& tiling, Use
 }  // namespace
 
 std::string describe(const Tiling& tiling) {
-  constexpr std::array kNames{"vectors", "fma", "cooperative", "cooperative2", "direct"};
+  constexpr std::array kNames{"vectors", "fma", "cooperative", "direct"};
   return concat(kNames[static_cast<size_t>(tiling.kernel)], ' ', tiling.rows, 'x', tiling.columns,
                 'x', tiling.depth,
                 tiling.splits > 1 ? concat(" in ", tiling.splits, " splits") : "");

@@ -6,7 +6,7 @@
 
 namespace pumice::ops {
 
-enum class MatrixKernel : uint8_t { kVectors, kFma, kCooperative, kCooperative2, kDirect };
+enum class MatrixKernel : uint8_t { kVectors, kFma, kCooperative, kDirect };
 
 struct Tiling {
   MatrixKernel kernel;

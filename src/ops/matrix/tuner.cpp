@@ -86,12 +86,10 @@ struct Timed {
 };
 
 // The default comes first.
-std::vector<Tiling> find_candidates(Device& device, const Product& product, bool is_in_graph) {
+std::vector<Tiling> find_candidates(Device& device, const Product& product) {
   std::vector<Tiling> candidates{choose_tiling(device, product)};
   for (const Tiling& tiling : list_tilings(device, product)) {
-    // A graph would lose more by the epilogue that this kernel cannot take.
-    const bool is_unwanted = is_in_graph && tiling.kernel == MatrixKernel::kCooperative2;
-    if (!is_unwanted && tiling != candidates[0]) candidates.push_back(tiling);
+    if (tiling != candidates[0]) candidates.push_back(tiling);
     if (candidates.size() == kMostCandidates) break;
   }
   return candidates;
@@ -149,11 +147,11 @@ std::vector<Timed> find_finalists(const Trial& trial, const std::vector<Tiling>&
   return finalists;
 }
 
-Tiling tune(Device& device, const Product& original, bool is_in_graph) {
+Tiling tune(Device& device, const Product& original) {
   const gpu::Recorder::Pause pause;
   const Trial trial(device, original);
   const Product& product = trial.product();
-  std::vector<Tiling> candidates = find_candidates(device, product, is_in_graph);
+  std::vector<Tiling> candidates = find_candidates(device, product);
   const Clock::time_point start = Clock::now();
   compile(device, product, candidates);
   if (device.info().kind != gpu::DeviceKind::kSoftware) {
@@ -176,13 +174,12 @@ Tiling tune(Device& device, const Product& original, bool is_in_graph) {
   return chosen.tiling;
 }
 
-Tiling tune_and_keep(Device& device, const Product& product, gpu::Question question,
-                     bool is_in_graph) {
+Tiling tune_and_keep(Device& device, const Product& product, gpu::Question question) {
   if (!device.capabilities().timestamps) {
     fail("this Vulkan device cannot time its work, so it cannot be tuned");
   }
   try {
-    const Tiling tiling = tune(device, product, is_in_graph);
+    const Tiling tiling = tune(device, product);
     device.findings().keep(question, answer_of(tiling));
     return tiling;
   } catch (const OutOfMemory&) {
@@ -214,7 +211,7 @@ Tiling find_tiling(Device& device, const Product& product) {
   }
   const std::optional<Tiling> kept = find_kept(device, product, question);
   const Tiling tiling = kept    ? *kept
-                        : tunes ? tune_and_keep(device, product, question, is_in_graph)
+                        : tunes ? tune_and_keep(device, product, question)
                                 : choose_tiling(device, product);
   recent = {hash, tiling, kept || tunes};
   return tiling;
