@@ -5,7 +5,7 @@ foreach(path IN LISTS paths)
   file(READ ${ROOT}/${path} text)
   string(APPEND entries "    {\"${path}\", R\"shader(${text})shader\"sv},\n")
 endforeach()
-file(WRITE ${OUTPUT} "#include \"gpu/shader_sources.h\"
+file(WRITE ${OUTPUT} "#include \"gpu/compiler/shader_sources.h\"
 
 std::span<const pumice::gpu::ShaderSource> pumice::gpu::embedded_shaders() {
   using std::operator\"\"sv;

@@ -1,7 +1,7 @@
 #include "pumice/pumice.h"
 
-#include "gpu/transfer.h"
-#include "graph/loaded_model.h"
+#include "gpu/memory/transfer.h"
+#include "graph/runtime/loaded_model.h"
 
 namespace pumice {
 namespace {

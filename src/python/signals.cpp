@@ -2,8 +2,8 @@
 
 #include <pybind11/pybind11.h>
 
-#include "gpu/device.h"
-#include "gpu/process.h"
+#include "gpu/base/process.h"
+#include "gpu/device/device.h"
 
 namespace pumice {
 namespace {

@@ -1,8 +1,8 @@
 #include <cmath>
 #include <map>
 
-#include "gpu/arithmetic.h"
-#include "gpu/settings.h"
+#include "gpu/base/arithmetic.h"
+#include "gpu/base/settings.h"
 #include "support.h"
 
 namespace pumice::testing {

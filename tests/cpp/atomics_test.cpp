@@ -1,5 +1,5 @@
-#include "gpu/operator_scope.h"
-#include "gpu/shader_sources.h"
+#include "gpu/compiler/shader_sources.h"
+#include "gpu/stream/operator_scope.h"
 #include "support.h"
 
 namespace pumice::testing {

@@ -1,4 +1,4 @@
-#include "gpu/disk_cache.h"
+#include "gpu/cache/disk_cache.h"
 
 #include <sys/resource.h>
 #include <sys/wait.h>

@@ -1,5 +1,5 @@
 // Vulkan calls fail, through tests/simulator.
-#include "gpu/settings.h"
+#include "gpu/base/settings.h"
 #include "pumice/pumice.h"
 #include "simulator/controls.h"
 #include "support.h"

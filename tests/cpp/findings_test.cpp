@@ -1,11 +1,11 @@
-#include "gpu/findings.h"
+#include "gpu/cache/autotune_cache.h"
 
 #include <future>
 
-#include "ops/matrix/choice.h"
-#include "ops/matrix/policy.h"
-#include "ops/matrix/trial.h"
-#include "ops/matrix/tuner.h"
+#include "ops/gemm/choice.h"
+#include "ops/gemm/policy.h"
+#include "ops/gemm/trial.h"
+#include "ops/gemm/tuner.h"
 #include "support.h"
 
 namespace pumice::testing {

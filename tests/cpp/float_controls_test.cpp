@@ -1,10 +1,10 @@
-#include "gpu/float_controls.h"
+#include "gpu/compiler/float_controls.h"
 
 #include <gtest/gtest.h>
 
 #include <set>
 
-#include "gpu/compiler.h"
+#include "gpu/compiler/compiler.h"
 
 namespace pumice::gpu {
 namespace {

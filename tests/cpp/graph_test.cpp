@@ -2,9 +2,9 @@
 
 #include <random>
 
-#include "graph/arena.h"
-#include "graph/expression.h"
 #include "graph/files/zip.h"
+#include "graph/ir/expression.h"
+#include "graph/planner/arena.h"
 #include "ops/core/layout.h"
 
 namespace pumice::graph {

@@ -1,4 +1,4 @@
-#include "gpu/hazard_tracker.h"
+#include "gpu/stream/hazard_tracker.h"
 
 #include <gtest/gtest.h>
 

@@ -1,5 +1,5 @@
-#include "gpu/settings.h"
-#include "gpu/shader_sources.h"
+#include "gpu/base/settings.h"
+#include "gpu/compiler/shader_sources.h"
 #include "support.h"
 
 namespace pumice::testing {

@@ -1,6 +1,6 @@
 // Every tier of the matrix engine that the device has, on devices narrowed in several ways.
 #include "ops/convolution/convolution.h"
-#include "ops/matrix/matmul.h"
+#include "ops/gemm/matmul.h"
 #include "support.h"
 
 namespace pumice::testing {

@@ -2,7 +2,7 @@
 #include <numeric>
 #include <thread>
 
-#include "gpu/arithmetic.h"
+#include "gpu/base/arithmetic.h"
 #include "support.h"
 
 namespace pumice::testing {

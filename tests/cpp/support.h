@@ -6,7 +6,7 @@
 #include <random>
 #include <vector>
 
-#include "gpu/transfer.h"
+#include "gpu/memory/transfer.h"
 #include "ops/core/view.h"
 #include "ops/elementwise/elementwise.h"
 

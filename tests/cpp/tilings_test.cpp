@@ -1,9 +1,9 @@
 // Every tiling that the tuner may choose, against the general kernel.
 #include <cstdlib>
 
-#include "gpu/parallel.h"
-#include "ops/matrix/choice.h"
-#include "ops/matrix/trial.h"
+#include "gpu/compiler/parallel.h"
+#include "ops/gemm/choice.h"
+#include "ops/gemm/trial.h"
 #include "ops/random/random.h"
 #include "support.h"
 

@@ -1,4 +1,4 @@
-#include "graph/expression.h"
+#include "graph/ir/expression.h"
 
 extern "C" int LLVMFuzzerTestOneInput(const uint8_t* data, size_t size) {
   try {

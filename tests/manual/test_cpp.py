@@ -21,8 +21,8 @@ int main() {
 """
 REVERSE = """
 #include <iostream>
-#include "gpu/device.h"
-#include "gpu/transfer.h"
+#include "gpu/device/device.h"
+#include "gpu/memory/transfer.h"
 #include "ops/core/view.h"
 using namespace pumice;
 using namespace pumice::ops;

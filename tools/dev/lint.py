@@ -15,7 +15,6 @@ from tools.dev.build import Build, build
 from tools.dev.environment import HOME, ROOT, activated, clang_prefix, main_prefix, say
 
 NATIVE_FOLDERS = ("src", "include", "tests", "examples")
-NATIVE_SUFFIXES = (".cpp", ".h", ".comp", ".glsl")
 TYPED_SOURCES = ("python", "tools", "examples")
 
 
@@ -26,14 +25,20 @@ def _run(*command: str | Path) -> None:
     subprocess.run(command, cwd=ROOT, env=variables, check=True)
 
 
-def _clang_format(*options: str) -> None:
-    files = [
+def _native_files(*suffixes: str) -> list[Path]:
+    return [
         path.relative_to(ROOT)
         for folder in NATIVE_FOLDERS
         for path in sorted((ROOT / folder).rglob("*"))
-        if path.suffix in NATIVE_SUFFIXES
+        if path.suffix in suffixes
     ]
-    _run(clang_prefix() / "bin/clang-format", *options, *files)
+
+
+def _clang_format(*options: str) -> None:
+    program = clang_prefix() / "bin/clang-format"
+    _run(program, *options, *_native_files(".cpp", ".h"))
+    # A shader's includes depend on each other's macros, so their order must stay.
+    _run(program, *options, "--sort-includes=false", *_native_files(".comp", ".glsl"))
 
 
 def _tidy_one(made: Build, entry: dict[str, str]) -> bool:

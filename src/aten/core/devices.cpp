@@ -4,7 +4,7 @@
 #include <c10/core/impl/DeviceGuardImplInterface.h>
 
 #include "aten/core/errors.h"
-#include "gpu/error.h"
+#include "gpu/base/error.h"
 #include "pumice/libtorch.h"
 
 namespace pumice::aten {

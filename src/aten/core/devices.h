@@ -1,7 +1,7 @@
 // PyTorch's device numbers, and each thread's current device.
 #pragma once
 
-#include "gpu/device.h"
+#include "gpu/device/device.h"
 
 namespace pumice::aten {
 

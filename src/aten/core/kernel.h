@@ -10,7 +10,7 @@
 #include "aten/core/errors.h"
 #include "aten/core/fallback.h"
 #include "aten/core/tensors.h"
-#include "gpu/operator_scope.h"
+#include "gpu/stream/operator_scope.h"
 
 namespace pumice::aten {
 

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "aten/core/tensors.h"
-#include "ops/foreach/batch.h"
+#include "ops/foreach/multi_tensor_apply.h"
 
 namespace pumice::aten {
 

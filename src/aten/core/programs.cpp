@@ -10,8 +10,8 @@
 #include "aten/core/precision.h"
 #include "aten/core/tensors.h"
 #include "graph/files/traced.h"
-#include "graph/program.h"
-#include "ops/matrix/policy.h"
+#include "graph/runtime/program.h"
+#include "ops/gemm/policy.h"
 
 namespace pumice::aten {
 namespace {

@@ -13,7 +13,7 @@
 #include "aten/core/errors.h"
 #include "aten/core/lists.h"
 #include "aten/kernels/without_float64.h"
-#include "gpu/error.h"
+#include "gpu/base/error.h"
 
 namespace pumice::aten {
 namespace {

@@ -4,7 +4,7 @@
 
 #include <array>
 
-#include "gpu/error.h"
+#include "gpu/base/error.h"
 
 namespace pumice::gpu::vulkan {
 namespace {

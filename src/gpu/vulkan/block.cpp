@@ -3,7 +3,7 @@
 #include <array>
 #include <atomic>
 
-#include "gpu/error.h"
+#include "gpu/base/error.h"
 
 namespace pumice::gpu::vulkan {
 namespace {

@@ -3,7 +3,7 @@
 
 #include <cstddef>
 
-#include "gpu/pointer.h"
+#include "gpu/memory/pointer.h"
 #include "gpu/vulkan/context.h"
 
 namespace pumice::gpu::vulkan {

@@ -5,8 +5,8 @@
 #include <iostream>
 #include <string_view>
 
-#include "gpu/error.h"
-#include "gpu/settings.h"
+#include "gpu/base/error.h"
+#include "gpu/base/settings.h"
 
 namespace pumice::gpu::vulkan {
 namespace {

@@ -5,8 +5,8 @@
 #include <string_view>
 #include <tuple>
 
-#include "gpu/command.h"
-#include "gpu/error.h"
+#include "gpu/base/error.h"
+#include "gpu/stream/command.h"
 #include "gpu/vulkan/instance.h"
 
 namespace pumice::gpu::vulkan {

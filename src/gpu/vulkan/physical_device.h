@@ -4,9 +4,9 @@
 #include <string>
 #include <vector>
 
-#include "gpu/capabilities.h"
-#include "gpu/compiler.h"
-#include "gpu/float_controls.h"
+#include "gpu/compiler/compiler.h"
+#include "gpu/compiler/float_controls.h"
+#include "gpu/device/capabilities.h"
 #include "gpu/vulkan/api.h"
 
 namespace pumice::gpu::vulkan {

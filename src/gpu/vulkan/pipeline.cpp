@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <cctype>
 
-#include "gpu/error.h"
+#include "gpu/base/error.h"
 
 namespace pumice::gpu::vulkan {
 namespace {

@@ -2,7 +2,7 @@
 
 #include <chrono>
 
-#include "gpu/error.h"
+#include "gpu/base/error.h"
 
 namespace pumice::gpu::vulkan {
 namespace {

@@ -7,8 +7,8 @@
 #include <mutex>
 #include <vector>
 
-#include "gpu/command.h"
-#include "gpu/vulkan/recording.h"
+#include "gpu/stream/command.h"
+#include "gpu/vulkan/command_buffer.h"
 
 namespace pumice::gpu::vulkan {
 

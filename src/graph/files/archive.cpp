@@ -1,7 +1,7 @@
 #include "graph/files/archive.h"
 
 #include "graph/files/schema.h"
-#include "graph/limits.h"
+#include "graph/ir/limits.h"
 #include "graph/operators/table.h"
 #include "ops/core/layout.h"
 

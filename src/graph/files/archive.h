@@ -2,7 +2,7 @@
 #pragma once
 
 #include "graph/files/zip.h"
-#include "graph/interface.h"
+#include "graph/ir/signature.h"
 
 namespace pumice::graph {
 

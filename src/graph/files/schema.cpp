@@ -2,7 +2,7 @@
 
 #include <cmath>
 
-#include "graph/limits.h"
+#include "graph/ir/limits.h"
 #include "graph/operators/table.h"
 
 namespace pumice::graph {

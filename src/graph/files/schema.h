@@ -4,7 +4,7 @@
 #include <map>
 #include <nlohmann/json.hpp>
 
-#include "graph/graph.h"
+#include "graph/ir/graph.h"
 
 namespace pumice::graph {
 

@@ -1,7 +1,7 @@
 // The graphs that torch.compile hands over.
 #pragma once
 
-#include "graph/graph.h"
+#include "graph/ir/graph.h"
 
 namespace pumice::graph {
 

@@ -5,8 +5,8 @@
 #include <fstream>
 #include <memory>
 
-#include "gpu/error.h"
-#include "graph/limits.h"
+#include "gpu/base/error.h"
+#include "graph/ir/limits.h"
 
 namespace pumice::graph {
 namespace {

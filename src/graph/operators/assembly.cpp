@@ -4,9 +4,9 @@
 
 #include "graph/operators/table.h"
 #include "graph/operators/views.h"
+#include "ops/data_movement/padding/padding.h"
+#include "ops/data_movement/rearrange/rearrange.h"
 #include "ops/factories/sequence.h"
-#include "ops/padding/padding.h"
-#include "ops/rearrange/rearrange.h"
 
 namespace pumice::graph {
 namespace {

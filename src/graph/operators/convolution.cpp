@@ -1,10 +1,10 @@
 // Convolution. Images between layers are channels-last, where a window's loads are whole runs.
 #include "graph/operators/convolution.h"
 
-#include "graph/call.h"
+#include "graph/operators/call.h"
 #include "graph/operators/table.h"
 #include "ops/convolution/convolution.h"
-#include "ops/reduce/reduce.h"
+#include "ops/reduction/reduce/reduce.h"
 
 namespace pumice::graph {
 namespace {

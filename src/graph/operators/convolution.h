@@ -1,7 +1,7 @@
 // The layouts that the engine chooses for convolution.
 #pragma once
 
-#include "graph/graph.h"
+#include "graph/ir/graph.h"
 
 namespace pumice::graph {
 

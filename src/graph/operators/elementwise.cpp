@@ -1,7 +1,7 @@
 // Operators that are rows of the elementwise table. Each becomes a chain, for the fuser to join.
 #include <sstream>
 
-#include "graph/call.h"
+#include "graph/operators/call.h"
 #include "graph/operators/table.h"
 #include "ops/random/random.h"
 

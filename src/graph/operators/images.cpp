@@ -1,9 +1,9 @@
 // Pooling, resizing and grid_sample. Each keeps the layout of its input.
-#include "graph/call.h"
+#include "graph/operators/call.h"
 #include "graph/operators/table.h"
-#include "ops/grid_sample/grid_sample.h"
-#include "ops/pooling/pooling.h"
-#include "ops/upsample/upsample.h"
+#include "ops/image/grid_sample/grid_sample.h"
+#include "ops/image/pooling/pooling.h"
+#include "ops/image/upsample/upsample.h"
 
 namespace pumice::graph {
 namespace {

@@ -1,7 +1,7 @@
 // Gathers and scatters.
-#include "ops/indexing/indexing.h"
+#include "ops/indexing/gather_scatter/indexing.h"
 
-#include "graph/call.h"
+#include "graph/operators/call.h"
 #include "graph/operators/table.h"
 
 namespace pumice::graph {

@@ -1,10 +1,10 @@
 // Layer, group and batch normalisation. In inference the last is only an affine map, which the
 // lowering spells out so that it fuses.
-#include "graph/call.h"
+#include "graph/operators/call.h"
 #include "graph/operators/table.h"
-#include "ops/norm/batch_norm.h"
-#include "ops/norm/group_norm.h"
-#include "ops/norm/layer_norm.h"
+#include "ops/normalization/batch_norm/batch_norm.h"
+#include "ops/normalization/group_norm/group_norm.h"
+#include "ops/normalization/layer_norm/layer_norm.h"
 
 namespace pumice::graph {
 namespace {

@@ -1,11 +1,11 @@
 // Matrix products and attention.
 #include <cmath>
 
-#include "graph/call.h"
+#include "graph/operators/call.h"
 #include "graph/operators/table.h"
 #include "ops/attention/attention.h"
-#include "ops/matrix/matmul.h"
-#include "ops/matrix/quantized.h"
+#include "ops/gemm/matmul.h"
+#include "ops/gemm/quantized.h"
 
 namespace pumice::graph {
 namespace {

@@ -1,10 +1,10 @@
 // Reductions, softmax, scans and sorting.
-#include "graph/call.h"
+#include "graph/operators/call.h"
 #include "graph/operators/table.h"
-#include "ops/reduce/reduce.h"
-#include "ops/scan/scan.h"
-#include "ops/softmax/softmax.h"
-#include "ops/sort/sort.h"
+#include "ops/normalization/softmax/softmax.h"
+#include "ops/reduction/reduce/reduce.h"
+#include "ops/reduction/scan/scan.h"
+#include "ops/sorting/sort/sort.h"
 
 namespace pumice::graph {
 namespace {

@@ -2,7 +2,7 @@
 #include "graph/operators/views.h"
 
 #include "graph/operators/table.h"
-#include "ops/core/dimensions.h"
+#include "ops/core/view_transforms.h"
 
 namespace pumice::graph {
 namespace {

@@ -1,7 +1,7 @@
 // The parts of a tensor that slice and select name, and that their scatters replace.
 #pragma once
 
-#include "graph/call.h"
+#include "graph/operators/call.h"
 
 namespace pumice::graph {
 

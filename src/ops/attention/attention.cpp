@@ -2,7 +2,7 @@
 
 #include <cmath>
 
-#include "gpu/arithmetic.h"
+#include "gpu/base/arithmetic.h"
 #include "ops/attention/decode.h"
 #include "ops/attention/operands.h"
 #include "ops/attention/tiling.h"

@@ -1,6 +1,6 @@
 // The products of tiles.glsl on VK_KHR_cooperative_matrix. A subgroup keeps its share of the own
 // lines and of the sums in fragments, which come and go through a strip of shared memory.
-#include "ops/matrix/matrix_units.glsl"
+#include "ops/core/matrix_units/matrix_units.glsl"
 
 const uint SUBGROUPS = THREADS / SUBGROUP_SIZE;
 const uint FRAGMENTS_DOWN = ROWS / SUBGROUPS / FRAGMENT_ROWS;

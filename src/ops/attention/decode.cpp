@@ -1,6 +1,6 @@
 #include "ops/attention/decode.h"
 
-#include "gpu/arithmetic.h"
+#include "gpu/base/arithmetic.h"
 #include "ops/attention/operands.h"
 
 namespace pumice::ops {

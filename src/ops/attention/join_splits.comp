@@ -1,6 +1,6 @@
 // Joins the results of decode.comp's splits, in a fixed order. A thread makes one element.
 #include "ops/attention/weights.glsl"
-#include "ops/core/indexing.glsl"
+#include "ops/core/loop_nest.glsl"
 
 void main() {
   if (thread_index() >= args.count) return;

@@ -1,6 +1,6 @@
 #include "ops/attention/operands.h"
 
-#include "gpu/arithmetic.h"
+#include "gpu/base/arithmetic.h"
 
 namespace pumice::ops {
 namespace {

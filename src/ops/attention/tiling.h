@@ -4,7 +4,7 @@
 #include <optional>
 
 #include "ops/attention/attention.h"
-#include "ops/matrix/fragment_layout.h"
+#include "ops/core/matrix_units/fragment_layout.h"
 
 namespace pumice::ops {
 

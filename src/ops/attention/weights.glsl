@@ -1,5 +1,5 @@
 // The pieces of a softmax that is summed in parts, each against a peak of its own.
-#include "ops/math/math.glsl"
+#include "ops/core/math/math.glsl"
 
 // Peaks start here and not at -infinity, so that a masked score never meets inf - inf. What `max`
 // makes of a NaN is of no account, since that reaches the result through the weights.

@@ -6,9 +6,9 @@
 #include "ops/convolution/depthwise.h"
 #include "ops/convolution/images.h"
 #include "ops/convolution/windows.h"
-#include "ops/core/dimensions.h"
+#include "ops/core/view_transforms.h"
 #include "ops/elementwise/elementwise.h"
-#include "ops/matrix/factor.h"
+#include "ops/gemm/factor.h"
 
 namespace pumice::ops {
 namespace {

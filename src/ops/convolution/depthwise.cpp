@@ -1,9 +1,9 @@
 #include "ops/convolution/depthwise.h"
 
-#include "gpu/arithmetic.h"
-#include "ops/core/dimensions.h"
+#include "gpu/base/arithmetic.h"
+#include "ops/core/view_transforms.h"
 #include "ops/elementwise/elementwise.h"
-#include "ops/matrix/output.h"
+#include "ops/gemm/output.h"
 
 namespace pumice::ops {
 namespace {

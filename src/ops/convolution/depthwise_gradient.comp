@@ -2,10 +2,10 @@
 // tap. A team of threads sums TAPS_AT_ONCE taps of RUN filters over one split of the pixels.
 // Neighbouring threads are in neighbouring teams, where a workgroup has several.
 #include "ops/convolution/depthwise.glsl"
-#include "ops/matrix/epilogue.glsl"
+#include "ops/gemm/epilogue.glsl"
 
 const uint SUMS = TAPS_AT_ONCE * RUN;
-#include "ops/matrix/team_sums.glsl"
+#include "ops/gemm/team_sums.glsl"
 
 const uint TAP_BLOCKS = TAPS / TAPS_AT_ONCE;
 

@@ -2,9 +2,9 @@
 
 #include <numeric>
 
-#include "gpu/arithmetic.h"
-#include "ops/core/dimensions.h"
-#include "ops/matrix/factor.h"
+#include "gpu/base/arithmetic.h"
+#include "ops/core/view_transforms.h"
+#include "ops/gemm/factor.h"
 
 namespace pumice::ops {
 namespace {

@@ -1,8 +1,8 @@
 #include "ops/convolution/windows.h"
 
-#include "ops/core/dimensions.h"
+#include "ops/core/view_transforms.h"
 #include "ops/elementwise/elementwise.h"
-#include "ops/matrix/product.h"
+#include "ops/gemm/product.h"
 
 namespace pumice::ops {
 namespace {

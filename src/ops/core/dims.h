@@ -8,7 +8,7 @@
 #include <initializer_list>
 #include <span>
 
-#include "gpu/error.h"
+#include "gpu/base/error.h"
 
 namespace pumice::ops {
 

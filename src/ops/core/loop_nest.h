@@ -1,5 +1,5 @@
 // The indexing layer: the fewest loops that visit every element of some views, and how wide their
-// accesses may be. indexing.glsl is its other half.
+// accesses may be. loop_nest.glsl is its other half.
 #pragma once
 
 #include <array>

@@ -1,7 +1,7 @@
 // The strided view that every operator works on.
 #pragma once
 
-#include "gpu/launch.h"
+#include "gpu/launch/launch.h"
 #include "ops/core/dims.h"
 
 namespace pumice::ops {

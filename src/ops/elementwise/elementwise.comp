@@ -1,7 +1,7 @@
 // dst = EXPRESSION of up to five operands. A thread makes STEPS runs of RUN neighbouring elements,
 // a workgroup's width apart. Each operand comes by the FETCH_ macro that the host names for it.
-#include "ops/core/indexing.glsl"
-#include "ops/math/math.glsl"
+#include "ops/core/loop_nest.glsl"
+#include "ops/core/math/math.glsl"
 
 // Only a single loop can end part of the way through a run.
 const bool MAY_BE_PARTIAL = RUN > 1 && args.sizes.length() == 1;

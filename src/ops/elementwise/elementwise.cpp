@@ -3,9 +3,9 @@
 #include <bit>
 #include <cstring>
 
-#include "gpu/arithmetic.h"
+#include "gpu/base/arithmetic.h"
 #include "ops/core/loop_nest.h"
-#include "ops/transpose/transpose.h"
+#include "ops/data_movement/transpose/transpose.h"
 
 namespace pumice::ops {
 namespace {

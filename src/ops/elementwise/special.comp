@@ -1,5 +1,5 @@
 // elementwise.comp, for an EXPRESSION that calls a special function.
-#include "ops/math/special/special.glsl"
+#include "ops/core/math/special/special.glsl"
 
 // After the functions that it calls.
 #include "ops/elementwise/elementwise.comp"

@@ -3,15 +3,15 @@
 #include <algorithm>
 #include <array>
 
-#include "gpu/error.h"
+#include "gpu/base/error.h"
 
 namespace pumice::ops {
 namespace {
 
 using enum ElementwiseOp::Flags;
 
-// Functions that GLSL lacks, or has only loosely, come from ops/math. An expression that needs
-// ops/math/special starts with "special_".
+// Functions that GLSL lacks, or has only loosely, come from ops/core/math. An expression that needs
+// ops/core/math/special starts with "special_".
 constexpr auto kTable = std::to_array<ElementwiseOp>({
     {"copy", 1, "a", kAny},
     {"fill", 1, "a", kAny},

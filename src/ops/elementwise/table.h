@@ -4,7 +4,7 @@
 #include <span>
 #include <string_view>
 
-#include "gpu/variant.h"
+#include "gpu/launch/variant.h"
 
 namespace pumice::ops {
 

@@ -1,7 +1,7 @@
 // Evenly spaced numbers, or a base raised to them. A thread makes one.
 
 #if IS_EXPONENT
-#include "ops/math/math.glsl"
+#include "ops/core/math/math.glsl"
 
 // Beyond this, the powers of any base but 1 have left the range of T.
 const T LARGEST_EXPONENT = 4e18;

@@ -1,6 +1,6 @@
 // List RESULT = EXPRESSION of the lists that are read, then of `tensor`, then of the numbers.
 // rows.glsl says how work maps to threads.
-#include "ops/foreach/rows.glsl"
+#include "ops/foreach/multi_tensor_apply.glsl"
 
 const uint MAX_OPERANDS = 5;
 T operands[MAX_OPERANDS];

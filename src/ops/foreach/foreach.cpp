@@ -2,7 +2,7 @@
 
 #include <array>
 
-#include "gpu/error.h"
+#include "gpu/base/error.h"
 
 namespace pumice::ops {
 

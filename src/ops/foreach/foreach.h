@@ -4,7 +4,7 @@
 #include <optional>
 
 #include "ops/elementwise/table.h"
-#include "ops/foreach/batch.h"
+#include "ops/foreach/multi_tensor_apply.h"
 
 namespace pumice::ops {
 

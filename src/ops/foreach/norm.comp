@@ -1,8 +1,6 @@
 // A workgroup joins the parts of one tensor's norm.
-// clang-format off
-#include "ops/math/math.glsl"
+#include "ops/core/math/math.glsl"
 #include "ops/foreach/norm.glsl"
-// clang-format on
 
 void main() {
   table_row = uint(group_index());

@@ -1,8 +1,6 @@
 // A workgroup joins the terms of one chunk, as rows.glsl deals them out.
-// clang-format off
-#include "ops/foreach/rows.glsl"
+#include "ops/foreach/multi_tensor_apply.glsl"
 #include "ops/foreach/norm.glsl"
-// clang-format on
 
 T own_total = 0;
 

@@ -1,4 +1,5 @@
-// A step of Adam, AdamW or AMSGrad. ops/foreach/rows.glsl says how work maps to threads.
+// A step of Adam, AdamW or AMSGrad. ops/foreach/multi_tensor_apply.glsl says how work maps to
+// threads.
 #include "ops/optimizers/step.glsl"
 
 const uint MEAN = 2;

@@ -3,7 +3,7 @@
 
 #include <optional>
 
-#include "ops/foreach/batch.h"
+#include "ops/foreach/multi_tensor_apply.h"
 
 namespace pumice::ops {
 

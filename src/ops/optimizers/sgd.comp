@@ -1,4 +1,4 @@
-// A step of gradient descent. ops/foreach/rows.glsl says how work maps to threads.
+// A step of gradient descent. ops/foreach/multi_tensor_apply.glsl says how work maps to threads.
 #include "ops/optimizers/step.glsl"
 
 const uint VELOCITY = 2;

@@ -1,5 +1,5 @@
 // What the optimizers share: the learning rate, and the gradient's way from its list to the update.
-#include "ops/foreach/rows.glsl"
+#include "ops/foreach/multi_tensor_apply.glsl"
 
 const uint PARAMETER = 0;
 const uint GRADIENT = 1;

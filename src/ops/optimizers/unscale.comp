@@ -1,5 +1,6 @@
-// Scales gradients, and looks for overflow. ops/foreach/rows.glsl says how work maps to threads.
-#include "ops/foreach/rows.glsl"
+// Scales gradients, and looks for overflow. ops/foreach/multi_tensor_apply.glsl says how work maps
+// to threads.
+#include "ops/foreach/multi_tensor_apply.glsl"
 
 T multiplier;
 bool has_overflowed = false;

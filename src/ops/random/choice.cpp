@@ -1,9 +1,9 @@
 #include "ops/random/choice.h"
 
-#include "ops/assertion/assertion.h"
+#include "ops/core/assertion/assertion.h"
 #include "ops/random/parametric.h"
-#include "ops/scan/scan.h"
-#include "ops/sort/sort.h"
+#include "ops/reduction/scan/scan.h"
+#include "ops/sorting/sort/sort.h"
 
 namespace pumice::ops {
 namespace {

@@ -1,6 +1,6 @@
 // dst = EXPRESSION of the parameters a and b. A thread draws one element, from blocks of random
 // bits that no other uses.
-#include "ops/core/indexing.glsl"
+#include "ops/core/loop_nest.glsl"
 #include "ops/random/philox.glsl"
 #include "ops/random/variates.glsl"
 

@@ -1,6 +1,6 @@
 #include "ops/random/parametric.h"
 
-#include "ops/assertion/assertion.h"
+#include "ops/core/assertion/assertion.h"
 #include "ops/core/loop_nest.h"
 
 namespace pumice::ops {

@@ -2,8 +2,8 @@
 
 #include <cmath>
 
-#include "gpu/arithmetic.h"
-#include "ops/assertion/assertion.h"
+#include "gpu/base/arithmetic.h"
+#include "ops/core/assertion/assertion.h"
 #include "ops/core/loop_nest.h"
 #include "ops/elementwise/elementwise.h"
 

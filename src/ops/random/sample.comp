@@ -1,6 +1,6 @@
 // Fills a view from a distribution. A thread turns one block of random bits into the RUN elements
 // that follow each other in row-major order.
-#include "ops/core/indexing.glsl"
+#include "ops/core/loop_nest.glsl"
 #include "ops/random/distributions.glsl"
 #include "ops/random/philox.glsl"
 

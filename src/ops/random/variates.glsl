@@ -1,7 +1,7 @@
 // Standard random variables of type T, each from a Word of random bits that is as wide.
 #ifndef VARIATES_GLSL
 #define VARIATES_GLSL
-#include "ops/math/math.glsl"
+#include "ops/core/math/math.glsl"
 
 #ifdef T_IS_float64
 #define Word uint64_t

@@ -1,6 +1,6 @@
 // What the cells share. A thread takes one element of the state, and the same element of each
 // `part` of the wider buffers.
-#include "ops/math/math.glsl"
+#include "ops/core/math/math.glsl"
 
 index_t row, column;
 

@@ -1,4 +1,4 @@
-"""The error bounds of src/ops/math, in units in the last place (ulp) of the float64 answer."""
+"""The error bounds of src/ops/core/math, in units in the last place (ulp) of the float64 answer."""
 
 import math
 

@@ -1,4 +1,4 @@
-"""The error bounds of src/ops/math/special, and its exact functions."""
+"""The error bounds of src/ops/core/math/special, and its exact functions."""
 
 import math
 from functools import partial

@@ -1,0 +1,42 @@
+// torchvision::nms. The dispatcher keeps these until torchvision defines the operator, if it does.
+#include "ops/image/nms/nms.h"
+#include "aten/core/kernel.h"
+#include "gpu/memory/transfer.h"
+
+namespace pumice::aten {
+namespace {
+
+// The size of the result depends on data, so this waits for the GPU.
+Tensor nms(const Tensor& boxes, const Tensor& scores, double threshold) {
+  TORCH_CHECK(boxes.dim() == 2, "boxes should be a 2d tensor, got ", boxes.dim(), "D");
+  TORCH_CHECK(boxes.size(1) == 4, "boxes should have 4 elements in dimension 1, got ",
+              boxes.size(1));
+  TORCH_CHECK(scores.dim() == 1, "scores should be a 1d tensor, got ", scores.dim(), "D");
+  TORCH_CHECK(boxes.size(0) == scores.size(0),
+              "boxes and scores should have same number of elements in dimension 0, got ",
+              boxes.size(0), " and ", scores.size(0));
+  Tensor kept = empty({boxes.size(0)}, boxes.options().dtype(at::kLong));
+  if (kept.numel() == 0) return kept;
+  TORCH_CHECK_NOT_IMPLEMENTED(boxes.is_floating_point(), "\"nms\" not implemented for '",
+                              boxes.scalar_type(), "'");
+  gpu::Device& device = gpu_of(boxes);
+  const ops::Scratch count(device, DType::kInt64, {});
+  ops::suppress_boxes(device, view_of(boxes), view_of(scores), threshold, view_of(kept),
+                      count.view());
+  int64_t length = 0;
+  gpu::download(device, gpu::Array(count.view()).range, &length);
+  return kept.resize_({length});
+}
+
+}  // namespace
+
+TORCH_LIBRARY_IMPL(torchvision, PrivateUse1, library) {
+  add_kernel(library, "torchvision::nms", nms);
+}
+
+// Autocast asks for float32, to which the kernel itself widens whatever it loads.
+TORCH_LIBRARY_IMPL(torchvision, AutocastPrivateUse1, library) {
+  library.impl("torchvision::nms", torch::CppFunction::makeFallthrough());
+}
+
+}  // namespace pumice::aten

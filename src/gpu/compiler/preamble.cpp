@@ -1,0 +1,172 @@
+#include "gpu/compiler/preamble.h"
+
+#include <algorithm>
+#include <array>
+
+#include "gpu/base/arithmetic.h"
+#include "gpu/base/error.h"
+#include "gpu/launch/launch_support.h"
+#include "gpu/stream/command.h"
+
+namespace pumice::gpu {
+namespace {
+
+using Kind = Term::Kind;
+
+template <class Value>
+std::string define(std::string_view name, const Value& value) {
+  return concat("#define ", name, ' ', value, '\n');
+}
+
+std::string include(std::string_view path) { return concat("#include \"", path, "\"\n"); }
+
+std::string device_constants(const VariantOptions& options, const Capabilities& capabilities) {
+  return define("THREADS", options.threads) + define("WIDE_INDEX", options.wide_index) +
+         define("SUBGROUP_SIZE", options.uses_subgroups ? capabilities.subgroup_size : 0) +
+         define("HAS_FLOAT16", capabilities.float16) +
+         define("HAS_FLOAT_ATOMICS", capabilities.float_atomics);
+}
+
+std::string constants(std::span<const Term> terms) {
+  std::string text;
+  const Term* previous = nullptr;
+  for (const Term& term : terms) {
+    if (term.kind == Kind::kListItem && previous != nullptr && previous->name == term.name) {
+      text.pop_back();
+      text += concat(", ", term.detail, '\n');
+    } else if (term.kind == Kind::kConstant || term.kind == Kind::kListItem) {
+      text += define(term.name, term.detail);
+    } else if (term.kind == Kind::kText) {
+      text += define(term.name, reinterpret_cast<const char*>(term.detail));
+    } else if (term.kind == Kind::kComputeType) {
+      text += define("COMPUTE_DTYPE", name_of(term.dtype())) +
+              define(concat("COMPUTES_", name_of(term.dtype())), 1) +
+              define(concat("T_IS_", name_of(computed_as(term.dtype()))), 1);
+    }
+    if (term.is_buffer() || term.kind == Kind::kComputeType || term.kind == Kind::kComputed) {
+      text += define(concat("USES_", name_of(term.dtype())), 1);
+    }
+    previous = &term;
+  }
+  return text;
+}
+
+// The block of arguments, in the order and with the padding of Launch::pack.
+class ArgumentBlock {
+ public:
+  ArgumentBlock(const Variant& variant, bool is_checked)
+      : index_bytes_(variant.options.wide_index ? 8 : 4) {
+    if (is_checked) {
+      add("uint64_t", "fault_address", 8, 8);
+      add("uint", "first_fault_site", 4, 4);
+    }
+    for (const Term& term : variant.terms) {
+      if (term.kind == Kind::kComputeType) value_bytes_ = bytes_of(computed_as(term.dtype()));
+      if (term.is_argument()) add_argument(term);
+      if (!term.is_buffer()) continue;
+      add("uint64_t", concat(term.name, "_address"), 8, 8);
+      if (is_checked) add("uint64_t", concat(term.name, "_bytes"), 8, 8);
+    }
+  }
+
+  const std::string& fields() const { return fields_; }
+  int64_t bytes() const { return bytes_; }
+
+ private:
+  void add(const char* type, const std::string& name, int64_t bytes, int64_t alignment) {
+    fields_ += concat(type, ' ', name, "; ");
+    bytes_ = round_up(bytes_, alignment) + bytes;
+  }
+
+  void add_argument(const Term& term) {
+    struct Type {
+      const char* name;
+      int64_t bytes;
+      int64_t alignment;
+    };
+    const auto types = std::to_array<Type>({
+        {"int", 4, 4},
+        {"uint64_t", 8, 8},
+        {"float", 4, 4},
+        {"T", value_bytes_, value_bytes_},
+        {"index_t", index_bytes_, index_bytes_},
+        {"Divisor", index_bytes_ == 8 ? 8 : 12, index_bytes_},
+    });
+    const Type& type = types[static_cast<int>(term.kind) - static_cast<int>(Kind::kInt)];
+    const std::string length = term.detail > 0 ? concat('[', term.detail, ']') : "";
+    add(type.name, term.name + length, type.bytes * std::max<int64_t>(term.detail, 1),
+        type.alignment);
+  }
+
+  int64_t index_bytes_;
+  int64_t value_bytes_ = 4;
+  std::string fields_;
+  int64_t bytes_ = 0;
+};
+
+std::string plain_arguments(const Variant& variant, const Capabilities& capabilities,
+                            bool is_checked) {
+  const ArgumentBlock arguments(variant, is_checked);
+  const bool is_spilled = kPushHeaderBytes + arguments.bytes() > capabilities.push_constant_bytes;
+  return define("ARGUMENTS", arguments.fields()) + define("ARGUMENTS_ARE_SPILLED", is_spilled) +
+         include("gpu/glsl/prelude.glsl");
+}
+
+// The block of TableLaunch::pack. The fields that accessors look for become cells of a row.
+std::string table_arguments(std::span<const Term> terms, bool is_checked) {
+  std::string text;
+  int columns = 0;
+  const auto next_cell = [&] {
+    return concat("cells[table_row * TABLE_COLUMNS + ", columns++, ']');
+  };
+  for (const Term& term : terms) {
+    if (term.is_argument()) text += define(concat(term.name, "_COLUMN"), columns++);
+    if (!term.is_buffer()) continue;
+    text += define(concat(term.name, "_address"), next_cell());
+    if (is_checked) text += define(concat(term.name, "_bytes"), next_cell());
+  }
+  return text + define("TABLE_COLUMNS", columns) +
+         define(
+             "ARGUMENTS",
+             "uint64_t fault_address; uint first_fault_site; uint table_rows; uint64_t cells[];") +
+         define("ARGUMENTS_ARE_SPILLED", true) + include("gpu/glsl/prelude.glsl") +
+         include("gpu/glsl/table.glsl");
+}
+
+std::string accessors(std::span<const Term> terms) {
+  std::string text;
+  int number = 0;
+  for (const Term& term : terms) {
+    if (!term.is_buffer() && term.kind != Kind::kComputed) continue;
+    text += define(concat(term.name, "_DTYPE"), name_of(term.dtype())) +
+            define(concat(term.name, "_BYTES"), bytes_of(term.dtype()));
+    if (!term.is_buffer()) continue;
+    text += define("BUFFER", term.name) + define("BUFFER_NUMBER", number++) +
+            define("BUFFER_BYTES", bytes_of(term.dtype())) +
+            define("BUFFER_IS_FLOAT16", term.dtype() == DType::kFloat16) +
+            define("BUFFER_IS_FLOAT", is_float(term.dtype())) +
+            define("BUFFER_IS_ATOMIC", term.kind == Kind::kAtomic) +
+            define("BUFFER_IS_READ", term.kind == Kind::kRead || term.kind == Kind::kUpdate) +
+            define("BUFFER_IS_WRITTEN", term.kind != Kind::kRead) +
+            include("gpu/glsl/accessors.glsl");
+  }
+  for (const Term& term : terms) {
+    if (term.kind == Kind::kSource) text += term.name;
+  }
+  return text;
+}
+
+}  // namespace
+
+std::string write_source(const Variant& variant, const Capabilities& capabilities,
+                         bool is_checked) {
+  const bool is_table = !variant.terms.empty() && variant.terms[0] == kTableTerm;
+  return "#version 460\n#extension GL_GOOGLE_include_directive : require\n" +
+         device_constants(variant.options, capabilities) + define("CHECKED", is_checked) +
+         constants(variant.terms) +
+         (is_table ? table_arguments(variant.terms, is_checked)
+                   : plain_arguments(variant, capabilities, is_checked)) +
+         accessors(variant.terms) + include(variant.options.shader);
+}
+
+}  // namespace pumice::gpu

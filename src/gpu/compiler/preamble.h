@@ -1,0 +1,13 @@
+// Turns a variant into GLSL: its constants, arguments and buffers, then the shader's own file.
+#pragma once
+
+#include <string>
+
+#include "gpu/device/capabilities.h"
+#include "gpu/launch/variant.h"
+
+namespace pumice::gpu {
+
+std::string write_source(const Variant& variant, const Capabilities& capabilities, bool is_checked);
+
+}  // namespace pumice::gpu

@@ -1,0 +1,81 @@
+// What a device can do. Kernels are chosen by these, never by vendor.
+#pragma once
+
+#include <cstdint>
+#include <optional>
+#include <string>
+#include <string_view>
+
+#include "gpu/base/dtype.h"
+
+namespace pumice::gpu {
+
+// One multiply-add on the matrix units: (rows x depth) by (depth x columns), into float32.
+struct MatrixShape {
+  int64_t rows = 0;
+  int64_t columns = 0;
+  int64_t depth = 0;
+};
+
+// Over the arithmetic units: roughly, for budgeting a submit.
+constexpr int64_t kMatrixUnitSpeedup = 8;
+
+enum class MatrixTier : uint8_t { kFma, kCooperative };
+
+const char* name_of(MatrixTier tier);
+
+struct Capabilities {
+  bool float64 = false;
+  bool float16 = false;    // the hardware rounds to float16 as IEEE 754 does
+  bool subgroups = false;  // full subgroups of subgroup_size, with arithmetic, ballots and shuffles
+  bool float_atomics = false;  // float32 addition; a compare-and-swap loop stands in
+  bool int64_atomics = false;
+  bool cooperative_matrix = false;
+  bool fragment_layout = true;  // kernels may rely on one that trying has shown
+  bool unified_memory = false;  // the host can write the device's memory in place
+  bool timestamps = false;
+  bool overlap = true;  // independent dispatches may run at once
+
+  int64_t subgroup_size = 0;
+  int64_t compute_units = 0;
+  int64_t threads = 0;  // in a workgroup
+  int64_t groups = 0;   // in a dispatch
+  int64_t shared_bytes = 0;
+  int64_t push_constant_bytes = 0;
+  int64_t memory_bytes = 0;
+  int64_t narrow_bytes = int64_t{1} << 31;  // larger arrays are indexed in 64 bits
+
+  std::optional<MatrixShape> float16_matrix;
+  std::optional<MatrixShape> bfloat16_matrix;
+
+  std::optional<MatrixShape> matrix_shape(DType dtype) const;
+  MatrixTier matrix_tier(DType dtype) const;
+
+  // Masks features and shrinks limits by a list such as "float64=0,shared_bytes=16384".
+  void restrict(std::string_view limits);
+
+  // The list that would narrow a better device to this one.
+  std::string as_limits() const;
+};
+
+// What a compiled kernel needs, as far as the driver's statistics say.
+struct Resources {
+  int64_t registers = 0;     // of a thread
+  int64_t shared_bytes = 0;  // with any that the driver adds
+  bool spills = false;       // registers to memory
+};
+
+enum class DeviceKind : uint8_t { kDiscrete, kIntegrated, kVirtual, kOther, kSoftware };
+
+const char* name_of(DeviceKind kind);
+
+struct DeviceInfo {
+  std::string name;
+  std::string driver;
+  std::string vulkan_version;
+  DeviceKind kind = DeviceKind::kOther;
+  Capabilities capabilities;
+  std::string unusable_because;  // empty for a usable device
+};
+
+}  // namespace pumice::gpu

@@ -1,0 +1,161 @@
+#include "gpu/device/device.h"
+
+#include <array>
+#include <atomic>
+#include <bit>
+#include <cstdlib>
+#include <limits>
+
+#include "gpu/base/error.h"
+#include "gpu/base/process.h"
+#include "gpu/base/settings.h"
+#include "gpu/compiler/shader_sources.h"
+#include "gpu/vulkan/block.h"
+#include "gpu/vulkan/context.h"
+#include "gpu/vulkan/pipeline.h"
+
+namespace pumice::gpu {
+namespace {
+
+constexpr const char* kWhatToInstall =
+    "Install your GPU's Vulkan driver and the loader: on Debian or Ubuntu, `apt install libvulkan1 "
+    "mesa-vulkan-drivers` (AMD and Intel), or NVIDIA's own driver; on macOS, "
+    "MoltenVK. `pumice doctor` shows what was found.";
+
+struct Machine {
+  std::vector<vulkan::PhysicalDevice> physical;
+  Survey survey;
+};
+
+Machine examine_machine() {
+  const Settings& configured = settings();
+  watch_for_fork();
+  Machine machine;
+  std::string reasons;
+  try {
+    machine.physical = vulkan::find_physical_devices();
+  } catch (const Error& error) {
+    reasons = concat(": ", error.what());
+  }
+  for (const vulkan::PhysicalDevice& physical : machine.physical) {
+    DeviceInfo& info = machine.survey.devices.emplace_back(physical.info);
+    info.capabilities.restrict(configured.limits);
+    if (info.unusable_because.empty()) {
+      machine.survey.usable = std::min(machine.survey.usable + 1, Device::kMaxDevices);
+    } else {
+      reasons += concat("; ", info.name, " cannot be used, as ", info.unusable_because);
+    }
+  }
+  if (machine.survey.usable == 0) {
+    machine.survey.problem = concat("No usable Vulkan device", reasons, ". ", kWhatToInstall);
+  }
+  return machine;
+}
+
+// Never destroyed, because tensors in other static objects may outlive this one.
+const Machine& machine() {
+  static const Machine& examined = *new Machine(examine_machine());
+  return examined;
+}
+
+DeviceInfo narrowed_info(int index, std::string_view limits) {
+  refuse_forked_child();
+  Device::check_index(index);
+  DeviceInfo info = survey().devices[index];
+  info.capabilities.restrict(limits);
+  return info;
+}
+
+std::array<std::atomic<Device*>, Device::kMaxDevices> open_devices;
+
+// No thread may be inside the driver, and no work queued, when the driver's own exit code runs.
+void shut_down_devices() {
+  for (Device* device : open_devices) {
+    if (device != nullptr) device->stream().shut_down();
+  }
+}
+
+// A driver may add exit code later than Pumice does, which then runs first. The destructors of a
+// thread's own objects run before any of it.
+struct FinishesWorkAtThreadExit {
+  ~FinishesWorkAtThreadExit() {
+    for (Device* device : open_devices) {
+      try {
+        if (device != nullptr) device->stream().wait(device->stream().last());
+      } catch (...) {  // NOLINT(bugprone-empty-catch): the next wait throws it again
+      }
+    }
+  }
+};
+
+// Findings hold only for the device, the driver and the shaders that gave them.
+std::string identity_of(const vulkan::Context& context, std::string_view limits) {
+  size_t shaders = 0;
+  for (const ShaderSource& shader : embedded_shaders()) {
+    shaders = std::rotl(shaders, 1) ^ std::hash<std::string_view>()(shader.text);
+  }
+  const DeviceInfo& info = context.physical.info;
+  return concat(vulkan::driver_identity(context), ' ', info.name, ' ',
+                info.capabilities.subgroup_size, ' ', shaders, ' ', settings().check, ' ',
+                settings().limits, ',', limits);
+}
+
+}  // namespace
+
+const Survey& survey() { return machine().survey; }
+
+void Device::check_index(int index) {
+  const Survey& found = survey();
+  if (found.usable == 0) fail(found.problem);
+  if (index < 0 || index >= found.usable) {
+    fail("invalid device ordinal: vulkan:", index, " does not exist, as there ",
+         found.usable == 1 ? "is 1 device" : concat("are ", found.usable, " devices"));
+  }
+}
+
+Device* Device::get_if_open(int index) {
+  return index >= 0 && index < kMaxDevices ? open_devices[index].load() : nullptr;
+}
+
+Device& Device::get(int index) {
+  if (Device* device = get_if_open(index)) return *device;
+  refuse_forked_child();
+  static std::mutex opening;
+  std::unique_lock lock(opening);
+  if (Device* device = get_if_open(index)) return *device;
+  auto* device = new Device(index, "");
+  device->tiers_.emplace(index, device->info_.capabilities, device->findings_);
+  open_devices[index] = device;
+  std::atexit(shut_down_devices);
+  thread_local const FinishesWorkAtThreadExit finishes;
+  lock.unlock();
+  if (device->info().kind == DeviceKind::kSoftware) {
+    warn(concat("vulkan:", index, " is ", device->info().name,
+                ", a software device: it runs on the processor, and is slow"));
+  }
+  return *device;
+}
+
+void Device::abandon_all() noexcept {
+  for (Device* device : open_devices) {
+    if (device != nullptr) device->stream().abandon();
+  }
+}
+
+Device::Device(int index, std::string_view limits)
+    : info_(narrowed_info(index, limits)),
+      context_(std::make_unique<vulkan::Context>(machine().physical[index], capabilities())),
+      stream_(*context_, capabilities()),
+      memory_(*context_, stream_, Allocator::Memory::kDevice, capabilities().memory_bytes),
+      host_memory_(*context_, stream_, Allocator::Memory::kHost,
+                   std::numeric_limits<int64_t>::max() / 2),
+      kernels_(*context_, capabilities(), stream_.faults()),
+      findings_({settings().cache_dir, settings().cache_bytes}, identity_of(*context_, limits)) {}
+
+Device::~Device() { stream_.shut_down(); }
+
+uint64_t Device::address_of(Range range) const {
+  return vulkan::Block::address_of(range, *context_);
+}
+
+}  // namespace pumice::gpu

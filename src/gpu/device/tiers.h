@@ -1,0 +1,69 @@
+// Optional features that make kernels faster, and that a driver may get wrong. Each is checked
+// against the general kernels before a device first uses it.
+#pragma once
+
+#include <array>
+#include <atomic>
+#include <mutex>
+#include <vector>
+
+#include "gpu/cache/autotune_cache.h"
+#include "gpu/device/capabilities.h"
+
+namespace pumice::gpu {
+
+class Device;
+
+enum class Tier : uint8_t {
+  kFloat16,
+  kSubgroups,
+  kFloatAtomics,
+  kCooperativeMatrix,
+  kFragmentLayout
+};
+
+struct TierFeature {
+  Tier tier;
+  const char* name;  // in PUMICE_LIMITS
+  bool Capabilities::* member;
+};
+
+inline constexpr auto kTiers = std::to_array<TierFeature>({
+    {Tier::kFloat16, "float16", &Capabilities::float16},
+    {Tier::kSubgroups, "subgroups", &Capabilities::subgroups},
+    {Tier::kFloatAtomics, "float_atomics", &Capabilities::float_atomics},
+    {Tier::kCooperativeMatrix, "cooperative_matrix", &Capabilities::cooperative_matrix},
+    {Tier::kFragmentLayout, "fragment_layout", &Capabilities::fragment_layout},
+});
+
+// What some work gave, and how far each number may be from that of another kernel.
+struct Sample {
+  std::vector<float> numbers;
+  float tolerance = 0;
+};
+
+// Work that uses the tier if the device has it. The layer above has the kernels, so it sets this.
+using TakeSample = Sample (*)(Device& device, Tier tier);
+void set_sampler(TakeSample sampler);
+
+// Thread-safe. Verdicts are kept among the device's findings.
+class TierChecks {
+ public:
+  TierChecks(int device_index, Capabilities& capabilities, Findings& findings)
+      : device_index_(device_index), capabilities_(capabilities), findings_(findings) {}
+
+  // Whether the device has the tier. One that fails is taken from its capabilities, with a warning.
+  bool passes(Tier tier);
+
+ private:
+  void settle(const TierFeature& feature);
+  std::string find_fault(const TierFeature& feature) const;
+
+  const int device_index_;
+  Capabilities& capabilities_;
+  Findings& findings_;
+  std::mutex mutex_;
+  std::array<std::atomic<bool>, kTiers.size()> is_settled_{};
+};
+
+}  // namespace pumice::gpu

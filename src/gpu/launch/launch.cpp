@@ -1,0 +1,249 @@
+#include "gpu/launch/launch.h"
+
+#include <algorithm>
+#include <bit>
+#include <utility>
+
+#include "gpu/base/error.h"
+#include "gpu/base/settings.h"
+#include "gpu/launch/graph_capture.h"
+#include "gpu/launch/launch_support.h"
+#include "gpu/stream/operator_scope.h"
+
+namespace pumice::gpu {
+namespace {
+
+using Kind = Term::Kind;
+
+constexpr int64_t kOperationsPerByte = 32;  // of a GPU without matrix units
+
+// See quotient() in glsl/prelude.glsl.
+struct NarrowDivisor {
+  uint32_t value;
+  uint32_t multiplier;
+  uint32_t shift;
+};
+
+NarrowDivisor narrow_divisor(uint64_t value) {
+  const auto shift = static_cast<uint32_t>(std::bit_width(value - 1));
+  const uint64_t multiplier = (((uint64_t{1} << shift) - value) << 32) / value + 1;
+  return {static_cast<uint32_t>(value), static_cast<uint32_t>(multiplier), shift};
+}
+
+}  // namespace
+
+Launch::Launch(Device& device, Name shader)
+    : device_(device), options_(default_options(device, shader)) {}
+
+Launch& Launch::label(Name name) {
+  options_.label = name.text();
+  return *this;
+}
+
+Launch& Launch::threads(int64_t count) {
+  options_.threads = count;
+  return *this;
+}
+
+Launch& Launch::use_subgroups() {
+  options_.uses_subgroups = device_.has(Tier::kSubgroups);
+  return *this;
+}
+
+Launch& Launch::arithmetic(int64_t operations) {
+  work_ += operations / kOperationsPerByte;
+  return *this;
+}
+
+Launch& Launch::add_term(Name name, Kind kind, int64_t detail) {
+  if (term_count_ == kMaxTerms) fail<Unsupported>(options_.shader, " has too many arguments");
+  terms_[term_count_++] = {name.text(), detail, kind, false};
+  return *this;
+}
+
+Launch& Launch::add_value(uint64_t bits) {
+  if (value_count_ == kMaxValues) fail<Unsupported>(options_.shader, " has too many arguments");
+  values_[value_count_++] = bits;
+  return *this;
+}
+
+void Launch::require(DType dtype) const { require_dtype(device_, dtype); }
+
+Launch& Launch::define(Name name, int64_t value) { return add_term(name, Kind::kConstant, value); }
+
+Launch& Launch::define_list(Name name, Numbers values) {
+  for (const int64_t value : values) add_term(name, Kind::kListItem, value);
+  return *this;
+}
+
+Launch& Launch::define_text(Name name, Name text) {
+  return add_term(name, Kind::kText, reinterpret_cast<intptr_t>(text.text()));
+}
+
+Launch& Launch::add_source(Name text) { return add_term(text, Kind::kSource, 0); }
+
+Launch& Launch::compute_in(DType dtype) {
+  require(dtype);
+  compute_type_ = computed_as(dtype);
+  return add_term("T", Kind::kComputeType, static_cast<int64_t>(dtype));
+}
+
+Launch& Launch::add_buffer(Name name, Kind kind, const Array& array) {
+  require(array.dtype);
+  if (buffer_count_ == kMaxBuffers) fail<Unsupported>(options_.shader, " has too many buffers");
+  const Range range = array.range;
+  const uint64_t address = range.begin.is_slot() ? 0 : device_.address_of(range);
+  accesses_[buffer_count_++] = {range, kind != Kind::kRead};
+  largest_extent_ = std::max(largest_extent_, range.bytes);
+  work_ += range.bytes;
+  return add_term(name, kind, static_cast<int64_t>(array.dtype)).add_value(address);
+}
+
+Launch& Launch::read(Name name, const Array& array) { return add_buffer(name, Kind::kRead, array); }
+
+Launch& Launch::write(Name name, const Array& array) {
+  return add_buffer(name, Kind::kWrite, array);
+}
+
+Launch& Launch::update(Name name, const Array& array) {
+  return add_buffer(name, Kind::kUpdate, array);
+}
+
+Launch& Launch::allow_fusion() {
+  if (term_count_ == 0 || !terms_[term_count_ - 1].is_buffer()) {
+    fail("allow_fusion() must follow a buffer of ", options_.shader);
+  }
+  terms_[term_count_ - 1].allows_fusion = true;
+  return *this;
+}
+
+Launch& Launch::atomic(Name name, const Array& array) {
+  const int64_t bytes = bytes_of(array.dtype);
+  if (bytes < 4) fail("'", name.text(), "' of ", options_.shader, " is too narrow for atomics");
+  if (bytes == 8 && !device_.capabilities().int64_atomics) {
+    fail<Unsupported>(device_.info().name, " has no 64-bit atomics");
+  }
+  if (array.dtype == DType::kFloat32) device_.settle(Tier::kFloatAtomics);
+  return add_buffer(name, Kind::kAtomic, array);
+}
+
+Launch& Launch::may_report(Name message) {
+  FaultLog& faults = device_.stream().faults();
+  const char* name = OperatorScope::current();
+  return define("REPORTS", 1)
+      .set_uint64("report_address", faults.address())
+      .set_int("report_site",
+               faults.site_for(name != nullptr ? name : options_.shader, message.text()));
+}
+
+Launch& Launch::add_numbers(Name name, Kind kind, Numbers values, bool is_array) {
+  if (values.empty()) fail("'", name.text(), "' of ", options_.shader, " is an empty array");
+  for (int64_t value : values) {
+    if (kind != Kind::kInt) {
+      largest_extent_ = std::max(largest_extent_, value);
+    } else if (!std::in_range<int32_t>(value)) {
+      fail<Unsupported>("'", name.text(), "' of ", options_.shader, " is too large: ", value);
+    }
+    // An empty dimension is never divided by, but must not trap here.
+    if (kind == Kind::kDivisor) value = std::max<int64_t>(value, 1);
+    add_value(value);
+  }
+  return add_term(name, kind, is_array ? std::ssize(values) : 0);
+}
+
+Launch& Launch::set_int(Name name, int64_t value) {
+  return add_numbers(name, Kind::kInt, {&value, 1}, false);
+}
+
+Launch& Launch::set_ints(Name name, Numbers values) {
+  return add_numbers(name, Kind::kInt, values, true);
+}
+
+Launch& Launch::set_index(Name name, int64_t value) {
+  return add_numbers(name, Kind::kIndex, {&value, 1}, false);
+}
+
+Launch& Launch::set_indices(Name name, Numbers values) {
+  return add_numbers(name, Kind::kIndex, values, true);
+}
+
+Launch& Launch::set_divisor(Name name, int64_t value) {
+  return add_numbers(name, Kind::kDivisor, {&value, 1}, false);
+}
+
+Launch& Launch::set_divisors(Name name, Numbers values) {
+  return add_numbers(name, Kind::kDivisor, values, true);
+}
+
+Launch& Launch::set_uint64(Name name, uint64_t value) {
+  return add_term(name, Kind::kUInt64, 0).add_value(value);
+}
+
+Launch& Launch::set_draw(uint64_t seed, uint64_t number) {
+  return set_uint64(kSeedName, seed).set_uint64(kDrawName, number);
+}
+
+Launch& Launch::set_float(Name name, float value) {
+  return add_term(name, Kind::kFloat, 0).add_value(std::bit_cast<uint32_t>(value));
+}
+
+Launch& Launch::set_value(Name name, Scalar value) {
+  return add_term(name, Kind::kValue, 0).add_value(bits_as(compute_type_, value));
+}
+
+void Launch::pack(PackedArguments& packed, const Kernel& kernel, size_t* positions) const {
+  const bool is_checked = settings().check;
+  const uint64_t* value = values_.data();
+  const Access* access = accesses_.data();
+  if (is_checked) {
+    packed.add(device_.stream().faults().address());
+    packed.add(kernel.first_fault_site);
+  }
+  for (const Term& term : std::span(terms_).first(term_count_)) {
+    size_t& position = *positions++ = 0;
+    if (term.is_buffer()) {
+      position = packed.add(*value++);
+      if (is_checked) packed.add((access++)->range.bytes);
+    }
+    if (!term.is_argument()) continue;
+    const bool is_indexing = term.kind == Kind::kIndex || term.kind == Kind::kDivisor;
+    const bool is_wide = term.kind == Kind::kUInt64 || (is_indexing && options_.wide_index) ||
+                         (term.kind == Kind::kValue && bytes_of(compute_type_) == 8);
+    for (int64_t i = 0; i < std::max<int64_t>(term.detail, 1); ++i, ++value) {
+      if (is_wide) {
+        position = packed.add(*value);
+      } else if (term.kind == Kind::kDivisor) {
+        packed.add(narrow_divisor(*value));
+      } else {
+        packed.add(static_cast<uint32_t>(*value));
+      }
+    }
+  }
+}
+
+const Kernel& Launch::find_kernel(int64_t groups) {
+  const int64_t extent = std::max(largest_extent_, groups * options_.threads);
+  options_.wide_index = extent >= device_.capabilities().narrow_bytes;
+  return kernel_for(device_, {options_, std::span(terms_).first(term_count_)});
+}
+
+Resources Launch::resources(int64_t groups) { return find_kernel(groups).resources; }
+
+void Launch::run_groups(int64_t count) {
+  if (count == 0) return;
+  if (Recorder* recorder = Recorder::current()) return recorder->add(*this, count);
+  const Kernel& kernel = find_kernel(count);
+  PackedArguments packed;
+  std::array<size_t, kMaxTerms> positions;
+  pack(packed, kernel, positions.data());
+  device_.stream().dispatch({.pipeline = kernel.pipeline.get(),
+                             .name = kernel.name.c_str(),
+                             .groups = count,
+                             .work = work_,
+                             .arguments = packed.bytes(),
+                             .accesses = std::span(accesses_).first(buffer_count_)});
+}
+
+void Launch::run_threads(int64_t count) { run_groups(divide_up(count, options_.threads)); }
+
+}  // namespace pumice::gpu

@@ -1,0 +1,142 @@
+// Runs a shader. What is bound here is declared to the shader by its preamble, and to the stream
+// as a hazard, so neither can disagree with the host.
+#pragma once
+
+#include <array>
+#include <cstring>
+#include <span>
+
+#include "gpu/base/arithmetic.h"
+#include "gpu/device/device.h"
+#include "gpu/launch/variant.h"
+
+namespace pumice::gpu {
+
+// Typed memory, from the first element that a shader may touch to the last.
+struct Array {
+  Range range;
+  DType dtype;
+};
+
+class Launch {
+ public:
+  using Numbers = std::span<const int64_t>;
+
+  // `shader` is a path under src/, such as "ops/image/pooling/tiles.comp".
+  Launch(Device& device, Name shader);
+
+  // The name in the shader log, where the file's own is not enough.
+  Launch& label(Name name);
+
+  // Compile-time settings. Each combination is compiled once, so none may depend on a size.
+
+  Launch& define(Name name, int64_t value);        // #define name 3
+  Launch& define_list(Name name, Numbers values);  // #define name 3, 2
+  Launch& define_text(Name name, Name text);       // #define name text
+  Launch& compute_in(DType dtype);                 // T is what `dtype` is computed as
+  Launch& threads(int64_t count);                  // THREADS; 256 where the device allows
+  Launch& use_subgroups();                         // SUBGROUP_SIZE, or 0 on a device without them
+
+  // For a dtype that the shader converts to, and that no buffer has.
+  void require(DType dtype) const;
+
+  // GLSL that comes between the accessors and the shader.
+  Launch& add_source(Name text);
+
+  // Buffers, for load(name, i) and store(name, i, x). See glsl/accessors.glsl.
+
+  Launch& read(Name name, const Array& array);
+  Launch& write(Name name, const Array& array);
+  Launch& update(Name name, const Array& array);  // both
+
+  // Promises that the shader touches the buffer bound last only by load and load_run, or only by
+  // store and store_run. A graph may then put elementwise code in that buffer's place.
+  Launch& allow_fusion();
+
+  // For atomic_add(name, i, x) and ATOMIC_UPDATE. The dtype has 4 or 8 bytes: narrower ones are
+  // summed in wide scratch, which also rounds them only once.
+  Launch& atomic(Name name, const Array& array);
+
+  // Lets the shader refuse its data with report(value, limit). The next synchronisation throws
+  // `message`, after the operator's name and with "{value}" and "{limit}" filled in.
+  Launch& may_report(Name message);
+
+  // The same for check_index() and wrap_index() of glsl/checks.glsl.
+  Launch& checks_indices() { return may_report("index {value} is out of bounds for size {limit}"); }
+
+  // Run-time arguments, as args.name.
+
+  Launch& set_int(Name name, int64_t value);       // int
+  Launch& set_ints(Name name, Numbers values);     // int[]
+  Launch& set_uint64(Name name, uint64_t value);   // uint64_t
+  Launch& set_float(Name name, float value);       // float
+  Launch& set_value(Name name, Scalar value);      // T; call compute_in first
+  Launch& set_index(Name name, int64_t value);     // index_t: 32 bits, or 64 for large arrays
+  Launch& set_indices(Name name, Numbers values);  // index_t[]
+  Launch& set_divisor(Name name, int64_t value);   // Divisor: an index_t that divides quickly
+  Launch& set_divisors(Name name, Numbers values);
+  Launch& set_draw(uint64_t seed, uint64_t number);  // uint64_t seed and draw, for philox.glsl
+
+  // Arithmetic beyond a few operations an element, which counts towards a submit's length.
+  Launch& arithmetic(int64_t operations);
+
+  int64_t threads() const { return options_.threads; }
+
+  // Compiles the kernel that so many workgroups would run, and returns what it needs of the device.
+  Resources resources(int64_t groups);
+
+  // Queues workgroups numbered by group_index(). Does nothing for a count of 0.
+  void run_groups(int64_t count);
+
+  // Queues at least `count` threads, numbered by thread_index().
+  void run_threads(int64_t count);
+
+ private:
+  friend class RecordedLaunch;
+
+  static constexpr size_t kMaxTerms = 128;
+  static constexpr size_t kMaxValues = 320;
+  static constexpr size_t kMaxBuffers = 16;
+
+  // Laid out as the block that preamble.cpp declares.
+  class PackedArguments {
+   public:
+    // Returns the field's position.
+    template <class Field>
+    size_t add(Field field) {
+      const size_t position = round_up(size_, alignof(Field));
+      std::memcpy(bytes_.data() + position, &field, sizeof field);
+      size_ = position + sizeof field;
+      return position;
+    }
+
+    std::span<const std::byte> bytes() const { return std::span(bytes_).first(size_); }
+
+   private:
+    std::array<std::byte, 16 * (kMaxValues + kMaxBuffers + 1)> bytes_;
+    size_t size_ = 0;
+  };
+
+  Launch& add_term(Name name, Term::Kind kind, int64_t detail);
+  Launch& add_value(uint64_t bits);
+  Launch& add_buffer(Name name, Term::Kind kind, const Array& array);
+  Launch& add_numbers(Name name, Term::Kind kind, Numbers values, bool is_array);
+  const Kernel& find_kernel(int64_t groups);
+
+  // Leaves in `positions` where each term of eight bytes lies.
+  void pack(PackedArguments& packed, const Kernel& kernel, size_t* positions) const;
+
+  Device& device_;
+  VariantOptions options_;
+  DType compute_type_ = DType::kFloat32;
+  int64_t largest_extent_ = 0;
+  int64_t work_ = 0;
+  size_t term_count_ = 0;
+  size_t value_count_ = 0;
+  size_t buffer_count_ = 0;
+  std::array<Term, kMaxTerms> terms_;
+  std::array<uint64_t, kMaxValues> values_;
+  std::array<Access, kMaxBuffers> accesses_;
+};
+
+}  // namespace pumice::gpu

@@ -1,0 +1,287 @@
+#include "gpu/memory/allocator.h"
+
+#include <algorithm>
+#include <iomanip>
+#include <utility>
+
+#include "gpu/base/arithmetic.h"
+#include "gpu/base/error.h"
+#include "gpu/base/process.h"
+#include "gpu/base/settings.h"
+#include "gpu/launch/graph_capture.h"
+#include "gpu/stream/stream.h"
+#include "gpu/vulkan/block.h"
+
+namespace pumice::gpu {
+namespace {
+
+// Small buffers have blocks of their own, so that they do not keep large ones from being released.
+constexpr int64_t kLargestSmallBuffer = kMiB;
+constexpr int64_t kBlockStep = 2 * kMiB;
+constexpr int64_t kLeastLargeBlock = 16 * kMiB;
+constexpr int64_t kMostSpareBytes = 256 * kMiB;
+
+// The host waits for the GPU rather than have more staging memory than this in flight.
+constexpr int64_t kMostRetiredBytes = 32 * kMiB;
+
+// NaN in every floating-point type, and unlikely as an integer.
+constexpr uint32_t kPoison = 0x7FFF7FFF;
+
+bool is_small(int64_t bytes) { return bytes <= kLargestSmallBuffer; }
+
+std::string in_mebibytes(int64_t bytes) {
+  return concat(std::fixed, std::setprecision(1), static_cast<double>(bytes) / kMiB, " MiB");
+}
+
+}  // namespace
+
+void Counter::add(int64_t amount) {
+  current += amount;
+  added += amount;
+  peak = std::max(peak, current);
+}
+
+void Counter::remove(int64_t amount) {
+  current -= amount;
+  removed += amount;
+}
+
+// A block, and the record of which of its bytes are taken.
+struct Buffer::Segment {
+  Segment(const vulkan::Context& context, vulkan::Block::Use use, int64_t bytes, bool holds_small)
+      : block(context, use, bytes), holds_small(holds_small) {
+    const VmaVirtualBlockCreateInfo info{.size = static_cast<VkDeviceSize>(bytes)};
+    vulkan::check(vmaCreateVirtualBlock(&info, &space), "allocating memory");
+  }
+  ~Segment() {
+    vmaClearVirtualBlock(space);
+    vmaDestroyVirtualBlock(space);
+  }
+  Segment(const Segment&) = delete;
+  Segment& operator=(const Segment&) = delete;
+
+  // Every size is a multiple of the alignment, and so is every offset.
+  std::optional<Piece> take(int64_t bytes) {
+    if (block.bytes() - taken_bytes < bytes) return std::nullopt;
+    const VmaVirtualAllocationCreateInfo info{
+        .size = static_cast<VkDeviceSize>(bytes),
+        .flags = VMA_VIRTUAL_ALLOCATION_CREATE_STRATEGY_MIN_MEMORY_BIT};
+    VmaVirtualAllocation handle = VK_NULL_HANDLE;
+    VkDeviceSize offset = 0;
+    if (vmaVirtualAllocate(space, &info, &handle, &offset) != VK_SUCCESS) return std::nullopt;
+    taken_bytes += bytes;
+    return Piece{{block.pointer() + static_cast<int64_t>(offset), bytes}, this, handle};
+  }
+
+  void give_back(const Piece& piece) {
+    vmaVirtualFree(space, static_cast<VmaVirtualAllocation>(piece.handle));
+    taken_bytes -= piece.range.bytes;
+  }
+
+  vulkan::Block block;
+  const bool holds_small;
+  VmaVirtualBlock space = VK_NULL_HANDLE;
+  int64_t taken_bytes = 0;
+};
+
+Buffer& Buffer::operator=(Buffer&& other) noexcept {
+  std::swap(owner_, other.owner_);
+  std::swap(piece_, other.piece_);
+  return *this;
+}
+
+Buffer::~Buffer() {
+  if (owner_ != nullptr) owner_->free(piece_);
+}
+
+std::byte* Buffer::mapped() const {
+  return owner_ != nullptr ? piece_.segment->block.mapped() + pointer().offset() : nullptr;
+}
+
+Allocator::Allocator(const vulkan::Context& context, Stream& stream, Memory memory,
+                     int64_t capacity)
+    : context_(context), stream_(stream), memory_(memory), capacity_(capacity) {}
+
+Allocator::~Allocator() = default;
+
+Buffer Allocator::allocate(int64_t bytes) {
+  refuse_forked_child();
+  Buffer buffer;
+  if (bytes == 0) return buffer;
+  if (bytes < 0 || bytes > capacity_) fail_out_of_memory(bytes);
+  if (Recorder* recorder = Recorder::current()) {
+    if (memory_ == Memory::kHost) fail<Unsupported>("a plan cannot hold a copy from the host");
+    buffer.piece_.range = {recorder->add_slot(bytes), bytes};
+    return buffer;
+  }
+  if (memory_ == Memory::kHost) reclaim_retired(kMostRetiredBytes);
+  buffer.piece_ = take_or_grow(round_up(bytes, kAlignment));
+  buffer.owner_ = this;
+  if (memory_ == Memory::kDevice && settings().check) stream_.fill(buffer.piece_.range, kPoison);
+  return buffer;
+}
+
+Allocator::Piece Allocator::take_or_grow(int64_t bytes) {
+  try {
+    const std::lock_guard lock(mutex_);
+    const std::optional<Piece> cached = take_cached(bytes);
+    return cached ? *cached : take_from_new_block(bytes, roomy_block_bytes(bytes));
+  } catch (const OutOfMemory&) {
+    release_cache();
+  }
+  try {
+    const std::lock_guard lock(mutex_);
+    ++stats_.retries;
+    return take_from_new_block(bytes, bytes);
+  } catch (const OutOfMemory&) {
+    fail_out_of_memory(bytes);
+  }
+}
+
+std::optional<Allocator::Piece> Allocator::take_cached(int64_t bytes) {
+  for (const std::unique_ptr<Segment>& segment : segments_) {
+    if (segment->holds_small != is_small(bytes)) continue;
+    if (const std::optional<Piece> piece = segment->take(bytes)) {
+      stats_.buffers.add(1);
+      stats_.buffer_bytes.add(bytes);
+      return piece;
+    }
+  }
+  return std::nullopt;
+}
+
+// Blocks grow with the total, which keeps their number far below the 4,096 that drivers may allow.
+int64_t Allocator::roomy_block_bytes(int64_t bytes) const {
+  const int64_t total = stats_.block_bytes.current;
+  const int64_t share = is_small(bytes) ? total / 128 : std::max(total / 16, kLeastLargeBlock);
+  return round_up(std::max(bytes, std::min(share, kMostSpareBytes)), kBlockStep);
+}
+
+Allocator::Piece Allocator::take_from_new_block(int64_t bytes, int64_t block_bytes) {
+  // Drivers that would page memory out or overcommit it are held to the size of the heap.
+  if (block_bytes > capacity_ - stats_.block_bytes.current) fail<OutOfMemory>("the heap is full");
+  const auto use =
+      memory_ == Memory::kHost ? vulkan::Block::Use::kHost : vulkan::Block::Use::kDevice;
+  add_segment(std::make_unique<Segment>(context_, use, block_bytes, is_small(bytes)));
+  const std::optional<Piece> piece = take_cached(bytes);
+  if (!piece) fail<OutOfMemory>("a new block has no room");
+  return *piece;
+}
+
+void Allocator::add_segment(std::unique_ptr<Segment> segment) {
+  const int64_t bytes = segment->block.bytes();
+  const auto place = std::ranges::upper_bound(segments_, bytes, {},
+                                              [](const auto& one) { return one->block.bytes(); });
+  segments_.insert(place, std::move(segment));
+  stats_.blocks.add(1);
+  stats_.block_bytes.add(bytes);
+}
+
+void Allocator::free(const Piece& piece) noexcept {
+  // Another thread may have held the lock at the moment of the fork.
+  if (is_forked_child()) return;
+  const std::lock_guard lock(mutex_);
+  stats_.buffers.remove(1);
+  stats_.buffer_bytes.remove(piece.range.bytes);
+  if (memory_ == Memory::kDevice) {
+    piece.segment->give_back(piece);
+  } else {
+    retired_.push_back({piece, stream_.last()});
+    retired_bytes_ += piece.range.bytes;
+  }
+}
+
+void Allocator::reclaim_retired(int64_t most_bytes_left) {
+  Ticket finished = stream_.finished();
+  std::unique_lock lock(mutex_);
+  while (!retired_.empty()) {
+    const Retired oldest = retired_.front();
+    if (oldest.reusable_after <= finished) {
+      oldest.piece.segment->give_back(oldest.piece);
+      retired_bytes_ -= oldest.piece.range.bytes;
+      retired_.pop_front();
+    } else if (retired_bytes_ > most_bytes_left) {
+      lock.unlock();
+      stream_.wait(finished = oldest.reusable_after);
+      lock.lock();
+    } else {
+      break;
+    }
+  }
+}
+
+void Allocator::release_cache() {
+  reclaim_retired(0);
+  std::vector<std::unique_ptr<Segment>> empty;
+  {
+    const std::lock_guard lock(mutex_);
+    for (std::unique_ptr<Segment>& segment : segments_) {
+      if (segment->taken_bytes > 0) continue;
+      stats_.blocks.remove(1);
+      stats_.block_bytes.remove(segment->block.bytes());
+      empty.push_back(std::move(segment));
+    }
+    std::erase(segments_, nullptr);
+  }
+  // Queued work may still use the blocks.
+  try {
+    stream_.wait(stream_.last());
+  } catch (...) {
+    const std::lock_guard lock(mutex_);
+    for (std::unique_ptr<Segment>& segment : empty) add_segment(std::move(segment));
+    throw;
+  }
+}
+
+void Allocator::fail_out_of_memory(int64_t bytes) {
+  const std::lock_guard lock(mutex_);
+  ++stats_.failures;
+  const int64_t in_use = stats_.buffer_bytes.current;
+  const int64_t promised = context_.physical.promised_block_bytes;
+  const std::string limit =
+      bytes > promised ? " Its driver limits one allocation to " + in_mebibytes(promised) + "."
+                       : "";
+  fail<OutOfMemory>("Vulkan out of ", memory_ == Memory::kHost ? "pinned " : "",
+                    "memory. Tried to allocate ", in_mebibytes(bytes), " on ",
+                    context_.physical.info.name,
+                    memory_ == Memory::kHost ? "" : ", which has " + in_mebibytes(capacity_), ". ",
+                    in_mebibytes(in_use), " is in use by this process, and ",
+                    in_mebibytes(stats_.block_bytes.current - in_use), " more is reserved.", limit);
+}
+
+std::optional<Pointer> Allocator::find_mapped(const void* host) const {
+  if (is_forked_child()) return std::nullopt;
+  const std::lock_guard lock(mutex_);
+  for (const std::unique_ptr<Segment>& segment : segments_) {
+    const vulkan::Block& block = segment->block;
+    const auto offset = static_cast<int64_t>(reinterpret_cast<uintptr_t>(host) -
+                                             reinterpret_cast<uintptr_t>(block.mapped()));
+    if (offset >= 0 && offset < block.bytes()) return block.pointer() + offset;
+  }
+  return std::nullopt;
+}
+
+MemoryStats Allocator::stats() const {
+  refuse_forked_child();
+  const std::lock_guard lock(mutex_);
+  return stats_;
+}
+
+void Allocator::reset_peaks() {
+  const std::lock_guard lock(mutex_);
+  for (Counter* counter :
+       {&stats_.buffers, &stats_.buffer_bytes, &stats_.blocks, &stats_.block_bytes}) {
+    counter->peak = counter->current;
+  }
+}
+
+void Allocator::reset_totals() {
+  const std::lock_guard lock(mutex_);
+  for (Counter* counter :
+       {&stats_.buffers, &stats_.buffer_bytes, &stats_.blocks, &stats_.block_bytes}) {
+    counter->added = counter->removed = 0;
+  }
+  stats_.retries = stats_.failures = 0;
+}
+
+}  // namespace pumice::gpu

@@ -1,0 +1,307 @@
+#include "gpu/stream/stream.h"
+
+#include <algorithm>
+#include <array>
+#include <chrono>
+#include <cstdio>
+#include <cstring>
+#include <utility>
+
+#include "gpu/base/error.h"
+#include "gpu/base/process.h"
+#include "gpu/vulkan/instance.h"
+#include "gpu/vulkan/queue.h"
+
+namespace pumice::gpu {
+namespace {
+
+using namespace std::chrono_literals;
+
+constexpr auto kBatchingTime = 100us;
+constexpr auto kPauseWithoutMemory = 10ms;
+
+// Waking the submitter costs the caller a system call, so it stays up through short pauses.
+constexpr int kIdleRoundsBeforeSleep = 64;
+
+constexpr int64_t kGroupsPerComputeUnit = 64;
+
+// A caller this far ahead of the submitter does the submitting, which holds it back.
+constexpr size_t kMaxPendingCommands = 4096;
+
+// How long a wait goes without looking for an interrupt.
+Deadline soon() { return Deadline::clock::now() + 100ms; }
+
+}  // namespace
+
+Stream::Stream(const vulkan::Context& context, const Capabilities& capabilities)
+    : context_(context),
+      capabilities_(capabilities),
+      faults_(context),
+      queue_(std::make_unique<vulkan::Queue>(context)) {}
+
+Stream::~Stream() { shut_down(); }
+
+template <class Append>
+void Stream::append_logged(const char* name, bool barrier, Append append) {
+  if (open_logs_ == 0) return append(barrier || !capabilities_.overlap);
+  std::shared_ptr<Timestamp> start = push_timestamp(/*barrier_before=*/true);
+  append(false);
+  log_.push_back({name, std::move(start), push_timestamp(/*barrier_before=*/false)});
+}
+
+template <class Append>
+Ticket Stream::enqueue(const char* name, std::span<const Access> accesses, Append append) {
+  refuse_forked_child();
+  std::unique_lock lock(mutex_);
+  append_logged(name, hazards_.record(accesses), append);
+  return release(lock);
+}
+
+Ticket Stream::release(std::unique_lock<std::mutex>& lock) {
+  const Ticket ticket = last_;
+  const bool is_far_ahead = pending_.commands.size() >= kMaxPendingCommands;
+  lock.unlock();
+  while (is_far_ahead && !flush(soon())) check_for_interrupt();
+  return ticket;
+}
+
+Ticket Stream::push(Command command) {
+  if (!submitter_.joinable() && !is_shut_down_) {
+    submitter_ = std::thread(&Stream::submit_in_background, this);
+  } else if (std::exchange(submitter_is_asleep_, false)) {
+    wake_submitter_.notify_one();
+  }
+  pending_.commands.push_back(std::move(command));
+  return ++last_;
+}
+
+std::shared_ptr<Timestamp> Stream::push_timestamp(bool barrier_before) {
+  auto timestamp = std::make_shared<Timestamp>();
+  timestamp->ticket = push({timestamp, barrier_before});
+  return timestamp;
+}
+
+// The grid's arguments are already in the pending batch.
+void Stream::push_grid(const Tape::Step& grid, bool barrier) {
+  const int64_t work_per_group = std::max<int64_t>(grid.work / grid.groups, 1);
+  // Pieces stay large enough to fill the device, even where that is more work than a submit's
+  // share.
+  const int64_t groups_per_piece =
+      std::min(capabilities_.groups, std::max(max_submit_work(capabilities_) / work_per_group,
+                                              capabilities_.compute_units * kGroupsPerComputeUnit));
+  for (int64_t first = 0; first < grid.groups; first += groups_per_piece) {
+    const int64_t groups = std::min(groups_per_piece, grid.groups - first);
+    const Dispatch piece{grid.pipeline, static_cast<uint64_t>(first), static_cast<uint32_t>(groups),
+                         static_cast<uint32_t>(grid.arguments_offset),
+                         static_cast<uint32_t>(grid.arguments_bytes)};
+    push({piece, barrier && first == 0, groups * work_per_group});
+  }
+}
+
+void Stream::dispatch(const Grid& grid) {
+  enqueue(grid.name, grid.accesses, [&](bool barrier) {
+    std::vector<std::byte>& arguments = pending_.arguments;
+    const size_t start = arguments.size();
+    arguments.insert(arguments.end(), grid.arguments.begin(), grid.arguments.end());
+    push_grid({grid.pipeline, grid.name, grid.groups, grid.work, start, grid.arguments.size()},
+              barrier);
+  });
+}
+
+void Stream::replay(const Tape& tape, std::span<const uint64_t> words) {
+  refuse_forked_child();
+  if (tape.steps.empty()) return;
+  std::unique_lock lock(mutex_);
+  std::vector<std::byte>& arguments = pending_.arguments;
+  const size_t start = arguments.size();
+  arguments.insert(arguments.end(), tape.arguments.begin(), tape.arguments.end());
+  for (const Tape::Blank& blank : tape.blanks) {
+    const uint64_t value = words[blank.word] + blank.added;
+    std::memcpy(&arguments[start + blank.position], &value, sizeof value);
+  }
+  hazards_.record_unknown();
+  bool is_first = true;
+  for (Tape::Step step : tape.steps) {
+    step.arguments_offset += start;
+    append_logged(step.name, std::exchange(is_first, false) || step.barrier_before,
+                  [&](bool barrier) { push_grid(step, barrier); });
+  }
+  release(lock);
+}
+
+Ticket Stream::copy(Range from, Pointer to) {
+  const std::array accesses{Access{from, false}, Access{{to, from.bytes}, true}};
+  // A bad range found only when it is recorded would cost the whole batch.
+  for (const Access& access : accesses) vulkan::Block::address_of(access.range, context_);
+  return enqueue("transfer", accesses,
+                 [&](bool barrier) { push({Copy{from, to}, barrier, from.bytes}); });
+}
+
+void Stream::fill(Range to, uint32_t word) {
+  const std::array accesses{Access{to, true}};
+  enqueue("poison", accesses, [&](bool barrier) { push({Fill{to, word}, barrier, to.bytes}); });
+}
+
+std::shared_ptr<Timestamp> Stream::timestamp() {
+  refuse_forked_child();
+  if (!capabilities_.timestamps) fail("this Vulkan device cannot time its work");
+  const std::lock_guard lock(mutex_);
+  return push_timestamp(/*barrier_before=*/true);
+}
+
+double Stream::microseconds_between(const Timestamp& start, const Timestamp& end) {
+  wait(std::max(start.ticket, end.ticket));
+  // The counter wraps round where it has fewer than 64 bits.
+  const uint32_t unused_bits = 64 - context_.physical.timestamp_bits;
+  const int64_t ticks =
+      static_cast<int64_t>((end.ticks - start.ticks) << unused_bits) >> unused_bits;
+  return static_cast<double>(ticks) * context_.physical.properties.limits.timestampPeriod / 1000;
+}
+
+void Stream::keep_failure(std::exception_ptr failure) {
+  const std::lock_guard lock(mutex_);
+  if (!has_failed_) failure_ = std::move(failure);
+  has_failed_ = true;
+  pending_ = {};
+}
+
+// A driver need not report a lost device twice.
+template <class Call>
+auto Stream::call_queue(Call call) {
+  try {
+    if (has_failed_) std::rethrow_exception(failure_);
+    return call();
+  } catch (const OutOfMemory&) {
+    throw;
+  } catch (...) {
+    keep_failure(std::current_exception());
+    throw;
+  }
+}
+
+Ticket Stream::finished() {
+  refuse_forked_child();
+  return call_queue([&] { return queue_->finished(); });
+}
+
+bool Stream::wait_briefly(Ticket ticket) {
+  const Deadline deadline = soon();
+  if (queue_->submitted() < ticket) flush(deadline);
+  return queue_->submitted() >= ticket &&
+         call_queue([&] { return queue_->wait(ticket, deadline); });
+}
+
+void Stream::wait(Ticket ticket) {
+  refuse_forked_child();
+  while (!wait_briefly(ticket)) check_for_interrupt();
+}
+
+void Stream::synchronize(Ticket ticket) {
+  wait(ticket);
+  faults_.throw_pending();
+  vulkan::throw_validation_errors();
+}
+
+size_t Stream::open_log() {
+  std::shared_ptr<Timestamp> opening = timestamp();
+  const std::lock_guard lock(mutex_);
+  ++open_logs_;
+  log_.push_back({nullptr, opening, opening});
+  return log_.size() - 1;
+}
+
+std::vector<LogEntry> Stream::close_log(size_t opened_at) {
+  std::vector<Timed> timed;
+  {
+    const std::lock_guard lock(mutex_);
+    timed.assign(log_.begin() + static_cast<ptrdiff_t>(opened_at), log_.end());
+    if (--open_logs_ == 0) log_.clear();
+  }
+  synchronize();
+  std::vector<LogEntry> entries;
+  for (const Timed& one : timed) {
+    if (one.name == nullptr) continue;
+    entries.push_back({one.name, microseconds_between(*timed.front().start, *one.start),
+                       microseconds_between(*one.start, *one.end)});
+  }
+  return entries;
+}
+
+std::vector<LogEntry> Stream::log_of(const std::function<void()>& work) {
+  const size_t opened_at = open_log();
+  try {
+    work();
+  } catch (...) {
+    close_log(opened_at);
+    throw;
+  }
+  return close_log(opened_at);
+}
+
+// Whether all that was queued could be submitted in time.
+bool Stream::flush(Deadline deadline) {
+  const std::unique_lock submit_lock(submit_mutex_, deadline);
+  const auto submit = [&] { return queue_->submit(submitting_, deadline); };
+  // An earlier flush may have left some.
+  if (!submit_lock || !call_queue(submit)) return false;
+  submitting_.commands.clear();
+  submitting_.arguments.clear();
+  {
+    const std::lock_guard lock(mutex_);
+    std::swap(pending_, submitting_);
+    pending_.first_ticket = last_ + 1;
+  }
+  return call_queue(submit);
+}
+
+void Stream::submit_in_background() {
+  std::unique_lock lock(mutex_);
+  int idle_rounds = 0;
+  while (!is_shut_down_) {
+    if (idle_rounds >= kIdleRoundsBeforeSleep && queue_->submitted() == last_) {
+      submitter_is_asleep_ = true;
+      wake_submitter_.wait(lock, [&] { return !submitter_is_asleep_ || is_shut_down_; });
+    }
+    wake_submitter_.wait_for(lock, kBatchingTime);
+    idle_rounds = queue_->submitted() == last_ ? idle_rounds + 1 : 0;
+    if (idle_rounds > 0) continue;
+    lock.unlock();
+    try {
+      flush(soon());
+    } catch (const OutOfMemory&) {
+      std::this_thread::sleep_for(kPauseWithoutMemory);
+    } catch (...) {
+      return;  // kept in failure_, for the next wait
+    }
+    lock.lock();
+  }
+}
+
+void Stream::shut_down() noexcept {
+  if (is_forked_child()) return;
+  {
+    const std::lock_guard lock(mutex_);
+    is_shut_down_ = true;
+  }
+  wake_submitter_.notify_one();
+  if (submitter_.joinable()) submitter_.join();
+  try {
+    const Ticket ticket = last_;
+    while (!has_failed_ && !wait_briefly(ticket)) {
+    }
+    if (!has_failed_) return;
+  } catch (const std::exception& error) {
+    std::fprintf(stderr, "pumice: %s\n", error.what());
+  }
+  // What was submitted may still be using memory.
+  const std::lock_guard submit_lock(submit_mutex_);
+  queue_->drain();
+}
+
+void Stream::abandon() noexcept {
+  if (is_forked_child()) return;
+  keep_failure(std::make_exception_ptr(Error("the process is exiting")));
+  shut_down();
+}
+
+}  // namespace pumice::gpu

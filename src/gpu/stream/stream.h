@@ -1,0 +1,129 @@
+// A device's asynchronous, in-order stream of work.
+#pragma once
+
+#include <condition_variable>
+#include <exception>
+#include <functional>
+#include <memory>
+#include <mutex>
+#include <span>
+#include <string>
+#include <thread>
+#include <vector>
+
+#include "gpu/stream/command.h"
+#include "gpu/stream/fault_log.h"
+#include "gpu/stream/hazard_tracker.h"
+#include "gpu/stream/tape.h"
+
+namespace pumice::gpu {
+
+namespace vulkan {
+class Queue;
+}
+
+struct LogEntry {
+  std::string name;
+  double start_microseconds;  // since the log was opened
+  double microseconds;
+};
+
+// Callers only append to a batch, which is cheap. A background thread turns batches into Vulkan
+// commands and submits them; a caller that waits does so itself. All methods are thread-safe.
+class Stream {
+ public:
+  struct Grid {
+    const vulkan::Pipeline* pipeline;
+    const char* name;
+    int64_t groups;
+    int64_t work;
+    std::span<const std::byte> arguments;
+    std::span<const Access> accesses;
+  };
+
+  Stream(const vulkan::Context& context, const Capabilities& capabilities);
+  ~Stream();
+  Stream(const Stream&) = delete;
+  Stream& operator=(const Stream&) = delete;
+
+  void dispatch(const Grid& grid);
+
+  // Queues a tape, with its blanks filled in from `words`, and a barrier on either side.
+  void replay(const Tape& tape, std::span<const uint64_t> words);
+
+  Ticket copy(Range from, Pointer to);
+  void fill(Range to, uint32_t word);
+
+  // Marks the moment at which all earlier commands have finished.
+  std::shared_ptr<Timestamp> timestamp();
+  double microseconds_between(const Timestamp& start, const Timestamp& end);
+
+  Ticket last() const { return last_; }
+  Ticket finished();
+
+  // After OutOfMemory or an interrupt the work is still queued. Any other error is final.
+  void wait(Ticket ticket);
+
+  // Waits, then throws any fault that shaders or the validation layer have reported.
+  void synchronize(Ticket ticket);
+  void synchronize() { synchronize(last()); }
+
+  FaultLog& faults() { return faults_; }
+
+  // While a log is open, commands run one at a time and are timed. Logs may nest.
+  size_t open_log();
+  std::vector<LogEntry> close_log(size_t opened_at);
+  std::vector<LogEntry> log_of(const std::function<void()>& work);
+
+  // Finishes all work and ends the background thread. Later work is submitted only by waits.
+  void shut_down() noexcept;
+
+  // The same, but it drops what has not been submitted, and every later wait throws.
+  void abandon() noexcept;
+
+ private:
+  struct Timed {
+    const char* name;
+    std::shared_ptr<Timestamp> start;
+    std::shared_ptr<Timestamp> end;
+  };
+
+  template <class Append>
+  Ticket enqueue(const char* name, std::span<const Access> accesses, Append append);
+  template <class Append>
+  void append_logged(const char* name, bool barrier, Append append);
+  void push_grid(const Tape::Step& grid, bool barrier);
+  Ticket release(std::unique_lock<std::mutex>& lock);
+  Ticket push(Command command);
+  std::shared_ptr<Timestamp> push_timestamp(bool barrier_before);
+  bool flush(Deadline deadline);
+  bool wait_briefly(Ticket ticket);
+  template <class Call>
+  auto call_queue(Call call);
+  void keep_failure(std::exception_ptr failure);
+  void submit_in_background();
+
+  const vulkan::Context& context_;
+  const Capabilities& capabilities_;
+  FaultLog faults_;
+  std::unique_ptr<vulkan::Queue> queue_;
+  std::atomic<Ticket> last_ = 0;
+
+  std::mutex mutex_;  // guards all down to the next blank line, and is never held while waiting
+  Batch pending_;
+  HazardTracker hazards_;
+  std::vector<Timed> log_;
+  int open_logs_ = 0;
+  std::thread submitter_;
+  std::condition_variable wake_submitter_;
+  bool submitter_is_asleep_ = false;
+  bool is_shut_down_ = false;
+
+  std::timed_mutex submit_mutex_;
+  Batch submitting_;
+
+  std::exception_ptr failure_;  // set once, before has_failed_
+  std::atomic<bool> has_failed_ = false;
+};
+
+}  // namespace pumice::gpu

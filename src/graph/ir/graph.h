@@ -1,0 +1,74 @@
+// A lowered model: calls of ATen operators, with every result's dtype and sizes stated.
+#pragma once
+
+#include <optional>
+#include <string>
+#include <variant>
+#include <vector>
+
+#include "graph/ir/expression.h"
+#include "ops/core/dims.h"
+
+namespace pumice::graph {
+
+using ops::Dims;
+struct Operator;
+
+// A tensor. It is named by its place in Graph::values.
+struct Value {
+  std::string name;
+  DType dtype;
+  std::vector<Expression> sizes;
+
+  // Throws for sizes that are negative, or too large together.
+  Dims evaluate_sizes(std::span<const int64_t> symbols) const;
+};
+
+struct Argument {
+  struct Tensor {
+    int value;
+  };
+  using List = std::vector<Argument>;
+
+  // Empty for None, and for what the engine has no use for, such as a device.
+  std::variant<std::monostate, Tensor, Expression, std::string, List> content;
+};
+
+struct Node {
+  static constexpr int kNoValue = -1;
+
+  const Operator* op;
+  std::vector<std::pair<std::string, Argument>> arguments;
+  std::vector<int> results;
+
+  // The values among its arguments.
+  std::vector<int> operands() const;
+
+  // Null if there is none.
+  const Argument* find(std::string_view name) const;
+};
+
+struct Output {
+  int value;
+  std::optional<Dims> order;  // of its memory; empty to leave that to the engine
+};
+
+// Each value is an input or the result of one node, and nodes follow those whose results they take.
+struct Graph {
+  std::vector<std::string> symbols;
+  std::vector<Value> values;
+  std::vector<int> inputs;
+  std::vector<Node> nodes;
+  std::vector<Output> outputs;
+
+  // For each input, whether the graph changes it.
+  std::vector<bool> find_mutated() const;
+};
+
+// Such as "float32[1, 3]".
+std::string describe(DType dtype, const Dims& sizes);
+
+// Throws unless the sizes are within the limits.
+void check_sizes(const Dims& sizes);
+
+}  // namespace pumice::graph

@@ -1,0 +1,53 @@
+// What an exported model takes and gives, and how the sizes of its inputs fix its symbols.
+#pragma once
+
+#include "graph/ir/graph.h"
+#include "ops/core/view.h"
+
+namespace pumice::graph {
+
+class Interface {
+ public:
+  struct Range {
+    int64_t least = 0;
+    std::optional<int64_t> most;
+  };
+
+  Interface() = default;
+
+  // The first `given` inputs are the caller's. `ranges` are those of the graph's symbols, and
+  // `conditions` must hold of them.
+  Interface(const Graph& graph, size_t given, const std::vector<std::string>& output_names,
+            std::vector<Range> ranges, std::vector<Expression> conditions);
+
+  const std::vector<Value>& inputs() const { return inputs_; }
+  const std::vector<Value>& outputs() const { return outputs_; }
+
+  // Such as "float32[s0, 3], s0 from 1 to 64".
+  std::string describe(const Value& value) const;
+
+  // The value of each symbol. Throws, saying what was wanted, unless the inputs fit.
+  std::vector<int64_t> bind(std::span<const ops::View> inputs) const;
+
+ private:
+  // A size that is first + step * symbol, from which that symbol is found.
+  struct Clue {
+    size_t input;
+    size_t dim;
+    int64_t first;
+    int64_t step;
+  };
+
+  Clue find_clue(int symbol) const;
+  [[noreturn]] void refuse(size_t input, const ops::View& given,
+                           const std::string& detail = {}) const;
+
+  std::vector<std::string> symbols_;
+  std::vector<Range> ranges_;
+  std::vector<Expression> conditions_;
+  std::vector<Clue> clues_;
+  std::vector<Value> inputs_;
+  std::vector<Value> outputs_;
+};
+
+}  // namespace pumice::graph

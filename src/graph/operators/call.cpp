@@ -1,0 +1,215 @@
+#include "graph/operators/call.h"
+
+namespace pumice::graph {
+namespace {
+
+// Of a window, a stride or padding. Kernels hold these in 32 bits, and multiply them.
+constexpr int64_t kMostPerAxis = 1 << 20;
+
+}  // namespace
+
+View Planning::allocate(DType dtype, const Dims& sizes, const Dims& order) {
+  check_sizes(sizes);
+  return ops::dense(work.recorder.add_slot(sizes.product() * bytes_of(dtype)), dtype, sizes, order);
+}
+
+void Planning::add(Chain chain, const std::string& results) {
+  work.collect_launches(results);
+  if (chain.stores()[0].view.count() == 0) return;
+  work.tasks.push_back({.chain = std::move(chain), .results = results});
+}
+
+void Planning::copy(const View& from, const View& to, const std::string& results) {
+  Chain chain;
+  chain.store(chain.load(from.broadcast_to(to.sizes)), to);
+  add(std::move(chain), results);
+}
+
+std::optional<View> Planning::without_copy(const View& view) const {
+  const auto found = reshaped_from.find(view.data.slot());
+  if (found == reshaped_from.end()) return std::nullopt;
+  const View& original = found->second;
+  const gpu::Pointer start = gpu::Pointer::to_slot(found->first);
+  return ops::reindexed(original, View::contiguous(start, original.dtype, original.sizes), view);
+}
+
+Call::Call(Planning& planning, const Node& node) : planning_(planning), node_(node) {
+  const auto named = std::ranges::find_if(node.results, [](int id) { return id >= 0; });
+  if (named != node.results.end()) name_ = planning.graph.values[*named].name;
+}
+
+void Call::expect(bool condition, std::string_view complaint) const {
+  if (!condition) fail(complaint);
+}
+
+template <class Content>
+const Content& Call::get(const Argument& argument, Key key) const {
+  const Content* content = std::get_if<Content>(&argument.content);
+  if (content == nullptr) fail("its argument '", key, "' is of the wrong kind");
+  return *content;
+}
+
+const Argument& Call::argument(Key key) const {
+  const Argument* found = node_.find(key);
+  if (found == nullptr) fail("it lacks the argument '", key, "'");
+  return *found;
+}
+
+std::span<const Argument> Call::items(Key key) const {
+  const Argument& whole = argument(key);
+  if (const auto* list = std::get_if<Argument::List>(&whole.content)) return *list;
+  return {&whole, 1};
+}
+
+View Call::view_of(const Argument& argument, Key key) const {
+  const std::optional<View>& view = planning_.views[get<Argument::Tensor>(argument, key).value];
+  if (!view) fail("its argument '", key, "' is a result that the engine does not make");
+  return *view;
+}
+
+bool Call::has(Key key) const {
+  const Argument* found = node_.find(key);
+  return found != nullptr && !std::holds_alternative<std::monostate>(found->content);
+}
+
+bool Call::is_tensor(Key key) const {
+  return std::holds_alternative<Argument::Tensor>(argument(key).content);
+}
+
+bool Call::varies(Key key) const { return !get<Expression>(argument(key), key).symbols().empty(); }
+
+View Call::first() const {
+  expect(!node_.arguments.empty(), "it has no arguments");
+  return tensor(node_.arguments[0].first);
+}
+
+View Call::tensor(Key key) const { return view_of(argument(key), key); }
+
+std::vector<std::optional<View>> Call::optional_tensors(Key key) const {
+  std::vector<std::optional<View>> views;
+  for (const Argument& item : items(key)) {
+    const bool is_none = std::holds_alternative<std::monostate>(item.content);
+    views.push_back(is_none ? std::nullopt : std::optional(view_of(item, key)));
+  }
+  return views;
+}
+
+Scalar Call::scalar(Key key) const {
+  return get<Expression>(argument(key), key).evaluate(planning_.symbols);
+}
+
+std::vector<Scalar> Call::scalars(Key key) const {
+  std::vector<Scalar> values;
+  for (const Argument& item : items(key)) {
+    values.push_back(get<Expression>(item, key).evaluate(planning_.symbols));
+  }
+  return values;
+}
+
+int64_t Call::integer(Key key) const {
+  return get<Expression>(argument(key), key).evaluate_whole(planning_.symbols);
+}
+
+Dims Call::integers(Key key) const {
+  Dims values;
+  for (const Argument& item : items(key)) {
+    values.push_back(get<Expression>(item, key).evaluate_whole(planning_.symbols));
+  }
+  return values;
+}
+
+const std::string& Call::text(Key key) const { return get<std::string>(argument(key), key); }
+
+Dims Call::per_axis(Key key, int count, int64_t least) const {
+  const Dims given = integers(key);
+  const Dims values = given.size() == 1 ? Dims::filled(count, given[0]) : given;
+  const auto fits = [&](int64_t value) { return value >= least && value <= kMostPerAxis; };
+  if (values.size() != count || !std::ranges::all_of(values, fits)) {
+    fail("its argument '", key, "' is out of range");
+  }
+  return values;
+}
+
+int Call::wrapped(int64_t dim, int rank) const {
+  if (dim < -rank || dim >= rank) fail("it has no dimension ", dim);
+  return static_cast<int>(dim < 0 ? dim + rank : dim);
+}
+
+const Value& Call::value(size_t result) const {
+  expect(result < node_.results.size() && node_.results[result] >= 0, "it lacks a result");
+  return planning_.graph.values[node_.results[result]];
+}
+
+bool Call::is_used(size_t result) const {
+  return result < node_.results.size() && node_.results[result] >= 0 &&
+         planning_.is_used[node_.results[result]];
+}
+
+void Call::set_result(const View& view, size_t result) {
+  if (view.dtype != dtype(result) || view.sizes != sizes(result)) {
+    fail("it makes ", describe(view.dtype, view.sizes), ", but the graph expects ",
+         describe(dtype(result), sizes(result)));
+  }
+  planning_.views[node_.results[result]] = view;
+}
+
+View Call::result_in(const Dims& order, size_t result) {
+  expect(order.size() == sizes(result).size(), "its result has the wrong number of dimensions");
+  const View view = temporary(dtype(result), sizes(result), order);
+  set_result(view, result);
+  return view;
+}
+
+View Call::result_like(const View& view, size_t result) {
+  const View made = temporary(dtype(result), view.sizes, ops::order_of(view));
+  set_result(made, result);
+  return made;
+}
+
+View Call::result_as(const Dims& sizes, size_t result) {
+  return reshaped(this->result(result), sizes);
+}
+
+std::optional<View> Call::used_result_as(const Dims& sizes, size_t result) {
+  return is_used(result) ? std::optional(result_as(sizes, result)) : std::nullopt;
+}
+
+View Call::temporary(DType dtype, const Dims& sizes, const Dims& order) {
+  return planning_.allocate(dtype, sizes, order);
+}
+
+void Call::copy(const View& from, const View& to) { planning_.copy(from, to, name_); }
+
+void Call::fill(const View& view, Scalar value, bool varies) {
+  Chain chain;
+  chain.store(chain.number(value, view.dtype, varies), view);
+  add(std::move(chain));
+}
+
+View Call::in_order(const View& view, const Dims& order) {
+  // Dimensions of size 1 get the strides that kernels expect of this order.
+  View wanted = ops::dense(view.data, view.dtype, view.sizes, order);
+  if (view.is_same_as(wanted)) return wanted;
+  const View copied = temporary(view.dtype, view.sizes, order);
+  copy(view, copied);
+  return copied;
+}
+
+View Call::reshaped(const View& view, const Dims& sizes) {
+  if (view.count() != sizes.product()) {
+    fail(describe(view.dtype, view.sizes), " cannot be seen as ", describe(view.dtype, sizes));
+  }
+  if (const std::optional<View> seen = ops::reshaped(view, sizes)) {
+    return planning_.without_copy(*seen).value_or(*seen);
+  }
+  const View copied = in_order(view, ops::row_major(view.rank()));
+  if (!is_mutated(view)) planning_.reshaped_from.emplace(copied.data.slot(), view);
+  return View::contiguous(copied.data, view.dtype, sizes);
+}
+
+bool Call::is_mutated(const View& view) const {
+  const Slot& slot = work().slot(view);
+  return slot.role == Slot::Role::kInput && planning_.is_mutated[slot.number];
+}
+
+}  // namespace pumice::graph

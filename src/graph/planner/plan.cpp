@@ -1,0 +1,130 @@
+#include "graph/planner/plan.h"
+
+#include <iomanip>
+
+#include "gpu/compiler/parallel.h"
+#include "graph/planner/arena.h"
+#include "graph/planner/expand.h"
+#include "graph/planner/fuser.h"
+
+namespace pumice::graph {
+namespace {
+
+using gpu::RecordedLaunch;
+
+// The words of a replay. The inputs follow these, and the outputs follow the inputs.
+constexpr size_t kArenaWord = RecordedLaunch::kDrawWord + 1;
+constexpr size_t kFirstInputWord = kArenaWord + 1;
+
+// Dispatches between two barriers make a wave, and may overlap.
+std::vector<int> number_waves(const Work& work) {
+  gpu::HazardTracker hazards;
+  std::vector<int> waves;
+  waves.reserve(work.tasks.size());
+  int wave = 0;
+  for (const Task& task : work.tasks) {
+    waves.push_back(wave += static_cast<int>(hazards.record(task.accesses())));
+  }
+  return waves;
+}
+
+// Of the temporaries in use, by slot, where task i runs at `moments[i]`.
+std::map<int, Lifetime> find_lifetimes(Work& work, std::span<const int> moments) {
+  std::map<int, Lifetime> lifetimes;
+  for (size_t task = 0; task < work.tasks.size(); ++task) {
+    for (const gpu::Access& access : work.tasks[task].accesses()) {
+      const int slot = access.range.begin.slot();
+      if (work.slot(slot).role != Slot::Role::kTemporary) continue;
+      const Lifetime fresh{work.recorder.slot_bytes()[slot], moments[task], 0};
+      lifetimes.try_emplace(slot, fresh).first->second.last = moments[task];
+    }
+  }
+  return lifetimes;
+}
+
+std::vector<Lifetime> values_of(const std::map<int, Lifetime>& lifetimes) {
+  std::vector<Lifetime> values;
+  values.reserve(lifetimes.size());
+  for (const auto& [slot, lifetime] : lifetimes) values.push_back(lifetime);
+  return values;
+}
+
+struct Placement {
+  std::vector<RecordedLaunch::Place> places;
+  int64_t arena_bytes;
+};
+
+// Memory changes hands only across a barrier, so sharing it never calls for another.
+Placement place_slots(Work& work, std::span<const int> waves, size_t inputs) {
+  const std::map<int, Lifetime> lifetimes = find_lifetimes(work, waves);
+  const Arena arena = lay_out(values_of(lifetimes), gpu::Allocator::kAlignment);
+  std::vector<RecordedLaunch::Place> places(work.count_slots());
+  auto offset = arena.offsets.begin();
+  for (int number = 0; number < work.count_slots(); ++number) {
+    const Slot& slot = work.slot(number);
+    if (lifetimes.contains(number)) places[number] = {kArenaWord, *offset++};
+    if (slot.role == Slot::Role::kInput) places[number] = {kFirstInputWord + slot.number};
+    if (slot.role == Slot::Role::kOutput) places[number] = {kFirstInputWord + inputs + slot.number};
+  }
+  return {std::move(places), arena.bytes};
+}
+
+std::string list_dispatches(Work& work, const gpu::Tape& tape, int64_t arena_bytes) {
+  constexpr int kNameWidth = 56;
+  std::ostringstream text;
+  std::vector<int> moments;
+  int barriers = 0;
+  for (size_t i = 0; i < tape.steps.size(); ++i) {
+    const gpu::Tape::Step& step = tape.steps[i];
+    barriers += static_cast<int>(step.barrier_before);
+    text << (step.barrier_before || i == 0 ? "- " : "  ") << std::left << std::setw(kNameWidth)
+         << step.name << ' ' << work.tasks[i].results << '\n';
+    moments.push_back(static_cast<int>(i));
+  }
+  return text.str() + concat(tape.steps.size(), " dispatches, ", barriers,
+                             " barriers, an arena of ", arena_bytes, " bytes for at most ",
+                             largest_live_set(values_of(find_lifetimes(work, moments))),
+                             " in use at once\n");
+}
+
+}  // namespace
+
+Plan::Plan(gpu::Device& device, const Graph& graph, std::span<const View> inputs,
+           std::span<const int64_t> symbols)
+    : device_(device) {
+  Work work;
+  Expansion expansion = expand(device, graph, inputs, symbols, work);
+  outputs_ = std::move(expansion.outputs);
+  draws_ = expansion.draws;
+  fuse(device, work);
+
+  const std::vector<int> waves = number_waves(work);
+  const Placement placement = place_slots(work, waves, inputs.size());
+  arena_bytes_ = placement.arena_bytes;
+  gpu::compile_in_parallel(device, work.tasks.size(),
+                           [&](size_t i) { work.tasks[i].launch->compile(); });
+  for (size_t i = 0; i < work.tasks.size(); ++i) {
+    work.tasks[i].launch->append_to(tape_, placement.places, i > 0 && waves[i] != waves[i - 1]);
+  }
+  text_ = list_dispatches(work, tape_, arena_bytes_);
+}
+
+void Plan::run(std::span<const View> inputs, std::span<const gpu::Pointer> outputs,
+               ops::Draw first_draw) const {
+  const gpu::Buffer arena = device_.memory().allocate(arena_bytes_);
+  std::vector<uint64_t> words(kFirstInputWord);
+  words.reserve(kFirstInputWord + inputs.size() + outputs.size());
+  words[RecordedLaunch::kSeedWord] = first_draw.seed;
+  words[RecordedLaunch::kDrawWord] = first_draw.number;
+  words[kArenaWord] = device_.address_of({arena.pointer(), arena_bytes_});
+  for (const View& input : inputs) {
+    words.push_back(device_.address_of(gpu::Array(input).range) -
+                    input.data.offset() % kWidestAccess);
+  }
+  for (size_t i = 0; i < outputs.size(); ++i) {
+    words.push_back(device_.address_of({outputs[i], gpu::Array(outputs_[i]).range.bytes}));
+  }
+  device_.stream().replay(tape_, words);
+}
+
+}  // namespace pumice::graph

@@ -1,0 +1,42 @@
+// A graph for one set of sizes and strides: a flat list of dispatches, with its barriers worked out
+// and its addresses left to fill in.
+#pragma once
+
+#include "gpu/stream/tape.h"
+#include "graph/ir/graph.h"
+#include "ops/core/view.h"
+#include "ops/random/random.h"
+
+namespace pumice::graph {
+
+using ops::View;
+
+class Plan {
+ public:
+  Plan(gpu::Device& device, const Graph& graph, std::span<const View> inputs,
+       std::span<const int64_t> symbols);
+
+  // What a caller must allocate: dense views, whose `data` means nothing.
+  const std::vector<View>& outputs() const { return outputs_; }
+
+  // How many consecutive draws of random numbers a run takes.
+  uint64_t draws() const { return draws_; }
+
+  // Queues the work. The inputs are laid out and aligned as those that the plan was made for, and
+  // one that the graph changes overlaps no other. Several threads may call this at once.
+  void run(std::span<const View> inputs, std::span<const gpu::Pointer> outputs,
+           ops::Draw first_draw = {}) const;
+
+  // A line for each dispatch, and a summary.
+  const std::string& text() const { return text_; }
+
+ private:
+  gpu::Device& device_;
+  gpu::Tape tape_;
+  std::vector<View> outputs_;
+  int64_t arena_bytes_ = 0;
+  uint64_t draws_ = 0;
+  std::string text_;
+};
+
+}  // namespace pumice::graph

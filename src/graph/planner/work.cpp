@@ -1,0 +1,31 @@
+#include "graph/planner/work.h"
+
+#include "ops/core/layout.h"
+
+namespace pumice::graph {
+
+std::vector<gpu::Access> Task::accesses() const {
+  std::vector<gpu::Access> all;
+  if (launch) all.assign(launch->accesses().begin(), launch->accesses().end());
+  if (chain) {
+    for (const gpu::Array loaded : chain->loads()) all.push_back({loaded.range, false});
+    for (const Chain::Store& store : chain->stores()) {
+      all.push_back({gpu::Array(store.view).range, true});
+    }
+  }
+  std::erase_if(all, [](const gpu::Access& access) { return access.range.bytes == 0; });
+  return all;
+}
+
+bool Work::fills_slot(const View& view) const {
+  return view.data.is_slot() && view.data.offset() == 0 && ops::is_dense(view) &&
+         view.count() * bytes_of(view.dtype) == recorder.slot_bytes()[view.data.slot()];
+}
+
+void Work::collect_launches(const std::string& results) {
+  for (auto& launch : recorder.take_launches()) {
+    tasks.push_back({.launch = std::move(launch), .results = results});
+  }
+}
+
+}  // namespace pumice::graph

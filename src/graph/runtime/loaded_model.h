@@ -1,0 +1,37 @@
+// An exported model on a device: its weights uploaded, folded and repacked.
+#pragma once
+
+#include "graph/files/archive.h"
+#include "graph/runtime/program.h"
+
+namespace pumice::graph {
+
+// A view that keeps its memory alive.
+struct Held {
+  std::shared_ptr<gpu::Buffer> buffer;
+  View view;
+};
+
+// The sizes and strides of `layout`, which is dense, in new memory.
+Held allocate_like(gpu::Device& device, const View& layout);
+
+class LoadedModel {
+ public:
+  LoadedModel(gpu::Device& device, const Archive& archive);
+
+  // Queues a run. The outputs are row-major.
+  std::vector<Held> run(std::vector<View> inputs);
+
+  std::string describe_plan(std::vector<View> inputs) { return plan(inputs)->text(); }
+
+ private:
+  // Adds the constants to `inputs`.
+  std::shared_ptr<const Plan> plan(std::vector<View>& inputs);
+
+  gpu::Device& device_;
+  Interface interface_;
+  std::vector<Held> constants_;
+  std::optional<Program> program_;
+};
+
+}  // namespace pumice::graph

@@ -1,0 +1,224 @@
+#include "ops/core/fusion/chain_source.h"
+
+#include <set>
+
+#include "gpu/launch/launch_support.h"
+
+namespace pumice::ops {
+namespace {
+
+using gpu::Name;
+using Step = Chain::Step;
+using Kind = Step::Kind;
+
+constexpr int64_t kLongestRun = 8;
+
+std::string value_type(DType dtype) { return concat(name_of(dtype), "_value"); }
+
+std::string converted(DType dtype, const std::string& value) {
+  return concat(name_of(dtype), "_from(", value, ')');
+}
+
+std::string rounded(DType dtype, const std::string& value) {
+  return concat("ROUNDED(", name_of(dtype), ", ", value, ')');
+}
+
+std::string switch_type(DType from, DType to) {
+  if (from == to) return "";
+  return concat("#undef T_IS_", name_of(from), "\n#define T_IS_", name_of(to),
+                " 1\n#include \"gpu/glsl/compute_type.glsl\"\n");
+}
+
+std::vector<View> views_of(const Chain& chain, const View& leader) {
+  std::vector<View> views = chain.loads();
+  views.insert(views.begin(), leader);
+  for (const Chain::Store& store : chain.stores()) views.push_back(store.view);
+  return views;
+}
+
+class Writer {
+ public:
+  Writer(Launch& launch, const Chain& chain, const ChainSite& site)
+      : launch_(launch),
+        steps_(chain.steps()),
+        stores_(chain.stores()),
+        site_(site),
+        views_(views_of(chain, site.leader)),
+        nest_(views_),
+        run_(std::min(kLongestRun, widest_run(site.leader.dtype))) {
+    while (nest_.rank() > 1 && nest_.sizes()[0] % run_ != 0) run_ /= 2;
+    for (int i = 0; i < std::ssize(steps_); ++i) add_step(i);
+    for (const Chain::Store& store : stores_) add_store(store);
+    const auto needs_accuracy = [](const Step& step) {
+      return step.calls_math() && step.dtype == DType::kFloat32;
+    };
+    if (std::ranges::any_of(steps_, needs_accuracy)) launch.define("HAS_FLOAT32_RESULTS", 1);
+    if (uses_coordinates_) launch.set_divisors(named("sizes"), nest_.sizes());
+    for (const DType dtype : dtypes_) {
+      launch.define(Name::interned(concat("USES_", name_of(dtype))), 1).require(dtype);
+    }
+  }
+
+  ChainSource source() const {
+    std::string text =
+        "#include \"ops/core/loop_nest.glsl\"\n#include \"ops/core/math/math.glsl\"\n" + functions_;
+    const std::string passed =
+        site_.role == ChainRole::kAlone ? "T" : value_type(site_.leader.dtype);
+    const std::string unravel =
+        uses_coordinates_ ? concat("UNRAVEL(at, first, args.", site_.prefix, "_sizes);\n") : "";
+    for (int64_t lanes = 1; lanes <= run_; lanes *= 2) {
+      text += concat("#define CHAIN_LANES ", lanes, "\nvoid ", site_.prefix,
+                     "_run(index_t first, inout ", passed, " passed[CHAIN_LANES]) {\n", unravel,
+                     loading_, "UNROLLED(lane, CHAIN_LANES) {\n", body_, "}\n", storing_,
+                     "}\n#undef CHAIN_LANES\n");
+    }
+    return {text, run_};
+  }
+
+ private:
+  template <class... Parts>
+  Name named(const Parts&... parts) const {
+    return Name::interned(concat(site_.prefix, '_', parts...));
+  }
+
+  // A 16-bit result stays in float32 within a kernel, unless another kernel sees it too, it decides
+  // something that is not a float, or it was cast down only to be cast up again.
+  std::string operand(int number, DType user) const {
+    const Step& step = steps_[number];
+    const std::string value = concat('v', number);
+    const bool is_given = step.kind == Kind::kLoad && is_passed(step.view, ChainRole::kEpilogue);
+    const bool is_fresh = is_given || step.kind == Kind::kOperator || step.kind == Kind::kCast;
+    const bool is_shared =
+        step.always_rounds || std::ranges::count(stores_, number, &Chain::Store::step) > 0;
+    const bool may_stay_wide = !is_shared && is_float(step.dtype) && is_float(user) &&
+                               (step.kind != Kind::kCast || user == step.dtype);
+    return is_fresh && !may_stay_wide ? rounded(step.dtype, value) : value;
+  }
+
+  bool is_passed(const View& view, ChainRole role) const {
+    return site_.role == role && view.is_same_as(site_.leader);
+  }
+
+  // The offset of a run in a view.
+  std::string offset_in(int view) {
+    const Dims& strides = nest_.strides(view);
+    if (View{{}, {}, nest_.sizes().reversed(), strides.reversed()}.is_contiguous()) return "first";
+    const Name argument = named("strides", view);
+    if (std::ranges::max(strides) > 1) launch_.set_indices(argument, strides);
+    std::string offset = "index_t(0)";
+    for (int loop = 0; loop < nest_.rank(); ++loop) {
+      if (strides[loop] == 0) continue;
+      uses_coordinates_ = true;
+      offset += concat(" + at[", loop, ']');
+      if (strides[loop] > 1) offset += concat(" * args.", argument.text(), '[', loop, ']');
+    }
+    return offset;
+  }
+
+  // Moves `x<view>` by `verb`, which is "load" or "store".
+  std::string access(const char* verb, const char* buffer, int view) {
+    const std::string offset = offset_in(view);
+    const View loops{views_[view].data, views_[view].dtype, nest_.sizes(), nest_.strides(view)};
+    if (loops.has_aligned_runs(0, std::min(run_, widest_run(loops.dtype)))) {
+      return concat(verb, "_run(", buffer, ", ", offset, ", x", view, ");\n");
+    }
+    const int64_t stride = loops.strides[0];
+    const std::string step =
+        stride > 1 ? concat("args.", named("strides", view).text(), "[0]") : concat(stride, 'u');
+    const std::string place = concat(buffer, ", ", offset, " + lane * ", step);
+    return *verb == 'l'
+               ? concat("UNROLLED(lane, CHAIN_LANES) x", view, "[lane] = load(", place, ");\n")
+               : concat("UNROLLED(lane, CHAIN_LANES) store(", place, ", x", view, "[lane]);\n");
+  }
+
+  std::string load(const Step& step) {
+    const int view = next_view_++;
+    if (is_passed(step.view, ChainRole::kEpilogue)) return "passed[lane]";
+    const Name buffer = named("in", view);
+    launch_.read(buffer, step.view);
+    loading_ += concat(value_type(step.dtype), " x", view, "[CHAIN_LANES];\n");
+    loading_ += access("load", buffer.text(), view);
+    return concat('x', view, "[lane]");
+  }
+
+  std::string number(const Step& step, int place) {
+    const uint64_t value = gpu::bits_as(step.dtype, step.number);
+    std::string bits = concat(value, "ul");
+    if (step.varies) {
+      const Name argument = named("number", place);
+      launch_.set_uint64(argument, value);
+      bits = concat("args.", argument.text());
+    }
+    return concat("decode_", name_of(step.dtype),
+                  bytes_of(step.dtype) == 8 ? "(unpackUint2x32(" : "(uint(", bits, "))");
+  }
+
+  // Each operator is a function, because its expression needs T to be its own compute type.
+  std::string call(const Step& step, int place) {
+    const DType type = computed_as(step.compute);
+    const std::string function = concat(site_.prefix, "_step", place);
+    std::string parameters;
+    std::string arguments;
+    for (size_t i = 0; i < step.operands.size(); ++i) {
+      const char* comma = i > 0 ? ", " : "";
+      parameters += concat(comma, "T ", static_cast<char>('a' + i));
+      arguments += comma + converted(step.compute, operand(step.operands[i], step.dtype));
+    }
+    functions_ += switch_type(site_.compute_type, type);
+    if (type != site_.compute_type) {
+      functions_ += concat("#ifndef HAS_MATH_", name_of(type), "\n#define HAS_MATH_", name_of(type),
+                           "\n#include \"ops/core/math/any_type.glsl\"\n#endif\n");
+    }
+    functions_ += concat("T ", function, '(', parameters, ") {\nprecise T result = T(",
+                         step.op->expression.text(), ");\nreturn result;\n}\n",
+                         switch_type(type, site_.compute_type));
+    return concat(function, '(', arguments, ')');
+  }
+
+  void add_step(int place) {
+    const Step& step = steps_[place];
+    dtypes_.insert({step.dtype, step.compute});
+    const std::string value = step.kind == Kind::kLoad     ? load(step)
+                              : step.kind == Kind::kNumber ? number(step, place)
+                              : step.kind == Kind::kCast   ? operand(step.operands[0], step.dtype)
+                                                           : call(step, place);
+    body_ +=
+        concat(value_type(step.dtype), " v", place, " = ", converted(step.dtype, value), ";\n");
+  }
+
+  void add_store(const Chain::Store& store) {
+    const int view = next_view_++;
+    if (is_passed(store.view, ChainRole::kPrologue)) {
+      body_ += concat("passed[lane] = ", operand(store.step, site_.compute_type), ";\n");
+      return;
+    }
+    const Name buffer = named("out", view);
+    launch_.write(buffer, store.view);
+    loading_ += concat(value_type(store.view.dtype), " x", view, "[CHAIN_LANES];\n");
+    body_ += concat('x', view, "[lane] = v", store.step, ";\n");
+    storing_ += access("store", buffer.text(), view);
+  }
+
+  Launch& launch_;
+  const std::vector<Step>& steps_;
+  const std::vector<Chain::Store>& stores_;
+  const ChainSite& site_;
+  const std::vector<View> views_;
+  const LoopNest nest_;
+  int64_t run_;
+  int next_view_ = 1;
+  bool uses_coordinates_ = false;
+  std::set<DType> dtypes_;
+  std::string functions_;
+  std::string loading_;
+  std::string body_;
+  std::string storing_;
+};
+
+}  // namespace
+
+ChainSource bind_chain(Launch& launch, const Chain& chain, const ChainSite& site) {
+  return Writer(launch, chain, site).source();
+}
+
+}  // namespace pumice::ops

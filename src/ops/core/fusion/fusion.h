@@ -1,0 +1,23 @@
+// Runs a chain: by itself, or inside another kernel, in place of one of that kernel's buffers.
+#pragma once
+
+#include "gpu/launch/graph_capture.h"
+#include "ops/core/fusion/chain.h"
+
+namespace pumice::ops {
+
+void run_chain(Device& device, const Chain& chain);
+
+// Whether the launch can take on the chain's arguments and types.
+bool can_hold(const gpu::RecordedLaunch& launch, const Chain& chain);
+
+// What the launch would have stored in its buffer number `access` goes through the chain instead.
+// `result` is dense, starts where that buffer does, and is one of the chain's loads.
+void fuse_epilogue(gpu::RecordedLaunch& launch, size_t access, const Chain& chain,
+                   const View& result);
+
+// What the launch would have loaded from that buffer is worked out by the chain, whose only store
+// is dense and starts where the buffer does.
+void fuse_prologue(gpu::RecordedLaunch& launch, size_t access, const Chain& chain);
+
+}  // namespace pumice::ops

@@ -1,0 +1,7 @@
+// Defines `T sum_in_team(T)`. See team.glsl.
+T plus(T a, T b) { return a + b; }
+
+#define TEAM_FUNCTION sum_in_team
+#define TEAM_STATE T
+#define TEAM_COMBINE plus
+#include "ops/core/rows/team.glsl"

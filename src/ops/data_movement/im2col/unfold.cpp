@@ -1,0 +1,57 @@
+#include "ops/data_movement/im2col/unfold.h"
+
+namespace pumice::ops {
+namespace {
+
+// Across, then down.
+Dims window_counts(const View& image, const Windows& windows) {
+  Dims counts;
+  for (const int dim : {1, 0}) {
+    const int64_t extent = (windows.sizes[dim] - 1) * windows.dilations[dim] + 1;
+    const int64_t padded = image.sizes[2 + dim] + 2 * windows.padding[dim];
+    counts.push_back((padded - extent) / windows.strides[dim] + 1);
+  }
+  return counts;
+}
+
+// Binds all but memory, with x first, and runs a thread for each place in `loops`.
+void run(Launch& launch, const View& image, const Windows& windows, const View& columns,
+         const Dims& loops) {
+  const Dims counts = window_counts(image, windows);
+  const int64_t next_window = columns.strides[2];
+  const int64_t next_tap = columns.strides[1];
+  // No shader reads `padded_sides`: it is there to make index_t wide enough.
+  launch.set_indices("image_sides", Dims{image.sizes[3], image.sizes[2]})
+      .set_indices("padded_sides", Dims{image.sizes[3] + 2 * windows.padding[1],
+                                        image.sizes[2] + 2 * windows.padding[0]})
+      .set_indices("image_strides", image.strides.reversed())
+      .set_indices("window_counts", counts)
+      .set_indices("column_strides", Dims{next_window, next_window * counts[0],
+                                          next_tap * windows.sizes.product(), columns.strides[0]})
+      .set_index("tap_stride", next_tap)
+      .set_indices("windows", windows.sizes.reversed())
+      .set_divisors("strides", windows.strides.reversed())
+      .set_indices("padding", windows.padding.reversed())
+      .set_indices("dilations", windows.dilations.reversed())
+      .set_divisors("loops", loops)
+      .run_threads(loops.product());
+}
+
+}  // namespace
+
+void unfold(Device& device, const View& image, const Windows& windows, const View& columns) {
+  Dims loops = window_counts(image, windows);
+  loops.append(Dims{image.sizes[1], image.sizes[0]});
+  const DType bits = bits_of(image.dtype);
+  Launch launch(device, "ops/data_movement/im2col/unfold.comp");
+  launch.read("image", image.as(bits)).write("columns", columns.as(bits));
+  run(launch, image, windows, columns, loops);
+}
+
+void fold(Device& device, const View& columns, const Windows& windows, const View& image) {
+  Launch launch(device, "ops/data_movement/im2col/fold.comp");
+  launch.read("columns", columns).write("image", image);
+  run(launch, image, windows, columns, image.sizes.reversed());
+}
+
+}  // namespace pumice::ops

@@ -1,0 +1,13 @@
+// Copies the sliding windows of images into columns (im2col), and sums them back (col2im).
+#pragma once
+
+#include "ops/image/pooling/pooling.h"
+
+namespace pumice::ops {
+
+// `image` is (batch, channels, height, width). `columns` is (batch, channels times the elements of
+// a window, windows), of the same dtype. Padding is zero.
+void unfold(Device& device, const View& image, const Windows& windows, const View& columns);
+void fold(Device& device, const View& columns, const Windows& windows, const View& image);
+
+}  // namespace pumice::ops

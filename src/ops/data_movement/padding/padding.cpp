@@ -1,0 +1,32 @@
+#include "ops/data_movement/padding/padding.h"
+
+#include "ops/core/separable/separable.h"
+
+namespace pumice::ops {
+namespace {
+
+void run(Device& device, gpu::Name shader, const View& src, const Padding& padding,
+         const View& dst) {
+  if (dst.count() == 0) return;
+  const int rank = padding.before.size();
+  Dims before = padding.before.reversed();
+  while (before.size() < 3) before.push_back(0);
+  Launch launch(device, shader);
+  launch.compute_in(dst.dtype).define("REFLECTS", padding.reflects).set_ints("before", before);
+  separable::run(launch, separable::width_first(src), separable::width_first(dst),
+                 {.is_mapped = {true, rank > 1, rank > 2}});
+}
+
+}  // namespace
+
+void pad(Device& device, const View& input, const Padding& padding, const View& out) {
+  const DType bits = bits_of(input.dtype);
+  run(device, "ops/data_movement/padding/pad.comp", input.as(bits), padding, out.as(bits));
+}
+
+void pad_gradient(Device& device, const View& grad_out, const Padding& padding,
+                  const View& grad_in) {
+  run(device, "ops/data_movement/padding/pad_gradient.comp", grad_out, padding, grad_in);
+}
+
+}  // namespace pumice::ops

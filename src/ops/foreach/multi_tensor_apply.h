@@ -1,0 +1,61 @@
+// The loop over lists of tensors that the foreach operators and the fused optimizers share.
+#pragma once
+
+#include <functional>
+#include <span>
+#include <vector>
+
+#include "gpu/launch/table_launch.h"
+#include "ops/core/view.h"
+
+namespace pumice::ops {
+
+using gpu::Array;
+using gpu::TableLaunch;
+using Use = TableLaunch::Use;
+
+// Dense tensors, each as its elements in memory order. The tensors at one place in the lists of a
+// call form a row: they have one length, and are either the same memory or apart.
+using List = std::vector<Array>;
+
+struct UsedList {
+  const List* list;
+  Use use;
+};
+
+constexpr size_t kMaxLists = 5;
+
+// The rows that one dispatch takes. Its shader includes rows.glsl, and T suits the first list.
+class Batch {
+ public:
+  Batch(Device& device, gpu::Name shader, std::span<const UsedList> lists, size_t first,
+        size_t rows);
+
+  // This batch's part of a column that has an entry for each row, or one for all.
+  template <class Entry>
+  std::span<const Entry> part_of(const std::vector<Entry>& column) const {
+    return column.size() == 1 ? std::span(column) : std::span(column).subspan(first_, rows_);
+  }
+
+  // A workgroup takes one chunk of a row. Chunks are numbered through the batch.
+  std::span<const int64_t> first_chunks() const { return std::span(chunks_).first(rows_); }
+  std::span<const int64_t> end_chunks() const { return std::span(chunks_).subspan(1); }
+  int64_t chunks() const { return chunks_.back(); }
+
+  size_t rows() const { return rows_; }
+  TableLaunch& launch() { return launch_; }
+  void run() { launch_.run_groups(chunks()); }
+
+ private:
+  size_t first_;
+  size_t rows_;
+  std::vector<int64_t> chunks_;
+  TableLaunch launch_;
+};
+
+// Cuts the rows into batches, for `run` to give their other arguments and run. A batch ends where a
+// dtype changes or a row depends on an earlier one, so the result is that of a row at a time.
+void for_each_batch(Device& device, gpu::Name shader, std::span<const UsedList> lists,
+                    const std::function<void(Batch&)>& run);
+
+}  // namespace pumice::ops

@@ -1,0 +1,53 @@
+#include "ops/gemm/matmul.h"
+
+#include "ops/core/view_transforms.h"
+#include "ops/gemm/policy.h"
+
+namespace pumice::ops {
+namespace {
+
+View batched(const View& view) { return view.rank() == 2 ? view.unsqueezed(0) : view; }
+
+// Batches that share their second factor are one product with more rows, if the first allows it.
+void join_batches(Product& product) {
+  Output& out = product.out;
+  if (out.batches() == 1 || product.b.view.strides[0] != 0) return;
+  const int outer = product.a.view.strides[0] < product.a.view.strides[1] ? 1 : 0;
+  const auto as_one_batch = [&](const View& view) {
+    return view.transposed(0, outer).unsqueezed(0);
+  };
+  const auto joined = [&](const View& view) { return folded(as_one_batch(view), 1, 2); };
+  if (joined(product.a.view).rank() != 3) return;
+  product.a.view = joined(product.a.view);
+  product.b.view = product.b.view.narrowed(0, 0, 1);
+
+  std::optional<View>& addend = out.epilogue.addend;
+  const bool is_matrix = joined(out.view).rank() == 3 && (!addend || joined(*addend).rank() == 3);
+  out.view = is_matrix ? joined(out.view) : as_one_batch(out.view);
+  out.row_rank = out.view.rank() - 2;
+  if (addend) addend = is_matrix ? joined(*addend) : as_one_batch(*addend);
+}
+
+}  // namespace
+
+void matmul(Device& device, const View& a, const View& b, const View& out,
+            const Epilogue& epilogue) {
+  Product product{.a = {batched(a)},
+                  .b = {batched(b).transposed(1, 2)},
+                  .depth = a.sizes.back(),
+                  .out = {batched(out), {.alpha = epilogue.alpha, .beta = epilogue.beta}}};
+  if (epilogue.addend && epilogue.beta.real() != 0) {
+    product.out.epilogue.addend = epilogue.addend->broadcast_to(product.out.view.sizes);
+  }
+  // The engine writes along rows, so a column-major output is made as the transposed product.
+  if (product.out.view.strides[1] < product.out.view.strides[2]) {
+    std::swap(product.a, product.b);
+    product.out = product.out.transposed();
+  }
+  if (out.count() > 0) join_batches(product);
+  product.allows_bfloat16_pairs =
+      a.dtype == DType::kFloat32 && MatrixPolicy::current().allows_bfloat16_pairs;
+  multiply(device, product);
+}
+
+}  // namespace pumice::ops

@@ -1,0 +1,13 @@
+// Matrix products of strided views.
+#pragma once
+
+#include "ops/gemm/product.h"
+
+namespace pumice::ops {
+
+// out = alpha * a @ b + beta * addend, for matrices or for batches of them. The addend is
+// broadcast to `out`, and is not read when beta is 0.
+void matmul(Device& device, const View& a, const View& b, const View& out,
+            const Epilogue& epilogue = {});
+
+}  // namespace pumice::ops

@@ -1,0 +1,33 @@
+// A thread takes one point. It sums each tap's pixel times the gradient over all channels, RUN at a
+// time, and then weighs those sums by the taps' slopes.
+#include "ops/image/grid_sample/taps.glsl"
+
+void add_run(Tap taps[ALL_TAPS], index_t run, index_t dst_offset, inout T sums[ALL_TAPS]) {
+  uvec4 words[ALL_TAPS];
+  UNROLLED(i, ALL_TAPS) {
+    words[i] = load_words(src, run * args.src_strides[CHANNEL] + taps[i].offset, RUN);
+  }
+  UNROLLED(lane, RUN) {
+    const T gradient = load(grad_out, dst_offset + (run * RUN + lane) * args.dst_strides[CHANNEL]);
+    UNROLLED(i, ALL_TAPS) sums[i] += gradient * decode_lane(src, words[i], lane);
+  }
+}
+
+void main() {
+  index_t point[AXES + 1], first, end;
+  if (!find_point(point, first, end)) return;
+  Tap taps[ALL_TAPS];
+  find_taps(point, taps);
+  LOCATE(dst_offset, point, args.dst_strides);
+  T sums[ALL_TAPS];
+  UNROLLED(i, ALL_TAPS) sums[i] = 0;
+  [[dont_unroll]] for (index_t run = first; run < end; ++run)
+    add_run(taps, run, dst_offset, sums);
+
+  LOCATE(offset, point, args.grad_grid_strides);
+  UNROLLED(axis, AXES) {
+    T total = 0;
+    UNROLLED(i, ALL_TAPS) total += taps[i].mask != 0 ? taps[i].slopes[axis] * sums[i] : 0;
+    store(grad_grid, offset + axis * args.grad_grid_strides[CHANNEL], total);
+  }
+}

@@ -1,0 +1,26 @@
+// A thread works out one point's taps, then goes through its channels RUN at a time.
+#include "ops/image/grid_sample/taps.glsl"
+
+void sample_run(Tap taps[ALL_TAPS], index_t run, index_t dst_offset) {
+  uvec4 words[ALL_TAPS];
+  UNROLLED(i, ALL_TAPS) {
+    words[i] = load_words(src, run * args.src_strides[CHANNEL] + taps[i].offset, RUN);
+  }
+  UNROLLED(lane, RUN) {
+    T sum;
+    UNROLLED(i, ALL_TAPS) {
+      add_tap(sum, i, ALL_TAPS, taps[i].weight, decode_lane(src, words[i] & taps[i].mask, lane));
+    }
+    store(dst, dst_offset + (run * RUN + lane) * args.dst_strides[CHANNEL], sum);
+  }
+}
+
+void main() {
+  index_t point[AXES + 1], first, end;
+  if (!find_point(point, first, end)) return;
+  Tap taps[ALL_TAPS];
+  find_taps(point, taps);
+  LOCATE(dst_offset, point, args.dst_strides);
+  [[dont_unroll]] for (index_t run = first; run < end; ++run)
+    sample_run(taps, run, dst_offset);
+}

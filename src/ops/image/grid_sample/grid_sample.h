@@ -1,0 +1,31 @@
+// Samples images and volumes at the points of a grid.
+#pragma once
+
+#include "ops/core/view.h"
+#include "ops/image/upsample/filter.h"
+
+namespace pumice::ops {
+
+// What lies outside the input. geometry.glsl has the same numbers.
+enum class GridPadding : uint8_t { kZeros, kBorder, kReflection };
+
+struct GridSampling {
+  Filter filter = Filter::kLinear;
+  GridPadding padding = GridPadding::kZeros;
+  bool align_corners = false;
+};
+
+// `input` and `out` are (batch, channels, two or three spatial dimensions), of one float dtype.
+// `grid` is (batch, out's spatial dimensions, coordinates): x first, from -1 to 1 across the input.
+void grid_sample(Device& device, const View& input, const View& grid, const GridSampling& sampling,
+                 const View& out);
+
+// The gradient with respect to the input. Its sums are atomic, so their rounding may vary.
+void grid_sample_input_gradient(Device& device, const View& grad_out, const View& grid,
+                                const GridSampling& sampling, const View& grad_in);
+
+void grid_sample_grid_gradient(Device& device, const View& grad_out, const View& input,
+                               const View& grid, const GridSampling& sampling,
+                               const View& grad_grid);
+
+}  // namespace pumice::ops

@@ -1,0 +1,77 @@
+// Adds each point's gradient to the pixels under its taps. First a thread works out one point's
+// taps and loads a run of its channels, into shared memory. Then a team of RUN threads, one for
+// each channel, goes through RUN neighbouring points: so a team's atomic additions are a single
+// transaction, however scattered the points are.
+#include "ops/image/grid_sample/taps.glsl"
+
+const index_t NOWHERE = ~index_t(0);
+
+shared index_t offsets[ALL_TAPS][THREADS];
+shared T weights[ALL_TAPS][THREADS];
+shared T gradients[RUN][THREADS + 1];  // the gap puts a team's threads in different banks
+
+struct Addition {
+  index_t offset;
+  T amount;
+};
+
+void add(index_t channel_offset, Addition addition) {
+  if (addition.offset != NOWHERE) {
+    atomic_add(sums, channel_offset + addition.offset, addition.amount);
+  }
+}
+
+// In a smooth warp, a point's last tap along x is mostly the next point's first. It is held back,
+// so that the two become one addition.
+void scatter_run(index_t run) {
+  const uint lane = gl_LocalInvocationID.x % RUN, first_point = gl_LocalInvocationID.x - lane;
+  const index_t channel_offset = run * args.src_strides[CHANNEL] + lane;
+  Addition held[ALL_TAPS / TAPS];
+  UNROLLED(row, held.length()) held[row] = Addition(NOWHERE, 0);
+  [[dont_unroll]] for (uint point = first_point; point < first_point + RUN; ++point) {
+    const T gradient = gradients[lane][point];
+    UNROLLED(i, ALL_TAPS) {
+      const uint row = i / TAPS;
+      Addition addition = Addition(offsets[i][point], weights[i][point] * gradient);
+      if (i % TAPS == 0) {
+        if (held[row].offset == addition.offset) {
+          addition.amount += held[row].amount;
+        } else {
+          add(channel_offset, held[row]);
+        }
+      }
+      if (i % TAPS == TAPS - 1) {
+        held[row] = addition;
+      } else {
+        add(channel_offset, addition);
+      }
+    }
+  }
+  UNROLLED(row, held.length()) add(channel_offset, held[row]);
+}
+
+void main() {
+  const uint thread = gl_LocalInvocationID.x;
+  index_t point[AXES + 1], first, end;
+  const bool exists = find_point(point, first, end);
+  if (!exists)
+    UNROLLED(dim, AXES + 1) point[dim] = 0;
+  Tap taps[ALL_TAPS];
+  find_taps(point, taps);
+  UNROLLED(i, ALL_TAPS) {
+    offsets[i][thread] = exists && taps[i].mask != 0 ? taps[i].offset : NOWHERE;
+    weights[i][thread] = taps[i].weight;
+  }
+
+  LOCATE(dst_offset, point, args.dst_strides);
+  [[dont_unroll]] for (index_t run = first; run < end; ++run) {
+    T channels[RUN];
+    UNROLLED(lane, RUN) {
+      channels[lane] = load(grad_out, dst_offset + (run * RUN + lane) * args.dst_strides[CHANNEL]);
+    }
+    if (run != first) barrier();
+    UNROLLED(lane, RUN) gradients[lane][thread] = channels[lane];
+    barrier();
+    scatter_run(run);
+  }
+}

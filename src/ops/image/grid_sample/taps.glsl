@@ -1,0 +1,62 @@
+// Which grid point a thread takes, and that point's taps. A workgroup takes a brick of points,
+// whose taps share cache lines, and a slice of the channels, which are in runs of RUN.
+#include "ops/core/loop_nest.glsl"
+#include "ops/image/grid_sample/geometry.glsl"
+
+// Arrays of arguments list the AXES spatial dimensions, x first, and then these.
+const uint BATCH = AXES;
+const uint CHANNEL = AXES + 1;  // in the grid, its coordinates
+
+const uint ALL_TAPS = TAPS * TAPS * (AXES == 3 ? TAPS : 1);
+
+struct Tap {
+  index_t offset;
+  T weight;
+  T slopes[AXES];  // of the weight, with respect to each of the point's coordinates
+  uint mask;  // clears what is loaded for a tap outside the input: a weight of 0 would let NaN in
+};
+
+void find_taps(index_t point[AXES + 1], out Tap taps[ALL_TAPS]) {
+  LOCATE(grid_offset, point, args.grid_strides);
+  Footprint footprints[AXES];
+  UNROLLED(axis, AXES) {
+    const T coordinate = load(grid, grid_offset + axis * args.grid_strides[CHANNEL]);
+    footprints[axis] = footprint_of(coordinate, args.src_sizes[axis], args.align_corners != 0);
+  }
+  UNROLLED(i, ALL_TAPS) {
+    Tap tap;
+    tap.offset = point[BATCH] * args.src_strides[BATCH];
+    tap.weight = 1;
+    UNROLLED(axis, AXES) tap.slopes[axis] = 1;
+    tap.mask = ~0u;
+    uint digits = i;
+    UNROLLED(axis, AXES) {
+      const uint along = digits % TAPS;
+      digits /= TAPS;
+      tap.offset += index_t(footprints[axis].pixels[along]) * args.src_strides[axis];
+      tap.weight *= footprints[axis].weights[along];
+      UNROLLED(other, AXES) {
+        tap.slopes[other] *=
+            other == axis ? footprints[axis].slopes[along] : footprints[axis].weights[along];
+      }
+      tap.mask &= footprints[axis].is_inside[along] ? ~0u : 0u;
+    }
+    taps[i] = tap;
+  }
+}
+
+// Returns whether the point is within the grid. The slice is the runs from `first` to `end`.
+bool find_point(out index_t point[AXES + 1], out index_t first, out index_t end) {
+  UNRAVEL(brick, group_index(), args.bricks);
+  uint in_brick = gl_LocalInvocationID.x;
+  bool exists = true;
+  UNROLLED(dim, AXES + 1) {
+    const int bits = args.brick_bits[dim];
+    point[dim] = (brick[dim] << bits) + bitfieldExtract(in_brick, 0, bits);
+    in_brick >>= bits;
+    exists = exists && point[dim] < args.points[dim];
+  }
+  first = brick[CHANNEL] * args.runs_in_slice;
+  end = min(first + args.runs_in_slice, args.runs);
+  return exists;
+}

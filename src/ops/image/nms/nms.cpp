@@ -1,0 +1,65 @@
+#include "ops/image/nms/nms.h"
+
+#include <cmath>
+#include <limits>
+
+#include "gpu/base/arithmetic.h"
+#include "ops/sorting/sort/sort.h"
+
+namespace pumice::ops {
+namespace {
+
+constexpr int64_t kWordBits = 32;
+constexpr int64_t kOperationsPerPair = 30;
+
+// The sweep is one workgroup, so it is a large one. A multiple of kWordBits.
+constexpr int64_t kSweepThreads = 512;
+
+// A float is above this exactly when it is above `value`.
+float rounded_down(double value) {
+  const auto nearest = static_cast<float>(value);
+  return nearest > value ? std::nextafter(nearest, -std::numeric_limits<float>::infinity())
+                         : nearest;
+}
+
+}  // namespace
+
+void suppress_boxes(Device& device, const View& boxes, const View& scores, double threshold,
+                    const View& kept, const View& count) {
+  const int64_t box_count = boxes.sizes[0];
+  const int64_t words = divide_up(box_count, kWordBits);
+  const int64_t threads = std::min(kSweepThreads, device.capabilities().threads);
+  // The sweep has a bit of shared memory for each box, in whole blocks, and one word besides.
+  const int64_t most_boxes = (device.capabilities().shared_bytes - 4) * 8 / threads * threads;
+  if (box_count > most_boxes) fail<Unsupported>("nms takes at most ", most_boxes, " boxes");
+
+  const Scratch sorted(device, scores.dtype, {box_count});
+  const Scratch order(device, DType::kInt64, {box_count});
+  sort(device, scores, 0, Direction::kDescending, sorted.view(), order.view());
+
+  const Scratch overlaps(device, DType::kUInt32, {words, box_count});
+  Launch compare(device, "ops/image/nms/overlaps.comp");
+  const int64_t groups_in_word = divide_up(box_count, compare.threads());
+  compare.compute_in(boxes.dtype)
+      .read("boxes", boxes)
+      .read("order", order.view())
+      .write("overlaps", overlaps.view())
+      .set_value("threshold", boxes.dtype == DType::kFloat64 ? threshold : rounded_down(threshold))
+      .set_indices("strides", boxes.strides)
+      .set_divisor("groups_in_word", groups_in_word)
+      .set_index("box_count", box_count)
+      .arithmetic(box_count * box_count / 2 * kOperationsPerPair)
+      .run_groups(words * groups_in_word);
+
+  Launch(device, "ops/image/nms/sweep.comp")
+      .threads(threads)
+      .define("MOST_WORDS", most_boxes / kWordBits)
+      .read("overlaps", overlaps.view())
+      .read("order", order.view())
+      .write("kept", kept)
+      .write("kept_count", count)
+      .set_index("box_count", box_count)
+      .run_groups(1);
+}
+
+}  // namespace pumice::ops

@@ -1,0 +1,43 @@
+// A pooling as its kernels see it. geometry.glsl is the other half.
+#pragma once
+
+#include "ops/image/pooling/pooling.h"
+
+namespace pumice::ops {
+
+// A maximum, or else an average.
+using PoolKind = std::optional<Averaging>;
+
+// Throws Unsupported for what PyTorch does not pool.
+void require_poolable(DType dtype, const Windows& windows, const PoolKind& averaging);
+
+// Every dimension is an axis, and a batch or channel axis simply has windows of one element, so
+// one kernel serves any rank and layout. Axes are listed innermost first, and there are at least
+// three. Spatial axes keep their order, on which ties depend; channels come before them if they are
+// neighbours in the input's memory.
+struct PoolGeometry {
+  PoolGeometry(const View& in, const Windows& spatial, const View& out,
+               const std::optional<View>& out_indices);
+
+  int axes() const { return src.rank(); }
+
+  // The longest run along axis 0, of at most `limit` elements, that is always whole and aligned.
+  int64_t src_run(int64_t limit) const;
+  int64_t dst_run(int64_t limit) const;
+
+  // Binds all that geometry.glsl needs but the windows.
+  void bind(Launch& launch, const PoolKind& averaging) const;
+
+  // Binds the windows, either as constants or as arguments.
+  void define_windows(Launch& launch) const;
+  void set_windows(Launch& launch) const;
+
+  View src;  // the input, or its gradient
+  View dst;  // the output, or its gradient
+  std::optional<View> indices;
+  Windows windows;      // by axis; an adaptive window's size is the largest along its axis
+  Dims is_pooled;       // 0 where each output sees just the input at its own coordinate
+  Dims position_steps;  // what a step along the axis adds to an index; 0 unless it is spatial
+};
+
+}  // namespace pumice::ops

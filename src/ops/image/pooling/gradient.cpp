@@ -1,0 +1,144 @@
+// The gradients of pooling. They gather, so each element is written once and sums have one order.
+#include <numeric>
+
+#include "gpu/base/arithmetic.h"
+#include "ops/elementwise/elementwise.h"
+#include "ops/image/pooling/geometry.h"
+
+namespace pumice::ops {
+namespace {
+
+constexpr int64_t kLongestRun = 8;
+constexpr int64_t kIndexedChannelRun = 4;  // longer, and a thread's indices are far from the next's
+
+// Tiles are unrolled, so they and their windows must be few.
+constexpr int64_t kTileRows = 4;
+constexpr int64_t kMaxTileElements = 64;
+constexpr int64_t kMaxTilePairs = 1024;  // of an element and a window
+
+constexpr int64_t kGeneralRows = 4;
+
+// gradient_tiles.comp explains the terms.
+struct Tile {
+  Dims sides;
+  Dims overlapping;
+  Dims earlier;
+};
+
+class PoolGradient {
+ public:
+  PoolGradient(Device& device, const PoolGeometry& geometry, const PoolKind& averaging)
+      : device_(device),
+        geometry_(geometry),
+        windows_(geometry.windows),
+        averaging_(averaging),
+        store_run_(geometry.src_run(
+            geometry.indices && geometry.is_pooled[0] == 0 ? kIndexedChannelRun : kLongestRun)) {}
+
+  void run() const {
+    // Where axis 0 holds channels, the strides alone make a tile that shares enough.
+    for (int64_t rows = geometry_.is_pooled[0] != 0 ? kTileRows : 1; rows > 0; rows /= 2) {
+      if (const std::optional<Tile> tile = tile_of(rows)) return run_tiles(*tile);
+    }
+    run_general();
+  }
+
+ private:
+  std::optional<Tile> tile_of(int64_t rows) const {
+    if (windows_.is_adaptive) return std::nullopt;
+    Tile tile;
+    for (int axis = 0; axis < geometry_.axes(); ++axis) {
+      const int64_t stride = windows_.strides[axis];
+      const int64_t padding = windows_.padding[axis];
+      const int64_t reach = (windows_.sizes[axis] - 1) * windows_.dilations[axis];
+      if (std::max(stride, reach) > kMaxTileElements) return std::nullopt;
+      const int64_t side =
+          axis == 0 ? std::lcm(store_run_, stride) : round_up(axis == 1 ? rows : 1, stride);
+      tile.sides.push_back(side);
+      tile.earlier.push_back((reach - padding) / stride);
+      tile.overlapping.push_back(tile.earlier.back() + (side - 1 + padding) / stride + 1);
+    }
+    const int64_t elements = tile.sides.product();
+    if (elements > kMaxTileElements || elements * tile.overlapping.product() > kMaxTilePairs) {
+      return std::nullopt;
+    }
+    return tile;
+  }
+
+  void run_tiles(const Tile& tile) const {
+    const int64_t own_windows = tile.sides[0] / windows_.strides[0];
+    Launch launch(device_, "ops/image/pooling/gradient_tiles.comp");
+    geometry_.define_windows(launch);
+    launch.label("pool_gradient_tiles")
+        .define("LOAD_RUN", geometry_.dst_run(std::gcd(kLongestRun, own_windows)))
+        .define_list("TILE_SIDES", tile.sides)
+        .define_list("OVERLAPPING_WINDOWS", tile.overlapping)
+        .define_list("EARLIER_WINDOWS", tile.earlier)
+        .define("TILE_LINES", tile.sides.from(1).product())
+        .define("WINDOW_LINES", tile.overlapping.from(1).product());
+    run_over(launch, tile.sides);
+  }
+
+  void run_general() const {
+    const bool loads_runs =
+        geometry_.is_pooled[0] == 0 && geometry_.dst_run(store_run_) == store_run_;
+    Launch launch(device_, "ops/image/pooling/gradient.comp");
+    geometry_.set_windows(launch);
+    if (windows_.is_adaptive) {
+      launch.set_divisors("input_counts", geometry_.src.sizes);
+    } else {
+      launch.set_divisors("window_strides", windows_.strides);
+    }
+    launch.label("pool_gradient")
+        .define("LOAD_RUN", loads_runs ? store_run_ : 1)
+        .define("ROWS", kGeneralRows);
+    Dims sides = Dims::filled(geometry_.axes(), 1);
+    sides[0] = store_run_;
+    sides[1] = kGeneralRows;
+    run_over(launch, sides);
+  }
+
+  // Runs a thread for each box of the input with these sides.
+  void run_over(Launch& launch, const Dims& sides) const {
+    Dims tiles;
+    for (int axis = 0; axis < sides.size(); ++axis) {
+      tiles.push_back(divide_up(geometry_.src.sizes[axis], sides[axis]));
+    }
+    geometry_.bind(launch, averaging_);
+    if (geometry_.indices) launch.read("indices", *geometry_.indices);
+    launch.define("STORE_RUN", store_run_)
+        .read("grad_out", geometry_.dst)
+        .write("grad_in", geometry_.src)
+        .set_indices("window_counts", geometry_.dst.sizes)
+        .set_divisors("tiles", tiles)
+        .set_index("count", tiles.product())
+        .run_threads(tiles.product());
+  }
+
+  Device& device_;
+  const PoolGeometry& geometry_;
+  const Windows& windows_;
+  PoolKind averaging_;
+  int64_t store_run_;
+};
+
+void pool_gradient(Device& device, const View& grad_out, const std::optional<View>& indices,
+                   const Windows& windows, const PoolKind& averaging, const View& grad_in) {
+  require_poolable(grad_in.dtype, windows, averaging);
+  if (grad_in.count() == 0 || grad_out.count() == 0) return fill(device, grad_in, 0);
+  PoolGradient(device, PoolGeometry(grad_in, windows, grad_out, indices), averaging).run();
+}
+
+}  // namespace
+
+void max_pool_gradient(Device& device, const View& grad_out, const View& indices,
+                       const Windows& windows, const View& grad_in) {
+  pool_gradient(device, grad_out, indices, windows, std::nullopt, grad_in);
+}
+
+void average_pool_gradient(Device& device, const View& grad_out, const Windows& windows,
+                           const Averaging& averaging, const View& grad_in) {
+  pool_gradient(device, grad_out, std::nullopt, windows, averaging, grad_in);
+}
+
+}  // namespace pumice::ops

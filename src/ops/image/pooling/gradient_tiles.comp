@@ -1,0 +1,101 @@
+// The gradient of small sliding windows, whose geometry is constant. A thread makes a tile of the
+// input's gradient. Its sides are multiples of the strides, so the same windows lie over every
+// tile, and which elements each one holds is settled when this is compiled. Loads are clamped
+// rather than skipped, so that no branch keeps them from overlapping.
+#include "ops/image/pooling/shares.glsl"
+
+const uint TILE[AXES] = {TILE_SIDES};
+
+// How many windows overlap a tile, and how many of those belong to tiles before it.
+const uint OVERLAPPING[AXES] = {OVERLAPPING_WINDOWS};
+const uint EARLIER[AXES] = {EARLIER_WINDOWS};
+
+// Where a line along axis 0 starts, in a box with these sides.
+uint[AXES] start_of_line(uint line, uint sides[AXES]) {
+  uint start[AXES];
+  start[0] = 0;
+  UNROLLED(outer, AXES - 1) {
+    start[outer + 1] = line % sides[outer + 1];
+    line /= sides[outer + 1];
+  }
+  return start;
+}
+
+// Both are numbered within the tile. An element before the window's start has wrapped round.
+bool holds(uint axis, uint window, uint element) {
+  const uint distance = element + PADDING[axis] + (EARLIER[axis] - window) * STRIDES[axis];
+  return distance % DILATIONS[axis] == 0 && distance / DILATIONS[axis] < WINDOWS[axis];
+}
+
+index_t window_at(index_t tile[AXES], uint axis, uint within) {
+  return tile[axis] * (TILE[axis] / STRIDES[axis]) + within - EARLIER[axis];
+}
+
+// The tile's own windows come in runs, and its neighbours' one at a time.
+void load_line(index_t tile[AXES], uint start[AXES], out Share line[OVERLAPPING[0]]) {
+  index_t window[AXES];
+  bool line_exists = true;
+  UNROLLED(outer, AXES - 1) {
+    const uint axis = outer + 1;
+    const index_t wanted = window_at(tile, axis, start[axis]);
+    window[axis] = min(wanted, args.window_counts[axis] - 1);
+    line_exists = line_exists && window[axis] == wanted;
+  }
+  UNROLLED(i, OVERLAPPING[0]) {
+    const index_t wanted = window_at(tile, 0, i);
+    const uint own = i - EARLIER[0];
+    if (own >= TILE[0] / STRIDES[0]) {
+      window[0] = min(wanted, args.window_counts[0] - 1);
+      line[i] = load_share(window);
+    } else if (own % LOAD_RUN == 0) {
+      window[0] = min(wanted, args.window_counts[0] - LOAD_RUN);
+      Share run[LOAD_RUN];
+      load_shares(window, run);
+      UNROLLED(lane, LOAD_RUN) line[i + lane] = run[lane];
+    }
+    const bool is_in_line = wanted < args.window_counts[0];
+    line[i].amount = line_exists && is_in_line ? line[i].amount : T(0);
+  }
+}
+
+index_t[AXES] element_at(index_t tile[AXES], uint within[AXES]) {
+  UNROLLED(axis, AXES) tile[axis] = tile[axis] * TILE[axis] + within[axis];
+  return tile;
+}
+
+void add_line(inout T sums[TILE[0]], index_t position, Share line[OVERLAPPING[0]]) {
+  UNROLLED(window, OVERLAPPING[0])
+    UNROLLED(i, TILE[0]) {
+      if (holds(0, window, i)) sums[i] += taken_at(position + position_along(0, i), line[window]);
+    }
+}
+
+void main() {
+  if (thread_index() >= args.count) return;
+  UNRAVEL(tile, thread_index(), args.tiles);
+  T sums[TILE_LINES][TILE[0]];
+  UNROLLED(line, TILE_LINES)
+    UNROLLED(i, TILE[0]) sums[line][i] = T(0);
+
+  UNROLLED(window_line, WINDOW_LINES) {
+    const uint window[AXES] = start_of_line(window_line, OVERLAPPING);
+    Share shares[OVERLAPPING[0]];
+    load_line(tile, window, shares);
+    UNROLLED(line, TILE_LINES) {
+      const uint start[AXES] = start_of_line(line, TILE);
+      bool is_held = true;
+      UNROLLED(outer, AXES - 1) {
+        is_held = is_held && holds(outer + 1, window[outer + 1], start[outer + 1]);
+      }
+      if (is_held) add_line(sums[line], position_of(element_at(tile, start)), shares);
+    }
+  }
+
+  UNROLLED(line, TILE_LINES)
+    UNROLLED(run, TILE[0] / STORE_RUN) {
+      T gradients[STORE_RUN];
+      UNROLLED(lane, STORE_RUN) gradients[lane] = sums[line][run * STORE_RUN + lane];
+      store_gradients(moved(element_at(tile, start_of_line(line, TILE)), 0, run * STORE_RUN),
+                      gradients);
+    }
+}

@@ -1,0 +1,87 @@
+// What is made of a window's elements: their maximum, with or without its position, or their
+// average. Results are stored STORE_RUN at a time along axis 0.
+#include "ops/image/pooling/geometry.glsl"
+
+// The value that changes no result. It stands in for elements outside the input.
+#if !IS_MAX
+#define NEUTRAL T(0)
+#elif defined(COMPUTES_int8)
+#define NEUTRAL T(-128)
+#elif defined(COMPUTES_int16)
+#define NEUTRAL T(-32768)
+#else
+#define NEUTRAL T_LOWEST
+#endif
+
+#if T_IS_FLOAT
+#define IS_NAN(x) isnan(x)
+#else
+#define IS_NAN(x) false
+#endif
+
+// The result for some of a window's elements.
+struct Partial {
+  T value;
+#if HAS_INDICES
+  index_t position;
+#endif
+};
+
+Partial partial_of(T value, index_t position) {
+#if HAS_INDICES
+  return Partial(value, position);
+#else
+  return Partial(value);
+#endif
+}
+
+void replace_if(bool replaces, inout Partial partial, Partial other) {
+  partial.value = replaces ? other.value : partial.value;
+#if HAS_INDICES
+  partial.position = replaces ? other.position : partial.position;
+#endif
+}
+
+// Takes in elements that lie after all those that `partial` has seen.
+void append(inout Partial partial, Partial later) {
+#if IS_MAX
+  const bool is_greater = later.value > partial.value, is_nan = IS_NAN(later.value);
+  replace_if(is_greater || is_nan, partial, later);
+#else
+  partial.value += later.value;
+#endif
+}
+
+// Takes in elements that may lie anywhere.
+void merge(inout Partial partial, Partial other) {
+#if HAS_INDICES
+  const bool is_earlier = other.position < partial.position;
+  const bool wins = IS_NAN(other.value)
+                        ? !(IS_NAN(partial.value) && is_earlier)
+                        : other.value > partial.value || other.value == partial.value && is_earlier;
+  replace_if(wins, partial, other);
+#else
+  append(partial, other);
+#endif
+}
+
+T result_of(Partial whole, index_t place[AXES]) {
+#if IS_MAX
+  return whole.value;
+#else
+  return whole.value / divisor_of(place);
+#endif
+}
+
+void store_results(index_t place[AXES], Partial wholes[STORE_RUN]) {
+  T results[STORE_RUN];
+  UNROLLED(lane, STORE_RUN) results[lane] = result_of(wholes[lane], moved(place, 0, lane));
+  LOCATE(dst_offset, place, args.dst_strides);
+  store_run(dst, dst_offset, results);
+#if HAS_INDICES
+  int64_t positions[STORE_RUN];
+  UNROLLED(lane, STORE_RUN) positions[lane] = int64_t(wholes[lane].position);
+  LOCATE(indices_offset, place, args.indices_strides);
+  store_run(indices, indices_offset, positions);
+#endif
+}

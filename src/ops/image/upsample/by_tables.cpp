@@ -1,0 +1,128 @@
+#include "ops/image/upsample/by_tables.h"
+
+#include <cmath>
+
+#include "gpu/base/arithmetic.h"
+#include "gpu/memory/transfer.h"
+#include "ops/core/separable/separable.h"
+#include "ops/elementwise/elementwise.h"
+#include "ops/image/upsample/geometry.h"
+#include "ops/image/upsample/tap_table.h"
+
+namespace pumice::ops {
+namespace {
+
+using namespace separable;
+
+constexpr int64_t kTapsInFlight = 4;
+
+// A table has up to about seven taps for each pixel, and counts them in 32 bits.
+constexpr int64_t kLongestSide = int64_t{1} << 27;
+
+// The CPU's fixed-point weights are as precise as int16 allows, up to a limit.
+constexpr int kMostFractionBits = 22;
+constexpr double kWeightLimit = 1 << 15;
+
+// Turns the weights into whole numbers, and returns how many of their bits are a fraction.
+int to_fixed_point(TapTable& table) {
+  int bits = 0;
+  while (bits < kMostFractionBits && std::ldexp(table.peak, bits + 1) + 0.5 < kWeightLimit) ++bits;
+  for (double& weight : table.weights) weight = std::round(std::ldexp(weight, bits));
+  return bits;
+}
+
+template <class Element, class Given>
+Scratch uploaded(Device& device, DType dtype, const std::vector<Given>& values) {
+  const std::vector<Element> elements(values.begin(), values.end());
+  Scratch scratch(device, dtype, {std::ssize(elements)});
+  gpu::upload(device, elements.data(), gpu::Array(scratch.view()).range);
+  return scratch;
+}
+
+Scratch uploaded_weights(Device& device, DType dtype, const std::vector<double>& weights) {
+  if (dtype == DType::kFloat64) return uploaded<double>(device, dtype, weights);
+  if (dtype == DType::kFloat32) return uploaded<float>(device, dtype, weights);
+  return uploaded<int32_t>(device, dtype, weights);
+}
+
+// The views are width first, here and below.
+void apply(Device& device, TapTable table, int axis, const View& src, const View& dst) {
+  const int fraction_bits = is_float(dst.dtype) ? 0 : to_fixed_point(table);
+  Work work{.taps_in_flight = kTapsInFlight,
+            .taps_per_output = divide_up(std::ssize(table.sources), table.rows())};
+  work.is_mapped[axis] = true;
+  const Scratch row_starts = uploaded<int32_t>(device, DType::kInt32, table.row_starts);
+  const Scratch sources = uploaded<int32_t>(device, DType::kInt32, table.sources);
+  const Scratch weights = uploaded_weights(device, computed_as(dst.dtype), table.weights);
+  Launch launch(device, "ops/image/upsample/by_tables.comp");
+  launch.label("resize_by_tables")
+      .compute_in(computed_as(dst.dtype))
+      .read("row_starts", row_starts.view())
+      .read("sources", sources.view())
+      .read("weights", weights.view())
+      .set_int("fraction_bits", fraction_bits);
+  run(launch, src, dst, work);
+}
+
+// For the width and the height. An axis without one is copied.
+using Tables = std::array<std::optional<TapTable>, 2>;
+
+void apply(Device& device, Tables tables, const View& src, const View& dst) {
+  if (!tables[kX] && !tables[kY]) return copy(device, src, dst);
+  if (!tables[kX] || !tables[kY]) {
+    const int axis = tables[kX] ? kX : kY;
+    return apply(device, std::move(*tables[axis]), axis, src, dst);
+  }
+  Dims sizes = src.sizes;
+  sizes[kX] = dst.sizes[kX];
+  const Scratch scratch(device, is_float(src.dtype) ? computed_as(src.dtype) : src.dtype, sizes);
+  const View partial = laid_out_like(src, scratch);
+  apply(device, std::move(*tables[kX]), kX, src, partial);
+  apply(device, std::move(*tables[kY]), kY, partial, dst);
+}
+
+std::optional<double> scale_factor_of(const Resizing& resizing, int axis) {
+  return resizing.scale_factors[kY - axis];
+}
+
+TapTable table_of(const Resizing& resizing, int axis, const View& input, const View& out) {
+  const int64_t from = input.sizes[axis];
+  const int64_t to = out.sizes[axis];
+  if (std::max(from, to) > kLongestSide) fail<Unsupported>("a resized dimension is too long");
+  const bool is_narrow = computed_as(input.dtype) == DType::kFloat32;
+  const double step =
+      (is_narrow ? step_in<float> : step_in<double>)(from, to, scale_factor_of(resizing, axis),
+                                                     resizing.from_corners);
+  if (!resizing.antialias)
+    return plain_taps(resizing.filter, from, to, step, resizing.from_corners);
+  if (is_narrow) return antialiased_taps(resizing.filter, from, to, static_cast<float>(step));
+  return antialiased_taps(resizing.filter, from, to, step);
+}
+
+}  // namespace
+
+void resize_by_tables(Device& device, const View& input, const Resizing& resizing,
+                      const View& out) {
+  const View src = width_first(input);
+  const View dst = width_first(out);
+  Tables tables;
+  for (const int axis : {kX, kY}) {
+    if (src.sizes[axis] != dst.sizes[axis]) tables[axis] = table_of(resizing, axis, src, dst);
+  }
+  apply(device, std::move(tables), src, dst);
+}
+
+void resize_gradient_by_tables(Device& device, const View& grad_out, const Resizing& resizing,
+                               const View& grad_in) {
+  const View src = width_first(grad_out);
+  const View dst = width_first(grad_in);
+  Tables tables;
+  for (const int axis : {kX, kY}) {
+    // Unlike the resize itself, PyTorch's gradient heeds a scale factor that changes no size.
+    if (src.sizes[axis] == dst.sizes[axis] && !scale_factor_of(resizing, axis)) continue;
+    tables[axis] = table_of(resizing, axis, dst, src).transposed(dst.sizes[axis]);
+  }
+  apply(device, std::move(tables), src, dst);
+}
+
+}  // namespace pumice::ops

@@ -1,0 +1,14 @@
+// Resizes images one axis at a time, by tables of taps: those that are antialiased, and uint8 ones,
+// which are blended in fixed point and rounded after each axis, as on the CPU.
+#pragma once
+
+#include "ops/image/upsample/upsample.h"
+
+namespace pumice::ops {
+
+// The views are (batch, channels, height, width), and not empty.
+void resize_by_tables(Device& device, const View& input, const Resizing& resizing, const View& out);
+void resize_gradient_by_tables(Device& device, const View& grad_out, const Resizing& resizing,
+                               const View& grad_in);
+
+}  // namespace pumice::ops

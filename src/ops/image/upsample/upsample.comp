@@ -1,0 +1,127 @@
+// A thread makes LANES elements in each row of a strip of output rows. It works out their columns
+// once. Going down the strip, it keeps the input rows under the filter, already blended along X and
+// Z, so that rows which share input rows load them once.
+//
+// Where channels are INTERLEAVED, a row holds all of them. A thread's lanes are neighbours if it
+// STORES_RUNS; otherwise they are spread over the row, and neighbouring threads' are neighbours.
+#include "ops/core/loop_nest.glsl"
+#include "ops/image/upsample/geometry.glsl"
+
+const uint X = 0, Y = 1, Z = 2, CHANNEL = 3, BATCH = 4;
+const uint TAPS[3] = {AXIS_TAPS};
+
+// A source is one load from an input row, of SOURCE_LENGTH elements. This one feeds a lane's tap.
+#if LOADS_RUNS  // The lanes are channels of one pixel.
+#define SOURCE_OF(lane, tap) (tap)
+#elif FACTOR > 1  // Each input pixel becomes FACTOR lanes, so lanes share their sources.
+#define SOURCE_OF(lane, tap) (((lane) + (TAPS[X] > 1 ? FACTOR / 2 : 0)) / FACTOR + (tap))
+#else
+#define SOURCE_OF(lane, tap) ((lane) * TAPS[X] + (tap))
+#endif
+const uint SOURCES = SOURCE_OF(LANES - 1, TAPS[X] - 1) + 1;
+const uint SOURCE_LENGTH = LOADS_RUNS != 0 ? LANES : 1;
+
+// Before any footprint, by more than its length.
+const int NO_ROW = -8;
+
+// What a thread's lanes have in common in every row. Offsets leave out Y, and the sources' also Z.
+index_t source_offsets[SOURCES];
+T4 lane_weights[LANES];
+index_t lane_offsets[LANES];
+bool lane_exists[LANES];
+
+Axis axis(uint which) {
+  const T step = which == X ? args.step_x : which == Y ? args.step_y : args.step_z;
+  return Axis(TAPS[which], args.src_sizes[which], step, args.centre);
+}
+
+// An earlier lane with the same weights, if there is one. The first few may be at the edge.
+uint first_lane_like(uint lane) {
+  if (LOADS_RUNS != 0) return 0;
+  return FACTOR > 1 && lane >= FACTOR ? FACTOR + lane % FACTOR : lane;
+}
+
+void place_lanes(index_t thread_in_row, index_t channel, index_t batch) {
+  UNROLLED(lane, LANES) {
+    if (first_lane_like(lane) != lane) {
+      lane_weights[lane] = lane_weights[first_lane_like(lane)];
+      continue;
+    }
+    index_t x = STORES_RUNS != 0 ? thread_in_row * LANES + lane
+                                 : thread_in_row + lane * args.loops[X].value;
+    lane_exists[lane] = x < args.row_length;
+#if INTERLEAVED
+    channel = take_remainder(x, args.channels);
+#endif
+    lane_offsets[lane] = batch * args.dst_strides[BATCH] + channel * args.dst_strides[CHANNEL] +
+                         x * args.dst_strides[X];
+
+    const Footprint footprint = footprint_of(axis(X), int(x));
+    lane_weights[lane] = footprint.weights;
+    if (FACTOR > 1 && lane > 0) continue;
+    const index_t plane = batch * args.src_strides[BATCH] + channel * args.src_strides[CHANNEL];
+    UNROLLED(tap, FACTOR > 1 ? SOURCES : TAPS[X]) {
+      source_offsets[SOURCE_OF(lane, tap)] =
+          plane + pixel_of(axis(X), footprint.first + int(tap)) * args.src_strides[X];
+    }
+  }
+}
+
+void load_row(int y, Footprint along_z, out VALUE(src) row[LANES]) {
+  VALUE(src) sources[SOURCES][SOURCE_LENGTH];
+  UNROLLED(tap, TAPS[Z]) {
+    const index_t start = pixel_of(axis(Z), along_z.first + int(tap)) * args.src_strides[Z] +
+                          pixel_of(axis(Y), y) * args.src_strides[Y];
+    UNROLLED(source, SOURCES) {
+      VALUE(src) loaded[SOURCE_LENGTH];
+      load_run(src, start + source_offsets[source], loaded);
+      UNROLLED(i, SOURCE_LENGTH) {
+        add_tap(sources[source][i], tap, TAPS[Z], along_z.weights[tap], loaded[i]);
+      }
+    }
+  }
+  UNROLLED(lane, LANES) {
+    UNROLLED(tap, TAPS[X]) {
+      add_tap(row[lane], tap, TAPS[X], lane_weights[lane][tap],
+              sources[SOURCE_OF(lane, tap)][lane % SOURCE_LENGTH]);
+    }
+  }
+}
+
+void store_row(index_t start, VALUE(src) row[LANES]) {
+#if STORES_RUNS
+  store_run(dst, start + lane_offsets[0], row);
+#else
+  UNROLLED(lane, LANES) {
+    if (lane_exists[lane]) store(dst, start + lane_offsets[lane], row[lane]);
+  }
+#endif
+}
+
+void main() {
+  UNRAVEL(place, thread_index(), args.loops);
+  if (place[BATCH] >= args.loops[BATCH].value) return;
+  place_lanes(place[X], place[CHANNEL], place[BATCH]);
+  const Footprint along_z = footprint_of(axis(Z), int(place[Z]));
+  const int top = int(place[Y]) * args.strip_rows;
+  const int bottom = top + min(args.strip_rows, args.dst_height - top);
+
+  VALUE(src) kept[TAPS[Y]][LANES];
+  int first_kept = NO_ROW;
+  [[dont_unroll]] for (int y = top; y < bottom; ++y) {
+    const Footprint along_y = footprint_of(axis(Y), y);
+    const uint missing = min(uint(along_y.first - first_kept), TAPS[Y]);
+    [[dont_unroll]] for (uint tap = TAPS[Y] - missing; tap < TAPS[Y]; ++tap) {
+      UNROLLED(i, TAPS[Y] - 1) kept[i] = kept[i + 1];
+      load_row(along_y.first + int(tap), along_z, kept[TAPS[Y] - 1]);
+    }
+    first_kept = along_y.first;
+
+    VALUE(src) row[LANES];
+    UNROLLED(lane, LANES) {
+      UNROLLED(tap, TAPS[Y])
+        add_tap(row[lane], tap, TAPS[Y], along_y.weights[tap], kept[tap][lane]);
+    }
+    store_row(place[Z] * args.dst_strides[Z] + index_t(y) * args.dst_strides[Y], row);
+  }
+}

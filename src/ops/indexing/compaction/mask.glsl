@@ -1,0 +1,54 @@
+// A workgroup walks its chunk of the mask a tile at a time, and a thread tests RUN neighbours.
+#include "ops/core/loop_nest.glsl"
+
+const uint TILE = THREADS * RUN;
+
+index_t chunk_begin() { return group_index() * args.chunk_elements; }
+index_t chunk_end() { return min(chunk_begin() + args.chunk_elements, args.count); }
+
+uint is_set(VALUE(mask) bits) { return uint((bits & VALUE(mask)(args.magnitude_bits)) != 0); }
+
+// One bit for each of this thread's elements of the tile that starts at `tile`.
+uint flags_in(index_t tile) {
+  const index_t first = tile + gl_LocalInvocationID.x * RUN;
+  uint flags = 0;
+#if HAS_RUNS
+  if (first + RUN <= args.count) {
+    VALUE(mask) run[RUN];
+    load_run(mask, first, run);
+    UNROLLED(lane, RUN) flags |= is_set(run[lane]) << lane;
+    return flags;
+  }
+#endif
+  for (uint lane = 0; lane < RUN && first + lane < args.count; ++lane) {
+    UNRAVEL(coordinates, first + lane, args.sizes);
+    LOCATE(offset, coordinates, args.mask_strides);
+    flags |= is_set(load(mask, offset)) << lane;
+  }
+  return flags;
+}
+
+shared index_t partial_sums[THREADS];
+
+// The sum of `value` over earlier threads, and over all. The whole workgroup must call it.
+index_t sum_before(index_t value, out index_t total) {
+  const uint thread = gl_LocalInvocationID.x;
+  index_t sum = value;
+  for (uint reach = 1; reach < THREADS; reach *= 2) {
+    partial_sums[thread] = sum;
+    barrier();
+    if (thread >= reach) sum += partial_sums[thread - reach];
+    barrier();
+  }
+  if (thread == THREADS - 1) partial_sums[0] = sum;
+  barrier();
+  total = partial_sums[0];
+  barrier();
+  return sum - value;
+}
+
+index_t workgroup_sum(index_t value) {
+  index_t total;
+  sum_before(value, total);
+  return total;
+}

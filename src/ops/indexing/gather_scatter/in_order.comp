@@ -1,0 +1,26 @@
+// Combines slices of a dense view into a table, given their offsets there in stably sorted order.
+// A thread has one element of one slice. Those of the first slice that goes to a place do the work
+// of all that go there, in the order of the source.
+#include "ops/core/loop_nest.glsl"
+#include "ops/indexing/gather_scatter/source.glsl"
+
+void main() {
+  index_t slice = thread_index();
+  const index_t element = take_remainder(slice, args.slice_elements);
+  if (slice >= args.slices) return;
+  const VALUE(offsets) offset = load(offsets, slice);
+  if (index_t(offset) == args.extent) return;
+  if (slice > 0 && load(offsets, slice - 1) == offset) return;
+
+  UNRAVEL(within, element, args.inner_sizes);
+  LOCATE(in_dense, within, args.dense_inner_strides);
+  LOCATE(in_table, within, args.table_inner_strides);
+  in_table += index_t(offset);
+  T held = load(table, in_table);
+  for (; slice < args.slices && load(offsets, slice) == offset; ++slice) {
+    UNRAVEL(coordinates, index_t(load(order, slice)), args.outer_sizes);
+    LOCATE(start, coordinates, args.dense_outer_strides);
+    held = combined(held, contribution(start + in_dense));
+  }
+  store(table, in_table, held);
+}

@@ -1,0 +1,185 @@
+#include "ops/indexing/gather_scatter/indexing.h"
+
+#include <limits>
+
+#include "gpu/base/arithmetic.h"
+#include "gpu/launch/launch_support.h"
+#include "ops/elementwise/elementwise.h"
+#include "ops/indexing/gather_scatter/places.h"
+#include "ops/sorting/sort/sort.h"
+
+namespace pumice::ops {
+namespace {
+
+// The accesses that a thread keeps in flight.
+constexpr int64_t kMoveSteps = 4;
+constexpr int64_t kAccumulateSteps = 8;
+
+constexpr ElementwiseOp kFloatMean{"scatter_mean", 2, "b > 1 ? math_divide(a, b) : a",
+                                   ElementwiseOp::kReal};
+constexpr ElementwiseOp kWholeMean{"scatter_mean", 2, "b != 0 ? math_floor_divide(a, b) : a",
+                                   ElementwiseOp::kBool | ElementwiseOp::kInteger};
+
+enum class Way : uint8_t { kFromTable, kToTable };
+
+void move(Device& device, const View& table, const Selection& selection, const View& dense,
+          Way way) {
+  const Places places(device, table, selection);
+  const LoopNest nest = places.loops(dense);
+  const int64_t run = places.run_length(nest);
+  Launch launch(device, "ops/indexing/gather_scatter/move.comp");
+  if (way == Way::kToTable) {
+    launch.label("scatter").read("dense", dense.as_bits()).write("table", table.as_bits());
+  } else {
+    launch.label("gather").read("table", table.as_bits()).write("dense", dense.as_bits());
+  }
+  places.bind(launch, nest)
+      .define("WRITES_TABLE", way == Way::kToTable)
+      .define("RUN", run)
+      .define("STEPS", kMoveSteps)
+      .run_threads(divide_up(nest.count(), run * kMoveSteps));
+}
+
+// Binds what source.glsl needs.
+Launch& bind_source(Launch& launch, DType dtype, const View& source, Combine combine,
+                    Scalar alpha) {
+  return launch.compute_in(dtype)
+      .define("COMBINE", static_cast<int64_t>(combine))
+      .read("dense", source)
+      .set_value("alpha", alpha);
+}
+
+void combine_atomically(Device& device, const View& table, const Selection& selection,
+                        const View& source, Combine combine, Scalar alpha) {
+  const Places places(device, table, selection);
+  const LoopNest nest = places.loops(source);
+  Launch launch(device, "ops/indexing/gather_scatter/accumulate.comp");
+  const int64_t width = places.has_rows(nest) ? nest.sizes()[0] : launch.threads();
+  const int64_t rows = divide_up(nest.count(), width);
+  const int64_t bands = divide_up(rows, kAccumulateSteps);
+  bind_source(places.bind(launch, nest), table.dtype, source, combine, alpha)
+      .define("STEPS", kAccumulateSteps)
+      .atomic("table", table)
+      .set_divisor("width", width)
+      .set_index("rows", rows)
+      .set_index("bands", bands)
+      .run_threads(bands * width);
+}
+
+// Whole slices are sorted by where they go, so an embedding's gradient sorts one key for each
+// token.
+void combine_in_order(Device& device, const View& table, const Selection& selection,
+                      const View& source, Combine combine, Scalar alpha) {
+  Places places(device, table, selection);
+  std::array inner{source, places.walk()};
+  View outer = source;
+  for (int dim = 0; dim < source.rank(); ++dim) {
+    if (places.is_slice_dim(dim)) {
+      places.drop(dim);
+      outer.sizes[dim] = 1;
+    } else {
+      inner[0].sizes[dim] = inner[1].sizes[dim] = 1;
+    }
+  }
+  const int64_t slices = outer.count();
+  const bool is_small = places.extent() <= std::numeric_limits<int32_t>::max();
+  const DType key = is_small ? DType::kInt32 : DType::kInt64;
+  const Scratch offsets(device, key, {slices});
+  const Scratch sorted(device, key, {slices});
+  const Scratch order(device, DType::kInt64, {slices});
+  places.write_offsets(View::contiguous(offsets.view().data, key, outer.sizes));
+  sort(device, offsets.view(), 0, Direction::kAscending, sorted.view(), order.view());
+
+  const LoopNest within(inner);
+  const LoopNest across({&outer, 1}, LoopNest::Order::kLogical);
+  Launch launch(device, "ops/indexing/gather_scatter/in_order.comp");
+  bind_source(launch, table.dtype, source, combine, alpha)
+      .read("offsets", sorted.view())
+      .read("order", order.view())
+      .update("table", table)
+      .set_index("extent", places.extent())
+      .set_index("slices", slices)
+      .set_divisor("slice_elements", within.count())
+      .set_divisors("inner_sizes", within.sizes())
+      .set_indices("dense_inner_strides", within.strides(0))
+      .set_indices("table_inner_strides", within.strides(1))
+      .set_divisors("outer_sizes", across.sizes())
+      .set_indices("dense_outer_strides", across.strides(0))
+      .run_threads(source.count());
+}
+
+// The table's dtype is one that shaders compute in. A mean is left as a sum.
+void accumulate(Device& device, const View& table, const Selection& selection, const View& source,
+                const ScatterOptions& options) {
+  const Combine combine = options.combine == Combine::kMean ? Combine::kSum : options.combine;
+  if (!options.includes_table) scatter(device, table, selection, identity_of(combine, table.dtype));
+  const bool has_atomics = bytes_of(table.dtype) == 4 || device.capabilities().int64_atomics;
+  if (!has_atomics || (options.is_ordered && is_float(table.dtype))) {
+    return combine_in_order(device, table, selection, source, combine, options.alpha);
+  }
+  combine_atomically(device, table, selection, source, combine, options.alpha);
+}
+
+void divide_by_counts(Device& device, const View& sums, const Selection& selection,
+                      bool includes_table, const View& table) {
+  const Scratch counts(device, DType::kInt32, table.sizes);
+  fill(device, counts.view(), includes_table ? 1 : 0);
+  scatter(device, counts.view(), selection, 1, {.combine = Combine::kSum});
+  if (is_float(table.dtype)) {
+    return elementwise(device, kFloatMean, sums.dtype, {sums, counts.view()}, table);
+  }
+  elementwise(device, kWholeMean, table.dtype, {sums, counts.view()}, table);
+}
+
+}  // namespace
+
+Scalar identity_of(Combine combine, DType dtype) {
+  if (combine != Combine::kMaximum && combine != Combine::kMinimum) {
+    return combine == Combine::kProduct ? 1 : 0;
+  }
+  const bool is_lowest = combine == Combine::kMaximum;
+  if (is_float(dtype)) return (is_lowest ? -1 : 1) * std::numeric_limits<double>::infinity();
+  if (dtype == DType::kUInt32 || dtype == DType::kUInt64) return is_lowest ? 0 : -1;
+  const int64_t highest = std::numeric_limits<int64_t>::max() >> (64 - 8 * bytes_of(dtype));
+  return is_lowest ? -highest - 1 : highest;
+}
+
+void gather(Device& device, const View& table, const Selection& selection, const View& out) {
+  if (out.count() > 0) move(device, table, selection, out, Way::kFromTable);
+}
+
+void scatter(Device& device, const View& table, const Selection& selection, const View& source,
+             const ScatterOptions& options) {
+  if (selection.sizes.product() == 0) return;
+  const View dense = source.broadcast_to(selection.sizes);
+  if (options.combine == Combine::kReplace) {
+    // Copies of one element need no order.
+    if (!options.is_ordered || source.count() == 1) {
+      return move(device, table, selection, dense, Way::kToTable);
+    }
+    return combine_in_order(device, table.as_bits(), selection, dense.as_bits(), options.combine,
+                            1);
+  }
+  gpu::require_dtype(device, table.dtype);
+  // A narrow table is worked on in a wide copy, which has atomics and is rounded once.
+  std::optional<Scratch> widened;
+  if (computed_as(table.dtype) != table.dtype) {
+    copy(device, table, widened.emplace(device, computed_as(table.dtype), table.sizes).view());
+  }
+  const View& wide = widened ? widened->view() : table;
+  accumulate(device, wide, selection, dense, options);
+  if (options.combine == Combine::kMean) {
+    divide_by_counts(device, wide, selection, options.includes_table, table);
+  } else if (widened) {
+    copy(device, wide, table);
+  }
+}
+
+void scatter(Device& device, const View& table, const Selection& selection, Scalar value,
+             const ScatterOptions& options) {
+  const Scratch source(device, table.dtype, {});
+  fill(device, source.view(), value);
+  scatter(device, table, selection, source.view(), options);
+}
+
+}  // namespace pumice::ops

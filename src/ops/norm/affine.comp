@@ -1,9 +1,0 @@
-// affine.glsl, with coefficients that an earlier dispatch has stored.
-#include "ops/norm/affine.glsl"
-
-Coefficients coefficients_of(index_t row) {
-  LOCATE_ROW(offset, coefficients, row);
-  T stored[4];
-  load_run(coefficients, offset, stored);
-  return Coefficients(stored[0], stored[1], stored[2], stored[3]);
-}

@@ -1,0 +1,42 @@
+#include "ops/normalization/affine.h"
+
+namespace pumice::ops {
+namespace {
+
+// The accesses over which a thread spreads the cost of a row's coefficients: of runs, and of one
+// element.
+constexpr int64_t kWideSteps = 4;
+constexpr int64_t kNarrowSteps = 8;
+
+// Where channels are innermost, a workgroup reads pieces of at least this size.
+constexpr int64_t kCoalescedBytes = 256;
+
+}  // namespace
+
+void run_affine(const Device& device, Launch& launch, const Rows& rows, const View& input,
+                const View& out) {
+  const int64_t steps = rows.run_length() > 1 ? kWideSteps : kNarrowSteps;
+  Teams teams = rows.covering_teams(device, steps, kCoalescedBytes);
+  teams.slices = rows.batches_in_row(teams);
+  rows.set_strides(launch.read("src", input), STRIDES_OF(src), 0);
+  rows.set_strides(launch.write("dst", out).allow_fusion(), STRIDES_OF(dst), 1);
+  rows.run(device, launch, teams);
+}
+
+void apply_coefficients(Device& device, const View& coefficients, DimSet dims, const View& input,
+                        const std::optional<View>& gradient, const View& out) {
+  if (out.count() == 0) return;
+  const std::array whole{input, out, gradient.value_or(View())};
+  const size_t count = gradient ? 3 : 2;
+  const View starts = coefficients.selected(coefficients.rank() - 1, 0);
+  const Rows rows({whole.data(), count}, {&starts, 1}, dims, Rows::Runs::kAlongOrAcross);
+
+  Launch launch(device, "ops/normalization/affine.comp");
+  launch.compute_in(input.dtype)
+      .read("coefficients", coefficients)
+      .set_indices("coefficients_kept_strides", rows.kept().strides(static_cast<int>(count)));
+  if (gradient) rows.set_strides(launch.read("gradient", *gradient), STRIDES_OF(gradient), 2);
+  run_affine(device, launch, rows, input, out);
+}
+
+}  // namespace pumice::ops

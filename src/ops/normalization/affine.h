@@ -1,0 +1,22 @@
+// The last pass of batch and group normalisation, and of their gradients.
+#pragma once
+
+#include <optional>
+
+#include "ops/core/rows/rows.h"
+
+namespace pumice::ops {
+
+// The size of the last dimension of a table of norm.glsl's Coefficients.
+constexpr int64_t kCoefficients = 4;
+
+// out = (input - centre) * scale + shift + gradient * gain. `coefficients` is contiguous, and has
+// the dimensions of `input` that are not in `dims`, and then its own.
+void apply_coefficients(Device& device, const View& coefficients, DimSet dims, const View& input,
+                        const std::optional<View>& gradient, const View& out);
+
+// Queues a shader that includes affine.glsl. The first two views of `rows` are `input` and `out`.
+void run_affine(const Device& device, Launch& launch, const Rows& rows, const View& input,
+                const View& out);
+
+}  // namespace pumice::ops

@@ -1,0 +1,38 @@
+// Batch normalisation. The channels are dimension 1 of the input, and the only one of the rest.
+#pragma once
+
+#include <optional>
+
+#include "ops/normalization/norm.h"
+
+namespace pumice::ops {
+
+struct ChannelStatistics {
+  View mean;
+  View variance;
+};
+
+// What training leaves behind, besides its output.
+struct BatchNormRecords {
+  View saved_mean;
+  View saved_invstd;
+  std::optional<ChannelStatistics> running;  // moved by `momentum` towards the batch's own
+  double momentum = 0;
+};
+
+// Normalises by the given statistics, in one dispatch.
+void batch_norm(Device& device, const Norm& norm, const View& input,
+                const ChannelStatistics& statistics, const View& out);
+
+// Normalises by the statistics of `input`.
+void batch_norm_training(Device& device, const Norm& norm, const View& input,
+                         const BatchNormRecords& records, const View& out);
+
+// The gradients of each of those.
+void batch_norm_backward(Device& device, const Norm& norm, const View& input, const View& gradient,
+                         const ChannelStatistics& statistics, const NormGradients& out);
+void batch_norm_training_backward(Device& device, const Norm& norm, const View& input,
+                                  const View& gradient, const View& saved_mean,
+                                  const View& saved_invstd, const NormGradients& out);
+
+}  // namespace pumice::ops

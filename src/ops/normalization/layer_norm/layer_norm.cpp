@@ -1,0 +1,78 @@
+#include "ops/normalization/layer_norm/layer_norm.h"
+
+#include <cmath>
+
+#include "ops/elementwise/elementwise.h"
+#include "ops/normalization/gradient_sums.h"
+
+namespace pumice::ops {
+namespace {
+
+constexpr DimSet kAlongColumns(1);
+constexpr DimSet kAlongRows(2);
+
+// The elements that a thread keeps in registers, when it loads runs and one element at a time. The
+// backward pass shares them between the input and the gradient.
+constexpr int64_t kHeldWide = 32;
+constexpr int64_t kHeldNarrow = 16;
+
+// Across rows, a workgroup reads pieces of at least this size.
+constexpr int64_t kCoalescedBytes = 64;
+
+// An absent parameter is replaced by the input, which changes nothing about how rows are walked.
+View repeated_for(const View& input, const std::optional<View>& parameter) {
+  return parameter ? parameter->broadcast_to(input.sizes) : input;
+}
+
+// The first three views of `rows` are the input, the output and the weight.
+void run(Device& device, Launch& launch, const Rows& rows, int64_t held_inputs, const View& input,
+         const std::optional<View>& weight, const View& out) {
+  rows.set_strides(launch.read("src", input).allow_fusion(), STRIDES_OF(src), 0);
+  rows.set_strides(launch.write("dst", out).allow_fusion(), STRIDES_OF(dst), 1);
+  if (weight) rows.set_strides(launch.read("weight", *weight), STRIDES_OF(weight), 2);
+  const int64_t held = (rows.run_length() > 1 ? kHeldWide : kHeldNarrow) / held_inputs;
+  Teams teams = rows.covering_teams(device, held / rows.run_length(), kCoalescedBytes);
+  // A few rows finish sooner if each thread has one run.
+  const Teams spread = rows.covering_teams(device, 1, kCoalescedBytes);
+  if (rows.batches_in_row(spread) == 1 && rows.filling_slices(device, spread) > 1) teams = spread;
+  rows.run(device, launch, teams);
+}
+
+}  // namespace
+
+void layer_norm(Device& device, const Norm& norm, const View& input, const RowStatistics& saved,
+                const View& out) {
+  if (input.count() == 0) {
+    if (saved.mean) fill(device, *saved.mean, 0);
+    return fill(device, saved.invstd, NAN);
+  }
+  const Rows rows(
+      std::array{input, out, repeated_for(input, norm.weight), repeated_for(input, norm.bias)}, {},
+      kAlongRows, Rows::Runs::kAlong);
+  Launch launch(device, "ops/normalization/layer_norm/layer_norm.comp");
+  launch.use_subgroups().compute_in(input.dtype).set_value("epsilon", norm.epsilon);
+  write_vector(launch, VECTOR(means), saved.mean);
+  write_vector(launch, VECTOR(invstds), saved.invstd);
+  if (norm.bias) rows.set_strides(launch.read("bias", *norm.bias), STRIDES_OF(bias), 3);
+  run(device, launch, rows, 1, input, norm.weight, out);
+}
+
+void layer_norm_backward(Device& device, const std::optional<View>& weight, const View& input,
+                         const View& gradient, const RowStatistics& saved,
+                         const NormGradients& out) {
+  if (out.input && input.count() > 0) {
+    const Rows rows(std::array{input, *out.input, repeated_for(input, weight), gradient}, {},
+                    kAlongRows, Rows::Runs::kAlong);
+    Launch launch(device, "ops/normalization/layer_norm/layer_norm_backward.comp");
+    launch.use_subgroups().compute_in(input.dtype);
+    read_vector(launch, VECTOR(means), saved.mean);
+    read_vector(launch, VECTOR(invstds), saved.invstd);
+    rows.set_strides(launch.read("gradient", gradient), STRIDES_OF(gradient), 3);
+    run(device, launch, rows, 2, input, weight, *out.input);
+  }
+  sum_gradients(device, input, gradient, kAlongColumns,
+                {Standardisation::Along::kSummed, saved.mean, saved.invstd},
+                {out.bias, out.weight});
+}
+
+}  // namespace pumice::ops

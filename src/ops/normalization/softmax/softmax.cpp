@@ -1,0 +1,88 @@
+#include "ops/normalization/softmax/softmax.h"
+
+#include <cmath>
+
+#include "ops/core/rows/rows.h"
+
+namespace pumice::ops {
+namespace {
+
+// The elements that a thread keeps in registers, when it loads runs and one element at a time.
+constexpr int64_t kHeldWide = 32;
+constexpr int64_t kHeldNarrow = 16;
+
+// Across rows, a workgroup reads pieces of at least this size. Smaller ones let it hold longer
+// rows.
+constexpr int64_t kCoalescedBytes = 64;
+
+// Rows of this many batches are worth a second dispatch, if they are too few to fill the device.
+constexpr int64_t kBatchesInLongRow = 4;
+
+// `views` are the inputs and then the output. `bind` adds the inputs to a launch.
+template <class Bind>
+void run(Device& device, gpu::Name shader, SoftmaxKind kind, std::span<const View> views, int dim,
+         Bind bind) {
+  const View& out = views.back();
+  const DType dtype = computed_as(out.dtype);
+  for (const View& view : views) {
+    if (!is_float(dtype) || computed_as(view.dtype) != dtype) {
+      fail<Unsupported>("softmax has no kernel from ", name_of(view.dtype), " to ",
+                        name_of(out.dtype));
+    }
+  }
+  if (out.count() == 0) return;
+
+  const auto inputs = static_cast<int>(views.size() - 1);
+  const Rows rows(views, {}, DimSet().set(dim), Rows::Runs::kAlong);
+  const int64_t held = (rows.run_length() > 1 ? kHeldWide : kHeldNarrow) / inputs;
+  Teams teams = rows.covering_teams(device, held / rows.run_length(), kCoalescedBytes);
+  if (const int64_t batches = rows.batches_in_row(teams); batches >= kBatchesInLongRow) {
+    teams.slices = std::min(batches, rows.filling_slices(device, teams));
+  }
+
+  const auto run_pass = [&](const View* written_partials, const View* read_partials) {
+    Launch launch(device, shader);
+    launch.use_subgroups()
+        .compute_in(dtype)
+        .define("IS_LOG", kind == SoftmaxKind::kLog)
+        .define("IS_COARSE", bytes_of(out.dtype) < 4)
+        .define("WRITES_PARTIALS", written_partials != nullptr)
+        .define("READS_PARTIALS", read_partials != nullptr);
+    bind(launch, rows);
+    if (read_partials != nullptr) launch.read("partials", *read_partials);
+    if (written_partials != nullptr) {
+      launch.write("partials", *written_partials);
+    } else {
+      rows.set_strides(launch.write("dst", out).allow_fusion(), STRIDES_OF(dst), inputs);
+    }
+    rows.run(device, launch, teams);
+  };
+  if (teams.slices == 1) return run_pass(nullptr, nullptr);
+  // A slice leaves two numbers at most.
+  const Scratch partials(device, dtype, {rows.kept().count(), teams.slices, 2});
+  run_pass(&partials.view(), nullptr);
+  run_pass(nullptr, &partials.view());
+}
+
+}  // namespace
+
+void softmax(Device& device, SoftmaxKind kind, const View& input, int dim, const View& out) {
+  run(device, "ops/normalization/softmax/softmax.comp", kind, std::array{input, out}, dim,
+      [&](Launch& launch, const Rows& rows) {
+        launch.read("src", input)
+            .allow_fusion()
+            .set_float("masked_row", kind == SoftmaxKind::kSafe ? 0 : NAN);
+        rows.set_strides(launch, STRIDES_OF(src), 0);
+      });
+}
+
+void softmax_backward(Device& device, SoftmaxKind kind, const View& gradient, const View& result,
+                      int dim, const View& out) {
+  run(device, "ops/normalization/softmax/softmax_backward.comp", kind,
+      std::array{result, gradient, out}, dim, [&](Launch& launch, const Rows& rows) {
+        rows.set_strides(launch.read("result", result), STRIDES_OF(result), 0);
+        rows.set_strides(launch.read("gradient", gradient).allow_fusion(), STRIDES_OF(gradient), 1);
+      });
+}
+
+}  // namespace pumice::ops

@@ -1,0 +1,147 @@
+#include "ops/reduction/reduce/reduce.h"
+
+namespace pumice::ops {
+namespace {
+
+using Fields = Accumulator::Fields;
+
+// The loads that a thread keeps in flight, of 16 bytes and of one element.
+constexpr int64_t kWideSteps = 4;
+constexpr int64_t kNarrowSteps = 8;
+
+// Across rows, a workgroup reads pieces of at least this size: of elements, and of partial states,
+// which are so few that only the length of a thread's loop matters.
+constexpr int64_t kCoalescedBytes = 256;
+constexpr int64_t kCoalescedPartialBytes = 32;
+
+// What the passes of one reduction have in common.
+struct Job {
+  Device& device;
+  const Reduction& op;
+  DType dtype;
+  double divisor;
+  double power;
+
+  bool has_tally() const { return op.accumulator.fields != Fields::kNone; }
+  bool has_spread() const { return op.accumulator.fields == Fields::kMoments; }
+};
+
+// A state for each slice of each row, field by field.
+struct Partials {
+  Partials(const Job& job, const Dims& sizes) : values(job.device, computed_as(job.dtype), sizes) {
+    if (job.has_tally()) tallies.emplace(job.device, DType::kUInt64, sizes);
+    if (job.has_spread()) spreads.emplace(job.device, computed_as(job.dtype), sizes);
+  }
+
+  Scratch values;
+  std::optional<Scratch> tallies;
+  std::optional<Scratch> spreads;
+};
+
+void read_elements(Launch& launch, const Job& job, const View& input) {
+  launch.define("READS_PARTIALS", 0)
+      .define_text("ENTER", job.op.accumulator.enter)
+      .define("CASTS_INPUT", input.dtype != job.dtype)
+      .read("src", input)
+      .allow_fusion();
+}
+
+void read_partials(Launch& launch, const Partials& partials) {
+  launch.define("READS_PARTIALS", 1).read("src", partials.values.view());
+  if (partials.tallies) launch.read("tallies", partials.tallies->view());
+  if (partials.spreads) launch.read("spreads", partials.spreads->view());
+}
+
+void write_partials(Launch& launch, const Partials& partials) {
+  launch.define("WRITES_PARTIALS", 1).write("dst", partials.values.view());
+  if (partials.tallies) launch.write("tallies", partials.tallies->view());
+  if (partials.spreads) launch.write("spreads", partials.spreads->view());
+}
+
+void write_results(Launch& launch, const Job& job, const Rows& rows,
+                   std::span<const View> results) {
+  launch.define("WRITES_PARTIALS", 0)
+      .define_text("FINISH", job.op.finish)
+      .set_value("divisor", job.divisor)
+      .write("dst", results[0])
+      .allow_fusion()
+      .set_indices("dst_kept_strides", rows.kept().strides(1));
+  if (results.size() == 1) return;
+  launch.define_text("FINISH_SECOND", job.op.second.value())
+      .write("second", results[1])
+      .set_indices("second_kept_strides", rows.kept().strides(2));
+}
+
+// `bind` says where the pass reads and writes.
+template <class Bind>
+void run_pass(const Job& job, const Rows& rows, const Teams& teams, Bind bind) {
+  Launch launch(job.device, "ops/reduction/reduce/reduce.comp");
+  launch.label(job.op.name)
+      .use_subgroups()
+      .compute_in(job.dtype)
+      .define("HAS_TALLY", job.has_tally())
+      .define("HAS_SPREAD", job.has_spread())
+      .define_text("IDENTITY", job.op.accumulator.identity)
+      .define_text("COMBINE", job.op.accumulator.combine);
+  bind(launch);
+  if (job.op.domain == Reduction::Domain::kPower) launch.set_value("power", job.power);
+  rows.set_strides(launch, STRIDES_OF(src), 0);
+  rows.run(job.device, launch, teams);
+}
+
+void reduce_in_two_passes(const Job& job, const Rows& rows, const Teams& teams, const View& input,
+                          std::span<View> results) {
+  // Partials lie in the order in which the first pass numbers its rows; so must the results.
+  Dims sizes = rows.kept().sizes().reversed();
+  for (int i = 0; i < std::ssize(results); ++i) {
+    results[i].sizes = sizes;
+    results[i].strides = rows.kept().strides(i + 1).reversed();
+  }
+  sizes.insert(0, teams.slices);
+  const Partials partials(job, sizes);
+  run_pass(job, rows, teams, [&](Launch& launch) {
+    read_elements(launch, job, input);
+    write_partials(launch, partials);
+  });
+
+  const Rows slices({&partials.values.view(), 1}, results, DimSet().set(0), Rows::Runs::kNone);
+  const Teams joining = slices.covering_teams(job.device, kNarrowSteps, kCoalescedPartialBytes);
+  run_pass(job, slices, joining, [&](Launch& launch) {
+    read_partials(launch, partials);
+    // Partials are few, but index_t must be wide enough for their tallies.
+    if (job.has_tally()) launch.set_index("most_tally", rows.reduced().count());
+    write_results(launch, job, slices, results);
+  });
+}
+
+}  // namespace
+
+void reduce(Device& device, const Reduction& op, DType dtype, const View& input, DimSet dims,
+            const ReductionOutputs& outputs, double parameter) {
+  if (!op.accepts(dtype)) {
+    fail<Unsupported>(op.name.text(), " has no kernel for ", name_of(dtype));
+  }
+  if (outputs.first.count() == 0) return;
+
+  const auto per_row = [&](const View& out) {
+    return out.rank() == input.rank() ? only_dims(out, ~dims) : out;
+  };
+  std::array<View, 2> views{per_row(outputs.first)};
+  if (outputs.second) views[1] = per_row(*outputs.second);
+  const std::span results(views.data(), outputs.second ? 2 : 1);
+
+  const bool is_ordered = op.accumulator.fields == Fields::kPosition;
+  const Rows rows({&input, 1}, results, dims, Rows::Runs::kAlongOrAcross,
+                  is_ordered ? LoopNest::Order::kLogical : LoopNest::Order::kMemory);
+  const auto length = static_cast<double>(rows.reduced().count());
+  const Job job{device, op, dtype, std::max(length - parameter, 0.0), parameter};
+  const int64_t steps = rows.run_length() > 1 ? kWideSteps : kNarrowSteps;
+  const Teams teams = rows.gathering_teams(device, steps, kCoalescedBytes);
+  if (teams.slices > 1) return reduce_in_two_passes(job, rows, teams, input, results);
+  run_pass(job, rows, teams, [&](Launch& launch) {
+    read_elements(launch, job, input);
+    write_results(launch, job, rows, results);
+  });
+}
+
+}  // namespace pumice::ops

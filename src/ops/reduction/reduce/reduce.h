@@ -1,0 +1,23 @@
+// Runs a row of the reduction table over any dimensions of a strided view.
+#pragma once
+
+#include <optional>
+
+#include "ops/core/rows/rows.h"
+#include "ops/reduction/reduce/table.h"
+
+namespace pumice::ops {
+
+// Each either has the reduced dimensions, with a size of 1, or lacks them.
+struct ReductionOutputs {
+  View first;
+  std::optional<View> second = {};
+};
+
+// Elements are cast to `dtype`, and results to their outputs' dtypes. `parameter` is a norm's
+// power, or what a variance takes from the number of elements to get its divisor. The same call
+// gives the same bits each time.
+void reduce(Device& device, const Reduction& op, DType dtype, const View& input, DimSet dims,
+            const ReductionOutputs& outputs, double parameter = 0);
+
+}  // namespace pumice::ops

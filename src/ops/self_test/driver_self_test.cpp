@@ -1,0 +1,144 @@
+// The work by which a device's fast tiers are checked. See gpu/device/tiers.h.
+#include <cmath>
+#include <deque>
+#include <limits>
+#include <random>
+
+#include "gpu/memory/transfer.h"
+#include "ops/attention/attention.h"
+#include "ops/elementwise/elementwise.h"
+#include "ops/gemm/choice.h"
+#include "ops/gemm/direct.h"
+#include "ops/indexing/gather_scatter/indexing.h"
+#include "ops/reduction/reduce/reduce.h"
+#include "ops/reduction/scan/scan.h"
+
+namespace pumice::ops {
+namespace {
+
+using gpu::Sample;
+using gpu::Tier;
+
+// Attention rounds its weights, and RDNA 3's matrix units are not exact even on whole numbers.
+constexpr float kMatrixTolerance = 0.02F;
+
+class Sampler {
+ public:
+  explicit Sampler(Device& device) : device_(device) {}
+
+  Sample take(Tier tier) {
+    if (tier == Tier::kFloat16) convert_float16();
+    if (tier == Tier::kSubgroups) sum_and_scan();
+    if (tier == Tier::kFloatAtomics) scatter_sums();
+    if (tier == Tier::kCooperativeMatrix) {
+      multiply(DType::kFloat16, 72);
+      if (device_.capabilities().bfloat16_matrix) multiply(DType::kBFloat16, 72);
+    }
+    if (tier == Tier::kFragmentLayout) multiply(DType::kFloat16, 20);
+    if (tier == Tier::kCooperativeMatrix || tier == Tier::kFragmentLayout) {
+      attend_once();
+      sample_.tolerance = kMatrixTolerance;
+    }
+    return sample_;
+  }
+
+ private:
+  View blank(DType dtype, const Dims& sizes) {
+    return memory_.emplace_back(device_, dtype, sizes).view();
+  }
+
+  View cast(const View& view, DType dtype) {
+    if (view.dtype == dtype) return view;
+    const View result = blank(dtype, view.sizes);
+    copy(device_, view, result);
+    return result;
+  }
+
+  View holding(const std::vector<float>& numbers, const Dims& sizes) {
+    const View view = blank(DType::kFloat32, sizes);
+    gpu::upload(device_, numbers.data(), gpu::Array(view).range);
+    return view;
+  }
+
+  // So small that their sums are exact in any order.
+  View whole_numbers(DType dtype, const Dims& sizes, int lowest = -1, int highest = 1) {
+    std::vector<float> numbers(sizes.product());
+    for (float& number : numbers) {
+      number = static_cast<float>(lowest + static_cast<int>(random_() % (highest - lowest + 1)));
+    }
+    return cast(holding(numbers, sizes), dtype);
+  }
+
+  void keep(const View& view) {
+    std::vector<float>& numbers = sample_.numbers;
+    const size_t start = numbers.size();
+    numbers.resize(start + view.count());
+    gpu::download(device_, gpu::Array(cast(view, DType::kFloat32)).range, &numbers[start]);
+  }
+
+  // Ties and their neighbours, from below the denormals to beyond the largest number.
+  void convert_float16() {
+    std::vector<float> numbers{0, 65519, 65520, std::numeric_limits<float>::quiet_NaN()};
+    for (int exponent = -26; exponent <= 16; ++exponent) {
+      for (const float mantissa : {1.0F, 0x1.002p0F, -0x1.00201p0F, 0x1.006p0F}) {
+        numbers.push_back(std::ldexp(mantissa, exponent));
+      }
+    }
+    keep(cast(holding(numbers, {std::ssize(numbers)}), DType::kFloat16));
+  }
+
+  void sum_and_scan() {
+    const View rows = whole_numbers(DType::kFloat32, {3, 1000}, -9, 9);
+    const View sums = blank(DType::kFloat32, {3});
+    reduce(device_, reduction("sum"), DType::kFloat32, rows, DimSet().set(1), {sums});
+    keep(sums);
+    const View running = blank(DType::kInt64, rows.sizes);
+    scan(device_, kCumsum, rows, 1, running);
+    keep(running);
+  }
+
+  void scatter_sums() {
+    const View table = whole_numbers(DType::kFloat32, {7});
+    const View places = whole_numbers(DType::kInt64, {5000}, 0, 6);
+    scatter(device_, table, Selection::of_elements({places, 0}),
+            whole_numbers(DType::kFloat32, places.sizes), {.combine = Combine::kSum});
+    keep(table);
+  }
+
+  void multiply(DType dtype, int64_t rows) {
+    constexpr int64_t kColumns = 88;
+    constexpr int64_t kDepth = 200;
+    const Product product{{whole_numbers(dtype, {1, rows, kDepth})},
+                          {whole_numbers(dtype, {1, kColumns, kDepth})},
+                          kDepth,
+                          {blank(dtype, {1, rows, kColumns})}};
+    // A product so small would not be given the direct kernel.
+    const std::vector<Tiling> direct = list_direct_tilings(device_, product);
+    multiply_with(device_, product, direct.empty() ? choose_tiling(device_, product) : direct[0]);
+    keep(product.out.view);
+  }
+
+  void attend_once() {
+    const Dims sizes{1, 2, 75, 32};
+    const Attention attention{.query = whole_numbers(DType::kFloat16, sizes),
+                              .key = whole_numbers(DType::kFloat16, sizes),
+                              .value = whole_numbers(DType::kFloat16, sizes),
+                              .scale = 0.5};
+    const AttentionResult result{blank(DType::kFloat16, sizes), blank(DType::kFloat32, {1, 2, 75})};
+    attend(device_, attention, result);
+    keep(result.values);
+  }
+
+  Device& device_;
+  std::deque<Scratch> memory_;
+  std::mt19937 random_{1};
+  Sample sample_;
+};
+
+const bool is_set = [] {
+  gpu::set_sampler([](Device& device, Tier tier) { return Sampler(device).take(tier); });
+  return true;
+}();
+
+}  // namespace
+}  // namespace pumice::ops

@@ -1,0 +1,186 @@
+#include "ops/sorting/sort/sort.h"
+
+#include <bit>
+#include <limits>
+#include <memory>
+
+#include "gpu/base/arithmetic.h"
+#include "ops/core/loop_nest.h"
+
+namespace pumice::ops {
+namespace {
+
+// A tile is kItems entries for each thread. Both are powers of two.
+constexpr int64_t kThreads = 256;
+constexpr int64_t kItems = 8;
+
+// Where only this fraction of a tile is wanted, sorting the survivors again beats merging them.
+constexpr int64_t kLeastShrinkage = 4;
+
+constexpr int64_t kOperationsPerEntry = 400;
+
+int64_t ceil_log2(int64_t value) { return std::bit_width(static_cast<uint64_t>(value - 1)); }
+
+// How entries.glsl reads the bits of a dtype.
+struct Encoding {
+  uint64_t sign_bit = 0;  // 0 for an unsigned type
+  uint64_t infinity = 0;  // 0 for an integer
+};
+
+Encoding encoding_of(DType dtype) {
+  const uint64_t sign_bit = uint64_t{1} << (8 * bytes_of(dtype) - 1);
+  if (dtype == DType::kFloat16) return {sign_bit, 0x7C00};
+  if (dtype == DType::kBFloat16) return {sign_bit, 0x7F80};
+  if (dtype == DType::kFloat32) return {sign_bit, 0x7F800000};
+  if (dtype == DType::kFloat64) return {sign_bit, 0x7FF0000000000000};
+  if (is_float(dtype)) fail<Unsupported>("sort has no kernel for ", name_of(dtype));
+  return {dtype == DType::kBool || dtype == bits_of(dtype) ? 0 : sign_bit};
+}
+
+// Rows of keys between passes, with the positions that they came from.
+struct Entries {
+  Entries(Device& device, DType key, int64_t rows, int64_t length)
+      : keys(device, key, {rows, length}), positions(device, DType::kUInt32, {rows, length}) {}
+
+  int64_t length() const { return keys.view().sizes[1]; }
+
+  Scratch keys;
+  Scratch positions;
+};
+
+class Sorter {
+ public:
+  Sorter(Device& device, const View& in, int dim, Direction direction, const View& values,
+         const View& positions)
+      : device_(device),
+        in_(in),
+        values_(values),
+        positions_(positions),
+        rows_(std::array{in.selected(dim, 0), values.selected(dim, 0), positions.selected(dim, 0)}),
+        encoding_(encoding_of(in.dtype)),
+        key_(bytes_of(in.dtype) == 8 ? DType::kUInt64 : DType::kUInt32),
+        direction_(direction),
+        dim_(dim),
+        wanted_(values.sizes[dim]) {
+    // Merging needs a few shared words besides the tile.
+    const gpu::Capabilities& limits = device.capabilities();
+    while (threads_ > limits.threads || tile() * (bytes_of(key_) + 4) >= limits.shared_bytes) {
+      threads_ /= 2;
+    }
+  }
+
+  void run() const {
+    std::unique_ptr<Entries> entries;
+    int64_t length = in_.sizes[dim_];
+    while (length > tile() && wanted_ * kLeastShrinkage <= tile()) {
+      length = length / tile() * wanted_ + std::min(length % tile(), wanted_);
+      std::unique_ptr<Entries> survivors = make_entries(length);
+      sort_tiles(entries.get(), survivors.get(), wanted_);
+      entries = std::move(survivors);
+    }
+    if (length <= tile()) return sort_tiles(entries.get(), nullptr, tile());
+
+    entries = make_entries(length);
+    sort_tiles(nullptr, entries.get(), tile());
+    for (int64_t run = tile(); run < length; run *= 2) {
+      std::unique_ptr<Entries> merged = 2 * run < length ? make_entries(length) : nullptr;
+      merge_runs(*entries, merged.get(), run);
+      entries = std::move(merged);
+    }
+  }
+
+ private:
+  int64_t tile() const { return threads_ * kItems; }
+
+  std::unique_ptr<Entries> make_entries(int64_t length) const {
+    return std::make_unique<Entries>(device_, key_, rows_.count(), length);
+  }
+
+  // Binds what entries.glsl needs. A pass reads the input where `from` is null, and writes the
+  // results where `to` is.
+  Launch& bind(Launch& launch, const Entries* from, const Entries* to) const {
+    launch.threads(threads_)
+        .compute_in(key_)
+        .define("ITEMS", kItems)
+        .define("IS_FIRST", from == nullptr)
+        .define("IS_LAST", to == nullptr)
+        .set_index("row_length", from != nullptr ? from->length() : in_.sizes[dim_]);
+    const DType bits = bits_of(in_.dtype);
+    if (from == nullptr || to == nullptr) {
+      launch.read("src", in_.as(bits))
+          .set_value("sign_bit", static_cast<int64_t>(encoding_.sign_bit))
+          .set_value("infinity", static_cast<int64_t>(encoding_.infinity))
+          .set_value("flip", direction_ == Direction::kDescending ? -1 : 0)
+          .set_divisors("row_sizes", rows_.sizes())
+          .set_indices("src_row_strides", rows_.strides(0))
+          .set_index("src_stride", in_.strides[dim_]);
+    }
+    if (from != nullptr) {
+      launch.read("src_keys", from->keys.view()).read("src_positions", from->positions.view());
+    }
+    if (to != nullptr) {
+      return launch.write("dst_keys", to->keys.view())
+          .write("dst_positions", to->positions.view())
+          .set_index("dst_length", to->length());
+    }
+    return launch.write("dst", values_.as(bits))
+        .write("dst_positions", positions_)
+        .set_indices("dst_row_strides", rows_.strides(1))
+        .set_index("dst_stride", values_.strides[dim_])
+        .set_indices("dst_positions_row_strides", rows_.strides(2))
+        .set_index("dst_positions_stride", positions_.strides[dim_]);
+  }
+
+  // The sorted tiles of a row are written `spacing` apart.
+  void sort_tiles(const Entries* from, const Entries* to, int64_t spacing) const {
+    const int64_t length = from != nullptr ? from->length() : in_.sizes[dim_];
+    const int64_t span_bits = ceil_log2(std::clamp(length, kItems, tile()));
+    const int64_t tiles = divide_up(length, tile());
+    const int64_t groups = divide_up(rows_.count(), tile() >> span_bits) * tiles;
+    Launch launch(device_, "ops/sorting/sort/sort_tiles.comp");
+    bind(launch, from, to)
+        .set_int("wanted", std::min(wanted_, tile()))
+        .set_int("spacing", spacing)
+        .set_int("span_bits", span_bits)
+        .set_int("is_across", rows_.count() > 1 && rows_.strides(0)[0] < in_.strides[dim_])
+        .set_divisor("tiles", tiles)
+        .set_index("row_count", rows_.count())
+        .arithmetic(groups * tile() * kOperationsPerEntry)
+        .run_groups(groups);
+  }
+
+  void merge_runs(const Entries& from, const Entries* to, int64_t run) const {
+    const int64_t tiles = divide_up(from.length(), tile());
+    Launch launch(device_, "ops/sorting/sort/merge_runs.comp");
+    bind(launch, &from, to)
+        .set_int("wanted", wanted_)
+        .set_int("run_bits", ceil_log2(run))
+        .set_divisor("tiles", tiles)
+        .run_groups(rows_.count() * tiles);
+  }
+
+  Device& device_;
+  const View& in_;
+  const View& values_;
+  const View& positions_;
+  LoopNest rows_;
+  Encoding encoding_;
+  DType key_;
+  Direction direction_;
+  int dim_;
+  int64_t wanted_;
+  int64_t threads_ = kThreads;
+};
+
+}  // namespace
+
+void sort(Device& device, const View& in, int dim, Direction direction, const View& values,
+          const View& positions) {
+  if (values.count() == 0) return;
+  if (in.sizes[dim] > std::numeric_limits<int32_t>::max()) {
+    fail<Unsupported>("sort has no kernel for rows of ", in.sizes[dim], " elements");
+  }
+  Sorter(device, in, dim, direction, values, positions).run();
+}
+
+}  // namespace pumice::ops
