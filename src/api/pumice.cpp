@@ -14,18 +14,18 @@ auto naming(const std::string& name, Work work) {
   return naming_errors([&] { return name; }, work);
 }
 
-Signature signature_of(const graph::Interface& interface) {
+Signature signature_of(const graph::Signature& signature) {
   const auto describe = [&](const std::vector<graph::Value>& values) {
     std::vector<TensorInfo> all;
     for (const graph::Value& value : values) {
-      all.push_back({value.name, value.dtype, {}, interface.describe(value)});
+      all.push_back({value.name, value.dtype, {}, signature.describe(value)});
       for (const graph::Expression& size : value.sizes) {
         all.back().shape.push_back(size.symbols().empty() ? size.evaluate_whole({}) : -1);
       }
     }
     return all;
   };
-  return {describe(interface.inputs()), describe(interface.outputs())};
+  return {describe(signature.inputs()), describe(signature.outputs())};
 }
 
 }  // namespace
@@ -34,9 +34,9 @@ const char* dtype_name(DType dtype) { return name_of(dtype); }
 size_t dtype_bytes(DType dtype) { return bytes_of(dtype); }
 
 std::vector<std::string> Device::names() {
-  const gpu::Survey& survey = gpu::survey();
+  const gpu::DeviceList& list = gpu::device_list();
   std::vector<std::string> names;
-  for (const gpu::DeviceInfo& info : std::span(survey.devices).first(survey.usable)) {
+  for (const gpu::DeviceInfo& info : std::span(list.devices).first(list.usable)) {
     names.push_back(info.name);
   }
   return names;
@@ -55,10 +55,10 @@ std::vector<KernelTime> Device::profile(const std::function<void()>& work) const
 }
 
 struct Tensor::State {
-  State(gpu::Device& device, graph::Held held) : device(device), held(std::move(held)) {}
+  State(gpu::Device& device, graph::OwnedView held) : device(device), held(std::move(held)) {}
 
   gpu::Device& device;
-  graph::Held held;
+  graph::OwnedView held;
 };
 
 Tensor::Tensor(const Device& device, DType dtype, const std::vector<int64_t>& shape,
@@ -69,7 +69,7 @@ Tensor::Tensor(const Device& device, DType dtype, const std::vector<int64_t>& sh
     fail(graph::describe(dtype, sizes), " takes ", wanted, " bytes, not ", data.size());
   }
   gpu::Device& gpu = gpu_of(device);
-  graph::Held held = graph::allocate_like(gpu, ops::View::contiguous({}, dtype, sizes));
+  graph::OwnedView held = graph::allocate_like(gpu, ops::View::contiguous({}, dtype, sizes));
   gpu::upload(gpu, data.data(), {held.view.data, std::ssize(data)});
   state_ = std::make_shared<State>(gpu, std::move(held));
 }
@@ -91,7 +91,7 @@ void Tensor::read(std::span<std::byte> data) const {
 
 Signature Signature::of(const std::filesystem::path& model) {
   return naming(model.string(), [&] {
-    return signature_of(graph::Archive(graph::Source::of_file(model)).interface());
+    return signature_of(graph::Archive(graph::Source::of_file(model)).signature());
   });
 }
 
@@ -99,7 +99,7 @@ struct Model::State {
   State(const Device& device, std::string name, const graph::Archive& archive)
       : device(gpu_of(device)),
         name(std::move(name)),
-        signature(signature_of(archive.interface())),
+        signature(signature_of(archive.signature())),
         model(this->device, archive) {}
 
   std::vector<ops::View> views_of(const std::vector<Tensor>& inputs) const {
@@ -135,7 +135,7 @@ const Signature& Model::signature() const { return state_->signature; }
 std::vector<Tensor> Model::run(const std::vector<Tensor>& inputs) const {
   std::vector<Tensor> outputs;
   const auto run = [&] { return state_->model.run(state_->views_of(inputs)); };
-  for (graph::Held& held : naming(state_->name, run)) {
+  for (graph::OwnedView& held : naming(state_->name, run)) {
     outputs.push_back(Tensor(std::make_shared<Tensor::State>(state_->device, std::move(held))));
   }
   return outputs;

@@ -14,7 +14,7 @@ namespace {
 using namespace std::string_literals;
 
 constexpr std::string_view kMagic = "\x93NUMPY";
-constexpr size_t kMostRank = 16;
+constexpr size_t kMaxRank = 16;
 constexpr size_t kDataAlignment = 64;
 constexpr char kOwnOrder = std::endian::native == std::endian::little ? '<' : '>';
 
@@ -115,8 +115,8 @@ class Header {
       take("L");  // as Python 2 wrote
       take(",");
       shape.push_back(size);
-      if (shape.size() > kMostRank) {
-        throw Error("it has more than " + std::to_string(kMostRank) + " dimensions");
+      if (shape.size() > kMaxRank) {
+        throw Error("it has more than " + std::to_string(kMaxRank) + " dimensions");
       }
     }
   }

@@ -40,7 +40,7 @@ py::dict describe(const gpu::DeviceInfo& info) {
 
 py::list devices() {
   py::list described;
-  for (const gpu::DeviceInfo& info : gpu::survey().devices) described.append(describe(info));
+  for (const gpu::DeviceInfo& info : gpu::device_list().devices) described.append(describe(info));
   return described;
 }
 
@@ -51,7 +51,7 @@ std::map<std::string, bool> check_tiers(int index) {
   gpu::Device& device = gpu::Device::get(index);
   std::map<std::string, bool> verdicts;
   for (const gpu::TierFeature& feature : gpu::kTiers) {
-    if (gpu::survey().devices[index].capabilities.*feature.member)
+    if (gpu::device_list().devices[index].capabilities.*feature.member)
       verdicts[feature.name] = device.has(feature.tier);
   }
   return verdicts;
@@ -86,7 +86,7 @@ PYBIND11_MODULE(_C, module) {
   });
   follow_interrupts_and_exit();
   module.def("devices", devices);
-  module.def("problem", [] { return gpu::survey().problem; });
+  module.def("problem", [] { return gpu::device_list().problem; });
   module.def("device_count", libtorch::device_count, WithoutGil());
   module.def("check_device", gpu::Device::check_index, WithoutGil());
   module.def("current_device", aten::current_device_index);
@@ -103,19 +103,19 @@ PYBIND11_MODULE(_C, module) {
   module.def("stop_timing_operators", aten::stop_timing_operators, WithoutGil());
   module.def("has_autograd_counted_devices", aten::has_autograd_counted_devices);
   module.def("rng_state", [](int index) {
-    const aten::Draw state = aten::default_generator_state(index);
-    return std::pair(state.seed, state.number);
+    const aten::PhiloxState state = aten::default_generator_state(index);
+    return std::pair(state.seed, state.offset);
   });
-  module.def("set_rng_state", [](int index, uint64_t seed, uint64_t draws) {
-    aten::set_default_generator_state(index, {seed, draws});
+  module.def("set_rng_state", [](int index, uint64_t seed, uint64_t offset) {
+    aten::set_default_generator_state(index, {seed, offset});
   });
   module.def("graph_operators", graph_operators);
   module.def("add_program", aten::add_program, WithoutGil());
   module.def("remove_program", aten::remove_program);
   module.def("check_archive",
              [](const std::string& path) { graph::Archive(graph::Source::of_file(path)); });
-  module.attr("WIDEST_HEAD") = ops::kWidestHead;
-  module.attr("MOST_RANK") = graph::kMostRank;
+  module.attr("WIDEST_HEAD") = ops::kMaxHeadDim;
+  module.attr("MAX_RANK") = graph::kMaxRank;
   module.attr("OPERATOR_SET") = graph::kOperatorSet;
   module.attr("MAX_DEVICES") = gpu::Device::kMaxDevices;
 }

@@ -46,8 +46,8 @@ TEST(Limits, NameTheMistake) {
   }
 }
 
-TEST(Survey, ListsRealGpusBeforeSoftware) {
-  const gpu::Survey& found = gpu::survey();
+TEST(DeviceList, ListsRealGpusBeforeSoftware) {
+  const gpu::DeviceList& found = gpu::device_list();
   ASSERT_GT(found.usable, 0) << found.problem;
   const std::span usable = std::span(found.devices).first(found.usable);
   EXPECT_TRUE(std::ranges::is_sorted(usable, {}, &gpu::DeviceInfo::kind));

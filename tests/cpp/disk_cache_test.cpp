@@ -14,21 +14,21 @@ namespace {
 
 namespace fs = std::filesystem;
 
-constexpr int64_t kMostBytes = 100000;
+constexpr int64_t kMaxBytes = 100000;
 
 class DiskCacheTest : public ::testing::Test {
  protected:
   void TearDown() override { fs::remove_all(folder_); }
 
   const fs::path folder_ = fs::temp_directory_path() / concat("pumice-", std::random_device()());
-  const gpu::DiskCache cache_{folder_, kMostBytes};
+  const gpu::DiskCache cache_{folder_, kMaxBytes};
 };
 
 TEST_F(DiskCacheTest, KeepsAnyBytesByKey) {
   const std::string value("a\0\r\nb", 5);
   cache_.store("key", value);
   cache_.store("empty", "");
-  EXPECT_EQ(gpu::DiskCache(folder_, kMostBytes).load("key"), value);
+  EXPECT_EQ(gpu::DiskCache(folder_, kMaxBytes).load("key"), value);
   EXPECT_EQ(cache_.load("empty"), "");
   EXPECT_EQ(cache_.load("other"), std::nullopt);
 }
@@ -54,7 +54,7 @@ TEST_F(DiskCacheTest, TakesAChangedByteForAMiss) {
 }
 
 TEST_F(DiskCacheTest, StaysWithinItsLimitByDroppingWhatWasUsedLongestAgo) {
-  const std::string value(kMostBytes / 10, 'x');
+  const std::string value(kMaxBytes / 10, 'x');
   cache_.store("favourite", value);
   std::ofstream(folder_ / "notes.txt") << value;
   for (int i = 0; i < 30; ++i) {
@@ -65,8 +65,8 @@ TEST_F(DiskCacheTest, StaysWithinItsLimitByDroppingWhatWasUsedLongestAgo) {
   EXPECT_TRUE(fs::remove(folder_ / "notes.txt"));
   uintmax_t bytes = 0;
   for (const fs::directory_entry& file : fs::directory_iterator(folder_)) bytes += file.file_size();
-  EXPECT_LE(bytes, kMostBytes);
-  EXPECT_GT(bytes, kMostBytes / 2);
+  EXPECT_LE(bytes, kMaxBytes);
+  EXPECT_GT(bytes, kMaxBytes / 2);
 }
 
 // Runs `work` in each of `count` processes, and says whether it returned true in all.
@@ -108,9 +108,9 @@ TEST_F(DiskCacheTest, ReadsAFolderThatItCannotWrite) {
 TEST_F(DiskCacheTest, ShowsOnlyWholeEntriesToProcessesThatShareIt) {
   EXPECT_TRUE(holds_in_children(4, [&](int child) {
     for (int round = 0; round < 100; ++round) {
-      cache_.store("key", std::string(kMostBytes / 10, static_cast<char>(child)));
+      cache_.store("key", std::string(kMaxBytes / 10, static_cast<char>(child)));
       const std::string seen = cache_.load("key").value_or("");
-      if (seen.empty() || seen != std::string(kMostBytes / 10, seen[0])) return false;
+      if (seen.empty() || seen != std::string(kMaxBytes / 10, seen[0])) return false;
     }
     return true;
   }));

@@ -15,9 +15,9 @@ const bool has_shaders = [] {
     })"});
   gpu::add_shader({"misaligned.comp", R"(
     void main() {
-      float run[4];
-      load_run(src, 1, run);
-      store(dst, 0, run[0]);
+      float elements[4];
+      load_vector(src, 1, elements);
+      store(dst, 0, elements[0]);
     })"});
   gpu::add_shader({"arguments.comp", R"(
     void main() {
@@ -59,7 +59,7 @@ TEST(CheckedShaders, ReportAndSkipAccessOutsideTheDeclaredRange) {
   EXPECT_CONTAINS(fault_of_shift(0, 4), "'dst' of kernel shift<float32> was written outside");
 }
 
-TEST(CheckedShaders, ReportMisalignedRuns) {
+TEST(CheckedShaders, ReportMisalignedVectors) {
   if (!gpu::settings().check) GTEST_SKIP() << "needs PUMICE_CHECK=1";
   Device& device = Device::get(0);
   const TestTensor source(device, DType::kFloat32, {8});

@@ -24,10 +24,10 @@ TEST(LoopNest, KeepsLogicalOrderOnRequest) {
 
 TEST(LoopNest, WidensAccessOnlyWhereEveryViewIsAligned) {
   const View repeated = kBox.narrowed(2, 1, 1).broadcast_to(kBox.sizes);
-  EXPECT_EQ(nest_of({kBox, repeated}).run_length(), 8);
-  EXPECT_EQ(nest_of({kBox, kBox.as(DType::kFloat32)}).run_length(), 4);
-  EXPECT_EQ(nest_of({kBox.narrowed(2, 1, 8)}).run_length(), 1);
-  EXPECT_EQ(nest_of({kBox.narrowed(2, 0, 12)}).run_length(), 1);
+  EXPECT_EQ(nest_of({kBox, repeated}).vector_width(), 8);
+  EXPECT_EQ(nest_of({kBox, kBox.as(DType::kFloat32)}).vector_width(), 4);
+  EXPECT_EQ(nest_of({kBox.narrowed(2, 1, 8)}).vector_width(), 1);
+  EXPECT_EQ(nest_of({kBox.narrowed(2, 0, 12)}).vector_width(), 1);
 }
 
 }  // namespace

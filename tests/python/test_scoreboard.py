@@ -9,7 +9,7 @@ from scoreboard.samples import score
 
 KNOWN = known_failures()
 SEEDED_CELLS = 200
-MOST_SAMPLES = 24
+MAX_SAMPLES = 24
 
 
 def pytest_generate_tests(metafunc):
@@ -28,7 +28,7 @@ def test_cell(op, column, pytestconfig):
     known = KNOWN.get((op.full_name, column))
     # The sample that fails could be any of them.
     takes_all = known or pytestconfig.getoption("--whole-scoreboard")
-    outcome, detail = score(op, column, None if takes_all else MOST_SAMPLES)
+    outcome, detail = score(op, column, None if takes_all else MAX_SAMPLES)
     if known is None:
         assert outcome == "pass", f"{outcome}: {detail}"
     else:

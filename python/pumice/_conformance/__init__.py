@@ -7,7 +7,7 @@ import subprocess
 import sys
 from dataclasses import dataclass
 
-MOST_SECONDS = 900
+MAX_SECONDS = 900
 STARTED, PASSED = "started", "passed"
 
 
@@ -28,12 +28,12 @@ def run_family(family: str, index: int) -> Outcome:
         errors="replace",
     ) as process:
         try:
-            output, errors = process.communicate(timeout=MOST_SECONDS)
+            output, errors = process.communicate(timeout=MAX_SECONDS)
             ending = f"the process ended with status {process.returncode}"
         except subprocess.TimeoutExpired:
             process.kill()
             output, errors = process.communicate()
-            ending = f"no answer in {MOST_SECONDS} s"
+            ending = f"no answer in {MAX_SECONDS} s"
     # A check's last line is its verdict.
     verdicts = dict(line.split("\t", 1) for line in output.splitlines() if "\t" in line)
     if process.returncode != 0 and STARTED not in verdicts.values():

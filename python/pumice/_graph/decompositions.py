@@ -130,11 +130,21 @@ def _batch_norm(
 @_rule(aten._scaled_dot_product_fused_attention_overrideable_backward.default)
 def _attention_backward(*arguments: Any, **options: Any) -> Any:
     """Without dropout only the first two results of the forward pass exist. Use no other."""
-    *head, log_sums, _, _, _, _, dropout, is_causal, seed, _ = arguments
-    if dropout > 0 or seed is log_sums:
+    *head, logsumexp, _, _, _, _, dropout, is_causal, seed, _ = arguments
+    if dropout > 0 or seed is logsumexp:
         return NotImplemented
     return aten._scaled_dot_product_fused_attention_overrideable_backward(
-        *head, log_sums, log_sums, log_sums, 0, 0, 0.0, is_causal, log_sums, log_sums, **options
+        *head,
+        logsumexp,
+        logsumexp,
+        logsumexp,
+        0,
+        0,
+        0.0,
+        is_causal,
+        logsumexp,
+        logsumexp,
+        **options,
     )
 
 

@@ -55,7 +55,7 @@ def objection_to_tensor(tensor: torch.Tensor) -> str | None:
         return f"the dtype {tensor.dtype}"
     if tensor.layout != torch.strided or tensor.is_nested:
         return "a tensor that is not strided"
-    return f"over {_C.MOST_RANK} dimensions" if tensor.dim() > _C.MOST_RANK else None
+    return f"over {_C.MAX_RANK} dimensions" if tensor.dim() > _C.MAX_RANK else None
 
 
 def objection_to_arguments(node: Node) -> str | None:

@@ -162,7 +162,7 @@ gpu::Device& device_at(int index) {
 
 namespace pumice::libtorch {
 
-int device_count() { return gpu::survey().usable; }
+int device_count() { return gpu::device_list().usable; }
 
 void synchronize(int device) {
   gpu::Stream& stream = aten::device_at(device).stream();

@@ -34,9 +34,10 @@ std::string_view fallback_mode() {
   return mode;
 }
 
-at::Generator cpu_generator_for(Draw draw) {
-  // The CPU's generator keeps only 32 bits of its seed, so all of the draw is mixed into those.
-  std::seed_seq mixer{draw.seed, draw.seed >> 32, draw.number, draw.number >> 32};
+at::Generator cpu_generator_for(PhiloxState philox_state) {
+  // The CPU's generator keeps only 32 bits of its seed, so all of the state is mixed into those.
+  std::seed_seq mixer{philox_state.seed, philox_state.seed >> 32, philox_state.offset,
+                      philox_state.offset >> 32};
   std::array<uint32_t, 1> seed{};
   mixer.generate(seed.begin(), seed.end());
   return at::detail::createCPUGenerator(seed[0]);
@@ -57,8 +58,8 @@ void replace_generator(const c10::OperatorHandle& op, torch::jit::Stack& stack) 
   c10::IValue& generator = torch::jit::peek(stack, parameter - declared.begin(), count);
   TORCH_CHECK(on_device != arguments.end(),
               "Expected a 'cpu' device type for generator but found 'vulkan'");
-  generator = cpu_generator_for(
-      next_draw(generator.toOptional<at::Generator>(), on_device->toTensor().device().index()));
+  generator = cpu_generator_for(next_philox_state(generator.toOptional<at::Generator>(),
+                                                  on_device->toTensor().device().index()));
 }
 
 // ATen puts results where the first tensor was, which is wrong for a 0-dim one on the CPU.

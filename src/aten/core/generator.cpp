@@ -11,8 +11,8 @@
 namespace pumice::aten {
 namespace {
 
-// Checkpoints hold a generator's state: the two words of a Draw, in this order.
-static_assert(sizeof(Draw) == 16);
+// Checkpoints hold a generator's state: the two words of a PhiloxState, in this order.
+static_assert(sizeof(PhiloxState) == 16);
 
 class Generator final : public c10::GeneratorImpl {
  public:
@@ -22,14 +22,14 @@ class Generator final : public c10::GeneratorImpl {
 
   static c10::DeviceType device_type() { return c10::DeviceType::PrivateUse1; }
 
-  Draw advance(uint64_t count) {
-    return {next_.seed, std::exchange(next_.number, next_.number + count)};
+  PhiloxState advance(uint64_t count) {
+    return {next_.seed, std::exchange(next_.offset, next_.offset + count)};
   }
 
   void set_current_seed(uint64_t seed) override { next_ = {seed, 0}; }
   uint64_t current_seed() const override { return next_.seed; }
-  void set_offset(uint64_t offset) override { next_.number = offset; }
-  uint64_t get_offset() const override { return next_.number; }
+  void set_offset(uint64_t offset) override { next_.offset = offset; }
+  uint64_t get_offset() const override { return next_.offset; }
 
   uint64_t seed() override {
     set_current_seed(c10::detail::getNonDeterministicRandom(/*is_cuda=*/true));
@@ -56,7 +56,7 @@ class Generator final : public c10::GeneratorImpl {
     return copy;
   }
 
-  Draw next_{c10::default_rng_seed_val, 0};
+  PhiloxState next_{c10::default_rng_seed_val, 0};
 };
 
 }  // namespace
@@ -78,20 +78,21 @@ const at::Generator& default_generator(int index) {
   return generators[index < 0 ? current_device_index() : index];
 }
 
-Draw default_generator_state(int index) {
+PhiloxState default_generator_state(int index) {
   at::Generator generator = default_generator(index);
   const std::lock_guard lock(generator.mutex());
   return {generator.current_seed(), generator.get_offset()};
 }
 
-void set_default_generator_state(int index, Draw state) {
+void set_default_generator_state(int index, PhiloxState state) {
   at::Generator generator = default_generator(index);
   const std::lock_guard lock(generator.mutex());
   generator.set_current_seed(state.seed);
-  generator.set_offset(state.number);
+  generator.set_offset(state.offset);
 }
 
-Draw next_draw(const std::optional<at::Generator>& generator, int index, uint64_t count) {
+PhiloxState next_philox_state(const std::optional<at::Generator>& generator, int index,
+                              uint64_t count) {
   auto* chosen = at::get_generator_or_default<Generator>(generator, default_generator(index));
   const std::lock_guard lock(chosen->mutex_);
   return chosen->advance(count);

@@ -1,4 +1,4 @@
-// The device's random generator: a Philox key, and a count of the draws made with it.
+// The device's random generator: a Philox seed and offset.
 #pragma once
 
 #include <ATen/core/Generator.h>
@@ -13,7 +13,8 @@ namespace pumice::aten {
 at::Generator new_generator(int index);
 const at::Generator& default_generator(int index);
 
-// Takes the first of `count` draws from `generator`, or else from the device's default one.
-Draw next_draw(const std::optional<at::Generator>& generator, int index, uint64_t count = 1);
+// The state of `generator`, or else of the device's default one. Its offset advances by `count`.
+PhiloxState next_philox_state(const std::optional<at::Generator>& generator, int index,
+                              uint64_t count = 1);
 
 }  // namespace pumice::aten

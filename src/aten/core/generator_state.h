@@ -5,13 +5,13 @@
 
 namespace pumice::aten {
 
-struct Draw {
+struct PhiloxState {
   uint64_t seed;
-  uint64_t number;  // no two draws after one seeding share it
+  uint64_t offset;  // counts the random operators run since seeding
 };
 
-// The next draw of a device's default generator.
-Draw default_generator_state(int index);
-void set_default_generator_state(int index, Draw state);
+// What the next random operator would get from a device's default generator.
+PhiloxState default_generator_state(int index);
+void set_default_generator_state(int index, PhiloxState state);
 
 }  // namespace pumice::aten

@@ -57,8 +57,10 @@ std::vector<Tensor> run_program(graph::Program& program, int index, at::TensorLi
                                     options.dtype(scalar_type_of(layout.dtype))));
     pointers.push_back(pointer_of(outputs.back()));
   }
-  const Draw draw = plan->draws() > 0 ? next_draw(std::nullopt, index, plan->draws()) : Draw{};
-  plan->run(inputs, pointers, {draw.seed, draw.number});
+  const PhiloxState philox_state =
+      plan->philox_offsets() > 0 ? next_philox_state(std::nullopt, index, plan->philox_offsets())
+                                 : PhiloxState{};
+  plan->run(inputs, pointers, {philox_state.seed, philox_state.offset});
   return outputs;
 }
 
@@ -66,7 +68,7 @@ std::vector<Tensor> run_program(graph::Program& program, int index, at::TensorLi
 // eagerly.
 std::vector<Tensor> run_graph(int64_t number, int64_t device, at::TensorList inputs,
                               IntArrayRef symbols, bool tunes) {
-  const ops::MatrixPolicyScope policy({allows_less_precise_matmul(), tunes});
+  const ops::GemmPolicyScope policy({allows_less_precise_matmul(), tunes});
   try {
     return with_torch_errors([&] {
       return run_program(*find_program(number), static_cast<int>(device), inputs, symbols);

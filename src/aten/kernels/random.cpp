@@ -30,9 +30,9 @@ namespace {
 // NOLINTBEGIN(performance-unnecessary-value-param): the stubs take generators by value.
 using Source = std::optional<at::Generator>;
 
-ops::Draw draw_for(const Tensor& tensor, const Source& source) {
-  const Draw draw = next_draw(source, tensor.device().index());
-  return {draw.seed, draw.number};
+ops::PhiloxState philox_state_for(const Tensor& tensor, const Source& source) {
+  const PhiloxState philox_state = next_philox_state(source, tensor.device().index());
+  return {philox_state.seed, philox_state.offset};
 }
 
 void require_floating(const char* name, const Tensor& tensor) {
@@ -42,25 +42,25 @@ void require_floating(const char* name, const Tensor& tensor) {
 
 void uniform(at::TensorIteratorBase& iterator, double low, double high, Source source) {
   const Tensor& self = iterator.output();
-  ops::uniform(gpu_of(self), draw_for(self, source), low, high, view_of(self));
+  ops::uniform(gpu_of(self), philox_state_for(self, source), low, high, view_of(self));
 }
 
 void normal(const at::TensorBase& base, double mean, double deviation, Source source) {
   const Tensor self(base);
   require_floating("normal", self);
   at::assert_no_internal_overlap(self);
-  ops::normal(gpu_of(self), draw_for(self, source), mean, deviation, view_of(self));
+  ops::normal(gpu_of(self), philox_state_for(self, source), mean, deviation, view_of(self));
 }
 
 void log_normal(at::TensorIteratorBase& iterator, double mean, double deviation, Source source) {
   const Tensor& self = iterator.output();
   require_floating("log_normal", self);
-  ops::log_normal(gpu_of(self), draw_for(self, source), mean, deviation, view_of(self));
+  ops::log_normal(gpu_of(self), philox_state_for(self, source), mean, deviation, view_of(self));
 }
 
 void cauchy(at::TensorIteratorBase& iterator, double median, double scale, Source source) {
   const Tensor& self = iterator.output();
-  ops::cauchy(gpu_of(self), draw_for(self, source), median, scale, view_of(self));
+  ops::cauchy(gpu_of(self), philox_state_for(self, source), median, scale, view_of(self));
 }
 
 void exponential(at::TensorIteratorBase& iterator, double rate, Source source) {
@@ -69,17 +69,17 @@ void exponential(at::TensorIteratorBase& iterator, double rate, Source source) {
               "Exponential distribution is a continuous probability distribution. dtype must be a "
               "floating point but you specified ",
               self.dtype());
-  ops::exponential(gpu_of(self), draw_for(self, source), rate, view_of(self));
+  ops::exponential(gpu_of(self), philox_state_for(self, source), rate, view_of(self));
 }
 
 void geometric(at::TensorIteratorBase& iterator, double probability, Source source) {
   const Tensor& self = iterator.output();
-  ops::geometric(gpu_of(self), draw_for(self, source), probability, view_of(self));
+  ops::geometric(gpu_of(self), philox_state_for(self, source), probability, view_of(self));
 }
 
 void integers(at::TensorIteratorBase& iterator, uint64_t range, int64_t low, Source source) {
   const Tensor& self = iterator.output();
-  ops::random_integers(gpu_of(self), draw_for(self, source), low, range, view_of(self));
+  ops::random_integers(gpu_of(self), philox_state_for(self, source), low, range, view_of(self));
 }
 
 // From 0 to where the dtype stops holding every whole number.
@@ -100,7 +100,7 @@ void any_int64(at::TensorIteratorBase& iterator, Source source) {
 
 void bernoulli(const at::TensorBase& base, double probability, Source source) {
   const Tensor self(base);
-  ops::bernoulli(gpu_of(self), draw_for(self, source), probability, view_of(self));
+  ops::bernoulli(gpu_of(self), philox_state_for(self, source), probability, view_of(self));
 }
 
 void bernoulli_each(const at::TensorBase& base, const at::TensorBase& probabilities,
@@ -108,13 +108,13 @@ void bernoulli_each(const at::TensorBase& base, const at::TensorBase& probabilit
   const Tensor self(base);
   const Tensor each = Tensor(probabilities).to(self.device()).expand(self.sizes());
   require_floating("bernoulli", each);
-  ops::bernoulli(gpu_of(self), draw_for(self, source), view_of(each), view_of(self));
+  ops::bernoulli(gpu_of(self), philox_state_for(self, source), view_of(each), view_of(self));
 }
 
 Tensor poisson(const Tensor& rates, Source source) {
   require_floating("poisson", rates);
   Tensor out = empty(rates.sizes(), rates.options());
-  ops::poisson(gpu_of(out), draw_for(out, source), view_of(rates), view_of(out));
+  ops::poisson(gpu_of(out), philox_state_for(out, source), view_of(rates), view_of(out));
   return out;
 }
 
@@ -128,7 +128,7 @@ Tensor binomial(const Tensor& trials, const Tensor& chances, Source source) {
   TORCH_CHECK(chances.dtype() == trials.dtype(), "Found dtype ", chances.scalar_type(),
               " but expected ", trials.scalar_type());
   Tensor out = empty(at::infer_size_dimvector(trials.sizes(), chances.sizes()), trials.options());
-  ops::binomial(gpu_of(trials), draw_for(out, source), view_of(trials), view_of(chances),
+  ops::binomial(gpu_of(trials), philox_state_for(out, source), view_of(trials), view_of(chances),
                 view_of(out));
   return out;
 }
@@ -136,7 +136,7 @@ Tensor binomial(const Tensor& trials, const Tensor& chances, Source source) {
 Tensor standard_gamma(const Tensor& shapes, Source source) {
   require_floating("gamma", shapes);
   Tensor out = empty(shapes.sizes(), shapes.options());
-  ops::gamma(gpu_of(out), draw_for(out, source), view_of(shapes), view_of(out));
+  ops::gamma(gpu_of(out), philox_state_for(out, source), view_of(shapes), view_of(out));
   return out;
 }
 
@@ -145,7 +145,8 @@ Tensor dirichlet(const Tensor& concentrations, Source source) {
   require_floating("dirichlet", concentrations);
   const at::ScalarType wide = c10::promoteTypes(concentrations.scalar_type(), at::kFloat);
   const Tensor logs = empty(concentrations.sizes(), concentrations.options().dtype(wide));
-  ops::log_of_gamma(gpu_of(logs), draw_for(logs, source), view_of(concentrations), view_of(logs));
+  ops::log_of_gamma(gpu_of(logs), philox_state_for(logs, source), view_of(concentrations),
+                    view_of(logs));
   Tensor out = logs.softmax(-1).to(concentrations.scalar_type());
   AT_DISPATCH_FLOATING_TYPES_AND2(at::kHalf, at::kBFloat16, out.scalar_type(), "dirichlet", [&] {
     using Limits = std::numeric_limits<scalar_t>;
@@ -158,7 +159,7 @@ Tensor& randperm_out(int64_t count, Source source, Tensor& out) {
   TORCH_CHECK(count >= 0, "n must be non-negative, got ", count);
   at::native::check_supported_max_int_with_precision(count, out);
   prepare_out(out, {count}, {}, out.options());
-  ops::permutation(gpu_of(out), draw_for(out, source), view_of(out));
+  ops::permutation(gpu_of(out), philox_state_for(out, source), view_of(out));
   return out;
 }
 
@@ -182,7 +183,7 @@ Tensor& multinomial_out(const Tensor& weights, int64_t count, bool replacement, 
     return tensor.dim() == 1 ? view_of(tensor).unsqueezed(0) : view_of(tensor);
   };
   const auto choose = replacement && count > 1 ? ops::choose_each : ops::choose_distinct;
-  choose(gpu_of(weights), draw_for(weights, source), rows_of(weights), rows_of(out));
+  choose(gpu_of(weights), philox_state_for(weights, source), rows_of(weights), rows_of(out));
   return out;
 }
 
@@ -205,7 +206,7 @@ std::tuple<Tensor, Tensor> dropout(const Tensor& input, double probability,
             kept};
   }
   Tensor out = at::empty_like(input);
-  ops::dropout(gpu_of(input), draw_for(input, std::nullopt), probability, view_of(input),
+  ops::dropout(gpu_of(input), philox_state_for(input, std::nullopt), probability, view_of(input),
                view_of(kept), view_of(out));
   return {std::move(out), std::move(kept)};
 }

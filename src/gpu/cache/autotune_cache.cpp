@@ -6,56 +6,58 @@
 
 namespace pumice::gpu {
 
-Question::Question(std::string_view topic) {
-  for (const char letter : topic) about(letter);
+AutotuneKey::AutotuneKey(std::string_view topic) {
+  for (const char letter : topic) add(letter);
 }
 
-Question& Question::about(int64_t number) {
+AutotuneKey& AutotuneKey::add(int64_t number) {
   hash_ = (hash_ + static_cast<uint64_t>(number) + 1) * 0x9E3779B97F4A7C15;
   hash_ ^= hash_ >> 29;
   return *this;
 }
 
-Question& Question::about(std::span<const int64_t> numbers) {
-  for (const int64_t number : numbers) about(number);
-  return about(std::ssize(numbers));
+AutotuneKey& AutotuneKey::add(std::span<const int64_t> numbers) {
+  for (const int64_t number : numbers) add(number);
+  return add(std::ssize(numbers));
 }
 
-Findings::Findings(DiskCache disk, const std::string& identity)
-    : disk_(std::move(disk)), key_("findings " + identity), identity_(Question(identity).hash()) {
+AutotuneCache::AutotuneCache(DiskCache disk, const std::string& identity)
+    : disk_(std::move(disk)),
+      disk_key_("autotune_cache " + identity),
+      identity_(AutotuneKey(identity).hash()) {
   load();
 }
 
-// Each line is a question's hash, and then its answer.
-void Findings::load() {
-  std::istringstream text(disk_.load(key_).value_or(""));
+// Each line is a key's hash, and then its value.
+void AutotuneCache::load() {
+  std::istringstream text(disk_.load(disk_key_).value_or(""));
   for (std::string line; std::getline(text, line);) {
     std::istringstream numbers(line);
     numbers.imbue(std::locale::classic());
     uint64_t hash = 0;
     numbers >> hash;
-    answers_.try_emplace(hash, std::istream_iterator<int64_t>(numbers),
-                         std::istream_iterator<int64_t>());
+    values_.try_emplace(hash, std::istream_iterator<int64_t>(numbers),
+                        std::istream_iterator<int64_t>());
   }
 }
 
-std::optional<Findings::Answer> Findings::find(Question question) const {
+std::optional<AutotuneCache::Value> AutotuneCache::find(AutotuneKey key) const {
   const std::lock_guard lock(mutex_);
-  const auto found = answers_.find(question.hash());
-  return found != answers_.end() ? std::optional(found->second) : std::nullopt;
+  const auto found = values_.find(key.hash());
+  return found != values_.end() ? std::optional(found->second) : std::nullopt;
 }
 
-void Findings::keep(Question question, Answer answer) {
+void AutotuneCache::store(AutotuneKey key, Value value) {
   const std::lock_guard lock(mutex_);
   load();  // for what other processes have found since
-  answers_[question.hash()] = std::move(answer);
+  values_[key.hash()] = std::move(value);
   std::string text;
-  for (const auto& [hash, numbers] : answers_) {
+  for (const auto& [hash, numbers] : values_) {
     text += std::to_string(hash);
     for (const int64_t number : numbers) text += ' ' + std::to_string(number);
     text += '\n';
   }
-  disk_.store(key_, text);
+  disk_.store(disk_key_, text);
 }
 
 }  // namespace pumice::gpu

@@ -1,4 +1,5 @@
-// What trying a device has shown, such as which tiles are fastest. It is kept in the disk cache.
+// The autotuning cache: results that were measured on a device, kept on disk between runs. It holds
+// the fastest GEMM configurations, the fragment layouts, and the driver self-tests' verdicts.
 #pragma once
 
 #include <cstdint>
@@ -13,13 +14,13 @@
 
 namespace pumice::gpu {
 
-// A hash of a topic, and of all the numbers that an answer depends on.
-class Question {
+// A hash of a topic, and of all the numbers that a value depends on.
+class AutotuneKey {
  public:
-  explicit Question(std::string_view topic);
+  explicit AutotuneKey(std::string_view topic);
 
-  Question& about(int64_t number);
-  Question& about(std::span<const int64_t> numbers);
+  AutotuneKey& add(int64_t number);
+  AutotuneKey& add(std::span<const int64_t> numbers);
 
   uint64_t hash() const { return hash_; }
 
@@ -27,27 +28,27 @@ class Question {
   uint64_t hash_ = 0;
 };
 
-// Thread-safe. Processes may share a folder: at worst, one's answer has to be found again.
-class Findings {
+// Thread-safe. Processes may share a folder: at worst, a value has to be measured again.
+class AutotuneCache {
  public:
-  using Answer = std::vector<int64_t>;
+  using Value = std::vector<int64_t>;
 
-  // Only those with the same `identity` share their answers.
-  Findings(DiskCache disk, const std::string& identity);
+  // Only caches with the same `identity` (device, driver, shaders and settings) share values.
+  AutotuneCache(DiskCache disk, const std::string& identity);
 
   uint64_t identity() const { return identity_; }
 
-  std::optional<Answer> find(Question question) const;
-  void keep(Question question, Answer answer);
+  std::optional<Value> find(AutotuneKey key) const;
+  void store(AutotuneKey key, Value value);
 
  private:
   void load();
 
   DiskCache disk_;
-  std::string key_;
+  std::string disk_key_;
   uint64_t identity_;
   mutable std::mutex mutex_;
-  std::map<uint64_t, Answer> answers_;
+  std::map<uint64_t, Value> values_;
 };
 
 }  // namespace pumice::gpu

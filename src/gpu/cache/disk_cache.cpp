@@ -78,7 +78,7 @@ void DiskCache::store(std::string_view key, std::string_view value) const {
   if (file) fs::rename(draft, file_for(key), ignored);
   fs::remove(draft, ignored);
   bytes_since_trim += std::ssize(value);
-  if (bytes_since_trim >= most_bytes_ / kPartsOfLimit) trim();
+  if (bytes_since_trim >= max_bytes_ / kPartsOfLimit) trim();
 }
 
 void DiskCache::trim() const {
@@ -97,7 +97,7 @@ void DiskCache::trim() const {
     if (!gone && is_ours(*file)) entries.push_back({file->last_write_time(gone), bytes, *file});
   }
   std::ranges::sort(entries, std::greater(), &Entry::used);
-  int64_t room = most_bytes_ - most_bytes_ / kPartsOfLimit;
+  int64_t room = max_bytes_ - max_bytes_ / kPartsOfLimit;
   for (const Entry& entry : entries) {
     room -= entry.bytes;
     if (room < 0) fs::remove(entry.path, error);

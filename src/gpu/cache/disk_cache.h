@@ -13,9 +13,9 @@ namespace pumice::gpu {
 // miss, and a failed write is ignored. Processes may share a folder.
 class DiskCache {
  public:
-  // An empty path turns the cache off. Past `most_bytes`, the entries used longest ago are removed.
-  DiskCache(std::filesystem::path folder, int64_t most_bytes)
-      : folder_(std::move(folder)), most_bytes_(most_bytes) {}
+  // An empty path turns the cache off. Past `max_bytes`, the entries used longest ago are removed.
+  DiskCache(std::filesystem::path folder, int64_t max_bytes)
+      : folder_(std::move(folder)), max_bytes_(max_bytes) {}
 
   std::optional<std::string> load(std::string_view key) const;
   void store(std::string_view key, std::string_view value) const;
@@ -25,7 +25,7 @@ class DiskCache {
   void trim() const;
 
   std::filesystem::path folder_;
-  int64_t most_bytes_;
+  int64_t max_bytes_;
 };
 
 }  // namespace pumice::gpu

@@ -18,8 +18,8 @@ namespace {
 
 size_t hash_of(const Variant& variant) {
   auto hash = reinterpret_cast<uintptr_t>(variant.options.shader);
-  for (const Term& term : variant.terms) {
-    hash = std::rotl(hash, 5) ^ (static_cast<uint64_t>(term.detail) * 0x9E3779B97F4A7C15);
+  for (const Declaration& declaration : variant.declarations) {
+    hash = std::rotl(hash, 5) ^ (static_cast<uint64_t>(declaration.detail) * 0x9E3779B97F4A7C15);
   }
   return hash;
 }
@@ -30,8 +30,9 @@ std::string name_for(const Variant& variant) {
   const std::string name = options.label != nullptr
                                ? options.label
                                : std::filesystem::path(options.shader).stem().string();
-  const auto buffer = std::ranges::find_if(variant.terms, &Term::is_buffer);
-  return buffer == variant.terms.end() ? name : concat(name, '<', name_of(buffer->dtype()), '>');
+  const auto buffer = std::ranges::find_if(variant.declarations, &Declaration::is_buffer);
+  return buffer == variant.declarations.end() ? name
+                                              : concat(name, '<', name_of(buffer->dtype()), '>');
 }
 
 std::vector<uint32_t> cached_spirv(const DiskCache& disk, const std::string& key,
@@ -81,7 +82,7 @@ const Kernel* KernelCache::find(const Variant& variant, size_t hash) const {
   const auto [first, last] = kernels_.equal_range(hash);
   const auto found = std::find_if(first, last, [&](const auto& entry) {
     return entry.second.options == variant.options &&
-           std::ranges::equal(entry.second.terms, variant.terms);
+           std::ranges::equal(entry.second.declarations, variant.declarations);
   });
   return found != last ? &found->second : nullptr;
 }
@@ -98,7 +99,7 @@ Kernel KernelCache::build(const Variant& variant) {
   const std::optional<std::string> saved = disk.load(driver_key);
   std::string driver_cache = saved.value_or("");
   Kernel kernel{.options = variant.options,
-                .terms = {variant.terms.begin(), variant.terms.end()},
+                .declarations = {variant.declarations.begin(), variant.declarations.end()},
                 .name = name_for(variant),
                 .pipeline = std::make_shared<vulkan::Pipeline>(
                     context_, spirv, variant.options.uses_subgroups, driver_cache)};
@@ -106,8 +107,9 @@ Kernel KernelCache::build(const Variant& variant) {
   kernel.resources = kernel.pipeline->resources();
 
   std::vector<std::string> sites;
-  for (const Term& term : variant.terms) {
-    if (term.is_buffer()) sites.push_back(concat("'", term.name, "' of kernel ", kernel.name));
+  for (const Declaration& declaration : variant.declarations) {
+    if (declaration.is_buffer())
+      sites.push_back(concat("'", declaration.name, "' of kernel ", kernel.name));
   }
   kernel.first_fault_site = faults_.add_sites(sites);
   return kernel;

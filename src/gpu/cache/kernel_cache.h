@@ -18,7 +18,7 @@ namespace pumice::gpu {
 
 struct Kernel {
   VariantOptions options;
-  std::vector<Term> terms;
+  std::vector<Declaration> declarations;
   std::string name;
   uint32_t first_fault_site = 0;
   Resources resources;

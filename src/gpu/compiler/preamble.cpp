@@ -11,7 +11,7 @@
 namespace pumice::gpu {
 namespace {
 
-using Kind = Term::Kind;
+using Kind = Declaration::Kind;
 
 template <class Value>
 std::string define(std::string_view name, const Value& value) {
@@ -27,26 +27,28 @@ std::string device_constants(const VariantOptions& options, const Capabilities& 
          define("HAS_FLOAT_ATOMICS", capabilities.float_atomics);
 }
 
-std::string constants(std::span<const Term> terms) {
+std::string constants(std::span<const Declaration> declarations) {
   std::string text;
-  const Term* previous = nullptr;
-  for (const Term& term : terms) {
-    if (term.kind == Kind::kListItem && previous != nullptr && previous->name == term.name) {
+  const Declaration* previous = nullptr;
+  for (const Declaration& declaration : declarations) {
+    if (declaration.kind == Kind::kListItem && previous != nullptr &&
+        previous->name == declaration.name) {
       text.pop_back();
-      text += concat(", ", term.detail, '\n');
-    } else if (term.kind == Kind::kConstant || term.kind == Kind::kListItem) {
-      text += define(term.name, term.detail);
-    } else if (term.kind == Kind::kText) {
-      text += define(term.name, reinterpret_cast<const char*>(term.detail));
-    } else if (term.kind == Kind::kComputeType) {
-      text += define("COMPUTE_DTYPE", name_of(term.dtype())) +
-              define(concat("COMPUTES_", name_of(term.dtype())), 1) +
-              define(concat("T_IS_", name_of(computed_as(term.dtype()))), 1);
+      text += concat(", ", declaration.detail, '\n');
+    } else if (declaration.kind == Kind::kConstant || declaration.kind == Kind::kListItem) {
+      text += define(declaration.name, declaration.detail);
+    } else if (declaration.kind == Kind::kText) {
+      text += define(declaration.name, reinterpret_cast<const char*>(declaration.detail));
+    } else if (declaration.kind == Kind::kComputeType) {
+      text += define("COMPUTE_DTYPE", name_of(declaration.dtype())) +
+              define(concat("COMPUTES_", name_of(declaration.dtype())), 1) +
+              define(concat("T_IS_", name_of(computed_as(declaration.dtype()))), 1);
     }
-    if (term.is_buffer() || term.kind == Kind::kComputeType || term.kind == Kind::kComputed) {
-      text += define(concat("USES_", name_of(term.dtype())), 1);
+    if (declaration.is_buffer() || declaration.kind == Kind::kComputeType ||
+        declaration.kind == Kind::kComputed) {
+      text += define(concat("USES_", name_of(declaration.dtype())), 1);
     }
-    previous = &term;
+    previous = &declaration;
   }
   return text;
 }
@@ -60,12 +62,13 @@ class ArgumentBlock {
       add("uint64_t", "fault_address", 8, 8);
       add("uint", "first_fault_site", 4, 4);
     }
-    for (const Term& term : variant.terms) {
-      if (term.kind == Kind::kComputeType) value_bytes_ = bytes_of(computed_as(term.dtype()));
-      if (term.is_argument()) add_argument(term);
-      if (!term.is_buffer()) continue;
-      add("uint64_t", concat(term.name, "_address"), 8, 8);
-      if (is_checked) add("uint64_t", concat(term.name, "_bytes"), 8, 8);
+    for (const Declaration& declaration : variant.declarations) {
+      if (declaration.kind == Kind::kComputeType)
+        value_bytes_ = bytes_of(computed_as(declaration.dtype()));
+      if (declaration.is_argument()) add_argument(declaration);
+      if (!declaration.is_buffer()) continue;
+      add("uint64_t", concat(declaration.name, "_address"), 8, 8);
+      if (is_checked) add("uint64_t", concat(declaration.name, "_bytes"), 8, 8);
     }
   }
 
@@ -78,7 +81,7 @@ class ArgumentBlock {
     bytes_ = round_up(bytes_, alignment) + bytes;
   }
 
-  void add_argument(const Term& term) {
+  void add_argument(const Declaration& declaration) {
     struct Type {
       const char* name;
       int64_t bytes;
@@ -92,9 +95,9 @@ class ArgumentBlock {
         {"index_t", index_bytes_, index_bytes_},
         {"Divisor", index_bytes_ == 8 ? 8 : 12, index_bytes_},
     });
-    const Type& type = types[static_cast<int>(term.kind) - static_cast<int>(Kind::kInt)];
-    const std::string length = term.detail > 0 ? concat('[', term.detail, ']') : "";
-    add(type.name, term.name + length, type.bytes * std::max<int64_t>(term.detail, 1),
+    const Type& type = types[static_cast<int>(declaration.kind) - static_cast<int>(Kind::kInt)];
+    const std::string length = declaration.detail > 0 ? concat('[', declaration.detail, ']') : "";
+    add(type.name, declaration.name + length, type.bytes * std::max<int64_t>(declaration.detail, 1),
         type.alignment);
   }
 
@@ -113,17 +116,17 @@ std::string plain_arguments(const Variant& variant, const Capabilities& capabili
 }
 
 // The block of TableLaunch::pack. The fields that accessors look for become cells of a row.
-std::string table_arguments(std::span<const Term> terms, bool is_checked) {
+std::string table_arguments(std::span<const Declaration> declarations, bool is_checked) {
   std::string text;
   int columns = 0;
   const auto next_cell = [&] {
     return concat("cells[table_row * TABLE_COLUMNS + ", columns++, ']');
   };
-  for (const Term& term : terms) {
-    if (term.is_argument()) text += define(concat(term.name, "_COLUMN"), columns++);
-    if (!term.is_buffer()) continue;
-    text += define(concat(term.name, "_address"), next_cell());
-    if (is_checked) text += define(concat(term.name, "_bytes"), next_cell());
+  for (const Declaration& declaration : declarations) {
+    if (declaration.is_argument()) text += define(concat(declaration.name, "_COLUMN"), columns++);
+    if (!declaration.is_buffer()) continue;
+    text += define(concat(declaration.name, "_address"), next_cell());
+    if (is_checked) text += define(concat(declaration.name, "_bytes"), next_cell());
   }
   return text + define("TABLE_COLUMNS", columns) +
          define(
@@ -133,25 +136,26 @@ std::string table_arguments(std::span<const Term> terms, bool is_checked) {
          include("gpu/glsl/table.glsl");
 }
 
-std::string accessors(std::span<const Term> terms) {
+std::string accessors(std::span<const Declaration> declarations) {
   std::string text;
   int number = 0;
-  for (const Term& term : terms) {
-    if (!term.is_buffer() && term.kind != Kind::kComputed) continue;
-    text += define(concat(term.name, "_DTYPE"), name_of(term.dtype())) +
-            define(concat(term.name, "_BYTES"), bytes_of(term.dtype()));
-    if (!term.is_buffer()) continue;
-    text += define("BUFFER", term.name) + define("BUFFER_NUMBER", number++) +
-            define("BUFFER_BYTES", bytes_of(term.dtype())) +
-            define("BUFFER_IS_FLOAT16", term.dtype() == DType::kFloat16) +
-            define("BUFFER_IS_FLOAT", is_float(term.dtype())) +
-            define("BUFFER_IS_ATOMIC", term.kind == Kind::kAtomic) +
-            define("BUFFER_IS_READ", term.kind == Kind::kRead || term.kind == Kind::kUpdate) +
-            define("BUFFER_IS_WRITTEN", term.kind != Kind::kRead) +
+  for (const Declaration& declaration : declarations) {
+    if (!declaration.is_buffer() && declaration.kind != Kind::kComputed) continue;
+    text += define(concat(declaration.name, "_DTYPE"), name_of(declaration.dtype())) +
+            define(concat(declaration.name, "_BYTES"), bytes_of(declaration.dtype()));
+    if (!declaration.is_buffer()) continue;
+    text += define("BUFFER", declaration.name) + define("BUFFER_NUMBER", number++) +
+            define("BUFFER_BYTES", bytes_of(declaration.dtype())) +
+            define("BUFFER_IS_FLOAT16", declaration.dtype() == DType::kFloat16) +
+            define("BUFFER_IS_FLOAT", is_float(declaration.dtype())) +
+            define("BUFFER_IS_ATOMIC", declaration.kind == Kind::kAtomic) +
+            define("BUFFER_IS_READ",
+                   declaration.kind == Kind::kRead || declaration.kind == Kind::kUpdate) +
+            define("BUFFER_IS_WRITTEN", declaration.kind != Kind::kRead) +
             include("gpu/glsl/accessors.glsl");
   }
-  for (const Term& term : terms) {
-    if (term.kind == Kind::kSource) text += term.name;
+  for (const Declaration& declaration : declarations) {
+    if (declaration.kind == Kind::kSource) text += declaration.name;
   }
   return text;
 }
@@ -160,13 +164,13 @@ std::string accessors(std::span<const Term> terms) {
 
 std::string write_source(const Variant& variant, const Capabilities& capabilities,
                          bool is_checked) {
-  const bool is_table = !variant.terms.empty() && variant.terms[0] == kTableTerm;
+  const bool is_table = !variant.declarations.empty() && variant.declarations[0] == kTableTerm;
   return "#version 460\n#extension GL_GOOGLE_include_directive : require\n" +
          device_constants(variant.options, capabilities) + define("CHECKED", is_checked) +
-         constants(variant.terms) +
-         (is_table ? table_arguments(variant.terms, is_checked)
+         constants(variant.declarations) +
+         (is_table ? table_arguments(variant.declarations, is_checked)
                    : plain_arguments(variant, capabilities, is_checked)) +
-         accessors(variant.terms) + include(variant.options.shader);
+         accessors(variant.declarations) + include(variant.options.shader);
 }
 
 }  // namespace pumice::gpu

@@ -10,11 +10,11 @@
 
 namespace pumice::gpu {
 
-// One multiply-add on the matrix units: (rows x depth) by (depth x columns), into float32.
+// The shape of one matrix multiply-accumulate (MMA): (M x K) by (K x N), into float32.
 struct MatrixShape {
-  int64_t rows = 0;
-  int64_t columns = 0;
-  int64_t depth = 0;
+  int64_t m = 0;
+  int64_t n = 0;
+  int64_t k = 0;
 };
 
 // Over the arithmetic units: roughly, for budgeting a submit.

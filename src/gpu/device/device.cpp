@@ -24,7 +24,7 @@ constexpr const char* kWhatToInstall =
 
 struct Machine {
   std::vector<vulkan::PhysicalDevice> physical;
-  Survey survey;
+  DeviceList list;
 };
 
 Machine examine_machine() {
@@ -38,16 +38,16 @@ Machine examine_machine() {
     reasons = concat(": ", error.what());
   }
   for (const vulkan::PhysicalDevice& physical : machine.physical) {
-    DeviceInfo& info = machine.survey.devices.emplace_back(physical.info);
+    DeviceInfo& info = machine.list.devices.emplace_back(physical.info);
     info.capabilities.restrict(configured.limits);
     if (info.unusable_because.empty()) {
-      machine.survey.usable = std::min(machine.survey.usable + 1, Device::kMaxDevices);
+      machine.list.usable = std::min(machine.list.usable + 1, Device::kMaxDevices);
     } else {
       reasons += concat("; ", info.name, " cannot be used, as ", info.unusable_because);
     }
   }
-  if (machine.survey.usable == 0) {
-    machine.survey.problem = concat("No usable Vulkan device", reasons, ". ", kWhatToInstall);
+  if (machine.list.usable == 0) {
+    machine.list.problem = concat("No usable Vulkan device", reasons, ". ", kWhatToInstall);
   }
   return machine;
 }
@@ -61,7 +61,7 @@ const Machine& machine() {
 DeviceInfo narrowed_info(int index, std::string_view limits) {
   refuse_forked_child();
   Device::check_index(index);
-  DeviceInfo info = survey().devices[index];
+  DeviceInfo info = device_list().devices[index];
   info.capabilities.restrict(limits);
   return info;
 }
@@ -88,7 +88,7 @@ struct FinishesWorkAtThreadExit {
   }
 };
 
-// Findings hold only for the device, the driver and the shaders that gave them.
+// A measurement holds only for the device, the driver and the shaders that gave it.
 std::string identity_of(const vulkan::Context& context, std::string_view limits) {
   size_t shaders = 0;
   for (const ShaderSource& shader : embedded_shaders()) {
@@ -102,10 +102,10 @@ std::string identity_of(const vulkan::Context& context, std::string_view limits)
 
 }  // namespace
 
-const Survey& survey() { return machine().survey; }
+const DeviceList& device_list() { return machine().list; }
 
 void Device::check_index(int index) {
-  const Survey& found = survey();
+  const DeviceList& found = device_list();
   if (found.usable == 0) fail(found.problem);
   if (index < 0 || index >= found.usable) {
     fail("invalid device ordinal: vulkan:", index, " does not exist, as there ",
@@ -124,7 +124,7 @@ Device& Device::get(int index) {
   std::unique_lock lock(opening);
   if (Device* device = get_if_open(index)) return *device;
   auto* device = new Device(index, "");
-  device->tiers_.emplace(index, device->info_.capabilities, device->findings_);
+  device->tiers_.emplace(index, device->info_.capabilities, device->autotune_cache_);
   open_devices[index] = device;
   std::atexit(shut_down_devices);
   thread_local const FinishesWorkAtThreadExit finishes;
@@ -150,7 +150,8 @@ Device::Device(int index, std::string_view limits)
       host_memory_(*context_, stream_, Allocator::Memory::kHost,
                    std::numeric_limits<int64_t>::max() / 2),
       kernels_(*context_, capabilities(), stream_.faults()),
-      findings_({settings().cache_dir, settings().cache_bytes}, identity_of(*context_, limits)) {}
+      autotune_cache_({settings().cache_dir, settings().cache_bytes},
+                      identity_of(*context_, limits)) {}
 
 Device::~Device() { stream_.shut_down(); }
 

@@ -16,14 +16,14 @@
 
 namespace pumice::gpu {
 
-struct Survey {
+struct DeviceList {
   std::vector<DeviceInfo> devices;  // the usable ones first, the best of them first of all
   int usable = 0;
   std::string problem;  // where none is usable: why, and what to install
 };
 
 // Asks the drivers once, and opens no device. A missing driver is a result, not an error.
-const Survey& survey();
+const DeviceList& device_list();
 
 class Device {
  public:
@@ -65,7 +65,7 @@ class Device {
   Allocator& memory() { return memory_; }
   Allocator& host_memory() { return host_memory_; }
   KernelCache& kernels() { return kernels_; }
-  Findings& findings() { return findings_; }
+  AutotuneCache& autotune_cache() { return autotune_cache_; }
 
  private:
   DeviceInfo info_;
@@ -74,7 +74,7 @@ class Device {
   Allocator memory_;
   Allocator host_memory_;
   KernelCache kernels_;
-  Findings findings_;
+  AutotuneCache autotune_cache_;
   std::optional<TierChecks> tiers_;
 };
 

@@ -23,7 +23,7 @@ std::vector<Tier> foundations_of(Tier tier) {
 
 // On a device of its own, so that a fault there costs the caller nothing.
 Sample sample_with(int device_index, const std::string& limits, Tier tier) {
-  const Recorder::Pause pause;
+  const GraphCapture::Pause pause;
   Device device(device_index, limits);
   return take_sample(device, tier);
 }
@@ -51,12 +51,12 @@ void TierChecks::settle(const TierFeature& feature) {
   if (is_settled_[number_of(feature.tier)]) return;
   std::string fault;
   if (capabilities_.*feature.member) {
-    const Question question = Question("fault of tier").about(static_cast<int64_t>(feature.tier));
-    if (const std::optional<Findings::Answer> letters = findings_.find(question)) {
+    const AutotuneKey key = AutotuneKey("fault of tier").add(static_cast<int64_t>(feature.tier));
+    if (const std::optional<AutotuneCache::Value> letters = autotune_cache_.find(key)) {
       for (const int64_t letter : *letters) fault += static_cast<char>(letter);
     } else {
       fault = find_fault(feature);
-      findings_.keep(question, {fault.begin(), fault.end()});
+      autotune_cache_.store(key, {fault.begin(), fault.end()});
     }
   }
   if (!fault.empty()) capabilities_.restrict(concat(feature.name, "=0"));

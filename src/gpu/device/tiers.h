@@ -46,11 +46,11 @@ struct Sample {
 using TakeSample = Sample (*)(Device& device, Tier tier);
 void set_sampler(TakeSample sampler);
 
-// Thread-safe. Verdicts are kept among the device's findings.
+// Thread-safe. Verdicts are kept in the device's autotuning cache.
 class TierChecks {
  public:
-  TierChecks(int device_index, Capabilities& capabilities, Findings& findings)
-      : device_index_(device_index), capabilities_(capabilities), findings_(findings) {}
+  TierChecks(int device_index, Capabilities& capabilities, AutotuneCache& autotune_cache)
+      : device_index_(device_index), capabilities_(capabilities), autotune_cache_(autotune_cache) {}
 
   // Whether the device has the tier. One that fails is taken from its capabilities, with a warning.
   bool passes(Tier tier);
@@ -61,7 +61,7 @@ class TierChecks {
 
   const int device_index_;
   Capabilities& capabilities_;
-  Findings& findings_;
+  AutotuneCache& autotune_cache_;
   std::mutex mutex_;
   std::array<std::atomic<bool>, kTiers.size()> is_settled_{};
 };

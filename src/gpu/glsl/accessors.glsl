@@ -19,8 +19,8 @@
 #define WRITE_ONE(i, bits) UNIT(Write, 8, address_of(BUFFER), i) = bits
 #endif
 
-// The elements of a run that one access moves.
-#define STEP(length) (length * BUFFER_BYTES < 16 ? length : 16 / BUFFER_BYTES)
+// The elements of a vector that one access moves.
+#define STEP(width) (width * BUFFER_BYTES < 16 ? width : 16 / BUFFER_BYTES)
 
 bool OWN(may_touch_)(index_t i, index_t count) {
   return ALLOWS(BUFFER_IS_WRITTEN != 0 ? FAULT_WRITE : FAULT_READ, i, count, BUFFER_BYTES);
@@ -54,21 +54,21 @@ OWN_VALUE OWN(decode_lane_)(uvec4 words, uint lane) {
 #endif
 }
 
-#define DEFINE_LOAD_RUN(length)                                                    \
-  void OWN(load_run_)(index_t i, out OWN_VALUE run[length]) {                      \
-    UNROLLED(step, length / STEP(length)) {                                        \
-      const uvec4 words = OWN(load_words_)(i + step * STEP(length), STEP(length)); \
-      UNROLLED(lane, STEP(length)) {                                               \
-        run[step * STEP(length) + lane] = OWN(decode_lane_)(words, lane);          \
-      }                                                                            \
-    }                                                                              \
+#define DEFINE_LOAD_VECTOR(width)                                                \
+  void OWN(load_vector_)(index_t i, out OWN_VALUE elements[width]) {             \
+    UNROLLED(step, width / STEP(width)) {                                        \
+      const uvec4 words = OWN(load_words_)(i + step * STEP(width), STEP(width)); \
+      UNROLLED(lane, STEP(width)) {                                              \
+        elements[step * STEP(width) + lane] = OWN(decode_lane_)(words, lane);    \
+      }                                                                          \
+    }                                                                            \
   }
-void OWN(load_run_)(index_t i, out OWN_VALUE run[1]) { run[0] = OWN(load_)(i); }
-DEFINE_LOAD_RUN(2)
-DEFINE_LOAD_RUN(4)
-DEFINE_LOAD_RUN(8)
-DEFINE_LOAD_RUN(16)
-#undef DEFINE_LOAD_RUN
+void OWN(load_vector_)(index_t i, out OWN_VALUE elements[1]) { elements[0] = OWN(load_)(i); }
+DEFINE_LOAD_VECTOR(2)
+DEFINE_LOAD_VECTOR(4)
+DEFINE_LOAD_VECTOR(8)
+DEFINE_LOAD_VECTOR(16)
+#undef DEFINE_LOAD_VECTOR
 #endif
 
 #if BUFFER_IS_ATOMIC
@@ -105,23 +105,24 @@ void OWN(encode_pair_)(inout uvec4 words, uint pair, OWN_VALUE first, OWN_VALUE 
 #endif
 }
 
-#define DEFINE_STORE_RUN(length)                                                          \
-  void OWN(store_run_)(index_t i, OWN_VALUE run[length]) {                                \
-    UNROLLED(step, length / STEP(length)) {                                               \
-      const uint first = step * STEP(length);                                             \
-      uvec4 words = uvec4(0);                                                             \
-      UNROLLED(pair, STEP(length) / 2) {                                                  \
-        OWN(encode_pair_)(words, pair, run[first + pair * 2], run[first + pair * 2 + 1]); \
-      }                                                                                   \
-      OWN(store_words_)(i + first, STEP(length), words);                                  \
-    }                                                                                     \
+#define DEFINE_STORE_VECTOR(width)                                 \
+  void OWN(store_vector_)(index_t i, OWN_VALUE elements[width]) {  \
+    UNROLLED(step, width / STEP(width)) {                          \
+      const uint first = step * STEP(width);                       \
+      uvec4 words = uvec4(0);                                      \
+      UNROLLED(pair, STEP(width) / 2) {                            \
+        OWN(encode_pair_)(words, pair, elements[first + pair * 2], \
+                          elements[first + pair * 2 + 1]);         \
+      }                                                            \
+      OWN(store_words_)(i + first, STEP(width), words);            \
+    }                                                              \
   }
-void OWN(store_run_)(index_t i, OWN_VALUE run[1]) { OWN(store_)(i, run[0]); }
-DEFINE_STORE_RUN(2)
-DEFINE_STORE_RUN(4)
-DEFINE_STORE_RUN(8)
-DEFINE_STORE_RUN(16)
-#undef DEFINE_STORE_RUN
+void OWN(store_vector_)(index_t i, OWN_VALUE elements[1]) { OWN(store_)(i, elements[0]); }
+DEFINE_STORE_VECTOR(2)
+DEFINE_STORE_VECTOR(4)
+DEFINE_STORE_VECTOR(8)
+DEFINE_STORE_VECTOR(16)
+#undef DEFINE_STORE_VECTOR
 #endif
 
 #undef READ_ONE

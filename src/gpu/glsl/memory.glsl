@@ -1,7 +1,8 @@
 // How shaders touch the buffers that a Launch binds. Indices count elements.
 //
 //   load(b, i), store(b, i, x)              one element; x is cast to b's dtype
-//   load_run(b, i, xs), store_run(b, i, xs) an array of 1, 2, 4, 8 or 16 VALUE(b), 16 bytes at a
+//   load_vector(b, i, xs), store_vector(b, i, xs) an array of 1, 2, 4, 8 or 16 VALUE(b), 16 bytes
+//   at a
 //                                           time; i must be aligned to one such access
 //   load_words(b, i, n), store_words(...)   the undecoded bits of n elements, 16 bytes at most
 //   may_touch(b, i, n)                      declares an access made some other way, at
@@ -14,8 +15,8 @@
 #define VALUE(b) PASTE(PASTE(b, _DTYPE), _value)
 #define load(b, i) PASTE(load_, b)(i)
 #define store(b, i, x) PASTE(store_, b)(i, PASTE(PASTE(b, _DTYPE), _from)(x))
-#define load_run(b, i, xs) PASTE(load_run_, b)(i, xs)
-#define store_run(b, i, xs) PASTE(store_run_, b)(i, xs)
+#define load_vector(b, i, xs) PASTE(load_vector_, b)(i, xs)
+#define store_vector(b, i, xs) PASTE(store_vector_, b)(i, xs)
 #define load_words(b, i, n) PASTE(load_words_, b)(i, n)
 #define store_words(b, i, n, words) PASTE(store_words_, b)(i, n, words)
 #define decode_lane(b, words, lane) PASTE(decode_lane_, b)(words, lane)

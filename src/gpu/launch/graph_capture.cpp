@@ -11,11 +11,11 @@
 namespace pumice::gpu {
 namespace {
 
-thread_local Recorder* recorder = nullptr;
+thread_local GraphCapture* capture = nullptr;
 
-size_t count_values(const Term& term) {
-  if (term.is_buffer()) return 1;
-  return term.is_argument() ? std::max<int64_t>(term.detail, 1) : 0;
+size_t count_values(const Declaration& declaration) {
+  if (declaration.is_buffer()) return 1;
+  return declaration.is_argument() ? std::max<int64_t>(declaration.detail, 1) : 0;
 }
 
 template <class Array>
@@ -25,78 +25,80 @@ void erase_at(Array& array, size_t at, size_t& count) {
 
 }  // namespace
 
-RecordedLaunch::RecordedLaunch(const Launch& launch, int64_t groups)
+CapturedLaunch::CapturedLaunch(const Launch& launch, int64_t groups)
     : Launch(launch), groups_(groups) {}
 
-size_t RecordedLaunch::term_of(size_t access) const {
-  size_t term = 0;
-  while (!terms_[term].is_buffer() || access-- > 0) ++term;
-  return term;
+size_t CapturedLaunch::declaration_of(size_t access) const {
+  size_t declaration = 0;
+  while (!declarations_[declaration].is_buffer() || access-- > 0) ++declaration;
+  return declaration;
 }
 
-std::string RecordedLaunch::name() const {
+std::string CapturedLaunch::name() const {
   if (options_.label != nullptr) return options_.label;
   return std::filesystem::path(options_.shader).stem().string();
 }
 
-bool RecordedLaunch::has_room_for(size_t buffers, size_t terms, size_t values) const {
-  return buffer_count_ + buffers <= kMaxBuffers && term_count_ + terms <= kMaxTerms &&
+bool CapturedLaunch::has_room_for(size_t buffers, size_t declarations, size_t values) const {
+  return buffer_count_ + buffers <= kMaxBuffers &&
+         declaration_count_ + declarations <= kMaxDeclarations &&
          value_count_ + values <= kMaxValues;
 }
 
-void RecordedLaunch::replace_with_code(size_t access) {
-  const size_t term = term_of(access);
+void CapturedLaunch::replace_with_code(size_t access) {
+  const size_t declaration = declaration_of(access);
   size_t value = 0;
-  for (const Term& earlier : std::span(terms_).first(term)) value += count_values(earlier);
-  terms_[term].kind = Term::Kind::kComputed;
+  for (const Declaration& earlier : std::span(declarations_).first(declaration))
+    value += count_values(earlier);
+  declarations_[declaration].kind = Declaration::Kind::kComputed;
   erase_at(values_, value, value_count_);
   erase_at(accesses_, access, buffer_count_);
 }
 
-void RecordedLaunch::compile() { kernel_ = &find_kernel(groups_); }
+void CapturedLaunch::compile() { kernel_ = &find_kernel(groups_); }
 
-void RecordedLaunch::append_to(Tape& tape, std::span<const Place> places,
+void CapturedLaunch::append_to(Tape& tape, std::span<const Place> places,
                                bool barrier_before) const {
   const size_t start = tape.arguments.size();
-  std::array<size_t, kMaxTerms> positions;
+  std::array<size_t, kMaxDeclarations> positions;
   PackedArguments packed;
   pack(packed, *kernel_, positions.data());
   tape.arguments.insert(tape.arguments.end(), packed.bytes().begin(), packed.bytes().end());
 
   const Access* access = accesses_.data();
-  for (size_t i = 0; i < term_count_; ++i) {
+  for (size_t i = 0; i < declaration_count_; ++i) {
     const size_t position = start + positions[i];
-    if (terms_[i].is_buffer()) {
+    if (declarations_[i].is_buffer()) {
       const Range range = (access++)->range;
       if (range.bytes == 0) continue;
       const Place& place = places[range.begin.slot()];
-      tape.blanks.push_back({position, place.word, place.offset + range.begin.offset()});
-    } else if (terms_[i].name == kSeedName) {
-      tape.blanks.push_back({position, kSeedWord, 0});
-    } else if (terms_[i].name == kDrawName) {
+      tape.relocations.push_back({position, place.base, place.offset + range.begin.offset()});
+    } else if (declarations_[i].name == kPhiloxSeedName) {
+      tape.relocations.push_back({position, kPhiloxSeed, 0});
+    } else if (declarations_[i].name == kPhiloxOffsetName) {
       uint64_t number = 0;
       std::memcpy(&number, &tape.arguments[position], sizeof number);
-      tape.blanks.push_back({position, kDrawWord, number});
+      tape.relocations.push_back({position, kPhiloxOffset, number});
     }
   }
   tape.steps.push_back({kernel_->pipeline.get(), kernel_->name.c_str(), groups_, work_, start,
                         packed.bytes().size(), barrier_before});
 }
 
-Recorder::Recorder() {
-  if (recorder != nullptr) fail("this thread is already recording");
-  recorder = this;
+GraphCapture::GraphCapture() {
+  if (capture != nullptr) fail("this thread is already recording");
+  capture = this;
 }
 
-Recorder::~Recorder() { recorder = nullptr; }
+GraphCapture::~GraphCapture() { capture = nullptr; }
 
-Recorder::Pause::Pause() : paused_(std::exchange(recorder, nullptr)) {}
+GraphCapture::Pause::Pause() : paused_(std::exchange(capture, nullptr)) {}
 
-Recorder::Pause::~Pause() { recorder = paused_; }
+GraphCapture::Pause::~Pause() { capture = paused_; }
 
-Recorder* Recorder::current() { return recorder; }
+GraphCapture* GraphCapture::current() { return capture; }
 
-Pointer Recorder::add_slot(int64_t bytes) {
+Pointer GraphCapture::add_slot(int64_t bytes) {
   if (bytes < 0 || bytes >= int64_t{1} << Pointer::kOffsetBits) {
     fail<OutOfMemory>("a tensor of ", bytes, " bytes is too large");
   }
@@ -105,8 +107,8 @@ Pointer Recorder::add_slot(int64_t bytes) {
   return Pointer::to_slot(slot_bytes_.size() - 1);
 }
 
-void Recorder::add(const Launch& launch, int64_t groups) {
-  auto recorded = std::make_unique<RecordedLaunch>(launch, groups);
+void GraphCapture::add(const Launch& launch, int64_t groups) {
+  auto recorded = std::make_unique<CapturedLaunch>(launch, groups);
   for (const auto& [range, writes] : recorded->accesses()) {
     if (range.bytes == 0) continue;
     if (!range.begin.is_slot() ||
@@ -117,7 +119,7 @@ void Recorder::add(const Launch& launch, int64_t groups) {
   launches_.push_back(std::move(recorded));
 }
 
-std::vector<std::unique_ptr<RecordedLaunch>> Recorder::take_launches() {
+std::vector<std::unique_ptr<CapturedLaunch>> GraphCapture::take_launches() {
   return std::exchange(launches_, {});
 }
 

@@ -13,7 +13,7 @@
 namespace pumice::gpu {
 namespace {
 
-using Kind = Term::Kind;
+using Kind = Declaration::Kind;
 
 constexpr int64_t kOperationsPerByte = 32;  // of a GPU without matrix units
 
@@ -55,9 +55,10 @@ Launch& Launch::arithmetic(int64_t operations) {
   return *this;
 }
 
-Launch& Launch::add_term(Name name, Kind kind, int64_t detail) {
-  if (term_count_ == kMaxTerms) fail<Unsupported>(options_.shader, " has too many arguments");
-  terms_[term_count_++] = {name.text(), detail, kind, false};
+Launch& Launch::declare(Name name, Kind kind, int64_t detail) {
+  if (declaration_count_ == kMaxDeclarations)
+    fail<Unsupported>(options_.shader, " has too many arguments");
+  declarations_[declaration_count_++] = {name.text(), detail, kind, false};
   return *this;
 }
 
@@ -69,23 +70,23 @@ Launch& Launch::add_value(uint64_t bits) {
 
 void Launch::require(DType dtype) const { require_dtype(device_, dtype); }
 
-Launch& Launch::define(Name name, int64_t value) { return add_term(name, Kind::kConstant, value); }
+Launch& Launch::define(Name name, int64_t value) { return declare(name, Kind::kConstant, value); }
 
 Launch& Launch::define_list(Name name, Numbers values) {
-  for (const int64_t value : values) add_term(name, Kind::kListItem, value);
+  for (const int64_t value : values) declare(name, Kind::kListItem, value);
   return *this;
 }
 
 Launch& Launch::define_text(Name name, Name text) {
-  return add_term(name, Kind::kText, reinterpret_cast<intptr_t>(text.text()));
+  return declare(name, Kind::kText, reinterpret_cast<intptr_t>(text.text()));
 }
 
-Launch& Launch::add_source(Name text) { return add_term(text, Kind::kSource, 0); }
+Launch& Launch::add_source(Name text) { return declare(text, Kind::kSource, 0); }
 
 Launch& Launch::compute_in(DType dtype) {
   require(dtype);
   compute_type_ = computed_as(dtype);
-  return add_term("T", Kind::kComputeType, static_cast<int64_t>(dtype));
+  return declare("T", Kind::kComputeType, static_cast<int64_t>(dtype));
 }
 
 Launch& Launch::add_buffer(Name name, Kind kind, const Array& array) {
@@ -96,7 +97,7 @@ Launch& Launch::add_buffer(Name name, Kind kind, const Array& array) {
   accesses_[buffer_count_++] = {range, kind != Kind::kRead};
   largest_extent_ = std::max(largest_extent_, range.bytes);
   work_ += range.bytes;
-  return add_term(name, kind, static_cast<int64_t>(array.dtype)).add_value(address);
+  return declare(name, kind, static_cast<int64_t>(array.dtype)).add_value(address);
 }
 
 Launch& Launch::read(Name name, const Array& array) { return add_buffer(name, Kind::kRead, array); }
@@ -110,10 +111,10 @@ Launch& Launch::update(Name name, const Array& array) {
 }
 
 Launch& Launch::allow_fusion() {
-  if (term_count_ == 0 || !terms_[term_count_ - 1].is_buffer()) {
+  if (declaration_count_ == 0 || !declarations_[declaration_count_ - 1].is_buffer()) {
     fail("allow_fusion() must follow a buffer of ", options_.shader);
   }
-  terms_[term_count_ - 1].allows_fusion = true;
+  declarations_[declaration_count_ - 1].allows_fusion = true;
   return *this;
 }
 
@@ -148,7 +149,7 @@ Launch& Launch::add_numbers(Name name, Kind kind, Numbers values, bool is_array)
     if (kind == Kind::kDivisor) value = std::max<int64_t>(value, 1);
     add_value(value);
   }
-  return add_term(name, kind, is_array ? std::ssize(values) : 0);
+  return declare(name, kind, is_array ? std::ssize(values) : 0);
 }
 
 Launch& Launch::set_int(Name name, int64_t value) {
@@ -176,19 +177,19 @@ Launch& Launch::set_divisors(Name name, Numbers values) {
 }
 
 Launch& Launch::set_uint64(Name name, uint64_t value) {
-  return add_term(name, Kind::kUInt64, 0).add_value(value);
+  return declare(name, Kind::kUInt64, 0).add_value(value);
 }
 
-Launch& Launch::set_draw(uint64_t seed, uint64_t number) {
-  return set_uint64(kSeedName, seed).set_uint64(kDrawName, number);
+Launch& Launch::set_philox(uint64_t seed, uint64_t number) {
+  return set_uint64(kPhiloxSeedName, seed).set_uint64(kPhiloxOffsetName, number);
 }
 
 Launch& Launch::set_float(Name name, float value) {
-  return add_term(name, Kind::kFloat, 0).add_value(std::bit_cast<uint32_t>(value));
+  return declare(name, Kind::kFloat, 0).add_value(std::bit_cast<uint32_t>(value));
 }
 
 Launch& Launch::set_value(Name name, Scalar value) {
-  return add_term(name, Kind::kValue, 0).add_value(bits_as(compute_type_, value));
+  return declare(name, Kind::kValue, 0).add_value(bits_as(compute_type_, value));
 }
 
 void Launch::pack(PackedArguments& packed, const Kernel& kernel, size_t* positions) const {
@@ -199,20 +200,21 @@ void Launch::pack(PackedArguments& packed, const Kernel& kernel, size_t* positio
     packed.add(device_.stream().faults().address());
     packed.add(kernel.first_fault_site);
   }
-  for (const Term& term : std::span(terms_).first(term_count_)) {
+  for (const Declaration& declaration : std::span(declarations_).first(declaration_count_)) {
     size_t& position = *positions++ = 0;
-    if (term.is_buffer()) {
+    if (declaration.is_buffer()) {
       position = packed.add(*value++);
       if (is_checked) packed.add((access++)->range.bytes);
     }
-    if (!term.is_argument()) continue;
-    const bool is_indexing = term.kind == Kind::kIndex || term.kind == Kind::kDivisor;
-    const bool is_wide = term.kind == Kind::kUInt64 || (is_indexing && options_.wide_index) ||
-                         (term.kind == Kind::kValue && bytes_of(compute_type_) == 8);
-    for (int64_t i = 0; i < std::max<int64_t>(term.detail, 1); ++i, ++value) {
+    if (!declaration.is_argument()) continue;
+    const bool is_indexing = declaration.kind == Kind::kIndex || declaration.kind == Kind::kDivisor;
+    const bool is_wide = declaration.kind == Kind::kUInt64 ||
+                         (is_indexing && options_.wide_index) ||
+                         (declaration.kind == Kind::kValue && bytes_of(compute_type_) == 8);
+    for (int64_t i = 0; i < std::max<int64_t>(declaration.detail, 1); ++i, ++value) {
       if (is_wide) {
         position = packed.add(*value);
-      } else if (term.kind == Kind::kDivisor) {
+      } else if (declaration.kind == Kind::kDivisor) {
         packed.add(narrow_divisor(*value));
       } else {
         packed.add(static_cast<uint32_t>(*value));
@@ -224,17 +226,17 @@ void Launch::pack(PackedArguments& packed, const Kernel& kernel, size_t* positio
 const Kernel& Launch::find_kernel(int64_t groups) {
   const int64_t extent = std::max(largest_extent_, groups * options_.threads);
   options_.wide_index = extent >= device_.capabilities().narrow_bytes;
-  return kernel_for(device_, {options_, std::span(terms_).first(term_count_)});
+  return kernel_for(device_, {options_, std::span(declarations_).first(declaration_count_)});
 }
 
 Resources Launch::resources(int64_t groups) { return find_kernel(groups).resources; }
 
 void Launch::run_groups(int64_t count) {
   if (count == 0) return;
-  if (Recorder* recorder = Recorder::current()) return recorder->add(*this, count);
+  if (GraphCapture* capture = GraphCapture::current()) return capture->add(*this, count);
   const Kernel& kernel = find_kernel(count);
   PackedArguments packed;
-  std::array<size_t, kMaxTerms> positions;
+  std::array<size_t, kMaxDeclarations> positions;
   pack(packed, kernel, positions.data());
   device_.stream().dispatch({.pipeline = kernel.pipeline.get(),
                              .name = kernel.name.c_str(),

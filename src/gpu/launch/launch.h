@@ -49,8 +49,8 @@ class Launch {
   Launch& write(Name name, const Array& array);
   Launch& update(Name name, const Array& array);  // both
 
-  // Promises that the shader touches the buffer bound last only by load and load_run, or only by
-  // store and store_run. A graph may then put elementwise code in that buffer's place.
+  // Promises that the shader touches the buffer bound last only by load and load_vector, or only by
+  // store and store_vector. A graph may then put elementwise code in that buffer's place.
   Launch& allow_fusion();
 
   // For atomic_add(name, i, x) and ATOMIC_UPDATE. The dtype has 4 or 8 bytes: narrower ones are
@@ -75,7 +75,7 @@ class Launch {
   Launch& set_indices(Name name, Numbers values);  // index_t[]
   Launch& set_divisor(Name name, int64_t value);   // Divisor: an index_t that divides quickly
   Launch& set_divisors(Name name, Numbers values);
-  Launch& set_draw(uint64_t seed, uint64_t number);  // uint64_t seed and draw, for philox.glsl
+  Launch& set_philox(uint64_t seed, uint64_t number);  // uint64_t seed and draw, for philox.glsl
 
   // Arithmetic beyond a few operations an element, which counts towards a submit's length.
   Launch& arithmetic(int64_t operations);
@@ -92,9 +92,9 @@ class Launch {
   void run_threads(int64_t count);
 
  private:
-  friend class RecordedLaunch;
+  friend class CapturedLaunch;
 
-  static constexpr size_t kMaxTerms = 128;
+  static constexpr size_t kMaxDeclarations = 128;
   static constexpr size_t kMaxValues = 320;
   static constexpr size_t kMaxBuffers = 16;
 
@@ -117,13 +117,13 @@ class Launch {
     size_t size_ = 0;
   };
 
-  Launch& add_term(Name name, Term::Kind kind, int64_t detail);
+  Launch& declare(Name name, Declaration::Kind kind, int64_t detail);
   Launch& add_value(uint64_t bits);
-  Launch& add_buffer(Name name, Term::Kind kind, const Array& array);
-  Launch& add_numbers(Name name, Term::Kind kind, Numbers values, bool is_array);
+  Launch& add_buffer(Name name, Declaration::Kind kind, const Array& array);
+  Launch& add_numbers(Name name, Declaration::Kind kind, Numbers values, bool is_array);
   const Kernel& find_kernel(int64_t groups);
 
-  // Leaves in `positions` where each term of eight bytes lies.
+  // Leaves in `positions` where each declaration of eight bytes lies.
   void pack(PackedArguments& packed, const Kernel& kernel, size_t* positions) const;
 
   Device& device_;
@@ -131,10 +131,10 @@ class Launch {
   DType compute_type_ = DType::kFloat32;
   int64_t largest_extent_ = 0;
   int64_t work_ = 0;
-  size_t term_count_ = 0;
+  size_t declaration_count_ = 0;
   size_t value_count_ = 0;
   size_t buffer_count_ = 0;
-  std::array<Term, kMaxTerms> terms_;
+  std::array<Declaration, kMaxDeclarations> declarations_;
   std::array<uint64_t, kMaxValues> values_;
   std::array<Access, kMaxBuffers> accesses_;
 };

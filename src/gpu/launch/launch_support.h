@@ -12,13 +12,13 @@
 
 namespace pumice::gpu {
 
-// The first term of a TableLaunch's variants.
+// The first declaration of a TableLaunch's variants.
 inline constexpr char kTableName[] = "IS_TABLE";
-inline constexpr Term kTableTerm{kTableName, 1, Term::Kind::kConstant};
+inline constexpr Declaration kTableTerm{kTableName, 1, Declaration::Kind::kConstant};
 
 // The arguments that change from one replay of a tape to the next, besides addresses.
-inline constexpr char kSeedName[] = "seed";
-inline constexpr char kDrawName[] = "draw";
+inline constexpr char kPhiloxSeedName[] = "philox_seed";
+inline constexpr char kPhiloxOffsetName[] = "philox_offset";
 
 inline VariantOptions default_options(const Device& device, Name shader) {
   constexpr int64_t kDefaultThreads = 256;

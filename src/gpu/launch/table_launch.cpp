@@ -11,7 +11,7 @@
 namespace pumice::gpu {
 namespace {
 
-using Kind = Term::Kind;
+using Kind = Declaration::Kind;
 
 }  // namespace
 
@@ -20,7 +20,7 @@ TableLaunch::TableLaunch(Device& device, Name shader, DType dtype, size_t rows)
       options_(default_options(device, shader)),
       compute_type_(computed_as(dtype)),
       rows_(rows),
-      terms_{kTableTerm, {"T", static_cast<int64_t>(dtype), Kind::kComputeType}} {
+      declarations_{kTableTerm, {"T", static_cast<int64_t>(dtype), Kind::kComputeType}} {
   if (rows > kMaxRows) fail("the table of ", shader.text(), " has too many rows");
   require_dtype(device, dtype);
 }
@@ -31,12 +31,12 @@ TableLaunch& TableLaunch::label(Name name) {
 }
 
 TableLaunch& TableLaunch::define(Name name, int64_t value) {
-  terms_.push_back({name.text(), value, Kind::kConstant});
+  declarations_.push_back({name.text(), value, Kind::kConstant});
   return *this;
 }
 
 TableLaunch& TableLaunch::define_text(Name name, Name text) {
-  terms_.push_back({name.text(), reinterpret_cast<intptr_t>(text.text()), Kind::kText});
+  declarations_.push_back({name.text(), reinterpret_cast<intptr_t>(text.text()), Kind::kText});
   return *this;
 }
 
@@ -64,7 +64,7 @@ TableLaunch& TableLaunch::bind(Name name, Use use, std::span<const Array> column
   const Kind kind = use == Use::kRead    ? Kind::kRead
                     : use == Use::kWrite ? Kind::kWrite
                                          : Kind::kUpdate;
-  terms_.push_back({name.text(), static_cast<int64_t>(column[0].dtype), kind});
+  declarations_.push_back({name.text(), static_cast<int64_t>(column[0].dtype), kind});
   return *this;
 }
 
@@ -73,13 +73,13 @@ TableLaunch& TableLaunch::set_indices(Name name, std::span<const int64_t> column
     largest_extent_ = std::max(largest_extent_, index);
     return index;
   });
-  terms_.push_back({name.text(), 0, Kind::kIndex});
+  declarations_.push_back({name.text(), 0, Kind::kIndex});
   return *this;
 }
 
 TableLaunch& TableLaunch::set_values(Name name, std::span<const Scalar> column) {
   add_column(column, [&](Scalar value) { return bits_as(compute_type_, value); });
-  terms_.push_back({name.text(), 0, Kind::kValue});
+  declarations_.push_back({name.text(), 0, Kind::kValue});
   return *this;
 }
 
@@ -103,7 +103,7 @@ void TableLaunch::run_groups(int64_t count) {
   if (count == 0) return;
   const int64_t extent = std::max(largest_extent_, count * options_.threads);
   options_.wide_index = extent >= device_.capabilities().narrow_bytes;
-  const Variant variant{options_, terms_};
+  const Variant variant{options_, declarations_};
   const Kernel& kernel = kernel_for(device_, variant);
   const std::vector<uint64_t> words = pack(kernel);
   device_.stream().dispatch({.pipeline = kernel.pipeline.get(),

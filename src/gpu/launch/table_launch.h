@@ -47,7 +47,7 @@ class TableLaunch {
   size_t rows_;
   int64_t largest_extent_ = 0;
   int64_t work_ = 0;
-  std::vector<Term> terms_;
+  std::vector<Declaration> declarations_;
   std::vector<uint64_t> cells_;  // column after column
   std::vector<Access> accesses_;
 };

@@ -23,7 +23,7 @@ class Name {
 };
 
 // One line of a shader's preamble: a constant, a buffer or an argument.
-struct Term {
+struct Declaration {
   enum class Kind : uint8_t {
     kConstant,     // detail: the value
     kListItem,     // detail: the value; neighbours of one name form a list
@@ -51,7 +51,7 @@ struct Term {
   bool is_buffer() const { return kind >= Kind::kRead && kind <= Kind::kAtomic; }
   bool is_argument() const { return kind >= Kind::kInt; }
   DType dtype() const { return static_cast<DType>(detail); }
-  bool operator==(const Term&) const = default;
+  bool operator==(const Declaration&) const = default;
 };
 
 struct VariantOptions {
@@ -66,7 +66,7 @@ struct VariantOptions {
 
 struct Variant {
   VariantOptions options;
-  std::span<const Term> terms;
+  std::span<const Declaration> declarations;
 };
 
 }  // namespace pumice::gpu

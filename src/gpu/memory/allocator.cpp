@@ -18,11 +18,11 @@ namespace {
 // Small buffers have blocks of their own, so that they do not keep large ones from being released.
 constexpr int64_t kLargestSmallBuffer = kMiB;
 constexpr int64_t kBlockStep = 2 * kMiB;
-constexpr int64_t kLeastLargeBlock = 16 * kMiB;
-constexpr int64_t kMostSpareBytes = 256 * kMiB;
+constexpr int64_t kMinLargeBlock = 16 * kMiB;
+constexpr int64_t kMaxSpareBytes = 256 * kMiB;
 
 // The host waits for the GPU rather than have more staging memory than this in flight.
-constexpr int64_t kMostRetiredBytes = 32 * kMiB;
+constexpr int64_t kMaxRetiredBytes = 32 * kMiB;
 
 // NaN in every floating-point type, and unlikely as an integer.
 constexpr uint32_t kPoison = 0x7FFF7FFF;
@@ -109,12 +109,12 @@ Buffer Allocator::allocate(int64_t bytes) {
   Buffer buffer;
   if (bytes == 0) return buffer;
   if (bytes < 0 || bytes > capacity_) fail_out_of_memory(bytes);
-  if (Recorder* recorder = Recorder::current()) {
+  if (GraphCapture* capture = GraphCapture::current()) {
     if (memory_ == Memory::kHost) fail<Unsupported>("a plan cannot hold a copy from the host");
-    buffer.piece_.range = {recorder->add_slot(bytes), bytes};
+    buffer.piece_.range = {capture->add_slot(bytes), bytes};
     return buffer;
   }
-  if (memory_ == Memory::kHost) reclaim_retired(kMostRetiredBytes);
+  if (memory_ == Memory::kHost) reclaim_retired(kMaxRetiredBytes);
   buffer.piece_ = take_or_grow(round_up(bytes, kAlignment));
   buffer.owner_ = this;
   if (memory_ == Memory::kDevice && settings().check) stream_.fill(buffer.piece_.range, kPoison);
@@ -153,8 +153,8 @@ std::optional<Allocator::Piece> Allocator::take_cached(int64_t bytes) {
 // Blocks grow with the total, which keeps their number far below the 4,096 that drivers may allow.
 int64_t Allocator::roomy_block_bytes(int64_t bytes) const {
   const int64_t total = stats_.block_bytes.current;
-  const int64_t share = is_small(bytes) ? total / 128 : std::max(total / 16, kLeastLargeBlock);
-  return round_up(std::max(bytes, std::min(share, kMostSpareBytes)), kBlockStep);
+  const int64_t share = is_small(bytes) ? total / 128 : std::max(total / 16, kMinLargeBlock);
+  return round_up(std::max(bytes, std::min(share, kMaxSpareBytes)), kBlockStep);
 }
 
 Allocator::Piece Allocator::take_from_new_block(int64_t bytes, int64_t block_bytes) {
@@ -191,7 +191,7 @@ void Allocator::free(const Piece& piece) noexcept {
   }
 }
 
-void Allocator::reclaim_retired(int64_t most_bytes_left) {
+void Allocator::reclaim_retired(int64_t max_bytes_left) {
   Ticket finished = stream_.finished();
   std::unique_lock lock(mutex_);
   while (!retired_.empty()) {
@@ -200,7 +200,7 @@ void Allocator::reclaim_retired(int64_t most_bytes_left) {
       oldest.piece.segment->give_back(oldest.piece);
       retired_bytes_ -= oldest.piece.range.bytes;
       retired_.pop_front();
-    } else if (retired_bytes_ > most_bytes_left) {
+    } else if (retired_bytes_ > max_bytes_left) {
       lock.unlock();
       stream_.wait(finished = oldest.reusable_after);
       lock.lock();

@@ -102,7 +102,7 @@ class Allocator {
   void add_segment(std::unique_ptr<Segment> segment);
   int64_t roomy_block_bytes(int64_t bytes) const;
   void free(const Piece& piece) noexcept;
-  void reclaim_retired(int64_t most_bytes_left);
+  void reclaim_retired(int64_t max_bytes_left);
   [[noreturn]] void fail_out_of_memory(int64_t bytes);
 
   const vulkan::Context& context_;

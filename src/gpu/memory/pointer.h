@@ -19,7 +19,7 @@ class Pointer {
   static constexpr Pointer to_block(uint32_t block) {
     return from_bits(kTag | (uint64_t{block} << kOffsetBits));
   }
-  // Memory that a recording has yet to be given. See Recorder.
+  // A virtual buffer of a captured graph, which gets its address at each replay. See GraphCapture.
   static constexpr Pointer to_slot(uint64_t slot) { return from_bits((slot + 1) << kOffsetBits); }
   static constexpr Pointer from_bits(uint64_t bits) {
     Pointer pointer;

@@ -16,7 +16,7 @@ constexpr int64_t kChunkBytes = 4 * kMiB;
 constexpr size_t kChunksInFlight = 4;
 
 // Staging this much would wait for the GPU too.
-constexpr int64_t kLeastAwaitedBytes = 32 * kMiB;
+constexpr int64_t kMinAwaitedBytes = 32 * kMiB;
 
 struct Chunk {
   Buffer staging;
@@ -27,7 +27,7 @@ struct Chunk {
 
 // The block that holds `range`, if the host may touch it there.
 const vulkan::Block* find_unified(Device& device, Range range) {
-  if (!device.capabilities().unified_memory || Recorder::current() != nullptr) return nullptr;
+  if (!device.capabilities().unified_memory || GraphCapture::current() != nullptr) return nullptr;
   device.address_of(range);  // refuses a bad range
   return &vulkan::Block::of(range.begin);
 }
@@ -44,7 +44,7 @@ void upload(Device& device, const void* from, Range to, Wait wait) {
   // Queued work may use the memory, so a small copy is staged rather than hold up its caller.
   Stream& stream = device.stream();
   const vulkan::Block* block = find_unified(device, to);
-  if (block != nullptr && (to.bytes >= kLeastAwaitedBytes || stream.finished() == stream.last())) {
+  if (block != nullptr && (to.bytes >= kMinAwaitedBytes || stream.finished() == stream.last())) {
     stream.wait(stream.last());
     std::memcpy(block->mapped() + to.begin.offset(), from, to.bytes);
     return;

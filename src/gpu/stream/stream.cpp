@@ -108,16 +108,16 @@ void Stream::dispatch(const Grid& grid) {
   });
 }
 
-void Stream::replay(const Tape& tape, std::span<const uint64_t> words) {
+void Stream::replay(const Tape& tape, std::span<const uint64_t> bases) {
   refuse_forked_child();
   if (tape.steps.empty()) return;
   std::unique_lock lock(mutex_);
   std::vector<std::byte>& arguments = pending_.arguments;
   const size_t start = arguments.size();
   arguments.insert(arguments.end(), tape.arguments.begin(), tape.arguments.end());
-  for (const Tape::Blank& blank : tape.blanks) {
-    const uint64_t value = words[blank.word] + blank.added;
-    std::memcpy(&arguments[start + blank.position], &value, sizeof value);
+  for (const Tape::Relocation& relocation : tape.relocations) {
+    const uint64_t value = bases[relocation.base] + relocation.addend;
+    std::memcpy(&arguments[start + relocation.position], &value, sizeof value);
   }
   hazards_.record_unknown();
   bool is_first = true;

@@ -48,8 +48,8 @@ class Stream {
 
   void dispatch(const Grid& grid);
 
-  // Queues a tape, with its blanks filled in from `words`, and a barrier on either side.
-  void replay(const Tape& tape, std::span<const uint64_t> words);
+  // Queues a tape, relocated to `bases`, with a barrier on either side.
+  void replay(const Tape& tape, std::span<const uint64_t> bases);
 
   Ticket copy(Range from, Pointer to);
   void fill(Range to, uint32_t word);

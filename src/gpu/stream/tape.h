@@ -1,4 +1,4 @@
-// Dispatches that are ready to be queued many times, each time with other memory.
+// Captured dispatches, ready to be replayed many times, each time on other memory.
 #pragma once
 
 #include <cstddef>
@@ -19,16 +19,17 @@ struct Tape {
     bool barrier_before;
   };
 
-  // Eight bytes of the arguments, which are one of a replay's words plus a constant.
-  struct Blank {
+  // A replay writes `bases[base] + addend` over the eight bytes at `position` of the arguments.
+  // A base is the address of an input, an output or the arena, or part of the Philox state.
+  struct Relocation {
     size_t position;
-    size_t word;
-    uint64_t added;
+    size_t base;
+    uint64_t addend;
   };
 
   std::vector<Step> steps;
   std::vector<std::byte> arguments;
-  std::vector<Blank> blanks;
+  std::vector<Relocation> relocations;
 };
 
 }  // namespace pumice::gpu

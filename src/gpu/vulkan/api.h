@@ -93,10 +93,10 @@ Handle created(const char* doing, Create create) {
 
 // Vulkan's two-call idiom: `list(count, items)` is asked for the count, then for the items.
 template <class Item, class List>
-std::vector<Item> enumerate(const char* doing, List list, Item blank = {}) {
+std::vector<Item> enumerate(const char* doing, List list, Item prototype = {}) {
   uint32_t count = 0;
   check(list(&count, nullptr), doing);
-  std::vector<Item> items(count, blank);
+  std::vector<Item> items(count, prototype);
   check(list(&count, items.data()), doing);
   items.resize(count);
   return items;

@@ -42,7 +42,7 @@ VmaAllocationCreateInfo placement(const Context& context, Block::Use use) {
 }  // namespace
 
 Block::Block(const Context& context, Use use, int64_t bytes) : context_(context), bytes_(bytes) {
-  if (bytes > context.physical.most_buffer_bytes) fail<OutOfMemory>("the block is too large");
+  if (bytes > context.physical.max_buffer_bytes) fail<OutOfMemory>("the block is too large");
   const VkBufferCreateInfo info{
       .sType = VK_STRUCTURE_TYPE_BUFFER_CREATE_INFO,
       .size = static_cast<VkDeviceSize>(bytes),

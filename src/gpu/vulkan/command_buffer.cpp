@@ -23,7 +23,7 @@ constexpr VkAccessFlags kReads = VK_ACCESS_SHADER_READ_BIT | VK_ACCESS_TRANSFER_
 
 }  // namespace
 
-Recording::Recording(const Context& context)
+CommandBuffer::CommandBuffer(const Context& context)
     : context_(context), spilled_arguments_(context, Block::Use::kArguments, kSpillBytes) {
   const DeviceFunctions& call = context.call;
   try {
@@ -50,14 +50,15 @@ Recording::Recording(const Context& context)
   }
 }
 
-Recording::~Recording() { destroy(); }
+CommandBuffer::~CommandBuffer() { destroy(); }
 
-void Recording::destroy() {
+void CommandBuffer::destroy() {
   context_.call.DestroyQueryPool(context_.device, queries_, nullptr);
   context_.call.DestroyCommandPool(context_.device, pool_, nullptr);
 }
 
-size_t Recording::record(std::span<const Command> commands, std::span<const std::byte> arguments) {
+size_t CommandBuffer::record(std::span<const Command> commands,
+                             std::span<const std::byte> arguments) {
   arguments_ = arguments;
   bound_ = nullptr;
   spilled_bytes_ = 0;
@@ -80,14 +81,14 @@ size_t Recording::record(std::span<const Command> commands, std::span<const std:
   return count;
 }
 
-bool Recording::has_room_for(const Command& command) const {
+bool CommandBuffer::has_room_for(const Command& command) const {
   const auto* dispatch = std::get_if<Dispatch>(&command.action);
   const int64_t argument_bytes = dispatch != nullptr ? dispatch->arguments_bytes : 0;
   return work_ + command.work <= max_submit_work(context_.physical.info.capabilities) &&
          timestamps_.size() < kMaxTimestamps && spilled_bytes_ + argument_bytes <= kSpillBytes;
 }
 
-void Recording::barrier(VkPipelineStageFlags before_stages, VkAccessFlags before_access) const {
+void CommandBuffer::barrier(VkPipelineStageFlags before_stages, VkAccessFlags before_access) const {
   const VkMemoryBarrier barrier{.sType = VK_STRUCTURE_TYPE_MEMORY_BARRIER,
                                 .srcAccessMask = kWrites,
                                 .dstAccessMask = before_access};
@@ -95,14 +96,14 @@ void Recording::barrier(VkPipelineStageFlags before_stages, VkAccessFlags before
                                    nullptr);
 }
 
-VkDeviceAddress Recording::spill(std::span<const std::byte> arguments) {
+VkDeviceAddress CommandBuffer::spill(std::span<const std::byte> arguments) {
   const int64_t offset = spilled_bytes_;
   std::memcpy(spilled_arguments_.mapped() + offset, arguments.data(), arguments.size());
   spilled_bytes_ += round_up(std::ssize(arguments), kSpillAlignment);
   return spilled_arguments_.address() + offset;
 }
 
-void Recording::add(const Dispatch& dispatch) {
+void CommandBuffer::add(const Dispatch& dispatch) {
   const DeviceFunctions& call = context_.call;
   if (std::exchange(bound_, dispatch.pipeline) != dispatch.pipeline) {
     call.CmdBindPipeline(commands_, VK_PIPELINE_BIND_POINT_COMPUTE, dispatch.pipeline->handle());
@@ -121,26 +122,26 @@ void Recording::add(const Dispatch& dispatch) {
   call.CmdDispatch(commands_, dispatch.groups, 1, 1);
 }
 
-void Recording::add(const Copy& copy) const {
+void CommandBuffer::add(const Copy& copy) const {
   const VkBufferCopy region{copy.from.begin.offset(), copy.to.offset(),
                             static_cast<VkDeviceSize>(copy.from.bytes)};
   context_.call.CmdCopyBuffer(commands_, Block::of(copy.from.begin).buffer(),
                               Block::of(copy.to).buffer(), 1, &region);
 }
 
-void Recording::add(const Fill& fill) const {
+void CommandBuffer::add(const Fill& fill) const {
   context_.call.CmdFillBuffer(commands_, Block::of(fill.to.begin).buffer(), fill.to.begin.offset(),
                               fill.to.bytes, fill.word);
 }
 
-void Recording::add(const std::shared_ptr<Timestamp>& timestamp) {
+void CommandBuffer::add(const std::shared_ptr<Timestamp>& timestamp) {
   if (timestamps_.empty()) context_.call.CmdResetQueryPool(commands_, queries_, 0, kMaxTimestamps);
   context_.call.CmdWriteTimestamp(commands_, VK_PIPELINE_STAGE_BOTTOM_OF_PIPE_BIT, queries_,
                                   timestamps_.size());
   timestamps_.push_back(timestamp);
 }
 
-void Recording::resolve_timestamps() {
+void CommandBuffer::resolve_timestamps() {
   if (timestamps_.empty()) return;
   std::array<uint64_t, kMaxTimestamps> ticks{};
   check(context_.call.GetQueryPoolResults(context_.device, queries_, 0, timestamps_.size(),

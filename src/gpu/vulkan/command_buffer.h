@@ -10,12 +10,12 @@
 
 namespace pumice::gpu::vulkan {
 
-class Recording {
+class CommandBuffer {
  public:
-  explicit Recording(const Context& context);
-  ~Recording();
-  Recording(const Recording&) = delete;
-  Recording& operator=(const Recording&) = delete;
+  explicit CommandBuffer(const Context& context);
+  ~CommandBuffer();
+  CommandBuffer(const CommandBuffer&) = delete;
+  CommandBuffer& operator=(const CommandBuffer&) = delete;
 
   // Records the first of `commands`, and as many more as one submit should hold. Returns how many.
   size_t record(std::span<const Command> commands, std::span<const std::byte> arguments);

@@ -112,7 +112,7 @@ void find_memory(PhysicalDevice& device, const Properties& properties) {
   }
   VkDeviceSize most = (VkDeviceSize{1} << Pointer::kOffsetBits) - 1;
   if (device.has_vulkan13()) most = std::min(most, properties.v13.maxBufferSize);
-  device.most_buffer_bytes = static_cast<int64_t>(most);
+  device.max_buffer_bytes = static_cast<int64_t>(most);
   device.promised_block_bytes =
       static_cast<int64_t>(std::min(most, properties.v11.maxMemoryAllocationSize));
 }
@@ -266,7 +266,7 @@ std::optional<MatrixShape> find_matrix_shape(VkPhysicalDevice device, VkComponen
                       divides_tiles(shape.MSize) && divides_tiles(shape.NSize) &&
                       divides_tiles(shape.KSize);
     const int64_t volume = int64_t{shape.MSize} * shape.NSize * shape.KSize;
-    if (fits && (!best || volume > best->rows * best->columns * best->depth)) {
+    if (fits && (!best || volume > best->m * best->n * best->k)) {
       best = MatrixShape{shape.MSize, shape.NSize, shape.KSize};
     }
   }

@@ -36,7 +36,7 @@ struct PhysicalDevice {
   VkPhysicalDeviceProperties properties{};
   uint32_t queue_family = 0;
   uint32_t timestamp_bits = 0;
-  int64_t most_buffer_bytes = 0;
+  int64_t max_buffer_bytes = 0;
   int64_t promised_block_bytes = 0;  // a larger allocation may succeed too
   Target target = Target::kVulkan12;
   bool sets_subgroup_size = false;

@@ -23,7 +23,7 @@ Queue::Queue(const Context& context) : context_(context) {
                                        .semaphoreType = VK_SEMAPHORE_TYPE_TIMELINE};
   const VkSemaphoreCreateInfo info{.sType = VK_STRUCTURE_TYPE_SEMAPHORE_CREATE_INFO,
                                    .pNext = &type};
-  idle_.push_back(std::make_unique<Recording>(context));
+  idle_.push_back(std::make_unique<CommandBuffer>(context));
   check(context.call.CreateSemaphore(context.device, &info, nullptr, &timeline_),
         "opening a device");
 }
@@ -37,17 +37,17 @@ void Queue::drain() const noexcept { context_.call.DeviceWaitIdle(context_.devic
 
 bool Queue::submit(const Batch& batch, Deadline deadline) {
   while (submitted_ + 1 < batch.first_ticket + batch.commands.size()) {
-    std::unique_ptr<Recording> recording = take_recording(deadline);
-    if (!recording) return false;
+    std::unique_ptr<CommandBuffer> command_buffer = take_command_buffer(deadline);
+    if (!command_buffer) return false;
     const std::span remaining =
         std::span(batch.commands).subspan(submitted_ + 1 - batch.first_ticket);
-    const Ticket last = submitted_ + recording->record(remaining, batch.arguments);
+    const Ticket last = submitted_ + command_buffer->record(remaining, batch.arguments);
 
     const VkTimelineSemaphoreSubmitInfo signal{
         .sType = VK_STRUCTURE_TYPE_TIMELINE_SEMAPHORE_SUBMIT_INFO,
         .signalSemaphoreValueCount = 1,
         .pSignalSemaphoreValues = &last};
-    VkCommandBuffer commands = recording->handle();
+    VkCommandBuffer commands = command_buffer->handle();
     const VkSubmitInfo info{.sType = VK_STRUCTURE_TYPE_SUBMIT_INFO,
                             .pNext = &signal,
                             .commandBufferCount = 1,
@@ -56,7 +56,7 @@ bool Queue::submit(const Batch& batch, Deadline deadline) {
                             .pSignalSemaphores = &timeline_};
     check(context_.call.QueueSubmit(queue_, 1, &info, VK_NULL_HANDLE), "submitting work");
     const std::lock_guard lock(mutex_);
-    in_flight_.push_back({std::move(recording), last});
+    in_flight_.push_back({std::move(command_buffer), last});
     submitted_ = last;
   }
   return true;
@@ -94,19 +94,19 @@ bool Queue::wait(Ticket ticket, Deadline deadline) {
 void Queue::reclaim(Ticket finished) {
   const std::lock_guard lock(mutex_);
   while (!in_flight_.empty() && in_flight_.front().last <= finished) {
-    in_flight_.front().recording->resolve_timestamps();
-    idle_.push_back(std::move(in_flight_.front().recording));
+    in_flight_.front().command_buffer->resolve_timestamps();
+    idle_.push_back(std::move(in_flight_.front().command_buffer));
     in_flight_.pop_front();
   }
 }
 
 // Null if none came free in time.
-std::unique_ptr<Recording> Queue::take_recording(Deadline deadline) {
+std::unique_ptr<CommandBuffer> Queue::take_command_buffer(Deadline deadline) {
   reclaim(finished());
   std::unique_lock lock(mutex_);
   if (idle_.empty() && in_flight_.size() < max_in_flight(context_.physical.info.kind)) {
     try {
-      return std::make_unique<Recording>(context_);
+      return std::make_unique<CommandBuffer>(context_);
     } catch (const OutOfMemory&) {
       // Tensors may have filled the device; the recordings that exist are then enough.
       if (in_flight_.empty()) throw;
@@ -118,9 +118,9 @@ std::unique_ptr<Recording> Queue::take_recording(Deadline deadline) {
     if (!wait(oldest, deadline)) return nullptr;
     lock.lock();
   }
-  std::unique_ptr<Recording> recording = std::move(idle_.back());
+  std::unique_ptr<CommandBuffer> command_buffer = std::move(idle_.back());
   idle_.pop_back();
-  return recording;
+  return command_buffer;
 }
 
 }  // namespace pumice::gpu::vulkan

@@ -34,12 +34,12 @@ class Queue {
 
  private:
   struct Submit {
-    std::unique_ptr<Recording> recording;
+    std::unique_ptr<CommandBuffer> command_buffer;
     Ticket last;
   };
 
   void reclaim(Ticket finished);
-  std::unique_ptr<Recording> take_recording(Deadline deadline);
+  std::unique_ptr<CommandBuffer> take_command_buffer(Deadline deadline);
 
   const Context& context_;
   VkQueue queue_ = VK_NULL_HANDLE;
@@ -48,7 +48,7 @@ class Queue {
 
   std::mutex mutex_;  // guards the two lists
   std::deque<Submit> in_flight_;
-  std::vector<std::unique_ptr<Recording>> idle_;
+  std::vector<std::unique_ptr<CommandBuffer>> idle_;
 };
 
 }  // namespace pumice::gpu::vulkan

@@ -66,8 +66,8 @@ class Archive::Reader {
     for (const Json& text : manifest.at("conditions")) {
       conditions.push_back(Expression::parse(text.get<std::string>(), archive_.graph_.symbols));
     }
-    archive_.interface_ =
-        Interface(archive_.graph_, archive_.graph_.inputs.size() - archive_.weights_.size(),
+    archive_.signature_ =
+        Signature(archive_.graph_, archive_.graph_.inputs.size() - archive_.weights_.size(),
                   manifest.at("outputs"), read_ranges(program.at("range_constraints")),
                   std::move(conditions));
   }
@@ -79,8 +79,8 @@ class Archive::Reader {
 
   Json json(std::string_view name) const {
     const std::string entry = concat(folder_, name);
-    if (archive_.zip_.entry(entry).size > kMostJsonBytes) {
-      fail(name, " is longer than ", kMostJsonBytes, " bytes");
+    if (archive_.zip_.entry(entry).size > kMaxJsonBytes) {
+      fail(name, " is longer than ", kMaxJsonBytes, " bytes");
     }
     return parse_json(archive_.zip_.read(entry));
   }
@@ -115,7 +115,7 @@ class Archive::Reader {
     Dims values;
     for (const Json& size : list) {
       const auto value = size.at("as_int").get<int64_t>();
-      if (value < 0 || value > kMostElements) fail("a weight has a size or a stride of ", value);
+      if (value < 0 || value > kMaxElements) fail("a weight has a size or a stride of ", value);
       values.push_back(value);
     }
     return values;
@@ -161,10 +161,10 @@ class Archive::Reader {
     }
   }
 
-  std::vector<Interface::Range> read_ranges(const Json& constraints) const {
-    std::vector<Interface::Range> ranges;
+  std::vector<Signature::Range> read_ranges(const Json& constraints) const {
+    std::vector<Signature::Range> ranges;
     for (const std::string& symbol : archive_.graph_.symbols) {
-      Interface::Range& range = ranges.emplace_back();
+      Signature::Range& range = ranges.emplace_back();
       if (!constraints.contains(symbol)) continue;
       const Json& given = constraints.at(symbol);
       if (!given.at("min_val").is_null()) range.least = given.at("min_val");

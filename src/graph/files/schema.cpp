@@ -19,7 +19,7 @@ void check_nesting(std::string_view text) {
     if (is_in_string) {
       i += static_cast<size_t>(c == '\\');
     } else if (c == '[' || c == '{') {
-      if (++depth > kMostNesting) fail("its JSON is nested more than ", kMostNesting, " deep");
+      if (++depth > kMaxNesting) fail("its JSON is nested more than ", kMaxNesting, " deep");
     } else if (c == ']' || c == '}') {
       depth = std::max(depth - 1, 0);
     }
@@ -60,7 +60,7 @@ Expression read_size(const Json& size, std::vector<std::string>& symbols) {
 }  // namespace
 
 Json parse_json(std::string_view text) {
-  if (std::ssize(text) > kMostJsonBytes) fail("its JSON is longer than ", kMostJsonBytes, " bytes");
+  if (std::ssize(text) > kMaxJsonBytes) fail("its JSON is longer than ", kMaxJsonBytes, " bytes");
   check_nesting(text);
   return Json::parse(text);
 }
@@ -82,8 +82,8 @@ GraphReader::GraphReader(const Json& graph, std::optional<int> operator_set,
 int GraphReader::define(const std::string& name) {
   const Json& described = json_.at("tensor_values").at(name);
   Value value{name, read_dtype(described.at("dtype")), {}};
-  if (described.at("sizes").size() > kMostRank) {
-    fail<Unsupported>(name, " has more than ", kMostRank, " dimensions");
+  if (described.at("sizes").size() > kMaxRank) {
+    fail<Unsupported>(name, " has more than ", kMaxRank, " dimensions");
   }
   for (const Json& size : described.at("sizes"))
     value.sizes.push_back(read_size(size, graph_.symbols));

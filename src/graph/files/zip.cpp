@@ -134,7 +134,7 @@ Zip::Zip(Source source) : source_(std::move(source)) {
       is_wide ? fields.expect(kWideEnd).skip(28).number(8) : fields.skip(10).number(2);
   const uint64_t bytes = fields.number(is_wide ? 8 : 4);
   const uint64_t offset = fields.number(is_wide ? 8 : 4);
-  if (count > kMostArchiveEntries) fail("it has more than ", kMostArchiveEntries, " entries");
+  if (count > kMaxArchiveEntries) fail("it has more than ", kMaxArchiveEntries, " entries");
   read_directory(bytes_at(offset, bytes), count);
 }
 

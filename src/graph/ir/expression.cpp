@@ -85,7 +85,7 @@ class Expression::Parser {
       : text_(text), rest_(text), symbols_(symbols) {}
 
   Expression parse_all() {
-    if (std::ssize(text_) > kMostExpressionBytes) refuse("is too long");
+    if (std::ssize(text_) > kMaxExpressionBytes) refuse("is too long");
     Expression expression = parse(0);
     if (!rest_.empty()) refuse("goes on after its end");
     return expression;
@@ -190,7 +190,7 @@ class Expression::Parser {
   }
 
   Expression parse(int depth) {
-    if (depth > kMostNesting) refuse("is nested more than ", kMostNesting, " deep");
+    if (depth > kMaxNesting) refuse("is nested more than ", kMaxNesting, " deep");
     const std::string_view name = word();
     if (name == "true" || name == "false") return Expression(name == "true");
     if (!take('(')) return number<int64_t>(name);

@@ -53,16 +53,16 @@ std::string describe(DType dtype, const Dims& sizes) {
 }
 
 void check_sizes(const Dims& sizes) {
-  if (sizes.size() > kMostRank) {
-    fail<Unsupported>("a tensor has more than ", kMostRank, " dimensions");
+  if (sizes.size() > kMaxRank) {
+    fail<Unsupported>("a tensor has more than ", kMaxRank, " dimensions");
   }
   // An empty dimension does not excuse the others, whose products are still strides.
-  int64_t room = kMostElements;
+  int64_t room = kMaxElements;
   for (const int64_t size : sizes) {
     if (size < 0) fail("a tensor has a size of ", size);
     room /= std::max<int64_t>(size, 1);
   }
-  if (room == 0) fail("a tensor has more than ", kMostElements, " elements");
+  if (room == 0) fail("a tensor has more than ", kMaxElements, " elements");
 }
 
 }  // namespace pumice::graph

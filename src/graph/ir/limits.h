@@ -5,11 +5,11 @@
 
 namespace pumice::graph {
 
-constexpr int64_t kMostJsonBytes = int64_t{256} << 20;
-constexpr int kMostNesting = 64;  // of JSON, and of a size expression
-constexpr int64_t kMostExpressionBytes = 1 << 16;
-constexpr int64_t kMostArchiveEntries = 1 << 20;
-constexpr int kMostRank = 16;
-constexpr int64_t kMostElements = int64_t{1} << 36;
+constexpr int64_t kMaxJsonBytes = int64_t{256} << 20;
+constexpr int kMaxNesting = 64;  // of JSON, and of a size expression
+constexpr int64_t kMaxExpressionBytes = 1 << 16;
+constexpr int64_t kMaxArchiveEntries = 1 << 20;
+constexpr int kMaxRank = 16;
+constexpr int64_t kMaxElements = int64_t{1} << 36;
 
 }  // namespace pumice::graph

@@ -4,7 +4,7 @@
 
 namespace pumice::graph {
 
-Interface::Interface(const Graph& graph, size_t given, const std::vector<std::string>& output_names,
+Signature::Signature(const Graph& graph, size_t given, const std::vector<std::string>& output_names,
                      std::vector<Range> ranges, std::vector<Expression> conditions)
     : symbols_(graph.symbols), ranges_(std::move(ranges)), conditions_(std::move(conditions)) {
   if (output_names.size() != graph.outputs.size()) fail("it names the wrong number of outputs");
@@ -16,7 +16,7 @@ Interface::Interface(const Graph& graph, size_t given, const std::vector<std::st
   for (int symbol = 0; symbol < std::ssize(symbols_); ++symbol) clues_.push_back(find_clue(symbol));
 }
 
-Interface::Clue Interface::find_clue(int symbol) const {
+Signature::Clue Signature::find_clue(int symbol) const {
   for (size_t input = 0; input < inputs_.size(); ++input) {
     for (size_t dim = 0; dim < inputs_[input].sizes.size(); ++dim) {
       const Expression& size = inputs_[input].sizes[dim];
@@ -31,7 +31,7 @@ Interface::Clue Interface::find_clue(int symbol) const {
   fail("one of its sizes, ", symbols_[symbol], ", depends on data");
 }
 
-std::string Interface::describe(const Value& value) const {
+std::string Signature::describe(const Value& value) const {
   std::string sizes;
   std::set<int> symbols;
   for (const Expression& size : value.sizes) {
@@ -47,13 +47,13 @@ std::string Interface::describe(const Value& value) const {
   return text;
 }
 
-void Interface::refuse(size_t input, const ops::View& given, const std::string& detail) const {
+void Signature::refuse(size_t input, const ops::View& given, const std::string& detail) const {
   fail("input ", input + 1, " (", inputs_[input].name, ") is ",
        graph::describe(given.dtype, given.sizes), ", but must be ", describe(inputs_[input]),
        detail);
 }
 
-std::vector<int64_t> Interface::bind(std::span<const ops::View> inputs) const {
+std::vector<int64_t> Signature::bind(std::span<const ops::View> inputs) const {
   if (inputs.size() != inputs_.size()) {
     fail("it takes ", inputs_.size(), inputs_.size() == 1 ? " input" : " inputs",
          ", but was given ", inputs.size());

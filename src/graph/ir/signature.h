@@ -6,18 +6,18 @@
 
 namespace pumice::graph {
 
-class Interface {
+class Signature {
  public:
   struct Range {
     int64_t least = 0;
     std::optional<int64_t> most;
   };
 
-  Interface() = default;
+  Signature() = default;
 
   // The first `given` inputs are the caller's. `ranges` are those of the graph's symbols, and
   // `conditions` must hold of them.
-  Interface(const Graph& graph, size_t given, const std::vector<std::string>& output_names,
+  Signature(const Graph& graph, size_t given, const std::vector<std::string>& output_names,
             std::vector<Range> ranges, std::vector<Expression> conditions);
 
   const std::vector<Value>& inputs() const { return inputs_; }

@@ -4,13 +4,13 @@ namespace pumice::graph {
 namespace {
 
 // Of a window, a stride or padding. Kernels hold these in 32 bits, and multiply them.
-constexpr int64_t kMostPerAxis = 1 << 20;
+constexpr int64_t kMaxPerAxis = 1 << 20;
 
 }  // namespace
 
 View Planning::allocate(DType dtype, const Dims& sizes, const Dims& order) {
   check_sizes(sizes);
-  return ops::dense(work.recorder.add_slot(sizes.product() * bytes_of(dtype)), dtype, sizes, order);
+  return ops::dense(work.capture.add_slot(sizes.product() * bytes_of(dtype)), dtype, sizes, order);
 }
 
 void Planning::add(Chain chain, const std::string& results) {
@@ -123,7 +123,7 @@ const std::string& Call::text(Key key) const { return get<std::string>(argument(
 Dims Call::per_axis(Key key, int count, int64_t least) const {
   const Dims given = integers(key);
   const Dims values = given.size() == 1 ? Dims::filled(count, given[0]) : given;
-  const auto fits = [&](int64_t value) { return value >= least && value <= kMostPerAxis; };
+  const auto fits = [&](int64_t value) { return value >= least && value <= kMaxPerAxis; };
   if (values.size() != count || !std::ranges::all_of(values, fits)) {
     fail("its argument '", key, "' is out of range");
   }

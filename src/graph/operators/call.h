@@ -19,7 +19,7 @@ struct Planning {
   std::vector<std::optional<View>> views;  // by value
   std::vector<bool> is_used;
   std::vector<bool> is_mutated;  // by input
-  uint64_t draws = 0;
+  uint64_t philox_offsets = 0;
   std::map<int, View> reshaped_from = {};  // by slot: what a reshape has copied into it
 
   View allocate(DType dtype, const Dims& sizes, const Dims& order);
@@ -92,7 +92,7 @@ class Call {
   View reshaped(const View& view, const Dims& sizes);
 
   bool is_mutated(const View& view) const;
-  uint64_t next_draw() { return planning_.draws++; }
+  uint64_t next_philox_offset() { return planning_.philox_offsets++; }
 
  private:
   template <class Content>

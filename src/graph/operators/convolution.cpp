@@ -10,7 +10,7 @@ namespace pumice::graph {
 namespace {
 
 Dims image_order(const Dims& sizes, DType dtype) {
-  const bool has_runs = sizes[1] % ops::widest_run(dtype) == 0;
+  const bool has_runs = sizes[1] % ops::max_vector_width(dtype) == 0;
   return (has_runs ? ops::channels_last : ops::row_major)(sizes.size());
 }
 
@@ -60,7 +60,7 @@ void pack(Call& call, ops::Convolution& convolution, View& images, bool is_trans
   if (!order) return;
   // The matrix engine reads a window of one pixel equally well in either order.
   if (weight.sizes.from(2).product() > 1) weight = call.in_order(weight, *order);
-  if (!images.has_aligned_runs(1, ops::widest_run(images.dtype))) {
+  if (!images.has_aligned_vectors(1, ops::max_vector_width(images.dtype))) {
     images = call.in_order(images, ops::channels_last(images.rank()));
   }
 }
@@ -96,7 +96,7 @@ std::optional<Dims> packed_order(const Dims& weight, DType dtype, int64_t groups
                                  bool is_transposed) {
   const bool is_depthwise = weight[1] == 1 && weight[0] == groups;
   const int64_t channels = is_depthwise ? groups : is_transposed ? weight[0] / groups : weight[1];
-  if (channels % ops::widest_run(dtype) != 0) return std::nullopt;
+  if (channels % ops::max_vector_width(dtype) != 0) return std::nullopt;
   if (!is_depthwise && !is_transposed) return ops::channels_last(weight.size());
   Dims order = ops::row_major(weight.size()).from(1);
   order.push_back(0);

@@ -140,7 +140,7 @@ void dropout(Call& call) {
     call.fill(kept, 1);
     return call.copy(input, call.result_like(input));
   }
-  ops::bernoulli(call.device(), {0, call.next_draw()}, 1 - probability, kept);
+  ops::bernoulli(call.device(), {0, call.next_philox_offset()}, 1 - probability, kept);
   Formula formula(call);
   formula.finish(formula.apply(
       elementwise_op("dropout"),

@@ -63,7 +63,7 @@ ops::Attention attention_of(Call& call) {
   call.expect(q.size() == 4 && k.size() == 4 && v.size() == 4 && k[0] == q[0] && v[0] == q[0] &&
                   k[1] > 0 && q[1] % k[1] == 0 && v[1] == k[1] && k[2] > 0 && v[2] == k[2] &&
                   k[3] == q[3] && std::min(k[3], v[3]) > 0 &&
-                  std::max(k[3], v[3]) <= ops::kWidestHead,
+                  std::max(k[3], v[3]) <= ops::kMaxHeadDim,
               "its queries, keys and values do not match");
   const DType dtype = attention.query.dtype;
   call.expect(attention.key.dtype == dtype && attention.value.dtype == dtype,
@@ -83,19 +83,20 @@ void attend(Call& call) {
   const ops::Attention attention = attention_of(call);
   const View out = heads_result(call, 0);
   Dims sizes{attention.batches(), attention.heads(), attention.queries()};
-  const View log_sums = call.is_used(1) ? call.result_as(sizes, 1)
-                                        : call.temporary(DType::kFloat32, sizes, ops::row_major(3));
+  const View logsumexp = call.is_used(1)
+                             ? call.result_as(sizes, 1)
+                             : call.temporary(DType::kFloat32, sizes, ops::row_major(3));
   sizes.push_back(attention.value.sizes[3]);
   call.expect(out.sizes == sizes && out.dtype == attention.query.dtype, "its result does not fit");
-  ops::attend(call.device(), attention, {out, log_sums});
+  ops::attend(call.device(), attention, {out, logsumexp});
 }
 
 void attend_backward(Call& call) {
   const ops::Attention attention = attention_of(call);
-  const View log_sums = call.reshaped(
+  const View logsumexp = call.reshaped(
       call.tensor("logsumexp"), {attention.batches(), attention.heads(), attention.queries()});
   ops::attend_backward(call.device(), attention,
-                       {heads_of(call.tensor("out")), call.in_order(log_sums, ops::row_major(3))},
+                       {heads_of(call.tensor("out")), call.in_order(logsumexp, ops::row_major(3))},
                        heads_of(call.first()),
                        {heads_result(call, 0), heads_result(call, 1), heads_result(call, 2)});
 }

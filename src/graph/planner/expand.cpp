@@ -17,8 +17,8 @@ void add_inputs(Planning& planning, std::span<const View> inputs) {
       fail<Unsupported>(value.name, " is ", describe(view.dtype, view.sizes), ", not ",
                         describe(value.dtype, sizes));
     }
-    const auto skipped = static_cast<int64_t>(view.data.offset() % kWidestAccess);
-    view.data = planning.work.recorder.add_slot(skipped + gpu::Array(view).range.bytes) + skipped;
+    const auto skipped = static_cast<int64_t>(view.data.offset() % kMaxVectorBytes);
+    view.data = planning.work.capture.add_slot(skipped + gpu::Array(view).range.bytes) + skipped;
     planning.work.slot(view) = {Slot::Role::kInput, number};
     planning.views[id] = view;
   }
@@ -88,7 +88,7 @@ Expansion expand(gpu::Device& device, const Graph& graph, std::span<const View> 
   add_inputs(planning, inputs);
   note_uses(planning);
   for (const Node& node : graph.nodes) add_node(planning, node);
-  Expansion expansion{.draws = planning.draws};
+  Expansion expansion{.philox_offsets = planning.philox_offsets};
   for (int number = 0; number < std::ssize(graph.outputs); ++number) {
     expansion.outputs.push_back(add_output(planning, graph.outputs[number], number));
   }

@@ -7,14 +7,14 @@
 namespace pumice::graph {
 
 // Kernels choose their accesses by how an array is aligned, up to this.
-constexpr int64_t kWidestAccess = 16;
+constexpr int64_t kMaxVectorBytes = 16;
 
 struct Expansion {
   std::vector<View> outputs;  // each fills a slot of its own
-  uint64_t draws;             // of random numbers
+  uint64_t philox_offsets;    // of random numbers
 };
 
-// An input's slot starts at the multiple of kWidestAccess at or before it.
+// An input's slot starts at the multiple of kMaxVectorBytes at or before it.
 Expansion expand(gpu::Device& device, const Graph& graph, std::span<const View> inputs,
                  std::span<const int64_t> symbols, Work& work);
 

@@ -10,11 +10,11 @@ namespace pumice::graph {
 namespace {
 
 // Longer chains compile slowly, and spill registers.
-constexpr size_t kMostSteps = 96;
+constexpr size_t kMaxSteps = 96;
 
 // What is worth working out again for each element that it is broadcast to.
-constexpr size_t kMostRepeatedSteps = 8;
-constexpr size_t kMostRepeatedLoads = 2;
+constexpr size_t kMaxRepeatedSteps = 8;
+constexpr size_t kMaxRepeatedLoads = 2;
 
 bool is_temporary(Work& work, int slot) { return work.slot(slot).role == Slot::Role::kTemporary; }
 
@@ -99,7 +99,7 @@ class Joining : Pass {
       for (const Source& source : sources_of(task)) try_repeating(source, task, 0);
       while (join_a_source(task)) {
       }
-      for (const Source& source : sources_of(task)) try_repeating(source, task, kMostRepeatedLoads);
+      for (const Source& source : sources_of(task)) try_repeating(source, task, kMaxRepeatedLoads);
     }
     graph_.reorder();
   }
@@ -165,12 +165,12 @@ class Joining : Pass {
       return work_.fills_slot(view) && is_private_to(view.data.slot(), source.task, task);
     });
     const bool fits =
-        earlier->count_views() <= Chain::kMaxViews && earlier->steps().size() <= kMostSteps;
+        earlier->count_views() <= Chain::kMaxViews && earlier->steps().size() <= kMaxSteps;
     return fits && !stores_stray(*earlier, leader) ? earlier : std::nullopt;
   }
 
   static bool is_cheap(const Chain& chain, size_t most_loads) {
-    return chain.steps().size() <= kMostRepeatedSteps && chain.loads().size() <= most_loads &&
+    return chain.steps().size() <= kMaxRepeatedSteps && chain.loads().size() <= most_loads &&
            std::ranges::none_of(chain.steps(), &Chain::Step::calls_math);
   }
 
@@ -224,7 +224,7 @@ class Attaching : Pass {
 
  private:
   // The launch's only access to the slot of `whole`, if code may stand in for it.
-  static std::optional<size_t> fusable_access(const gpu::RecordedLaunch& launch,
+  static std::optional<size_t> fusable_access(const gpu::CapturedLaunch& launch,
                                               const View& whole) {
     std::optional<size_t> found;
     for (size_t i = 0; i < launch.accesses().size(); ++i) {
@@ -271,7 +271,7 @@ class Attaching : Pass {
   }
 
   void try_prologue(int task) {
-    gpu::RecordedLaunch& launch = *work_.tasks[task].launch;
+    gpu::CapturedLaunch& launch = *work_.tasks[task].launch;
     for (const auto& [range, writes] : work_.tasks[task].accesses()) {
       const int slot = range.begin.slot();
       const int writer = graph_.sole_writer(slot);

@@ -10,11 +10,11 @@
 namespace pumice::graph {
 namespace {
 
-using gpu::RecordedLaunch;
+using gpu::CapturedLaunch;
 
-// The words of a replay. The inputs follow these, and the outputs follow the inputs.
-constexpr size_t kArenaWord = RecordedLaunch::kDrawWord + 1;
-constexpr size_t kFirstInputWord = kArenaWord + 1;
+// The bases of a replay. The inputs follow these, and the outputs follow the inputs.
+constexpr size_t kArenaBase = CapturedLaunch::kPhiloxOffset + 1;
+constexpr size_t kFirstInputBase = kArenaBase + 1;
 
 // Dispatches between two barriers make a wave, and may overlap.
 std::vector<int> number_waves(const Work& work) {
@@ -35,7 +35,7 @@ std::map<int, Lifetime> find_lifetimes(Work& work, std::span<const int> moments)
     for (const gpu::Access& access : work.tasks[task].accesses()) {
       const int slot = access.range.begin.slot();
       if (work.slot(slot).role != Slot::Role::kTemporary) continue;
-      const Lifetime fresh{work.recorder.slot_bytes()[slot], moments[task], 0};
+      const Lifetime fresh{work.capture.slot_bytes()[slot], moments[task], 0};
       lifetimes.try_emplace(slot, fresh).first->second.last = moments[task];
     }
   }
@@ -50,7 +50,7 @@ std::vector<Lifetime> values_of(const std::map<int, Lifetime>& lifetimes) {
 }
 
 struct Placement {
-  std::vector<RecordedLaunch::Place> places;
+  std::vector<CapturedLaunch::Place> places;
   int64_t arena_bytes;
 };
 
@@ -58,13 +58,13 @@ struct Placement {
 Placement place_slots(Work& work, std::span<const int> waves, size_t inputs) {
   const std::map<int, Lifetime> lifetimes = find_lifetimes(work, waves);
   const Arena arena = lay_out(values_of(lifetimes), gpu::Allocator::kAlignment);
-  std::vector<RecordedLaunch::Place> places(work.count_slots());
+  std::vector<CapturedLaunch::Place> places(work.count_slots());
   auto offset = arena.offsets.begin();
   for (int number = 0; number < work.count_slots(); ++number) {
     const Slot& slot = work.slot(number);
-    if (lifetimes.contains(number)) places[number] = {kArenaWord, *offset++};
-    if (slot.role == Slot::Role::kInput) places[number] = {kFirstInputWord + slot.number};
-    if (slot.role == Slot::Role::kOutput) places[number] = {kFirstInputWord + inputs + slot.number};
+    if (lifetimes.contains(number)) places[number] = {kArenaBase, *offset++};
+    if (slot.role == Slot::Role::kInput) places[number] = {kFirstInputBase + slot.number};
+    if (slot.role == Slot::Role::kOutput) places[number] = {kFirstInputBase + inputs + slot.number};
   }
   return {std::move(places), arena.bytes};
 }
@@ -95,7 +95,7 @@ Plan::Plan(gpu::Device& device, const Graph& graph, std::span<const View> inputs
   Work work;
   Expansion expansion = expand(device, graph, inputs, symbols, work);
   outputs_ = std::move(expansion.outputs);
-  draws_ = expansion.draws;
+  philox_offsets_ = expansion.philox_offsets;
   fuse(device, work);
 
   const std::vector<int> waves = number_waves(work);
@@ -110,21 +110,21 @@ Plan::Plan(gpu::Device& device, const Graph& graph, std::span<const View> inputs
 }
 
 void Plan::run(std::span<const View> inputs, std::span<const gpu::Pointer> outputs,
-               ops::Draw first_draw) const {
+               ops::PhiloxState philox_state) const {
   const gpu::Buffer arena = device_.memory().allocate(arena_bytes_);
-  std::vector<uint64_t> words(kFirstInputWord);
-  words.reserve(kFirstInputWord + inputs.size() + outputs.size());
-  words[RecordedLaunch::kSeedWord] = first_draw.seed;
-  words[RecordedLaunch::kDrawWord] = first_draw.number;
-  words[kArenaWord] = device_.address_of({arena.pointer(), arena_bytes_});
+  std::vector<uint64_t> bases(kFirstInputBase);
+  bases.reserve(kFirstInputBase + inputs.size() + outputs.size());
+  bases[CapturedLaunch::kPhiloxSeed] = philox_state.seed;
+  bases[CapturedLaunch::kPhiloxOffset] = philox_state.offset;
+  bases[kArenaBase] = device_.address_of({arena.pointer(), arena_bytes_});
   for (const View& input : inputs) {
-    words.push_back(device_.address_of(gpu::Array(input).range) -
-                    input.data.offset() % kWidestAccess);
+    bases.push_back(device_.address_of(gpu::Array(input).range) -
+                    input.data.offset() % kMaxVectorBytes);
   }
   for (size_t i = 0; i < outputs.size(); ++i) {
-    words.push_back(device_.address_of({outputs[i], gpu::Array(outputs_[i]).range.bytes}));
+    bases.push_back(device_.address_of({outputs[i], gpu::Array(outputs_[i]).range.bytes}));
   }
-  device_.stream().replay(tape_, words);
+  device_.stream().replay(tape_, bases);
 }
 
 }  // namespace pumice::graph

@@ -19,13 +19,13 @@ class Plan {
   // What a caller must allocate: dense views, whose `data` means nothing.
   const std::vector<View>& outputs() const { return outputs_; }
 
-  // How many consecutive draws of random numbers a run takes.
-  uint64_t draws() const { return draws_; }
+  // How many consecutive philox_offsets of random numbers a run takes.
+  uint64_t philox_offsets() const { return philox_offsets_; }
 
   // Queues the work. The inputs are laid out and aligned as those that the plan was made for, and
   // one that the graph changes overlaps no other. Several threads may call this at once.
   void run(std::span<const View> inputs, std::span<const gpu::Pointer> outputs,
-           ops::Draw first_draw = {}) const;
+           ops::PhiloxState philox_state = {}) const;
 
   // A line for each dispatch, and a summary.
   const std::string& text() const { return text_; }
@@ -35,7 +35,7 @@ class Plan {
   gpu::Tape tape_;
   std::vector<View> outputs_;
   int64_t arena_bytes_ = 0;
-  uint64_t draws_ = 0;
+  uint64_t philox_offsets_ = 0;
   std::string text_;
 };
 

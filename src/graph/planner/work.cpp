@@ -19,11 +19,11 @@ std::vector<gpu::Access> Task::accesses() const {
 
 bool Work::fills_slot(const View& view) const {
   return view.data.is_slot() && view.data.offset() == 0 && ops::is_dense(view) &&
-         view.count() * bytes_of(view.dtype) == recorder.slot_bytes()[view.data.slot()];
+         view.count() * bytes_of(view.dtype) == capture.slot_bytes()[view.data.slot()];
 }
 
 void Work::collect_launches(const std::string& results) {
-  for (auto& launch : recorder.take_launches()) {
+  for (auto& launch : capture.take_launches()) {
     tasks.push_back({.launch = std::move(launch), .results = results});
   }
 }

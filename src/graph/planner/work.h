@@ -16,7 +16,7 @@ using ops::View;
 // Either a chain or a launch.
 struct Task {
   std::optional<Chain> chain;
-  std::unique_ptr<gpu::RecordedLaunch> launch;
+  std::unique_ptr<gpu::CapturedLaunch> launch;
   std::string results;  // the names of the values that it works towards, for people
 
   // Leaves out empty ones.
@@ -32,15 +32,15 @@ struct Slot {
 };
 
 struct Work {
-  gpu::Recorder recorder;
+  gpu::GraphCapture capture;
   std::vector<Task> tasks;  // in an order in which they could run
 
   Slot& slot(int number) {
-    slots_.resize(recorder.slot_bytes().size());
+    slots_.resize(capture.slot_bytes().size());
     return slots_[number];
   }
   Slot& slot(const View& view) { return slot(view.data.slot()); }
-  int count_slots() const { return static_cast<int>(recorder.slot_bytes().size()); }
+  int count_slots() const { return static_cast<int>(capture.slot_bytes().size()); }
 
   // Whether a view has each element of its slot once.
   bool fills_slot(const View& view) const;

@@ -7,20 +7,20 @@
 namespace pumice::graph {
 
 // A view that keeps its memory alive.
-struct Held {
+struct OwnedView {
   std::shared_ptr<gpu::Buffer> buffer;
   View view;
 };
 
 // The sizes and strides of `layout`, which is dense, in new memory.
-Held allocate_like(gpu::Device& device, const View& layout);
+OwnedView allocate_like(gpu::Device& device, const View& layout);
 
 class LoadedModel {
  public:
   LoadedModel(gpu::Device& device, const Archive& archive);
 
   // Queues a run. The outputs are row-major.
-  std::vector<Held> run(std::vector<View> inputs);
+  std::vector<OwnedView> run(std::vector<View> inputs);
 
   std::string describe_plan(std::vector<View> inputs) { return plan(inputs)->text(); }
 
@@ -29,8 +29,8 @@ class LoadedModel {
   std::shared_ptr<const Plan> plan(std::vector<View>& inputs);
 
   gpu::Device& device_;
-  Interface interface_;
-  std::vector<Held> constants_;
+  Signature signature_;
+  std::vector<OwnedView> constants_;
   std::optional<Program> program_;
 };
 

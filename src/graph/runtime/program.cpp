@@ -31,10 +31,10 @@ std::shared_ptr<const Plan> Program::plan(gpu::Device& device, std::span<const V
   }
   Key key(symbols.begin(), symbols.end());
   key.push_back(reinterpret_cast<intptr_t>(&device));
-  key.push_back(static_cast<int64_t>(ops::MatrixPolicy::current().allows_bfloat16_pairs));
+  key.push_back(static_cast<int64_t>(ops::GemmPolicy::current().allows_bfloat16_pairs));
   for (const View& input : inputs) {
     key.insert(key.end(), {static_cast<int64_t>(input.dtype), input.rank(),
-                           static_cast<int64_t>(input.data.offset() % kWidestAccess)});
+                           static_cast<int64_t>(input.data.offset() % kMaxVectorBytes)});
     key.insert(key.end(), input.sizes.begin(), input.sizes.end());
     key.insert(key.end(), input.strides.begin(), input.strides.end());
   }
@@ -48,7 +48,7 @@ std::shared_ptr<const Plan> Program::plan(gpu::Device& device, std::span<const V
   auto made = std::make_shared<const Plan>(device, graph_, inputs, symbols);
   if (gpu::settings().print_plans) std::cerr << made->text();
   plans_.emplace_front(std::move(key), made);
-  if (plans_.size() > kMostPlans) plans_.pop_back();
+  if (plans_.size() > kMaxPlans) plans_.pop_back();
   return made;
 }
 

@@ -11,7 +11,7 @@ namespace pumice::graph {
 
 class Program {
  public:
-  static constexpr size_t kMostPlans = 32;
+  static constexpr size_t kMaxPlans = 32;
 
   explicit Program(Graph graph) : graph_(std::move(graph)), is_mutated_(graph_.find_mutated()) {}
 

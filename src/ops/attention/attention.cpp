@@ -13,7 +13,7 @@ namespace {
 using Pass = AttentionPass;
 
 constexpr int64_t kMaskRun = 4;
-constexpr double kLeastDeferredScale = 1e-9;
+constexpr double kMinDeferredScale = 1e-9;
 constexpr int kDropoutBits = 16;
 
 gpu::Name label_of(Pass pass, bool is_cooperative) {
@@ -38,7 +38,7 @@ class TiledLaunch : public Launch {
         .threads(tiling.threads)
         .define("OWNS_KEYS", pass == Pass::kKeyGradient)
         .define("DEFERS_SCALE", pass == Pass::kForward && tiling.fragment && !attention.mask &&
-                                    attention.scale > kLeastDeferredScale)
+                                    attention.scale > kMinDeferredScale)
         .define("ROWS", tiling.rows)
         .define("COLUMNS", tiling.columns)
         .write("dst", out)
@@ -49,14 +49,14 @@ class TiledLaunch : public Launch {
       define("IS_SOFTWARE", tiling.is_software)
           .define("LAYOUT_TEAM", tiling.layout ? tiling.layout->team : 0)
           .define("LAYOUT_RUN", tiling.layout ? tiling.layout->run : 0)
-          .define("FRAGMENT_ROWS", tiling.fragment->rows)
-          .define("FRAGMENT_COLUMNS", tiling.fragment->columns)
-          .define("FRAGMENT_DEPTH", tiling.fragment->depth);
+          .define("FRAGMENT_M", tiling.fragment->m)
+          .define("FRAGMENT_N", tiling.fragment->n)
+          .define("FRAGMENT_K", tiling.fragment->k);
     }
     if (attention.mask) {
       const int64_t run = tiling.layout ? std::min(kMaskRun, tiling.layout->run) : kMaskRun;
       const bool has_runs = pass != Pass::kKeyGradient && attention.keys() % run == 0 &&
-                            attention.mask->has_aligned_runs(3, run);
+                            attention.mask->has_aligned_vectors(3, run);
       define("MASK_RUN", has_runs ? run : 1);
     }
     bind_operands(*this, attention, tiling.run, other_views);
@@ -69,7 +69,7 @@ class TiledLaunch : public Launch {
   void bind_dropout(const Attention& attention) {
     define("HAS_DROPOUT", attention.dropout > 0);
     if (attention.dropout == 0) return;
-    set_draw(attention.draw.seed, attention.draw.number)
+    set_philox(attention.philox_state.seed, attention.philox_state.offset)
         .set_int("dropout_threshold", std::llround(std::ldexp(attention.dropout, kDropoutBits)))
         .set_value("dropout_scale", dropout_scale(attention.dropout));
   }
@@ -81,8 +81,8 @@ void check_supported(const Attention& attention) {
   if (computed_as(attention.query.dtype) != DType::kFloat32) {
     fail<Unsupported>("fused attention has no kernel for ", name_of(attention.query.dtype));
   }
-  if (padded_width(attention) > kWidestHead) {
-    fail<Unsupported>("fused attention takes heads no wider than ", kWidestHead);
+  if (padded_width(attention) > kMaxHeadDim) {
+    fail<Unsupported>("fused attention takes heads no wider than ", kMaxHeadDim);
   }
 }
 
@@ -93,7 +93,7 @@ void attend(Device& device, const Attention& attention, const AttentionResult& r
   if (result.values.count() == 0) return;
   if (suits_decoding(device, attention)) return decode(device, attention, result);
   TiledLaunch launch(device, attention, Pass::kForward, result.values, {&result.values});
-  launch.write("log_sums", result.log_sums);
+  launch.write("logsumexp", result.logsumexp);
   launch.run();
 }
 
@@ -101,14 +101,14 @@ void attend_backward(Device& device, const Attention& attention, const Attention
                      const View& result_grad, const AttentionGradients& gradients) {
   check_supported(attention);
   if (attention.key.count() == 0) return;
-  const Scratch baselines(device, DType::kFloat32, result.log_sums.sizes);
-  const Scratch normalisers(device, DType::kFloat32, result.log_sums.sizes);
+  const Scratch baselines(device, DType::kFloat32, result.logsumexp.sizes);
+  const Scratch normalisers(device, DType::kFloat32, result.logsumexp.sizes);
 
   TiledLaunch queries(device, attention, Pass::kQueryGradient, gradients.query,
                       {&gradients.query, &result_grad, &result.values});
   queries.read("result", result.values)
       .read("result_grad", result_grad)
-      .read("log_sums", result.log_sums)
+      .read("logsumexp", result.logsumexp)
       .write("baselines", baselines.view())
       .write("normalisers", normalisers.view())
       .set_indices("result_strides", result.values.strides)
@@ -118,7 +118,7 @@ void attend_backward(Device& device, const Attention& attention, const Attention
   TiledLaunch keys(device, attention, Pass::kKeyGradient, gradients.key,
                    {&gradients.key, &gradients.value, &result_grad});
   keys.read("result_grad", result_grad)
-      .read("log_sums", result.log_sums)
+      .read("logsumexp", result.logsumexp)
       .read("baselines", baselines.view())
       .read("normalisers", normalisers.view())
       .write("value_grad", gradients.value)

@@ -8,7 +8,7 @@
 
 namespace pumice::ops {
 
-constexpr int64_t kWidestHead = 256;
+constexpr int64_t kMaxHeadDim = 256;
 
 // Views are (batch, head, position, width), of float32, float16 or bfloat16. Neighbouring heads of
 // the queries may share one of the keys and values. There is at least one key.
@@ -20,7 +20,7 @@ struct Attention {
   double scale = 1;
   bool is_causal = false;  // query i sees the keys from 0 to i
   double dropout = 0;
-  Draw draw{};
+  PhiloxState philox_state{};
 
   int64_t batches() const { return query.sizes[0]; }
   int64_t heads() const { return query.sizes[1]; }
@@ -30,7 +30,7 @@ struct Attention {
 
 struct AttentionResult {
   View values;
-  View log_sums;  // contiguous float32 (batch, head, query): the log of softmax's denominator
+  View logsumexp;  // contiguous float32 (batch, head, query): the log of softmax's denominator
 };
 
 struct AttentionGradients {

@@ -25,7 +25,7 @@ void share_statistics() {
   const uint column = local_index();
   if (column < COLUMNS) {
     const index_t number = query_number(min(first_column + column, args.queries - 1));
-    statistics[column] = vec2(load(log_sums, number), load(baselines, number));
+    statistics[column] = vec2(load(logsumexp, number), load(baselines, number));
 #if RENORMALISES
     column_normalisers[column] = load(normalisers, number);
 #endif
@@ -43,14 +43,15 @@ void find_statistics() {
     float baseline = 0;
     // In the order in which plain products are added, so that the two cancel exactly for a query
     // that sees one key, as the first of every causal sequence does.
-    for (uint place = 0; place < WIDTH; place += RUN) {
+    for (uint place = 0; place < WIDTH; place += VECTOR_WIDTH) {
       const uvec4 results = read_run(RESULTS, query, place);
       const uvec4 grads = read_run(RESULT_GRADS, query, place);
-      UNROLLED(lane, RUN) baseline = fma(lane_of(grads, lane), lane_of(results, lane), baseline);
+      UNROLLED(lane, VECTOR_WIDTH)
+        baseline = fma(lane_of(grads, lane), lane_of(results, lane), baseline);
     }
     const index_t number = query_number(min(query, args.queries - 1));
     if (block_column(0) == 0 && query < args.queries) store(baselines, number, baseline);
-    statistics[i] = vec2(load(log_sums, number), baseline);
+    statistics[i] = vec2(load(logsumexp, number), baseline);
     totals[i] = 0;
   }
 }

@@ -3,13 +3,13 @@
 #include "ops/core/matrix_units/matrix_units.glsl"
 
 const uint SUBGROUPS = THREADS / SUBGROUP_SIZE;
-const uint FRAGMENTS_DOWN = ROWS / SUBGROUPS / FRAGMENT_ROWS;
+const uint FRAGMENTS_DOWN = ROWS / SUBGROUPS / FRAGMENT_M;
 
 // They do so a CHUNK of the width at a time.
 const uint CHUNK = min(COLUMNS, 32);
-const uint CHUNK_SLOTS = FRAGMENT_ROWS * CHUNK / RUN / SUBGROUP_SIZE;
+const uint CHUNK_SLOTS = FRAGMENT_M * CHUNK / VECTOR_WIDTH / SUBGROUP_SIZE;
 
-const uint RUNS_IN_LINE = WIDTH / RUN;
+const uint RUNS_IN_LINE = WIDTH / VECTOR_WIDTH;
 const uint TILE_RUNS = COLUMNS * RUNS_IN_LINE;
 const uint TILE_SLOTS = (TILE_RUNS + THREADS - 1) / THREADS;
 
@@ -20,26 +20,24 @@ const uint TILE_CELLS = 2 * COLUMNS * TILE_PITCH;
 const uint STRIP_PITCH = (LAYOUT_TEAM != 0 ? CHUNK : COLUMNS) / 4 + 1;
 const uint FIRST_STRIP = LAYOUT_TEAM != 0 ? 0 : TILE_CELLS;
 
-shared uvec4 cells[max(TILE_CELLS, FIRST_STRIP + SUBGROUPS * FRAGMENT_ROWS * STRIP_PITCH)];
+shared uvec4 cells[max(TILE_CELLS, FIRST_STRIP + SUBGROUPS * FRAGMENT_M * STRIP_PITCH)];
 
-FragmentA own[PRODUCTS][FRAGMENTS_DOWN][WIDTH / FRAGMENT_DEPTH];
-Sums sums[OUTPUTS][FRAGMENTS_DOWN][WIDTH / FRAGMENT_COLUMNS];
+FragmentA own[PRODUCTS][FRAGMENTS_DOWN][WIDTH / FRAGMENT_K];
+Sums sums[OUTPUTS][FRAGMENTS_DOWN][WIDTH / FRAGMENT_N];
 uvec4 fetched[2][TILE_SLOTS];  // the next tile, on its way while this one is multiplied
 
-uint subgroup_row() { return gl_SubgroupID * FRAGMENTS_DOWN * FRAGMENT_ROWS; }
+uint subgroup_row() { return gl_SubgroupID * FRAGMENTS_DOWN * FRAGMENT_M; }
 
-uint in_strip(uint row) {
-  return FIRST_STRIP + (gl_SubgroupID * FRAGMENT_ROWS + row) * STRIP_PITCH;
-}
+uint in_strip(uint row) { return FIRST_STRIP + (gl_SubgroupID * FRAGMENT_M + row) * STRIP_PITCH; }
 
 uint in_tile(uint product, uint column, uint place) {
-  return (product * COLUMNS + column) * TILE_PITCH + place / RUN;
+  return (product * COLUMNS + column) * TILE_PITCH + place / VECTOR_WIDTH;
 }
 
 // The row (x) and the place (y) of one of the runs that a thread moves of a chunk.
 uvec2 chunk_slot(uint slot) {
   const uint run = slot * SUBGROUP_SIZE + gl_SubgroupInvocationID;
-  return uvec2(run / (CHUNK / RUN), run % (CHUNK / RUN) * RUN);
+  return uvec2(run / (CHUNK / VECTOR_WIDTH), run % (CHUNK / VECTOR_WIDTH) * VECTOR_WIDTH);
 }
 
 // The column (x) and the place (y) of one of the runs that a thread moves of a tile.
@@ -47,10 +45,10 @@ uvec2 tile_slot(uint slot) {
   const uint thread = local_index();
   if (THREADS % RUNS_IN_LINE == 0) {
     return uvec2(thread / RUNS_IN_LINE + slot * (THREADS / RUNS_IN_LINE),
-                 thread % RUNS_IN_LINE * RUN);
+                 thread % RUNS_IN_LINE * VECTOR_WIDTH);
   }
   const uint run = slot * THREADS + thread;
-  return uvec2(run / RUNS_IN_LINE, run % RUNS_IN_LINE * RUN);
+  return uvec2(run / RUNS_IN_LINE, run % RUNS_IN_LINE * VECTOR_WIDTH);
 }
 
 bool has_tile_slot(uint slot) { return TILE_RUNS % THREADS == 0 || tile_slot(slot).x < COLUMNS; }
@@ -59,20 +57,21 @@ void load_own(uint product, uint i) {
   uvec4 runs[WIDTH / CHUNK][CHUNK_SLOTS];
   UNROLLED(chunk, WIDTH / CHUNK) {
     UNROLLED(slot, CHUNK_SLOTS) {
-      const uvec2 at = chunk_slot(slot) + uvec2(subgroup_row() + i * FRAGMENT_ROWS, chunk * CHUNK);
+      const uvec2 at = chunk_slot(slot) + uvec2(subgroup_row() + i * FRAGMENT_M, chunk * CHUNK);
       runs[chunk][slot] = read_row(product, at.x, at.y);
     }
   }
   UNROLLED(chunk, WIDTH / CHUNK) {
     subgroupBarrier();
     UNROLLED(slot, CHUNK_SLOTS) {
-      cells[in_strip(chunk_slot(slot).x) + chunk_slot(slot).y / RUN] = runs[chunk][slot];
+      cells[in_strip(chunk_slot(slot).x) + chunk_slot(slot).y / VECTOR_WIDTH] = runs[chunk][slot];
     }
     subgroupBarrier();
-    UNROLLED(k, CHUNK / FRAGMENT_DEPTH) {
+    UNROLLED(k, CHUNK / FRAGMENT_K) {
       FragmentA fragment;
-      coopMatLoad(fragment, cells, in_strip(0) + k * FRAGMENT_DEPTH / RUN, STRIP_PITCH, BY_ROWS);
-      own[product][i][chunk * CHUNK / FRAGMENT_DEPTH + k] = fragment;
+      coopMatLoad(fragment, cells, in_strip(0) + k * FRAGMENT_K / VECTOR_WIDTH, STRIP_PITCH,
+                  BY_ROWS);
+      own[product][i][chunk * CHUNK / FRAGMENT_K + k] = fragment;
     }
   }
 }
@@ -81,7 +80,7 @@ void begin_rows() {
   UNROLLED(i, FRAGMENTS_DOWN) {
     UNROLLED(product, PRODUCTS) load_own(product, i);
     UNROLLED(output_number, OUTPUTS) {
-      UNROLLED(j, WIDTH / FRAGMENT_COLUMNS) sums[output_number][i][j] = Sums(0.0);
+      UNROLLED(j, WIDTH / FRAGMENT_N) sums[output_number][i][j] = Sums(0.0);
     }
   }
 }
@@ -110,7 +109,7 @@ void share_tile(index_t end) {
 }
 
 void store_in_strip(Sums fragment, uint j) {
-  coopMatStore(fragment, cells, in_strip(0) + j * FRAGMENT_COLUMNS / 4, STRIP_PITCH, BY_ROWS);
+  coopMatStore(fragment, cells, in_strip(0) + j * FRAGMENT_N / 4, STRIP_PITCH, BY_ROWS);
 }
 
 #if LAYOUT_TEAM
@@ -122,8 +121,8 @@ void store_in_strip(Sums fragment, uint j) {
 void write_chunk(uint output_number, uint first_row, uint first_place, float factor) {
   [[dont_unroll]] for (uint slot = 0; slot < CHUNK_SLOTS; ++slot) {
     const uvec2 at = chunk_slot(slot);
-    float values[RUN];
-    UNROLLED(quad, RUN / 4) {
+    float values[VECTOR_WIDTH];
+    UNROLLED(quad, VECTOR_WIDTH / 4) {
       const vec4 four = uintBitsToFloat(cells[in_strip(at.x) + at.y / 4 + quad]) * factor;
       UNROLLED(lane, 4) values[quad * 4 + lane] = four[lane];
     }
@@ -136,11 +135,11 @@ void store_sums(uint output_number, float factor) {
   UNROLLED(i, FRAGMENTS_DOWN) {
     UNROLLED(chunk, WIDTH / CHUNK) {
       subgroupBarrier();
-      UNROLLED(j, CHUNK / FRAGMENT_COLUMNS) {
-        store_in_strip(sums[output_number][i][chunk * CHUNK / FRAGMENT_COLUMNS + j], j);
+      UNROLLED(j, CHUNK / FRAGMENT_N) {
+        store_in_strip(sums[output_number][i][chunk * CHUNK / FRAGMENT_N + j], j);
       }
       subgroupBarrier();
-      write_chunk(output_number, subgroup_row() + i * FRAGMENT_ROWS, chunk * CHUNK, factor);
+      write_chunk(output_number, subgroup_row() + i * FRAGMENT_M, chunk * CHUNK, factor);
     }
   }
 }

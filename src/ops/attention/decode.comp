@@ -5,26 +5,26 @@
 
 const uint TEAMS = THREADS / TEAM;
 const uint SUBGROUPS = THREADS / SUBGROUP_SIZE;
-const uint RUNS = (WIDTH / RUN + TEAM - 1) / TEAM;  // of a line, for each thread
+const uint RUNS = (WIDTH / VECTOR_WIDTH + TEAM - 1) / TEAM;  // of a line, for each thread
 const uint STEPS = clamp(RUNS_IN_FLIGHT / RUNS, 1u, 4u);
 
-shared float subgroup_sums[SUBGROUPS][RUNS * TEAM * RUN];
+shared float subgroup_sums[SUBGROUPS][RUNS * TEAM * VECTOR_WIDTH];
 shared float subgroup_peaks[SUBGROUPS];
 shared float subgroup_totals[SUBGROUPS];
 
 uvec4 own_query[RUNS];
-float sums[RUNS][RUN];
+float sums[RUNS][VECTOR_WIDTH];
 float peak = LOWEST_FINITE;
 float total = 0;
 
-uint place_of(uint run) { return (run * TEAM + local_index() % TEAM) * RUN; }
+uint place_of(uint run) { return (run * TEAM + local_index() % TEAM) * VECTOR_WIDTH; }
 
 void raise_peak(float higher) {
   const float factor = weight_of(peak, higher);
   peak = higher;
   total *= factor;
   UNROLLED(run, RUNS) {
-    UNROLLED(lane, RUN) sums[run][lane] *= factor;
+    UNROLLED(lane, VECTOR_WIDTH) sums[run][lane] *= factor;
   }
 }
 
@@ -49,7 +49,8 @@ void add_keys(index_t query, index_t first, index_t end) {
   UNROLLED(step, STEPS) {
     float product = 0;
     UNROLLED(run, RUNS) {
-      UNROLLED(lane, RUN) product += lane_of(own_query[run], lane) * lane_of(keys[step][run], lane);
+      UNROLLED(lane, VECTOR_WIDTH)
+        product += lane_of(own_query[run], lane) * lane_of(keys[step][run], lane);
     }
     [[unroll]] for (uint bit = 1; bit < TEAM; bit *= 2)
       product += subgroupShuffleXor(product, bit);
@@ -62,7 +63,7 @@ void add_keys(index_t query, index_t first, index_t end) {
     const float weight = weight_of(scores[step], peak);
     total += weight;
     UNROLLED(run, RUNS) {
-      UNROLLED(lane, RUN) sums[run][lane] += weight * lane_of(values[step][run], lane);
+      UNROLLED(lane, VECTOR_WIDTH) sums[run][lane] += weight * lane_of(values[step][run], lane);
     }
   }
 }
@@ -77,7 +78,7 @@ void share_subgroup() {
   raise_peak(subgroupMax(peak));
   total = across_teams(total);
   UNROLLED(run, RUNS) {
-    UNROLLED(lane, RUN) {
+    UNROLLED(lane, VECTOR_WIDTH) {
       const float sum = across_teams(sums[run][lane]);
       if (gl_SubgroupInvocationID < TEAM) subgroup_sums[gl_SubgroupID][place_of(run) + lane] = sum;
     }
@@ -105,9 +106,9 @@ void store_result(index_t line) {
   }
   if (local_index() != 0) return;
 #ifdef statistics_DTYPE
-  store_run(statistics, 2 * group_index(), float[2](peak, total));
+  store_vector(statistics, 2 * group_index(), float[2](peak, total));
 #else
-  store(log_sums, group_index(), log_sum_of(total, peak));
+  store(logsumexp, group_index(), log_sum_of(total, peak));
 #endif
 }
 
@@ -117,7 +118,7 @@ void main() {
   select_head(group_index() / (args.queries * args.splits));
   UNROLLED(run, RUNS) {
     own_query[run] = read_run(QUERIES, query, place_of(run));
-    UNROLLED(lane, RUN) sums[run][lane] = 0;
+    UNROLLED(lane, VECTOR_WIDTH) sums[run][lane] = 0;
   }
 
   const index_t begin = line % args.splits * args.split_length;

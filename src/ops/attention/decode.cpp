@@ -7,22 +7,22 @@ namespace pumice::ops {
 namespace {
 
 // Each query reads all of the keys for itself.
-constexpr int64_t kMostQueries = 8;
+constexpr int64_t kMaxQueries = 8;
 
 constexpr int64_t kTeam = 8;  // which reads 128 bytes of a key at once
 constexpr int64_t kSubgroups = 8;
 constexpr int64_t kRunsInFlight = 8;  // of the keys, for each thread, and as many of the values
 
 // Splitting costs a second dispatch, which a short cache does not repay.
-constexpr int64_t kMostUnsplitKeys = 1024;
-constexpr int64_t kLeastSplitKeys = 256;
+constexpr int64_t kMaxUnsplitKeys = 1024;
+constexpr int64_t kMinSplitKeys = 256;
 constexpr int64_t kGroupsPerUnit = 4;
 
 int64_t count_splits(const gpu::Capabilities& capabilities, const Attention& attention) {
-  if (attention.keys() <= kMostUnsplitKeys) return 1;
+  if (attention.keys() <= kMaxUnsplitKeys) return 1;
   const int64_t groups = attention.batches() * attention.heads() * attention.queries();
   return std::clamp<int64_t>(kGroupsPerUnit * capabilities.compute_units / groups, 1,
-                             attention.keys() / kLeastSplitKeys);
+                             attention.keys() / kMinSplitKeys);
 }
 
 // `out` has a line for each split of each query. With splits, `statistics` holds each one's peak
@@ -36,9 +36,9 @@ void run_splits(Device& device, const Attention& attention, int64_t splits, cons
       .threads(std::min(kSubgroups * capabilities.subgroup_size, capabilities.threads))
       .define("TEAM", std::min(kTeam, capabilities.subgroup_size))
       .define("RUNS_IN_FLIGHT", kRunsInFlight);
-  bind_operands(launch, attention, widest_run(attention.query.dtype));
+  bind_operands(launch, attention, max_vector_width(attention.query.dtype));
   launch.write("dst", out)
-      .write(splits > 1 ? gpu::Name("statistics") : "log_sums", statistics)
+      .write(splits > 1 ? gpu::Name("statistics") : "logsumexp", statistics)
       .set_indices("dst_strides", out.strides)
       .set_index("splits", splits)
       .set_index("split_length", divide_up(attention.keys(), splits))
@@ -49,25 +49,25 @@ void run_splits(Device& device, const Attention& attention, int64_t splits, cons
 }  // namespace
 
 bool suits_decoding(Device& device, const Attention& attention) {
-  return attention.queries() <= kMostQueries && attention.dropout == 0 &&
+  return attention.queries() <= kMaxQueries && attention.dropout == 0 &&
          device.has(gpu::Tier::kSubgroups);
 }
 
 void decode(Device& device, const Attention& attention, const AttentionResult& result) {
   const View& out = result.values;
   const int64_t splits = count_splits(device.capabilities(), attention);
-  if (splits == 1) return run_splits(device, attention, 1, out, result.log_sums);
+  if (splits == 1) return run_splits(device, attention, 1, out, result.logsumexp);
 
   const Dims sizes{out.sizes[0], out.sizes[1], out.sizes[2] * splits, out.sizes[3]};
   const Scratch parts(device, DType::kFloat32, sizes);
-  const Scratch statistics(device, DType::kFloat32, {result.log_sums.count(), splits, 2});
+  const Scratch statistics(device, DType::kFloat32, {result.logsumexp.count(), splits, 2});
   run_splits(device, attention, splits, parts.view(), statistics.view());
   Launch(device, "ops/attention/join_splits.comp")
       .label("attention_join_splits")
       .read("parts", parts.view())
       .read("statistics", statistics.view())
       .write("dst", out)
-      .write("log_sums", result.log_sums)
+      .write("logsumexp", result.logsumexp)
       .set_indices("dst_strides", out.strides.reversed())
       .set_divisors("sizes", out.sizes.reversed())
       .set_index("splits", splits)

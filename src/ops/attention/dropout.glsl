@@ -16,7 +16,8 @@ void draw_dropout() {
     const index_t key = first_key() + word / TILE_QUERIES * KEYS_IN_WORD;
     uint bits = 0;
     UNROLLED(block, KEYS_IN_WORD / KEYS_IN_BLOCK) {
-      const uvec4 random = philox(args.seed, args.draw, query << 32 | key / KEYS_IN_BLOCK + block);
+      const uvec4 random =
+          philox(args.philox_seed, args.philox_offset, query << 32 | key / KEYS_IN_BLOCK + block);
       UNROLLED(lane, KEYS_IN_BLOCK) {
         const uint chance = bitfieldExtract(random[lane / 2], int(lane % 2 * 16), 16);
         bits |= uint(chance >= args.dropout_threshold) << block * KEYS_IN_BLOCK + lane;

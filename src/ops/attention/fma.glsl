@@ -4,7 +4,7 @@
 #define TEAM_STRIDE 1
 const uint LINES = ROWS * TEAM / THREADS;
 const uint SPAN = 4;
-const uint CHUNK = TEAM * RUN;  // which is also COLUMNS
+const uint CHUNK = TEAM * VECTOR_WIDTH;  // which is also COLUMNS
 #define Block float[LINES][SPAN]
 
 // A gap after every fourth line puts the lines that a team reads together in different banks.
@@ -41,8 +41,8 @@ void share_chunk(uint product, uint chunk, bool replaces_rows, vec4 rows[LINES])
   const uint TEAMS = THREADS / TEAM;
   uvec4 fetched[COLUMNS / TEAMS];
   UNROLLED(slot, COLUMNS / TEAMS) {
-    fetched[slot] =
-        read_column(product, first_column + slot * TEAMS + team(), chunk * CHUNK + member() * RUN);
+    fetched[slot] = read_column(product, first_column + slot * TEAMS + team(),
+                                chunk * CHUNK + member() * VECTOR_WIDTH);
   }
   barrier();
   UNROLLED(slot, COLUMNS / TEAMS) {
@@ -59,7 +59,7 @@ void multiply(uint product, out Block block) {
   [[dont_unroll]] for (uint chunk = 0; chunk < WIDTH / CHUNK; ++chunk) {
     vec4 rows[LINES];
     UNROLLED(i, LINES) {
-      rows[i] = quad_of(read_row(product, block_row(i), chunk * CHUNK + member() * RUN));
+      rows[i] = quad_of(read_row(product, block_row(i), chunk * CHUNK + member() * VECTOR_WIDTH));
     }
     share_chunk(product, chunk, true, rows);
     [[dont_unroll]] for (uint quad = 0; quad < TEAM; ++quad) {
@@ -99,8 +99,8 @@ void store_sums(uint output_number, float factor) {
   UNROLLED(chunk, WIDTH / CHUNK) {
     UNROLLED(i, LINES) {
       const vec4 quad = sums[output_number][chunk][i] * factor;
-      write_run(output_number, block_row(i), chunk * CHUNK + member() * RUN,
-                float[RUN](quad.x, quad.y, quad.z, quad.w));
+      write_run(output_number, block_row(i), chunk * CHUNK + member() * VECTOR_WIDTH,
+                float[VECTOR_WIDTH](quad.x, quad.y, quad.z, quad.w));
     }
   }
 }

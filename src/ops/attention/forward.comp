@@ -8,7 +8,7 @@ float peaks[LINES];
 float totals[LINES];  // of this thread's columns only
 
 // A rescaling costs as much as the matrix units' work, so a peak may fall this far behind.
-#ifdef FRAGMENT_ROWS
+#ifdef FRAGMENT_M
 const float SLACK = 3;
 // lavapipe takes a subgroup's barrier for the workgroup's, so none may skip those of the strips.
 #define ANY_THREAD(has_risen) (IS_SOFTWARE != 0 && LAYOUT_TEAM == 0 || subgroupAny(has_risen))
@@ -88,7 +88,7 @@ void main() {
     const float total = across_team(totals[i], false);
     const index_t query = first_row + block_row(i);
     if (block_column(0) == 0 && query < args.queries) {
-      store(log_sums, query_number(query), log_sum_of(total, scaled(peaks[i])));
+      store(logsumexp, query_number(query), log_sum_of(total, scaled(peaks[i])));
     }
     factors[i] = normaliser_of(total);
   }

@@ -23,5 +23,5 @@ void main() {
   UNRAVEL(coordinates, thread_index(), args.sizes);
   LOCATE(offset, coordinates, args.dst_strides);
   store(dst, offset, sum * normaliser_of(total));
-  if (place == 0) store(log_sums, query, log_sum_of(total, peak));
+  if (place == 0) store(logsumexp, query, log_sum_of(total, peak));
 }

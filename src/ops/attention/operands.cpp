@@ -16,11 +16,11 @@ int64_t padded_width(const Attention& attention) {
 void bind_operands(Launch& launch, const Attention& attention, int64_t run,
                    std::initializer_list<const View*> other_views) {
   const auto has_runs = [run](const View* view) {
-    return view->sizes[3] % run == 0 && view->has_aligned_runs(3, run);
+    return view->sizes[3] % run == 0 && view->has_aligned_vectors(3, run);
   };
   launch.compute_in(attention.query.dtype)
       .define("WIDTH", padded_width(attention))
-      .define("RUN", run)
+      .define("VECTOR_WIDTH", run)
       .define("HAS_RUNS", has_runs(&attention.query) && has_runs(&attention.key) &&
                               has_runs(&attention.value) &&
                               std::ranges::all_of(other_views, has_runs))

@@ -1,4 +1,5 @@
-// Reads the operands of one head, a run of RUN elements at a time. Past their ends there are zeros.
+// Reads the operands of one head, a run of VECTOR_WIDTH elements at a time. Past their ends there
+// are zeros.
 #include "ops/attention/weights.glsl"
 
 const uint QUERIES = 0, KEYS = 1, VALUES = 2, RESULTS = 3, RESULT_GRADS = 4;
@@ -21,21 +22,21 @@ index_t query_number(index_t query) {
 #define LINE_START(b, head, line) \
   (batch * STRIDE(b, 0) + (head) * STRIDE(b, 1) + (line) * STRIDE(b, 2))
 
-#define RETURN_RUN(b, head, lines, width)                                            \
-  {                                                                                  \
-    const index_t start = LINE_START(b, head, line);                                 \
-    uvec4 words = uvec4(0);                                                          \
-    if (HAS_RUNS != 0) {                                                             \
-      if (line < lines && place < width) words = load_words(b, start + place, RUN);  \
-      return words;                                                                  \
-    }                                                                                \
-    UNROLLED(lane, RUN) {                                                            \
-      if (line < lines && place + lane < width) {                                    \
-        const uint bits = load_words(b, start + (place + lane) * STRIDE(b, 3), 1).x; \
-        words[lane * query_BYTES / 4] |= bits << lane * query_BYTES % 4 * 8;         \
-      }                                                                              \
-    }                                                                                \
-    return words;                                                                    \
+#define RETURN_RUN(b, head, lines, width)                                                    \
+  {                                                                                          \
+    const index_t start = LINE_START(b, head, line);                                         \
+    uvec4 words = uvec4(0);                                                                  \
+    if (HAS_RUNS != 0) {                                                                     \
+      if (line < lines && place < width) words = load_words(b, start + place, VECTOR_WIDTH); \
+      return words;                                                                          \
+    }                                                                                        \
+    UNROLLED(lane, VECTOR_WIDTH) {                                                           \
+      if (line < lines && place + lane < width) {                                            \
+        const uint bits = load_words(b, start + (place + lane) * STRIDE(b, 3), 1).x;         \
+        words[lane * query_BYTES / 4] |= bits << lane * query_BYTES % 4 * 8;                 \
+      }                                                                                      \
+    }                                                                                        \
+    return words;                                                                            \
   }
 
 // The bits of the run at `place` across the head. `operand` is a constant.

@@ -60,15 +60,15 @@ uvec4 read_column(uint product, index_t column, uint place) {
   {                                                                                              \
     const index_t start = LINE_START(b, OWNS_KEYS != 0 ? key_head : query_head, line);           \
     if (HAS_RUNS != 0) {                                                                         \
-      if (place < width) store_run(b, start + place, values);                                    \
+      if (place < width) store_vector(b, start + place, values);                                 \
     } else {                                                                                     \
-      UNROLLED(lane, RUN) {                                                                      \
+      UNROLLED(lane, VECTOR_WIDTH) {                                                             \
         if (place + lane < width) store(b, start + (place + lane) * STRIDE(b, 3), values[lane]); \
       }                                                                                          \
     }                                                                                            \
   }
 
-void write_run(uint output_number, uint row, uint place, float values[RUN]) {
+void write_run(uint output_number, uint row, uint place, float values[VECTOR_WIDTH]) {
   const index_t line = first_row + row;
   if (line >= row_count()) return;
   if (output_number == 0) WRITE_RUN(dst, (PRODUCTS == 1 ? args.value_width : args.key_width))
@@ -77,7 +77,7 @@ void write_run(uint output_number, uint row, uint place, float values[RUN]) {
 #endif
 }
 
-#ifdef FRAGMENT_ROWS
+#ifdef FRAGMENT_M
 #include "ops/attention/cooperative.glsl"
 #else
 #include "ops/attention/fma.glsl"
@@ -123,7 +123,7 @@ void add_mask(inout Block scores) {
       const index_t query = min(first_query() + pair.x, args.queries - 1);
       const index_t key = min(first_key() + pair.y, args.keys - MASK_RUN);
       float added[MASK_RUN];
-      load_run(mask, LINE_START(mask, query_head, query) + key * STRIDE(mask, 3), added);
+      load_vector(mask, LINE_START(mask, query_head, query) + key * STRIDE(mask, 3), added);
       UNROLLED(lane, MASK_RUN) scores[i][run * MASK_RUN + lane] += added[lane];
     }
   }

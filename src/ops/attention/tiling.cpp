@@ -10,7 +10,7 @@ namespace {
 // Powers of two. The gradients keep two blocks of a tile in registers.
 constexpr int64_t kForwardColumns = 64;
 constexpr int64_t kBackwardColumns = 32;
-constexpr int64_t kLeastColumns = 16;
+constexpr int64_t kMinColumns = 16;
 constexpr int64_t kSubgroups = 4;
 constexpr int64_t kGroupsPerUnit = 4;
 constexpr int64_t kNarrowHead = 64;
@@ -35,8 +35,8 @@ int64_t shared_bytes(const AttentionTiling& tiling, int64_t width) {
 
 // Fragments are whole runs, and from one to four threads share each of their rows.
 bool is_usable(const gpu::MatrixShape& shape, int64_t subgroup_size) {
-  return shape.rows % 8 == 0 && shape.columns % 8 == 0 && shape.depth % 8 == 0 &&
-         subgroup_size >= shape.rows && subgroup_size <= 4 * shape.rows;
+  return shape.m % 8 == 0 && shape.n % 8 == 0 && shape.k % 8 == 0 && subgroup_size >= shape.m &&
+         subgroup_size <= 4 * shape.m;
 }
 
 // More rows share each tile of the other side, if that still leaves enough workgroups. A subgroup
@@ -67,16 +67,16 @@ std::optional<AttentionTiling> cooperative_tiling(Device& device, const Attentio
     return std::nullopt;
   }
   const int64_t columns = pass == AttentionPass::kForward ? kForwardColumns : kBackwardColumns;
-  AttentionTiling tiling{.rows = kSubgroups * shape->rows,
-                         .columns = is_software ? kLeastColumns : columns,
+  AttentionTiling tiling{.rows = kSubgroups * shape->m,
+                         .columns = is_software ? kMinColumns : columns,
                          .threads = threads,
                          .run = 8,
                          .fragment = shape,
                          .layout = find_fragment_layout(device, dtype),
                          .is_software = is_software};
   if (tiling.layout) add_rows(capabilities, attention, pass, tiling);
-  const int64_t team = capabilities.subgroup_size / shape->rows;
-  for (; tiling.columns >= std::max(kLeastColumns, team * tiling.run); tiling.columns /= 2) {
+  const int64_t team = capabilities.subgroup_size / shape->m;
+  for (; tiling.columns >= std::max(kMinColumns, team * tiling.run); tiling.columns /= 2) {
     if (shared_bytes(tiling, width) <= capabilities.shared_bytes) return tiling;
   }
   return std::nullopt;

@@ -1,23 +1,24 @@
-// Depthwise convolution, or its transpose. A thread makes one output pixel for a run of RUN
-// neighbouring channels, and neighbouring threads follow the output's memory.
+// Depthwise convolution, or its transpose. A thread makes one output pixel for a run of
+// VECTOR_WIDTH neighbouring channels, and neighbouring threads follow the output's memory.
 #include "ops/convolution/depthwise.glsl"
 
 int place[SPATIAL_DIMS];
-T sums[RUN];
+T sums[VECTOR_WIDTH];
 
 void add_tap(uint tap, index_t plane, index_t filters) {
   int steps[SPATIAL_DIMS];
   unravel_tap(tap, steps);
   index_t weights = filters * args.weight_strides[0];
   UNROLLED(dim, SPATIAL_DIMS) weights += index_t(steps[dim]) * args.weight_strides[2 + dim];
-  T values[RUN], factors[RUN];
+  T values[VECTOR_WIDTH], factors[VECTOR_WIDTH];
   load_tap(plane, place, steps, IS_TRANSPOSED != 0, values);
 #if WEIGHT_HAS_RUNS
-  load_run(weight, weights, factors);
+  load_vector(weight, weights, factors);
 #else
-  UNROLLED(lane, RUN) factors[lane] = load(weight, weights + lane * args.weight_strides[0]);
+  UNROLLED(lane, VECTOR_WIDTH)
+    factors[lane] = load(weight, weights + lane * args.weight_strides[0]);
 #endif
-  UNROLLED(lane, RUN) sums[lane] += values[lane] * factors[lane];
+  UNROLLED(lane, VECTOR_WIDTH) sums[lane] += values[lane] * factors[lane];
 }
 
 void add_window(index_t image, index_t source_channel, index_t filters) {
@@ -33,11 +34,13 @@ void main() {
   if (thread_index() >= args.runs) return;
   index_t image = thread_index();
   index_t channel;
-  if (CHANNELS_ARE_INNERMOST != 0) channel = take_remainder(image, args.runs_of_channels) * RUN;
+  if (CHANNELS_ARE_INNERMOST != 0)
+    channel = take_remainder(image, args.runs_of_channels) * VECTOR_WIDTH;
   take_place(image, place);
-  if (CHANNELS_ARE_INNERMOST == 0) channel = take_remainder(image, args.runs_of_channels) * RUN;
+  if (CHANNELS_ARE_INNERMOST == 0)
+    channel = take_remainder(image, args.runs_of_channels) * VECTOR_WIDTH;
 
-  UNROLLED(lane, RUN) {
+  UNROLLED(lane, VECTOR_WIDTH) {
 #if HAS_BIAS
     sums[lane] = load(bias, (channel + lane) * args.bias_stride);
 #else
@@ -52,5 +55,5 @@ void main() {
 #endif
   index_t target = image * args.dst_strides[0] + channel * args.dst_strides[1];
   UNROLLED(dim, SPATIAL_DIMS) target += index_t(place[dim]) * args.dst_strides[2 + dim];
-  store_run(dst, target, sums);
+  store_vector(dst, target, sums);
 }

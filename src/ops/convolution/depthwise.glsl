@@ -22,7 +22,7 @@ void unravel_tap(uint tap, out int steps[SPATIAL_DIMS]) {
 
 // The run of `plane` that a tap joins to `place`, or zeros if there is none.
 void load_tap(index_t plane, int place[SPATIAL_DIMS], int steps[SPATIAL_DIMS], bool is_transposed,
-              out T values[RUN]) {
+              out T values[VECTOR_WIDTH]) {
   index_t pixel = plane;
   bool exists = true;
   UNROLLED(dim, SPATIAL_DIMS) {
@@ -37,6 +37,6 @@ void load_tap(index_t plane, int place[SPATIAL_DIMS], int steps[SPATIAL_DIMS], b
     pixel += source * args.src_strides[2 + dim];
   }
   // The load is made either way, so that the loads of all taps can be in flight together.
-  load_run(src, exists ? pixel : plane, values);
-  UNROLLED(lane, RUN) values[lane] = exists ? values[lane] : T(0);
+  load_vector(src, exists ? pixel : plane, values);
+  UNROLLED(lane, VECTOR_WIDTH) values[lane] = exists ? values[lane] : T(0);
 }

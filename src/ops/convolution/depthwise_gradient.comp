@@ -1,10 +1,10 @@
 // The gradient of a depthwise weight, as an output with a row for each filter and a column for each
-// tap. A team of threads sums TAPS_AT_ONCE taps of RUN filters over one split of the pixels.
-// Neighbouring threads are in neighbouring teams, where a workgroup has several.
+// tap. A team of threads sums TAPS_AT_ONCE taps of VECTOR_WIDTH filters over one split of the
+// pixels. Neighbouring threads are in neighbouring teams, where a workgroup has several.
 #include "ops/convolution/depthwise.glsl"
 #include "ops/gemm/epilogue.glsl"
 
-const uint SUMS = TAPS_AT_ONCE * RUN;
+const uint SUMS = TAPS_AT_ONCE * VECTOR_WIDTH;
 #include "ops/gemm/team_sums.glsl"
 
 const uint TAP_BLOCKS = TAPS / TAPS_AT_ONCE;
@@ -18,23 +18,23 @@ void add_pixel(index_t pixel, index_t filters) {
   take_place(pixel, place);
   index_t offset = pixel * args.made_strides[0] + filters * args.made_strides[1];
   UNROLLED(dim, SPATIAL_DIMS) offset += index_t(place[dim]) * args.made_strides[2 + dim];
-  T factors[RUN];
-  load_run(made, offset, factors);
+  T factors[VECTOR_WIDTH];
+  load_vector(made, offset, factors);
 
   const index_t channel = quotient(filters, args.filters_to_a_channel);
   const index_t plane = pixel * args.src_strides[0] + channel * args.src_strides[1];
   UNROLLED(tap, TAPS_AT_ONCE) {
     int steps[SPATIAL_DIMS];
     unravel_tap(first_tap + tap, steps);
-    T values[RUN];
+    T values[VECTOR_WIDTH];
     load_tap(plane, place, steps, false, values);
-    UNROLLED(lane, RUN) sums[tap * RUN + lane] += values[lane] * factors[lane];
+    UNROLLED(lane, VECTOR_WIDTH) sums[tap * VECTOR_WIDTH + lane] += values[lane] * factors[lane];
   }
 }
 
 void deliver(uint team, uint number, T total) {
-  const index_t row = first_filter + team * RUN + number % RUN;
-  if (row < args.rows) store_sum(split, row, first_tap + number / RUN, total);
+  const index_t row = first_filter + team * VECTOR_WIDTH + number % VECTOR_WIDTH;
+  if (row < args.rows) store_sum(split, row, first_tap + number / VECTOR_WIDTH, total);
 }
 
 void main() {
@@ -42,10 +42,10 @@ void main() {
   const uint member = gl_LocalInvocationID.x / count_teams();
   first_tap = uint(group_index() % TAP_BLOCKS) * TAPS_AT_ONCE;
   split = group_index() / TAP_BLOCKS;
-  first_filter = take_remainder(split, args.blocks) * count_teams() * RUN;
+  first_filter = take_remainder(split, args.blocks) * count_teams() * VECTOR_WIDTH;
   UNROLLED(i, SUMS) sums[i] = T(0);
 
-  const index_t filters = first_filter + team * RUN;
+  const index_t filters = first_filter + team * VECTOR_WIDTH;
   const index_t first = split * args.split_pixels;
   const index_t end = filters < args.rows ? min(first + args.split_pixels, args.pixels) : 0;
   for (index_t pixel = first + member; pixel < end; pixel += uint(args.team_size)) {

@@ -15,15 +15,16 @@ constexpr int64_t kProductsPerElement = 32;
 constexpr int64_t kProductsPerUnit = int64_t{1} << 20;
 
 // Enough for three channels of 16 bits.
-constexpr int64_t kMostGrowth = 3;
+constexpr int64_t kMaxGrowth = 3;
 
 // The runs of channels that neighbouring threads take, before they move on to the next pixels.
 constexpr int64_t kBandRuns = 4;
 
 int64_t choose_pixel_run(const View& planes) {
-  const int64_t longest = bytes_of(planes.dtype) == 1 ? 4 : widest_run(planes.dtype);
+  const int64_t longest = bytes_of(planes.dtype) == 1 ? 4 : max_vector_width(planes.dtype);
   for (const int64_t run : {8, 4}) {
-    if (run <= longest && planes.sizes[3] % run == 0 && planes.has_aligned_runs(3, run)) return run;
+    if (run <= longest && planes.sizes[3] % run == 0 && planes.has_aligned_vectors(3, run))
+      return run;
   }
   return 1;
 }
@@ -32,9 +33,9 @@ int64_t choose_pixel_run(const View& planes) {
 void interleave(Device& device, const View& planes, const View& out) {
   const DType bits = bits_of(planes.dtype);
   const int64_t pixel_run = choose_pixel_run(planes);
-  const int64_t channel_runs = out.sizes.back() / widest_run(bits);
+  const int64_t channel_runs = out.sizes.back() / max_vector_width(bits);
   const int64_t band_runs = std::gcd(channel_runs, kBandRuns);
-  const int64_t blocks = out.count() / (widest_run(bits) * pixel_run);
+  const int64_t blocks = out.count() / (max_vector_width(bits) * pixel_run);
   Launch(device, "ops/convolution/interleave.comp")
       .label("convolution_interleave")
       .define("PIXEL_RUN", pixel_run)
@@ -55,13 +56,13 @@ void interleave(Device& device, const View& planes, const View& out) {
 Images::Images(Device& device, const View& grouped, int64_t products, bool are_read_as_pixels)
     : view_(grouped) {
   if (products < kProductsPerUnit * device.capabilities().compute_units ||
-      products < kProductsPerElement * grouped.count() || has_whole_runs(grouped, 2)) {
+      products < kProductsPerElement * grouped.count() || has_whole_vectors(grouped, 2)) {
     return;
   }
   const View planes = folded(grouped, 3);
-  const int64_t channels = round_up(grouped.sizes[2], widest_run(grouped.dtype));
-  if (planes.rank() != 4 || channels > kMostGrowth * grouped.sizes[2] ||
-      (are_read_as_pixels && has_whole_runs(planes, 3))) {
+  const int64_t channels = round_up(grouped.sizes[2], max_vector_width(grouped.dtype));
+  if (planes.rank() != 4 || channels > kMaxGrowth * grouped.sizes[2] ||
+      (are_read_as_pixels && has_whole_vectors(planes, 3))) {
     return;
   }
   Dims sizes = grouped.sizes;

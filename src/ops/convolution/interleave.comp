@@ -1,7 +1,7 @@
-// Makes planes channels-last. A thread transposes a block of RUN channels by PIXEL_RUN pixels in
-// its registers. Neighbouring threads cover a band of a few runs of channels and then move along
-// the pixels, so that both the loads and the stores of a subgroup fill whole sectors.
-const uint RUN = 16 / src_BYTES;
+// Makes planes channels-last. A thread transposes a block of VECTOR_WIDTH channels by PIXEL_RUN
+// pixels in its registers. Neighbouring threads cover a band of a few runs of channels and then
+// move along the pixels, so that both the loads and the stores of a subgroup fill whole sectors.
+const uint VECTOR_WIDTH = 16 / src_BYTES;
 
 void main() {
   if (thread_index() >= args.blocks) return;
@@ -9,24 +9,24 @@ void main() {
   const index_t run_in_band = take_remainder(rest, args.band_runs);
   const index_t pixel = take_remainder(rest, args.pixel_runs) * PIXEL_RUN;
   const index_t band = take_remainder(rest, args.bands);
-  const index_t first_channel = (band * args.band_runs.value + run_in_band) * RUN;
+  const index_t first_channel = (band * args.band_runs.value + run_in_band) * VECTOR_WIDTH;
   const index_t pixels_before = rest * args.pixel_runs.value * PIXEL_RUN + pixel;
   const index_t image = take_remainder(rest, args.images);
   const index_t source =
       rest * args.src_strides[0] + image * args.src_strides[1] + pixel * args.src_strides[3];
 
-  uvec4 planes[RUN];
-  UNROLLED(i, RUN) {
+  uvec4 planes[VECTOR_WIDTH];
+  UNROLLED(i, VECTOR_WIDTH) {
     const index_t channel = first_channel + i;
     planes[i] = uvec4(0);
     if (channel < args.channels) {
       planes[i] = load_words(src, source + channel * args.src_strides[2], PIXEL_RUN);
     }
   }
-  const index_t pitch = args.bands.value * args.band_runs.value * RUN;
+  const index_t pitch = args.bands.value * args.band_runs.value * VECTOR_WIDTH;
   UNROLLED(j, PIXEL_RUN) {
-    VALUE(dst) channels[RUN];
-    UNROLLED(i, RUN) channels[i] = decode_lane(src, planes[i], j);
-    store_run(dst, (pixels_before + j) * pitch + first_channel, channels);
+    VALUE(dst) channels[VECTOR_WIDTH];
+    UNROLLED(i, VECTOR_WIDTH) channels[i] = decode_lane(src, planes[i], j);
+    store_vector(dst, (pixels_before + j) * pitch + first_channel, channels);
   }
 }

@@ -49,14 +49,14 @@ bool LoopNest::continues_last_loop(std::span<const View> views, int dim) const {
   return true;
 }
 
-int64_t LoopNest::run_length() const {
-  int64_t length = widest_run(DType::kUInt8);
+int64_t LoopNest::vector_width() const {
+  int64_t length = max_vector_width(DType::kUInt8);
   for (int i = 0; i < view_count_; ++i) {
-    if (!repeats(i)) length = std::min(length, widest_run(views_[i].dtype));
+    if (!repeats(i)) length = std::min(length, max_vector_width(views_[i].dtype));
   }
   if (rank() > 1 && sizes_[0] % length != 0) return 1;
   for (int i = 0; i < view_count_; ++i) {
-    if (!repeats(i) && !views_[i].has_aligned_runs(0, length)) return 1;
+    if (!repeats(i) && !views_[i].has_aligned_vectors(0, length)) return 1;
   }
   return length;
 }

@@ -33,7 +33,7 @@ class LoopNest {
 
   // How many elements of the innermost loop every view that does not repeat can move at once: 16
   // bytes of the widest dtype, or 1. Only a nest of one loop may end in a partial run.
-  int64_t run_length() const;
+  int64_t vector_width() const;
 
  private:
   bool continues_last_loop(std::span<const View> views, int dim) const;

@@ -36,7 +36,7 @@ bool View::is_expanded() const {
   return false;
 }
 
-bool View::has_aligned_runs(int dim, int64_t length) const {
+bool View::has_aligned_vectors(int dim, int64_t length) const {
   if (strides[dim] != 1 || data.offset() % (length * bytes_of(dtype)) != 0) return false;
   for (int other = 0; other < rank(); ++other) {
     if (other != dim && sizes[other] > 1 && strides[other] % length != 0) return false;

@@ -27,11 +27,11 @@ struct View {
 
   // Whether `dim` can be read in aligned runs of `length` elements: it has stride 1, and the start
   // and every other stride are multiples of `length`. The last run may overhang the dimension.
-  bool has_aligned_runs(int dim, int64_t length) const;
+  bool has_aligned_vectors(int dim, int64_t length) const;
 
   // The same, and none overhangs.
-  bool has_whole_runs(int dim, int64_t length) const {
-    return sizes[dim] % length == 0 && has_aligned_runs(dim, length);
+  bool has_whole_vectors(int dim, int64_t length) const {
+    return sizes[dim] % length == 0 && has_aligned_vectors(dim, length);
   }
 
   // Whether a stride of 0 makes several places name one element.
@@ -64,7 +64,7 @@ class Scratch {
 };
 
 // The most elements that one memory access moves.
-constexpr int64_t widest_run(DType dtype) { return 16 / bytes_of(dtype); }
+constexpr int64_t max_vector_width(DType dtype) { return 16 / bytes_of(dtype); }
 
 // PyTorch lets a 0-dim tensor have a dimension 0.
 inline View at_least_1d(const View& view) { return view.rank() > 0 ? view : view.unsqueezed(0); }

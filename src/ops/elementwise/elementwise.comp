@@ -1,33 +1,34 @@
-// dst = EXPRESSION of up to five operands. A thread makes STEPS runs of RUN neighbouring elements,
-// a workgroup's width apart. Each operand comes by the FETCH_ macro that the host names for it.
+// dst = EXPRESSION of up to five operands. A thread makes STEPS runs of VECTOR_WIDTH neighbouring
+// elements, a workgroup's width apart. Each operand comes by the FETCH_ macro that the host names
+// for it.
 #include "ops/core/loop_nest.glsl"
 #include "ops/core/math/math.glsl"
 
 // Only a single loop can end part of the way through a run.
-const bool MAY_BE_PARTIAL = RUN > 1 && args.sizes.length() == 1;
+const bool MAY_BE_PARTIAL = VECTOR_WIDTH > 1 && args.sizes.length() == 1;
 
 #define CAST(x, rounds) (rounds != 0 ? ROUNDED(COMPUTE_DTYPE, x) : T(x))
 
 #define FETCH_SCALAR(values, operand, rounds) \
-  UNROLLED(lane, RUN) values[lane] = CAST(args.operand, rounds)
+  UNROLLED(lane, VECTOR_WIDTH) values[lane] = CAST(args.operand, rounds)
 
-#define FETCH_REPEATED(values, operand, rounds)                 \
-  {                                                             \
-    LOCATE(offset, coordinates, args.PASTE(operand, _strides)); \
-    const VALUE(operand) loaded = load(operand, offset);        \
-    UNROLLED(lane, RUN) values[lane] = CAST(loaded, rounds);    \
+#define FETCH_REPEATED(values, operand, rounds)                       \
+  {                                                                   \
+    LOCATE(offset, coordinates, args.PASTE(operand, _strides));       \
+    const VALUE(operand) loaded = load(operand, offset);              \
+    UNROLLED(lane, VECTOR_WIDTH) values[lane] = CAST(loaded, rounds); \
   }
 
-#define FETCH_RUN(values, operand, rounds)                                             \
-  {                                                                                    \
-    LOCATE(offset, coordinates, args.PASTE(operand, _strides));                        \
-    VALUE(operand) loaded[RUN];                                                        \
-    if (MAY_BE_PARTIAL && lanes < RUN) {                                               \
-      UNROLLED(lane, RUN) loaded[lane] = load(operand, offset + min(lane, lanes - 1)); \
-    } else {                                                                           \
-      load_run(operand, offset, loaded);                                               \
-    }                                                                                  \
-    UNROLLED(lane, RUN) values[lane] = CAST(loaded[lane], rounds);                     \
+#define FETCH_RUN(values, operand, rounds)                                                      \
+  {                                                                                             \
+    LOCATE(offset, coordinates, args.PASTE(operand, _strides));                                 \
+    VALUE(operand) loaded[VECTOR_WIDTH];                                                        \
+    if (MAY_BE_PARTIAL && lanes < VECTOR_WIDTH) {                                               \
+      UNROLLED(lane, VECTOR_WIDTH) loaded[lane] = load(operand, offset + min(lane, lanes - 1)); \
+    } else {                                                                                    \
+      load_vector(operand, offset, loaded);                                                     \
+    }                                                                                           \
+    UNROLLED(lane, VECTOR_WIDTH) values[lane] = CAST(loaded[lane], rounds);                     \
   }
 
 VALUE(dst) apply(T a, T b, T c, T d, T e) {
@@ -38,13 +39,13 @@ VALUE(dst) apply(T a, T b, T c, T d, T e) {
   return PASTE(dst_DTYPE, _from)(result);
 }
 
-uint lanes_from(index_t first) { return uint(min(args.count - first, RUN)); }
+uint lanes_from(index_t first) { return uint(min(args.count - first, VECTOR_WIDTH)); }
 
 // Computes the run that starts at element `first`, and returns where it belongs.
-index_t compute_run(index_t first, out VALUE(dst) results[RUN]) {
+index_t compute_run(index_t first, out VALUE(dst) results[VECTOR_WIDTH]) {
   const uint lanes = lanes_from(first);
   UNRAVEL(coordinates, first, args.sizes);
-  T a[RUN], b[RUN], c[RUN], d[RUN], e[RUN];
+  T a[VECTOR_WIDTH], b[VECTOR_WIDTH], c[VECTOR_WIDTH], d[VECTOR_WIDTH], e[VECTOR_WIDTH];
   FETCH_A(a, in_a, CAST_A);
 #if OPERANDS > 1
   FETCH_B(b, in_b, CAST_B);
@@ -58,20 +59,20 @@ index_t compute_run(index_t first, out VALUE(dst) results[RUN]) {
 #if OPERANDS > 4
   FETCH_E(e, in_e, CAST_E);
 #endif
-  UNROLLED(lane, RUN) results[lane] = apply(a[lane], b[lane], c[lane], d[lane], e[lane]);
+  UNROLLED(lane, VECTOR_WIDTH) results[lane] = apply(a[lane], b[lane], c[lane], d[lane], e[lane]);
   LOCATE(offset, coordinates, args.dst_strides);
   return offset;
 }
 
 index_t first_of(uint step) {
-  return ((group_index() * STEPS + step) * THREADS + gl_LocalInvocationID.x) * RUN;
+  return ((group_index() * STEPS + step) * THREADS + gl_LocalInvocationID.x) * VECTOR_WIDTH;
 }
 
 void main() {
   if (first_of(0) >= args.count) return;
 
   // All loads come before any store, so that they overlap. A step past the end repeats the first.
-  VALUE(dst) results[STEPS][RUN];
+  VALUE(dst) results[STEPS][VECTOR_WIDTH];
   index_t offsets[STEPS];
   UNROLLED(step, STEPS) {
     offsets[step] = compute_run(first_of(first_of(step) < args.count ? step : 0), results[step]);
@@ -79,12 +80,12 @@ void main() {
   UNROLLED(step, STEPS) {
     if (first_of(step) >= args.count) break;
     const uint lanes = lanes_from(first_of(step));
-    if (MAY_BE_PARTIAL && lanes < RUN) {
-      UNROLLED(lane, RUN) {
+    if (MAY_BE_PARTIAL && lanes < VECTOR_WIDTH) {
+      UNROLLED(lane, VECTOR_WIDTH) {
         if (lane < lanes) store(dst, offsets[step] + lane, results[step][lane]);
       }
     } else {
-      store_run(dst, offsets[step], results[step]);
+      store_vector(dst, offsets[step], results[step]);
     }
   }
 }

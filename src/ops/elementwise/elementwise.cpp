@@ -60,7 +60,7 @@ void elementwise(Device& device, const ElementwiseOp& op, DType dtype,
   }
   const LoopNest nest({views.data(), view_count});
   const bool is_long = is_special(op);
-  const int64_t run = is_long ? 1 : nest.run_length();
+  const int64_t run = is_long ? 1 : nest.vector_width();
   const int64_t steps = is_long || run > 1 ? 1 : kNarrowSteps;
 
   Launch launch(device, is_long ? gpu::Name("ops/elementwise/special.comp")
@@ -70,7 +70,7 @@ void elementwise(Device& device, const ElementwiseOp& op, DType dtype,
       .compute_in(dtype)
       .define_text("EXPRESSION", op.expression)
       .define("OPERANDS", op.operands)
-      .define("RUN", run)
+      .define("VECTOR_WIDTH", run)
       .define("STEPS", steps)
       .define("ROUNDS_RESULT", out.dtype != dtype);
   int view = 0;

@@ -50,7 +50,7 @@ size_t rows_in_batch(std::span<const UsedList> lists, size_t first) {
 Batch::Batch(Device& device, gpu::Name shader, std::span<const UsedList> lists, size_t first,
              size_t rows)
     : first_(first), rows_(rows), launch_(device, shader, lists[0].list->at(first).dtype, rows) {
-  int64_t run = widest_run(DType::kUInt8);
+  int64_t run = max_vector_width(DType::kUInt8);
   int64_t reads = 0;
   for (size_t i = 0; i < kMaxLists; ++i) {
     const bool is_read = i < lists.size() && lists[i].use != Use::kWrite;
@@ -60,7 +60,7 @@ Batch::Batch(Device& device, gpu::Name shader, std::span<const UsedList> lists, 
     if (i >= lists.size()) continue;
     const std::span<const Array> column = part_of(*lists[i].list);
     launch_.bind(kNames[i].list, lists[i].use, column);
-    run = std::min(run, widest_run(column[0].dtype));
+    run = std::min(run, max_vector_width(column[0].dtype));
     reads += is_read ? 1 : 0;
   }
   const int64_t steps = divide_up(kLoadsInFlight, std::max<int64_t>(reads, 1));
@@ -74,7 +74,7 @@ Batch::Batch(Device& device, gpu::Name shader, std::span<const UsedList> lists, 
     chunks_.push_back(chunks_.back() + divide_up(counts.back(), launch_.threads() * steps * run));
   }
   launch_.define("LISTS", std::ssize(lists))
-      .define("RUN", run)
+      .define("VECTOR_WIDTH", run)
       .define("STEPS", steps)
       .set_indices("count", counts)
       .set_indices("first_chunk", first_chunks());

@@ -1,11 +1,11 @@
-// The loop of a Batch. A workgroup takes one chunk of one row, and a thread STEPS runs of RUN
-// neighbouring elements of it, a workgroup's width apart. A shader calls find_row() and then
-// visit_chunk(), and defines apply(), which is given one element of each list.
+// The loop of a Batch. A workgroup takes one chunk of one row, and a thread STEPS runs of
+// VECTOR_WIDTH neighbouring elements of it, a workgroup's width apart. A shader calls find_row()
+// and then visit_chunk(), and defines apply(), which is given one element of each list.
 #include "ops/core/math/math.glsl"
 
 void apply(inout T x[LISTS]);
 
-const uint CHUNK = THREADS * STEPS * RUN;
+const uint CHUNK = THREADS * STEPS * VECTOR_WIDTH;
 
 #define APPLY(ACTION, list, number) ACTION(list, number)
 #define SKIP(ACTION, list, number)
@@ -27,37 +27,39 @@ void find_row() {
   }
 }
 
-#define NOTE_ALIGNMENT(list, number) excess |= uint(address_of(list)) % (RUN * PASTE(list, _BYTES));
+#define NOTE_ALIGNMENT(list, number) \
+  excess |= uint(address_of(list)) % (VECTOR_WIDTH * PASTE(list, _BYTES));
 
-bool has_aligned_runs() {
+bool has_aligned_vectors() {
   uint excess = 0;
   FOR_READ_LISTS(NOTE_ALIGNMENT)
   FOR_WRITTEN_LISTS(NOTE_ALIGNMENT)
   return excess == 0;
 }
 
-#define LOAD_RUN(list, number)                                \
-  {                                                           \
-    VALUE(list) run[RUN];                                     \
-    load_run(list, first + step * THREADS * RUN, run);        \
-    UNROLLED(lane, RUN) x[step][lane][number] = T(run[lane]); \
+#define LOAD_RUN(list, number)                                         \
+  {                                                                    \
+    VALUE(list) run[VECTOR_WIDTH];                                     \
+    load_vector(list, first + step * THREADS * VECTOR_WIDTH, run);     \
+    UNROLLED(lane, VECTOR_WIDTH) x[step][lane][number] = T(run[lane]); \
   }
 
-#define STORE_RUN(list, number)                                                               \
-  {                                                                                           \
-    VALUE(list) run[RUN];                                                                     \
-    UNROLLED(lane, RUN) run[lane] = PASTE(PASTE(list, _DTYPE), _from)(x[step][lane][number]); \
-    store_run(list, first + step * THREADS * RUN, run);                                       \
+#define STORE_RUN(list, number)                                             \
+  {                                                                         \
+    VALUE(list) run[VECTOR_WIDTH];                                          \
+    UNROLLED(lane, VECTOR_WIDTH)                                            \
+      run[lane] = PASTE(PASTE(list, _DTYPE), _from)(x[step][lane][number]); \
+    store_vector(list, first + step * THREADS * VECTOR_WIDTH, run);         \
   }
 
 // All loads come before any store, so that they overlap.
 void visit_runs(index_t first) {
-  T x[STEPS][RUN][LISTS];
+  T x[STEPS][VECTOR_WIDTH][LISTS];
   UNROLLED(step, STEPS) {
     FOR_READ_LISTS(LOAD_RUN)
   }
   UNROLLED(step, STEPS) {
-    UNROLLED(lane, RUN) apply(x[step][lane]);
+    UNROLLED(lane, VECTOR_WIDTH) apply(x[step][lane]);
     FOR_WRITTEN_LISTS(STORE_RUN)
   }
 }
@@ -75,8 +77,8 @@ void visit_element(index_t i) {
 void visit_chunk() {
   const index_t start = (group_index() - index_cell(first_chunk)) * CHUNK;
   const uint size = uint(min(index_cell(count) - start, CHUNK));
-  if (size == CHUNK && has_aligned_runs()) {
-    visit_runs(start + gl_LocalInvocationID.x * RUN);
+  if (size == CHUNK && has_aligned_vectors()) {
+    visit_runs(start + gl_LocalInvocationID.x * VECTOR_WIDTH);
   } else {
     for (uint i = gl_LocalInvocationID.x; i < size; i += THREADS) visit_element(start + i);
   }

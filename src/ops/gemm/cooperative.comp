@@ -6,9 +6,9 @@
 #include "ops/gemm/epilogue.glsl"
 #include "ops/gemm/factors.glsl"
 
-const uint FRAGMENTS_DOWN = PART_ROWS / FRAGMENT_ROWS;
-const uint FRAGMENTS_ACROSS = PART_COLUMNS / FRAGMENT_COLUMNS;
-const uint STEPS = TILE_DEPTH / LAYERS / FRAGMENT_DEPTH;
+const uint FRAGMENTS_DOWN = PART_ROWS / FRAGMENT_M;
+const uint FRAGMENTS_ACROSS = PART_COLUMNS / FRAGMENT_N;
+const uint STEPS = TILE_DEPTH / LAYERS / FRAGMENT_K;
 const uint PARTS = THREADS / SUBGROUP_SIZE / LAYERS;
 
 // A cell of shared memory holds a run, in 16 bits. float32 is kept IN_PAIRS of bfloat16: its high
@@ -19,14 +19,14 @@ const uint PARTS = THREADS / SUBGROUP_SIZE / LAYERS;
 #define Cell uvec4
 #endif
 const uint PLANES = 1 + IN_PAIRS;
-const uint CELL_WORDS = RUN / 2;
+const uint CELL_WORDS = VECTOR_WIDTH / 2;
 
 // Tiles keep their runs the way they were fetched. Pitches count cells, and are an odd multiple of
 // 16 bytes so that a fragment's rows fall in different banks.
 const bool A_IS_BY_DEPTH = a_FETCH == RUNS_ALONG_LINES;
 const bool B_IS_BY_DEPTH = b_FETCH == RUNS_ALONG_LINES;
-const uint A_PITCH = ((A_IS_BY_DEPTH ? TILE_ROWS : TILE_DEPTH) + 8) / RUN;
-const uint B_PITCH = ((B_IS_BY_DEPTH ? TILE_COLUMNS : TILE_DEPTH) + 8) / RUN;
+const uint A_PITCH = ((A_IS_BY_DEPTH ? TILE_ROWS : TILE_DEPTH) + 8) / VECTOR_WIDTH;
+const uint B_PITCH = ((B_IS_BY_DEPTH ? TILE_COLUMNS : TILE_DEPTH) + 8) / VECTOR_WIDTH;
 const uint A_CELLS = A_PITCH * (A_IS_BY_DEPTH ? TILE_DEPTH : TILE_ROWS);
 const uint PLANE_CELLS = A_CELLS + B_PITCH * (B_IS_BY_DEPTH ? TILE_DEPTH : TILE_COLUMNS);
 const int A_LAYOUT = A_IS_BY_DEPTH ? BY_COLUMNS : BY_ROWS;
@@ -34,7 +34,7 @@ const int B_LAYOUT = B_IS_BY_DEPTH ? BY_ROWS : BY_COLUMNS;
 
 // Afterwards, the same memory carries a strip of each subgroup's sums to the threads.
 const uint STRIP_PITCH = (PART_COLUMNS + 8) / CELL_WORDS;
-const uint STRIP_CELLS = STRIP_PITCH * FRAGMENT_ROWS;
+const uint STRIP_CELLS = STRIP_PITCH * FRAGMENT_M;
 
 shared Cell cells[max(PLANES * PLANE_CELLS, PARTS * LAYERS * STRIP_CELLS)];
 
@@ -46,11 +46,13 @@ Sums sums[FRAGMENTS_DOWN][FRAGMENTS_ACROSS];
 uint first_cell_of_a, first_cell_of_b;  // of the subgroup's fragments
 
 uint cell_of_a(uvec2 at) {
-  return A_IS_BY_DEPTH ? at.y * A_PITCH + at.x / RUN : at.x * A_PITCH + at.y / RUN;
+  return A_IS_BY_DEPTH ? at.y * A_PITCH + at.x / VECTOR_WIDTH
+                       : at.x * A_PITCH + at.y / VECTOR_WIDTH;
 }
 
 uint cell_of_b(uvec2 at) {
-  return B_IS_BY_DEPTH ? at.y * B_PITCH + at.x / RUN : at.x * B_PITCH + at.y / RUN;
+  return B_IS_BY_DEPTH ? at.y * B_PITCH + at.x / VECTOR_WIDTH
+                       : at.x * B_PITCH + at.y / VECTOR_WIDTH;
 }
 
 uint layer() { return LAYERS > 1 ? gl_SubgroupID / PARTS : 0; }
@@ -88,11 +90,11 @@ void share_tiles() {
 void load_step(uint set, uint step) {
   const uint plane = IN_PAIRS * set * PLANE_CELLS;
   UNROLLED(i, FRAGMENTS_DOWN) {
-    const uint cell = plane + cell_of_a(uvec2(i * FRAGMENT_ROWS, step * FRAGMENT_DEPTH));
+    const uint cell = plane + cell_of_a(uvec2(i * FRAGMENT_M, step * FRAGMENT_K));
     coopMatLoad(down[set][i], cells, first_cell_of_a + cell, A_PITCH, A_LAYOUT);
   }
   UNROLLED(j, FRAGMENTS_ACROSS) {
-    const uint cell = plane + cell_of_b(uvec2(j * FRAGMENT_COLUMNS, step * FRAGMENT_DEPTH));
+    const uint cell = plane + cell_of_b(uvec2(j * FRAGMENT_N, step * FRAGMENT_K));
     coopMatLoad(across[set][j], cells, first_cell_of_b + cell, B_PITCH, B_LAYOUT);
   }
 }
@@ -154,7 +156,7 @@ void sum_over_depth(Tile tile) {
 
 void main() {
   const Tile tile = find_tile();
-  const uint first_k = layer() * STEPS * FRAGMENT_DEPTH;
+  const uint first_k = layer() * STEPS * FRAGMENT_K;
   first_cell_of_a = cell_of_a(uvec2(part_row(), first_k));
   first_cell_of_b = A_CELLS + cell_of_b(uvec2(part_column(), first_k));
   UNROLLED(i, FRAGMENTS_DOWN) {
@@ -166,7 +168,7 @@ void main() {
   barrier();
   [[dont_unroll]] for (uint strip = 0; strip < FRAGMENTS_DOWN; ++strip) {
     share_strip(strip);
-    store_strip(tile.output_batch, tile.row + part_row() + strip * FRAGMENT_ROWS,
+    store_strip(tile.output_batch, tile.row + part_row() + strip * FRAGMENT_M,
                 tile.column + part_column());
   }
 }

@@ -7,8 +7,8 @@
 #include "ops/gemm/epilogue.glsl"
 #include "ops/gemm/tile.glsl"
 
-const uint LINE_FRAGMENTS = TILE_COLUMNS / FRAGMENT_ROWS;
-const uint VECTOR_FRAGMENTS = (TILE_ROWS + FRAGMENT_COLUMNS - 1) / FRAGMENT_COLUMNS;
+const uint LINE_FRAGMENTS = TILE_COLUMNS / FRAGMENT_M;
+const uint VECTOR_FRAGMENTS = (TILE_ROWS + FRAGMENT_N - 1) / FRAGMENT_N;
 
 // In a step, each thread of a TEAM loads a run of WEIGHTS from each of their lines.
 const uint WEIGHTS = 128 / (WEIGHT_BITS != 0 ? WEIGHT_BITS : 16);
@@ -16,17 +16,17 @@ const uint STEP_DEPTH = TEAM * WEIGHTS;
 const uint STEPS = TILE_DEPTH / LAYERS / STEP_DEPTH;
 
 // What a thread holds of one fragment of the matrix, and then of the vectors.
-const uint OWN_LINES = FRAGMENT_ROWS * TEAM / SUBGROUP_SIZE;
-const uint OWN_DEPTH = FRAGMENT_DEPTH / TEAM;
-const uint OWN_VECTORS = FRAGMENT_COLUMNS * VECTOR_TEAM / SUBGROUP_SIZE;
-const uint OWN_VECTOR_DEPTH = FRAGMENT_DEPTH / VECTOR_TEAM;
+const uint OWN_LINES = FRAGMENT_M * TEAM / SUBGROUP_SIZE;
+const uint OWN_DEPTH = FRAGMENT_K / TEAM;
+const uint OWN_VECTORS = FRAGMENT_N * VECTOR_TEAM / SUBGROUP_SIZE;
+const uint OWN_VECTOR_DEPTH = FRAGMENT_K / VECTOR_TEAM;
 const uint ORDER[] = {VECTOR_ORDER};
 
 const uint LINES = LINE_FRAGMENTS * OWN_LINES;
 const uint VECTORS = VECTOR_FRAGMENTS * OWN_VECTORS;
 
 // A thread needs the vectors at the places of its own run, or, if it has no team, of every run.
-const uint VECTOR_RUNS = TEAM / VECTOR_TEAM * WEIGHTS / RUN;
+const uint VECTOR_RUNS = TEAM / VECTOR_TEAM * WEIGHTS / VECTOR_WIDTH;
 
 #if WEIGHT_BITS == 4 && defined(COMPUTES_float16) && HAS_FLOAT16
 #define DECODES_PAIRS
@@ -76,10 +76,11 @@ Step load_step(index_t first_k, index_t end_k) {
   }
   UNROLLED(i, VECTORS) {
     UNROLLED(run, VECTOR_RUNS) {
-      const index_t at = VECTOR_TEAM == TEAM ? k : first_k + run / (WEIGHTS / RUN) * WEIGHTS;
-      const index_t offset = vector_starts[i] + at + run % (WEIGHTS / RUN) * RUN;
+      const index_t at =
+          VECTOR_TEAM == TEAM ? k : first_k + run / (WEIGHTS / VECTOR_WIDTH) * WEIGHTS;
+      const index_t offset = vector_starts[i] + at + run % (WEIGHTS / VECTOR_WIDTH) * VECTOR_WIDTH;
       const bool exists = first_row_of(i) < TILE_ROWS && at < end_k;
-      step.vectors[i][run] = exists ? load_words(a, offset, RUN) : uvec4(0);
+      step.vectors[i][run] = exists ? load_words(a, offset, VECTOR_WIDTH) : uvec4(0);
     }
   }
   return step;
@@ -124,7 +125,7 @@ FragmentB vectors_of(Step step, uint fragment, uint slice) {
     const uint own =
         VECTOR_TEAM == TEAM ? place : place / (TEAM_RUN * TEAM) * TEAM_RUN + place % TEAM_RUN;
     const uint lane = member * WEIGHTS + lane_of(slice * OWN_DEPTH + own);
-    vectors[e] = element_in(step.vectors[vector][lane / RUN], lane % RUN);
+    vectors[e] = element_in(step.vectors[vector][lane / VECTOR_WIDTH], lane % VECTOR_WIDTH);
   }
   return vectors;
 }
@@ -146,7 +147,7 @@ void add_step(Step step) {
 }
 
 // Each layer's sums for one fragment's worth of rows, which is all that may fit.
-const uint LAYER_SUMS = min(TILE_ROWS, FRAGMENT_COLUMNS) * TILE_COLUMNS;
+const uint LAYER_SUMS = min(TILE_ROWS, FRAGMENT_N) * TILE_COLUMNS;
 shared float layer_sums[LAYERS * LAYER_SUMS];
 
 void store_rows(Tile tile, uint fragment) {
@@ -162,7 +163,7 @@ void store_rows(Tile tile, uint fragment) {
   }
   barrier();
   [[dont_unroll]] for (uint at = gl_LocalInvocationID.x; at < LAYER_SUMS; at += THREADS) {
-    const index_t row = tile.row + fragment * FRAGMENT_COLUMNS + at / TILE_COLUMNS;
+    const index_t row = tile.row + fragment * FRAGMENT_N + at / TILE_COLUMNS;
     const index_t column = tile.column + at % TILE_COLUMNS;
     if (row >= args.rows || column >= args.columns) continue;
     float total = 0;

@@ -55,7 +55,7 @@ void store_whole_run(index_t batch, index_t row, index_t column, T sums[OUTPUT_R
   const index_t first = offset_in_addend(batch, row, column);
   VALUE(addend) added[OUTPUT_RUN];
 #if ADDEND_HAS_RUNS
-  load_run(addend, first, added);
+  load_vector(addend, first, added);
 #else
   UNROLLED(i, OUTPUT_RUN) added[i] = load(addend, first + i * args.addend_strides[OUTPUT_RANK - 1]);
 #endif
@@ -63,7 +63,7 @@ void store_whole_run(index_t batch, index_t row, index_t column, T sums[OUTPUT_R
 #else
   UNROLLED(i, OUTPUT_RUN) sums[i] = scaled(column + i, sums[i]);
 #endif
-  store_run(dst, offset_in_dst(batch, row, column), sums);
+  store_vector(dst, offset_in_dst(batch, row, column), sums);
 }
 #endif
 

@@ -28,7 +28,7 @@ constexpr int64_t kCacheLineBytes = 128;
 // What limits the workgroups that a compute unit runs at once.
 constexpr int64_t kRegisterBytesOfUnit = 256 * kKiB;
 constexpr int64_t kOtherRegisterBytes = 256;  // of a thread
-constexpr int64_t kMostResident = 8;
+constexpr int64_t kMaxResident = 8;
 
 int64_t fetched_bytes(const Factor& factor, int64_t lines, int64_t depth, int64_t element_bytes) {
   const Fetch fetch = choose_fetch(factor);
@@ -61,7 +61,7 @@ int64_t count_resident(const gpu::Capabilities& capabilities, DType dtype, const
   const int64_t registers = register_bytes_of(dtype, tiling) + tiling.threads * kOtherRegisterBytes;
   return std::clamp<int64_t>(
       std::min(2 * capabilities.shared_bytes / shared, kRegisterBytesOfUnit / registers), 1,
-      kMostResident);
+      kMaxResident);
 }
 
 }  // namespace

@@ -52,10 +52,10 @@ Fetch choose_for_patches(const View& images, const Patches& patches) {
     return along_pixels == patches.is_transposed ? Fetch::kRunsAlongDepth : Fetch::kRunsAlongLines;
   };
   const bool channels_follow = patches.channels_are_innermost || patches.window.product() == 1;
-  if (channels_follow ? has_whole_runs(images, 2) : has_runs_of_taps(images, patches)) {
+  if (channels_follow ? has_whole_vectors(images, 2) : has_runs_of_taps(images, patches)) {
     return runs(false);
   }
-  if (patches.are_pixels_of(images.sizes.from(3)) && has_whole_runs(images, images.rank() - 1)) {
+  if (patches.are_pixels_of(images.sizes.from(3)) && has_whole_vectors(images, images.rank() - 1)) {
     return runs(true);
   }
   const bool pixels_are_nearer = !channels_follow || images.strides[2] >= images.strides.back();
@@ -66,17 +66,17 @@ Fetch choose_for_patches(const View& images, const Patches& patches) {
 }  // namespace
 
 bool has_runs_of_taps(const View& images, const Patches& patches) {
-  const int64_t run = widest_run(images.dtype);
+  const int64_t run = max_vector_width(images.dtype);
   return patches.window.back() % run == 0 && patches.stride.back() % run == 0 &&
          patches.padding.back() % run == 0 && patches.dilation.back() == 1 &&
-         has_whole_runs(images, images.rank() - 1);
+         has_whole_vectors(images, images.rank() - 1);
 }
 
 Fetch choose_fetch(const Factor& factor) {
   const View& view = factor.view;
   if (factor.patches) return choose_for_patches(view, *factor.patches);
-  if (has_whole_runs(view, 2)) return Fetch::kRunsAlongDepth;
-  if (has_whole_runs(view, 1)) return Fetch::kRunsAlongLines;
+  if (has_whole_vectors(view, 2)) return Fetch::kRunsAlongDepth;
+  if (has_whole_vectors(view, 1)) return Fetch::kRunsAlongLines;
   return view.strides[2] < view.strides[1] ? Fetch::kGatherAlongDepth : Fetch::kGatherAcrossLines;
 }
 

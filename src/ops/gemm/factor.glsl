@@ -3,7 +3,7 @@
 #define OF(name) PASTE(name, FACTOR)
 #define STRIDES args.PASTE(FACTOR, _strides)
 
-const uint OF(RUNS_) = TILE_LINES * TILE_DEPTH / RUN;
+const uint OF(RUNS_) = TILE_LINES * TILE_DEPTH / VECTOR_WIDTH;
 const uint OF(SLOTS_) = (OF(RUNS_) + THREADS - 1) / THREADS;
 
 bool OF(has_slot_)(uint slot) {
@@ -14,11 +14,11 @@ bool OF(has_slot_)(uint slot) {
 // so a slot's place is that of its thread plus that of slot * THREADS, which is a constant.
 uvec2 OF(place_)(uint run) {
 #if FETCH == RUNS_ALONG_LINES
-  return uvec2(run % (TILE_LINES / RUN) * RUN, run / (TILE_LINES / RUN));
+  return uvec2(run % (TILE_LINES / VECTOR_WIDTH) * VECTOR_WIDTH, run / (TILE_LINES / VECTOR_WIDTH));
 #elif FETCH == GATHER_ACROSS_LINES
-  return uvec2(run % TILE_LINES, run / TILE_LINES * RUN);
+  return uvec2(run % TILE_LINES, run / TILE_LINES * VECTOR_WIDTH);
 #else
-  return uvec2(run / (TILE_DEPTH / RUN), run % (TILE_DEPTH / RUN) * RUN);
+  return uvec2(run / (TILE_DEPTH / VECTOR_WIDTH), run % (TILE_DEPTH / VECTOR_WIDTH) * VECTOR_WIDTH);
 #endif
 }
 
@@ -42,7 +42,8 @@ uvec4 OF(fetched_)[OF(SLOTS_)];
 // A slot past the last line reads the last line instead: its sums are never stored.
 void OF(start_)(index_t batch, index_t first_line, index_t lines) {
   UNROLLED(slot, OF(SLOTS_)) {
-    const index_t last = FETCH == RUNS_ALONG_LINES ? (lines - 1) / RUN * RUN : lines - 1;
+    const index_t last =
+        FETCH == RUNS_ALONG_LINES ? (lines - 1) / VECTOR_WIDTH * VECTOR_WIDTH : lines - 1;
     const index_t line = min(first_line + OF(place_of_slot_)(slot).x, last);
 #if HAS_PATCHES
     OF(starts_)[slot] = OF(locate_line_)(batch, line);
@@ -72,15 +73,15 @@ void OF(fetch_)(index_t first_k, index_t end_k) {
     if (!OF(has_slot_)(slot)) break;
     const index_t k = first_k + OF(place_of_slot_)(slot).y;
 #if BITS
-    OF(fetched_)[slot] = k < end_k ? load_weights(OF(starts_)[slot], k, RUN) : uvec4(0);
+    OF(fetched_)[slot] = k < end_k ? load_weights(OF(starts_)[slot], k, VECTOR_WIDTH) : uvec4(0);
 #if BITS == 4
     OF(fetched_)[slot].zw = k < end_k ? load_group(OF(lines_)[slot], k) : uvec2(0);
 #endif
 #elif FETCH == RUNS_ALONG_DEPTH || FETCH == RUNS_ALONG_LINES
-    OF(fetched_)[slot] = OF(read_)(slot, k, end_k, RUN);
+    OF(fetched_)[slot] = OF(read_)(slot, k, end_k, VECTOR_WIDTH);
 #else
-    uvec4 lanes[RUN];
-    UNROLLED(lane, RUN) lanes[lane] = OF(read_)(slot, k + lane, end_k, 1);
+    uvec4 lanes[VECTOR_WIDTH];
+    UNROLLED(lane, VECTOR_WIDTH) lanes[lane] = OF(read_)(slot, k + lane, end_k, 1);
     OF(fetched_)[slot] = pack_lanes(lanes);
 #endif
   }
@@ -101,7 +102,7 @@ T OF(lane_)(uint slot, uint lane) {
 uvec4 OF(words_)(uint slot) {
   uvec4 words = OF(fetched_)[slot];
 #if BITS
-  UNROLLED(pair, RUN / 2) {
+  UNROLLED(pair, VECTOR_WIDTH / 2) {
     words[pair] = pack_weights(OF(lane_)(slot, pair * 2), OF(lane_)(slot, pair * 2 + 1));
   }
 #endif

@@ -15,8 +15,8 @@ enum class Fetch : uint8_t {
 
 constexpr bool loads_runs(Fetch fetch) { return fetch <= Fetch::kRunsAlongLines; }
 
-inline bool has_whole_runs(const View& view, int dim) {
-  return view.has_whole_runs(dim, widest_run(view.dtype));
+inline bool has_whole_vectors(const View& view, int dim) {
+  return view.has_whole_vectors(dim, max_vector_width(view.dtype));
 }
 
 // Whether a window's rows are whole runs of the image, as in a vision transformer's first layer.

@@ -14,12 +14,12 @@ uint pack_weights(float first, float second) {
 }
 #endif
 
-uvec4 pack_lanes(uvec4 lanes[RUN]) {
+uvec4 pack_lanes(uvec4 lanes[VECTOR_WIDTH]) {
 #if a_BYTES == 8
   return uvec4(lanes[0].xy, lanes[1].xy);
 #else
   uvec4 words = uvec4(0);
-  UNROLLED(lane, RUN) words[lane * a_BYTES / 4] |= lanes[lane].x << lane * a_BYTES % 4 * 8;
+  UNROLLED(lane, VECTOR_WIDTH) words[lane * a_BYTES / 4] |= lanes[lane].x << lane * a_BYTES % 4 * 8;
   return words;
 #endif
 }

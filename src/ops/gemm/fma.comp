@@ -31,11 +31,11 @@ uvec2 first_block() {
     const uvec2 own = PASTE(place_, factor)(gl_LocalInvocationID.x);         \
     const uvec2 more = PASTE(place_, factor)(slot * THREADS);                \
     const uint k = first_k + own.y + more.y, block = own.x / 4 + more.x / 4; \
-    UNROLLED(lane, RUN) {                                                    \
+    UNROLLED(lane, VECTOR_WIDTH) {                                           \
       const T value = PASTE(lane_, factor)(slot, lane);                      \
       if (PASTE(factor, _FETCH) != RUNS_ALONG_LINES) {                       \
         tiles[k + lane][block][own.x % 4] = value;                           \
-      } else if (RUN >= 4) {                                                 \
+      } else if (VECTOR_WIDTH >= 4) {                                        \
         tiles[k][block + lane / 4][lane % 4] = value;                        \
       } else {                                                               \
         tiles[k][block][own.x % 4 + lane] = value;                           \

@@ -46,7 +46,7 @@ void matmul(Device& device, const View& a, const View& b, const View& out,
   }
   if (out.count() > 0) join_batches(product);
   product.allows_bfloat16_pairs =
-      a.dtype == DType::kFloat32 && MatrixPolicy::current().allows_bfloat16_pairs;
+      a.dtype == DType::kFloat32 && GemmPolicy::current().allows_bfloat16_pairs;
   multiply(device, product);
 }
 

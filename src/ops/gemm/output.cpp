@@ -9,13 +9,13 @@ namespace {
 constexpr int64_t kSumsRun = 4;
 
 // Many splits mean few outputs, so a team of threads then shares each run.
-constexpr int64_t kLeastSplitsForTeams = 32;
+constexpr int64_t kMinSplitsForTeams = 32;
 constexpr int64_t kTeamSize = 16;
 
 bool has_runs_in_rows(const View& view, int row_rank, int64_t length) {
   const int last = view.rank() - 1;
   const bool is_one_dimension = last == 1 + row_rank;
-  return view.has_aligned_runs(last, std::min(length, widest_run(view.dtype))) &&
+  return view.has_aligned_vectors(last, std::min(length, max_vector_width(view.dtype))) &&
          (is_one_dimension || view.sizes[last] % length == 0);
 }
 
@@ -70,7 +70,7 @@ void SplitSums::add_up() const {
   if (!scratch_) return;
   const int64_t runs_in_row = divide_up(out_.columns(), kSumsRun);
   const int64_t runs = out_.batches() * out_.rows() * runs_in_row;
-  const int64_t team_size = splits_ >= kLeastSplitsForTeams ? kTeamSize : 1;
+  const int64_t team_size = splits_ >= kMinSplitsForTeams ? kTeamSize : 1;
   Launch launch(device_, "ops/gemm/sum_splits.comp");
   launch.compute_in(out_.view.dtype).define("TEAM_SIZE", team_size);
   bind_output(launch, out_, kSumsRun);

@@ -5,15 +5,15 @@
 namespace pumice::ops {
 namespace {
 
-thread_local MatrixPolicy policy_of_thread;
+thread_local GemmPolicy policy_of_thread;
 
 }  // namespace
 
-const MatrixPolicy& MatrixPolicy::current() { return policy_of_thread; }
+const GemmPolicy& GemmPolicy::current() { return policy_of_thread; }
 
-MatrixPolicyScope::MatrixPolicyScope(MatrixPolicy policy)
+GemmPolicyScope::GemmPolicyScope(GemmPolicy policy)
     : outer_(std::exchange(policy_of_thread, policy)) {}
 
-MatrixPolicyScope::~MatrixPolicyScope() { policy_of_thread = outer_; }
+GemmPolicyScope::~GemmPolicyScope() { policy_of_thread = outer_; }
 
 }  // namespace pumice::ops

@@ -3,25 +3,25 @@
 
 namespace pumice::ops {
 
-struct MatrixPolicy {
+struct GemmPolicy {
   // float32 matmul may use the matrix units, and is then right to about 16 bits.
   bool allows_bfloat16_pairs = false;
 
   // A product that has not been tuned on this device is tuned first.
   bool tunes = false;
 
-  static const MatrixPolicy& current();
+  static const GemmPolicy& current();
 };
 
-class MatrixPolicyScope {
+class GemmPolicyScope {
  public:
-  explicit MatrixPolicyScope(MatrixPolicy policy);
-  ~MatrixPolicyScope();
-  MatrixPolicyScope(const MatrixPolicyScope&) = delete;
-  MatrixPolicyScope& operator=(const MatrixPolicyScope&) = delete;
+  explicit GemmPolicyScope(GemmPolicy policy);
+  ~GemmPolicyScope();
+  GemmPolicyScope(const GemmPolicyScope&) = delete;
+  GemmPolicyScope& operator=(const GemmPolicyScope&) = delete;
 
  private:
-  MatrixPolicy outer_;
+  GemmPolicy outer_;
 };
 
 }  // namespace pumice::ops

@@ -23,7 +23,7 @@ std::optional<Scratch> realign(Device& device, Factor& factor, int64_t other_lin
   const int inner = factor.view.strides[2] <= factor.view.strides[1] ? 2 : 1;
   const View source = factor.view.transposed(inner, 2);
   const int64_t length = source.sizes[2];
-  const int64_t padded = round_up(length, widest_run(source.dtype));
+  const int64_t padded = round_up(length, max_vector_width(source.dtype));
   Scratch copied(device, source.dtype, {source.sizes[0], source.sizes[1], padded});
   fill(device, copied.view().narrowed(2, length, padded - length), 0);
   copy(device, source, copied.view().narrowed(2, 0, length));

@@ -51,9 +51,9 @@ void linear_int8(Device& device, const View& input, const View& weight, const Vi
   if (computed_as(scales.dtype) != DType::kFloat32 || scales.sizes != Dims{columns}) {
     fail("the scales must be ", columns, " floats, one for each row of the weight");
   }
-  const bool has_whole_lines = input.sizes[1] % widest_run(DType::kInt8) == 0;
+  const bool has_whole_lines = input.sizes[1] % max_vector_width(DType::kInt8) == 0;
   const Prepared prepared(device, weight, has_whole_lines ? DType::kInt8 : input.dtype,
-                          has_whole_runs(weight, 1));
+                          has_whole_vectors(weight, 1));
   Product product = product_of(input, prepared.view(), out);
   if (has_whole_lines) product.quantization = {.bits = 8};
   product.out.epilogue.column_scales = scales;

@@ -1,7 +1,7 @@
 // How cooperative.comp stores its sums. Which thread holds which element of a fragment is unknown,
 // so they go through shared memory, a strip of fragments at a time. The layers are added up there.
 const uint RUNS_IN_ROW = PART_COLUMNS / OUTPUT_RUN;
-const uint STRIP_RUNS = FRAGMENT_ROWS * RUNS_IN_ROW;
+const uint STRIP_RUNS = FRAGMENT_M * RUNS_IN_ROW;
 const uint STRIP_THREADS = LAYERS * SUBGROUP_SIZE;
 
 // An epilogue's loads overlap only within an unrolled loop, but its code may be long.
@@ -20,7 +20,7 @@ void share_strip(uint strip) {
   UNROLLED(i, FRAGMENTS_DOWN) {
     if (i != strip) continue;
     UNROLLED(j, FRAGMENTS_ACROSS) {
-      const uint cell = gl_SubgroupID * STRIP_CELLS + j * FRAGMENT_COLUMNS / CELL_WORDS;
+      const uint cell = gl_SubgroupID * STRIP_CELLS + j * FRAGMENT_N / CELL_WORDS;
       coopMatStore(sums[i][j], cells, cell, STRIP_PITCH, BY_ROWS);
     }
   }
@@ -46,7 +46,7 @@ void store_strip(index_t batch, index_t first_row, index_t first_column) {
   const uint first_run = layer() * SUBGROUP_SIZE + gl_SubgroupInvocationID;
   float values[OUTPUT_RUN];
 #if STORES_RUNS
-  if (RUNS_AT_ONCE > 1 && first_row + FRAGMENT_ROWS <= args.rows &&
+  if (RUNS_AT_ONCE > 1 && first_row + FRAGMENT_M <= args.rows &&
       first_column + PART_COLUMNS <= args.columns) {
     [[dont_unroll]] for (uint run = 0; run < STRIP_RUNS; run += RUNS_AT_ONCE * STRIP_THREADS) {
       UNROLLED(i, RUNS_AT_ONCE) {

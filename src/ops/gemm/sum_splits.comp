@@ -12,7 +12,7 @@ shared T4 subtotals[THREADS];
 T4 load_part(index_t first, index_t split) {
   T part[OUTPUT_RUN] = {T(0), T(0), T(0), T(0)};
   const index_t runs_in_split = args.rows * args.runs_in_row.value;
-  if (split < args.splits) load_run(sums, (first + split * runs_in_split) * OUTPUT_RUN, part);
+  if (split < args.splits) load_vector(sums, (first + split * runs_in_split) * OUTPUT_RUN, part);
   return T4(part[0], part[1], part[2], part[3]);
 }
 

@@ -7,7 +7,7 @@
 #define GATHER_ACROSS_LINES 3
 
 // The elements in 16 bytes of a factor.
-#define RUN (16 / a_BYTES)
+#define VECTOR_WIDTH (16 / a_BYTES)
 
 // Tiles are taken down a band of this many before moving right, so that the workgroups running at
 // one time share their factors in the cache.

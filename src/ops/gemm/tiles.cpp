@@ -74,11 +74,11 @@ std::vector<Tiling> in_units(MatrixKernel kernel, std::span<const Tile> tiles,
   for (const auto& [parts, part, depth, layers, is_pipelined] : tiles) {
     all.push_back({.kernel = kernel,
                    .threads = parts.down * parts.across * layers * threads_of_part,
-                   .rows = parts.down * part.down * unit.rows,
-                   .columns = parts.across * part.across * unit.columns,
-                   .depth = depth * unit.depth,
-                   .part_rows = part.down * unit.rows,
-                   .part_columns = part.across * unit.columns,
+                   .rows = parts.down * part.down * unit.m,
+                   .columns = parts.across * part.across * unit.n,
+                   .depth = depth * unit.k,
+                   .part_rows = part.down * unit.m,
+                   .part_columns = part.across * unit.n,
                    .layers = layers,
                    .is_pipelined = is_pipelined});
   }
@@ -89,7 +89,7 @@ std::vector<Tiling> fma_tiles(DType dtype) {
   std::span<const Tile> tiles = kFmaTiles;
   if (computed_as(dtype) != DType::kFloat32) tiles = kOtherFmaTiles;
   std::vector<Tiling> all = in_units(MatrixKernel::kFma, tiles, {1, 1, 1}, 1);
-  for (Tiling& tiling : all) tiling.depth = std::max(tiling.depth, widest_run(dtype));
+  for (Tiling& tiling : all) tiling.depth = std::max(tiling.depth, max_vector_width(dtype));
   return all;
 }
 

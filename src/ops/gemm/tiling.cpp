@@ -29,7 +29,7 @@ gpu::Name label_of(const Product& product, MatrixKernel kernel) {
 int64_t output_run(MatrixKernel kernel, const Output& out) {
   if (kernel == kFma) return kFmaOutputRun;
   if (kernel == kDirect) return 1;
-  const int64_t widest = widest_run(out.view.dtype);
+  const int64_t widest = max_vector_width(out.view.dtype);
   if (out.has_runs(widest)) return widest;
   // Where no run can be stored whole, neighbouring threads take neighbouring columns.
   return out.has_runs(4) ? 4 : 1;
@@ -53,9 +53,9 @@ int64_t bind_tiles(Device& device, Launch& launch, const Product& product, const
     launch.use_subgroups()
         .define("LAYERS", tiling.layers)
         .define("IN_PAIRS", product.dtype() == DType::kFloat32)
-        .define("FRAGMENT_ROWS", shape.rows)
-        .define("FRAGMENT_COLUMNS", shape.columns)
-        .define("FRAGMENT_DEPTH", shape.depth);
+        .define("FRAGMENT_M", shape.m)
+        .define("FRAGMENT_N", shape.n)
+        .define("FRAGMENT_K", shape.k);
   }
   bind_factor(launch, Side::kA, product.a);
   bind_factor(launch, Side::kB, product.b);
@@ -115,7 +115,7 @@ int64_t shared_bytes_of(const gpu::Capabilities& capabilities, DType dtype, cons
   const int64_t padding =
       std::max(tiling.rows, tiling.depth) + std::max(tiling.columns, tiling.depth);
   const int64_t strip_rows =
-      tiling.threads / capabilities.subgroup_size * fragment_of(capabilities, dtype).value().rows;
+      tiling.threads / capabilities.subgroup_size * fragment_of(capabilities, dtype).value().m;
   return std::max((lines * tiling.depth + 8 * padding) * bytes_of(dtype),
                   strip_rows * (tiling.part_columns + 8) * 4);
 }

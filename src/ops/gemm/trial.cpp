@@ -46,7 +46,7 @@ void Trial::replace_memory(View& view, int64_t lowest, int64_t highest) {
   const auto skipped = static_cast<int64_t>(view.data.offset() % kAlignment);
   const int64_t count = (skipped + gpu::Array(view).range.bytes) / bytes_of(view.dtype);
   const View& whole = memory_.emplace_back(device_, view.dtype, Dims{count}).view();
-  random_integers(device_, {.seed = 0, .number = memory_.size()}, lowest, highest - lowest + 1,
+  random_integers(device_, {.seed = 0, .offset = memory_.size()}, lowest, highest - lowest + 1,
                   whole);
   view.data = whole.data + skipped;
 }

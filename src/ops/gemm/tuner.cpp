@@ -15,10 +15,10 @@
 namespace pumice::ops {
 namespace {
 
-using Answer = gpu::Findings::Answer;
+using CacheValue = gpu::AutotuneCache::Value;
 using Clock = std::chrono::steady_clock;
 
-constexpr size_t kMostCandidates = 24;
+constexpr size_t kMaxCandidates = 24;
 constexpr size_t kFinalists = 4;
 constexpr int kFinalRounds = 3;
 constexpr int kRuns = 3;
@@ -26,31 +26,31 @@ constexpr std::chrono::milliseconds kLongestWarmUp{500};
 constexpr size_t kRecents = 1024;
 
 // A smaller gain over the default may be noise.
-constexpr double kLeastGain = 1.03;
+constexpr double kMinGain = 1.03;
 
-void add_view(gpu::Question& question, const View& view) {
-  question.about(static_cast<int64_t>(view.dtype))
-      .about(static_cast<int64_t>(view.data.offset() % 16))
-      .about(view.sizes)
-      .about(view.strides);
+void add_view(gpu::AutotuneKey& key, const View& view) {
+  key.add(static_cast<int64_t>(view.dtype))
+      .add(static_cast<int64_t>(view.data.offset() % 16))
+      .add(view.sizes)
+      .add(view.strides);
 }
 
-gpu::Question question_about(const Product& product, bool is_in_graph) {
-  gpu::Question question("tiling");
+gpu::AutotuneKey cache_key_of(const Product& product, bool is_in_graph) {
+  gpu::AutotuneKey key("tiling");
   for (const Factor* factor : {&product.a, &product.b}) {
-    add_view(question, factor->view);
+    add_view(key, factor->view);
     if (const std::optional<Patches>& patches = factor->patches) {
-      question.about(patches->window).about(patches->stride).about(patches->is_transposed);
+      key.add(patches->window).add(patches->stride).add(patches->is_transposed);
     }
   }
-  add_view(question, product.out.view);
-  return question.about(product.quantization.has_value())
-      .about(product.out.epilogue.column_scales.has_value())
-      .about(product.allows_bfloat16_pairs)
-      .about(is_in_graph);
+  add_view(key, product.out.view);
+  return key.add(product.quantization.has_value())
+      .add(product.out.epilogue.column_scales.has_value())
+      .add(product.allows_bfloat16_pairs)
+      .add(is_in_graph);
 }
 
-Answer answer_of(const Tiling& tiling) {
+CacheValue cache_value_of(const Tiling& tiling) {
   return {static_cast<int64_t>(tiling.kernel),
           tiling.threads,
           tiling.rows,
@@ -64,12 +64,12 @@ Answer answer_of(const Tiling& tiling) {
 }
 
 // Another build may have kept a tiling that this one does not offer.
-std::optional<Tiling> find_kept(Device& device, const Product& product, gpu::Question question) {
-  const std::optional<Answer> answer = device.findings().find(question);
-  if (!answer) return std::nullopt;
+std::optional<Tiling> find_kept(Device& device, const Product& product, gpu::AutotuneKey key) {
+  const std::optional<CacheValue> value = device.autotune_cache().find(key);
+  if (!value) return std::nullopt;
   std::vector<Tiling> offered = list_tilings(device, product);
   offered.push_back(choose_general_tiling(device, product));
-  const auto found = std::ranges::find(offered, *answer, answer_of);
+  const auto found = std::ranges::find(offered, *value, cache_value_of);
   return found != offered.end() ? std::optional(*found) : std::nullopt;
 }
 
@@ -90,7 +90,7 @@ std::vector<Tiling> find_candidates(Device& device, const Product& product) {
   std::vector<Tiling> candidates{choose_tiling(device, product)};
   for (const Tiling& tiling : list_tilings(device, product)) {
     if (tiling != candidates[0]) candidates.push_back(tiling);
-    if (candidates.size() == kMostCandidates) break;
+    if (candidates.size() == kMaxCandidates) break;
   }
   return candidates;
 }
@@ -148,7 +148,7 @@ std::vector<Timed> find_finalists(const Trial& trial, const std::vector<Tiling>&
 }
 
 Tiling tune(Device& device, const Product& original) {
-  const gpu::Recorder::Pause pause;
+  const gpu::GraphCapture::Pause pause;
   const Trial trial(device, original);
   const Product& product = trial.product();
   std::vector<Tiling> candidates = find_candidates(device, product);
@@ -163,24 +163,24 @@ Tiling tune(Device& device, const Product& original) {
   const auto usual = std::ranges::find(finalists, candidates[0], &Timed::tiling);
   const double gain =
       usual != finalists.end() ? usual->microseconds / finalists[0].microseconds : 0;
-  const bool keeps_default = gain > 0 && gain < kLeastGain;
+  const bool keeps_default = gain > 0 && gain < kMinGain;
   const Timed& chosen = keeps_default ? *usual : finalists[0];
   const int64_t registers = resources_of(device, product, chosen.tiling).registers;
   std::cerr << concat(
       "pumice: tuned ", describe(product), ": ", describe(chosen.tiling), " of ", candidates.size(),
       " candidates, ", registers > 0 ? concat(registers, " registers, ") : "", std::fixed,
       std::setprecision(1), chosen.microseconds, " us",
-      gain >= kLeastGain ? concat(", ", std::lround(100 * gain - 100), "% faster\n") : "\n");
+      gain >= kMinGain ? concat(", ", std::lround(100 * gain - 100), "% faster\n") : "\n");
   return chosen.tiling;
 }
 
-Tiling tune_and_keep(Device& device, const Product& product, gpu::Question question) {
+Tiling tune_and_keep(Device& device, const Product& product, gpu::AutotuneKey key) {
   if (!device.capabilities().timestamps) {
     fail("this Vulkan device cannot time its work, so it cannot be tuned");
   }
   try {
     const Tiling tiling = tune(device, product);
-    device.findings().keep(question, answer_of(tiling));
+    device.autotune_cache().store(key, cache_value_of(tiling));
     return tiling;
   } catch (const OutOfMemory&) {
     warn(concat("there is too little memory to tune ", describe(product)));
@@ -199,19 +199,19 @@ Tiling find_tiling(Device& device, const Product& product) {
   };
   thread_local std::vector<Recent> recents(kRecents);
 
-  const bool is_in_graph = gpu::Recorder::current() != nullptr;
-  const bool tunes = (gpu::settings().tune || MatrixPolicy::current().tunes) && product.depth > 0;
-  const gpu::Question question = question_about(product, is_in_graph);
-  const uint64_t hash = question.hash() ^ device.findings().identity();
+  const bool is_in_graph = gpu::GraphCapture::current() != nullptr;
+  const bool tunes = (gpu::settings().tune || GemmPolicy::current().tunes) && product.depth > 0;
+  const gpu::AutotuneKey key = cache_key_of(product, is_in_graph);
+  const uint64_t hash = key.hash() ^ device.autotune_cache().identity();
   Recent& recent = recents[hash % kRecents];
   if (recent.hash == hash && (recent.needs_no_tuning || !tunes)) return recent.tiling;
   if (product.dtype() == DType::kFloat16 || product.dtype() == DType::kBFloat16 ||
       product.allows_bfloat16_pairs) {
     device.settle(gpu::Tier::kCooperativeMatrix);
   }
-  const std::optional<Tiling> kept = find_kept(device, product, question);
+  const std::optional<Tiling> kept = find_kept(device, product, key);
   const Tiling tiling = kept    ? *kept
-                        : tunes ? tune_and_keep(device, product, question)
+                        : tunes ? tune_and_keep(device, product, key)
                                 : choose_tiling(device, product);
   recent = {hash, tiling, kept || tunes};
   return tiling;

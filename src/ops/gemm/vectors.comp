@@ -7,7 +7,7 @@ const uint SUMS = VECTORS * LINES;
 #include "ops/gemm/team_sums.glsl"
 
 // A step is the runs that cover LINES lines by STEP_DEPTH.
-const uint STEP_DEPTH = IS_ALONG_DEPTH != 0 ? RUN : 1;
+const uint STEP_DEPTH = IS_ALONG_DEPTH != 0 ? VECTOR_WIDTH : 1;
 const uint STEP_RUNS = IS_ALONG_DEPTH != 0 ? LINES : 1;
 
 // The part of a step's depth that one load of a vector covers.
@@ -36,14 +36,14 @@ void load_piece(uint vector, index_t k, bool exists, out T values[PIECE]) {
 #define element_in weight_in
 
 uvec4 load_matrix(uint run, index_t k, bool exists) {
-  return exists ? load_weights(run_starts[run], k, RUN) : uvec4(0);
+  return exists ? load_weights(run_starts[run], k, VECTOR_WIDTH) : uvec4(0);
 }
 #else
 T element_in(uvec4 words, uint lane) { return decode_lane(b, words, lane); }
 
 uvec4 load_matrix(uint run, index_t k, bool exists) {
   const index_t offset = run_starts[run] + (STEP_DEPTH > 1 ? k : k * args.b_strides[2]);
-  return exists ? load_words(b, offset, RUN) : uvec4(0);
+  return exists ? load_words(b, offset, VECTOR_WIDTH) : uvec4(0);
 }
 #endif
 

@@ -7,9 +7,9 @@ namespace {
 
 using gpu::Capabilities;
 
-constexpr int64_t kMostVectors = 8;
-constexpr int64_t kMostVectorsBesideMatrixUnits = 4;
-constexpr int64_t kMostRun = 8;
+constexpr int64_t kMaxVectors = 8;
+constexpr int64_t kMaxVectorsBesideMatrixUnits = 4;
+constexpr int64_t kMaxRun = 8;
 constexpr int64_t kThreads = 256;
 
 // Neighbouring threads should read this many neighbouring bytes, and at least the second.
@@ -17,7 +17,7 @@ constexpr int64_t kLineBytes = 128;
 constexpr int64_t kSectorBytes = 32;
 
 // A split costs a second dispatch, so each thread of one makes at least this many passes.
-constexpr int64_t kLeastPassesInSplit = 16;
+constexpr int64_t kMinPassesInSplit = 16;
 
 struct Shape {
   int64_t lines;             // that share each load of a vector, where runs go along the depth
@@ -50,8 +50,8 @@ Runs runs_of(const Product& product) {
   const View& matrix = product.b.view;
   const bool are_along_depth =
       product.out.columns() == 1 || (product.depth > 1 && matrix.strides[2] <= matrix.strides[1]);
-  const bool are_whole = has_whole_runs(matrix, are_along_depth ? 2 : 1);
-  const int64_t length = are_whole ? std::min(widest_run(matrix.dtype), kMostRun) : 1;
+  const bool are_whole = has_whole_vectors(matrix, are_along_depth ? 2 : 1);
+  const int64_t length = are_whole ? std::min(max_vector_width(matrix.dtype), kMaxRun) : 1;
   return {are_along_depth, length, length * bytes_of(matrix.dtype)};
 }
 
@@ -77,7 +77,7 @@ Tiling tiling_of(const Capabilities& capabilities, const Product& product, const
   const Tiling whole{MatrixKernel::kVectors, team, power_of_two_from(out.rows()), lines,
                      team * depth_of_pass};
   const int64_t passes = divide_up(product.depth, whole.depth);
-  return whole.split(product.depth, std::min(to_fill / team, passes / kLeastPassesInSplit));
+  return whole.split(product.depth, std::min(to_fill / team, passes / kMinPassesInSplit));
 }
 
 int64_t count_vectors(const Product& product) {
@@ -90,18 +90,18 @@ int64_t count_vectors(const Product& product) {
 
 bool has_few_vectors(const Product& product) {
   return !product.has_patches() && product.out.view.rank() == 3 &&
-         count_vectors(product) <= kMostVectors;
+         count_vectors(product) <= kMaxVectors;
 }
 
 bool suits_vectors(const Capabilities& capabilities, const Product& product) {
-  return has_few_vectors(product) && (count_vectors(product) <= kMostVectorsBesideMatrixUnits ||
+  return has_few_vectors(product) && (count_vectors(product) <= kMaxVectorsBesideMatrixUnits ||
                                       !capabilities.matrix_shape(product.dtype()));
 }
 
 std::vector<Tiling> list_vector_tilings(const Capabilities& capabilities, const Product& given) {
   const Product product = with_vectors_as_rows(given).value_or(given);
   // More lines share the work on the vectors, where there is much of that.
-  const bool is_busy = product.quantization || product.out.rows() > kMostVectorsBesideMatrixUnits;
+  const bool is_busy = product.quantization || product.out.rows() > kMaxVectorsBesideMatrixUnits;
   std::vector<Tiling> all{tiling_of(capabilities, product, kShapes[is_busy ? 1 : 0])};
   for (const Shape& shape : kShapes) {
     const Tiling tiling = tiling_of(capabilities, product, shape);
@@ -120,17 +120,17 @@ int64_t bind_vectors(Device& device, Launch& launch, const Product& product, con
   const Runs runs = runs_of(product);
   const int64_t blocks = divide_up(out.columns(), tiling.columns);
   const int64_t teams = out.batches() * blocks;
-  const int64_t piece = std::min(runs.step_depth(), widest_run(product.dtype()));
+  const int64_t piece = std::min(runs.step_depth(), max_vector_width(product.dtype()));
   if (runs.are_along_depth) launch.use_subgroups();
   launch.label("matmul_vectors")
       .compute_in(product.dtype())
       .threads(count_threads(device.capabilities()))
       .define("VECTORS", tiling.rows)
       .define("IS_ALONG_DEPTH", runs.are_along_depth)
-      .define("RUN", runs.length)
+      .define("VECTOR_WIDTH", runs.length)
       .define("LINES", tiling.columns)
       .define("STEPS", tiling.depth / tiling.threads / runs.step_depth())
-      .define("VECTORS_HAVE_RUNS", piece > 1 && product.a.view.has_aligned_runs(2, piece))
+      .define("VECTORS_HAVE_RUNS", piece > 1 && product.a.view.has_aligned_vectors(2, piece))
       .read("a", product.a.view)
       .read("b", product.b.view);
   bind_quantization(launch, product.quantization);

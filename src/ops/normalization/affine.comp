@@ -4,6 +4,6 @@
 Coefficients coefficients_of(index_t row) {
   LOCATE_ROW(offset, coefficients, row);
   T stored[4];
-  load_run(coefficients, offset, stored);
+  load_vector(coefficients, offset, stored);
   return Coefficients(stored[0], stored[1], stored[2], stored[3]);
 }

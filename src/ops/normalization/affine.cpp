@@ -15,7 +15,7 @@ constexpr int64_t kCoalescedBytes = 256;
 
 void run_affine(const Device& device, Launch& launch, const Rows& rows, const View& input,
                 const View& out) {
-  const int64_t steps = rows.run_length() > 1 ? kWideSteps : kNarrowSteps;
+  const int64_t steps = rows.vector_width() > 1 ? kWideSteps : kNarrowSteps;
   Teams teams = rows.covering_teams(device, steps, kCoalescedBytes);
   teams.slices = rows.batches_in_row(teams);
   rows.set_strides(launch.read("src", input), STRIDES_OF(src), 0);
@@ -29,7 +29,7 @@ void apply_coefficients(Device& device, const View& coefficients, DimSet dims, c
   const std::array whole{input, out, gradient.value_or(View())};
   const size_t count = gradient ? 3 : 2;
   const View starts = coefficients.selected(coefficients.rank() - 1, 0);
-  const Rows rows({whole.data(), count}, {&starts, 1}, dims, Rows::Runs::kAlongOrAcross);
+  const Rows rows({whole.data(), count}, {&starts, 1}, dims, Rows::Vectorize::kAlongOrAcross);
 
   Launch launch(device, "ops/normalization/affine.comp");
   launch.compute_in(input.dtype)

@@ -10,11 +10,11 @@ void main() {
   const Share share = thread_share();
   if (share.is_spare) return;
 
-  T values[STEPS][RUN];
+  T values[STEPS][VECTOR_WIDTH];
   LOCATE_ROW(src_start, src, share.row);
   LOAD_BATCH(src, src_start, share.first, values)
 #ifdef gradient_DTYPE
-  T gradients[STEPS][RUN];
+  T gradients[STEPS][VECTOR_WIDTH];
   LOCATE_ROW(gradient_start, gradient, share.row);
   LOAD_BATCH(gradient, gradient_start, share.first, gradients)
 #endif

@@ -32,7 +32,7 @@ void main() {
 
   const index_t end = share.is_spare ? index_t(0) : args.row_length;
   for (index_t first = share.first; first < end; first += batch_spacing()) {
-    T values[STEPS][RUN], gradients[STEPS][RUN];
+    T values[STEPS][VECTOR_WIDTH], gradients[STEPS][VECTOR_WIDTH];
     LOAD_BATCH(src, src_start, first, values)
     LOAD_BATCH(gradient, gradient_start, first, gradients)
     UNROLLED(step, STEPS) {

@@ -22,8 +22,9 @@ void sum_gradients(Device& device, const View& input, const View& gradient, DimS
   if (sizes.product() == 0 || (!sums.plain && !sums.weighted)) return;
 
   const View numbering = View::contiguous({}, input.dtype, sizes);
-  const Rows rows(std::array{input, gradient}, {&numbering, 1}, dims, Rows::Runs::kAlongOrAcross);
-  const int64_t steps = rows.run_length() > 1 ? kWideSteps : kNarrowSteps;
+  const Rows rows(std::array{input, gradient}, {&numbering, 1}, dims,
+                  Rows::Vectorize::kAlongOrAcross);
+  const int64_t steps = rows.vector_width() > 1 ? kWideSteps : kNarrowSteps;
   const Teams teams = rows.gathering_teams(device, steps, kCoalescedBytes);
   sizes.insert(0, teams.slices);
   sizes.insert(0, 2);

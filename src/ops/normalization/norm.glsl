@@ -15,6 +15,6 @@ struct Coefficients {
 };
 
 #define store_coefficients(row, of) \
-  store_run(coefficients, (row) * 4, T[4](of.centre, of.scale, of.shift, of.gain))
+  store_vector(coefficients, (row) * 4, T[4](of.centre, of.scale, of.shift, of.gain))
 
 #endif

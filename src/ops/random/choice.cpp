@@ -21,15 +21,15 @@ void require_some_weight(Device& device, const View& evidence) {
 
 }  // namespace
 
-void permutation(Device& device, Draw draw, const View& out) {
+void permutation(Device& device, PhiloxState philox_state, const View& out) {
   // Equal keys would keep their order, but among 64-bit ones they are too rare to matter.
   const Scratch keys(device, DType::kInt64, out.sizes);
   const Scratch sorted(device, DType::kInt64, out.sizes);
-  random_integers(device, draw, 0, 0, keys.view());
+  random_integers(device, philox_state, 0, 0, keys.view());
   sort(device, keys.view(), 0, Direction::kAscending, sorted.view(), out);
 }
 
-void choose_each(Device& device, Draw draw, const View& weights, const View& out) {
+void choose_each(Device& device, PhiloxState philox_state, const View& weights, const View& out) {
   if (out.count() == 0) return;
   const int64_t categories = weights.sizes[1];
   const DType dtype = computed_as(weights.dtype);
@@ -37,7 +37,7 @@ void choose_each(Device& device, Draw draw, const View& weights, const View& out
   const Scratch sums(device, dtype, weights.sizes);
   const Scratch fractions(device, dtype, out.sizes);
   scan(device, kCumsum, weights, 1, sums.view());
-  uniform(device, draw, 0, 1, fractions.view());
+  uniform(device, philox_state, 0, 1, fractions.view());
   require_some_weight(device, sums.view().selected(1, categories - 1));
   Launch(device, "ops/random/categories.comp")
       .read("weights", weights)
@@ -52,13 +52,14 @@ void choose_each(Device& device, Draw draw, const View& weights, const View& out
       .run_threads(out.count());
 }
 
-void choose_distinct(Device& device, Draw draw, const View& weights, const View& out) {
+void choose_distinct(Device& device, PhiloxState philox_state, const View& weights,
+                     const View& out) {
   if (out.count() == 0) return;
   const DType dtype = computed_as(weights.dtype);
   require_weights(device, weights);
   const Scratch speeds(device, dtype, weights.sizes);
   const Scratch fastest(device, dtype, out.sizes);
-  race(device, draw, weights, speeds.view());
+  race(device, philox_state, weights, speeds.view());
   sort(device, speeds.view(), 1, Direction::kDescending, fastest.view(), out);
   require_some_weight(device, fastest.view().selected(1, 0));
 }

@@ -1,13 +1,14 @@
-// Each distribution turns 128 random bits into RUN samples of T: four of 32 bits, or two of 64.
+// Each distribution turns 128 random bits into VECTOR_WIDTH samples of T: four of 32 bits, or two
+// of 64.
 #if T_IS_FLOAT
 #include "ops/random/variates.glsl"
 #endif
 
 #ifdef UNIFORM
-void make_samples(uvec4 bits, out T samples[RUN]) {
+void make_samples(uvec4 bits, out T samples[VECTOR_WIDTH]) {
   const T low = ROUNDED(dst_DTYPE, args.low);
   const T high = ROUNDED(dst_DTYPE, args.high);
-  UNROLLED(lane, RUN) {
+  UNROLLED(lane, VECTOR_WIDTH) {
     precise T exact = low + fraction(word_of(bits, lane)) * (high - low);
     const T rounded = ROUNDED(dst_DTYPE, exact);
     samples[lane] = rounded < high ? rounded : low;
@@ -16,35 +17,36 @@ void make_samples(uvec4 bits, out T samples[RUN]) {
 #endif
 
 #if defined(NORMAL) || defined(LOG_NORMAL)
-void make_samples(uvec4 bits, out T samples[RUN]) {
-  UNROLLED(pair, RUN / 2) {
+void make_samples(uvec4 bits, out T samples[VECTOR_WIDTH]) {
+  UNROLLED(pair, VECTOR_WIDTH / 2) {
     const uint lane = 2 * pair;
     unit_normals(word_of(bits, lane), word_of(bits, lane + 1), samples[lane], samples[lane + 1]);
   }
-  UNROLLED(lane, RUN) samples[lane] = args.location + args.scale * samples[lane];
+  UNROLLED(lane, VECTOR_WIDTH) samples[lane] = args.location + args.scale * samples[lane];
 #ifdef LOG_NORMAL
-  UNROLLED(lane, RUN) samples[lane] = math_exp(samples[lane]);
+  UNROLLED(lane, VECTOR_WIDTH) samples[lane] = math_exp(samples[lane]);
 #endif
 }
 #endif
 
 #ifdef EXPONENTIAL
 // Programs take its logarithm, so a unit sample must not round to zero, even in float16.
-void make_samples(uvec4 bits, out T samples[RUN]) {
-  UNROLLED(lane, RUN)
+void make_samples(uvec4 bits, out T samples[VECTOR_WIDTH]) {
+  UNROLLED(lane, VECTOR_WIDTH)
     samples[lane] = args.scale * max(unit_exponential(word_of(bits, lane)), LAST_DIGIT);
 }
 #endif
 
 #ifdef GEOMETRIC
-void make_samples(uvec4 bits, out T samples[RUN]) {
-  UNROLLED(lane, RUN) samples[lane] = floor(args.scale * unit_exponential(word_of(bits, lane))) + 1;
+void make_samples(uvec4 bits, out T samples[VECTOR_WIDTH]) {
+  UNROLLED(lane, VECTOR_WIDTH)
+    samples[lane] = floor(args.scale * unit_exponential(word_of(bits, lane))) + 1;
 }
 #endif
 
 #ifdef CAUCHY
-void make_samples(uvec4 bits, out T samples[RUN]) {
-  UNROLLED(lane, RUN) {
+void make_samples(uvec4 bits, out T samples[VECTOR_WIDTH]) {
+  UNROLLED(lane, VECTOR_WIDTH) {
     samples[lane] = args.location + args.scale * math_tan(HALF_TURN * centred(word_of(bits, lane)));
   }
 }
@@ -60,8 +62,8 @@ uint64_t multiply_high(uint64_t a, uint64_t b) {
   return x[1] * y[1] + (first >> 32) + (second >> 32);
 }
 
-void make_samples(uvec4 bits, out T samples[RUN]) {
-  UNROLLED(lane, RUN) {
+void make_samples(uvec4 bits, out T samples[VECTOR_WIDTH]) {
+  UNROLLED(lane, VECTOR_WIDTH) {
     const uint64_t word = packUint2x32(lane == 0 ? bits.xy : bits.zw);
     samples[lane] = args.low + T(args.range == 0 ? word : multiply_high(word, args.range));
   }
@@ -69,7 +71,7 @@ void make_samples(uvec4 bits, out T samples[RUN]) {
 #endif
 
 #ifdef BERNOULLI
-void make_samples(uvec4 bits, out T samples[RUN]) {
-  UNROLLED(lane, RUN) samples[lane] = T(uint64_t(bits[lane]) < args.threshold);
+void make_samples(uvec4 bits, out T samples[VECTOR_WIDTH]) {
+  UNROLLED(lane, VECTOR_WIDTH) samples[lane] = T(uint64_t(bits[lane]) < args.threshold);
 }
 #endif

@@ -17,7 +17,7 @@ uint blocks_used = 0;
 
 Word next_word() {
   const uint64_t block = uint64_t(blocks_used++) << POSITION_BITS | thread_index();
-  return word_of(philox(args.seed, args.draw, block), 0);
+  return word_of(philox(args.philox_seed, args.philox_offset, block), 0);
 }
 
 #include "ops/random/rejection.glsl"

@@ -9,8 +9,8 @@ namespace {
 constexpr int64_t kOperationsPerSample = 500;
 
 // `expression` is GLSL, of the parameters `a` and `b`, and of the functions of rejection.glsl.
-void sample_each(Device& device, gpu::Name name, gpu::Name expression, Draw draw, const View& a,
-                 const View& b, const View& out) {
+void sample_each(Device& device, gpu::Name name, gpu::Name expression, PhiloxState philox_state,
+                 const View& a, const View& b, const View& out) {
   if (out.count() == 0) return;
   const LoopNest nest(std::array{out, a.broadcast_to(out.sizes), b.broadcast_to(out.sizes)},
                       LoopNest::Order::kLogical);
@@ -21,7 +21,7 @@ void sample_each(Device& device, gpu::Name name, gpu::Name expression, Draw draw
       .write("dst", out)
       .read("in_a", a)
       .read("in_b", b)
-      .set_draw(draw.seed, draw.number)
+      .set_philox(philox_state.seed, philox_state.offset)
       .set_indices("dst_strides", nest.strides(0))
       .set_indices("a_strides", nest.strides(1))
       .set_indices("b_strides", nest.strides(2))
@@ -33,25 +33,28 @@ void sample_each(Device& device, gpu::Name name, gpu::Name expression, Draw draw
 
 }  // namespace
 
-void poisson(Device& device, Draw draw, const View& rates, const View& out) {
+void poisson(Device& device, PhiloxState philox_state, const View& rates, const View& out) {
   assert_each(device, rates, "x >= 0", "invalid Poisson rate, expected rate to be non-negative");
-  sample_each(device, "poisson", "poisson(a)", draw, rates, rates, out);
+  sample_each(device, "poisson", "poisson(a)", philox_state, rates, rates, out);
 }
 
-void binomial(Device& device, Draw draw, const View& trials, const View& chances, const View& out) {
-  sample_each(device, "binomial", "binomial(a, b)", draw, trials, chances, out);
+void binomial(Device& device, PhiloxState philox_state, const View& trials, const View& chances,
+              const View& out) {
+  sample_each(device, "binomial", "binomial(a, b)", philox_state, trials, chances, out);
 }
 
-void gamma(Device& device, Draw draw, const View& shapes, const View& out) {
-  sample_each(device, "gamma", "math_maximum(gamma(a), LEAST_NORMAL)", draw, shapes, shapes, out);
+void gamma(Device& device, PhiloxState philox_state, const View& shapes, const View& out) {
+  sample_each(device, "gamma", "math_maximum(gamma(a), LEAST_NORMAL)", philox_state, shapes, shapes,
+              out);
 }
 
-void log_of_gamma(Device& device, Draw draw, const View& shapes, const View& out) {
-  sample_each(device, "log_of_gamma", "log_of_gamma(a)", draw, shapes, shapes, out);
+void log_of_gamma(Device& device, PhiloxState philox_state, const View& shapes, const View& out) {
+  sample_each(device, "log_of_gamma", "log_of_gamma(a)", philox_state, shapes, shapes, out);
 }
 
-void race(Device& device, Draw draw, const View& weights, const View& out) {
-  sample_each(device, "race", "a / unit_exponential(next_word())", draw, weights, weights, out);
+void race(Device& device, PhiloxState philox_state, const View& weights, const View& out) {
+  sample_each(device, "race", "a / unit_exponential(next_word())", philox_state, weights, weights,
+              out);
 }
 
 }  // namespace pumice::ops

@@ -6,9 +6,9 @@ const uint PHILOX_ROUNDS = 10;
 const uvec2 PHILOX_MULTIPLIERS = uvec2(0xD2511F53u, 0xCD9E8D57u);
 const uvec2 PHILOX_KEY_STEPS = uvec2(0x9E3779B9u, 0xBB67AE85u);
 
-// 128 random bits for each `block` of each `draw`.
-uvec4 philox(uint64_t seed, uint64_t draw, uint64_t block) {
-  uvec4 counter = uvec4(unpackUint2x32(block), unpackUint2x32(draw));
+// 128 random bits for each `block` of each (seed, offset).
+uvec4 philox(uint64_t seed, uint64_t offset, uint64_t block) {
+  uvec4 counter = uvec4(unpackUint2x32(block), unpackUint2x32(offset));
   uvec2 key = unpackUint2x32(seed);
   UNROLLED(pass, PHILOX_ROUNDS) {
     uvec2 high, low;

@@ -23,14 +23,14 @@ class Sampler : public Launch {
     label(name).define(distribution, true).compute_in(computed_in);
   }
 
-  void fill(Draw draw, const View& out) {
+  void fill(PhiloxState philox_state, const View& out) {
     if (out.count() == 0) return;
     const LoopNest nest({&out, 1}, LoopNest::Order::kLogical);
     const int64_t blocks = divide_up(out.count(), run_);
-    define("RUN", run_)
-        .define("HAS_RUNS", nest.rank() == 1 && nest.run_length() > 1)
+    define("VECTOR_WIDTH", run_)
+        .define("HAS_RUNS", nest.rank() == 1 && nest.vector_width() > 1)
         .write("dst", out)
-        .set_draw(draw.seed, draw.number)
+        .set_philox(philox_state.seed, philox_state.offset)
         .set_indices("strides", nest.strides(0))
         .set_divisors("sizes", nest.sizes())
         .set_index("count", out.count())
@@ -42,67 +42,73 @@ class Sampler : public Launch {
   int64_t run_;
 };
 
-void sample_scaled(Device& device, gpu::Name name, gpu::Name distribution, Draw draw,
+void sample_scaled(Device& device, gpu::Name name, gpu::Name distribution, PhiloxState philox_state,
                    double location, double scale, const View& out) {
   const DType dtype = is_float(out.dtype) ? computed_as(out.dtype) : DType::kFloat32;
   Sampler sampler(device, name, distribution, dtype);
   sampler.set_value("location", location).set_value("scale", scale);
-  sampler.fill(draw, out);
+  sampler.fill(philox_state, out);
 }
 
 }  // namespace
 
-void uniform(Device& device, Draw draw, double low, double high, const View& out) {
+void uniform(Device& device, PhiloxState philox_state, double low, double high, const View& out) {
   Sampler sampler(device, "uniform", "UNIFORM", out.dtype);
   sampler.set_value("low", low).set_value("high", high);
-  sampler.fill(draw, out);
+  sampler.fill(philox_state, out);
 }
 
-void normal(Device& device, Draw draw, double mean, double deviation, const View& out) {
-  sample_scaled(device, "normal", "NORMAL", draw, mean, deviation, out);
+void normal(Device& device, PhiloxState philox_state, double mean, double deviation,
+            const View& out) {
+  sample_scaled(device, "normal", "NORMAL", philox_state, mean, deviation, out);
 }
 
-void log_normal(Device& device, Draw draw, double mean, double deviation, const View& out) {
-  sample_scaled(device, "log_normal", "LOG_NORMAL", draw, mean, deviation, out);
+void log_normal(Device& device, PhiloxState philox_state, double mean, double deviation,
+                const View& out) {
+  sample_scaled(device, "log_normal", "LOG_NORMAL", philox_state, mean, deviation, out);
 }
 
-void cauchy(Device& device, Draw draw, double median, double scale, const View& out) {
-  sample_scaled(device, "cauchy", "CAUCHY", draw, median, scale, out);
+void cauchy(Device& device, PhiloxState philox_state, double median, double scale,
+            const View& out) {
+  sample_scaled(device, "cauchy", "CAUCHY", philox_state, median, scale, out);
 }
 
-void exponential(Device& device, Draw draw, double rate, const View& out) {
-  sample_scaled(device, "exponential", "EXPONENTIAL", draw, 0, 1 / rate, out);
+void exponential(Device& device, PhiloxState philox_state, double rate, const View& out) {
+  sample_scaled(device, "exponential", "EXPONENTIAL", philox_state, 0, 1 / rate, out);
 }
 
-void geometric(Device& device, Draw draw, double probability, const View& out) {
-  sample_scaled(device, "geometric", "GEOMETRIC", draw, 0, -1 / std::log1p(-probability), out);
+void geometric(Device& device, PhiloxState philox_state, double probability, const View& out) {
+  sample_scaled(device, "geometric", "GEOMETRIC", philox_state, 0, -1 / std::log1p(-probability),
+                out);
 }
 
-void random_integers(Device& device, Draw draw, int64_t low, uint64_t range, const View& out) {
+void random_integers(Device& device, PhiloxState philox_state, int64_t low, uint64_t range,
+                     const View& out) {
   Sampler sampler(device, "random_integers", "INTEGERS", DType::kInt64);
   sampler.set_value("low", low).set_uint64("range", range);
-  sampler.fill(draw, out);
+  sampler.fill(philox_state, out);
 }
 
-void bernoulli(Device& device, Draw draw, double probability, const View& out) {
+void bernoulli(Device& device, PhiloxState philox_state, double probability, const View& out) {
   Sampler sampler(device, "bernoulli", "BERNOULLI", DType::kInt32);
   sampler.set_uint64("threshold", std::llround(std::ldexp(probability, 32)));
-  sampler.fill(draw, out);
+  sampler.fill(philox_state, out);
 }
 
-void bernoulli(Device& device, Draw draw, const View& probabilities, const View& out) {
+void bernoulli(Device& device, PhiloxState philox_state, const View& probabilities,
+               const View& out) {
   static const ElementwiseOp& is_below = elementwise_op("lt");
   const DType dtype = computed_as(probabilities.dtype);
   assert_each(device, probabilities, "x >= 0 && x <= 1", "a probability is outside [0, 1]");
   const Scratch chances(device, dtype, out.sizes);
-  uniform(device, draw, 0, 1, chances.view());
+  uniform(device, philox_state, 0, 1, chances.view());
   elementwise(device, is_below, dtype, {chances.view(), probabilities}, out);
 }
 
-void dropout(Device& device, Draw draw, double probability, const View& input, const View& kept,
-             const View& out) {
+void dropout(Device& device, PhiloxState philox_state, double probability, const View& input,
+             const View& kept, const View& out) {
   const Scalar scale = dropout_scale(probability);
-  bernoulli(device, draw, 1 - probability, kept);
+  bernoulli(device, philox_state, 1 - probability, kept);
   static const ElementwiseOp& scale_kept = elementwise_op("dropout");
   elementwise(device, scale_kept, input.dtype, {input, kept, scale}, out);
 }

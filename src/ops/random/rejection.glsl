@@ -5,7 +5,7 @@
 const T LARGE_MEAN = 10;
 
 // No parameters, however strange, may hang the device.
-const uint MOST_ATTEMPTS = 200;
+const uint MAX_ATTEMPTS = 200;
 
 // ln(k!) - (k ln k - k), for a whole number above 0.
 T log_factorial_excess(T k) {
@@ -47,7 +47,7 @@ T poisson(T rate) {
   if (isnan(rate) || isinf(rate)) return rate;
   if (rate < LARGE_MEAN) {
     uint events = 0;
-    for (T time = 0; events < MOST_ATTEMPTS; ++events) {
+    for (T time = 0; events < MAX_ATTEMPTS; ++events) {
       time += unit_exponential(next_word());
       if (time > rate) break;
     }
@@ -56,7 +56,7 @@ T poisson(T rate) {
   const T b = 0.931 + 2.53 * math_sqrt(rate);
   const Hat hat = Hat(0.02483 * b - 0.059, b, rate + 0.43, 0.9277 - 3.6224 / (b - 2));
   const T scale = 1.1239 + 1.1328 / (b - 3.4);
-  for (uint attempt = 0; attempt < MOST_ATTEMPTS; ++attempt) {
+  for (uint attempt = 0; attempt < MAX_ATTEMPTS; ++attempt) {
     const Proposal p = propose(hat);
     if (p.k < 0) continue;
     if (p.is_sure || math_log(p.height * scale) <= log_poisson(p.k, rate, p.k - rate)) return p.k;
@@ -75,7 +75,7 @@ T rarer_outcomes(T trials, T chance) {
   if (mean < LARGE_MEAN) {
     const T gap = -1 / math_log1p(-chance);
     uint successes = 0;
-    for (T used = 0; successes < MOST_ATTEMPTS; ++successes) {
+    for (T used = 0; successes < MAX_ATTEMPTS; ++successes) {
       used += floor(gap * unit_exponential(next_word())) + 1;
       if (used > trials) break;
     }
@@ -87,7 +87,7 @@ T rarer_outcomes(T trials, T chance) {
   const T scale = (2.83 + 5.1 / b) * deviation;
   const T mode = floor(mean + chance);
   const T peak = log_binomial(mode, trials, mean);
-  for (uint attempt = 0; attempt < MOST_ATTEMPTS; ++attempt) {
+  for (uint attempt = 0; attempt < MAX_ATTEMPTS; ++attempt) {
     const Proposal p = propose(hat);
     if (p.k < 0 || p.k > trials) continue;
     if (p.is_sure || math_log(p.height * scale) <= log_binomial(p.k, trials, mean) - peak)
@@ -111,7 +111,7 @@ T gamma_in_parts(T shape, out T exponent) {
   const T d = (shape < 1 ? shape + 1 : shape) - T(1) / 3;
   if (isnan(d) || isinf(d)) return d;
   const T c = 1 / (3 * math_sqrt(d));
-  for (uint attempt = 0; attempt < MOST_ATTEMPTS; ++attempt) {
+  for (uint attempt = 0; attempt < MAX_ATTEMPTS; ++attempt) {
     T x, unused;
     unit_normals(next_word(), next_word(), x, unused);
     const T y = c * x;

@@ -28,7 +28,7 @@ USUAL = """
     nn.functional.interpolate.nearest-exact grid_sampler_2d
 """
 USUAL_SAMPLES = 4
-MOST_SAMPLES = 12
+MAX_SAMPLES = 12
 # Their results are random or uninitialised, or depend on memory outside their arguments.
 UNCOMPARABLE = (
     "empty",
@@ -90,7 +90,7 @@ def test_entry(name, pytestconfig):
     op = OPS[name]
     dtype = torch.float32 if torch.float32 in op.supported_dtypes("cpu") else torch.int64
     samples = list(op.sample_inputs("cpu", dtype)) if dtype in op.supported_dtypes("cpu") else []
-    count = MOST_SAMPLES if pytestconfig.getoption("--whole-scoreboard") else USUAL_SAMPLES
+    count = MAX_SAMPLES if pytestconfig.getoption("--whole-scoreboard") else USUAL_SAMPLES
     chosen = samples[:: -max(len(samples) // count, 1)]
     calls = list(itertools.islice(filter(None, (traced(op, sample) for sample in chosen)), count))
     if not calls and name not in USUAL.split():

@@ -34,8 +34,8 @@ bool have_fusable_sizes(const Tensor& query, const Tensor& key, const Tensor& va
   if (rank == 4 && (q[0] != k[0] || q[0] != v[0])) return false;
   if (k[head] != v[head] || k[head] == 0 || k[length] != v[length] || k[length] == 0) return false;
   return (q[head] == k[head] || (allows_groups && q[head] != 0 && q[head] % k[head] == 0)) &&
-         q.back() == k.back() && k.back() > 0 && k.back() <= ops::kWidestHead && v.back() > 0 &&
-         v.back() <= ops::kWidestHead;
+         q.back() == k.back() && k.back() > 0 && k.back() <= ops::kMaxHeadDim && v.back() > 0 &&
+         v.back() <= ops::kMaxHeadDim;
 }
 
 bool is_fusable(const Tensor& query, const Tensor& key, const Tensor& value, double dropout,
@@ -123,22 +123,22 @@ std::tuple<Tensor, Tensor, Tensor, Tensor, c10::SymInt, c10::SymInt, Tensor, Ten
   Tensor seed;
   Tensor offset;
   if (dropout > 0) {
-    const Draw draw = next_draw(std::nullopt, query.device().index());
-    attention.draw = {draw.seed, draw.number};
-    seed = host_word(draw.seed);
-    offset = host_word(draw.number);
+    const PhiloxState philox_state = next_philox_state(std::nullopt, query.device().index());
+    attention.philox_state = {philox_state.seed, philox_state.offset};
+    seed = host_word(philox_state.seed);
+    offset = host_word(philox_state.offset);
   }
   Tensor result = empty_result(query, value.size(-1));
-  Tensor log_sums = empty({attention.batches(), attention.heads(), attention.queries()},
-                          query.options().dtype(at::kFloat));
-  ops::attend(gpu_of(query), attention, {heads_of(result), view_of(log_sums)});
-  return {std::move(result), std::move(log_sums), Tensor(),          Tensor(), attention.queries(),
-          attention.keys(),  std::move(seed),     std::move(offset), Tensor()};
+  Tensor logsumexp = empty({attention.batches(), attention.heads(), attention.queries()},
+                           query.options().dtype(at::kFloat));
+  ops::attend(gpu_of(query), attention, {heads_of(result), view_of(logsumexp)});
+  return {std::move(result), std::move(logsumexp), Tensor(),          Tensor(), attention.queries(),
+          attention.keys(),  std::move(seed),      std::move(offset), Tensor()};
 }
 
 std::tuple<Tensor, Tensor, Tensor, Tensor> attend_backward(
     const Tensor& grad, const Tensor& query, const Tensor& key, const Tensor& value,
-    const Tensor& mask, std::array<bool, 4> wanted, const Tensor& result, const Tensor& log_sums,
+    const Tensor& mask, std::array<bool, 4> wanted, const Tensor& result, const Tensor& logsumexp,
     const Tensor& /*query_starts*/, const Tensor& /*key_starts*/, int64_t /*longest_query*/,
     int64_t /*longest_key*/, double dropout, bool is_causal, const Tensor& seed,
     const Tensor& offset, std::optional<double> scale) {
@@ -148,17 +148,17 @@ std::tuple<Tensor, Tensor, Tensor, Tensor> attend_backward(
   at::DimVector sizes(query.sizes());
   sizes.back() = value.size(-1);
   TORCH_CHECK(grad.sizes() == sizes && grad.dtype() == query.dtype() && result.sizes() == sizes &&
-                  result.dtype() == query.dtype() && log_sums.scalar_type() == at::kFloat &&
-                  log_sums.is_contiguous() && log_sums.numel() * sizes.back() == result.numel(),
+                  result.dtype() == query.dtype() && logsumexp.scalar_type() == at::kFloat &&
+                  logsumexp.is_contiguous() && logsumexp.numel() * sizes.back() == result.numel(),
               "The gradient, result and logsumexp of fused attention do not fit its operands");
   if (dropout > 0) {
-    attention.draw = {static_cast<uint64_t>(seed.item<int64_t>()),
-                      static_cast<uint64_t>(offset.item<int64_t>())};
+    attention.philox_state = {static_cast<uint64_t>(seed.item<int64_t>()),
+                              static_cast<uint64_t>(offset.item<int64_t>())};
   }
   Tensor query_grad = at::empty_like(query);
   Tensor key_grad = at::empty_like(key);
   Tensor value_grad = at::empty_like(value);
-  ops::attend_backward(gpu_of(query), attention, {heads_of(result), view_of(log_sums)},
+  ops::attend_backward(gpu_of(query), attention, {heads_of(result), view_of(logsumexp)},
                        heads_of(grad),
                        {heads_of(query_grad), heads_of(key_grad), heads_of(value_grad)});
   return {std::move(query_grad), std::move(key_grad), std::move(value_grad), Tensor()};

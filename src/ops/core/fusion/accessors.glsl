@@ -5,7 +5,7 @@
 
 #if BUFFER_IS_WRITTEN
 #define DEFINE_RUN(length)                                                          \
-  void PASTE(store_run_, BUFFER)(index_t i, VALUE(BUFFER) run[length]) {            \
+  void PASTE(store_vector_, BUFFER)(index_t i, VALUE(BUFFER) run[length]) {         \
     UNROLLED(piece, length / PIECE(length)) {                                       \
       VALUE(BUFFER) part[PIECE(length)];                                            \
       UNROLLED(lane, PIECE(length)) part[lane] = run[piece * PIECE(length) + lane]; \
@@ -19,7 +19,7 @@ void PASTE(store_, BUFFER)(index_t i, VALUE(BUFFER) value) {
 }
 #else
 #define DEFINE_RUN(length)                                                          \
-  void PASTE(load_run_, BUFFER)(index_t i, out VALUE(BUFFER) run[length]) {         \
+  void PASTE(load_vector_, BUFFER)(index_t i, out VALUE(BUFFER) run[length]) {      \
     UNROLLED(piece, length / PIECE(length)) {                                       \
       VALUE(BUFFER) part[PIECE(length)];                                            \
       CHAIN(i + piece * PIECE(length), part);                                       \

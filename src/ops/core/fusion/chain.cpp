@@ -11,7 +11,7 @@ namespace {
 using Kind = Chain::Step::Kind;
 
 // Up to here a dispatch costs more than scattered accesses do.
-constexpr int64_t kMostStrayElements = int64_t{1} << 17;
+constexpr int64_t kMaxStrayElements = int64_t{1} << 17;
 
 }  // namespace
 
@@ -115,7 +115,7 @@ std::optional<Chain> Chain::reindexed(const View& from, const View& to) const {
 }
 
 bool strays_from(const View& leader, const View& view) {
-  return view.count() > kMostStrayElements && LoopNest(std::array{leader, view}).strides(1)[0] > 1;
+  return view.count() > kMaxStrayElements && LoopNest(std::array{leader, view}).strides(1)[0] > 1;
 }
 
 }  // namespace pumice::ops

@@ -45,7 +45,7 @@ class Writer {
         site_(site),
         views_(views_of(chain, site.leader)),
         nest_(views_),
-        run_(std::min(kLongestRun, widest_run(site.leader.dtype))) {
+        run_(std::min(kLongestRun, max_vector_width(site.leader.dtype))) {
     while (nest_.rank() > 1 && nest_.sizes()[0] % run_ != 0) run_ /= 2;
     for (int i = 0; i < std::ssize(steps_); ++i) add_step(i);
     for (const Chain::Store& store : stores_) add_store(store);
@@ -119,7 +119,7 @@ class Writer {
   std::string access(const char* verb, const char* buffer, int view) {
     const std::string offset = offset_in(view);
     const View loops{views_[view].data, views_[view].dtype, nest_.sizes(), nest_.strides(view)};
-    if (loops.has_aligned_runs(0, std::min(run_, widest_run(loops.dtype)))) {
+    if (loops.has_aligned_vectors(0, std::min(run_, max_vector_width(loops.dtype)))) {
       return concat(verb, "_run(", buffer, ", ", offset, ", x", view, ");\n");
     }
     const int64_t stride = loops.strides[0];

@@ -10,7 +10,7 @@ using gpu::Name;
 using Kind = Chain::Step::Kind;
 
 // The sizes, the source, and the dtypes that it uses.
-constexpr size_t kSharedTerms = 14;
+constexpr size_t kSharedDeclarations = 14;
 
 bool uses_float64(const Chain& chain) {
   return std::ranges::any_of(chain.steps(), [](const Chain::Step& step) {
@@ -25,18 +25,18 @@ bool is_plain_copy(const Chain& chain) {
 
 // Such as "add+relu".
 std::string name_of(const Chain& chain) {
-  constexpr int kMostNames = 6;
+  constexpr int kMaxNames = 6;
   std::string name;
   int count = 0;
   for (const Chain::Step& step : chain.steps()) {
     if (step.kind != Kind::kOperator) continue;
-    if (++count > kMostNames) return name + "+...";
+    if (++count > kMaxNames) return name + "+...";
     name += concat(count > 1 ? "+" : "", step.op->name.text());
   }
   return count > 0 ? name : "copy";
 }
 
-void stand_in(gpu::RecordedLaunch& launch, size_t access, const Chain& chain, const View& leader,
+void stand_in(gpu::CapturedLaunch& launch, size_t access, const Chain& chain, const View& leader,
               ChainRole role) {
   const std::string buffer = launch.buffer(access).name;
   launch.replace_with_code(access);
@@ -61,28 +61,28 @@ void run_chain(Device& device, const Chain& chain) {
   const ChainSource source =
       bind_chain(launch, chain, {ChainRole::kAlone, leader, "fused", computed_as(compute)});
   launch.add_source(Name::interned(source.text))
-      .define("RUN", source.run)
+      .define("VECTOR_WIDTH", source.run)
       .set_index("count", leader.count())
       .run_threads(divide_up(leader.count(), source.run));
 }
 
-bool can_hold(const gpu::RecordedLaunch& launch, const Chain& chain) {
+bool can_hold(const gpu::CapturedLaunch& launch, const Chain& chain) {
   const size_t views = chain.count_views();
   const size_t numbers = std::ranges::count_if(chain.steps(), &Chain::Step::varies);
   const size_t rank = chain.stores()[0].view.rank();
   // The float64 functions exist only in kernels that compute in that type.
   return (launch.compute_type() == DType::kFloat64 || !uses_float64(chain)) &&
-         launch.has_room_for(views, 2 * views + numbers + kSharedTerms,
+         launch.has_room_for(views, 2 * views + numbers + kSharedDeclarations,
                              (views + 1) * (rank + 2) + numbers);
 }
 
-void fuse_epilogue(gpu::RecordedLaunch& launch, size_t access, const Chain& chain,
+void fuse_epilogue(gpu::CapturedLaunch& launch, size_t access, const Chain& chain,
                    const View& result) {
   stand_in(launch, access, chain, result, ChainRole::kEpilogue);
   launch.label(Name::interned(concat(launch.name(), '+', name_of(chain))));
 }
 
-void fuse_prologue(gpu::RecordedLaunch& launch, size_t access, const Chain& chain) {
+void fuse_prologue(gpu::CapturedLaunch& launch, size_t access, const Chain& chain) {
   stand_in(launch, access, chain, chain.stores()[0].view, ChainRole::kPrologue);
   launch.label(Name::interned(concat(name_of(chain), '+', launch.name())));
 }

@@ -9,15 +9,15 @@ namespace pumice::ops {
 void run_chain(Device& device, const Chain& chain);
 
 // Whether the launch can take on the chain's arguments and types.
-bool can_hold(const gpu::RecordedLaunch& launch, const Chain& chain);
+bool can_hold(const gpu::CapturedLaunch& launch, const Chain& chain);
 
 // What the launch would have stored in its buffer number `access` goes through the chain instead.
 // `result` is dense, starts where that buffer does, and is one of the chain's loads.
-void fuse_epilogue(gpu::RecordedLaunch& launch, size_t access, const Chain& chain,
+void fuse_epilogue(gpu::CapturedLaunch& launch, size_t access, const Chain& chain,
                    const View& result);
 
 // What the launch would have loaded from that buffer is worked out by the chain, whose only store
 // is dense and starts where the buffer does.
-void fuse_prologue(gpu::RecordedLaunch& launch, size_t access, const Chain& chain);
+void fuse_prologue(gpu::CapturedLaunch& launch, size_t access, const Chain& chain);
 
 }  // namespace pumice::ops

@@ -12,7 +12,6 @@
 #define MATH_GLSL
 
 // Each file builds on those before it.
-// clang-format off
 #include "ops/core/math/floats.glsl"
 #include "ops/core/math/arithmetic.glsl"
 #include "ops/core/math/exponential.glsl"
@@ -36,6 +35,5 @@
 #ifdef T
 #include "ops/core/math/any_type.glsl"
 #endif
-// clang-format on
 
 #endif

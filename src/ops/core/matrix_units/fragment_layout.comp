@@ -30,8 +30,7 @@ void main() {
 #else
   FragmentB fragment;
 #endif
-  coopMatLoad(fragment, cells, 0, FRAGMENT_DEPTH / IN_CELL,
-              USE <= FIRST_FACTOR ? BY_ROWS : BY_COLUMNS);
+  coopMatLoad(fragment, cells, 0, FRAGMENT_K / IN_CELL, USE <= FIRST_FACTOR ? BY_ROWS : BY_COLUMNS);
   // Some devices give an element to several threads.
   const bool are_dealt = fragment.length() == OF_THREAD;
   UNROLLED(i, OF_THREAD) {

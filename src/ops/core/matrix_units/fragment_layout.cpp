@@ -14,7 +14,7 @@ enum class Use : uint8_t { kSums, kFirstFactor, kSecondFactor };
 using Places = std::vector<int32_t>;
 
 Places read_places(Device& device, DType dtype, Use use, int64_t count) {
-  const gpu::Recorder::Pause pause;
+  const gpu::GraphCapture::Pause pause;
   const gpu::MatrixShape shape = device.capabilities().matrix_shape(dtype).value();
   const Scratch found(device, DType::kInt32, {count});
   Launch(device, "ops/core/matrix_units/fragment_layout.comp")
@@ -23,9 +23,9 @@ Places read_places(Device& device, DType dtype, Use use, int64_t count) {
       .threads(device.capabilities().subgroup_size)
       .define("USE", static_cast<int64_t>(use))
       .define("COUNT", count)
-      .define("FRAGMENT_ROWS", shape.rows)
-      .define("FRAGMENT_COLUMNS", shape.columns)
-      .define("FRAGMENT_DEPTH", shape.depth)
+      .define("FRAGMENT_M", shape.m)
+      .define("FRAGMENT_N", shape.n)
+      .define("FRAGMENT_K", shape.k)
       .write("places", found.view())
       .run_groups(1);
   Places places(count);
@@ -57,20 +57,20 @@ std::optional<Dims> match(const Places& places, int64_t threads, int64_t length,
 }
 
 // The team, the run and then the order, or nothing.
-gpu::Findings::Answer try_layouts(Device& device, DType dtype, Use use) {
+gpu::AutotuneCache::Value try_layouts(Device& device, DType dtype, Use use) {
   const gpu::MatrixShape shape = device.capabilities().matrix_shape(dtype).value();
   const int64_t threads = device.capabilities().subgroup_size;
-  const int64_t lines = use == Use::kSecondFactor ? shape.columns : shape.rows;
-  const int64_t length = shape.depth;
-  if (shape.columns != length || threads > lines * length) return {};
+  const int64_t lines = use == Use::kSecondFactor ? shape.n : shape.m;
+  const int64_t length = shape.k;
+  if (shape.n != length || threads > lines * length) return {};
   const Places places = read_places(device, dtype, use, lines * length);
   for (int64_t team = std::max<int64_t>(threads / lines, 1); team <= threads; team *= 2) {
     for (int64_t run = length / team; run > 0; run /= 2) {
       const std::optional<Dims> order = match(places, threads, length, {team, run});
       if (!order) continue;
-      gpu::Findings::Answer answer{team, run};
-      answer.insert(answer.end(), order->begin(), order->end());
-      return answer;
+      gpu::AutotuneCache::Value value{team, run};
+      value.insert(value.end(), order->begin(), order->end());
+      return value;
     }
   }
   return {};
@@ -78,13 +78,13 @@ gpu::Findings::Answer try_layouts(Device& device, DType dtype, Use use) {
 
 std::optional<FragmentLayout> find_layout(Device& device, DType dtype, Use use) {
   if (!device.has(gpu::Tier::kFragmentLayout)) return std::nullopt;
-  const auto question = gpu::Question("fragment layout")
-                            .about(static_cast<int64_t>(dtype))
-                            .about(static_cast<int64_t>(use));
-  std::optional<gpu::Findings::Answer> answer = device.findings().find(question);
-  if (!answer) device.findings().keep(question, answer.emplace(try_layouts(device, dtype, use)));
-  if (answer->empty()) return std::nullopt;
-  return FragmentLayout{answer->at(0), answer->at(1), {std::span(*answer).subspan(2)}};
+  const auto key = gpu::AutotuneKey("fragment layout")
+                       .add(static_cast<int64_t>(dtype))
+                       .add(static_cast<int64_t>(use));
+  std::optional<gpu::AutotuneCache::Value> value = device.autotune_cache().find(key);
+  if (!value) device.autotune_cache().store(key, value.emplace(try_layouts(device, dtype, use)));
+  if (value->empty()) return std::nullopt;
+  return FragmentLayout{value->at(0), value->at(1), {std::span(*value).subspan(2)}};
 }
 
 }  // namespace

@@ -68,20 +68,20 @@ View only_dims(const View& view, DimSet dims) {
   return part;
 }
 
-Rows::Rows(std::span<const View> whole, std::span<const View> per_row, DimSet reduced, Runs runs,
-           LoopNest::Order order)
+Rows::Rows(std::span<const View> whole, std::span<const View> per_row, DimSet reduced,
+           Vectorize runs, LoopNest::Order order)
     : kept_(nest_over(~reduced, whole, per_row, LoopNest::Order::kMemory)),
       reduced_(nest_over(reduced, whole, {}, order)),
       element_bytes_(bytes_of(whole[0].dtype)),
       is_across_(lies_across(kept_, reduced_)) {
-  if (runs == Runs::kNone || (runs == Runs::kAlong && is_across_)) return;
+  if (runs == Vectorize::kNone || (runs == Vectorize::kAlong && is_across_)) return;
   int64_t length = kLongestRun;
-  for (const View& view : whole) length = std::min(length, widest_run(view.dtype));
-  if (length > kShorterRun && !has_aligned_runs(whole, length)) length = kShorterRun;
-  if (has_aligned_runs(whole, length)) (is_across_ ? across_ : along_) = length;
+  for (const View& view : whole) length = std::min(length, max_vector_width(view.dtype));
+  if (length > kShorterRun && !has_aligned_vectors(whole, length)) length = kShorterRun;
+  if (has_aligned_vectors(whole, length)) (is_across_ ? across_ : along_) = length;
 }
 
-bool Rows::has_aligned_runs(std::span<const View> whole, int64_t length) const {
+bool Rows::has_aligned_vectors(std::span<const View> whole, int64_t length) const {
   const LoopNest& inner = is_across_ ? kept_ : reduced_;
   const LoopNest& outer = is_across_ ? reduced_ : kept_;
   if (inner.sizes()[0] % length != 0) return false;

@@ -5,7 +5,7 @@
 #define ROWS_GLSL
 #include "ops/core/loop_nest.glsl"
 
-#define RUN (ALONG * ACROSS)
+#define VECTOR_WIDTH (ALONG * ACROSS)
 
 // The positions in a row that a team covers in one step, and in one batch.
 index_t step_length() { return index_t(ALONG) << args.team_bits; }
@@ -52,21 +52,21 @@ index_t within_row(index_t position) { return min(position, args.row_length - AL
 // Whether a step of the batch that starts at position `first` is still in the row.
 bool is_in_row(index_t first, uint step) { return first + step * step_length() < args.row_length; }
 
-// Moves that batch between the buffer `b` and `values[STEPS][RUN]`. Steps past the end of the row
-// load its last run, and store nothing.
+// Moves that batch between the buffer `b` and `values[STEPS][VECTOR_WIDTH]`. Steps past the end of
+// the row load its last run, and store nothing.
 #define LOAD_BATCH(b, row_start, first, values)                           \
   UNROLLED(step, STEPS) {                                                 \
     LOCATE_IN_ROW(offset, b, within_row((first) + step * step_length())); \
-    load_run(b, (row_start) + offset, values[step]);                      \
+    load_vector(b, (row_start) + offset, values[step]);                   \
   }
-#define STORE_BATCH(b, row_start, first, values)                                  \
-  UNROLLED(step, STEPS) {                                                         \
-    LOCATE_IN_ROW(offset, b, (first) + step * step_length());                     \
-    if (is_in_row(first, step)) store_run(b, (row_start) + offset, values[step]); \
+#define STORE_BATCH(b, row_start, first, values)                                     \
+  UNROLLED(step, STEPS) {                                                            \
+    LOCATE_IN_ROW(offset, b, (first) + step * step_length());                        \
+    if (is_in_row(first, step)) store_vector(b, (row_start) + offset, values[step]); \
   }
 
 #define EACH_IN_BATCH(step, lane) \
   UNROLLED(step, STEPS)           \
-    UNROLLED(lane, RUN)
+    UNROLLED(lane, VECTOR_WIDTH)
 
 #endif

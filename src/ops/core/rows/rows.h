@@ -29,11 +29,11 @@ struct StrideNames {
 class Rows {
  public:
   // The ways in which a kernel can take several elements in one access.
-  enum class Runs : uint8_t { kNone, kAlong, kAlongOrAcross };
+  enum class Vectorize : uint8_t { kNone, kAlong, kAlongOrAcross };
 
   // `whole` are views of one shape, the first of which decides how memory is walked. `per_row` are
   // views of the kept dimensions alone. `order` is that of the positions in a row.
-  Rows(std::span<const View> whole, std::span<const View> per_row, DimSet reduced, Runs runs,
+  Rows(std::span<const View> whole, std::span<const View> per_row, DimSet reduced, Vectorize runs,
        LoopNest::Order order = LoopNest::Order::kMemory);
 
   // The loops over the rows, of `whole` and then `per_row`; and those within a row, of `whole`.
@@ -43,7 +43,7 @@ class Rows {
   // Whether neighbours in memory belong to different rows.
   bool is_across() const { return is_across_; }
 
-  int64_t run_length() const { return along_ * across_; }
+  int64_t vector_width() const { return along_ * across_; }
 
   // The smallest team that takes a row in one batch, or else the largest there can be. Across
   // rows, that is one which leaves its workgroup enough teams to span `coalesced_bytes`.
@@ -65,7 +65,7 @@ class Rows {
   void run(const Device& device, Launch& launch, const Teams& teams) const;
 
  private:
-  bool has_aligned_runs(std::span<const View> whole, int64_t length) const;
+  bool has_aligned_vectors(std::span<const View> whole, int64_t length) const;
 
   LoopNest kept_;
   LoopNest reduced_;

@@ -7,7 +7,7 @@ namespace {
 
 // A thread's channels share its taps and weights.
 constexpr int64_t kPlanarLanes = 4;
-constexpr int64_t kMostLanes = 8;
+constexpr int64_t kMaxLanes = 8;
 
 bool is_interleaved(const View& view) {
   return view.sizes[kChannel] > 1 && view.strides[kChannel] == 1;
@@ -25,8 +25,8 @@ void merge_batch_into_channels(View& view) {
 }
 
 int64_t lanes_for(const View& src) {
-  const int64_t run = std::min(widest_run(src.dtype), kMostLanes);
-  if (src.has_whole_runs(kChannel, run)) return run;
+  const int64_t run = std::min(max_vector_width(src.dtype), kMaxLanes);
+  if (src.has_whole_vectors(kChannel, run)) return run;
   return src.sizes[kChannel] > kPlanarLanes / 2 ? kPlanarLanes : 1;
 }
 
@@ -64,8 +64,8 @@ void run(Launch& launch, View src, View dst, const Work& work) {
       .define("IN_FLIGHT", work.is_mapped[kX] ? work.taps_in_flight : 1)
       .define("LANES", lanes)
       .define("INTERLEAVED", is_interleaved(dst))
-      .define("LOADS_RUNS", src.has_whole_runs(kChannel, lanes))
-      .define("STORES_RUNS", dst.has_whole_runs(kChannel, lanes))
+      .define("LOADS_RUNS", src.has_whole_vectors(kChannel, lanes))
+      .define("STORES_RUNS", dst.has_whole_vectors(kChannel, lanes))
       .read("src", src)
       .write("dst", dst)
       .set_ints("src_sizes", std::span(src.sizes.begin(), kChannel))

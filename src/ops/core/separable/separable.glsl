@@ -34,7 +34,7 @@ Tap tap_of(uint axis, int at, int number) {
 
 void load_lanes(index_t pixel, index_t channel, out VALUE(src) values[LANES]) {
 #if LOADS_RUNS
-  load_run(src, pixel + channel, values);
+  load_vector(src, pixel + channel, values);
 #else
   UNROLLED(lane, LANES) {
     const index_t clamped = min(channel + lane, args.channels - 1);
@@ -62,7 +62,7 @@ void store_lanes(index_t place[5], T sums[LANES]) {
   VALUE(dst) results[LANES];
   UNROLLED(lane, LANES) results[lane] = VALUE(dst)(RESULT_OF(sums[lane]));
 #if STORES_RUNS
-  store_run(dst, offset, results);
+  store_vector(dst, offset, results);
 #else
   UNROLLED(lane, LANES) {
     if (place[CHANNEL] + lane >= args.channels) continue;

@@ -1,10 +1,11 @@
 // Moves up to PARTS parts, each made of dense rows, to their places in dst. Each part has its own
-// stretch of workgroups. A thread moves STEPS runs of RUN elements, a workgroup's width apart.
+// stretch of workgroups. A thread moves STEPS runs of VECTOR_WIDTH elements, a workgroup's width
+// apart.
 
 // All of a thread's loads are inside one branch, so that they overlap.
-#define LOAD_PART(number)                                                            \
-  if (part == number) {                                                              \
-    UNROLLED(step, STEPS) words[step] = load_words(src##number, sources[step], RUN); \
+#define LOAD_PART(number)                                                                     \
+  if (part == number) {                                                                       \
+    UNROLLED(step, STEPS) words[step] = load_words(src##number, sources[step], VECTOR_WIDTH); \
   }
 
 void main() {
@@ -12,12 +13,13 @@ void main() {
   UNROLLED(later, PARTS - 1) part += uint(group_index() >= args.first_groups[later + 1]);
   const index_t count = args.counts[part];
   const index_t first =
-      ((group_index() - args.first_groups[part]) * STEPS * THREADS + gl_LocalInvocationID.x) * RUN;
+      ((group_index() - args.first_groups[part]) * STEPS * THREADS + gl_LocalInvocationID.x) *
+      VECTOR_WIDTH;
   if (first >= count) return;
 
   index_t sources[STEPS], targets[STEPS];
   UNROLLED(step, STEPS) {
-    index_t row = min(first + step * THREADS * RUN, count - RUN);
+    index_t row = min(first + step * THREADS * VECTOR_WIDTH, count - VECTOR_WIDTH);
     const index_t column = take_remainder(row, args.widths[part]);
     sources[step] = row * args.src_strides[part] + column;
     targets[step] = row * args.dst_strides[part] + column + args.dst_starts[part];
@@ -45,6 +47,7 @@ void main() {
 #endif
 
   UNROLLED(step, STEPS) {
-    if (first + step * THREADS * RUN < count) store_words(dst, targets[step], RUN, words[step]);
+    if (first + step * THREADS * VECTOR_WIDTH < count)
+      store_words(dst, targets[step], VECTOR_WIDTH, words[step]);
   }
 }

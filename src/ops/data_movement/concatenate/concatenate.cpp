@@ -38,14 +38,14 @@ std::optional<Piece> piece_of(const View& part, const View& place) {
   const bool has_dense_rows = nest.strides(0)[0] == 1 && nest.strides(1)[0] == 1;
   if (nest.rank() > (has_dense_rows ? 2 : 1)) return std::nullopt;
   const int64_t width = has_dense_rows ? nest.sizes()[0] : 1;
-  const int64_t run = widest_run(part.dtype);
+  const int64_t run = max_vector_width(part.dtype);
   return Piece{part,
                place,
                nest.count(),
                width,
                nest.strides(1).back(),
                nest.strides(0).back(),
-               width % run == 0 && nest.run_length() == run};
+               width % run == 0 && nest.vector_width() == run};
 }
 
 // Pieces that go in one dispatch, in the order of their places in memory.
@@ -62,7 +62,8 @@ class Batch {
     if (size_ == 0) return;
     const std::span pieces = std::span(pieces_).first(std::exchange(size_, 0));
     const DType bits = bits_of(pieces[0].to.dtype);
-    const int64_t run = std::ranges::all_of(pieces, &Piece::is_aligned) ? widest_run(bits) : 1;
+    const int64_t run =
+        std::ranges::all_of(pieces, &Piece::is_aligned) ? max_vector_width(bits) : 1;
     const int64_t steps = run > 1 ? kWideSteps : kNarrowSteps;
     const int slots = *std::ranges::lower_bound(kSlots, std::ssize(pieces));
 
@@ -85,7 +86,7 @@ class Batch {
       groups += divide_up(piece.count, launch.threads() * steps * run);
     }
     launch.define("PARTS", slots)
-        .define("RUN", run)
+        .define("VECTOR_WIDTH", run)
         .define("STEPS", steps)
         .write("dst", {written, bits})
         .set_indices("first_groups", first_groups)

@@ -48,14 +48,14 @@ void reorder(Device& device, const View& in, DimSet flipped, const Dims& rotatio
   }
   if (loops.sizes.empty()) loops.add(1, 1, 1, 0);
 
-  const int64_t widest = widest_run(out.dtype);
+  const int64_t widest = max_vector_width(out.dtype);
   const bool has_runs =
       loops.sizes[0] % widest == 0 && loops.rotations[0] % widest == 0 &&
-      View{in.data, in.dtype, loops.sizes, loops.src_strides}.has_aligned_runs(0, widest) &&
-      View{out.data, out.dtype, loops.sizes, loops.dst_strides}.has_aligned_runs(0, widest);
+      View{in.data, in.dtype, loops.sizes, loops.src_strides}.has_aligned_vectors(0, widest) &&
+      View{out.data, out.dtype, loops.sizes, loops.dst_strides}.has_aligned_vectors(0, widest);
   const int64_t run = has_runs ? widest : 1;
   Launch(device, "ops/data_movement/rearrange/reorder.comp")
-      .define("RUN", run)
+      .define("VECTOR_WIDTH", run)
       .define("STEPS", kSteps)
       .read("src", in.as_bits())
       .write("dst", out.as_bits())

@@ -30,7 +30,7 @@ void main() {
     const uvec2 start = run_start(step, SRC_RUN);
     const index_t row = min(top + start.y, args.height - 1);
     const index_t column = min(left + start.x, args.width - SRC_RUN);
-    load_run(src, src_start + row * args.src_strides[0] + column, loaded[step]);
+    load_vector(src, src_start + row * args.src_strides[0] + column, loaded[step]);
   }
   UNROLLED(step, LOADS) {
     const uvec2 start = run_start(step, SRC_RUN);
@@ -44,7 +44,7 @@ void main() {
     UNROLLED(lane, DST_RUN) run[lane] = tile[place_in_tile(start.x + lane, start.y)];
     const index_t row = top + start.x, column = left + start.y;
     if (row < args.height && column < args.width) {
-      store_run(dst, dst_start + column * args.dst_strides[1] + row, run);
+      store_vector(dst, dst_start + column * args.dst_strides[1] + row, run);
     }
   }
 }

@@ -23,8 +23,8 @@ int dense_dim(const View& view) {
 }
 
 int64_t run_along(const View& view, int dim) {
-  const int64_t run = widest_run(view.dtype);
-  return view.sizes[dim] % run == 0 && view.has_aligned_runs(dim, run) ? run : 1;
+  const int64_t run = max_vector_width(view.dtype);
+  return view.sizes[dim] % run == 0 && view.has_aligned_vectors(dim, run) ? run : 1;
 }
 
 }  // namespace

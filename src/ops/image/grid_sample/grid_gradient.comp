@@ -1,14 +1,15 @@
-// A thread takes one point. It sums each tap's pixel times the gradient over all channels, RUN at a
-// time, and then weighs those sums by the taps' slopes.
+// A thread takes one point. It sums each tap's pixel times the gradient over all channels,
+// VECTOR_WIDTH at a time, and then weighs those sums by the taps' slopes.
 #include "ops/image/grid_sample/taps.glsl"
 
 void add_run(Tap taps[ALL_TAPS], index_t run, index_t dst_offset, inout T sums[ALL_TAPS]) {
   uvec4 words[ALL_TAPS];
   UNROLLED(i, ALL_TAPS) {
-    words[i] = load_words(src, run * args.src_strides[CHANNEL] + taps[i].offset, RUN);
+    words[i] = load_words(src, run * args.src_strides[CHANNEL] + taps[i].offset, VECTOR_WIDTH);
   }
-  UNROLLED(lane, RUN) {
-    const T gradient = load(grad_out, dst_offset + (run * RUN + lane) * args.dst_strides[CHANNEL]);
+  UNROLLED(lane, VECTOR_WIDTH) {
+    const T gradient =
+        load(grad_out, dst_offset + (run * VECTOR_WIDTH + lane) * args.dst_strides[CHANNEL]);
     UNROLLED(i, ALL_TAPS) sums[i] += gradient * decode_lane(src, words[i], lane);
   }
 }

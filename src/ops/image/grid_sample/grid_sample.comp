@@ -1,17 +1,17 @@
-// A thread works out one point's taps, then goes through its channels RUN at a time.
+// A thread works out one point's taps, then goes through its channels VECTOR_WIDTH at a time.
 #include "ops/image/grid_sample/taps.glsl"
 
 void sample_run(Tap taps[ALL_TAPS], index_t run, index_t dst_offset) {
   uvec4 words[ALL_TAPS];
   UNROLLED(i, ALL_TAPS) {
-    words[i] = load_words(src, run * args.src_strides[CHANNEL] + taps[i].offset, RUN);
+    words[i] = load_words(src, run * args.src_strides[CHANNEL] + taps[i].offset, VECTOR_WIDTH);
   }
-  UNROLLED(lane, RUN) {
+  UNROLLED(lane, VECTOR_WIDTH) {
     T sum;
     UNROLLED(i, ALL_TAPS) {
       add_tap(sum, i, ALL_TAPS, taps[i].weight, decode_lane(src, words[i] & taps[i].mask, lane));
     }
-    store(dst, dst_offset + (run * RUN + lane) * args.dst_strides[CHANNEL], sum);
+    store(dst, dst_offset + (run * VECTOR_WIDTH + lane) * args.dst_strides[CHANNEL], sum);
   }
 }
 

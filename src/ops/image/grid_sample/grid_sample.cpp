@@ -51,7 +51,7 @@ void interleave(Device& device, const View& planes, const View& pixels, Directio
     launch.read("pixels", pixels).write("planes", planes);
   }
   launch.define("TO_PIXELS", direction == Direction::kToPixels)
-      .define("RUN", planes.sizes[last])
+      .define("VECTOR_WIDTH", planes.sizes[last])
       .set_divisors("sizes", nest.sizes())
       .set_indices("plane_strides", nest.strides(0))
       .set_index("channel_stride", planes.strides[last])
@@ -123,7 +123,7 @@ void run_bricks(Device& device, Launch& launch, const View& src, const View& gri
       .define("AXES", axes)
       .define("TAPS", taps_of(sampling.filter))
       .define("PADDING", static_cast<int64_t>(sampling.padding))
-      .define("RUN", src.sizes.back())
+      .define("VECTOR_WIDTH", src.sizes.back())
       .read("grid", grid)
       .set_int("align_corners", sampling.align_corners)
       .set_ints("src_sizes", std::span(src_sizes.begin(), axes))
@@ -141,9 +141,9 @@ void run_bricks(Device& device, Launch& launch, const View& src, const View& gri
 // Calls `use` with the input in channel runs, each of which is one aligned access.
 template <class Use>
 void with_channel_runs(Device& device, const View& input, Filter filter, const View& out, Use use) {
-  const int64_t run = widest_run(input.dtype);
+  const int64_t run = max_vector_width(input.dtype);
   const bool fills_runs = input.sizes[kChannelDim] % run == 0;
-  if (input.has_whole_runs(kChannelDim, run)) {
+  if (input.has_whole_vectors(kChannelDim, run)) {
     return use(in_channel_runs(input, run));
   }
   const int64_t taps = out.count() * taps_per_output(filter, out.rank() - 2);

@@ -1,14 +1,14 @@
 // Adds each point's gradient to the pixels under its taps. First a thread works out one point's
-// taps and loads a run of its channels, into shared memory. Then a team of RUN threads, one for
-// each channel, goes through RUN neighbouring points: so a team's atomic additions are a single
-// transaction, however scattered the points are.
+// taps and loads a run of its channels, into shared memory. Then a team of VECTOR_WIDTH threads,
+// one for each channel, goes through VECTOR_WIDTH neighbouring points: so a team's atomic additions
+// are a single transaction, however scattered the points are.
 #include "ops/image/grid_sample/taps.glsl"
 
 const index_t NOWHERE = ~index_t(0);
 
 shared index_t offsets[ALL_TAPS][THREADS];
 shared T weights[ALL_TAPS][THREADS];
-shared T gradients[RUN][THREADS + 1];  // the gap puts a team's threads in different banks
+shared T gradients[VECTOR_WIDTH][THREADS + 1];  // the gap puts a team's threads in different banks
 
 struct Addition {
   index_t offset;
@@ -24,11 +24,12 @@ void add(index_t channel_offset, Addition addition) {
 // In a smooth warp, a point's last tap along x is mostly the next point's first. It is held back,
 // so that the two become one addition.
 void scatter_run(index_t run) {
-  const uint lane = gl_LocalInvocationID.x % RUN, first_point = gl_LocalInvocationID.x - lane;
+  const uint lane = gl_LocalInvocationID.x % VECTOR_WIDTH,
+             first_point = gl_LocalInvocationID.x - lane;
   const index_t channel_offset = run * args.src_strides[CHANNEL] + lane;
   Addition held[ALL_TAPS / TAPS];
   UNROLLED(row, held.length()) held[row] = Addition(NOWHERE, 0);
-  [[dont_unroll]] for (uint point = first_point; point < first_point + RUN; ++point) {
+  [[dont_unroll]] for (uint point = first_point; point < first_point + VECTOR_WIDTH; ++point) {
     const T gradient = gradients[lane][point];
     UNROLLED(i, ALL_TAPS) {
       const uint row = i / TAPS;
@@ -65,12 +66,13 @@ void main() {
 
   LOCATE(dst_offset, point, args.dst_strides);
   [[dont_unroll]] for (index_t run = first; run < end; ++run) {
-    T channels[RUN];
-    UNROLLED(lane, RUN) {
-      channels[lane] = load(grad_out, dst_offset + (run * RUN + lane) * args.dst_strides[CHANNEL]);
+    T channels[VECTOR_WIDTH];
+    UNROLLED(lane, VECTOR_WIDTH) {
+      channels[lane] =
+          load(grad_out, dst_offset + (run * VECTOR_WIDTH + lane) * args.dst_strides[CHANNEL]);
     }
     if (run != first) barrier();
-    UNROLLED(lane, RUN) gradients[lane][thread] = channels[lane];
+    UNROLLED(lane, VECTOR_WIDTH) gradients[lane][thread] = channels[lane];
     barrier();
     scatter_run(run);
   }

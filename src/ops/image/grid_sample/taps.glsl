@@ -1,5 +1,5 @@
 // Which grid point a thread takes, and that point's taps. A workgroup takes a brick of points,
-// whose taps share cache lines, and a slice of the channels, which are in runs of RUN.
+// whose taps share cache lines, and a slice of the channels, which are in runs of VECTOR_WIDTH.
 #include "ops/core/loop_nest.glsl"
 #include "ops/image/grid_sample/geometry.glsl"
 

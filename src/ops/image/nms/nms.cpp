@@ -53,7 +53,7 @@ void suppress_boxes(Device& device, const View& boxes, const View& scores, doubl
 
   Launch(device, "ops/image/nms/sweep.comp")
       .threads(threads)
-      .define("MOST_WORDS", most_boxes / kWordBits)
+      .define("MAX_WORDS", most_boxes / kWordBits)
       .read("overlaps", overlaps.view())
       .read("order", order.view())
       .write("kept", kept)

@@ -4,7 +4,7 @@
 const uint WORD_BITS = 32;
 const uint BLOCK_WORDS = THREADS / WORD_BITS;
 
-shared uint kept_bits[MOST_WORDS];
+shared uint kept_bits[MAX_WORDS];
 shared uint last_changed;  // the number of a round
 
 uint overlaps_of(uint rank, uint word) { return load(overlaps, word * args.box_count + rank); }

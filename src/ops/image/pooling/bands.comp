@@ -22,7 +22,7 @@ index_t[AXES] place_of(index_t band, index_t along_row) {
 void append_rows(inout Partial partials[LOAD_RUN], index_t offset, index_t position, uint count) {
   T values[1 << BATCH_LEVELS][LOAD_RUN];
   UNROLLED(row, values.length()) {
-    if (row < count) load_run(src, offset + row * args.src_strides[1], values[row]);
+    if (row < count) load_vector(src, offset + row * args.src_strides[1], values[row]);
   }
   UNROLLED(row, values.length())
     UNROLLED(lane, LOAD_RUN) {

@@ -29,8 +29,8 @@ AxisWindow window_along(const Windows& windows, int dim, int64_t inputs, int64_t
 View without_dimensions(const View& view) { return {view.data, view.dtype, {}, {}}; }
 
 int64_t longest_run(const View& view, int64_t limit) {
-  int64_t run = std::min(limit, widest_run(view.dtype));
-  while (run > 1 && (view.sizes[0] % run != 0 || !view.has_aligned_runs(0, run))) run /= 2;
+  int64_t run = std::min(limit, max_vector_width(view.dtype));
+  while (run > 1 && (view.sizes[0] % run != 0 || !view.has_aligned_vectors(0, run))) run /= 2;
   return run;
 }
 
@@ -151,7 +151,7 @@ int64_t PoolGeometry::dst_run(int64_t limit) const {
   if (!indices) return run;
   // A longer run of indices is several accesses, and needs no more alignment than one.
   const int64_t index_run = longest_run(*indices, run);
-  return index_run == widest_run(indices->dtype) ? run : index_run;
+  return index_run == max_vector_width(indices->dtype) ? run : index_run;
 }
 
 void PoolGeometry::bind(Launch& launch, const PoolKind& averaging) const {

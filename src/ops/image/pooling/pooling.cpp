@@ -71,10 +71,10 @@ class Pooling {
 
   // As many as one run of the input yields, if they can be stored at once.
   int64_t tile_columns() const {
-    const int64_t load_run = geometry_.src_run(kLongestRun);
-    if (load_run == 1) return geometry_.dst_run(kUnalignedTileColumns);
+    const int64_t load_vector = geometry_.src_run(kLongestRun);
+    if (load_vector == 1) return geometry_.dst_run(kUnalignedTileColumns);
     if (geometry_.indices) return geometry_.dst_run(kIndexedTileColumns);
-    return geometry_.dst_run(load_run / std::gcd(load_run, windows_.strides[0]));
+    return geometry_.dst_run(load_vector / std::gcd(load_vector, windows_.strides[0]));
   }
 
   void run_tiles() const {

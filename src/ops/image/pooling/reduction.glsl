@@ -77,11 +77,11 @@ void store_results(index_t place[AXES], Partial wholes[STORE_RUN]) {
   T results[STORE_RUN];
   UNROLLED(lane, STORE_RUN) results[lane] = result_of(wholes[lane], moved(place, 0, lane));
   LOCATE(dst_offset, place, args.dst_strides);
-  store_run(dst, dst_offset, results);
+  store_vector(dst, dst_offset, results);
 #if HAS_INDICES
   int64_t positions[STORE_RUN];
   UNROLLED(lane, STORE_RUN) positions[lane] = int64_t(wholes[lane].position);
   LOCATE(indices_offset, place, args.indices_strides);
-  store_run(indices, indices_offset, positions);
+  store_vector(indices, indices_offset, positions);
 #endif
 }

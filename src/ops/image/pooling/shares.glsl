@@ -24,11 +24,11 @@ Share load_share(index_t window[AXES]) {
 void load_shares(index_t window[AXES], out Share shares[LOAD_RUN]) {
   LOCATE(offset, window, args.dst_strides);
   T gradients[LOAD_RUN];
-  load_run(grad_out, offset, gradients);
+  load_vector(grad_out, offset, gradients);
 #if IS_MAX
   LOCATE(indices_offset, window, args.indices_strides);
   int64_t positions[LOAD_RUN];
-  load_run(indices, indices_offset, positions);
+  load_vector(indices, indices_offset, positions);
   UNROLLED(lane, LOAD_RUN) shares[lane] = Share(gradients[lane], index_t(positions[lane]));
 #else
   UNROLLED(lane, LOAD_RUN) {
@@ -48,5 +48,5 @@ void store_gradients(index_t element[AXES], T gradients[STORE_RUN]) {
   bool is_inside = true;
   UNROLLED(axis, AXES) is_inside = is_inside && element[axis] < args.src_sizes[axis];
   LOCATE(offset, element, args.src_strides);
-  if (is_inside) store_run(grad_in, offset, gradients);
+  if (is_inside) store_vector(grad_in, offset, gradients);
 }

@@ -50,7 +50,7 @@ void load_line(Line line, index_t start, out Partial elements[RUNS_IN_LINE * LOA
     const index_t clamped = IS_POOLED[0] != 0 ? min(first, args.src_sizes[0] - LOAD_RUN) : first;
     const bool is_inside = line.is_inside && clamped == first;
     T values[LOAD_RUN];
-    load_run(src, line.offset + clamped * (LOAD_RUN > 1 ? 1 : args.src_strides[0]), values);
+    load_vector(src, line.offset + clamped * (LOAD_RUN > 1 ? 1 : args.src_strides[0]), values);
     UNROLLED(lane, LOAD_RUN) {
       const T value = values[lane];
       elements[run * LOAD_RUN + lane] =

@@ -4,7 +4,7 @@
 #include "ops/core/math/math.glsl"
 
 const uint X = 0, Y = 1, CHANNEL = 2, BATCH = 3;
-const T MOST_SAMPLES = 1 << 30;
+const T MAX_SAMPLES = 1 << 30;
 
 // A bin along one axis. Of its samples, only those from `first` to `end` may touch the image.
 struct Bin {
@@ -32,7 +32,7 @@ Bin bin_along(uint axis, index_t box, index_t number) {
   if (args.samples > 0) return Bin(start, size, T(args.samples), 0, args.samples);
 
   // So that an enormous box costs no more than the image does.
-  const T samples = T(count_within(ceil(size), MOST_SAMPLES));
+  const T samples = T(count_within(ceil(size), MAX_SAMPLES));
   const T density = samples / size;
   return Bin(start, size, samples, count_within((-1 - start) * density - 1, samples),
              count_within((T(args.image_sides[axis]) - start) * density + 2, samples));

@@ -20,13 +20,13 @@ constexpr int64_t kTapsInFlight = 4;
 constexpr int64_t kLongestSide = int64_t{1} << 27;
 
 // The CPU's fixed-point weights are as precise as int16 allows, up to a limit.
-constexpr int kMostFractionBits = 22;
+constexpr int kMaxFractionBits = 22;
 constexpr double kWeightLimit = 1 << 15;
 
 // Turns the weights into whole numbers, and returns how many of their bits are a fraction.
 int to_fixed_point(TapTable& table) {
   int bits = 0;
-  while (bits < kMostFractionBits && std::ldexp(table.peak, bits + 1) + 0.5 < kWeightLimit) ++bits;
+  while (bits < kMaxFractionBits && std::ldexp(table.peak, bits + 1) + 0.5 < kWeightLimit) ++bits;
   for (double& weight : table.weights) weight = std::round(std::ldexp(weight, bits));
   return bits;
 }

@@ -21,11 +21,11 @@ index_t offset_of(uint axis, index_t pixel, uint tap) {
 void load_row(index_t start, index_t x, out T row[LANES]) {
 #if INTERLEAVED
   T pixels[TAPS][LANES];
-  UNROLLED(tap, TAPS) load_run(src, start + offset_of(X, x, tap), pixels[tap]);
+  UNROLLED(tap, TAPS) load_vector(src, start + offset_of(X, x, tap), pixels[tap]);
 #define SOURCE(lane, tap) pixels[tap][lane]
 #else
   T run[2 * LANES], line[2 * LANES + 2 * HALO];
-  load_run(src, start + 2 * x, run);
+  load_vector(src, start + 2 * x, run);
   UNROLLED(i, run.length()) line[HALO + i] = run[i];
 #if BLENDS
   line[0] = load(src, start + offset_of(X, x, 0));
@@ -75,6 +75,6 @@ void main() {
   LOCATE(offset, place, args.dst_strides);
   UNROLLED(row, ROWS) {
     if (place[Y] + row >= args.dst_sizes[Y]) continue;
-    store_run(dst, offset + row * args.dst_strides[Y], sums[row]);
+    store_vector(dst, offset + row * args.dst_strides[Y], sums[row]);
   }
 }

@@ -16,11 +16,11 @@ bool is_channels_last(const View& view) {
 // channels_last and for small images works in float32 even on float64, and under "nearest" ignores
 // the scale factor of a size that stays or doubles.
 bool cpu_uses_channels_last_kernel(const View& input, const Dims& out_sizes) {
-  constexpr int64_t kFewestChannels = 4;
+  constexpr int64_t kMinChannels = 4;
   constexpr int64_t kSmallHeightPlusWidth = 128;
   if (input.rank() == 3) return false;
   if (input.rank() == 4 && out_sizes[2] + out_sizes[3] <= kSmallHeightPlusWidth) return true;
-  return input.sizes[1] >= kFewestChannels && is_channels_last(input);
+  return input.sizes[1] >= kMinChannels && is_channels_last(input);
 }
 
 ResizeGeometry geometry_of(const View& input, const Resizing& resizing, const Dims& out_sizes,

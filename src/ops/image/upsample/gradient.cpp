@@ -14,7 +14,7 @@ constexpr int64_t kNearestInFlight = 2;
 constexpr int64_t kBlendedInFlight = 4;
 
 // Beyond this, threads are too few and too long, and the axes are taken one at a time.
-constexpr int64_t kMostTapsInOnePass = 128;
+constexpr int64_t kMaxTapsInOnePass = 128;
 
 // All views here are width first: `src` is the output's gradient, and `dst` the input's.
 bool is_copied(const ResizeGeometry& geometry, const View& src, const View& dst, int axis) {
@@ -38,11 +38,12 @@ bool try_doubling(Device& device, const ResizeGeometry& geometry, const View& sr
       !(doubles_depth || is_copied(geometry, src, dst, kZ))) {
     return false;
   }
-  const int64_t run = widest_run(src.dtype);
-  const bool is_interleaved = src.has_whole_runs(kChannel, run);
+  const int64_t run = max_vector_width(src.dtype);
+  const bool is_interleaved = src.has_whole_vectors(kChannel, run);
   const int lane_dim = is_interleaved ? kChannel : kX;
   const int64_t lanes = is_interleaved ? run : run / 2;
-  if (!src.has_whole_runs(lane_dim, run) || !dst.has_whole_runs(lane_dim, lanes)) return false;
+  if (!src.has_whole_vectors(lane_dim, run) || !dst.has_whole_vectors(lane_dim, lanes))
+    return false;
 
   Dims loops = dst.sizes;
   loops[lane_dim] /= lanes;
@@ -90,7 +91,7 @@ void gather(Device& device, const ResizeGeometry& geometry, const View& src, con
 // The outermost axis goes first, because neighbouring threads then read neighbouring elements.
 void gather_in_passes(Device& device, ResizeGeometry geometry, const View& src, const View& dst) {
   const Work work = work_of(geometry, src, dst);
-  if (work.taps_per_output <= kMostTapsInOnePass || std::ranges::count(work.is_mapped, true) < 2) {
+  if (work.taps_per_output <= kMaxTapsInOnePass || std::ranges::count(work.is_mapped, true) < 2) {
     return gather(device, geometry, src, dst);
   }
   const int axis = work.is_mapped[kZ] ? kZ : kY;

@@ -74,7 +74,7 @@ void load_row(int y, Footprint along_z, out VALUE(src) row[LANES]) {
                           pixel_of(axis(Y), y) * args.src_strides[Y];
     UNROLLED(source, SOURCES) {
       VALUE(src) loaded[SOURCE_LENGTH];
-      load_run(src, start + source_offsets[source], loaded);
+      load_vector(src, start + source_offsets[source], loaded);
       UNROLLED(i, SOURCE_LENGTH) {
         add_tap(sources[source][i], tap, TAPS[Z], along_z.weights[tap], loaded[i]);
       }
@@ -90,7 +90,7 @@ void load_row(int y, Footprint along_z, out VALUE(src) row[LANES]) {
 
 void store_row(index_t start, VALUE(src) row[LANES]) {
 #if STORES_RUNS
-  store_run(dst, start + lane_offsets[0], row);
+  store_vector(dst, start + lane_offsets[0], row);
 #else
   UNROLLED(lane, LANES) {
     if (lane_exists[lane]) store(dst, start + lane_offsets[lane], row[lane]);

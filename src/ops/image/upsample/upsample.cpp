@@ -13,12 +13,12 @@ namespace {
 using namespace separable;
 
 // A taller strip shares more input rows and more set-up; a shorter one makes more threads.
-constexpr int64_t kMostStripRows = 4;
-constexpr int64_t kFewestStripRows = 2;
+constexpr int64_t kMaxStripRows = 4;
+constexpr int64_t kMinStripRows = 2;
 constexpr int64_t kThreadsPerComputeUnit = 1024;
 
 constexpr int64_t kSpreadLanes = 4;
-constexpr int64_t kMostCubicLanes = 4;  // each holds 12 registers
+constexpr int64_t kMaxCubicLanes = 4;  // each holds 12 registers
 
 // Five dimensions, width first. A signal's channels, or its batch, stand in for rows.
 View as_volumes(const View& view) {
@@ -37,11 +37,11 @@ struct RowPlan {
 };
 
 bool rows_are_whole_runs(View view, bool is_interleaved, int64_t length) {
-  if (!is_interleaved) return view.has_whole_runs(kX, length);
+  if (!is_interleaved) return view.has_whole_vectors(kX, length);
   if (view.strides[kX] != view.sizes[kChannel]) return false;
   view.sizes[kChannel] *= view.sizes[kX];
   view.sizes[kX] = 1;
-  return view.has_whole_runs(kChannel, length);
+  return view.has_whole_vectors(kChannel, length);
 }
 
 // The whole number of lanes that each input pixel becomes, or 1.
@@ -57,10 +57,10 @@ RowPlan plan_rows(const View& src, const ResizedAxis& along_x, const View& dst) 
   if (is_interleaved) plan.channels = dst.sizes[kChannel];
   plan.length = dst.sizes[kX] * plan.channels;
 
-  int64_t run = widest_run(dst.dtype);
-  if (along_x.taps == taps_of(Filter::kCubic)) run = std::min(run, kMostCubicLanes);
+  int64_t run = max_vector_width(dst.dtype);
+  if (along_x.taps == taps_of(Filter::kCubic)) run = std::min(run, kMaxCubicLanes);
   if (!rows_are_whole_runs(dst, is_interleaved, run)) return plan;
-  plan.loads_runs = is_interleaved && src.has_whole_runs(kChannel, run);
+  plan.loads_runs = is_interleaved && src.has_whole_vectors(kChannel, run);
   // When shrinking, it is the loads that neighbouring threads must keep close together.
   if (along_x.step > 1 && !plan.loads_runs) return plan;
   plan.stores_runs = true;
@@ -71,8 +71,8 @@ RowPlan plan_rows(const View& src, const ResizedAxis& along_x, const View& dst) 
 
 int64_t strip_rows_for(const Device& device, int64_t threads_of_one_row) {
   const int64_t units = device.capabilities().compute_units;
-  return std::clamp(threads_of_one_row / (units * kThreadsPerComputeUnit), kFewestStripRows,
-                    kMostStripRows);
+  return std::clamp(threads_of_one_row / (units * kThreadsPerComputeUnit), kMinStripRows,
+                    kMaxStripRows);
 }
 
 }  // namespace

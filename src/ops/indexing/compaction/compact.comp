@@ -40,7 +40,7 @@ void main() {
     index_t found;
     // The barriers in here also keep `places` until every thread is done with the last tile.
     uint slot = uint(sum_before(bitCount(flags), found));
-    for (; flags != 0; flags &= flags - 1) places[slot++] = thread * RUN + findLSB(flags);
+    for (; flags != 0; flags &= flags - 1) places[slot++] = thread * VECTOR_WIDTH + findLSB(flags);
     barrier();
     for (uint i = thread; i < found; i += THREADS) pair_up(first_row + i, tile + places[i]);
     first_row += found;

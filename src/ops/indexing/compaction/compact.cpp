@@ -30,9 +30,10 @@ uint64_t magnitude_bits(DType dtype) {
 // Binds what mask.glsl needs. The mask is the nest's first view.
 Launch& bind_mask(Launch& launch, const Device& device, const View& mask, const LoopNest& nest) {
   const View flat{mask.data, mask.dtype, nest.sizes(), nest.strides(0)};
-  const bool has_runs = nest.rank() == 1 && flat.has_aligned_runs(0, widest_run(mask.dtype));
+  const bool has_runs =
+      nest.rank() == 1 && flat.has_aligned_vectors(0, max_vector_width(mask.dtype));
   return launch.threads(kThreads)
-      .define("RUN", kElementsPerThread)
+      .define("VECTOR_WIDTH", kElementsPerThread)
       .define("HAS_RUNS", has_runs)
       .read("mask", mask.as(bits_of(mask.dtype)))
       .set_uint64("magnitude_bits", magnitude_bits(mask.dtype))

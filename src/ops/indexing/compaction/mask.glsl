@@ -1,7 +1,8 @@
-// A workgroup walks its chunk of the mask a tile at a time, and a thread tests RUN neighbours.
+// A workgroup walks its chunk of the mask a tile at a time, and a thread tests VECTOR_WIDTH
+// neighbours.
 #include "ops/core/loop_nest.glsl"
 
-const uint TILE = THREADS * RUN;
+const uint TILE = THREADS * VECTOR_WIDTH;
 
 index_t chunk_begin() { return group_index() * args.chunk_elements; }
 index_t chunk_end() { return min(chunk_begin() + args.chunk_elements, args.count); }
@@ -10,17 +11,17 @@ uint is_set(VALUE(mask) bits) { return uint((bits & VALUE(mask)(args.magnitude_b
 
 // One bit for each of this thread's elements of the tile that starts at `tile`.
 uint flags_in(index_t tile) {
-  const index_t first = tile + gl_LocalInvocationID.x * RUN;
+  const index_t first = tile + gl_LocalInvocationID.x * VECTOR_WIDTH;
   uint flags = 0;
 #if HAS_RUNS
-  if (first + RUN <= args.count) {
-    VALUE(mask) run[RUN];
-    load_run(mask, first, run);
-    UNROLLED(lane, RUN) flags |= is_set(run[lane]) << lane;
+  if (first + VECTOR_WIDTH <= args.count) {
+    VALUE(mask) run[VECTOR_WIDTH];
+    load_vector(mask, first, run);
+    UNROLLED(lane, VECTOR_WIDTH) flags |= is_set(run[lane]) << lane;
     return flags;
   }
 #endif
-  for (uint lane = 0; lane < RUN && first + lane < args.count; ++lane) {
+  for (uint lane = 0; lane < VECTOR_WIDTH && first + lane < args.count; ++lane) {
     UNRAVEL(coordinates, first + lane, args.sizes);
     LOCATE(offset, coordinates, args.mask_strides);
     flags |= is_set(load(mask, offset)) << lane;

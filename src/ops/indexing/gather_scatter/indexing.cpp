@@ -26,7 +26,7 @@ void move(Device& device, const View& table, const Selection& selection, const V
           Way way) {
   const Places places(device, table, selection);
   const LoopNest nest = places.loops(dense);
-  const int64_t run = places.run_length(nest);
+  const int64_t run = places.vector_width(nest);
   Launch launch(device, "ops/indexing/gather_scatter/move.comp");
   if (way == Way::kToTable) {
     launch.label("scatter").read("dense", dense.as_bits()).write("table", table.as_bits());
@@ -35,7 +35,7 @@ void move(Device& device, const View& table, const Selection& selection, const V
   }
   places.bind(launch, nest)
       .define("WRITES_TABLE", way == Way::kToTable)
-      .define("RUN", run)
+      .define("VECTOR_WIDTH", run)
       .define("STEPS", kMoveSteps)
       .run_threads(divide_up(nest.count(), run * kMoveSteps));
 }

@@ -80,12 +80,12 @@ bool Places::has_rows(const LoopNest& nest) const {
   return !nest.repeats(kTable);
 }
 
-int64_t Places::run_length(const LoopNest& nest) const {
-  const int64_t run = widest_run(walk_.dtype);
+int64_t Places::vector_width(const LoopNest& nest) const {
+  const int64_t run = max_vector_width(walk_.dtype);
   const auto is_aligned = [run](const Lookup& lookup) { return lookup.stride % run == 0; };
   const bool has_runs = has_rows(nest) && !nest.repeats(kDense) && nest.sizes()[0] % run == 0 &&
                         std::ranges::all_of(lookups_, is_aligned);
-  return has_runs ? nest.run_length() : 1;
+  return has_runs ? nest.vector_width() : 1;
 }
 
 Launch& Places::bind(Launch& launch, const LoopNest& nest) const {

@@ -30,7 +30,7 @@ class Places {
   bool has_rows(const LoopNest& nest) const;
 
   // How many elements of the innermost loop move in one access.
-  int64_t run_length(const LoopNest& nest) const;
+  int64_t vector_width(const LoopNest& nest) const;
 
   // Binds what places.glsl needs.
   Launch& bind(Launch& launch, const LoopNest& nest) const;

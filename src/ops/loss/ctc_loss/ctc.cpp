@@ -41,7 +41,7 @@ void sum_paths(Device& device, const Ctc& ctc, const View& samples, const View& 
   }
   launch.label("ctc_paths")
       .checks_indices()
-      .define("MOST_STATES", most_states)
+      .define("MAX_STATES", most_states)
       .define("IS_REVERSED", losses == nullptr)
       .write("paths", paths)
       .set_indices("paths_strides", paths.strides)

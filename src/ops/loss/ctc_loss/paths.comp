@@ -2,7 +2,7 @@
 // from it. A workgroup takes a sample through its steps, with a thread for each state.
 #include "ops/loss/ctc_loss/sample.glsl"
 
-shared T reached[MOST_STATES];
+shared T reached[MAX_STATES];
 
 index_t in_order(index_t i, index_t count) { return IS_REVERSED != 0 ? count - 1 - i : i; }
 

@@ -15,7 +15,7 @@ enum class Mode : uint8_t { kInference, kTraining };
 void normalise(Device& device, Mode mode, const Norm& norm, const View& input,
                const ChannelStatistics& statistics, const View& out) {
   if (out.count() == 0) return;
-  const Rows rows(std::array{input, out}, {}, kAllButChannels, Rows::Runs::kAlongOrAcross);
+  const Rows rows(std::array{input, out}, {}, kAllButChannels, Rows::Vectorize::kAlongOrAcross);
   Launch launch(device, "ops/normalization/batch_norm/batch_norm.comp");
   launch.compute_in(input.dtype)
       .define("IS_TRAINING", mode == Mode::kTraining)

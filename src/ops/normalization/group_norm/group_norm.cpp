@@ -32,7 +32,7 @@ void run_on_groups(Device& device, Launch& launch, const ChannelTables& tables, 
   if (table.count() == 0) return;
   const View grouped =
       View::contiguous(table.data, table.dtype, {table.sizes[0] * groups, table.sizes[1] / groups});
-  const Rows rows({&grouped, 1}, {}, DimSet().set(1), Rows::Runs::kNone);
+  const Rows rows({&grouped, 1}, {}, DimSet().set(1), Rows::Vectorize::kNone);
   read_vector(launch, VECTOR(weight), weight);
   launch.use_subgroups()
       .read("firsts", table)

@@ -5,7 +5,7 @@
 void main() {
   const Share share = thread_share();
   LOCATE_ROW(src_start, src, share.row);
-  T held[STEPS][RUN];
+  T held[STEPS][VECTOR_WIDTH];
   bool is_loaded = false;
 
   T mean = 0;
@@ -14,7 +14,7 @@ void main() {
     LOAD_BATCH(src, src_start, first, held)
     UNROLLED(step, STEPS) {
       T sum = 0;
-      UNROLLED(lane, RUN) sum += held[step][lane];
+      UNROLLED(lane, VECTOR_WIDTH) sum += held[step][lane];
       mean += is_in_row(first, step) ? sum : T(0);
     }
   }
@@ -27,7 +27,7 @@ void main() {
     if (!is_loaded) LOAD_BATCH(src, src_start, first, held)
     UNROLLED(step, STEPS) {
       T sum = 0;
-      UNROLLED(lane, RUN) {
+      UNROLLED(lane, VECTOR_WIDTH) {
         precise T deviation = held[step][lane] - mean;
         sum = fma(deviation, deviation, sum);
       }
@@ -53,7 +53,7 @@ void main() {
     }
     apply_weights(first, held);
 #ifdef bias_DTYPE
-    T biases[STEPS][RUN];
+    T biases[STEPS][VECTOR_WIDTH];
     LOAD_BATCH(bias, 0, first, biases)
     EACH_IN_BATCH(step, lane) held[step][lane] += biases[step][lane];
 #endif

@@ -30,8 +30,8 @@ void run(Device& device, Launch& launch, const Rows& rows, int64_t held_inputs, 
   rows.set_strides(launch.read("src", input).allow_fusion(), STRIDES_OF(src), 0);
   rows.set_strides(launch.write("dst", out).allow_fusion(), STRIDES_OF(dst), 1);
   if (weight) rows.set_strides(launch.read("weight", *weight), STRIDES_OF(weight), 2);
-  const int64_t held = (rows.run_length() > 1 ? kHeldWide : kHeldNarrow) / held_inputs;
-  Teams teams = rows.covering_teams(device, held / rows.run_length(), kCoalescedBytes);
+  const int64_t held = (rows.vector_width() > 1 ? kHeldWide : kHeldNarrow) / held_inputs;
+  Teams teams = rows.covering_teams(device, held / rows.vector_width(), kCoalescedBytes);
   // A few rows finish sooner if each thread has one run.
   const Teams spread = rows.covering_teams(device, 1, kCoalescedBytes);
   if (rows.batches_in_row(spread) == 1 && rows.filling_slices(device, spread) > 1) teams = spread;
@@ -48,7 +48,7 @@ void layer_norm(Device& device, const Norm& norm, const View& input, const RowSt
   }
   const Rows rows(
       std::array{input, out, repeated_for(input, norm.weight), repeated_for(input, norm.bias)}, {},
-      kAlongRows, Rows::Runs::kAlong);
+      kAlongRows, Rows::Vectorize::kAlong);
   Launch launch(device, "ops/normalization/layer_norm/layer_norm.comp");
   launch.use_subgroups().compute_in(input.dtype).set_value("epsilon", norm.epsilon);
   write_vector(launch, VECTOR(means), saved.mean);
@@ -62,7 +62,7 @@ void layer_norm_backward(Device& device, const std::optional<View>& weight, cons
                          const NormGradients& out) {
   if (out.input && input.count() > 0) {
     const Rows rows(std::array{input, *out.input, repeated_for(input, weight), gradient}, {},
-                    kAlongRows, Rows::Runs::kAlong);
+                    kAlongRows, Rows::Vectorize::kAlong);
     Launch launch(device, "ops/normalization/layer_norm/layer_norm_backward.comp");
     launch.use_subgroups().compute_in(input.dtype);
     read_vector(launch, VECTOR(means), saved.mean);

@@ -13,9 +13,9 @@ bool row_is_held() { return args.row_length <= batch_length(); }
 
 T mean_in_team(T sum) { return math_divide(sum_in_team(sum), T(args.row_length)); }
 
-void apply_weights(index_t first, inout T values[STEPS][RUN]) {
+void apply_weights(index_t first, inout T values[STEPS][VECTOR_WIDTH]) {
 #ifdef weight_DTYPE
-  T weights[STEPS][RUN];
+  T weights[STEPS][VECTOR_WIDTH];
   LOAD_BATCH(weight, 0, first, weights)
   EACH_IN_BATCH(step, lane) values[step][lane] *= weights[step][lane];
 #endif

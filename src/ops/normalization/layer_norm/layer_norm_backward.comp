@@ -2,8 +2,8 @@
 // the standardised src. layer_norm.glsl says how work maps to threads.
 #include "ops/normalization/layer_norm/layer_norm.glsl"
 
-T g[STEPS][RUN];
-T z[STEPS][RUN];
+T g[STEPS][VECTOR_WIDTH];
+T z[STEPS][VECTOR_WIDTH];
 
 void load_batch(index_t row, index_t first, T mean, T invstd) {
   LOCATE_ROW(src_start, src, row);
@@ -31,7 +31,7 @@ void main() {
     load_batch(share.row, first, mean, invstd);
     UNROLLED(step, STEPS) {
       T run_plain = 0, run_weighted = 0;
-      UNROLLED(lane, RUN) {
+      UNROLLED(lane, VECTOR_WIDTH) {
         run_plain += g[step][lane];
         run_weighted = fma(g[step][lane], z[step][lane], run_weighted);
       }

@@ -19,7 +19,7 @@ T weight_of(T x, T peak) {
   return exponential(below);
 }
 
-T held[STEPS][RUN];
+T held[STEPS][VECTOR_WIDTH];
 
 // Positions past the end of the row weigh nothing.
 void load_batch(index_t row_start, index_t first) {
@@ -49,7 +49,7 @@ void main() {
 #if READS_PARTIALS
   EACH_SLICE(slice, share) {
     T partial[2];
-    load_run(partials, partial_of(share, slice), partial);
+    load_vector(partials, partial_of(share, slice), partial);
     const T earlier_peak = peak;
     peak = max(peak, partial[0]);
     sum = sum * weight_of(earlier_peak, peak) + partial[1] * weight_of(partial[0], peak);
@@ -73,7 +73,7 @@ void main() {
 
 #if WRITES_PARTIALS
   const T partial[2] = {row_peak, row_sum};
-  if (share.leads) store_run(partials, partial_of(share, share.slice), partial);
+  if (share.leads) store_vector(partials, partial_of(share, share.slice), partial);
 #else
 #if READS_PARTIALS
   peak = row_peak;

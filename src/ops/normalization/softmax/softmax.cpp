@@ -33,9 +33,9 @@ void run(Device& device, gpu::Name shader, SoftmaxKind kind, std::span<const Vie
   if (out.count() == 0) return;
 
   const auto inputs = static_cast<int>(views.size() - 1);
-  const Rows rows(views, {}, DimSet().set(dim), Rows::Runs::kAlong);
-  const int64_t held = (rows.run_length() > 1 ? kHeldWide : kHeldNarrow) / inputs;
-  Teams teams = rows.covering_teams(device, held / rows.run_length(), kCoalescedBytes);
+  const Rows rows(views, {}, DimSet().set(dim), Rows::Vectorize::kAlong);
+  const int64_t held = (rows.vector_width() > 1 ? kHeldWide : kHeldNarrow) / inputs;
+  Teams teams = rows.covering_teams(device, held / rows.vector_width(), kCoalescedBytes);
   if (const int64_t batches = rows.batches_in_row(teams); batches >= kBatchesInLongRow) {
     teams.slices = std::min(batches, rows.filling_slices(device, teams));
   }

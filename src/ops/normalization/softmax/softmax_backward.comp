@@ -2,8 +2,8 @@
 // gradient - exp(result) * sum(gradient). softmax.glsl says how work maps to threads.
 #include "ops/normalization/softmax/softmax.glsl"
 
-T results[STEPS][RUN];
-T gradients[STEPS][RUN];
+T results[STEPS][VECTOR_WIDTH];
+T gradients[STEPS][VECTOR_WIDTH];
 
 void load_batch(index_t row, index_t first) {
   LOCATE_ROW(result_start, result, row);

@@ -31,7 +31,7 @@ State enter(State a, State partial, index_t position) { return combine(a, partia
 #else
 #define Element VALUE(src)
 
-void fetch(index_t offset, out Element run[RUN]) { load_run(src, offset, run); }
+void fetch(index_t offset, out Element run[VECTOR_WIDTH]) { load_vector(src, offset, run); }
 
 State enter(State a, Element element, index_t position) {
   const T x = CASTS_INPUT != 0 ? ROUNDED(COMPUTE_DTYPE, element) : T(element);
@@ -42,7 +42,7 @@ State enter(State a, Element element, index_t position) {
 
 // A batch is reduced on its own before it joins the rest, which keeps long sums accurate.
 void take_batch(inout State states[ACROSS], index_t row_start, index_t first, bool is_whole) {
-  Element elements[STEPS][RUN];
+  Element elements[STEPS][VECTOR_WIDTH];
   UNROLLED(step, STEPS) {
     const index_t position = first + step * step_length();
     LOCATE_IN_ROW(offset, src, is_whole ? position : within_row(position));

@@ -104,7 +104,7 @@ void reduce_in_two_passes(const Job& job, const Rows& rows, const Teams& teams, 
     write_partials(launch, partials);
   });
 
-  const Rows slices({&partials.values.view(), 1}, results, DimSet().set(0), Rows::Runs::kNone);
+  const Rows slices({&partials.values.view(), 1}, results, DimSet().set(0), Rows::Vectorize::kNone);
   const Teams joining = slices.covering_teams(job.device, kNarrowSteps, kCoalescedPartialBytes);
   run_pass(job, slices, joining, [&](Launch& launch) {
     read_partials(launch, partials);
@@ -131,11 +131,11 @@ void reduce(Device& device, const Reduction& op, DType dtype, const View& input,
   const std::span results(views.data(), outputs.second ? 2 : 1);
 
   const bool is_ordered = op.accumulator.fields == Fields::kPosition;
-  const Rows rows({&input, 1}, results, dims, Rows::Runs::kAlongOrAcross,
+  const Rows rows({&input, 1}, results, dims, Rows::Vectorize::kAlongOrAcross,
                   is_ordered ? LoopNest::Order::kLogical : LoopNest::Order::kMemory);
   const auto length = static_cast<double>(rows.reduced().count());
   const Job job{device, op, dtype, std::max(length - parameter, 0.0), parameter};
-  const int64_t steps = rows.run_length() > 1 ? kWideSteps : kNarrowSteps;
+  const int64_t steps = rows.vector_width() > 1 ? kWideSteps : kNarrowSteps;
   const Teams teams = rows.gathering_teams(device, steps, kCoalescedBytes);
   if (teams.slices > 1) return reduce_in_two_passes(job, rows, teams, input, results);
   run_pass(job, rows, teams, [&](Launch& launch) {

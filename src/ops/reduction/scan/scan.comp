@@ -22,15 +22,16 @@ index_t position_of(Share share, index_t batch, uint step) {
                                  : step * step_length() + share.member * ALONG);
 }
 
-void load_batch(Share share, index_t row_start, index_t batch, out State states[STEPS][RUN]) {
-  VALUE(src) runs[STEPS][RUN];
+void load_batch(Share share, index_t row_start, index_t batch,
+                out State states[STEPS][VECTOR_WIDTH]) {
+  VALUE(src) runs[STEPS][VECTOR_WIDTH];
   UNROLLED(step, STEPS) {
-    load_run(src, row_start + within_row(position_of(share, batch, step)) * args.src_stride,
-             runs[step]);
+    load_vector(src, row_start + within_row(position_of(share, batch, step)) * args.src_stride,
+                runs[step]);
   }
   UNROLLED(step, STEPS) {
     const index_t position = position_of(share, batch, step);
-    UNROLLED(lane, RUN) {
+    UNROLLED(lane, VECTOR_WIDTH) {
       const T x = CASTS != 0 ? ROUNDED(COMPUTE_DTYPE, runs[step][lane]) : T(runs[step][lane]);
       states[step][lane] =
           position < args.row_length ? STATE(x, position + lane % ALONG) : identity();
@@ -51,7 +52,7 @@ void main() {
   State sums[CHAINS], before[CHAINS];
   UNROLLED(chain, CHAINS) sums[chain] = identity();
   for (index_t batch = slice_begin(share); batch < slice_end(share); batch += batch_length()) {
-    State states[STEPS][RUN];
+    State states[STEPS][VECTOR_WIDTH];
     load_batch(share, src_start, batch, states);
     UNROLLED(chain, CHAINS)
       UNROLLED(link, LINKS) {
@@ -85,7 +86,7 @@ void begin_slice(Share share, out State carried[CHAINS]) {
 #endif
 }
 
-void scan_batch(inout State states[STEPS][RUN], inout State carried[CHAINS]) {
+void scan_batch(inout State states[STEPS][VECTOR_WIDTH], inout State carried[CHAINS]) {
   State sums[CHAINS], before[CHAINS];
   UNROLLED(chain, CHAINS) {
     UNROLLED(link, LINKS) {
@@ -102,11 +103,11 @@ void scan_batch(inout State states[STEPS][RUN], inout State carried[CHAINS]) {
   }
 }
 
-#define STORE_FIELD(b, row_start, position, run, field)                  \
-  {                                                                      \
-    VALUE(b) fields[RUN];                                                \
-    UNROLLED(lane, RUN) fields[lane] = VALUE(b)(run[lane].field);        \
-    store_run(b, row_start + position * args.PASTE(b, _stride), fields); \
+#define STORE_FIELD(b, row_start, position, run, field)                     \
+  {                                                                         \
+    VALUE(b) fields[VECTOR_WIDTH];                                          \
+    UNROLLED(lane, VECTOR_WIDTH) fields[lane] = VALUE(b)(run[lane].field);  \
+    store_vector(b, row_start + position * args.PASTE(b, _stride), fields); \
   }
 
 void main() {
@@ -119,7 +120,7 @@ void main() {
   State carried[CHAINS];
   begin_slice(share, carried);
   for (index_t batch = slice_begin(share); batch < slice_end(share); batch += batch_length()) {
-    State states[STEPS][RUN];
+    State states[STEPS][VECTOR_WIDTH];
     load_batch(share, src_start, batch, states);
     scan_batch(states, carried);
     UNROLLED(step, STEPS) {

@@ -14,13 +14,13 @@ constexpr int64_t kCoalescedBytes = 512;
 constexpr int64_t kGroupsPerComputeUnit = 8;
 
 // Slicing rows reads them twice, which only a large gain in parallelism repays.
-constexpr int64_t kFewestSlices = 4;
+constexpr int64_t kMinSlices = 4;
 
 int64_t batches_in_slice(const Device& device, const Rows& rows, const Teams& teams) {
   const int64_t batches = rows.batches_in_row(teams);
   const int64_t wanted_groups = device.capabilities().compute_units * kGroupsPerComputeUnit;
   const int64_t slices = std::min(batches, wanted_groups / rows.groups_in_slice(device, teams));
-  return slices < kFewestSlices ? batches : divide_up(batches, slices);
+  return slices < kMinSlices ? batches : divide_up(batches, slices);
 }
 
 }  // namespace
@@ -29,8 +29,8 @@ void scan(Device& device, const Scan& op, const View& in, int dim, const View& o
           const std::optional<View>& positions) {
   if (out.count() == 0) return;
   const std::array views{out, in, positions.value_or(out)};
-  const Rows rows(views, {}, DimSet().set(dim), Rows::Runs::kAlongOrAcross);
-  const int64_t steps = rows.run_length() == 1 && !positions ? kNarrowSteps : kSteps;
+  const Rows rows(views, {}, DimSet().set(dim), Rows::Vectorize::kAlongOrAcross);
+  const int64_t steps = rows.vector_width() == 1 && !positions ? kNarrowSteps : kSteps;
   Teams teams = rows.covering_teams(device, steps, kCoalescedBytes);
   const int64_t batches = batches_in_slice(device, rows, teams);
   teams.slices = divide_up(rows.batches_in_row(teams), batches);

@@ -8,7 +8,7 @@ namespace pumice::ops {
 namespace {
 
 // Up to this many members, trying each is quicker than sorting them.
-constexpr int64_t kMostUnsortedMembers = 128;
+constexpr int64_t kMaxUnsortedMembers = 128;
 
 // The start of the row that each element of `out` looks in.
 View row_starts(const View& sequences, const View& out) {
@@ -44,7 +44,7 @@ void search(Device& device, gpu::Name answer, bool option, DType dtype, const Vi
       .set_int("option", option)
       .set_divisors("sizes", nest.sizes())
       .set_index("count", nest.count())
-      .arithmetic(nest.count() * kMostUnsortedMembers)
+      .arithmetic(nest.count() * kMaxUnsortedMembers)
       .run_threads(nest.count());
 }
 
@@ -61,7 +61,7 @@ void search_sorted(Device& device, DType dtype, const View& sequences,
 void is_member(Device& device, DType dtype, const View& values, const View& members, bool inverts,
                const View& out) {
   if (members.count() == 0) return fill(device, out, inverts);
-  if (members.count() <= kMostUnsortedMembers) {
+  if (members.count() <= kMaxUnsortedMembers) {
     return search(device, "is_among", inverts, dtype, members, {}, values, out);
   }
   const Scratch cast(device, dtype, members.sizes);

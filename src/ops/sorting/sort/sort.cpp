@@ -15,7 +15,7 @@ constexpr int64_t kThreads = 256;
 constexpr int64_t kItems = 8;
 
 // Where only this fraction of a tile is wanted, sorting the survivors again beats merging them.
-constexpr int64_t kLeastShrinkage = 4;
+constexpr int64_t kMinShrinkage = 4;
 
 constexpr int64_t kOperationsPerEntry = 400;
 
@@ -72,7 +72,7 @@ class Sorter {
   void run() const {
     std::unique_ptr<Entries> entries;
     int64_t length = in_.sizes[dim_];
-    while (length > tile() && wanted_ * kLeastShrinkage <= tile()) {
+    while (length > tile() && wanted_ * kMinShrinkage <= tile()) {
       length = length / tile() * wanted_ + std::min(length % tile(), wanted_);
       std::unique_ptr<Entries> survivors = make_entries(length);
       sort_tiles(entries.get(), survivors.get(), wanted_);

@@ -2,7 +2,7 @@
 
 // Near x = a, a series takes about sqrt(a) steps. Beyond this `a`, an expansion replaces it.
 const T SPECIAL_TEMME_FROM = BY_PRECISION(1e3, 1e5);
-const int SPECIAL_MOST_GAMMA_STEPS = 4000;
+const int SPECIAL_MAX_GAMMA_STEPS = 4000;
 
 // u - ln(1 + u), for u = x / a - 1, without the cancellation.
 precise T special_gamma_distance(T a, T x) {
@@ -28,7 +28,7 @@ precise T special_gamma_weight(T a, T x) {
 // P / weight, for x < a + 1.
 precise T special_gamma_series(T a, T x) {
   T sum = 1, term = 1;
-  for (int k = 1; k < SPECIAL_MOST_GAMMA_STEPS && term > 0.1 * SPECIAL_EPSILON * sum; ++k) {
+  for (int k = 1; k < SPECIAL_MAX_GAMMA_STEPS && term > 0.1 * SPECIAL_EPSILON * sum; ++k) {
     term *= x / (a + k);
     sum += term;
   }
@@ -40,7 +40,7 @@ precise T special_gamma_fraction(T a, T x) {
   T denominator = x - a + 1;
   T ratio = 1 / denominator;
   T term = ratio, sum = ratio;
-  for (int k = 1; k < SPECIAL_MOST_GAMMA_STEPS && abs(term) > 0.1 * SPECIAL_EPSILON * sum; ++k) {
+  for (int k = 1; k < SPECIAL_MAX_GAMMA_STEPS && abs(term) > 0.1 * SPECIAL_EPSILON * sum; ++k) {
     denominator += 2;
     const T pull = k * (k - a) * ratio;
     ratio = 1 / (denominator - pull);

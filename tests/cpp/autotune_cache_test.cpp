@@ -11,34 +11,34 @@
 namespace pumice::testing {
 namespace {
 
-using gpu::Findings;
-using gpu::Question;
+using gpu::AutotuneCache;
+using gpu::AutotuneKey;
 
-class SharedFindings : public ::testing::Test {
+class SharedAutotuneCache : public ::testing::Test {
  protected:
-  ~SharedFindings() override { std::filesystem::remove_all(folder_); }
+  ~SharedAutotuneCache() override { std::filesystem::remove_all(folder_); }
 
   const std::filesystem::path folder_ =
-      std::filesystem::temp_directory_path() / concat("pumice-findings-", std::random_device()());
+      std::filesystem::temp_directory_path() / concat("pumice-autotune-", std::random_device()());
   const gpu::DiskCache disk_{folder_, 1 << 20};
 };
 
-TEST_F(SharedFindings, OutliveTheirFinderButNotItsDriver) {
-  Findings(disk_, "driver 1").keep(Question("tiles").about(7), {-3, 1LL << 40});
-  EXPECT_EQ(Findings(disk_, "driver 1").find(Question("tiles").about(7)),
-            Findings::Answer({-3, 1LL << 40}));
-  EXPECT_FALSE(Findings(disk_, "driver 1").find(Question("tiles").about(8)));
-  EXPECT_FALSE(Findings(disk_, "driver 2").find(Question("tiles").about(7)));
+TEST_F(SharedAutotuneCache, OutlivesItsProcessButNotItsDriver) {
+  AutotuneCache(disk_, "driver 1").store(AutotuneKey("tiles").add(7), {-3, 1LL << 40});
+  EXPECT_EQ(AutotuneCache(disk_, "driver 1").find(AutotuneKey("tiles").add(7)),
+            AutotuneCache::Value({-3, 1LL << 40}));
+  EXPECT_FALSE(AutotuneCache(disk_, "driver 1").find(AutotuneKey("tiles").add(8)));
+  EXPECT_FALSE(AutotuneCache(disk_, "driver 2").find(AutotuneKey("tiles").add(7)));
 }
 
-TEST_F(SharedFindings, OfTwoProcessesAreBothKept) {
-  Findings first(disk_, "driver");
-  Findings second(disk_, "driver");
-  first.keep(Question("first"), {1});
-  second.keep(Question("second"), {});
-  const Findings later(disk_, "driver");
-  EXPECT_EQ(later.find(Question("first")), Findings::Answer{1});
-  EXPECT_EQ(later.find(Question("second")), Findings::Answer{});
+TEST_F(SharedAutotuneCache, KeepsTheValuesOfTwoProcesses) {
+  AutotuneCache first(disk_, "driver");
+  AutotuneCache second(disk_, "driver");
+  first.store(AutotuneKey("first"), {1});
+  second.store(AutotuneKey("second"), {});
+  const AutotuneCache later(disk_, "driver");
+  EXPECT_EQ(later.find(AutotuneKey("first")), AutotuneCache::Value{1});
+  EXPECT_EQ(later.find(AutotuneKey("second")), AutotuneCache::Value{});
 }
 
 ops::Product row_times_matrix() {
@@ -52,7 +52,7 @@ TEST(Tuner, KeepsItsChoiceForCallersThatDoNotTune) {
   gpu::Device& device = gpu::Device::get(0);
   std::optional<ops::Tiling> chosen;
   {
-    const ops::MatrixPolicyScope policy({.tunes = true});
+    const ops::GemmPolicyScope policy({.tunes = true});
     chosen = ops::find_tiling(device, row_times_matrix());
   }
   // Another thread has no memory of recent products.
