@@ -1,5 +1,6 @@
 #include "gpu/base/settings.h"
 #include "gpu/compiler/shader_sources.h"
+#include "gpu/launch/graph_capture.h"
 #include "support.h"
 
 namespace pumice::testing {
@@ -33,6 +34,12 @@ const bool has_shaders = [] {
     void main() {
       const index_t index = args.last - thread_index();
       store(dst, thread_index(), int(quotient(index, args.by) == index / args.by.value));
+    })"});
+  gpu::add_shader({"table.comp", R"(
+    void main() {
+      table_row = uint(group_index());
+      if (gl_LocalInvocationID.x > 0) return;
+      store(dst, index_cell(to), load(src, 0) * value_cell(factor) + load(bias, 0) + args.shift);
     })"});
   return true;
 }();
@@ -105,6 +112,60 @@ TEST(Launch, PassesEveryKindOfArgumentInEveryLayout) {
         .set_divisors("divisors", ops::Dims{3, 9})
         .run_groups(1);
     EXPECT_EQ(out.values(), (std::vector<float>{-3, 5, 1.5, -0x1p40, 8, 9, 12})) << limits;
+  }
+}
+
+// For row i of three: dst[2 * i + i % 2] = src[2 - i] * (i + 1) + src[3] + 100.
+void launch_on_table(Device& device, const ops::View& src, const ops::View& dst) {
+  std::vector<gpu::Array> sources;
+  std::vector<gpu::Array> targets;
+  for (int64_t row = 0; row < 3; ++row) {
+    sources.push_back(src.narrowed(0, 2 - row, 1));
+    targets.push_back(dst.narrowed(0, 2 * row, 2));
+  }
+  Launch(device, "table.comp")
+      .compute_in(DType::kFloat32)
+      .table_rows(3)
+      .bind_column("src", Launch::Use::kRead, sources)
+      .read("bias", src.narrowed(0, 3, 1))
+      .set_value_column("factor", std::vector<Scalar>{1, 2, 3})
+      .bind_column("dst", Launch::Use::kWrite, targets)
+      .set_index_column("to", ops::Dims{0, 1, 0})
+      .set_value("shift", 100)
+      .run_groups(3);
+}
+
+TEST(Launch, MixesATableWithSingleArgumentsInEveryLayout) {
+  for (const char* limits : {"", "narrow_bytes=0", "push_constant_bytes=16"}) {
+    Device device(0, limits);
+    const TestTensor src(device, DType::kFloat32, {4}, {1, 2, 5, 10});
+    const TestTensor dst(device, DType::kFloat32, {6}, std::vector<float>(6));
+    launch_on_table(device, src.view(), dst.view());
+    EXPECT_EQ(dst.values(), (std::vector<float>{115, 0, 0, 114, 113, 0})) << limits;
+  }
+}
+
+TEST(GraphCapture, ReplaysATableOnOtherMemory) {
+  Device& device = Device::get(0);
+  gpu::Tape tape;
+  {
+    gpu::GraphCapture capture;
+    const ops::Scratch src(device, DType::kFloat32, {4});
+    const ops::Scratch dst(device, DType::kFloat32, {6});
+    launch_on_table(device, src.view(), dst.view());
+    const auto launches = capture.take_launches();
+    ASSERT_EQ(launches.size(), 1);
+    EXPECT_EQ(std::ranges::count(launches[0]->accesses(), true, &gpu::Access::writes), 3);
+    EXPECT_EQ(std::ranges::count(launches[0]->accesses(), false, &gpu::Access::writes), 4);
+    launches[0]->compile();
+    launches[0]->append_to(tape, std::vector<gpu::CapturedLaunch::Place>{{0}, {1}}, false);
+  }
+  for (const float bias : {10.0F, 20.0F}) {
+    const TestTensor src(device, DType::kFloat32, {4}, {1, 2, 5, bias});
+    const TestTensor dst(device, DType::kFloat32, {6}, std::vector<float>(6));
+    device.stream().replay(tape, std::array{device.address_of(gpu::Array(src.view()).range),
+                                            device.address_of(gpu::Array(dst.view()).range)});
+    EXPECT_EQ(dst.values(), (std::vector<float>{105 + bias, 0, 0, 104 + bias, 103 + bias, 0}));
   }
 }
 

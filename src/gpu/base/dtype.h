@@ -2,6 +2,7 @@
 #pragma once
 
 #include <array>
+#include <bit>
 #include <cstdint>
 
 #include "pumice/types.h"
@@ -79,5 +80,12 @@ class Scalar {
   int64_t whole_ = 0;
   bool is_real_ = false;
 };
+
+// The bit pattern of `value` in a type that shaders compute in.
+constexpr uint64_t bits_as(DType compute_type, Scalar value) {
+  if (compute_type == DType::kFloat64) return std::bit_cast<uint64_t>(value.real());
+  if (compute_type != DType::kFloat32) return value.whole();
+  return std::bit_cast<uint32_t>(static_cast<float>(value.real()));
+}
 
 }  // namespace pumice

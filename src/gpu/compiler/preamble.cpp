@@ -5,7 +5,6 @@
 
 #include "gpu/base/arithmetic.h"
 #include "gpu/base/error.h"
-#include "gpu/launch/launch_support.h"
 #include "gpu/stream/command.h"
 
 namespace pumice::gpu {
@@ -65,6 +64,7 @@ class ArgumentBlock {
     for (const Declaration& declaration : variant.declarations) {
       if (declaration.kind == Kind::kComputeType)
         value_bytes_ = bytes_of(computed_as(declaration.dtype()));
+      if (declaration.is_column) continue;
       if (declaration.is_argument()) add_argument(declaration);
       if (!declaration.is_buffer()) continue;
       add("uint64_t", concat(declaration.name, "_address"), 8, 8);
@@ -107,33 +107,33 @@ class ArgumentBlock {
   int64_t bytes_ = 0;
 };
 
-std::string plain_arguments(const Variant& variant, const Capabilities& capabilities,
-                            bool is_checked) {
-  const ArgumentBlock arguments(variant, is_checked);
-  const bool is_spilled = kPushHeaderBytes + arguments.bytes() > capabilities.push_constant_bytes;
-  return define("ARGUMENTS", arguments.fields()) + define("ARGUMENTS_ARE_SPILLED", is_spilled) +
-         include("gpu/glsl/prelude.glsl");
-}
-
-// The block of TableLaunch::pack. The fields that accessors look for become cells of a row.
-std::string table_arguments(std::span<const Declaration> declarations, bool is_checked) {
+// Numbers the columns of an ArgumentTable. The fields that a buffer's accessors look for become
+// cells of the current row.
+std::string table_columns(std::span<const Declaration> declarations, bool is_checked) {
   std::string text;
   int columns = 0;
   const auto next_cell = [&] {
     return concat("cells[table_row * TABLE_COLUMNS + ", columns++, ']');
   };
   for (const Declaration& declaration : declarations) {
+    if (!declaration.is_column) continue;
     if (declaration.is_argument()) text += define(concat(declaration.name, "_COLUMN"), columns++);
     if (!declaration.is_buffer()) continue;
     text += define(concat(declaration.name, "_address"), next_cell());
     if (is_checked) text += define(concat(declaration.name, "_bytes"), next_cell());
   }
-  return text + define("TABLE_COLUMNS", columns) +
-         define(
-             "ARGUMENTS",
-             "uint64_t fault_address; uint first_fault_site; uint table_rows; uint64_t cells[];") +
-         define("ARGUMENTS_ARE_SPILLED", true) + include("gpu/glsl/prelude.glsl") +
-         include("gpu/glsl/table.glsl");
+  return text + define("TABLE_COLUMNS", columns);
+}
+
+std::string arguments(const Variant& variant, const Capabilities& capabilities, bool is_checked) {
+  const ArgumentBlock block(variant, is_checked);
+  const bool has_table = std::ranges::any_of(variant.declarations, &Declaration::is_column);
+  const bool is_spilled =
+      has_table || kPushHeaderBytes + block.bytes() > capabilities.push_constant_bytes;
+  std::string text = define("ARGUMENTS", block.fields() + (has_table ? "uint64_t cells[];" : "")) +
+                     define("ARGUMENTS_ARE_SPILLED", is_spilled) + include("gpu/glsl/prelude.glsl");
+  if (!has_table) return text;
+  return text + table_columns(variant.declarations, is_checked) + include("gpu/glsl/table.glsl");
 }
 
 std::string accessors(std::span<const Declaration> declarations) {
@@ -164,12 +164,9 @@ std::string accessors(std::span<const Declaration> declarations) {
 
 std::string write_source(const Variant& variant, const Capabilities& capabilities,
                          bool is_checked) {
-  const bool is_table = !variant.declarations.empty() && variant.declarations[0] == kTableTerm;
   return "#version 460\n#extension GL_GOOGLE_include_directive : require\n" +
          device_constants(variant.options, capabilities) + define("CHECKED", is_checked) +
-         constants(variant.declarations) +
-         (is_table ? table_arguments(variant.declarations, is_checked)
-                   : plain_arguments(variant, capabilities, is_checked)) +
+         constants(variant.declarations) + arguments(variant, capabilities, is_checked) +
          accessors(variant.declarations) + include(variant.options.shader);
 }
 

@@ -7,6 +7,7 @@
 #include <string_view>
 #include <vector>
 
+#include "gpu/base/error.h"
 #include "gpu/cache/autotune_cache.h"
 #include "gpu/cache/kernel_cache.h"
 #include "gpu/device/capabilities.h"
@@ -57,6 +58,14 @@ class Device {
 
   // For a tier that code generation reads from capabilities().
   void settle(Tier tier) { has(tier); }
+
+  // Throws Unsupported unless shaders can compute in `dtype`.
+  void require(DType dtype) {
+    if (dtype == DType::kFloat16) settle(Tier::kFloat16);
+    if (dtype == DType::kFloat64 && !capabilities().float64) {
+      fail<Unsupported>(info_.name, " cannot compute in float64");
+    }
+  }
 
   // Where shaders find a range. Throws unless it is all in this device's memory.
   uint64_t address_of(Range range) const;

@@ -1,5 +1,5 @@
-// The table of a TableLaunch. A shader first sets table_row, to less than args.table_rows; the
-// accessors of memory.glsl and the macros below then mean that row's arrays and numbers.
+// The ArgumentTable of a Launch. A shader first sets table_row, to less than args.table_rows; the
+// accessors of memory.glsl and the macros below then mean that row's entry of each column.
 uint table_row;
 
 #define CELL(row, column) args.cells[(row) * TABLE_COLUMNS + column]

@@ -6,7 +6,6 @@
 #include <utility>
 
 #include "gpu/base/error.h"
-#include "gpu/launch/launch_support.h"
 
 namespace pumice::gpu {
 namespace {
@@ -14,6 +13,7 @@ namespace {
 thread_local GraphCapture* capture = nullptr;
 
 size_t count_values(const Declaration& declaration) {
+  if (declaration.is_column) return 0;
   if (declaration.is_buffer()) return 1;
   return declaration.is_argument() ? std::max<int64_t>(declaration.detail, 1) : 0;
 }
@@ -29,9 +29,9 @@ CapturedLaunch::CapturedLaunch(const Launch& launch, int64_t groups)
     : Launch(launch), groups_(groups) {}
 
 size_t CapturedLaunch::declaration_of(size_t access) const {
-  size_t declaration = 0;
-  while (!declarations_[declaration].is_buffer() || access-- > 0) ++declaration;
-  return declaration;
+  size_t at = 0;
+  while (!declarations_[at].is_buffer() || declarations_[at].is_column || access-- > 0) ++at;
+  return at;
 }
 
 std::string CapturedLaunch::name() const {
@@ -63,30 +63,39 @@ void CapturedLaunch::append_to(Tape& tape, std::span<const Place> places,
   std::array<size_t, kMaxDeclarations> positions;
   PackedArguments packed;
   pack(packed, *kernel_, positions.data());
-  tape.arguments.insert(tape.arguments.end(), packed.bytes().begin(), packed.bytes().end());
+  const std::span header = packed.bytes();
+  const std::vector<std::byte> block =
+      table_.rows() > 0 ? table_.pack_after(header) : std::vector(header.begin(), header.end());
+  tape.arguments.insert(tape.arguments.end(), block.begin(), block.end());
 
+  const auto relocate = [&](Range range, size_t position) {
+    if (range.bytes == 0) return;
+    const Place& place = places[range.begin.slot()];
+    tape.relocations.push_back({position, place.base, place.offset + range.begin.offset()});
+  };
   const Access* access = accesses_.data();
   for (size_t i = 0; i < declaration_count_; ++i) {
     const size_t position = start + positions[i];
+    if (declarations_[i].is_column) continue;
     if (declarations_[i].is_buffer()) {
-      const Range range = (access++)->range;
-      if (range.bytes == 0) continue;
-      const Place& place = places[range.begin.slot()];
-      tape.relocations.push_back({position, place.base, place.offset + range.begin.offset()});
+      relocate((access++)->range, position);
     } else if (declarations_[i].name == kPhiloxSeedName) {
-      tape.relocations.push_back({position, kPhiloxSeed, 0});
+      tape.relocations.push_back({position, kPhiloxSeedBase, 0});
     } else if (declarations_[i].name == kPhiloxOffsetName) {
-      uint64_t number = 0;
-      std::memcpy(&number, &tape.arguments[position], sizeof number);
-      tape.relocations.push_back({position, kPhiloxOffset, number});
+      uint64_t offset = 0;
+      std::memcpy(&offset, &tape.arguments[position], sizeof offset);
+      tape.relocations.push_back({position, kPhiloxOffsetBase, offset});
     }
   }
+  for (size_t i = 0; i < table_.accesses().size(); ++i) {
+    relocate(table_.accesses()[i].range, start + table_.position_of_address(i, header.size()));
+  }
   tape.steps.push_back({kernel_->pipeline.get(), kernel_->name.c_str(), groups_, work_, start,
-                        packed.bytes().size(), barrier_before});
+                        block.size(), barrier_before});
 }
 
 GraphCapture::GraphCapture() {
-  if (capture != nullptr) fail("this thread is already recording");
+  if (capture != nullptr) fail("this thread is already capturing a graph");
   capture = this;
 }
 
@@ -108,15 +117,15 @@ Pointer GraphCapture::add_slot(int64_t bytes) {
 }
 
 void GraphCapture::add(const Launch& launch, int64_t groups) {
-  auto recorded = std::make_unique<CapturedLaunch>(launch, groups);
-  for (const auto& [range, writes] : recorded->accesses()) {
+  auto captured = std::make_unique<CapturedLaunch>(launch, groups);
+  for (const auto& [range, writes] : captured->accesses()) {
     if (range.bytes == 0) continue;
     if (!range.begin.is_slot() ||
         range.bytes > slot_bytes_.at(range.begin.slot()) - int64_t(range.begin.offset())) {
-      fail("an array of ", recorded->name(), " reaches past the end of its memory");
+      fail("an array of ", captured->name(), " reaches past the end of its memory");
     }
   }
-  launches_.push_back(std::move(recorded));
+  launches_.push_back(std::move(captured));
 }
 
 std::vector<std::unique_ptr<CapturedLaunch>> GraphCapture::take_launches() {

@@ -1,7 +1,7 @@
-// Keeps the launches that operators make, so that they can be reordered, fused and put on a tape.
+// Graph capture: keeps the launches that operators make instead of queueing them, so that the graph
+// engine can reorder and fuse them, and put them on a tape for replay.
 #pragma once
 
-#include <functional>
 #include <memory>
 #include <vector>
 
@@ -13,11 +13,11 @@ namespace pumice::gpu {
 // A launch that has not been queued. Its buffers are slots, and more may still be bound to it.
 class CapturedLaunch : public Launch {
  public:
-  // The words of a replay that stand for the seed and for the number of the first draw.
-  static constexpr size_t kPhiloxSeed = 0;
-  static constexpr size_t kPhiloxOffset = 1;
+  // The first two bases of a replay (see Tape::Relocation) hold the Philox state.
+  static constexpr size_t kPhiloxSeedBase = 0;
+  static constexpr size_t kPhiloxOffsetBase = 1;
 
-  // Where a slot lies: so many bytes from the address in one of a replay's words.
+  // Where a slot lies at a replay: so many bytes from one of the base addresses.
   struct Place {
     size_t base = 0;
     int64_t offset = 0;
@@ -25,12 +25,16 @@ class CapturedLaunch : public Launch {
 
   CapturedLaunch(const Launch& launch, int64_t groups);
 
-  std::span<const Access> accesses() const { return std::span(accesses_).first(buffer_count_); }
+  // A parameter called `access` below is a position in this list.
+  using Launch::accesses;
+
   const Declaration& buffer(size_t access) const { return declarations_[declaration_of(access)]; }
   DType compute_type() const { return compute_type_; }
   std::string name() const;
 
-  bool allows_fusion_at(size_t access) const { return buffer(access).allows_fusion; }
+  bool allows_fusion_at(size_t access) const {
+    return access < buffer_count_ && buffer(access).allows_fusion;
+  }
   bool has_room_for(size_t buffers, size_t declarations, size_t values) const;
 
   // Unbinds a buffer. Code given to add_source() must then define its accessors.
@@ -49,8 +53,8 @@ class CapturedLaunch : public Launch {
   const Kernel* kernel_ = nullptr;
 };
 
-// While one exists, its thread queues nothing: launches are kept, and device memory that is asked
-// for is only a numbered slot.
+// While one exists, its thread queues nothing. Launches are kept, and the allocator hands out
+// slots: numbered virtual buffers, which get memory only at a replay.
 class GraphCapture {
  public:
   GraphCapture();

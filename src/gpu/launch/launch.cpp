@@ -5,9 +5,9 @@
 #include <utility>
 
 #include "gpu/base/error.h"
+#include "gpu/base/process.h"
 #include "gpu/base/settings.h"
 #include "gpu/launch/graph_capture.h"
-#include "gpu/launch/launch_support.h"
 #include "gpu/stream/operator_scope.h"
 
 namespace pumice::gpu {
@@ -15,6 +15,7 @@ namespace {
 
 using Kind = Declaration::Kind;
 
+constexpr int64_t kDefaultThreads = 256;
 constexpr int64_t kOperationsPerByte = 32;  // of a GPU without matrix units
 
 // See quotient() in glsl/prelude.glsl.
@@ -33,7 +34,9 @@ NarrowDivisor narrow_divisor(uint64_t value) {
 }  // namespace
 
 Launch::Launch(Device& device, Name shader)
-    : device_(device), options_(default_options(device, shader)) {}
+    : device_(device),
+      options_{.shader = shader.text(),
+               .threads = std::min(kDefaultThreads, device.capabilities().threads)} {}
 
 Launch& Launch::label(Name name) {
   options_.label = name.text();
@@ -55,10 +58,10 @@ Launch& Launch::arithmetic(int64_t operations) {
   return *this;
 }
 
-Launch& Launch::declare(Name name, Kind kind, int64_t detail) {
+Launch& Launch::declare(Name name, Kind kind, int64_t detail, bool is_column) {
   if (declaration_count_ == kMaxDeclarations)
     fail<Unsupported>(options_.shader, " has too many arguments");
-  declarations_[declaration_count_++] = {name.text(), detail, kind, false};
+  declarations_[declaration_count_++] = {name.text(), detail, kind, false, is_column};
   return *this;
 }
 
@@ -68,7 +71,7 @@ Launch& Launch::add_value(uint64_t bits) {
   return *this;
 }
 
-void Launch::require(DType dtype) const { require_dtype(device_, dtype); }
+void Launch::require(DType dtype) const { device_.require(dtype); }
 
 Launch& Launch::define(Name name, int64_t value) { return declare(name, Kind::kConstant, value); }
 
@@ -89,14 +92,19 @@ Launch& Launch::compute_in(DType dtype) {
   return declare("T", Kind::kComputeType, static_cast<int64_t>(dtype));
 }
 
+// Counts the array towards the index width and the submit's length, and returns its address. A slot
+// gets one only at a replay.
+uint64_t Launch::note_array(const Array& array) {
+  largest_extent_ = std::max(largest_extent_, array.range.bytes);
+  work_ += array.range.bytes;
+  return array.range.begin.is_slot() ? 0 : device_.address_of(array.range);
+}
+
 Launch& Launch::add_buffer(Name name, Kind kind, const Array& array) {
   require(array.dtype);
   if (buffer_count_ == kMaxBuffers) fail<Unsupported>(options_.shader, " has too many buffers");
-  const Range range = array.range;
-  const uint64_t address = range.begin.is_slot() ? 0 : device_.address_of(range);
-  accesses_[buffer_count_++] = {range, kind != Kind::kRead};
-  largest_extent_ = std::max(largest_extent_, range.bytes);
-  work_ += range.bytes;
+  const uint64_t address = note_array(array);
+  accesses_[buffer_count_++] = {array.range, kind != Kind::kRead};
   return declare(name, kind, static_cast<int64_t>(array.dtype)).add_value(address);
 }
 
@@ -180,8 +188,8 @@ Launch& Launch::set_uint64(Name name, uint64_t value) {
   return declare(name, Kind::kUInt64, 0).add_value(value);
 }
 
-Launch& Launch::set_philox(uint64_t seed, uint64_t number) {
-  return set_uint64(kPhiloxSeedName, seed).set_uint64(kPhiloxOffsetName, number);
+Launch& Launch::set_philox(uint64_t seed, uint64_t offset) {
+  return set_uint64(kPhiloxSeedName, seed).set_uint64(kPhiloxOffsetName, offset);
 }
 
 Launch& Launch::set_float(Name name, float value) {
@@ -190,6 +198,57 @@ Launch& Launch::set_float(Name name, float value) {
 
 Launch& Launch::set_value(Name name, Scalar value) {
   return declare(name, Kind::kValue, 0).add_value(bits_as(compute_type_, value));
+}
+
+Launch& Launch::table_rows(size_t count) {
+  if (count == 0 || count > ArgumentTable::kMaxRows) {
+    fail("the table of ", options_.shader, " cannot have ", count, " rows");
+  }
+  table_ = ArgumentTable(count);
+  return set_int("table_rows", static_cast<int64_t>(count));
+}
+
+template <class Entry, class AddCell>
+void Launch::add_column(std::span<const Entry> column, AddCell add_cell) {
+  const size_t rows = table_.rows();
+  if (rows == 0 || (column.size() != rows && column.size() != 1)) {
+    fail("a column of ", options_.shader, " has ", column.size(), " rows instead of ", rows);
+  }
+  for (size_t row = 0; row < rows; ++row) add_cell(column[column.size() == 1 ? 0 : row]);
+}
+
+Launch& Launch::bind_column(Name name, Use use, std::span<const Array> column) {
+  add_column(column, [&](const Array& array) {
+    if (array.dtype != column[0].dtype) fail("'", name.text(), "' mixes dtypes");
+    table_.add_address(note_array(array), {array.range, use != Use::kRead});
+  });
+  if (settings().check) {
+    add_column(column, [&](const Array& array) { table_.add_cell(array.range.bytes); });
+  }
+  require(column[0].dtype);
+  const Kind kind = use == Use::kRead    ? Kind::kRead
+                    : use == Use::kWrite ? Kind::kWrite
+                                         : Kind::kUpdate;
+  return declare(name, kind, static_cast<int64_t>(column[0].dtype), /*is_column=*/true);
+}
+
+Launch& Launch::set_index_column(Name name, Numbers column) {
+  add_column(column, [&](int64_t index) {
+    largest_extent_ = std::max(largest_extent_, index);
+    table_.add_cell(index);
+  });
+  return declare(name, Kind::kIndex, 0, /*is_column=*/true);
+}
+
+Launch& Launch::set_value_column(Name name, std::span<const Scalar> column) {
+  add_column(column, [&](Scalar value) { table_.add_cell(bits_as(compute_type_, value)); });
+  return declare(name, Kind::kValue, 0, /*is_column=*/true);
+}
+
+std::vector<Access> Launch::accesses() const {
+  std::vector<Access> all(accesses_.begin(), accesses_.begin() + buffer_count_);
+  all.insert(all.end(), table_.accesses().begin(), table_.accesses().end());
+  return all;
 }
 
 void Launch::pack(PackedArguments& packed, const Kernel& kernel, size_t* positions) const {
@@ -202,6 +261,7 @@ void Launch::pack(PackedArguments& packed, const Kernel& kernel, size_t* positio
   }
   for (const Declaration& declaration : std::span(declarations_).first(declaration_count_)) {
     size_t& position = *positions++ = 0;
+    if (declaration.is_column) continue;
     if (declaration.is_buffer()) {
       position = packed.add(*value++);
       if (is_checked) packed.add((access++)->range.bytes);
@@ -226,7 +286,15 @@ void Launch::pack(PackedArguments& packed, const Kernel& kernel, size_t* positio
 const Kernel& Launch::find_kernel(int64_t groups) {
   const int64_t extent = std::max(largest_extent_, groups * options_.threads);
   options_.wide_index = extent >= device_.capabilities().narrow_bytes;
-  return kernel_for(device_, {options_, std::span(declarations_).first(declaration_count_)});
+  const Variant variant{options_, std::span(declarations_).first(declaration_count_)};
+  refuse_forked_child();
+  try {
+    return device_.kernels().get(variant);
+  } catch (const OutOfMemory&) {
+    // The driver needs room for the code, and empty blocks may be what fills the device.
+    device_.memory().release_cache();
+    return device_.kernels().get(variant);
+  }
 }
 
 Resources Launch::resources(int64_t groups) { return find_kernel(groups).resources; }
@@ -238,12 +306,17 @@ void Launch::run_groups(int64_t count) {
   PackedArguments packed;
   std::array<size_t, kMaxDeclarations> positions;
   pack(packed, kernel, positions.data());
-  device_.stream().dispatch({.pipeline = kernel.pipeline.get(),
-                             .name = kernel.name.c_str(),
-                             .groups = count,
-                             .work = work_,
-                             .arguments = packed.bytes(),
-                             .accesses = std::span(accesses_).first(buffer_count_)});
+  const auto dispatch = [&](std::span<const std::byte> arguments, std::span<const Access> touched) {
+    device_.stream().dispatch({.pipeline = kernel.pipeline.get(),
+                               .name = kernel.name.c_str(),
+                               .groups = count,
+                               .work = work_,
+                               .arguments = arguments,
+                               .accesses = touched});
+  };
+  // Only a launch with a table allocates.
+  if (table_.rows() > 0) return dispatch(table_.pack_after(packed.bytes()), accesses());
+  dispatch(packed.bytes(), std::span(accesses_).first(buffer_count_));
 }
 
 void Launch::run_threads(int64_t count) { run_groups(divide_up(count, options_.threads)); }

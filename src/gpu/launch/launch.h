@@ -1,5 +1,5 @@
-// Runs a shader. What is bound here is declared to the shader by its preamble, and to the stream
-// as a hazard, so neither can disagree with the host.
+// Launches a kernel. What is bound here is declared to the shader by its preamble, and to the
+// stream as a hazard, so neither can disagree with the host.
 #pragma once
 
 #include <array>
@@ -8,6 +8,7 @@
 
 #include "gpu/base/arithmetic.h"
 #include "gpu/device/device.h"
+#include "gpu/launch/argument_table.h"
 #include "gpu/launch/variant.h"
 
 namespace pumice::gpu {
@@ -21,6 +22,7 @@ struct Array {
 class Launch {
  public:
   using Numbers = std::span<const int64_t>;
+  enum class Use : uint8_t { kRead, kWrite, kUpdate };
 
   // `shader` is a path under src/, such as "ops/image/pooling/tiles.comp".
   Launch(Device& device, Name shader);
@@ -75,7 +77,16 @@ class Launch {
   Launch& set_indices(Name name, Numbers values);  // index_t[]
   Launch& set_divisor(Name name, int64_t value);   // Divisor: an index_t that divides quickly
   Launch& set_divisors(Name name, Numbers values);
-  Launch& set_philox(uint64_t seed, uint64_t number);  // uint64_t seed and draw, for philox.glsl
+  Launch& set_philox(uint64_t seed, uint64_t offset);  // uint64_t philox_seed and philox_offset
+
+  // A table, for more arrays than can be bound singly, as the _foreach_ operators need. The shader
+  // picks a row; see glsl/table.glsl. A column has an entry for each row, or one for all. The
+  // number of rows is no part of the variant.
+
+  Launch& table_rows(size_t count);                                        // before any column
+  Launch& bind_column(Name name, Use use, std::span<const Array> column);  // of one dtype
+  Launch& set_index_column(Name name, Numbers column);                     // index_cell(name)
+  Launch& set_value_column(Name name, std::span<const Scalar> column);     // value_cell(name)
 
   // Arithmetic beyond a few operations an element, which counts towards a submit's length.
   Launch& arithmetic(int64_t operations);
@@ -98,6 +109,10 @@ class Launch {
   static constexpr size_t kMaxValues = 320;
   static constexpr size_t kMaxBuffers = 16;
 
+  // The arguments that change from one replay of a tape to the next, besides addresses.
+  static constexpr char kPhiloxSeedName[] = "philox_seed";
+  static constexpr char kPhiloxOffsetName[] = "philox_offset";
+
   // Laid out as the block that preamble.cpp declares.
   class PackedArguments {
    public:
@@ -117,13 +132,19 @@ class Launch {
     size_t size_ = 0;
   };
 
-  Launch& declare(Name name, Declaration::Kind kind, int64_t detail);
+  Launch& declare(Name name, Declaration::Kind kind, int64_t detail, bool is_column = false);
   Launch& add_value(uint64_t bits);
   Launch& add_buffer(Name name, Declaration::Kind kind, const Array& array);
   Launch& add_numbers(Name name, Declaration::Kind kind, Numbers values, bool is_array);
+  template <class Entry, class AddCell>
+  void add_column(std::span<const Entry> column, AddCell add_cell);
+  uint64_t note_array(const Array& array);
   const Kernel& find_kernel(int64_t groups);
 
-  // Leaves in `positions` where each declaration of eight bytes lies.
+  // Those of the buffers that are bound singly, and then those of the table.
+  std::vector<Access> accesses() const;
+
+  // Packs all but the table. Leaves in `positions` where each 8-byte declaration lies.
   void pack(PackedArguments& packed, const Kernel& kernel, size_t* positions) const;
 
   Device& device_;
@@ -137,6 +158,7 @@ class Launch {
   std::array<Declaration, kMaxDeclarations> declarations_;
   std::array<uint64_t, kMaxValues> values_;
   std::array<Access, kMaxBuffers> accesses_;
+  ArgumentTable table_;
 };
 
 }  // namespace pumice::gpu

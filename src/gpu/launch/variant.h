@@ -47,6 +47,7 @@ struct Declaration {
   int64_t detail;
   Kind kind;
   bool allows_fusion;
+  bool is_column;  // a buffer or an argument that is in the ArgumentTable, once for each row
 
   bool is_buffer() const { return kind >= Kind::kRead && kind <= Kind::kAtomic; }
   bool is_argument() const { return kind >= Kind::kInt; }

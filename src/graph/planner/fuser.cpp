@@ -227,8 +227,9 @@ class Attaching : Pass {
   static std::optional<size_t> fusable_access(const gpu::CapturedLaunch& launch,
                                               const View& whole) {
     std::optional<size_t> found;
-    for (size_t i = 0; i < launch.accesses().size(); ++i) {
-      const gpu::Pointer begin = launch.accesses()[i].range.begin;
+    const std::vector<gpu::Access> accesses = launch.accesses();
+    for (size_t i = 0; i < accesses.size(); ++i) {
+      const gpu::Pointer begin = accesses[i].range.begin;
       if (begin.slot() != whole.data.slot()) continue;
       if (found || begin != whole.data || !launch.allows_fusion_at(i) ||
           launch.buffer(i).dtype() != whole.dtype) {

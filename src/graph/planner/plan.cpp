@@ -13,7 +13,7 @@ namespace {
 using gpu::CapturedLaunch;
 
 // The bases of a replay. The inputs follow these, and the outputs follow the inputs.
-constexpr size_t kArenaBase = CapturedLaunch::kPhiloxOffset + 1;
+constexpr size_t kArenaBase = CapturedLaunch::kPhiloxOffsetBase + 1;
 constexpr size_t kFirstInputBase = kArenaBase + 1;
 
 // Dispatches between two barriers make a wave, and may overlap.
@@ -114,8 +114,8 @@ void Plan::run(std::span<const View> inputs, std::span<const gpu::Pointer> outpu
   const gpu::Buffer arena = device_.memory().allocate(arena_bytes_);
   std::vector<uint64_t> bases(kFirstInputBase);
   bases.reserve(kFirstInputBase + inputs.size() + outputs.size());
-  bases[CapturedLaunch::kPhiloxSeed] = philox_state.seed;
-  bases[CapturedLaunch::kPhiloxOffset] = philox_state.offset;
+  bases[CapturedLaunch::kPhiloxSeedBase] = philox_state.seed;
+  bases[CapturedLaunch::kPhiloxOffsetBase] = philox_state.offset;
   bases[kArenaBase] = device_.address_of({arena.pointer(), arena_bytes_});
   for (const View& input : inputs) {
     bases.push_back(device_.address_of(gpu::Array(input).range) -

@@ -6,7 +6,7 @@ namespace pumice::graph {
 
 std::vector<gpu::Access> Task::accesses() const {
   std::vector<gpu::Access> all;
-  if (launch) all.assign(launch->accesses().begin(), launch->accesses().end());
+  if (launch) all = launch->accesses();
   if (chain) {
     for (const gpu::Array loaded : chain->loads()) all.push_back({loaded.range, false});
     for (const Chain::Store& store : chain->stores()) {

@@ -1,5 +1,5 @@
 // List RESULT = EXPRESSION of the lists that are read, then of `tensor`, then of the numbers.
-// rows.glsl says how work maps to threads.
+// multi_tensor_apply.glsl says how work maps to threads.
 #include "ops/foreach/multi_tensor_apply.glsl"
 
 const uint MAX_OPERANDS = 5;

@@ -23,16 +23,16 @@ void foreach_elementwise(Device& device, const ElementwiseOp& op, const ForeachO
     lists.push_back({&out, Use::kWrite});
   }
   for_each_batch(device, "ops/foreach/elementwise.comp", lists, [&](Batch& batch) {
-    TableLaunch& launch = batch.launch();
+    Launch& launch = batch.launch();
     launch.label(op.name)
         .define_text("EXPRESSION", op.expression)
         .define("INPUTS", std::ssize(operands.lists))
         .define("RESULT", is_in_place ? 0 : std::ssize(operands.lists))
         .define("HAS_TENSOR", has_tensor)
         .define("NUMBERS", std::ssize(operands.numbers));
-    if (operands.tensor) launch.bind("tensor", Use::kRead, *operands.tensor);
+    if (operands.tensor) launch.read("tensor", *operands.tensor);
     for (size_t i = 0; i < operands.numbers.size(); ++i) {
-      launch.set_values(kNumbers.at(i), batch.part_of(operands.numbers[i]));
+      launch.set_value_column(kNumbers.at(i), batch.part_of(operands.numbers[i]));
     }
     batch.run();
   });
@@ -43,16 +43,16 @@ void foreach_norm(Device& device, const List& tensors, NormOrder order, const Li
   for_each_batch(device, "ops/foreach/norm_parts.comp", lists, [&](Batch& batch) {
     const DType dtype = batch.part_of(tensors)[0].dtype;
     const Scratch parts(device, computed_as(dtype), {batch.chunks()});
-    batch.launch()
-        .define("ORDER", static_cast<int>(order))
-        .bind("parts", Use::kWrite, parts.view());
+    batch.launch().define("ORDER", static_cast<int>(order)).write("parts", parts.view());
     batch.run();
-    TableLaunch(device, "ops/foreach/norm.comp", dtype, batch.rows())
+    Launch(device, "ops/foreach/norm.comp")
+        .compute_in(dtype)
+        .table_rows(batch.rows())
         .define("ORDER", static_cast<int>(order))
-        .bind("norms", Use::kWrite, batch.part_of(norms))
-        .bind("parts", Use::kRead, parts.view())
-        .set_indices("first_chunk", batch.first_chunks())
-        .set_indices("end_chunk", batch.end_chunks())
+        .bind_column("norms", Use::kWrite, batch.part_of(norms))
+        .read("parts", parts.view())
+        .set_index_column("first_chunk", batch.first_chunks())
+        .set_index_column("end_chunk", batch.end_chunks())
         .run_groups(static_cast<int64_t>(batch.rows()));
   });
 }

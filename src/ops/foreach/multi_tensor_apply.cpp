@@ -5,7 +5,6 @@
 
 #include "gpu/base/arithmetic.h"
 #include "gpu/base/error.h"
-#include "gpu/launch/launch_support.h"
 #include "gpu/stream/hazard_tracker.h"
 
 namespace pumice::ops {
@@ -31,7 +30,7 @@ constexpr std::array<ListNames, kMaxLists> kNames = {{
 gpu::Name apply_if(bool condition) { return condition ? gpu::Name("APPLY") : gpu::Name("SKIP"); }
 
 size_t rows_in_batch(std::span<const UsedList> lists, size_t first) {
-  const size_t most = std::min(lists[0].list->size() - first, TableLaunch::kMaxRows);
+  const size_t most = std::min(lists[0].list->size() - first, gpu::ArgumentTable::kMaxRows);
   gpu::HazardTracker hazards;
   std::array<gpu::Access, kMaxLists> accesses;
   for (size_t row = 0; row < most; ++row) {
@@ -49,7 +48,8 @@ size_t rows_in_batch(std::span<const UsedList> lists, size_t first) {
 
 Batch::Batch(Device& device, gpu::Name shader, std::span<const UsedList> lists, size_t first,
              size_t rows)
-    : first_(first), rows_(rows), launch_(device, shader, lists[0].list->at(first).dtype, rows) {
+    : first_(first), rows_(rows), launch_(device, shader) {
+  launch_.compute_in(lists[0].list->at(first).dtype).table_rows(rows);
   int64_t run = max_vector_width(DType::kUInt8);
   int64_t reads = 0;
   for (size_t i = 0; i < kMaxLists; ++i) {
@@ -59,7 +59,7 @@ Batch::Batch(Device& device, gpu::Name shader, std::span<const UsedList> lists, 
         .define_text(kNames[i].if_written, apply_if(is_written));
     if (i >= lists.size()) continue;
     const std::span<const Array> column = part_of(*lists[i].list);
-    launch_.bind(kNames[i].list, lists[i].use, column);
+    launch_.bind_column(kNames[i].list, lists[i].use, column);
     run = std::min(run, max_vector_width(column[0].dtype));
     reads += is_read ? 1 : 0;
   }
@@ -76,15 +76,15 @@ Batch::Batch(Device& device, gpu::Name shader, std::span<const UsedList> lists, 
   launch_.define("LISTS", std::ssize(lists))
       .define("VECTOR_WIDTH", run)
       .define("STEPS", steps)
-      .set_indices("count", counts)
-      .set_indices("first_chunk", first_chunks());
+      .set_index_column("count", counts)
+      .set_index_column("first_chunk", first_chunks());
 }
 
 void for_each_batch(Device& device, gpu::Name shader, std::span<const UsedList> lists,
                     const std::function<void(Batch&)>& run) {
   // A refusal must come before the first batch has written anything.
   for (const UsedList& used : lists) {
-    for (const Array& array : *used.list) gpu::require_dtype(device, array.dtype);
+    for (const Array& array : *used.list) device.require(array.dtype);
   }
   for (size_t first = 0; first < lists[0].list->size();) {
     Batch batch(device, shader, lists, first, rows_in_batch(lists, first));

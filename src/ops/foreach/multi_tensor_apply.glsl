@@ -21,7 +21,7 @@ const uint CHUNK = THREADS * STEPS * VECTOR_WIDTH;
 // The last row that starts at or before this workgroup's chunk, which passes over empty rows.
 void find_row() {
   table_row = 0;
-  for (uint rows = args.table_rows; rows > 1; rows -= rows / 2) {
+  for (uint rows = uint(args.table_rows); rows > 1; rows -= rows / 2) {
     const uint middle = table_row + rows / 2;
     if (index_cell_of(middle, first_chunk) <= group_index()) table_row = middle;
   }

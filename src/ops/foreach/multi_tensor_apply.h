@@ -5,14 +5,13 @@
 #include <span>
 #include <vector>
 
-#include "gpu/launch/table_launch.h"
+#include "gpu/launch/launch.h"
 #include "ops/core/view.h"
 
 namespace pumice::ops {
 
 using gpu::Array;
-using gpu::TableLaunch;
-using Use = TableLaunch::Use;
+using Use = Launch::Use;
 
 // Dense tensors, each as its elements in memory order. The tensors at one place in the lists of a
 // call form a row: they have one length, and are either the same memory or apart.
@@ -25,7 +24,8 @@ struct UsedList {
 
 constexpr size_t kMaxLists = 5;
 
-// The rows that one dispatch takes. Its shader includes rows.glsl, and T suits the first list.
+// The rows that one dispatch takes. Its shader includes multi_tensor_apply.glsl, and T suits the
+// first list.
 class Batch {
  public:
   Batch(Device& device, gpu::Name shader, std::span<const UsedList> lists, size_t first,
@@ -43,14 +43,14 @@ class Batch {
   int64_t chunks() const { return chunks_.back(); }
 
   size_t rows() const { return rows_; }
-  TableLaunch& launch() { return launch_; }
+  Launch& launch() { return launch_; }
   void run() { launch_.run_groups(chunks()); }
 
  private:
   size_t first_;
   size_t rows_;
   std::vector<int64_t> chunks_;
-  TableLaunch launch_;
+  Launch launch_;
 };
 
 // Cuts the rows into batches, for `run` to give their other arguments and run. A batch ends where a

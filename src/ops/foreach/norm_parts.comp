@@ -1,4 +1,4 @@
-// A workgroup joins the terms of one chunk, as rows.glsl deals them out.
+// A workgroup joins the terms of one chunk, as multi_tensor_apply.glsl deals them out.
 #include "ops/foreach/multi_tensor_apply.glsl"
 #include "ops/foreach/norm.glsl"
 

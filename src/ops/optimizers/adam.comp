@@ -35,13 +35,13 @@ void apply(inout T x[LISTS]) {
 
 void main() {
   if (!begin_step()) return;
-  beta1 = value_cell(beta1);
-  beta2 = value_cell(beta2);
-  rest1 = value_cell(rest1);
-  rest2 = value_cell(rest2);
-  epsilon = value_cell(epsilon);
+  beta1 = args.beta1;
+  beta2 = args.beta2;
+  rest1 = args.rest1;
+  rest2 = args.rest2;
+  epsilon = args.epsilon;
   const T steps = T(load(step_count, 0));
-  step_size = math_divide(rate, bias_correction(beta1, value_cell(log_beta1), steps));
-  root_correction = math_rsqrt(bias_correction(beta2, value_cell(log_beta2), steps));
+  step_size = math_divide(rate, bias_correction(beta1, args.log_beta1, steps));
+  root_correction = math_rsqrt(bias_correction(beta2, args.log_beta2, steps));
   visit_chunk();
 }

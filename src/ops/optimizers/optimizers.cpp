@@ -12,10 +12,10 @@ std::vector<UsedList> lists_of(const Step& step) {
 }
 
 // The arguments of step.glsl.
-TableLaunch& describe(const Step& step, TableLaunch& launch) {
-  if (step.rate_on_device) launch.bind("rate_on_device", Use::kRead, *step.rate_on_device);
-  if (step.gradient_scale) launch.bind("gradient_scale", Use::kRead, *step.gradient_scale);
-  if (step.found_infinity) launch.bind("found_infinity", Use::kRead, *step.found_infinity);
+Launch& describe(const Step& step, Launch& launch) {
+  if (step.rate_on_device) launch.read("rate_on_device", *step.rate_on_device);
+  if (step.gradient_scale) launch.read("gradient_scale", *step.gradient_scale);
+  if (step.found_infinity) launch.read("found_infinity", *step.found_infinity);
   return launch.define("RATE_IS_ON_DEVICE", step.rate_on_device.has_value())
       .define("IS_SCALED", step.gradient_scale.has_value())
       .define("MAY_SKIP", step.found_infinity.has_value())
@@ -34,7 +34,7 @@ void adam(Device& device, const Step& step, const Adam& state) {
   for_each_batch(device, "ops/optimizers/adam.comp", lists, [&](Batch& batch) {
     describe(step, batch.launch())
         .define("DECOUPLES_DECAY", state.decouples_decay)
-        .bind("step_count", Use::kRead, batch.part_of(state.step_counts))
+        .bind_column("step_count", Use::kRead, batch.part_of(state.step_counts))
         .set_value("beta1", state.beta1)
         .set_value("beta2", state.beta2)
         // These would lose most of their digits if worked out from a beta in float32.
@@ -66,9 +66,7 @@ void unscale(Device& device, const List& gradients, const Array& factor,
              const Array& found_infinity) {
   const std::array lists{UsedList{&gradients, Use::kUpdate}};
   for_each_batch(device, "ops/optimizers/unscale.comp", lists, [&](Batch& batch) {
-    batch.launch()
-        .bind("factor", Use::kRead, factor)
-        .bind("found_infinity", Use::kWrite, found_infinity);
+    batch.launch().read("factor", factor).write("found_infinity", found_infinity);
     batch.run();
   });
 }

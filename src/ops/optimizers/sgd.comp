@@ -16,7 +16,7 @@ void apply(inout T x[LISTS]) {
 
 void main() {
   if (!begin_step()) return;
-  momentum = value_cell(momentum);
-  undamped = value_cell(undamped);
+  momentum = args.momentum;
+  undamped = args.undamped;
   visit_chunk();
 }

@@ -9,11 +9,11 @@ T rate, weight_decay, scale;
 // Finds the row. Returns whether the step is to be taken.
 bool begin_step() {
   find_row();
-  weight_decay = value_cell(weight_decay);
+  weight_decay = args.weight_decay;
 #if RATE_IS_ON_DEVICE
   rate = T(load(rate_on_device, 0));
 #else
-  rate = value_cell(rate);
+  rate = args.rate;
 #endif
 #if IS_SCALED
   scale = T(load(gradient_scale, 0));

@@ -2,8 +2,6 @@
 
 #include <set>
 
-#include "gpu/launch/launch_support.h"
-
 namespace pumice::ops {
 namespace {
 
@@ -142,7 +140,7 @@ class Writer {
   }
 
   std::string number(const Step& step, int place) {
-    const uint64_t value = gpu::bits_as(step.dtype, step.number);
+    const uint64_t value = bits_as(step.dtype, step.number);
     std::string bits = concat(value, "ul");
     if (step.varies) {
       const Name argument = named("number", place);

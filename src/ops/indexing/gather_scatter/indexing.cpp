@@ -3,7 +3,6 @@
 #include <limits>
 
 #include "gpu/base/arithmetic.h"
-#include "gpu/launch/launch_support.h"
 #include "ops/elementwise/elementwise.h"
 #include "ops/indexing/gather_scatter/places.h"
 #include "ops/sorting/sort/sort.h"
@@ -160,7 +159,7 @@ void scatter(Device& device, const View& table, const Selection& selection, cons
     return combine_in_order(device, table.as_bits(), selection, dense.as_bits(), options.combine,
                             1);
   }
-  gpu::require_dtype(device, table.dtype);
+  device.require(table.dtype);
   // A narrow table is worked on in a wide copy, which has atomics and is rounded once.
   std::optional<Scratch> widened;
   if (computed_as(table.dtype) != table.dtype) {
