@@ -20,7 +20,8 @@ from torch.fx.passes.operator_support import create_op_support
 from torch.utils._pytree import tree_leaves, tree_structure
 
 from pumice._graph import decompositions, lowering, operators
-from pumice._graph.operators import EXPORTED, SYMBOLIC, aten
+from pumice._graph.operators import EXPORTED, KEPT_WHOLE, aten
+from pumice._graph.schema import SYMBOLIC
 
 __all__ = ["PumicePartitioner"]
 
@@ -30,14 +31,6 @@ _EQUIVALENTS = {
     "dim_order_ops::_clone_dim_order": aten.clone.default,
     "dim_order_ops::_empty_dim_order": aten.empty.memory_format,
 }
-# ExecuTorch would take these apart, and each has a kernel or a row of its own.
-_BETTER_WHOLE = [
-    aten.scaled_dot_product_attention.default,
-    aten.hardswish.default,
-    aten.hardsigmoid.default,
-    aten.silu.default,
-    *(op for op in EXPORTED if op._overloadname == "vec"),
-]
 _TAKEN = {*EXPORTED, *decompositions.REWRITTEN, *_EQUIVALENTS.values()}
 
 
@@ -64,7 +57,9 @@ def _is_supported(_: Any, node: Node) -> bool:
     return (
         op in _TAKEN
         and not any(operators.objection_to_tensor(x) for x in values if torch.is_tensor(x))
-        and not operators.objection_to_arguments(node)
+        and not operators.objection_to_call(
+            op, operators.traced_arguments(node), may_decompose=True
+        )
     )
 
 
@@ -92,7 +87,7 @@ class PumicePartitioner(Partitioner):  # type: ignore[misc]
 
     def ops_to_not_decompose(self, ep: ExportedProgram) -> tuple[list[Any], None]:
         # Given a filter, ExecuTorch retraces attention with other strides, and later views fail.
-        return _BETTER_WHOLE, None
+        return KEPT_WHOLE, None
 
     def partition(self, exported_program: ExportedProgram) -> PartitionResult:
         partitioner = CapabilityBasedPartitioner(

@@ -14,7 +14,7 @@ auto naming(const std::string& name, Work work) {
   return naming_errors([&] { return name; }, work);
 }
 
-Signature signature_of(const graph::Signature& signature) {
+Signature signature_of(const graph::GraphSignature& signature) {
   const auto describe = [&](const std::vector<graph::Value>& values) {
     std::vector<TensorInfo> all;
     for (const graph::Value& value : values) {

@@ -10,9 +10,11 @@
 #include "aten/core/programs.h"
 #include "gpu/base/process.h"
 #include "graph/files/archive.h"
+#include "graph/files/dtype_numbers.h"
+#include "graph/files/traced.h"
+#include "graph/ir/arguments.h"
 #include "graph/ir/limits.h"
-#include "graph/operators/table.h"
-#include "ops/attention/attention.h"
+#include "graph/ir/operator.h"
 #include "pumice/libtorch.h"
 #include "python/signals.h"
 
@@ -65,11 +67,36 @@ std::vector<std::tuple<std::string, double, double>> close_log(int index, size_t
   return entries;
 }
 
-// For each, the first version of the exported set that has it, or 0.
-std::map<std::string, int> graph_operators() {
-  std::map<std::string, int> versions;
-  for (const auto& [name, op] : graph::operators().all()) versions[name] = op.since;
-  return versions;
+// What the descriptor says against the one call of a traced graph.
+std::optional<graph::Objection> find_objection(std::string_view traced_graph) {
+  const graph::Graph graph = graph::read_traced_graph(traced_graph);
+  const graph::Node& node = graph.nodes.at(0);
+  return node.op->find_objection(graph::Arguments(graph, node, {}));
+}
+
+void add_graph_engine(py::module_& module) {
+  using graph::Operator;
+  py::class_<Operator>(module, "Operator")
+      .def_readonly("since", &Operator::since)
+      .def_readonly("mutates", &Operator::mutates)
+      .def_readonly("is_view", &Operator::is_view)
+      .def_readonly("keep_whole", &Operator::keep_whole)
+      .def_property_readonly("may_object",
+                             [](const Operator& op) { return op.find_objection != nullptr; });
+  py::class_<graph::Objection>(module, "Objection")
+      .def_readonly("reason", &graph::Objection::reason)
+      .def_readonly("decomposes", &graph::Objection::decomposes);
+  module.def("graph_operators", [] { return graph::operators().all(); });
+  module.def("find_objection", find_objection);
+  module.def("add_program", aten::add_program, WithoutGil());
+  module.def("remove_program", aten::remove_program);
+  module.def("check_archive",
+             [](const std::string& path) { graph::Archive(graph::Source::of_file(path)); });
+  py::dict dtype_numbers;
+  for (const auto& [dtype, number] : graph::kDTypeNumbers) dtype_numbers[name_of(dtype)] = number;
+  module.attr("DTYPE_NUMBERS") = dtype_numbers;
+  module.attr("MAX_RANK") = graph::kMaxRank;
+  module.attr("OPERATOR_SET") = graph::kOperatorSet;
 }
 
 }  // namespace
@@ -109,14 +136,7 @@ PYBIND11_MODULE(_C, module) {
   module.def("set_rng_state", [](int index, uint64_t seed, uint64_t offset) {
     aten::set_default_generator_state(index, {seed, offset});
   });
-  module.def("graph_operators", graph_operators);
-  module.def("add_program", aten::add_program, WithoutGil());
-  module.def("remove_program", aten::remove_program);
-  module.def("check_archive",
-             [](const std::string& path) { graph::Archive(graph::Source::of_file(path)); });
-  module.attr("WIDEST_HEAD") = ops::kMaxHeadDim;
-  module.attr("MAX_RANK") = graph::kMaxRank;
-  module.attr("OPERATOR_SET") = graph::kOperatorSet;
+  add_graph_engine(module);
   module.attr("MAX_DEVICES") = gpu::Device::kMaxDevices;
 }
 

@@ -15,8 +15,7 @@ from torch._decomp import get_decompositions
 from torch._ops import OperatorBase
 from torch._prims_common import ELEMENTWISE_TYPE_PROMOTION_KIND, elementwise_dtypes
 
-from pumice import _C
-from pumice._graph.operators import COMPILED, EXPORTED, aten
+from pumice._graph.operators import COMPILED, EXPORTED, aten, objection_to_call
 
 Rule = Callable[..., Any]
 _RULES: dict[OperatorBase, Rule] = {}
@@ -162,14 +161,8 @@ def _attention(
     if attn_mask is not None and attn_mask.dtype == torch.bool:
         added = torch.where(attn_mask, query.new_zeros(()), query.new_full((), -math.inf))
         return aten.scaled_dot_product_attention(*operands, added, dropout_p, is_causal, **options)
-    shared = slice(0, -3 if options.get("enable_gqa") else -2)
-    if (
-        query.dim() in (3, 4)
-        and query.dtype != torch.float64
-        and query.shape[shared] == key.shape[shared]
-        and key.shape[:-1] == value.shape[:-1]
-        and max(key.shape[-1], value.shape[-1]) <= _C.WIDEST_HEAD
-    ):
+    call = {"query": query, "key": key, "value": value, "dropout_p": 0.0, "enable_gqa": False}
+    if not objection_to_call(aten.scaled_dot_product_attention.default, call | options):
         return NotImplemented
     return aten._scaled_dot_product_attention_math(
         *operands, attn_mask, dropout_p, is_causal, **options

@@ -11,7 +11,10 @@ from typing import Any
 import torch
 from torch.fx import GraphModule, Node
 
-from pumice._graph.partition import is_view, value_of
+from pumice._graph.operators import COMPILED, aten, is_view
+from pumice._graph.partition import value_of
+
+_STRIDED = (aten.as_strided, aten.as_strided_, aten.as_strided_copy, aten.as_strided_scatter)
 
 
 def _as_traced(sizes: Sequence[Any]) -> list[Any]:
@@ -39,8 +42,11 @@ def _in_order(tensor: torch.Tensor, order: list[int]) -> torch.Tensor:
 
 
 def _sees_strides(node: Node) -> bool:
-    is_aten = getattr(node.target, "namespace", None) == "aten"
-    return node.op == "call_function" and (not is_aten or "as_strided" in str(node.target))
+    """A custom operator may, for all that is known of it."""
+    if node.op != "call_function" or node.target in COMPILED:
+        return False
+    op: Any = node.target
+    return getattr(op, "namespace", None) != "aten" or op.overloadpacket in _STRIDED
 
 
 def restore_saved(module: GraphModule) -> None:

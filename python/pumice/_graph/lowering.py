@@ -17,7 +17,8 @@ from torch.utils import _pytree as pytree
 
 from pumice import _C
 from pumice._graph import decompositions, operators
-from pumice._graph.operators import EXPORTED, SYMBOLIC, aten
+from pumice._graph.operators import EXPORTED, aten
+from pumice._graph.schema import SYMBOLIC, named_arguments
 
 MANIFEST = "pumice.json"
 _ASSERTIONS = (
@@ -37,7 +38,9 @@ def _objection_to(node: Node) -> str | None:
         return None
     if node.target not in EXPORTED:
         return str(node.target)
-    objection = objection or operators.objection_to_arguments(node)
+    objection = objection or operators.objection_to_call(
+        node.target, operators.traced_arguments(node)
+    )
     return objection and f"{node.target}, with {objection}"
 
 
@@ -56,7 +59,7 @@ def _check(program: ExportedProgram) -> None:
 
 def _state_defaults(node: Node) -> None:
     """PyTorch saves only the arguments that a call was given."""
-    left_out = list(operators.named_arguments(node).items())[len(node.args) :]
+    left_out = list(named_arguments(node).items())[len(node.args) :]
     node.kwargs = {name: value for name, value in left_out if value is not None} | dict(node.kwargs)
 
 

@@ -1,53 +1,44 @@
-"""Which calls of a traced graph the engine can take."""
+"""Asks the engine's operator descriptors (src/graph/ir/operator.h) which calls it can take."""
 
 from __future__ import annotations
 
+import functools
 from typing import Any
 
 import torch
 from torch._ops import OpOverload
 from torch.fx import Node
+from torch.fx.node import map_arg
+from torch.utils._pytree import tree_leaves
 
 from pumice import _C
+from pumice._graph.schema import DTYPE_NUMBERS, named_arguments, write_example_call
 
 aten = torch.ops.aten
 
-# The numbers are those of torch.export's schema.
-DTYPE_NUMBERS = {
-    torch.uint8: 1,
-    torch.int8: 2,
-    torch.int16: 3,
-    torch.int32: 4,
-    torch.int64: 5,
-    torch.float16: 6,
-    torch.float32: 7,
-    torch.float64: 8,
-    torch.bool: 12,
-    torch.bfloat16: 13,
-}
-SYMBOLIC = (torch.SymInt, torch.SymFloat, torch.SymBool)
-
 
 def _overload(name: str) -> OpOverload:
-    packet, overload = name.split(".")
-    found: OpOverload = getattr(getattr(aten, packet), overload)
+    found: OpOverload = functools.reduce(getattr, name.split("."), torch.ops)  # type: ignore[arg-type]
     return found
 
 
-_VERSIONS = {_overload(name): since for name, since in _C.graph_operators().items()}
-COMPILED = frozenset(_VERSIONS)
-EXPORTED = frozenset(op for op, since in _VERSIONS.items() if since > 0)
+# Keyed by Any, as a node's target may be anything.
+DESCRIPTORS: dict[Any, _C.Operator] = {
+    _overload(name): descriptor for name, descriptor in _C.graph_operators().items()
+}
+COMPILED = frozenset(DESCRIPTORS)
+EXPORTED = frozenset(op for op, descriptor in DESCRIPTORS.items() if descriptor.since > 0)
+KEPT_WHOLE = [op for op, descriptor in DESCRIPTORS.items() if descriptor.keep_whole]
 
 
-def named_arguments(node: Node) -> dict[str, Any]:
-    """In the order of the operator's schema, with its defaults filled in."""
-    op: Any = node.target
-    return {
-        each.name: node.args[place]
-        if place < len(node.args)
-        else node.kwargs.get(each.name, each.default_value)
-        for place, each in enumerate(op._schema.arguments)
-    }
+def is_view(node: Node) -> bool:
+    return bool(getattr(DESCRIPTORS.get(node.target, node.target), "is_view", False))
+
+
+def mutated_argument(node: Node) -> Node | None:
+    """What a call of one of the engine's operators writes in place."""
+    name = DESCRIPTORS[node.target].mutates
+    return named_arguments(node)[name] if name else None
 
 
 def objection_to_tensor(tensor: torch.Tensor) -> str | None:
@@ -58,21 +49,21 @@ def objection_to_tensor(tensor: torch.Tensor) -> str | None:
     return f"over {_C.MAX_RANK} dimensions" if tensor.dim() > _C.MAX_RANK else None
 
 
-def objection_to_arguments(node: Node) -> str | None:
-    """What keeps the engine from a call of one of its own operators."""
-    arguments = named_arguments(node)
-    if arguments.get("dropout_p"):
-        return "dropout"
-    if arguments.get("training") is False:
-        return "training=False"
+def objection_to_call(
+    op: Any, arguments: dict[str, Any], may_decompose: bool = False
+) -> str | None:
+    """With `may_decompose`, none to a call that export would rewrite as other operators."""
     if any(isinstance(value, complex) for value in arguments.values()):
         return "a complex number"
-    indices = arguments.get("indices")
-    if isinstance(indices, list | tuple) and any(
-        index is not None and index.meta["val"].dtype in (torch.bool, torch.uint8)
-        for index in indices
-    ):
-        return "a mask for an index"
-    if "upsample" in str(node.target) and not node.meta["val"].is_floating_point():
-        return None if "nearest" in str(node.target) else "integer pixels"
-    return None
+    if op not in DESCRIPTORS or not DESCRIPTORS[op].may_object:
+        return None
+    for tensor in filter(torch.is_tensor, tree_leaves(arguments)):
+        if reason := objection_to_tensor(tensor):
+            return reason
+    objection = _C.find_objection(write_example_call(op, arguments))
+    return objection.reason if objection and not (may_decompose and objection.decomposes) else None
+
+
+def traced_arguments(node: Node) -> dict[str, Any]:
+    """With the values that its operands had when it was traced."""
+    return dict(map_arg(named_arguments(node), lambda operand: operand.meta.get("val")))

@@ -16,7 +16,8 @@ from torch.fx import Graph, Node
 from torch.utils._pytree import tree_leaves
 
 from pumice._graph import operators
-from pumice._graph.operators import COMPILED, SYMBOLIC, aten
+from pumice._graph.operators import COMPILED
+from pumice._graph.schema import SYMBOLIC
 
 
 @dataclass(eq=False)
@@ -70,13 +71,13 @@ class Partition:
             and value_of(node) is not None
             and all("val" in each.meta for each in node.all_input_nodes)
             and not any(map(operators.objection_to_tensor, tensors))
-            and not operators.objection_to_arguments(node)
+            and not operators.objection_to_call(node.target, operators.traced_arguments(node))
             and all(
                 symbols_of(each) <= self.sources.keys() for each in (node, *node.all_input_nodes)
             )
         )
-        if node.target is aten.copy_.default:
-            is_taken &= node.all_input_nodes[0].op == "placeholder"
+        if mutated := operators.mutated_argument(node):
+            is_taken &= mutated.op == "placeholder"
         return devices.pop() if is_taken else None
 
     def bases(self, node: Node, through_sizes: bool = True) -> Iterator[Node]:
@@ -91,16 +92,16 @@ class Partition:
         device = self._device_for(node)
         if node.target is operator.getitem and node.args[0] in self.parts:
             self._place_item(node)
-        elif self._is_arithmetic(node) or (device and is_view(node)):
+        elif self._is_arithmetic(node) or (device and operators.is_view(node)):
             self.free.add(node)
         elif device:
             if self._open and self._open.device != device:
                 self._close()
             self._open = self.parts[node] = self._open or Part(device)
             self._open.nodes.append(node)
-            if node.target is aten.copy_.default:
+            if mutated := operators.mutated_argument(node):
                 self._has_mutated = True
-                node.replace_all_uses_with(node.all_input_nodes[0])
+                node.replace_all_uses_with(mutated)
         else:
             self._place_eager(node)
 
@@ -142,10 +143,6 @@ class Partition:
             self.steps.append(self._open)
         self._open = None
         self._has_mutated = False
-
-
-def is_view(node: Node) -> bool:
-    return getattr(node.target, "is_view", False) or node.target is aten._unsafe_view.default
 
 
 def is_random(node: Node) -> bool:

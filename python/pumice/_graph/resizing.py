@@ -11,7 +11,7 @@ from torch._C import DispatchKey
 from torch._ops import OpOverload
 from torch._prims_common import suggest_memory_format
 
-from pumice._graph.operators import COMPILED, aten
+from pumice._graph.operators import COMPILED, KEPT_WHOLE
 
 _KEY = DispatchKey.AutogradPrivateUse1
 
@@ -28,15 +28,19 @@ def _trace_gradient(gradient: torch.Tensor, _: Any, input_size: Sequence[int], *
     return gradient.new_empty(input_size).to(memory_format=layout)
 
 
+def _takes(op: OpOverload, argument: str) -> bool:
+    return any(each.name == argument for each in op._schema.arguments)
+
+
 def keep_whole() -> None:
     """PyTorch's rules are for every device's autograd key, so this device's key overrides them."""
-    for by_factors in COMPILED:
-        if by_factors._overloadname != "vec" or by_factors.has_kernel_for_dispatch_key(_KEY):
-            continue
-        op = getattr(aten, by_factors._opname).default
-        by_factors.py_impl(_KEY)(partial(_resize, op))
-        op.py_impl(_KEY)(partial(op._op_dk, DispatchKey.Autograd))
-        # PyTorch traces some of the gradients only with fixed sizes.
-        backward = getattr(aten, f"{op._opname}_backward").default
-        if DispatchKey.Meta not in backward.py_kernels:
+    for by_factors in KEPT_WHOLE:
+        if _takes(by_factors, "scale_factors") and not by_factors.has_kernel_for_dispatch_key(_KEY):
+            op = by_factors.overloadpacket.default
+            by_factors.py_impl(_KEY)(partial(_resize, op))
+            op.py_impl(_KEY)(partial(op._op_dk, DispatchKey.Autograd))
+    # PyTorch traces some of the gradients only with fixed sizes.
+    for backward in COMPILED:
+        is_gradient = _takes(backward, "output_size") and _takes(backward, "input_size")
+        if is_gradient and DispatchKey.Meta not in backward.py_kernels:
             backward.py_impl(DispatchKey.Meta)(_trace_gradient)

@@ -13,8 +13,8 @@ from torch.fx import Node
 from torch.fx.node import map_arg
 
 from pumice import _C
-from pumice._graph.operators import SYMBOLIC, aten
-from pumice._graph.schema import write_graph
+from pumice._graph.operators import aten
+from pumice._graph.schema import SYMBOLIC, write_graph
 
 _run_graph = torch.ops.pumice.run_graph.default._op
 

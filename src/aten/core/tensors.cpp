@@ -51,8 +51,12 @@ void require_vulkan(const Tensor& tensor) {
 
 }  // namespace
 
+std::optional<DType> find_dtype(at::ScalarType type) {
+  return kDTypesByScalarType.at(static_cast<size_t>(type));
+}
+
 DType dtype_of(at::ScalarType type) {
-  const std::optional<DType> dtype = kDTypesByScalarType.at(static_cast<size_t>(type));
+  const std::optional<DType> dtype = find_dtype(type);
   if (!dtype) fail<Unsupported>("shaders do not compute in ", type);
   return *dtype;
 }

@@ -12,7 +12,9 @@ namespace pumice::aten {
 using at::IntArrayRef;
 using at::Tensor;
 
-// Throws Unsupported for a type that shaders do not compute in, such as a complex one.
+// For a type that shaders do not compute in, such as a complex one, the first gives nothing and the
+// second throws Unsupported.
+std::optional<DType> find_dtype(at::ScalarType type);
 DType dtype_of(at::ScalarType type);
 at::ScalarType scalar_type_of(DType dtype);
 

@@ -22,6 +22,10 @@ template <class Exception = Error, class... Parts>
   throw Exception(concat(parts...));
 }
 
+inline void expect(bool condition, std::string_view complaint) {
+  if (!condition) fail(complaint);
+}
+
 // Runs `work`, and puts what `subject()` returns before the message of any error that it throws.
 template <class Subject, class Work>
 auto naming_errors(Subject subject, Work work) {

@@ -2,7 +2,7 @@
 
 #include "graph/files/schema.h"
 #include "graph/ir/limits.h"
-#include "graph/operators/table.h"
+#include "graph/ir/operator.h"
 #include "ops/core/layout.h"
 
 namespace pumice::graph {
@@ -67,9 +67,9 @@ class Archive::Reader {
       conditions.push_back(Expression::parse(text.get<std::string>(), archive_.graph_.symbols));
     }
     archive_.signature_ =
-        Signature(archive_.graph_, archive_.graph_.inputs.size() - archive_.weights_.size(),
-                  manifest.at("outputs"), read_ranges(program.at("range_constraints")),
-                  std::move(conditions));
+        GraphSignature(archive_.graph_, archive_.graph_.inputs.size() - archive_.weights_.size(),
+                       manifest.at("outputs"), read_ranges(program.at("range_constraints")),
+                       std::move(conditions));
   }
 
  private:
@@ -161,10 +161,10 @@ class Archive::Reader {
     }
   }
 
-  std::vector<Signature::Range> read_ranges(const Json& constraints) const {
-    std::vector<Signature::Range> ranges;
+  std::vector<GraphSignature::Range> read_ranges(const Json& constraints) const {
+    std::vector<GraphSignature::Range> ranges;
     for (const std::string& symbol : archive_.graph_.symbols) {
-      Signature::Range& range = ranges.emplace_back();
+      GraphSignature::Range& range = ranges.emplace_back();
       if (!constraints.contains(symbol)) continue;
       const Json& given = constraints.at(symbol);
       if (!given.at("min_val").is_null()) range.least = given.at("min_val");

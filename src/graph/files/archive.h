@@ -20,7 +20,7 @@ class Archive {
 
   // Its inputs are the caller's, and then one for each of weights().
   const Graph& graph() const { return graph_; }
-  const Signature& signature() const { return signature_; }
+  const GraphSignature& signature() const { return signature_; }
   const std::vector<Weight>& weights() const { return weights_; }
 
   std::string read(const std::string& entry) const { return zip_.read(entry); }
@@ -30,7 +30,7 @@ class Archive {
 
   Zip zip_;
   Graph graph_;
-  Signature signature_;
+  GraphSignature signature_;
   std::vector<Weight> weights_;
 };
 

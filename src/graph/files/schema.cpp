@@ -2,13 +2,14 @@
 
 #include <cmath>
 
+#include "graph/files/dtype_numbers.h"
 #include "graph/ir/limits.h"
-#include "graph/operators/table.h"
+#include "graph/ir/operator.h"
 
 namespace pumice::graph {
 namespace {
 
-constexpr std::string_view kOperatorPrefix = "torch.ops.aten.";
+constexpr std::string_view kOperatorPrefix = "torch.ops.";
 
 void check_nesting(std::string_view text) {
   int depth = 0;
@@ -66,13 +67,10 @@ Json parse_json(std::string_view text) {
 }
 
 DType read_dtype(const Json& number) {
-  using enum DType;
-  static const std::map<int64_t, DType> dtypes{
-      {1, kUInt8},   {2, kInt8},    {3, kInt16},   {4, kInt32}, {5, kInt64},
-      {6, kFloat16}, {7, kFloat32}, {8, kFloat64}, {12, kBool}, {13, kBFloat16}};
-  const auto found = number.is_number_integer() ? dtypes.find(number.get<int64_t>()) : dtypes.end();
-  if (found == dtypes.end()) fail<Unsupported>("it has a tensor of an unknown dtype");
-  return found->second;
+  for (const DTypeNumber& known : kDTypeNumbers) {
+    if (number.is_number_integer() && number == known.number) return known.dtype;
+  }
+  fail<Unsupported>("it has a tensor of an unknown dtype");
 }
 
 GraphReader::GraphReader(const Json& graph, std::optional<int> operator_set,

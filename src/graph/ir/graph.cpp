@@ -1,7 +1,8 @@
 #include "graph/ir/graph.h"
 
+#include "graph/ir/arguments.h"
 #include "graph/ir/limits.h"
-#include "graph/operators/table.h"
+#include "graph/ir/operator.h"
 
 namespace pumice::graph {
 namespace {
@@ -39,8 +40,9 @@ const Argument* Node::find(std::string_view name) const {
 std::vector<bool> Graph::find_mutated() const {
   std::vector<bool> is_mutated(inputs.size());
   for (const Node& node : nodes) {
-    if (node.op->name != "copy_.default") continue;
-    const auto input = std::ranges::find(inputs, node.operands().at(0));
+    if (node.op->mutates.empty()) continue;
+    const auto input =
+        std::ranges::find(inputs, Arguments(*this, node, {}).value_of(node.op->mutates));
     if (input != inputs.end()) is_mutated[input - inputs.begin()] = true;
   }
   return is_mutated;

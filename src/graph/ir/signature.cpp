@@ -4,8 +4,9 @@
 
 namespace pumice::graph {
 
-Signature::Signature(const Graph& graph, size_t given, const std::vector<std::string>& output_names,
-                     std::vector<Range> ranges, std::vector<Expression> conditions)
+GraphSignature::GraphSignature(const Graph& graph, size_t given,
+                               const std::vector<std::string>& output_names,
+                               std::vector<Range> ranges, std::vector<Expression> conditions)
     : symbols_(graph.symbols), ranges_(std::move(ranges)), conditions_(std::move(conditions)) {
   if (output_names.size() != graph.outputs.size()) fail("it names the wrong number of outputs");
   for (const int value : std::span(graph.inputs).first(given))
@@ -16,7 +17,7 @@ Signature::Signature(const Graph& graph, size_t given, const std::vector<std::st
   for (int symbol = 0; symbol < std::ssize(symbols_); ++symbol) clues_.push_back(find_clue(symbol));
 }
 
-Signature::Clue Signature::find_clue(int symbol) const {
+GraphSignature::Clue GraphSignature::find_clue(int symbol) const {
   for (size_t input = 0; input < inputs_.size(); ++input) {
     for (size_t dim = 0; dim < inputs_[input].sizes.size(); ++dim) {
       const Expression& size = inputs_[input].sizes[dim];
@@ -31,7 +32,7 @@ Signature::Clue Signature::find_clue(int symbol) const {
   fail("one of its sizes, ", symbols_[symbol], ", depends on data");
 }
 
-std::string Signature::describe(const Value& value) const {
+std::string GraphSignature::describe(const Value& value) const {
   std::string sizes;
   std::set<int> symbols;
   for (const Expression& size : value.sizes) {
@@ -47,13 +48,13 @@ std::string Signature::describe(const Value& value) const {
   return text;
 }
 
-void Signature::refuse(size_t input, const ops::View& given, const std::string& detail) const {
+void GraphSignature::refuse(size_t input, const ops::View& given, const std::string& detail) const {
   fail("input ", input + 1, " (", inputs_[input].name, ") is ",
        graph::describe(given.dtype, given.sizes), ", but must be ", describe(inputs_[input]),
        detail);
 }
 
-std::vector<int64_t> Signature::bind(std::span<const ops::View> inputs) const {
+std::vector<int64_t> GraphSignature::bind(std::span<const ops::View> inputs) const {
   if (inputs.size() != inputs_.size()) {
     fail("it takes ", inputs_.size(), inputs_.size() == 1 ? " input" : " inputs",
          ", but was given ", inputs.size());

@@ -6,19 +6,19 @@
 
 namespace pumice::graph {
 
-class Signature {
+class GraphSignature {
  public:
   struct Range {
     int64_t least = 0;
     std::optional<int64_t> most;
   };
 
-  Signature() = default;
+  GraphSignature() = default;
 
   // The first `given` inputs are the caller's. `ranges` are those of the graph's symbols, and
   // `conditions` must hold of them.
-  Signature(const Graph& graph, size_t given, const std::vector<std::string>& output_names,
-            std::vector<Range> ranges, std::vector<Expression> conditions);
+  GraphSignature(const Graph& graph, size_t given, const std::vector<std::string>& output_names,
+                 std::vector<Range> ranges, std::vector<Expression> conditions);
 
   const std::vector<Value>& inputs() const { return inputs_; }
   const std::vector<Value>& outputs() const { return outputs_; }

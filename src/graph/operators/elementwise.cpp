@@ -1,8 +1,8 @@
 // Operators that are rows of the elementwise table. Each becomes a chain, for the fuser to join.
 #include <sstream>
 
-#include "graph/operators/call.h"
-#include "graph/operators/table.h"
+#include "graph/ir/operator.h"
+#include "graph/planner/call.h"
 #include "ops/random/random.h"
 
 namespace pumice::graph {
@@ -74,21 +74,27 @@ void plan_row(Call& call, std::string_view row, const std::string& keys) {
   plan_row(call, elementwise_op(row), keys, call.dtype());
 }
 
-// Arithmetic is done in the dtype of its result. A predicate is done in that of its first operand,
-// which the lowering has promoted.
-enum class Computes : uint8_t { kAsResult, kAsFirst };
+// Operators that are each one row of the elementwise table.
+struct RowOperators {
+  std::string operands;  // the names of the arguments that are the row's a, b, c...
+  std::string row = {};  // by default, the one with the operator's name
 
-// Without a `row`, each operator is the row of its own name.
-void add_rows_of(Operators& table, const std::string& names, const std::string& keys,
-                 Computes computes = Computes::kAsResult, std::string_view row = {},
-                 int since = 1) {
+  // A predicate computes in the dtype of its first operand, which the lowering has promoted. Any
+  // other computes in that of its result.
+  bool is_predicate = false;
+};
+
+// `descriptor` lacks only its plan.
+void add_rows(Registry& registry, const std::string& names, const RowOperators& rows,
+              Operator descriptor) {
   std::istringstream words(names);
   for (std::string name; words >> name;) {
-    const ElementwiseOp* op = &elementwise_op(row.empty() ? name.substr(0, name.find('.')) : row);
-    const auto plan = [=](Call& call) {
-      plan_row(call, *op, keys, computes == Computes::kAsFirst ? call.first().dtype : call.dtype());
+    const ElementwiseOp* op =
+        &elementwise_op(rows.row.empty() ? name.substr(0, name.find('.')) : rows.row);
+    descriptor.plan = [=](Call& call) {
+      plan_row(call, *op, rows.operands, rows.is_predicate ? call.first().dtype : call.dtype());
     };
-    table.add(name, plan, since);
+    registry.add(name, descriptor);
   }
 }
 
@@ -131,10 +137,16 @@ void complement(Call& call) {
 
 bool is_by_tanh(const Call& call) { return call.text("approximate") == "tanh"; }
 
+void gelu(Call& call) { plan_row(call, is_by_tanh(call) ? "gelu_tanh" : "gelu", "self"); }
+
+void gelu_backward(Call& call) {
+  plan_row(call, is_by_tanh(call) ? "gelu_tanh_backward" : "gelu_backward", "grad_output self");
+}
+
 void dropout(Call& call) {
   const View input = call.first();
   const double probability = call.real("p");
-  call.expect(probability >= 0 && probability <= 1, "its probability is not between 0 and 1");
+  expect(probability >= 0 && probability <= 1, "its probability is not between 0 and 1");
   const View kept = call.result_like(input, 1);
   if (call.has("train") && !call.flag("train")) {
     call.fill(kept, 1);
@@ -147,79 +159,77 @@ void dropout(Call& call) {
       {formula.load(input), formula.load(kept), formula.number(ops::dropout_scale(probability))}));
 }
 
-void add_arithmetic(Operators& table) {
-  using enum Computes;
-  add_rows_of(
-      table,
-      "abs neg sign floor ceil trunc round frac reciprocal sqrt rsqrt exp exp2 expm1 log "
+void add_arithmetic(Registry& registry) {
+  const auto add = [&](const std::string& names, const RowOperators& rows) {
+    add_rows(registry, names, rows, {.since = 1});
+  };
+  add("abs neg sign floor ceil trunc round frac reciprocal sqrt rsqrt exp exp2 expm1 log "
       "log2 log10 log1p sin cos tan asin acos atan sinh cosh tanh asinh acosh atanh erf erfc",
-      "self");
-  add_rows_of(table, "add.Tensor add.Scalar sub.Tensor sub.Scalar", "self other alpha");
-  add_rows_of(table,
-              "mul.Tensor mul.Scalar div.Tensor div.Scalar floor_divide fmod.Tensor fmod.Scalar "
-              "remainder.Tensor remainder.Scalar maximum minimum fmax fmin atan2 hypot "
-              "copysign.Tensor logaddexp xlogy.Tensor",
-              "self other");
-  for (const char* name : {"and", "or", "xor", "left_shift", "right_shift"}) {
-    const char* scalar_form =
-        std::string_view(name).ends_with("shift") ? "Tensor_Scalar" : "Scalar";
-    add_rows_of(table, concat("bitwise_", name, ".Tensor bitwise_", name, '.', scalar_form),
-                "self other");
-  }
-  add_rows_of(table, "pow.Tensor_Tensor pow.Scalar", "self exponent");
-  add_rows_of(table, "where.self", "condition self other");
-  add_rows_of(table, "lerp.Tensor lerp.Scalar", "self end weight");
-  add_rows_of(table, "addcmul addcdiv", "self tensor1 tensor2 value");
-  table.add("_to_copy", cast);
-  table.add("clamp clamp.Tensor", clamp);
-  table.add("div.Tensor_mode div.Scalar_mode", divide);
-  table.add("pow.Tensor_Scalar", raise_to_scalar);
-  table.add("bitwise_not", complement);
+      {"self"});
+  add("add.Tensor add.Scalar sub.Tensor sub.Scalar", {"self other alpha"});
+  add("mul.Tensor mul.Scalar div.Tensor div.Scalar floor_divide fmod.Tensor fmod.Scalar "
+      "remainder.Tensor remainder.Scalar maximum minimum fmax fmin atan2 hypot "
+      "copysign.Tensor logaddexp xlogy.Tensor",
+      {"self other"});
+  add("bitwise_and.Tensor bitwise_and.Scalar bitwise_or.Tensor bitwise_or.Scalar "
+      "bitwise_xor.Tensor bitwise_xor.Scalar bitwise_left_shift.Tensor "
+      "bitwise_left_shift.Tensor_Scalar bitwise_right_shift.Tensor "
+      "bitwise_right_shift.Tensor_Scalar",
+      {"self other"});
+  add("pow.Tensor_Tensor pow.Scalar", {"self exponent"});
+  add("where.self", {"condition self other"});
+  add("lerp.Tensor lerp.Scalar", {"self end weight"});
+  add("addcmul addcdiv", {"self tensor1 tensor2 value"});
+  registry.add("_to_copy", {.plan = cast, .since = 1});
+  registry.add("clamp clamp.Tensor", {.plan = clamp, .since = 1});
+  registry.add("div.Tensor_mode div.Scalar_mode", {.plan = divide, .since = 1});
+  registry.add("pow.Tensor_Scalar", {.plan = raise_to_scalar, .since = 1});
+  registry.add("bitwise_not", {.plan = complement, .since = 1});
 
   for (const char* name : {"eq", "ne", "lt", "le", "gt", "ge"}) {
-    add_rows_of(table, concat(name, ".Tensor ", name, ".Scalar"), "self other", kAsFirst);
+    add(concat(name, ".Tensor ", name, ".Scalar"),
+        {.operands = "self other", .is_predicate = true});
   }
-  add_rows_of(table, "isnan isinf signbit logical_not", "self", kAsFirst);
-  add_rows_of(table, "logical_and logical_or logical_xor", "self other");
+  add("isnan isinf signbit logical_not", {.operands = "self", .is_predicate = true});
+  add("logical_and logical_or logical_xor", {"self other"});
 }
 
-void add_activations(Operators& table) {
-  using enum Computes;
-  add_rows_of(table, "relu sigmoid hardsigmoid hardswish silu mish", "self");
-  add_rows_of(table, "hardtanh", "self min_val max_val", kAsResult, "clamp");
-  add_rows_of(table, "leaky_relu", "self negative_slope");
-  add_rows_of(table, "_prelu_kernel", "self weight", kAsResult, "leaky_relu");
-  add_rows_of(table, "elu", "self alpha scale input_scale");
-  add_rows_of(table, "softplus", "self beta threshold");
-  table.add("gelu",
-            [](Call& call) { plan_row(call, is_by_tanh(call) ? "gelu_tanh" : "gelu", "self"); });
+void add_activations(Registry& registry) {
+  const auto add = [&](const std::string& names, const RowOperators& rows) {
+    add_rows(registry, names, rows, {.since = 1});
+  };
+  add("relu sigmoid mish", {"self"});
+  add("hardtanh", {.operands = "self min_val max_val", .row = "clamp"});
+  add("leaky_relu", {"self negative_slope"});
+  add("_prelu_kernel", {.operands = "self weight", .row = "leaky_relu"});
+  add("elu", {"self alpha scale input_scale"});
+  add("softplus", {"self beta threshold"});
+  add_rows(registry, "hardsigmoid hardswish silu", {"self"}, {.since = 1, .keep_whole = true});
+  registry.add("gelu", {.plan = gelu, .since = 1});
 }
 
-void add_training(Operators& table) {
-  const auto add = [&](const char* names, const char* keys) {
-    add_rows_of(table, names, concat("grad_output ", keys), Computes::kAsResult, {}, kNotExported);
+void add_training(Registry& registry) {
+  const auto add = [&](const std::string& names, const RowOperators& rows) {
+    add_rows(registry, names, rows, {});
   };
-  add("hardsigmoid_backward hardswish_backward silu_backward mish_backward", "self");
-  add("sigmoid_backward tanh_backward", "output");
-  add("threshold_backward", "self threshold");
-  add("hardtanh_backward", "self min_val max_val");
-  add("leaky_relu_backward", "self negative_slope");
-  add("softplus_backward", "self beta threshold");
-  const auto gelu_backward = [](Call& call) {
-    plan_row(call, is_by_tanh(call) ? "gelu_tanh_backward" : "gelu_backward", "grad_output self");
-  };
-  table.add("gelu_backward", gelu_backward, kNotExported);
-  add_rows_of(table, "native_dropout_backward", "grad_output mask scale", Computes::kAsResult,
-              "dropout", kNotExported);
-  table.add("native_dropout", dropout, kNotExported);
+  add("hardsigmoid_backward hardswish_backward silu_backward mish_backward", {"grad_output self"});
+  add("sigmoid_backward tanh_backward", {"grad_output output"});
+  add("threshold_backward", {"grad_output self threshold"});
+  add("hardtanh_backward", {"grad_output self min_val max_val"});
+  add("leaky_relu_backward", {"grad_output self negative_slope"});
+  add("softplus_backward", {"grad_output self beta threshold"});
+  add("native_dropout_backward", {.operands = "grad_output mask scale", .row = "dropout"});
+  registry.add("gelu_backward", {.plan = gelu_backward});
+  registry.add("native_dropout", {.plan = dropout});
 }
+
+void add_operators(Registry& registry) {
+  add_arithmetic(registry);
+  add_activations(registry);
+  add_training(registry);
+}
+
+const Registration registration(add_operators);
 
 }  // namespace
-
-void add_elementwise(Operators& table) {
-  add_arithmetic(table);
-  add_activations(table);
-  add_training(table);
-}
-
 }  // namespace pumice::graph

@@ -1,48 +1,47 @@
-// Gathers and scatters.
+// Gathers and scatters: embedding, index_select, gather, index, index_put and scatter.
 #include "ops/indexing/gather_scatter/indexing.h"
-
-#include "graph/operators/call.h"
-#include "graph/operators/table.h"
+#include "graph/ir/operator.h"
+#include "graph/planner/call.h"
 
 namespace pumice::graph {
 namespace {
 
 using ops::Selection;
 
-View checked_index(const Call& call, const View& index) {
-  call.expect(index.dtype == DType::kInt64 || index.dtype == DType::kInt32,
-              "an index is not int64 or int32");
+View checked_index(const View& index) {
+  expect(index.dtype == DType::kInt64 || index.dtype == DType::kInt32,
+         "an index is not int64 or int32");
   return index;
 }
 
 void gather(Call& call, const View& table, const Selection& selection) {
-  call.expect(table.dtype == call.dtype(), "it changes the dtype");
+  expect(table.dtype == call.dtype(), "it changes the dtype");
   ops::gather(call.device(), table, selection, call.result_as(selection.sizes));
 }
 
 void look_up(Call& call, const View& table, int dim, const View& index) {
-  gather(call, table, Selection::of_slices(table.sizes, {{checked_index(call, index), dim}}));
+  gather(call, table, Selection::of_slices(table.sizes, {{checked_index(index), dim}}));
 }
 
 Selection elements_of(const Call& call, const View& table) {
-  const View index = at_least_1d(checked_index(call, call.tensor("index")));
+  const View index = at_least_1d(checked_index(call.tensor("index")));
   const int dim = call.dim("dim", table.rank());
   bool fits = index.rank() == table.rank();
   for (int other = 0; fits && other < table.rank(); ++other) {
     fits = other == dim || index.sizes[other] <= table.sizes[other];
   }
-  call.expect(fits, "its index is larger than its input");
+  expect(fits, "its index is larger than its input");
   return Selection::of_elements({index, dim});
 }
 
 Selection slices_of(const Call& call, const View& table) {
   const std::vector<std::optional<View>> given = call.optional_tensors("indices");
-  call.expect(std::ssize(given) <= table.rank(), "it has too many indices");
+  expect(std::ssize(given) <= table.rank(), "it has too many indices");
   std::vector<ops::Index> indices;
   Dims reversed;
   for (int dim = 0; dim < std::ssize(given); ++dim) {
     if (!given[dim]) continue;
-    indices.push_back({checked_index(call, *given[dim]), dim});
+    indices.push_back({checked_index(*given[dim]), dim});
     const Dims sizes = given[dim]->sizes.reversed();
     for (int i = 0; i < sizes.size(); ++i) {
       if (i == reversed.size()) reversed.push_back(1);
@@ -72,7 +71,7 @@ void index_put(Call& call) {
   const View out = copy_of_first(call);
   const Selection selection = slices_of(call, out);
   View values = call.tensor("values");
-  call.expect(values.dtype == out.dtype, "its values are of another dtype");
+  expect(values.dtype == out.dtype, "its values are of another dtype");
   while (values.rank() > selection.sizes.size() && values.sizes[0] == 1)
     values = values.selected(0, 0);
   ops::scatter(call.device(), out, selection, values, options_for(out, call.flag("accumulate")));
@@ -85,32 +84,48 @@ void scatter(Call& call) {
   const Selection selection = elements_of(call, out);
   if (call.has("value")) return ops::scatter(call.device(), out, selection, call.scalar("value"));
   View source = at_least_1d(call.tensor("src"));
-  call.expect(source.dtype == out.dtype && source.rank() == out.rank() &&
-                  std::ranges::equal(selection.sizes, source.sizes, std::less_equal()),
-              "its source does not cover its index");
+  expect(source.dtype == out.dtype && source.rank() == out.rank() &&
+             std::ranges::equal(selection.sizes, source.sizes, std::less_equal()),
+         "its source does not cover its index");
   source.sizes = selection.sizes;
   ops::scatter(call.device(), out, selection, source, options_for(out, kSums));
 }
 
-}  // namespace
+void embedding(Call& call) { look_up(call, at_least_1d(call.first()), 0, call.tensor("indices")); }
 
-void add_indexing(Operators& table) {
-  table.add("embedding", [](Call& call) {
-    look_up(call, at_least_1d(call.first()), 0, call.tensor("indices"));
-  });
-  table.add("index_select", [](Call& call) {
-    const View self = at_least_1d(call.first());
-    look_up(call, self, call.dim("dim", self.rank()), call.tensor("index"));
-  });
-  table.add("gather", [](Call& call) {
-    const View self = at_least_1d(call.first());
-    gather(call, self, elements_of(call, self));
-  });
-  table.add("index.Tensor",
-            [](Call& call) { gather(call, call.first(), slices_of(call, call.first())); });
-  table.add("index_put", index_put);
-  table.add("scatter.src scatter.value", scatter<false>);
-  table.add("scatter_add", scatter<true>);
+void index_select(Call& call) {
+  const View self = at_least_1d(call.first());
+  look_up(call, self, call.dim("dim", self.rank()), call.tensor("index"));
 }
 
+void gather_elements(Call& call) {
+  const View self = at_least_1d(call.first());
+  gather(call, self, elements_of(call, self));
+}
+
+void gather_slices(Call& call) { gather(call, call.first(), slices_of(call, call.first())); }
+
+// What a mask selects has a size that depends on data.
+std::optional<Objection> refuse_masks(const Arguments& arguments) {
+  for (const std::optional<int> index : arguments.values_of("indices")) {
+    if (!index) continue;
+    const DType dtype = arguments.dtype_of(*index);
+    if (dtype == DType::kBool || dtype == DType::kUInt8) return Objection{"a mask for an index"};
+  }
+  return std::nullopt;
+}
+
+void add_operators(Registry& registry) {
+  registry.add("embedding", {.plan = embedding, .since = 1});
+  registry.add("index_select", {.plan = index_select, .since = 1});
+  registry.add("gather", {.plan = gather_elements, .since = 1});
+  registry.add("index.Tensor", {.plan = gather_slices, .since = 1, .find_objection = refuse_masks});
+  registry.add("index_put", {.plan = index_put, .since = 1, .find_objection = refuse_masks});
+  registry.add("scatter.src scatter.value", {.plan = scatter<false>, .since = 1});
+  registry.add("scatter_add", {.plan = scatter<true>, .since = 1});
+}
+
+const Registration registration(add_operators);
+
+}  // namespace
 }  // namespace pumice::graph

@@ -1,7 +1,7 @@
-// Operators that only name elements anew. They cost no dispatch, unless a reshape has to copy.
+// Views, which only change sizes and strides. They cost no dispatch, unless a reshape has to copy.
 #include "graph/operators/views.h"
 
-#include "graph/operators/table.h"
+#include "graph/ir/operator.h"
 #include "ops/core/view_transforms.h"
 
 namespace pumice::graph {
@@ -21,13 +21,13 @@ void permute(Call& call) {
   View view{self.data, self.dtype, {}, {}};
   std::vector<bool> is_taken(self.rank());
   for (const int64_t given : call.integers("dims")) {
-    const int dim = call.wrapped(given, self.rank());
-    call.expect(!is_taken[dim], "it repeats a dimension");
+    const int dim = Call::wrapped(given, self.rank());
+    expect(!is_taken[dim], "it repeats a dimension");
     is_taken[dim] = true;
     view.sizes.push_back(self.sizes[dim]);
     view.strides.push_back(self.strides[dim]);
   }
-  call.expect(view.rank() == self.rank(), "it leaves out a dimension");
+  expect(view.rank() == self.rank(), "it leaves out a dimension");
   call.set_result(view);
 }
 
@@ -35,7 +35,7 @@ void unfold(Call& call) {
   const View self = at_least_1d(call.first());
   const int dim = call.dim("dimension", self.rank());
   const int64_t size = call.integer("size");
-  call.expect(size >= 0 && size <= self.sizes[dim], "its windows do not fit");
+  expect(size >= 0 && size <= self.sizes[dim], "its windows do not fit");
   View view = ops::stepped(self.narrowed(dim, 0, self.sizes[dim] - size + 1), dim, 0,
                            call.per_axis("step", 1, 1)[0]);
   view.sizes.push_back(size);
@@ -47,7 +47,7 @@ void diagonal(Call& call) {
   View view = call.first();
   int down = call.dim("dim1", view.rank());
   int across = call.dim("dim2", view.rank());
-  call.expect(down != across, "it repeats a dimension");
+  expect(down != across, "it repeats a dimension");
   const int64_t offset = std::max(call.integer("offset"), -view.sizes[down]);
   if (offset < 0) std::swap(down, across);
   const int64_t skipped = std::min(std::abs(offset), view.sizes[across]);
@@ -60,6 +60,28 @@ void diagonal(Call& call) {
   call.set_result(view);
 }
 
+void expand(Call& call) { call.set_result(call.first().broadcast_to(call.sizes())); }
+void slice(Call& call) { call.set_result(slice_of(call, call.first())); }
+void select(Call& call) { call.set_result(selection_of(call, call.first())); }
+
+// Of a condition on sizes, so it is checked while the plan is made.
+void assert_scalar(Call& call) { expect(call.flag("self"), call.text("assert_msg")); }
+
+void add_operators(Registry& registry) {
+  registry.add("alias view _unsafe_view unsqueeze squeeze squeeze.dim squeeze.dims",
+               {.plan = reshape, .since = 1, .is_view = true});
+  registry.add("permute", {.plan = permute, .since = 1, .is_view = true});
+  registry.add("diagonal", {.plan = diagonal, .since = 1, .is_view = true});
+  registry.add("slice.Tensor", {.plan = slice, .since = 1, .is_view = true});
+  registry.add("select.int", {.plan = select, .since = 1, .is_view = true});
+  registry.add("expand", {.plan = expand, .since = 1, .is_view = true, .is_broadcast = true});
+  registry.add("unfold", {.plan = unfold, .since = 1, .is_view = true, .is_broadcast = true});
+  registry.add("clone", {.plan = clone, .since = 1});
+  registry.add("_assert_scalar", {.plan = assert_scalar, .since = 1});
+}
+
+const Registration registration(add_operators);
+
 }  // namespace
 
 View slice_of(const Call& call, const View& whole) {
@@ -71,7 +93,7 @@ View slice_of(const Call& call, const View& whole) {
   };
   const int64_t start = bound("start", 0);
   const int64_t step = call.integer("step");
-  call.expect(step > 0, "its step is not positive");
+  expect(step > 0, "its step is not positive");
   const View part = whole.narrowed(dim, start, std::max<int64_t>(bound("end", size) - start, 0));
   return ops::stepped(part, dim, 0, std::min(step, size + 1));
 }
@@ -82,19 +104,6 @@ View selection_of(const Call& call, const View& whole) {
   const int64_t index = call.integer("index");
   if (index < -size || index >= size) fail("index ", index, " is out of bounds for size ", size);
   return whole.selected(dim, index < 0 ? index + size : index);
-}
-
-void add_views(Operators& table) {
-  table.add("alias view _unsafe_view unsqueeze squeeze squeeze.dim squeeze.dims", reshape);
-  table.add("clone", clone);
-  table.add("permute", permute);
-  table.add("unfold", unfold);
-  table.add("diagonal", diagonal);
-  table.add("expand", [](Call& call) { call.set_result(call.first().broadcast_to(call.sizes())); });
-  table.add("slice.Tensor", [](Call& call) { call.set_result(slice_of(call, call.first())); });
-  table.add("select.int", [](Call& call) { call.set_result(selection_of(call, call.first())); });
-  table.add("_assert_scalar",
-            [](Call& call) { call.expect(call.flag("self"), call.text("assert_msg")); });
 }
 
 }  // namespace pumice::graph

@@ -1,7 +1,7 @@
 // The parts of a tensor that slice and select name, and that their scatters replace.
 #pragma once
 
-#include "graph/operators/call.h"
+#include "graph/planner/call.h"
 
 namespace pumice::graph {
 

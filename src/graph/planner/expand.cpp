@@ -1,8 +1,8 @@
 #include "graph/planner/expand.h"
 
 #include "gpu/stream/operator_scope.h"
-#include "graph/operators/call.h"
-#include "graph/operators/table.h"
+#include "graph/ir/operator.h"
+#include "graph/planner/call.h"
 
 namespace pumice::graph {
 namespace {
@@ -46,13 +46,21 @@ bool plan_if_empty(Call& call, const Node& node) {
   return has_results;
 }
 
+void plan_call(Call& call, const Node& node) {
+  if (plan_if_empty(call, node)) return;
+  if (node.op->find_objection) {
+    if (const std::optional<Objection> objection = node.op->find_objection(call)) {
+      fail<Unsupported>("the engine cannot run it with ", objection->reason);
+    }
+  }
+  node.op->plan(call);
+}
+
 void add_node(Planning& planning, const Node& node) {
-  const gpu::OperatorScope scope(node.op->name.c_str());
+  const gpu::OperatorScope scope(node.op->short_name());
   Call call(planning, node);
-  naming_errors([&] { return concat("aten.", node.op->name, " (", call.name(), ')'); },
-                [&] {
-                  if (!plan_if_empty(call, node)) node.op->plan(call);
-                });
+  naming_errors([&] { return concat(node.op->name, " (", call.name(), ')'); },
+                [&] { plan_call(call, node); });
   planning.work.collect_launches(call.name());
 }
 

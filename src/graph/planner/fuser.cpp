@@ -171,7 +171,7 @@ class Joining : Pass {
 
   static bool is_cheap(const Chain& chain, size_t most_loads) {
     return chain.steps().size() <= kMaxRepeatedSteps && chain.loads().size() <= most_loads &&
-           std::ranges::none_of(chain.steps(), &Chain::Step::calls_math);
+           std::ranges::none_of(chain.steps(), &Chain::Step::is_expensive);
   }
 
   // Works a cheap result out again in the task that loads it, which may be through any view.

@@ -3,17 +3,11 @@
 #include <map>
 #include <set>
 
-#include "graph/operators/convolution.h"
-#include "graph/operators/table.h"
+#include "graph/ir/arguments.h"
+#include "graph/ir/operator.h"
 
 namespace pumice::graph {
 namespace {
-
-// These make many elements from few, and cost nothing or fuse.
-bool would_swell(const Node& node) {
-  const std::string& name = node.op->name;
-  return name.starts_with("full") || name == "expand.default" || name == "unfold.default";
-}
 
 bool is_static(const Argument& argument) {
   if (const auto* number = std::get_if<Expression>(&argument.content))
@@ -32,27 +26,12 @@ bool is_static(const Graph& graph, const Node& node) {
   return std::ranges::all_of(node.arguments, [](auto& named) { return is_static(named.second); });
 }
 
-template <class Content>
-const Content* static_argument(const Node& node, std::string_view key) {
-  const Argument* argument = node.find(key);
-  return argument != nullptr && is_static(*argument) ? std::get_if<Content>(&argument->content)
-                                                     : nullptr;
-}
-
-// Empty unless the node is a convolution that would repack its weight.
+// Empty unless `value` is the node's weight, and its operator wants that repacked.
 std::optional<Dims> order_for_weight(const Graph& graph, const Node& node, int value) {
-  const auto* weight = static_argument<Argument::Tensor>(node, "weight");
-  const auto* groups = static_argument<Expression>(node, "groups");
-  const auto* transposed = static_argument<Expression>(node, "transposed");
-  if (weight == nullptr || weight->value != value || groups == nullptr || transposed == nullptr) {
-    return std::nullopt;
-  }
-  const Dims sizes = graph.values[value].evaluate_sizes({});
-  if (sizes.size() < 3 || sizes.from(2).product() == 1 || groups->evaluate_whole({}) < 1) {
-    return std::nullopt;
-  }
-  return packed_order(sizes, graph.values[value].dtype, groups->evaluate_whole({}),
-                      transposed->evaluate_whole({}) != 0);
+  const std::optional<WeightLayout>& layout = node.op->weight_layout;
+  const Arguments arguments(graph, node, {});
+  if (!layout || arguments.value_of(layout->argument) != value) return std::nullopt;
+  return layout->order(arguments);
 }
 
 }  // namespace
@@ -67,7 +46,7 @@ Folding fold(const Graph& graph, size_t given) {
   std::map<int, std::optional<Dims>> needed;
   for (const Node& node : graph.nodes) {
     const std::vector<int> operands = node.operands();
-    if (!would_swell(node) && is_static(graph, node) &&
+    if (!node.op->is_broadcast && is_static(graph, node) &&
         std::ranges::all_of(operands, is_constant)) {
       folding.once.nodes.push_back(node);
       constants.insert(node.results.begin(), node.results.end());

@@ -29,7 +29,7 @@ class LoadedModel {
   std::shared_ptr<const Plan> plan(std::vector<View>& inputs);
 
   gpu::Device& device_;
-  Signature signature_;
+  GraphSignature signature_;
   std::vector<OwnedView> constants_;
   std::optional<Program> program_;
 };

@@ -77,19 +77,32 @@ class TiledLaunch : public Launch {
   int64_t groups_;
 };
 
-void check_supported(const Attention& attention) {
-  if (computed_as(attention.query.dtype) != DType::kFloat32) {
-    fail<Unsupported>("fused attention has no kernel for ", name_of(attention.query.dtype));
+bool is_like_result(const Attention& attention, const View& view) {
+  return view.dtype == attention.query.dtype &&
+         view.sizes == Dims{attention.batches(), attention.heads(), attention.queries(),
+                            attention.value.sizes[3]};
+}
+
+void check_attention(const Attention& attention, const AttentionResult& result) {
+  const View& query = attention.query;
+  expect(is_attention_dtype(query.dtype) && attention.key.dtype == query.dtype &&
+             attention.value.dtype == query.dtype &&
+             are_attention_shapes(query.sizes, attention.key.sizes, attention.value.sizes, true),
+         "Fused attention cannot take these queries, keys and values");
+  if (attention.mask && !is_attention_dtype(attention.mask->dtype)) {
+    fail("Fused attention cannot add a mask of type ", name_of(attention.mask->dtype));
   }
-  if (padded_width(attention) > kMaxHeadDim) {
-    fail<Unsupported>("fused attention takes heads no wider than ", kMaxHeadDim);
-  }
+  const View& logsumexp = result.logsumexp;
+  expect(is_like_result(attention, result.values) && logsumexp.dtype == DType::kFloat32 &&
+             logsumexp.is_contiguous() &&
+             logsumexp.count() == attention.batches() * attention.heads() * attention.queries(),
+         "The result and logsumexp of fused attention do not fit its operands");
 }
 
 }  // namespace
 
 void attend(Device& device, const Attention& attention, const AttentionResult& result) {
-  check_supported(attention);
+  check_attention(attention, result);
   if (result.values.count() == 0) return;
   if (suits_decoding(device, attention)) return decode(device, attention, result);
   TiledLaunch launch(device, attention, Pass::kForward, result.values, {&result.values});
@@ -99,7 +112,9 @@ void attend(Device& device, const Attention& attention, const AttentionResult& r
 
 void attend_backward(Device& device, const Attention& attention, const AttentionResult& result,
                      const View& result_grad, const AttentionGradients& gradients) {
-  check_supported(attention);
+  check_attention(attention, result);
+  expect(is_like_result(attention, result_grad),
+         "The gradient of fused attention does not fit its operands");
   if (attention.key.count() == 0) return;
   const Scratch baselines(device, DType::kFloat32, result.logsumexp.sizes);
   const Scratch normalisers(device, DType::kFloat32, result.logsumexp.sizes);

@@ -1,17 +1,16 @@
 // softmax(scale * query key^T + mask) value, in memory that grows linearly with the lengths.
 #pragma once
 
+#include <cmath>
 #include <optional>
 
+#include "ops/attention/support.h"
 #include "ops/core/view.h"
 #include "ops/random/random.h"
 
 namespace pumice::ops {
 
-constexpr int64_t kMaxHeadDim = 256;
-
-// Views are (batch, head, position, width), of float32, float16 or bfloat16. Neighbouring heads of
-// the queries may share one of the keys and values. There is at least one key.
+// Views are (batch, head, position, head dim). support.h says which dtypes and shapes are taken.
 struct Attention {
   View query;
   View key;
@@ -26,6 +25,11 @@ struct Attention {
   int64_t heads() const { return query.sizes[1]; }
   int64_t queries() const { return query.sizes[2]; }
   int64_t keys() const { return key.sizes[2]; }
+
+  double default_scale() const { return 1 / std::sqrt(static_cast<double>(query.sizes[3])); }
+  void set_mask(const View& additive) {
+    mask = additive.broadcast_to({batches(), heads(), queries(), keys()});
+  }
 };
 
 struct AttentionResult {

@@ -101,8 +101,34 @@ Convolution adjoint_of(Convolution convolution, const View& gradient) {
 
 }  // namespace
 
+void check_convolution(const Convolution& convolution, const Dims& out) {
+  const View& input = convolution.input;
+  const Dims& weight = convolution.weight.sizes;
+  const int axes = convolution.stride.size();
+  expect(axes >= 1 && axes <= 3 && input.rank() == axes + 2 && weight.size() == axes + 2 &&
+             out.size() == axes + 2,
+         "convolution's tensors have the wrong numbers of dimensions");
+  expect(convolution.weight.dtype == input.dtype && input.dtype != DType::kBool,
+         "convolution's dtypes do not suit it");
+  const Dims& read = convolution.is_transposed ? out : input.sizes;
+  const Dims& made = convolution.is_transposed ? input.sizes : out;
+  expect(made[0] == read[0] && made[1] == weight[0] && weight[0] % convolution.groups == 0 &&
+             read[1] == weight[1] * convolution.groups && weight.product() > 0,
+         "convolution's weight does not match its channels");
+  for (int axis = 0; axis < axes; ++axis) {
+    const int64_t stride = convolution.stride[axis];
+    const int64_t dilation = convolution.dilation[axis];
+    const int64_t spare = read[2 + axis] + 2 * convolution.padding[axis] - 1 -
+                          dilation * (weight[2 + axis] - 1) - stride * (made[2 + axis] - 1);
+    const int64_t limit = convolution.is_transposed ? std::max(stride, dilation) : stride;
+    expect(spare >= 0 && spare < limit && read[2 + axis] > 0 && made[2 + axis] > 0,
+           "convolution's windows do not match its sizes");
+  }
+}
+
 void convolve(Device& device, const Convolution& convolution, const View& out) {
   if (out.count() == 0) return;
+  check_convolution(convolution, out.sizes);
   if (is_depthwise(convolution)) return convolve_depthwise(device, convolution, out);
   const View input = grouped(convolution.input, 1, convolution.groups);
   const Patches patches{convolution.weight.sizes.from(2), convolution.stride, convolution.padding,
@@ -123,6 +149,7 @@ void convolve_backward(Device& device, const Convolution& convolution, const Vie
     if (weight_gradient) fill(device, *weight_gradient, 0);
     return;
   }
+  check_convolution(convolution, gradient.sizes);
   const Convolution adjoint = adjoint_of(convolution, gradient);
   const bool is_transposed = convolution.is_transposed;
   if (is_depthwise(convolution)) {

@@ -20,6 +20,9 @@ struct Convolution {
   bool is_transposed = false;
 };
 
+// Throws unless the convolution is consistent, and can have a result of these sizes.
+void check_convolution(const Convolution& convolution, const Dims& out);
+
 // `out` is [image, filter, spatial...], and its sizes say how far the windows go.
 void convolve(Device& device, const Convolution& convolution, const View& out);
 

@@ -97,4 +97,11 @@ View View::unsqueezed(int dim) const {
   return view;
 }
 
+bool is_resized(const View& input, const View& out, int axes) {
+  const int others = input.rank() - axes;
+  return (others == 1 || others == 2) && out.rank() == input.rank() && out.dtype == input.dtype &&
+         input.count() > 0 &&
+         std::equal(input.sizes.begin(), input.sizes.begin() + others, out.sizes.begin());
+}
+
 }  // namespace pumice::ops

@@ -66,6 +66,10 @@ class Scratch {
 // The most elements that one memory access moves.
 constexpr int64_t max_vector_width(DType dtype) { return 16 / bytes_of(dtype); }
 
+// Whether `out` is `input`, which has some elements, with other sizes in its last `axes` dimensions
+// at most. Before those come the channels, and perhaps a batch.
+bool is_resized(const View& input, const View& out, int axes);
+
 // PyTorch lets a 0-dim tensor have a dimension 0.
 inline View at_least_1d(const View& view) { return view.rank() > 0 ? view : view.unsqueezed(0); }
 

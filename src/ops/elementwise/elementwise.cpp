@@ -1,7 +1,6 @@
 #include "ops/elementwise/elementwise.h"
 
 #include <bit>
-#include <cstring>
 
 #include "gpu/base/arithmetic.h"
 #include "ops/core/loop_nest.h"
@@ -37,12 +36,6 @@ bool needs_rounding(const ElementwiseOp& op, DType dtype, const Operand& operand
   return !is_scalar || !is_float(dtype) || (op.flags & ElementwiseOp::kRoundsScalars) != 0;
 }
 
-// Special functions are long and rare. Only their own kernels parse them, and hold one copy.
-bool is_special(const ElementwiseOp& op) {
-  constexpr std::string_view kPrefix = "special_";
-  return std::strncmp(op.expression.text(), kPrefix.data(), kPrefix.size()) == 0;
-}
-
 }  // namespace
 
 void elementwise(Device& device, const ElementwiseOp& op, DType dtype,
@@ -59,13 +52,13 @@ void elementwise(Device& device, const ElementwiseOp& op, DType dtype,
     if (operand.view != nullptr) views[view_count++] = operand.view->broadcast_to(out.sizes);
   }
   const LoopNest nest({views.data(), view_count});
-  const bool is_long = is_special(op);
-  const int64_t run = is_long ? 1 : nest.vector_width();
-  const int64_t steps = is_long || run > 1 ? 1 : kNarrowSteps;
+  const bool is_special = (op.flags & ElementwiseOp::kSpecial) != 0;
+  const int64_t run = is_special ? 1 : nest.vector_width();
+  const int64_t steps = is_special || run > 1 ? 1 : kNarrowSteps;
 
-  Launch launch(device, is_long ? gpu::Name("ops/elementwise/special.comp")
-                                : gpu::Name("ops/elementwise/elementwise.comp"));
-  if (is_long) launch.arithmetic(out.count() * kSpecialOperations);
+  Launch launch(device, is_special ? gpu::Name("ops/elementwise/special.comp")
+                                   : gpu::Name("ops/elementwise/elementwise.comp"));
+  if (is_special) launch.arithmetic(out.count() * kSpecialOperations);
   launch.label(op.name)
       .compute_in(dtype)
       .define_text("EXPRESSION", op.expression)

@@ -22,6 +22,12 @@ struct ElementwiseOp {
     // Floating-point scalars are normally used at the precision of T. With this flag they are
     // rounded to the operator's dtype first, as comparisons need.
     kRoundsScalars = 16,
+
+    // A few instructions, so fusion may recompute it instead of storing its result.
+    kCheap = 32,
+
+    // It calls ops/core/math/special, which is long. Only such rows' kernels parse that.
+    kSpecial = 64,
   };
 
   gpu::Name name;

@@ -8,6 +8,14 @@ namespace {
 
 View batched(const View& view) { return view.rank() == 2 ? view.unsqueezed(0) : view; }
 
+void check_sizes(const Dims& a, const Dims& b, const Dims& out) {
+  const int rank = out.size();
+  expect((rank == 2 || rank == 3) && a.size() == rank && b.size() == rank &&
+             a.back() == b[rank - 2] && out[rank - 2] == a[rank - 2] && out.back() == b.back() &&
+             (rank == 2 || (a[0] == out[0] && b[0] == out[0])),
+         "matmul's sizes do not match");
+}
+
 // Batches that share their second factor are one product with more rows, if the first allows it.
 void join_batches(Product& product) {
   Output& out = product.out;
@@ -32,6 +40,7 @@ void join_batches(Product& product) {
 
 void matmul(Device& device, const View& a, const View& b, const View& out,
             const Epilogue& epilogue) {
+  check_sizes(a.sizes, b.sizes, out.sizes);
   Product product{.a = {batched(a)},
                   .b = {batched(b).transposed(1, 2)},
                   .depth = a.sizes.back(),

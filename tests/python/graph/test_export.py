@@ -254,13 +254,13 @@ def test_the_docs_list_each_set_of_operators():
     """A set that has been released can never change, so neither can its list."""
     page = (ROOT / "docs/export.md").read_text()
     listed = {
-        name if "." in name else f"{name}.default": int(version)
+        f"aten.{name}" if "." in name else f"aten.{name}.default": int(version)
         for version, names in re.findall(
             r"### Operator set (\d+)\n\n```\n(.*?)```", page, re.DOTALL
         )
         for name in names.split()
     }
-    assert listed == {name: since for name, since in _C.graph_operators().items() if since}
+    assert listed == {name: op.since for name, op in _C.graph_operators().items() if op.since}
 
 
 @pytest.mark.parametrize(

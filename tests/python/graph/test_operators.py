@@ -7,11 +7,12 @@ import pytest
 import torch
 from torch.fx.experimental.proxy_tensor import make_fx
 from torch.fx.experimental.symbolic_shapes import has_free_unbacked_symbols
+from torch.utils._python_dispatch import TorchDispatchMode
 from torch.utils._pytree import tree_flatten, tree_leaves, tree_unflatten
 
 from pumice._graph import compile as compiling
 from pumice._graph import decompositions
-from pumice._graph.operators import SYMBOLIC
+from pumice._graph.schema import SYMBOLIC
 from scoreboard.entries import known_failures
 from support.compare import assert_same, to_device
 from support.opinfo import OPS
@@ -27,6 +28,7 @@ USUAL = """
     nn.functional.adaptive_avg_pool2d nn.functional.interpolate.linear
     nn.functional.interpolate.nearest-exact grid_sampler_2d
 """
+ENGINE_ALONE = {"pumice.run_graph.default"}
 USUAL_SAMPLES = 4
 MAX_SAMPLES = 12
 # Their results are random or uninitialised, or depend on memory outside their arguments.
@@ -57,6 +59,18 @@ def pytest_generate_tests(metafunc):
     metafunc.parametrize("name", names)
 
 
+class Dispatched(TorchDispatchMode):
+    """Collects the operators that reach PyTorch's dispatcher."""
+
+    def __init__(self):
+        super().__init__()
+        self.names = set()
+
+    def __torch_dispatch__(self, op, types, args=(), kwargs=None):
+        self.names.add(str(op))
+        return op(*args, **(kwargs or {}))
+
+
 def traced(op, sample):
     """The call as a graph, with its inputs; or None if it depends on data."""
     leaves, layout = tree_flatten(to_device(((sample.input, *sample.args), sample.kwargs)))
@@ -68,7 +82,9 @@ def traced(op, sample):
             [next(given) if torch.is_tensor(x) else x for x in leaves], layout
         )
         kwargs = {**kwargs, "device": "vulkan"} if "device" in kwargs else kwargs
-        return tuple(filter(torch.is_tensor, tree_leaves(op.op(*args, **kwargs))))
+        results = filter(torch.is_tensor, tree_leaves(op.op(*args, **kwargs)))
+        # A view reaches the engine only if something there reads it.
+        return tuple(each.clone() for each in results)
 
     try:
         graph = make_fx(call, decompositions.for_compile(), "fake")(*tensors)
@@ -96,9 +112,17 @@ def test_entry(name, pytestconfig):
     if not calls and name not in USUAL.split():
         pytest.skip("it cannot be traced")
     assert calls
+    dispatched = []
     for graph, tensors, call in calls:
-        results = []
-        for run in (compiling.backend(graph, tensors), call):
-            torch.manual_seed(0)
-            results.append([each.cpu() for each in run(*tensors)])
-        assert_same(*results, rtol=1e-4, atol=1e-4)
+        compiled = compiling.backend(graph, tensors)
+        torch.manual_seed(0)
+        with Dispatched() as mode:
+            actual = compiled(*tensors)
+        dispatched.append(mode.names)
+        torch.manual_seed(0)
+        expected = [each.cpu() for each in call(*tensors)]
+        assert_same([each.cpu() for each in actual], expected, rtol=1e-4, atol=1e-4)
+    if name in USUAL.split():
+        assert dispatched == [ENGINE_ALONE] * len(calls)
+    elif ENGINE_ALONE not in dispatched:
+        pytest.skip("the engine does not take all of it")

@@ -8,8 +8,6 @@
 #include <ATen/native/transformers/attention.h>
 #include <ATen/ops/empty_like.h>
 
-#include <cmath>
-
 #include "aten/core/generator.h"
 #include "aten/core/kernel.h"
 #include "aten/core/optional_tensor.h"
@@ -17,33 +15,15 @@
 namespace pumice::aten {
 namespace {
 
-bool is_fusable_type(at::ScalarType type) {
-  return type == at::kFloat || type == at::kHalf || type == at::kBFloat16;
-}
-
 // Sizes are symbolic while a model is traced.
-bool have_fusable_sizes(const Tensor& query, const Tensor& key, const Tensor& value,
-                        bool allows_groups) {
-  const int64_t rank = query.dim();
-  if ((rank != 3 && rank != 4) || key.dim() != rank || value.dim() != rank) return false;
-  const c10::SymIntArrayRef q = query.sym_sizes();
-  const c10::SymIntArrayRef k = key.sym_sizes();
-  const c10::SymIntArrayRef v = value.sym_sizes();
-  const int64_t head = rank - 3;
-  const int64_t length = rank - 2;
-  if (rank == 4 && (q[0] != k[0] || q[0] != v[0])) return false;
-  if (k[head] != v[head] || k[head] == 0 || k[length] != v[length] || k[length] == 0) return false;
-  return (q[head] == k[head] || (allows_groups && q[head] != 0 && q[head] % k[head] == 0)) &&
-         q.back() == k.back() && k.back() > 0 && k.back() <= ops::kMaxHeadDim && v.back() > 0 &&
-         v.back() <= ops::kMaxHeadDim;
-}
-
 bool is_fusable(const Tensor& query, const Tensor& key, const Tensor& value, double dropout,
-                bool allows_groups) {
-  return !query.is_nested() && !key.is_nested() && !value.is_nested() &&
-         is_fusable_type(query.scalar_type()) && key.dtype() == query.dtype() &&
+                bool allows_gqa) {
+  const std::optional<DType> dtype = find_dtype(query.scalar_type());
+  return !query.is_nested() && !key.is_nested() && !value.is_nested() && dtype &&
+         ops::is_attention_dtype(*dtype) && key.dtype() == query.dtype() &&
          value.dtype() == query.dtype() && dropout >= 0 && dropout <= 1 &&
-         have_fusable_sizes(query, key, value, allows_groups);
+         ops::are_attention_shapes(query.sym_sizes(), key.sym_sizes(), value.sym_sizes(),
+                                   allows_gqa);
 }
 
 // A mask's gradient is as large as the scores, so fusing would save nothing.
@@ -57,14 +37,14 @@ bool is_fusable_mask(const Tensor& mask, const Tensor& query, const Tensor& key)
 // One kernel stands for all of the fused back ends that sdpa_kernel() can name.
 int64_t choose_back_end(const Tensor& query, const Tensor& key, const Tensor& value,
                         const OptionalTensor& mask, double dropout, bool /*is_causal*/,
-                        std::optional<double> /*scale*/, bool allows_groups) {
+                        std::optional<double> /*scale*/, bool allows_gqa) {
   const at::Context& context = at::globalContext();
   const bool may_fuse = context.userEnabledOverrideableSDP() || context.userEnabledFlashSDP() ||
                         context.userEnabledMemEfficientSDP() || context.userEnabledCuDNNSDP();
   // torch.func has no rules for the fused operator.
   const bool is_transformed =
       c10::impl::tls_is_dispatch_key_included(c10::DispatchKey::FuncTorchDynamicLayerFrontMode);
-  if (may_fuse && !is_transformed && is_fusable(query, key, value, dropout, allows_groups) &&
+  if (may_fuse && !is_transformed && is_fusable(query, key, value, dropout, allows_gqa) &&
       (!is_given(mask) || is_fusable_mask(*mask, query, key))) {
     return static_cast<int64_t>(at::SDPBackend::overrideable);
   }
@@ -83,19 +63,13 @@ ops::Attention describe(const Tensor& query, const Tensor& key, const Tensor& va
                         std::optional<double> scale) {
   TORCH_CHECK(is_fusable(query, key, value, dropout, true),
               "Fused attention cannot take these arguments; call scaled_dot_product_attention");
-  ops::Attention attention{
-      .query = heads_of(query),
-      .key = heads_of(key),
-      .value = heads_of(value),
-      .scale = scale.value_or(1 / std::sqrt(static_cast<double>(query.size(-1)))),
-      .is_causal = is_causal,
-      .dropout = dropout};
-  if (is_given(mask)) {
-    TORCH_CHECK(is_fusable_type(mask->scalar_type()), "Fused attention cannot add a mask of type ",
-                mask->scalar_type());
-    attention.mask = view_of(*mask).broadcast_to(
-        {attention.batches(), attention.heads(), attention.queries(), attention.keys()});
-  }
+  ops::Attention attention{.query = heads_of(query),
+                           .key = heads_of(key),
+                           .value = heads_of(value),
+                           .is_causal = is_causal,
+                           .dropout = dropout};
+  attention.scale = scale.value_or(attention.default_scale());
+  if (is_given(mask)) attention.set_mask(view_of(*mask));
   return attention;
 }
 
@@ -110,8 +84,8 @@ Tensor empty_result(const Tensor& query, int64_t width) {
   return empty_strided(sizes, at::infer_dense_strides(sizes, query.strides()), query.options());
 }
 
-// The draw is kept on the CPU, so that the backward pass reads it without waiting.
-Tensor host_word(uint64_t bits) {
+// The Philox state is kept on the CPU, so that the backward pass reads it without waiting.
+Tensor host_scalar(uint64_t bits) {
   return at::detail::scalar_tensor_static(static_cast<int64_t>(bits), at::kLong, at::kCPU);
 }
 
@@ -125,8 +99,8 @@ std::tuple<Tensor, Tensor, Tensor, Tensor, c10::SymInt, c10::SymInt, Tensor, Ten
   if (dropout > 0) {
     const PhiloxState philox_state = next_philox_state(std::nullopt, query.device().index());
     attention.philox_state = {philox_state.seed, philox_state.offset};
-    seed = host_word(philox_state.seed);
-    offset = host_word(philox_state.offset);
+    seed = host_scalar(philox_state.seed);
+    offset = host_scalar(philox_state.offset);
   }
   Tensor result = empty_result(query, value.size(-1));
   Tensor logsumexp = empty({attention.batches(), attention.heads(), attention.queries()},
@@ -145,12 +119,6 @@ std::tuple<Tensor, Tensor, Tensor, Tensor> attend_backward(
   if (!grad.defined()) return {};
   TORCH_CHECK(!wanted[3], "Fused attention has no gradient for its mask");
   ops::Attention attention = describe(query, key, value, mask, dropout, is_causal, scale);
-  at::DimVector sizes(query.sizes());
-  sizes.back() = value.size(-1);
-  TORCH_CHECK(grad.sizes() == sizes && grad.dtype() == query.dtype() && result.sizes() == sizes &&
-                  result.dtype() == query.dtype() && logsumexp.scalar_type() == at::kFloat &&
-                  logsumexp.is_contiguous() && logsumexp.numel() * sizes.back() == result.numel(),
-              "The gradient, result and logsumexp of fused attention do not fit its operands");
   if (dropout > 0) {
     attention.philox_state = {static_cast<uint64_t>(seed.item<int64_t>()),
                               static_cast<uint64_t>(offset.item<int64_t>())};

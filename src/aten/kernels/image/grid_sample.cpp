@@ -9,11 +9,6 @@
 namespace pumice::aten {
 namespace {
 
-// In the order of ATen's numbers for them.
-constexpr std::array kFilters = {ops::Filter::kLinear, ops::Filter::kNearest, ops::Filter::kCubic};
-constexpr std::array kPaddings = {ops::GridPadding::kZeros, ops::GridPadding::kBorder,
-                                  ops::GridPadding::kReflection};
-
 // Older releases of PyTorch take the mode, to refuse bicubic. Newer ones have it on the CPU.
 template <class Grid>
 void check_volume(const Tensor& input, const Grid& grid, int64_t mode) {
@@ -21,9 +16,6 @@ void check_volume(const Tensor& input, const Grid& grid, int64_t mode) {
     at::native::check_grid_sampler_3d(input, grid, mode);
   } else {
     at::native::check_grid_sampler_3d(input, grid);
-    if (mode == static_cast<int64_t>(at::native::detail::GridSamplerInterpolation::Bicubic)) {
-      fail<Unsupported>("bicubic sampling of volumes has no kernel");
-    }
   }
 }
 
@@ -36,15 +28,11 @@ ops::GridSampling checked_sampling(const Tensor& input, const Tensor& grid, int6
   } else {
     check_volume(input, grid, mode);
   }
-  TORCH_CHECK(mode >= 0 && mode < std::ssize(kFilters),
-              "grid_sampler(): unknown interpolation mode ", mode);
-  TORCH_CHECK(padding >= 0 && padding < std::ssize(kPaddings),
-              "grid_sampler(): unknown padding mode ", padding);
   TORCH_CHECK_NOT_IMPLEMENTED(input.is_floating_point(), "\"grid_sampler\" not implemented for '",
                               input.scalar_type(), "'");
   TORCH_CHECK(grid.scalar_type() == input.scalar_type(), "expected scalar type ",
               input.scalar_type(), " but found ", grid.scalar_type());
-  return {kFilters[mode], kPaddings[padding], align_corners};
+  return ops::GridSampling::from_modes(kSpatialDims, mode, padding, align_corners);
 }
 
 at::DimVector sampled_sizes(const Tensor& input, const Tensor& grid) {

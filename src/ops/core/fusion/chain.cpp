@@ -1,6 +1,5 @@
 #include "ops/core/fusion/chain.h"
 
-#include <cstring>
 #include <utility>
 
 #include "ops/core/layout.h"
@@ -15,8 +14,8 @@ constexpr int64_t kMaxStrayElements = int64_t{1} << 17;
 
 }  // namespace
 
-bool Chain::Step::calls_math() const {
-  return op != nullptr && std::strstr(op->expression.text(), "math_") != nullptr;
+bool Chain::Step::is_expensive() const {
+  return op != nullptr && (op->flags & ElementwiseOp::kCheap) == 0;
 }
 
 std::vector<View> Chain::loads() const {

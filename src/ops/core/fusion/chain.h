@@ -29,7 +29,7 @@ class Chain {
     bool always_rounds = false;
 
     // Whether it needs more than a few instructions.
-    bool calls_math() const;
+    bool is_expensive() const;
   };
 
   struct Store {

@@ -48,7 +48,7 @@ class Writer {
     for (int i = 0; i < std::ssize(steps_); ++i) add_step(i);
     for (const Chain::Store& store : stores_) add_store(store);
     const auto needs_accuracy = [](const Step& step) {
-      return step.calls_math() && step.dtype == DType::kFloat32;
+      return step.is_expensive() && step.dtype == DType::kFloat32;
     };
     if (std::ranges::any_of(steps_, needs_accuracy)) launch.define("HAS_FLOAT32_RESULTS", 1);
     if (uses_coordinates_) launch.set_divisors(named("sizes"), nest_.sizes());

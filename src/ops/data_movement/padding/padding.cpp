@@ -17,9 +17,22 @@ void run(Device& device, gpu::Name shader, const View& src, const Padding& paddi
                  {.is_mapped = {true, rank > 1, rank > 2}});
 }
 
+void check_padding(const View& input, const Padding& padding, const View& out) {
+  const int axes = padding.before.size();
+  expect(is_resized(input, out, axes) && input.rank() == axes + 2,
+         "padding's result does not match its input");
+  for (int axis = 0; padding.reflects && axis < axes; ++axis) {
+    const int64_t size = input.sizes[2 + axis];
+    const int64_t after = out.sizes[2 + axis] - size - padding.before[axis];
+    expect(std::max(padding.before[axis], after) < size, "a reflection is longer than its input");
+  }
+}
+
 }  // namespace
 
 void pad(Device& device, const View& input, const Padding& padding, const View& out) {
+  if (out.count() == 0) return;
+  check_padding(input, padding, out);
   const DType bits = bits_of(input.dtype);
   run(device, "ops/data_movement/padding/pad.comp", input.as(bits), padding, out.as(bits));
 }

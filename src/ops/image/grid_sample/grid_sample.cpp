@@ -177,11 +177,40 @@ void scatter(Device& device, const View& grad_out, const View& grid, const GridS
   run_bricks(device, launch, sums, grid, sampling, grad_out, Channels::kMaySplit);
 }
 
+void check_grid(const View& input, const View& grid, const View& out) {
+  const int axes = input.rank() - 2;
+  expect((axes == 2 || axes == 3) && is_float(input.dtype) && grid.dtype == input.dtype &&
+             grid.rank() == input.rank() && grid.sizes[0] == input.sizes[0] &&
+             grid.sizes.back() == axes,
+         "grid_sampler(): the grid does not match the input");
+  expect(is_resized(input, out, axes) &&
+             std::equal(out.sizes.begin() + 2, out.sizes.end(), grid.sizes.begin() + 1),
+         "grid_sampler(): the result does not match the grid");
+}
+
 }  // namespace
+
+GridSampling GridSampling::from_modes(int axes, int64_t interpolation, int64_t padding,
+                                      bool align_corners) {
+  constexpr std::array kFilters{Filter::kLinear, Filter::kNearest, Filter::kCubic};
+  constexpr std::array kPaddings{GridPadding::kZeros, GridPadding::kBorder,
+                                 GridPadding::kReflection};
+  if (interpolation < 0 || interpolation >= std::ssize(kFilters)) {
+    fail("grid_sampler(): unknown interpolation mode ", interpolation);
+  }
+  if (padding < 0 || padding >= std::ssize(kPaddings)) {
+    fail("grid_sampler(): unknown padding mode ", padding);
+  }
+  if (axes == 3 && kFilters[interpolation] == Filter::kCubic) {
+    fail<Unsupported>("bicubic sampling of volumes has no kernel");
+  }
+  return {kFilters[interpolation], kPaddings[padding], align_corners};
+}
 
 void grid_sample(Device& device, const View& input, const View& grid, const GridSampling& sampling,
                  const View& out) {
   if (out.count() == 0) return;
+  check_grid(input, grid, out);
   with_channel_runs(device, input, sampling.filter, out, [&](const View& src) {
     Launch launch(device, "ops/image/grid_sample/grid_sample.comp");
     launch.read("src", src).write("dst", out);
@@ -192,6 +221,7 @@ void grid_sample(Device& device, const View& input, const View& grid, const Grid
 void grid_sample_input_gradient(Device& device, const View& grad_out, const View& grid,
                                 const GridSampling& sampling, const View& grad_in) {
   if (grad_out.count() == 0) return fill(device, grad_in, 0);
+  check_grid(grad_in, grid, grad_out);
   const int64_t run = std::gcd(grad_in.sizes[kChannelDim], kScatteredRun);
   const View runs = in_channel_runs(grad_in, run);
   const DType wide = computed_as(grad_in.dtype);
@@ -207,6 +237,7 @@ void grid_sample_grid_gradient(Device& device, const View& grad_out, const View&
   if (grad_out.count() == 0 || sampling.filter == Filter::kNearest) {
     return fill(device, grad_grid, 0);
   }
+  check_grid(input, grid, grad_out);
   with_channel_runs(device, input, sampling.filter, grad_out, [&](const View& src) {
     Launch launch(device, "ops/image/grid_sample/grid_gradient.comp");
     launch.read("src", src)

@@ -13,6 +13,10 @@ struct GridSampling {
   Filter filter = Filter::kLinear;
   GridPadding padding = GridPadding::kZeros;
   bool align_corners = false;
+
+  // From ATen's numbers for the modes. Throws Unsupported for bicubic sampling of volumes.
+  static GridSampling from_modes(int axes, int64_t interpolation, int64_t padding,
+                                 bool align_corners);
 };
 
 // `input` and `out` are (batch, channels, two or three spatial dimensions), of one float dtype.

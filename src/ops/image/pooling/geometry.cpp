@@ -114,6 +114,20 @@ bool is_ordinary_integer(DType dtype) {
          dtype == DType::kInt32 || dtype == DType::kInt64;
 }
 
+void check_windows(const View& in, const Windows& windows, const View& out,
+                   const std::optional<View>& indices) {
+  expect(is_resized(in, out, windows.rank), "pooling's result does not match its input");
+  expect(!indices || (indices->sizes == out.sizes && indices->dtype == DType::kInt64),
+         "pooling's indices do not match its result");
+  for (int axis = 0; !windows.is_adaptive && axis < windows.rank; ++axis) {
+    const int dim = in.rank() - windows.rank + axis;
+    const int64_t extent = windows.dilations[axis] * (windows.sizes[axis] - 1) + 1;
+    const int64_t last_start = (out.sizes[dim] - 1) * windows.strides[axis] - windows.padding[axis];
+    expect(2 * windows.padding[axis] <= extent && last_start < in.sizes[dim],
+           "pooling's windows do not match its sizes");
+  }
+}
+
 }  // namespace
 
 void require_poolable(DType dtype, const Windows& windows, const PoolKind& averaging) {
@@ -126,6 +140,7 @@ void require_poolable(DType dtype, const Windows& windows, const PoolKind& avera
 PoolGeometry::PoolGeometry(const View& in, const Windows& spatial, const View& out,
                            const std::optional<View>& out_indices)
     : src(without_dimensions(in)), dst(without_dimensions(out)) {
+  check_windows(in, spatial, out, out_indices);
   if (out_indices) indices = without_dimensions(*out_indices);
   windows.is_adaptive = spatial.is_adaptive;
   AxisBuilder builder(*this, in, out, out_indices ? &*out_indices : nullptr);

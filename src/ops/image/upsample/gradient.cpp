@@ -114,6 +114,7 @@ void upsample_gradient(Device& device, const View& grad_out, const Resizing& res
     fail<Unsupported>("resizing has no gradient for ", name_of(grad_in.dtype));
   }
   if (grad_in.count() == 0) return;
+  expect(is_resized(grad_in, grad_out, grad_in.rank() - 2), "a resize's gradients do not match");
   if (resizing.antialias) return resize_gradient_by_tables(device, grad_out, resizing, grad_in);
   const ResizeGeometry geometry = gradient_geometry(grad_in, resizing, grad_out.sizes);
   const View src = width_first(grad_out);

@@ -84,6 +84,7 @@ void upsample(Device& device, const View& input, const Resizing& resizing, const
     fail<Unsupported>("this resize has no kernel for ", name_of(input.dtype));
   }
   if (out.count() == 0) return;
+  expect(is_resized(input, out, input.rank() - 2), "a resize's result does not match its input");
   if (resizing.antialias || blends_bytes) return resize_by_tables(device, input, resizing, out);
   if (std::ranges::max(out.sizes) > std::numeric_limits<int32_t>::max()) {
     fail<Unsupported>("a resized dimension is too long");

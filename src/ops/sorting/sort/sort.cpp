@@ -176,7 +176,11 @@ class Sorter {
 
 void sort(Device& device, const View& in, int dim, Direction direction, const View& values,
           const View& positions) {
-  if (values.count() == 0) return;
+  if (values.count() == 0 && positions.count() == 0) return;
+  expect(values.dtype == in.dtype && values.sizes == positions.sizes &&
+             values.rank() == in.rank() && values.sizes[dim] <= in.sizes[dim] &&
+             values.sizes == in.narrowed(dim, 0, values.sizes[dim]).sizes,
+         "sort's results do not fit its input");
   if (in.sizes[dim] > std::numeric_limits<int32_t>::max()) {
     fail<Unsupported>("sort has no kernel for rows of ", in.sizes[dim], " elements");
   }

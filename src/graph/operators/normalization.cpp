@@ -1,7 +1,7 @@
 // Layer, group and batch normalisation. In inference the last is only an affine map, which the
 // lowering spells out so that it fuses.
-#include "graph/operators/call.h"
-#include "graph/operators/table.h"
+#include "graph/ir/operator.h"
+#include "graph/planner/call.h"
 #include "ops/normalization/batch_norm/batch_norm.h"
 #include "ops/normalization/group_norm/group_norm.h"
 #include "ops/normalization/layer_norm/layer_norm.h"
@@ -10,8 +10,8 @@ namespace pumice::graph {
 namespace {
 
 View checked_float(const Call& call, const View& view) {
-  call.expect(is_float(view.dtype) && computed_as(view.dtype) == computed_as(call.first().dtype),
-              "its tensors are not floats of one precision");
+  expect(is_float(view.dtype) && computed_as(view.dtype) == computed_as(call.first().dtype),
+         "its tensors are not floats of one precision");
   return view;
 }
 
@@ -28,7 +28,7 @@ ops::Norm norm_of(Call& call, int64_t length) {
 // Rows and columns.
 Dims matrix_sizes(const Call& call, const View& input) {
   const int first = input.rank() - call.integers("normalized_shape").size();
-  call.expect(first >= 0, "it normalises more dimensions than there are");
+  expect(first >= 0, "it normalises more dimensions than there are");
   return {Dims(std::span(input.sizes).first(first)).product(), input.sizes.from(first).product()};
 }
 
@@ -59,7 +59,7 @@ void layer_norm_backward(Call& call) {
 // Samples, channels and any others, laid out in one of the two ways that the kernels are tuned for.
 View images_of(Call& call) {
   const View input = call.tensor("input");
-  call.expect(input.rank() >= 2, "its input has no channels");
+  expect(input.rank() >= 2, "its input has no channels");
   const bool is_channels_last = input.rank() > 2 && input.strides[1] == 1 && input.sizes[1] > 1;
   return call.in_order(input,
                        (is_channels_last ? ops::channels_last : ops::row_major)(input.rank()));
@@ -78,7 +78,7 @@ ops::NormGradients gradients_of(Call& call, const View& input) {
 void group_norm(Call& call) {
   const View input = images_of(call);
   const int64_t groups = call.per_axis("group", 1, 1)[0];
-  call.expect(input.sizes[1] % groups == 0, "its groups do not divide its channels");
+  expect(input.sizes[1] % groups == 0, "its groups do not divide its channels");
   const Dims count{input.sizes[0] * groups};
   ops::group_norm(call.device(), norm_of(call, input.sizes[1]), groups, input,
                   {call.result_as(count, 1), call.result_as(count, 2)},
@@ -96,8 +96,12 @@ void group_norm_backward(Call& call) {
       gradients_of(call, input));
 }
 
+std::optional<Objection> refuse_inference(const Arguments& arguments) {
+  if (arguments.flag("training")) return std::nullopt;
+  return Objection{"training=False"};
+}
+
 void batch_norm_training(Call& call) {
-  call.expect(call.flag("training"), "it is not in training");
   const View input = images_of(call);
   const Dims channels{input.sizes[1]};
   ops::BatchNormRecords records{call.result_as(channels, 1), call.result_as(channels, 2)};
@@ -126,16 +130,19 @@ void batch_norm_backward(Call& call) {
   }
 }
 
-}  // namespace
-
-void add_norms(Operators& table) {
-  table.add("native_layer_norm", layer_norm);
-  table.add("native_group_norm", group_norm);
-  table.add("_native_batch_norm_legit.no_stats", batch_norm_training);
-  table.add("_native_batch_norm_legit_functional", batch_norm_training, kNotExported);
-  table.add("native_layer_norm_backward", layer_norm_backward, kNotExported);
-  table.add("native_group_norm_backward", group_norm_backward, kNotExported);
-  table.add("native_batch_norm_backward", batch_norm_backward, kNotExported);
+void add_operators(Registry& registry) {
+  registry.add("native_layer_norm", {.plan = layer_norm, .since = 1});
+  registry.add("native_group_norm", {.plan = group_norm, .since = 1});
+  registry.add("_native_batch_norm_legit.no_stats",
+               {.plan = batch_norm_training, .since = 1, .find_objection = refuse_inference});
+  registry.add("_native_batch_norm_legit_functional",
+               {.plan = batch_norm_training, .find_objection = refuse_inference});
+  registry.add("native_layer_norm_backward", {.plan = layer_norm_backward});
+  registry.add("native_group_norm_backward", {.plan = group_norm_backward});
+  registry.add("native_batch_norm_backward", {.plan = batch_norm_backward});
 }
 
+const Registration registration(add_operators);
+
+}  // namespace
 }  // namespace pumice::graph

@@ -1,12 +1,6 @@
-#include "graph/operators/call.h"
+#include "graph/planner/call.h"
 
 namespace pumice::graph {
-namespace {
-
-// Of a window, a stride or padding. Kernels hold these in 32 bits, and multiply them.
-constexpr int64_t kMaxPerAxis = 1 << 20;
-
-}  // namespace
 
 View Planning::allocate(DType dtype, const Dims& sizes, const Dims& order) {
   check_sizes(sizes);
@@ -33,111 +27,34 @@ std::optional<View> Planning::without_copy(const View& view) const {
   return ops::reindexed(original, View::contiguous(start, original.dtype, original.sizes), view);
 }
 
-Call::Call(Planning& planning, const Node& node) : planning_(planning), node_(node) {
+Call::Call(Planning& planning, const Node& node)
+    : Arguments(planning.graph, node, planning.symbols), planning_(planning) {
   const auto named = std::ranges::find_if(node.results, [](int id) { return id >= 0; });
   if (named != node.results.end()) name_ = planning.graph.values[*named].name;
 }
-
-void Call::expect(bool condition, std::string_view complaint) const {
-  if (!condition) fail(complaint);
-}
-
-template <class Content>
-const Content& Call::get(const Argument& argument, Key key) const {
-  const Content* content = std::get_if<Content>(&argument.content);
-  if (content == nullptr) fail("its argument '", key, "' is of the wrong kind");
-  return *content;
-}
-
-const Argument& Call::argument(Key key) const {
-  const Argument* found = node_.find(key);
-  if (found == nullptr) fail("it lacks the argument '", key, "'");
-  return *found;
-}
-
-std::span<const Argument> Call::items(Key key) const {
-  const Argument& whole = argument(key);
-  if (const auto* list = std::get_if<Argument::List>(&whole.content)) return *list;
-  return {&whole, 1};
-}
-
-View Call::view_of(const Argument& argument, Key key) const {
-  const std::optional<View>& view = planning_.views[get<Argument::Tensor>(argument, key).value];
-  if (!view) fail("its argument '", key, "' is a result that the engine does not make");
-  return *view;
-}
-
-bool Call::has(Key key) const {
-  const Argument* found = node_.find(key);
-  return found != nullptr && !std::holds_alternative<std::monostate>(found->content);
-}
-
-bool Call::is_tensor(Key key) const {
-  return std::holds_alternative<Argument::Tensor>(argument(key).content);
-}
-
-bool Call::varies(Key key) const { return !get<Expression>(argument(key), key).symbols().empty(); }
 
 View Call::first() const {
   expect(!node_.arguments.empty(), "it has no arguments");
   return tensor(node_.arguments[0].first);
 }
 
-View Call::tensor(Key key) const { return view_of(argument(key), key); }
+View Call::view_of(int value, Key key) const {
+  const std::optional<View>& view = planning_.views[value];
+  if (!view) fail("its argument '", key, "' is a result that the engine does not make");
+  return *view;
+}
 
 std::vector<std::optional<View>> Call::optional_tensors(Key key) const {
   std::vector<std::optional<View>> views;
-  for (const Argument& item : items(key)) {
-    const bool is_none = std::holds_alternative<std::monostate>(item.content);
-    views.push_back(is_none ? std::nullopt : std::optional(view_of(item, key)));
+  for (const std::optional<int> value : values_of(key)) {
+    views.push_back(value ? std::optional(view_of(*value, key)) : std::nullopt);
   }
   return views;
 }
 
-Scalar Call::scalar(Key key) const {
-  return get<Expression>(argument(key), key).evaluate(planning_.symbols);
-}
-
-std::vector<Scalar> Call::scalars(Key key) const {
-  std::vector<Scalar> values;
-  for (const Argument& item : items(key)) {
-    values.push_back(get<Expression>(item, key).evaluate(planning_.symbols));
-  }
-  return values;
-}
-
-int64_t Call::integer(Key key) const {
-  return get<Expression>(argument(key), key).evaluate_whole(planning_.symbols);
-}
-
-Dims Call::integers(Key key) const {
-  Dims values;
-  for (const Argument& item : items(key)) {
-    values.push_back(get<Expression>(item, key).evaluate_whole(planning_.symbols));
-  }
-  return values;
-}
-
-const std::string& Call::text(Key key) const { return get<std::string>(argument(key), key); }
-
-Dims Call::per_axis(Key key, int count, int64_t least) const {
-  const Dims given = integers(key);
-  const Dims values = given.size() == 1 ? Dims::filled(count, given[0]) : given;
-  const auto fits = [&](int64_t value) { return value >= least && value <= kMaxPerAxis; };
-  if (values.size() != count || !std::ranges::all_of(values, fits)) {
-    fail("its argument '", key, "' is out of range");
-  }
-  return values;
-}
-
-int Call::wrapped(int64_t dim, int rank) const {
-  if (dim < -rank || dim >= rank) fail("it has no dimension ", dim);
-  return static_cast<int>(dim < 0 ? dim + rank : dim);
-}
-
 const Value& Call::value(size_t result) const {
   expect(result < node_.results.size() && node_.results[result] >= 0, "it lacks a result");
-  return planning_.graph.values[node_.results[result]];
+  return graph_.values[node_.results[result]];
 }
 
 bool Call::is_used(size_t result) const {

@@ -1,10 +1,10 @@
-// A node, as its operator sees it while a plan is made. A graph may come from a damaged file, so
-// whatever is asked for here is checked, and an operator checks the rest with expect().
+// A node, as its operator's plan function sees it: its tensors as views, and ways to allocate its
+// results.
 #pragma once
 
 #include <map>
 
-#include "graph/ir/graph.h"
+#include "graph/ir/arguments.h"
 #include "graph/planner/work.h"
 #include "ops/core/layout.h"
 
@@ -30,43 +30,23 @@ struct Planning {
   std::optional<View> without_copy(const View& view) const;
 };
 
-class Call {
+class Call : public Arguments {
  public:
-  using Key = std::string_view;
-
   Call(Planning& planning, const Node& node);
 
   gpu::Device& device() const { return planning_.device; }
   Work& work() const { return planning_.work; }
   const std::string& name() const { return name_; }
-  void expect(bool condition, std::string_view complaint) const;
 
-  // Arguments.
+  // Tensor arguments.
 
-  bool has(Key key) const;  // and it is not None
-  bool is_tensor(Key key) const;
-  bool varies(Key key) const;  // whether a number depends on sizes
   View first() const;
-  View tensor(Key key) const;
+  View tensor(Key key) const { return view_of(value_of(key), key); }
   std::vector<std::optional<View>> optional_tensors(Key key) const;
-  Scalar scalar(Key key) const;
-  std::vector<Scalar> scalars(Key key) const;  // a single number makes a list of one
-  int64_t integer(Key key) const;
-  Dims integers(Key key) const;
-  double real(Key key) const { return scalar(key).real(); }
-  bool flag(Key key) const { return integer(key) != 0; }
-  const std::string& text(Key key) const;
-
-  // One for each of `count` axes, each at least `least`. A single one stands for all.
-  Dims per_axis(Key key, int count, int64_t least) const;
-
-  // A dimension, which may be counted from the end.
-  int dim(Key key, int rank) const { return wrapped(integer(key), rank); }
-  int wrapped(int64_t dim, int rank) const;
 
   // Results.
 
-  Dims sizes(size_t result = 0) const { return value(result).evaluate_sizes(planning_.symbols); }
+  Dims sizes(size_t result = 0) const { return value(result).evaluate_sizes(symbols_); }
   DType dtype(size_t result = 0) const { return value(result).dtype; }
   bool is_used(size_t result) const;
   void set_result(const View& view, size_t result = 0);
@@ -95,15 +75,10 @@ class Call {
   uint64_t next_philox_offset() { return planning_.philox_offsets++; }
 
  private:
-  template <class Content>
-  const Content& get(const Argument& argument, Key key) const;
-  const Argument& argument(Key key) const;
-  View view_of(const Argument& argument, Key key) const;
-  std::span<const Argument> items(Key key) const;
+  View view_of(int value, Key key) const;
   const Value& value(size_t result) const;
 
   Planning& planning_;
-  const Node& node_;
   std::string name_;
 };
 

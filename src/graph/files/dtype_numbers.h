@@ -1,0 +1,28 @@
+// The dtypes that graphs may have, with their numbers in torch.export's schema.
+#pragma once
+
+#include <array>
+
+#include "gpu/base/dtype.h"
+
+namespace pumice::graph {
+
+struct DTypeNumber {
+  DType dtype;
+  int number;
+};
+
+inline constexpr auto kDTypeNumbers = std::to_array<DTypeNumber>({
+    {DType::kUInt8, 1},
+    {DType::kInt8, 2},
+    {DType::kInt16, 3},
+    {DType::kInt32, 4},
+    {DType::kInt64, 5},
+    {DType::kFloat16, 6},
+    {DType::kFloat32, 7},
+    {DType::kFloat64, 8},
+    {DType::kBool, 12},
+    {DType::kBFloat16, 13},
+});
+
+}  // namespace pumice::graph

@@ -1,0 +1,88 @@
+// The descriptor of each operator that the graph engine runs. The engine and the Python lowering
+// learn all that they know of an operator here. The descriptors are in src/graph/operators.
+#pragma once
+
+#include <functional>
+#include <map>
+#include <optional>
+#include <string>
+
+#include "ops/core/dims.h"
+
+namespace pumice::graph {
+
+class Arguments;
+class Call;
+
+// The newest version of the set of operators that exported models may use. A new version only adds.
+constexpr int kOperatorSet = 1;
+
+// In place of a set, for an operator that only torch.compile uses, and that no file may rely on.
+constexpr int kNotExported = 0;
+
+// Why the engine cannot take a call that PyTorch accepts.
+struct Objection {
+  std::string reason;       // reads after "with", as "dropout" does
+  bool decomposes = false;  // export rewrites such a call as other operators
+};
+
+// The memory order in which an operator reads a weight fastest. A constant is repacked once.
+struct WeightLayout {
+  std::string argument;
+  std::function<std::optional<ops::Dims>(const Arguments&)> order;  // gives none if any will do
+};
+
+struct Operator {
+  // Reads a node's arguments, allocates its results, and calls the operator's function in `ops`.
+  std::function<void(Call&)> plan;
+
+  // The first operator set that has it.
+  int since = kNotExported;
+
+  // Without this it supports every call. Python asks while it traces, and the planner asks again.
+  std::function<std::optional<Objection>(const Arguments&)> find_objection;
+
+  // The argument that it writes in place, if any. That must be an input of the graph.
+  std::string mutates;
+
+  // Its result aliases its first argument.
+  bool is_view = false;
+
+  // Its result is far larger than its arguments, and costs no memory. Constant folding leaves it.
+  bool is_broadcast = false;
+
+  // torch.compile or ExecuTorch would decompose it, though its own kernel is faster.
+  bool keep_whole = false;
+
+  std::optional<WeightLayout> weight_layout;
+
+  // As PyTorch prints it, such as "aten.add.Tensor". The registry sets this.
+  std::string name;
+
+  // Without the namespace.
+  const char* short_name() const { return name.c_str() + name.find('.') + 1; }
+};
+
+class Registry {
+ public:
+  // `names` are separated by spaces, and spelt as in a schema: "cat", "add.Tensor", "pumice::name".
+  // The namespace is aten and the overload the default one, unless they are given.
+  void add(std::string_view names, Operator descriptor);
+
+  // By Operator::name. Null if there is none.
+  const Operator* find(std::string_view name) const;
+
+  const std::map<std::string, Operator, std::less<>>& all() const { return all_; }
+
+ private:
+  std::map<std::string, Operator, std::less<>> all_;
+};
+
+// Define one at namespace scope to add operators. `add` runs at the first call of operators().
+struct Registration {
+  explicit Registration(void (*add)(Registry&));
+};
+
+const Registry& operators();
+
+}  // namespace pumice::graph

@@ -1,0 +1,71 @@
+// Fused scaled dot-product attention.
+#include "ops/attention/attention.h"
+#include "graph/ir/operator.h"
+#include "graph/planner/call.h"
+
+namespace pumice::graph {
+namespace {
+
+std::optional<Objection> find_objection(const Arguments& arguments) {
+  if (arguments.real("dropout_p") != 0) return Objection{"dropout"};
+  const bool allows_gqa = !arguments.has("enable_gqa") || arguments.flag("enable_gqa");
+  const bool is_fusable =
+      ops::is_attention_dtype(arguments.dtype_of("query")) &&
+      ops::are_attention_shapes(arguments.sizes_of("query"), arguments.sizes_of("key"),
+                                arguments.sizes_of("value"), allows_gqa);
+  if (is_fusable) return std::nullopt;
+  return Objection{.reason = "heads that the fused kernel does not take", .decomposes = true};
+}
+
+View heads_of(const View& view) { return view.rank() == 3 ? view.unsqueezed(0) : view; }
+
+// Positions go outside heads, so that joining the heads afterwards costs nothing.
+View heads_result(Call& call, size_t result) {
+  if (call.sizes(result).size() != 4) return heads_of(call.result(result));
+  return call.result_in({0, 2, 1, 3}, result);
+}
+
+ops::Attention attention_of(Call& call) {
+  ops::Attention attention{heads_of(call.tensor("query")), heads_of(call.tensor("key")),
+                           heads_of(call.tensor("value"))};
+  attention.scale = call.has("scale") ? call.real("scale") : attention.default_scale();
+  attention.is_causal = call.flag("is_causal");
+  for (const Call::Key key : {"attn_mask", "attn_bias"}) {
+    if (call.has(key)) attention.set_mask(call.tensor(key));
+  }
+  return attention;
+}
+
+void attend(Call& call) {
+  const ops::Attention attention = attention_of(call);
+  const View out = heads_result(call, 0);
+  const Dims sizes{attention.batches(), attention.heads(), attention.queries()};
+  const View logsumexp = call.is_used(1)
+                             ? call.result_as(sizes, 1)
+                             : call.temporary(DType::kFloat32, sizes, ops::row_major(3));
+  ops::attend(call.device(), attention, {out, logsumexp});
+}
+
+void attend_backward(Call& call) {
+  const ops::Attention attention = attention_of(call);
+  const View logsumexp = call.reshaped(
+      call.tensor("logsumexp"), {attention.batches(), attention.heads(), attention.queries()});
+  ops::attend_backward(call.device(), attention,
+                       {heads_of(call.tensor("out")), call.in_order(logsumexp, ops::row_major(3))},
+                       heads_of(call.first()),
+                       {heads_result(call, 0), heads_result(call, 1), heads_result(call, 2)});
+}
+
+void add_operators(Registry& registry) {
+  registry.add("scaled_dot_product_attention",
+               {.plan = attend, .since = 1, .find_objection = find_objection, .keep_whole = true});
+  registry.add("_scaled_dot_product_fused_attention_overrideable",
+               {.plan = attend, .find_objection = find_objection});
+  registry.add("_scaled_dot_product_fused_attention_overrideable_backward",
+               {.plan = attend_backward, .find_objection = find_objection});
+}
+
+const Registration registration(add_operators);
+
+}  // namespace
+}  // namespace pumice::graph
