@@ -118,7 +118,7 @@ class Writer {
     const std::string offset = offset_in(view);
     const View loops{views_[view].data, views_[view].dtype, nest_.sizes(), nest_.strides(view)};
     if (loops.has_aligned_vectors(0, std::min(run_, max_vector_width(loops.dtype)))) {
-      return concat(verb, "_run(", buffer, ", ", offset, ", x", view, ");\n");
+      return concat(verb, "_vector(", buffer, ", ", offset, ", x", view, ");\n");
     }
     const int64_t stride = loops.strides[0];
     const std::string step =
