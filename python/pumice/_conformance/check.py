@@ -43,7 +43,7 @@ class Check:
         return [result.detach(), *torch.autograd.grad(result, inputs, weights)]
 
     def find_fault(self, dtype: torch.dtype, device: str) -> str:
-        """Empty if there is none."""
+        """Says how the device differs from the CPU, or returns ""."""
         seed = torch.Generator().manual_seed(0)
         drawn = [torch.randn(shape, generator=seed) for shape in self.shapes]
         inputs = [(x if dtype.is_floating_point else (x * 40).long()).to(dtype) for x in drawn]

@@ -17,14 +17,14 @@ from torch.utils.checkpoint import CheckpointPolicy
 
 from pumice._graph import decompositions, layouts, resizing
 from pumice._graph.operators import aten
-from pumice._graph.partition import Part, Partition, is_random, symbols_of, value_of
+from pumice._graph.partition import Partition, Subgraph, is_random, symbols_of, value_of
 from pumice._graph.runner import Runner, eager_target
 
 resizing.keep_whole()
 
 
 class _Rewriter:
-    """Makes the graph that calls the engine for each part, and the dispatcher for the rest."""
+    """Makes a graph that calls the engine for each subgraph, and the dispatcher for the rest."""
 
     def __init__(self, module: GraphModule, visible_outputs: int | None, tunes: bool) -> None:
         self.tunes = tunes
@@ -32,13 +32,13 @@ class _Rewriter:
         self.places = {node: place for place, node in enumerate(module.graph.nodes)}
         self.graph = Graph()
         self.copies: dict[Node, Node] = {}
-        # What leaves a part, and whether it must then have its traced strides. What only another
-        # part or the backward pass sees may keep the layout that the engine found best.
-        self.leaving: dict[Node, bool] = {}
-        for node, part in self.partition.parts.items():
+        # The values that leave a subgraph, and whether each must have its traced strides. One that
+        # only another subgraph or the backward pass sees may keep the engine's layout.
+        self.live_out: dict[Node, bool] = {}
+        for node, subgraph in self.partition.subgraphs.items():
             for base in self.partition.bases(node, through_sizes=False):
-                if self.partition.parts.get(base) is not part:
-                    self.leaving.setdefault(base, False)
+                if self.partition.subgraphs.get(base) is not subgraph:
+                    self.live_out.setdefault(base, False)
         for step in self.partition.steps:
             if isinstance(step, Node):
                 self._note_eager_operands(step, visible_outputs)
@@ -50,13 +50,13 @@ class _Rewriter:
 
     def _note_eager_operands(self, node: Node, visible_outputs: int | None) -> None:
         for base in self.partition.bases(node):
-            self.leaving[base] = self.leaving.get(base, False) or node.op != "output"
+            self.live_out[base] = self.live_out.get(base, False) or node.op != "output"
         if node.op != "output":
             return
         for output in tree_leaves(node.args)[:visible_outputs]:
             if isinstance(output, Node):
                 bases = self.partition.bases(output) if output in self.partition.free else [output]
-                self.leaving.update(dict.fromkeys(bases, True))
+                self.live_out.update(dict.fromkeys(bases, True))
 
     def _copy(self, node: Node) -> Node:
         if node not in self.copies:
@@ -64,10 +64,10 @@ class _Rewriter:
             self.copies[node].target = eager_target(node)
         return self.copies[node]
 
-    def _gather(self, part: Part) -> tuple[list[Node], list[Node]]:
-        """Its inputs, and its nodes with the views that they need."""
-        nodes, inputs = set(part.nodes), set()
-        unseen = list(part.nodes)
+    def _gather(self, subgraph: Subgraph) -> tuple[list[Node], list[Node]]:
+        """A subgraph's inputs, and its nodes with the views that they need."""
+        nodes, inputs = set(subgraph.nodes), set()
+        unseen = list(subgraph.nodes)
         while unseen:
             for operand in unseen.pop().all_input_nodes:
                 if operand in nodes or not isinstance(value_of(operand), torch.Tensor):
@@ -81,14 +81,14 @@ class _Rewriter:
             nodes, key=self.places.__getitem__
         )
 
-    def _call(self, part: Part) -> None:
-        inputs, nodes = self._gather(part)
+    def _call(self, subgraph: Subgraph) -> None:
+        inputs, nodes = self._gather(subgraph)
         used = (symbols_of(each) for node in nodes for each in (node, *node.all_input_nodes))
         symbols = sorted(set().union(*used), key=str)
         outputs = {
-            node: layouts.traced_order(value_of(node)) if self.leaving[node] else None
-            for node in part.nodes
-            if node in self.leaving
+            node: layouts.traced_order(value_of(node)) if self.live_out[node] else None
+            for node in subgraph.nodes
+            if node in self.live_out
         }
         sizes = [
             self._copy(source)
@@ -96,7 +96,7 @@ class _Rewriter:
             else self.graph.call_function(aten.sym_size.int, (self._copy(source), dim))
             for source, dim in map(self.partition.sources.__getitem__, symbols)
         ]
-        runner = Runner(part.device.index, symbols, inputs, nodes, outputs, self.tunes)
+        runner = Runner(subgraph.device.index, symbols, inputs, nodes, outputs, self.tunes)
         results = self.graph.call_function(runner, ([*map(self._copy, inputs)], sizes))
         for place, node in enumerate(outputs):
             self.copies[node] = self.graph.call_function(operator.getitem, (results, place))

@@ -18,7 +18,7 @@ _STRIDED = (aten.as_strided, aten.as_strided_, aten.as_strided_copy, aten.as_str
 
 
 def _as_traced(sizes: Sequence[Any]) -> list[Any]:
-    """None for one that depends on data."""
+    """Each size as it was traced, or None for one that depends on data."""
     return [each.node.hint if isinstance(each, torch.SymInt) else each for each in sizes]
 
 
@@ -42,7 +42,7 @@ def _in_order(tensor: torch.Tensor, order: list[int]) -> torch.Tensor:
 
 
 def _sees_strides(node: Node) -> bool:
-    """A custom operator may, for all that is known of it."""
+    """Whether a node's result may depend on strides. Any custom operator's might."""
     if node.op != "call_function" or node.target in COMPILED:
         return False
     op: Any = node.target

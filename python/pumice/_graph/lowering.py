@@ -109,7 +109,7 @@ def _output_names(program: ExportedProgram) -> list[str]:
 
 
 def _identity(weight: torch.Tensor) -> Any:
-    """What tied weights have in common."""
+    """A key that is equal for tied weights, and only for them."""
     return weight.data_ptr(), weight.dtype, weight.shape, weight.stride()
 
 

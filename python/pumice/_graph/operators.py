@@ -52,7 +52,7 @@ def objection_to_tensor(tensor: torch.Tensor) -> str | None:
 def objection_to_call(
     op: Any, arguments: dict[str, Any], may_decompose: bool = False
 ) -> str | None:
-    """With `may_decompose`, none to a call that export would rewrite as other operators."""
+    """Why the engine cannot take a call. `may_decompose` excuses one that export can rewrite."""
     if any(isinstance(value, complex) for value in arguments.values()):
         return "a complex number"
     if op not in DESCRIPTORS or not DESCRIPTORS[op].may_object:

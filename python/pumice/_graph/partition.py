@@ -1,6 +1,6 @@
-"""Divides a traced graph into parts for the engine, and nodes that run eagerly between them.
+"""Partitions a traced graph into subgraphs for the engine, and nodes that run eagerly between them.
 
-Views and arithmetic on sizes belong to neither: whoever needs one works it out for itself.
+Views and arithmetic on sizes are "free" nodes, which belong to neither: each user recomputes them.
 """
 
 from __future__ import annotations
@@ -21,7 +21,7 @@ from pumice._graph.schema import SYMBOLIC
 
 
 @dataclass(eq=False)
-class Part:
+class Subgraph:
     device: torch.device
     nodes: list[Node] = field(default_factory=list)
 
@@ -31,7 +31,7 @@ def value_of(node: Node) -> Any:
 
 
 def symbols_of(node: Node) -> set[sympy.Symbol]:
-    """Those of its sizes or of itself. Strides are of no account to the engine's graphs."""
+    """The symbols in a node's sizes, or in its value. The engine's graphs hold no strides."""
     return {
         symbol
         for leaf in tree_leaves(value_of(node))
@@ -48,18 +48,18 @@ def _used_results(node: Node) -> list[Any]:
 
 class Partition:
     def __init__(self, graph: Graph) -> None:
-        self.steps: list[Node | Part] = []
-        self.parts: dict[Node, Part] = {}
+        self.steps: list[Node | Subgraph] = []
+        self.subgraphs: dict[Node, Subgraph] = {}
         self.free: set[Node] = set()
         # The node that gives each symbol its value: as itself, or as the size of a dimension.
         self.sources: dict[sympy.Symbol, tuple[Node, int | None]] = {}
-        self._open: Part | None = None
+        self._open: Subgraph | None = None
         self._has_mutated = False
         for node in graph.nodes:
             self._place(node)
 
     def _device_for(self, node: Node) -> torch.device | None:
-        """Where the engine could run it."""
+        """The device on which the engine can run a node, or None if the node must run eagerly."""
         if node.target not in COMPILED or "val" not in node.meta:
             return None
         values = [*map(value_of, node.all_input_nodes), *_used_results(node)]
@@ -81,7 +81,7 @@ class Partition:
         return devices.pop() if is_taken else None
 
     def bases(self, node: Node, through_sizes: bool = True) -> Iterator[Node]:
-        """What must exist before a node can be worked out, past any free ones."""
+        """The nodes that this one depends on, looking through free nodes."""
         for operand in node.all_input_nodes:
             if operand not in self.free:
                 yield operand
@@ -90,14 +90,14 @@ class Partition:
 
     def _place(self, node: Node) -> None:
         device = self._device_for(node)
-        if node.target is operator.getitem and node.args[0] in self.parts:
+        if node.target is operator.getitem and node.args[0] in self.subgraphs:
             self._place_item(node)
         elif self._is_arithmetic(node) or (device and operators.is_view(node)):
             self.free.add(node)
         elif device:
             if self._open and self._open.device != device:
                 self._close()
-            self._open = self.parts[node] = self._open or Part(device)
+            self._open = self.subgraphs[node] = self._open or Subgraph(device)
             self._open.nodes.append(node)
             if mutated := operators.mutated_argument(node):
                 self._has_mutated = True
@@ -109,8 +109,8 @@ class Partition:
         if value_of(node) is None:
             node.replace_all_uses_with(None)  # type: ignore[arg-type]
             return
-        self.parts[node] = self.parts[node.all_input_nodes[0]]
-        self.parts[node].nodes.append(node)
+        self.subgraphs[node] = self.subgraphs[node.all_input_nodes[0]]
+        self.subgraphs[node].nodes.append(node)
 
     def _is_arithmetic(self, node: Node) -> bool:
         return (
@@ -121,11 +121,11 @@ class Partition:
         )
 
     def _place_eager(self, node: Node) -> None:
-        """It goes ahead of the open part where it can, so that the part may go on growing."""
+        """An eager node goes ahead of the open subgraph if it can, so that this may still grow."""
         # Random numbers are drawn in eager mode's order, so that they are the same ones.
         is_ordered = self._has_mutated or node.is_impure() or is_random(node)
         must_wait = is_ordered and node.op != "placeholder"
-        if must_wait or any(self.parts.get(base) is self._open for base in self.bases(node)):
+        if must_wait or any(self.subgraphs.get(base) is self._open for base in self.bases(node)):
             self._close()
         self.steps.append(node)
         value = value_of(node)

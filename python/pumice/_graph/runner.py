@@ -1,4 +1,4 @@
-"""Runs one part of a traced graph on the engine."""
+"""Runs one subgraph of a traced graph on the engine."""
 
 from __future__ import annotations
 

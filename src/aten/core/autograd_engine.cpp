@@ -5,7 +5,7 @@
 namespace pumice::aten {
 namespace {
 
-// The engine makes its thread pool as it counts, and shows that only to a subclass.
+// The engine makes its thread pool when it counts devices. Only a subclass can see that pool.
 struct EngineAccess : torch::autograd::Engine {
   static constexpr auto kThreadPool = &EngineAccess::thread_pool_shared_;
 };

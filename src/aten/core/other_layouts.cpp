@@ -1,4 +1,5 @@
-// The device holds only strided tensors. This says so, where PyTorch would list its dispatch table.
+// The device holds only strided tensors. Other layouts get an error that says so, where PyTorch
+// would list its dispatch table.
 #include <ATen/core/dispatch/Dispatcher.h>
 #include <torch/library.h>
 

@@ -3,8 +3,8 @@
 
 namespace pumice::aten {
 
-// Between these, the current device and those already open log their kernels. The times can be read
-// once the second has returned.
+// Between these two calls, the current device and those already open log their kernels. The times
+// can be read once the second has returned.
 void start_timing_operators();
 void stop_timing_operators();
 

@@ -1,4 +1,5 @@
-// Until Pumice is loaded, "vulkan" names a back end that PyTorch has retired. This says so.
+// Until Pumice is loaded, "vulkan" names a back end that PyTorch has retired. A tensor on it
+// gets an error that says so.
 #include <c10/core/impl/DeviceGuardImplInterface.h>
 #include <torch/library.h>
 

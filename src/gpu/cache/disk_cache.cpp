@@ -33,7 +33,7 @@ std::string in_hex(uint64_t value) {
   return concat(std::hex, std::setfill('0'), std::setw(kHexDigits), value);
 }
 
-// Leads each file. It covers the key again, by another route, in case two names collide.
+// Leads each file. It holds a second hash of the key, in case two file names collide.
 std::string seal(std::string_view key, std::string_view value) {
   return in_hex(hash(key, hash(value)));
 }

@@ -12,7 +12,7 @@ enum class Target : uint8_t { kVulkan12, kVulkan13 };
 // Includes are looked up among the embedded shaders. Throws with glslang's messages.
 std::vector<uint32_t> compile(const std::string& source, Target target);
 
-// Differs wherever the same source could compile to other code.
+// For cache keys: it changes whenever the same source could compile to different SPIR-V.
 std::string compiler_identity(Target target);
 
 }  // namespace pumice::gpu

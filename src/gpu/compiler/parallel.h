@@ -12,7 +12,7 @@
 namespace pumice::gpu {
 
 // Calls `compile` with each number below `count`, on other threads. Rethrows the first error.
-// The device finishes its work first, for the reason given in docs/architecture.md.
+// The GPU is drained first: NVIDIA's driver 580 has hung when it ran and compiled kernels at once.
 template <class Compile>
 void compile_in_parallel(Device& device, size_t count, Compile compile) {
   device.stream().wait(device.stream().last());

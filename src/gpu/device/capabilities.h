@@ -17,7 +17,7 @@ struct MatrixShape {
   int64_t k = 0;
 };
 
-// Over the arithmetic units: roughly, for budgeting a submit.
+// Roughly how much faster matrix units are than FMA units, for estimating a submit's length.
 constexpr int64_t kMatrixUnitSpeedup = 8;
 
 enum class MatrixTier : uint8_t { kFma, kCooperative };
@@ -31,7 +31,7 @@ struct Capabilities {
   bool float_atomics = false;  // float32 addition; a compare-and-swap loop stands in
   bool int64_atomics = false;
   bool cooperative_matrix = false;
-  bool fragment_layout = true;  // kernels may rely on one that trying has shown
+  bool fragment_layout = true;  // kernels may rely on the MMA fragment layout that was probed
   bool unified_memory = false;  // the host can write the device's memory in place
   bool timestamps = false;
   bool overlap = true;  // independent dispatches may run at once

@@ -56,7 +56,7 @@ class Device {
     return tiers_ ? tiers_->passes(tier) : capabilities().*kTiers[static_cast<size_t>(tier)].member;
   }
 
-  // For a tier that code generation reads from capabilities().
+  // Runs the tier's self-test if it is due, before code generation reads it from capabilities().
   void settle(Tier tier) { has(tier); }
 
   // Throws Unsupported unless shaders can compute in `dtype`.

@@ -11,24 +11,24 @@
 namespace pumice::gpu {
 namespace {
 
-TakeSample take_sample = nullptr;
+SelfTest run_self_test = nullptr;
 
 size_t number_of(Tier tier) { return static_cast<size_t>(tier); }
 
-std::vector<Tier> foundations_of(Tier tier) {
+std::vector<Tier> prerequisites_of(Tier tier) {
   if (tier == Tier::kCooperativeMatrix) return {Tier::kFloat16, Tier::kSubgroups};
   if (tier == Tier::kFragmentLayout) return {Tier::kCooperativeMatrix};
   return {};
 }
 
 // On a device of its own, so that a fault there costs the caller nothing.
-Sample sample_with(int device_index, const std::string& limits, Tier tier) {
+SelfTestResult self_test_with(int device_index, const std::string& limits, Tier tier) {
   const GraphCapture::Pause pause;
   Device device(device_index, limits);
-  return take_sample(device, tier);
+  return run_self_test(device, tier);
 }
 
-bool agree(const Sample& first, const Sample& second) {
+bool agree(const SelfTestResult& first, const SelfTestResult& second) {
   return std::ranges::equal(first.numbers, second.numbers, [&](float a, float b) {
     return a == b || std::abs(a - b) <= first.tolerance || (std::isnan(a) && std::isnan(b));
   });
@@ -36,7 +36,7 @@ bool agree(const Sample& first, const Sample& second) {
 
 }  // namespace
 
-void set_sampler(TakeSample sampler) { take_sample = sampler; }
+void set_self_test(SelfTest self_test) { run_self_test = self_test; }
 
 bool TierChecks::passes(Tier tier) {
   const TierFeature& feature = kTiers[number_of(tier)];
@@ -46,7 +46,7 @@ bool TierChecks::passes(Tier tier) {
 
 void TierChecks::settle(const TierFeature& feature) {
   refuse_forked_child();
-  for (const Tier foundation : foundations_of(feature.tier)) passes(foundation);
+  for (const Tier prerequisite : prerequisites_of(feature.tier)) passes(prerequisite);
   std::unique_lock lock(mutex_);
   if (is_settled_[number_of(feature.tier)]) return;
   std::string fault;
@@ -68,24 +68,25 @@ void TierChecks::settle(const TierFeature& feature) {
               ". `pumice doctor --full` writes a report for a bug."));
 }
 
-// Empty if there is none. It throws where the general kernels fail too, which settles nothing.
+// Says what is wrong with a tier, or returns "". If the general kernels fail too, it throws, and no
+// verdict is kept.
 std::string TierChecks::find_fault(const TierFeature& feature) const {
   std::string untrusted;
   for (const TierFeature& other : kTiers) {
     const bool has_passed = is_settled_[number_of(other.tier)] && capabilities_.*other.member;
     if (other.tier != feature.tier && !has_passed) untrusted += concat(other.name, "=0,");
   }
-  Sample fast;
+  SelfTestResult fast;
   std::string error_text;
   try {
-    fast = sample_with(device_index_, untrusted, feature.tier);
+    fast = self_test_with(device_index_, untrusted, feature.tier);
   } catch (const OutOfMemory&) {
     throw;
   } catch (const Error& error) {
     error_text = error.what();
   }
-  const Sample general =
-      sample_with(device_index_, concat(untrusted, feature.name, "=0"), feature.tier);
+  const SelfTestResult general =
+      self_test_with(device_index_, concat(untrusted, feature.name, "=0"), feature.tier);
   if (!error_text.empty()) return concat("it fails (", error_text, ')');
   return agree(fast, general) ? "" : "it gives wrong results";
 }

@@ -36,15 +36,16 @@ inline constexpr auto kTiers = std::to_array<TierFeature>({
     {Tier::kFragmentLayout, "fragment_layout", &Capabilities::fragment_layout},
 });
 
-// What some work gave, and how far each number may be from that of another kernel.
-struct Sample {
+// A self-test's output, and how far each number may be from what the general kernels give.
+struct SelfTestResult {
   std::vector<float> numbers;
   float tolerance = 0;
 };
 
-// Work that uses the tier if the device has it. The layer above has the kernels, so it sets this.
-using TakeSample = Sample (*)(Device& device, Tier tier);
-void set_sampler(TakeSample sampler);
+// Runs a workload that uses the tier if the device has it. It needs kernels, so ops/self_test sets
+// it.
+using SelfTest = SelfTestResult (*)(Device& device, Tier tier);
+void set_self_test(SelfTest self_test);
 
 // Thread-safe. Verdicts are kept in the device's autotuning cache.
 class TierChecks {

@@ -1,4 +1,5 @@
-// Reports to the FaultLog: of bad data, and in the checked variant of bad accesses.
+// Bounds checks, which report to the FaultLog: of the user's indices always, and of every access
+// with PUMICE_CHECK=1.
 const uint FAULT_READ = 1;
 const uint FAULT_WRITE = 2;
 const uint FAULT_ALIGNMENT = 3;

@@ -1,14 +1,12 @@
 // How shaders touch the buffers that a Launch binds. Indices count elements.
 //
-//   load(b, i), store(b, i, x)              one element; x is cast to b's dtype
-//   load_vector(b, i, xs), store_vector(b, i, xs) an array of 1, 2, 4, 8 or 16 VALUE(b), 16 bytes
-//   at a
-//                                           time; i must be aligned to one such access
-//   load_words(b, i, n), store_words(...)   the undecoded bits of n elements, 16 bytes at most
-//   may_touch(b, i, n)                      declares an access made some other way, at
-//   address_of(b)
-//   atomic_add(b, i, x)                     returns the element as it was
-//   ATOMIC_UPDATE(b, i, old, expression)    replaces the element, named `old` in the expression
+//   load(b, i), store(b, i, x)            one element; x is cast to b's dtype
+//   load_vector(b, i, xs),                an array of 1, 2, 4, 8 or 16 VALUE(b), 16 bytes at a
+//   store_vector(b, i, xs)                time; i must be aligned to one such access
+//   load_words(b, i, n), store_words()    the undecoded bits of n elements, 16 bytes at most
+//   may_touch(b, i, n)                    declares an access made directly at address_of(b)
+//   atomic_add(b, i, x)                   returns the element as it was
+//   ATOMIC_UPDATE(b, i, old, expression)  replaces the element, named `old` in the expression
 //
 // Loading a buffer that is only written, or storing to one that is only read, does not compile.
 // A shader must not load what it has itself stored.

@@ -42,7 +42,7 @@ struct Divisor {
   uint shift;
 };
 
-// Division by multiplication. Exact for an index below 2^31.
+// Division by a precomputed magic multiplier. Exact for an index below 2^31.
 index_t quotient(index_t index, Divisor by) {
   uint high, low;
   umulExtended(index, by.multiplier, high, low);

@@ -82,7 +82,7 @@ class GraphCapture {
 
   void add(const Launch& launch, int64_t groups);
 
-  // Those added since the last call.
+  // The launches captured since the last call.
   std::vector<std::unique_ptr<CapturedLaunch>> take_launches();
 
  private:

@@ -141,7 +141,7 @@ class Launch {
   uint64_t note_array(const Array& array);
   const Kernel& find_kernel(int64_t groups);
 
-  // Those of the buffers that are bound singly, and then those of the table.
+  // The accesses of the buffers that are bound singly, and then those of the table.
   std::vector<Access> accesses() const;
 
   // Packs all but the table. Leaves in `positions` where each 8-byte declaration lies.

@@ -1,4 +1,4 @@
-// What tells one compiled form of a shader from another.
+// A variant is one specialisation of a shader, and the key of the kernel cache.
 #pragma once
 
 #include <cstdint>

@@ -1,4 +1,4 @@
-// Names for bytes of GPU memory.
+// Handles to GPU memory: a Pointer names a byte, and a Range a span of them.
 #pragma once
 
 #include <compare>

@@ -28,7 +28,7 @@ class FaultLog {
   // Gives consecutive numbers to buffers whose accesses are checked, and returns the first.
   uint32_t add_sites(const std::vector<std::string>& descriptions);
 
-  // The number of a complaint about an operator's data. Both texts are told apart by address.
+  // The site number under which an operator reports bad data. Both strings are compared by address.
   uint32_t site_for(const char* operator_name, const char* message);
 
   void throw_pending();

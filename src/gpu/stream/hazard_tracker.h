@@ -1,4 +1,5 @@
-// Decides where a sequence of commands needs barriers.
+// Decides where a sequence of commands needs barriers: at each read-after-write, write-after-read
+// and write-after-write hazard between their byte ranges.
 #pragma once
 
 #include <span>

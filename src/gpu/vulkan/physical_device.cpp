@@ -110,11 +110,11 @@ void find_memory(PhysicalDevice& device, const Properties& properties) {
                                                       (type.propertyFlags & kMappable) == kMappable;
                                              });
   }
-  VkDeviceSize most = (VkDeviceSize{1} << Pointer::kOffsetBits) - 1;
-  if (device.has_vulkan13()) most = std::min(most, properties.v13.maxBufferSize);
-  device.max_buffer_bytes = static_cast<int64_t>(most);
+  VkDeviceSize limit = (VkDeviceSize{1} << Pointer::kOffsetBits) - 1;
+  if (device.has_vulkan13()) limit = std::min(limit, properties.v13.maxBufferSize);
+  device.max_buffer_bytes = static_cast<int64_t>(limit);
   device.promised_block_bytes =
-      static_cast<int64_t>(std::min(most, properties.v11.maxMemoryAllocationSize));
+      static_cast<int64_t>(std::min(limit, properties.v11.maxMemoryAllocationSize));
 }
 
 // Returns whether any family computes. One that cannot draw is better, since NVIDIA's driver gives

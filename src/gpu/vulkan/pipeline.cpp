@@ -38,7 +38,7 @@ std::string saved_data(const Context& context, VkPipelineCache cache) {
   return data;
 }
 
-// The names are each driver's own. These are NVIDIA's, AMD's and Mesa's.
+// Each driver names its pipeline statistics differently. These are NVIDIA's, AMD's and Mesa's.
 void note_statistic(Resources& resources, std::string name, uint32_t value) {
   std::ranges::transform(name, name.begin(), [](unsigned char c) { return std::tolower(c); });
   const auto mentions = [&](const char* word) { return name.find(word) != std::string::npos; };
@@ -118,7 +118,7 @@ Resources Pipeline::resources() const {
       {VK_STRUCTURE_TYPE_PIPELINE_EXECUTABLE_STATISTIC_KHR});
   for (const VkPipelineExecutableStatisticKHR& statistic : statistics) {
     if (statistic.format != VK_PIPELINE_EXECUTABLE_STATISTIC_FORMAT_UINT64_KHR) continue;
-    // NVIDIA's driver leaves rubbish in the upper half of one.
+    // NVIDIA's driver leaves rubbish in the upper half of one statistic.
     note_statistic(resources, statistic.name, static_cast<uint32_t>(statistic.value.u64));
   }
   return resources;

@@ -100,7 +100,7 @@ void Queue::reclaim(Ticket finished) {
   }
 }
 
-// Null if none came free in time.
+// Null if no command buffer came free in time.
 std::unique_ptr<CommandBuffer> Queue::take_command_buffer(Deadline deadline) {
   reclaim(finished());
   std::unique_lock lock(mutex_);
@@ -108,7 +108,7 @@ std::unique_ptr<CommandBuffer> Queue::take_command_buffer(Deadline deadline) {
     try {
       return std::make_unique<CommandBuffer>(context_);
     } catch (const OutOfMemory&) {
-      // Tensors may have filled the device; the recordings that exist are then enough.
+      // Tensors may have filled the device; the existing command buffers are then enough.
       if (in_flight_.empty()) throw;
     }
   }

@@ -167,10 +167,10 @@ class Archive::Reader {
       GraphSignature::Range& range = ranges.emplace_back();
       if (!constraints.contains(symbol)) continue;
       const Json& given = constraints.at(symbol);
-      if (!given.at("min_val").is_null()) range.least = given.at("min_val");
-      if (!given.at("max_val").is_null()) range.most = given.at("max_val");
+      if (!given.at("min_val").is_null()) range.min = given.at("min_val");
+      if (!given.at("max_val").is_null()) range.max = given.at("max_val");
       // This is what Dim.AUTO leaves, and PyTorch lets such a size be 1 all the same.
-      if (range.least == 2 && !range.most) range.least = 1;
+      if (range.min == 2 && !range.max) range.min = 1;
     }
     return ranges;
   }

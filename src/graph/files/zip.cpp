@@ -23,7 +23,7 @@ constexpr uint64_t kLocalHeaderBytes = 30;
 constexpr uint64_t kEndBytes = 22;
 constexpr uint64_t kWideEndBytes = 56;
 constexpr uint64_t kLocatorBytes = 20;
-constexpr uint64_t kLongestComment = 0xFFFF;
+constexpr uint64_t kMaxCommentBytes = 0xFFFF;
 
 // A field with this value is in the entry's ZIP64 record instead.
 constexpr uint64_t kOverflowed = 0xFFFFFFFF;
@@ -66,7 +66,7 @@ class Fields {
   std::string_view rest_;
 };
 
-// Table k gives the effect of a byte that k more follow, so that eight are taken at a step.
+// CRC-32 by slicing-by-8: table k gives the effect of a byte that k more follow.
 constexpr auto kCrcTables = [] {
   constexpr uint32_t kPolynomial = 0xEDB88320;
   std::array<std::array<uint32_t, 256>, 8> tables{};
@@ -118,7 +118,7 @@ Zip::Zip(Source source) : source_(std::move(source)) {
   if (source_.size < kLocalHeader.size() || bytes_at(0, kLocalHeader.size()) != kLocalHeader) {
     fail("it is not a .pt2 archive");
   }
-  const uint64_t tail_bytes = std::min(source_.size, kLocatorBytes + kEndBytes + kLongestComment);
+  const uint64_t tail_bytes = std::min(source_.size, kLocatorBytes + kEndBytes + kMaxCommentBytes);
   const std::string tail = bytes_at(source_.size - tail_bytes, tail_bytes);
   const size_t end = tail.rfind(kEnd);
   if (end == std::string::npos) fail_damaged();

@@ -3,7 +3,7 @@
 namespace pumice::graph {
 namespace {
 
-// Of a window, a stride or padding. Kernels hold these in 32 bits, and multiply them.
+// The largest window, stride or padding. Kernels hold these in 32 bits, and multiply them.
 constexpr int64_t kMaxPerAxis = 1 << 20;
 
 template <class Content>

@@ -22,7 +22,7 @@ int64_t whole(Scalar x) {
   return x.whole();
 }
 
-// Exact if both are whole. The rough result goes first, to catch an overflow.
+// Exact if both operands are integers. It is first done in floating point, to catch an overflow.
 template <class Operation>
 Scalar arithmetic(Scalar a, Scalar b, Operation operation) {
   const double rough = operation(a.real(), b.real());
@@ -71,7 +71,7 @@ Scalar round_up(Scalar a) { return whole(std::ceil(a.real())); }
 
 }  // namespace
 
-// One of two operands is folded over any number of them.
+// A binary function is folded over any number of operands.
 struct Expression::Function {
   std::string_view name;
   Scalar (*of_two)(Scalar, Scalar);

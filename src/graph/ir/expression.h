@@ -1,4 +1,4 @@
-// A number that may depend on the sizes of a graph's inputs.
+// A symbolic expression: a number that may depend on the dynamic sizes of a graph's inputs.
 #pragma once
 
 #include <span>
@@ -18,13 +18,13 @@ class Expression {
   // new ones are added.
   static Expression parse(std::string_view text, std::vector<std::string>& symbols);
 
-  // Throws where the arithmetic overflows or is undefined. A truth is 0 or 1.
+  // Throws where the arithmetic overflows or is undefined. A boolean is 0 or 1.
   Scalar evaluate(std::span<const int64_t> symbols) const;
 
   // The same, where the result must be whole.
   int64_t evaluate_whole(std::span<const int64_t> symbols) const;
 
-  // In ascending order, each once.
+  // The symbols that it uses, in ascending order, each once.
   std::vector<int> symbols() const;
 
   std::string text(std::span<const std::string> symbols) const;

@@ -14,10 +14,11 @@ GraphSignature::GraphSignature(const Graph& graph, size_t given,
   for (size_t i = 0; i < output_names.size(); ++i) {
     outputs_.emplace_back(graph.values[graph.outputs[i].value]).name = output_names[i];
   }
-  for (int symbol = 0; symbol < std::ssize(symbols_); ++symbol) clues_.push_back(find_clue(symbol));
+  for (int symbol = 0; symbol < std::ssize(symbols_); ++symbol)
+    sources_.push_back(find_source(symbol));
 }
 
-GraphSignature::Clue GraphSignature::find_clue(int symbol) const {
+GraphSignature::SymbolSource GraphSignature::find_source(int symbol) const {
   for (size_t input = 0; input < inputs_.size(); ++input) {
     for (size_t dim = 0; dim < inputs_[input].sizes.size(); ++dim) {
       const Expression& size = inputs_[input].sizes[dim];
@@ -42,8 +43,8 @@ std::string GraphSignature::describe(const Value& value) const {
   std::string text = concat(name_of(value.dtype), '[', sizes, ']');
   for (const int symbol : symbols) {
     const Range& range = ranges_[symbol];
-    text += concat(", ", symbols_[symbol], " from ", range.least);
-    if (range.most) text += concat(" to ", *range.most);
+    text += concat(", ", symbols_[symbol], " from ", range.min);
+    if (range.max) text += concat(" to ", *range.max);
   }
   return text;
 }
@@ -65,11 +66,11 @@ std::vector<int64_t> GraphSignature::bind(std::span<const ops::View> inputs) con
     }
   }
   std::vector<int64_t> symbols;
-  for (const Clue& clue : clues_) {
+  for (const SymbolSource& source : sources_) {
     const Range& range = ranges_[symbols.size()];
-    const int64_t value = (inputs[clue.input].sizes[clue.dim] - clue.first) / clue.step;
-    if (value < range.least || value > range.most.value_or(value))
-      refuse(clue.input, inputs[clue.input]);
+    const int64_t value = (inputs[source.input].sizes[source.dim] - source.first) / source.step;
+    if (value < range.min || value > range.max.value_or(value))
+      refuse(source.input, inputs[source.input]);
     symbols.push_back(value);
   }
   for (size_t i = 0; i < inputs.size(); ++i) {

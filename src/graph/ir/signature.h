@@ -9,8 +9,8 @@ namespace pumice::graph {
 class GraphSignature {
  public:
   struct Range {
-    int64_t least = 0;
-    std::optional<int64_t> most;
+    int64_t min = 0;
+    std::optional<int64_t> max;
   };
 
   GraphSignature() = default;
@@ -30,22 +30,22 @@ class GraphSignature {
   std::vector<int64_t> bind(std::span<const ops::View> inputs) const;
 
  private:
-  // A size that is first + step * symbol, from which that symbol is found.
-  struct Clue {
+  // An input's size that equals first + step * symbol, from which that symbol is solved.
+  struct SymbolSource {
     size_t input;
     size_t dim;
     int64_t first;
     int64_t step;
   };
 
-  Clue find_clue(int symbol) const;
+  SymbolSource find_source(int symbol) const;
   [[noreturn]] void refuse(size_t input, const ops::View& given,
                            const std::string& detail = {}) const;
 
   std::vector<std::string> symbols_;
   std::vector<Range> ranges_;
   std::vector<Expression> conditions_;
-  std::vector<Clue> clues_;
+  std::vector<SymbolSource> sources_;
   std::vector<Value> inputs_;
   std::vector<Value> outputs_;
 };

@@ -25,7 +25,7 @@ ops::Norm norm_of(Call& call, int64_t length) {
   return {vector_of(call, "weight", length), vector_of(call, "bias", length), call.real("eps")};
 }
 
-// Rows and columns.
+// As a matrix, with one row for each group of elements that is normalised together.
 Dims matrix_sizes(const Call& call, const View& input) {
   const int first = input.rank() - call.integers("normalized_shape").size();
   expect(first >= 0, "it normalises more dimensions than there are");

@@ -64,7 +64,7 @@ void expand(Call& call) { call.set_result(call.first().broadcast_to(call.sizes()
 void slice(Call& call) { call.set_result(slice_of(call, call.first())); }
 void select(Call& call) { call.set_result(selection_of(call, call.first())); }
 
-// Of a condition on sizes, so it is checked while the plan is made.
+// An assertion on sizes needs no kernel: it is checked while the plan is made.
 void assert_scalar(Call& call) { expect(call.flag("self"), call.text("assert_msg")); }
 
 void add_operators(Registry& registry) {

@@ -42,9 +42,9 @@ int64_t largest_live_set(std::span<const Lifetime> lifetimes) {
     changes[lifetime.last + 1] -= lifetime.bytes;
   }
   int64_t alive = 0;
-  int64_t most = 0;
-  for (const auto& [moment, change] : changes) most = std::max(most, alive += change);
-  return most;
+  int64_t peak = 0;
+  for (const auto& [moment, change] : changes) peak = std::max(peak, alive += change);
+  return peak;
 }
 
 }  // namespace pumice::graph

@@ -1,4 +1,5 @@
-// Lays temporaries out in one buffer, where those that are never alive together may overlap.
+// Memory planning: lays temporaries out in one buffer, where those that are never alive together
+// may overlap.
 #pragma once
 
 #include <cstdint>

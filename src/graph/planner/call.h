@@ -16,9 +16,9 @@ struct Planning {
   const Graph& graph;
   std::span<const int64_t> symbols;
   Work& work;
-  std::vector<std::optional<View>> views;  // by value
+  std::vector<std::optional<View>> views;  // one for each of Graph::values
   std::vector<bool> is_used;
-  std::vector<bool> is_mutated;  // by input
+  std::vector<bool> is_mutated;  // one for each input
   uint64_t philox_offsets = 0;
   std::map<int, View> reshaped_from = {};  // by slot: what a reshape has copied into it
 

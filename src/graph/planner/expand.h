@@ -11,7 +11,7 @@ constexpr int64_t kMaxVectorBytes = 16;
 
 struct Expansion {
   std::vector<View> outputs;  // each fills a slot of its own
-  uint64_t philox_offsets;    // of random numbers
+  uint64_t philox_offsets;    // how many a run consumes
 };
 
 // An input's slot starts at the multiple of kMaxVectorBytes at or before it.

@@ -12,13 +12,13 @@ namespace {
 // Longer chains compile slowly, and spill registers.
 constexpr size_t kMaxSteps = 96;
 
-// What is worth working out again for each element that it is broadcast to.
-constexpr size_t kMaxRepeatedSteps = 8;
-constexpr size_t kMaxRepeatedLoads = 2;
+// A chain this small is recomputed in each consumer, even at every element of a broadcast.
+constexpr size_t kMaxRecomputedSteps = 8;
+constexpr size_t kMaxRecomputedLoads = 2;
 
 bool is_temporary(Work& work, int slot) { return work.slot(slot).role == Slot::Role::kTemporary; }
 
-void drop_unneeded(Work& work) {
+void eliminate_dead_work(Work& work) {
   std::vector<bool> is_needed(work.count_slots());
   for (Task& task : work.tasks | std::views::reverse) {
     if (task.chain) {
@@ -46,13 +46,13 @@ bool touches(const Task& task, int slot, bool only_writes = false) {
   });
 }
 
-bool stores_stray(const Chain& chain, const View& leader) {
+bool has_uncoalesced_store(const Chain& chain, const View& leader) {
   return std::ranges::any_of(chain.stores(), [&](const Chain::Store& store) {
-    return ops::strays_from(leader, store.view);
+    return ops::is_uncoalesced(leader, store.view);
   });
 }
 
-// One sweep over the tasks, in their order.
+// The state of one fusion pass, which visits the tasks in order.
 class Pass {
  public:
   explicit Pass(Work& work) : work_(work), graph_(work) {}
@@ -64,7 +64,7 @@ class Pass {
   };
 
   // The tasks whose results a chain loads, the latest first.
-  std::vector<Source> sources_of(int task) const {
+  std::vector<Source> producers_of(int task) const {
     std::vector<Source> sources;
     for (const View& view : work_.tasks[task].chain->loads()) {
       const int slot = view.data.slot();
@@ -88,7 +88,8 @@ class Pass {
   int newest_ = 0;
 };
 
-class Joining : Pass {
+// Joins each chain with the chains that produce its inputs.
+class ElementwiseFusion : Pass {
  public:
   using Pass::Pass;
 
@@ -96,19 +97,20 @@ class Joining : Pass {
     for (; newest_ < std::ssize(work_.tasks); ++newest_) {
       if (!work_.tasks[newest_].chain) continue;
       int task = newest_;
-      for (const Source& source : sources_of(task)) try_repeating(source, task, 0);
-      while (join_a_source(task)) {
+      for (const Source& source : producers_of(task)) try_recomputing(source, task, 0);
+      while (join_a_producer(task)) {
       }
-      for (const Source& source : sources_of(task)) try_repeating(source, task, kMaxRepeatedLoads);
+      for (const Source& source : producers_of(task))
+        try_recomputing(source, task, kMaxRecomputedLoads);
     }
     graph_.reorder();
   }
 
  private:
-  bool join_a_source(int& task) {
-    for (const Source& source : sources_of(task)) {
+  bool join_a_producer(int& task) {
+    for (const Source& source : producers_of(task)) {
       std::optional<Chain> joined = join(source, task);
-      if (!joined || graph_.has_detour(source.task, task, newest_)) continue;
+      if (!joined || graph_.would_make_cycle(source.task, task, newest_)) continue;
       const auto [first, second] = std::minmax({source.task, task});
       work_.tasks[first].chain = std::move(joined);
       graph_.merge(first, second);
@@ -130,8 +132,9 @@ class Joining : Pass {
     return std::nullopt;
   }
 
-  // One thread does an element of both, so they may share memory only element for element.
-  bool meet_in_step(const Chain& earlier, const Chain& later) const {
+  // A thread of the joined chain sees only its own element, so where one chain writes memory that
+  // the other touches, both must index it in the same way.
+  bool alias_elementwise(const Chain& earlier, const Chain& later) const {
     const auto meets = [](const Chain::Store& store, const View& view) {
       return store.view.data.slot() != view.data.slot() || store.view.is_same_as(view);
     };
@@ -159,53 +162,54 @@ class Joining : Pass {
       later = work_.tasks[task].chain;
       earlier = earlier->reindexed(*stored, leader = source.view);
     }
-    if (!earlier || !meet_in_step(*earlier, *later)) return std::nullopt;
+    if (!earlier || !alias_elementwise(*earlier, *later)) return std::nullopt;
     earlier->append(*later);
     earlier->drop_stores([&](const View& view) {
       return work_.fills_slot(view) && is_private_to(view.data.slot(), source.task, task);
     });
     const bool fits =
         earlier->count_views() <= Chain::kMaxViews && earlier->steps().size() <= kMaxSteps;
-    return fits && !stores_stray(*earlier, leader) ? earlier : std::nullopt;
+    return fits && !has_uncoalesced_store(*earlier, leader) ? earlier : std::nullopt;
   }
 
-  static bool is_cheap(const Chain& chain, size_t most_loads) {
-    return chain.steps().size() <= kMaxRepeatedSteps && chain.loads().size() <= most_loads &&
+  static bool is_cheap(const Chain& chain, size_t max_loads) {
+    return chain.steps().size() <= kMaxRecomputedSteps && chain.loads().size() <= max_loads &&
            std::ranges::none_of(chain.steps(), &Chain::Step::is_expensive);
   }
 
-  // Works a cheap result out again in the task that loads it, which may be through any view.
-  void try_repeating(const Source& source, int task, size_t most_loads) {
+  // Recomputes a cheap producer inside its consumer, which may load it through any view.
+  void try_recomputing(const Source& source, int task, size_t max_loads) {
     const std::optional<View> stored = filling_store(source);
     if (!stored) return;
     Chain part = *work_.tasks[source.task].chain;
     part.drop_stores([&](const View& view) { return !view.is_same_as(*stored); });
     const bool is_broadcast = source.view.count() > stored->count();
-    if (!is_cheap(part, is_broadcast ? most_loads : std::min<size_t>(most_loads, 1))) return;
+    if (!is_cheap(part, is_broadcast ? max_loads : std::min<size_t>(max_loads, 1))) return;
     for (const View& view : part.loads()) {
       // The chain's own store may have changed an input since it was loaded.
       const int slot = view.data.slot();
       if (work_.slot(slot).role == Slot::Role::kInput && graph_.is_written(slot)) return;
     }
-    std::optional<Chain> repeated = part.reindexed(*stored, source.view);
-    if (!repeated) return;
+    std::optional<Chain> recomputed = part.reindexed(*stored, source.view);
+    if (!recomputed) return;
     const Chain& later = *work_.tasks[task].chain;
-    const auto strays = [&](const View& view) {
-      return ops::strays_from(later.stores()[0].view, view);
+    const auto is_uncoalesced = [&](const View& view) {
+      return ops::is_uncoalesced(later.stores()[0].view, view);
     };
-    if (std::ranges::any_of(repeated->loads(), strays)) return;
-    repeated->round_every_step();
-    repeated->append(later);
-    repeated->drop_stores(
+    if (std::ranges::any_of(recomputed->loads(), is_uncoalesced)) return;
+    recomputed->round_every_step();
+    recomputed->append(later);
+    recomputed->drop_stores(
         [&](const View& view) { return view.data.slot() == stored->data.slot(); });
-    if (repeated->count_views() > Chain::kMaxViews) return;
-    work_.tasks[task].chain = std::move(repeated);
+    if (recomputed->count_views() > Chain::kMaxViews) return;
+    work_.tasks[task].chain = std::move(recomputed);
     work_.tasks[source.task].chain->round_every_step();
     graph_.update(task);
   }
 };
 
-class Attaching : Pass {
+// Fuses chains into other kernels, as their epilogues and prologues.
+class KernelFusion : Pass {
  public:
   using Pass::Pass;
 
@@ -215,7 +219,7 @@ class Attaching : Pass {
         try_prologue(newest_);
         continue;
       }
-      for (const Source& source : sources_of(newest_)) {
+      for (const Source& source : producers_of(newest_)) {
         if (try_epilogue(source, newest_)) break;
       }
     }
@@ -223,7 +227,7 @@ class Attaching : Pass {
   }
 
  private:
-  // The launch's only access to the slot of `whole`, if code may stand in for it.
+  // The launch's only access to the slot of `whole`, if a chain may replace it.
   static std::optional<size_t> fusable_access(const gpu::CapturedLaunch& launch,
                                               const View& whole) {
     std::optional<size_t> found;
@@ -241,7 +245,7 @@ class Attaching : Pass {
   }
 
   // Whether the two have no hazard between them but that of `shared`.
-  static bool are_apart(const Task& launched, const Task& chained, const View& shared) {
+  static bool are_independent(const Task& launched, const Task& chained, const View& shared) {
     const auto is_elsewhere = [&](const View& view) {
       return view.data.slot() != shared.data.slot() || view.is_same_as(shared);
     };
@@ -261,9 +265,10 @@ class Attaching : Pass {
     if (!is_private_to(source.view.data.slot(), source.task, task)) {
       chain.store(chain.load(source.view), source.view);
     }
-    if (chain.count_views() > Chain::kMaxViews || stores_stray(chain, source.view) ||
-        !are_apart(producer, work_.tasks[task], source.view) ||
-        !ops::can_hold(*producer.launch, chain) || graph_.has_detour(source.task, task, newest_)) {
+    if (chain.count_views() > Chain::kMaxViews || has_uncoalesced_store(chain, source.view) ||
+        !are_independent(producer, work_.tasks[task], source.view) ||
+        !ops::can_hold(*producer.launch, chain) ||
+        graph_.would_make_cycle(source.task, task, newest_)) {
       return false;
     }
     ops::fuse_epilogue(*producer.launch, *access, chain, source.view);
@@ -283,12 +288,14 @@ class Attaching : Pass {
       Task& producer = work_.tasks[writer];
       const Chain& chain = *producer.chain;
       const View& stored = chain.stores()[0].view;
-      const auto strays = [&](const View& view) { return ops::strays_from(stored, view); };
+      const auto is_uncoalesced = [&](const View& view) {
+        return ops::is_uncoalesced(stored, view);
+      };
       const std::optional<size_t> access = fusable_access(launch, stored);
       if (!access || chain.stores().size() > 1 || !work_.fills_slot(stored) ||
-          std::ranges::any_of(chain.loads(), strays) ||
-          !are_apart(work_.tasks[task], producer, stored) || !ops::can_hold(launch, chain) ||
-          graph_.has_detour(writer, task, newest_)) {
+          std::ranges::any_of(chain.loads(), is_uncoalesced) ||
+          !are_independent(work_.tasks[task], producer, stored) || !ops::can_hold(launch, chain) ||
+          graph_.would_make_cycle(writer, task, newest_)) {
         continue;
       }
       ops::fuse_prologue(launch, *access, chain);
@@ -302,10 +309,10 @@ class Attaching : Pass {
 }  // namespace
 
 void fuse(gpu::Device& device, Work& work) {
-  drop_unneeded(work);
-  Joining(work).run();
-  drop_unneeded(work);
-  Attaching(work).run();
+  eliminate_dead_work(work);
+  ElementwiseFusion(work).run();
+  eliminate_dead_work(work);
+  KernelFusion(work).run();
   for (Task& task : std::exchange(work.tasks, {})) {
     if (task.launch) {
       work.tasks.push_back(std::move(task));

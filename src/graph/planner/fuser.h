@@ -1,4 +1,4 @@
-// Turns many small tasks into few, so that fewer bytes go through memory.
+// Operator fusion: turns many small tasks into few, so that fewer bytes go through memory.
 #pragma once
 
 #include "graph/planner/work.h"

@@ -12,31 +12,31 @@ namespace {
 
 using gpu::CapturedLaunch;
 
-// The bases of a replay. The inputs follow these, and the outputs follow the inputs.
+// A replay's base addresses are the Philox state, the arena, the inputs and then the outputs.
 constexpr size_t kArenaBase = CapturedLaunch::kPhiloxOffsetBase + 1;
 constexpr size_t kFirstInputBase = kArenaBase + 1;
 
-// Dispatches between two barriers make a wave, and may overlap.
-std::vector<int> number_waves(const Work& work) {
+// Dispatches between two barriers make a stage, and may overlap. Returns each task's stage.
+std::vector<int> number_stages(const Work& work) {
   gpu::HazardTracker hazards;
-  std::vector<int> waves;
-  waves.reserve(work.tasks.size());
-  int wave = 0;
+  std::vector<int> stages;
+  stages.reserve(work.tasks.size());
+  int stage = 0;
   for (const Task& task : work.tasks) {
-    waves.push_back(wave += static_cast<int>(hazards.record(task.accesses())));
+    stages.push_back(stage += static_cast<int>(hazards.record(task.accesses())));
   }
-  return waves;
+  return stages;
 }
 
-// Of the temporaries in use, by slot, where task i runs at `moments[i]`.
-std::map<int, Lifetime> find_lifetimes(Work& work, std::span<const int> moments) {
+// The live range of each temporary in use, by slot. Task i runs at `times[i]`.
+std::map<int, Lifetime> find_lifetimes(Work& work, std::span<const int> times) {
   std::map<int, Lifetime> lifetimes;
   for (size_t task = 0; task < work.tasks.size(); ++task) {
     for (const gpu::Access& access : work.tasks[task].accesses()) {
       const int slot = access.range.begin.slot();
       if (work.slot(slot).role != Slot::Role::kTemporary) continue;
-      const Lifetime fresh{work.capture.slot_bytes()[slot], moments[task], 0};
-      lifetimes.try_emplace(slot, fresh).first->second.last = moments[task];
+      const Lifetime fresh{work.capture.slot_bytes()[slot], times[task], 0};
+      lifetimes.try_emplace(slot, fresh).first->second.last = times[task];
     }
   }
   return lifetimes;
@@ -54,9 +54,9 @@ struct Placement {
   int64_t arena_bytes;
 };
 
-// Memory changes hands only across a barrier, so sharing it never calls for another.
-Placement place_slots(Work& work, std::span<const int> waves, size_t inputs) {
-  const std::map<int, Lifetime> lifetimes = find_lifetimes(work, waves);
+// Temporaries share memory only across a barrier, so sharing never adds one.
+Placement place_slots(Work& work, std::span<const int> stages, size_t inputs) {
+  const std::map<int, Lifetime> lifetimes = find_lifetimes(work, stages);
   const Arena arena = lay_out(values_of(lifetimes), gpu::Allocator::kAlignment);
   std::vector<CapturedLaunch::Place> places(work.count_slots());
   auto offset = arena.offsets.begin();
@@ -72,18 +72,18 @@ Placement place_slots(Work& work, std::span<const int> waves, size_t inputs) {
 std::string list_dispatches(Work& work, const gpu::Tape& tape, int64_t arena_bytes) {
   constexpr int kNameWidth = 56;
   std::ostringstream text;
-  std::vector<int> moments;
+  std::vector<int> times;
   int barriers = 0;
   for (size_t i = 0; i < tape.steps.size(); ++i) {
     const gpu::Tape::Step& step = tape.steps[i];
     barriers += static_cast<int>(step.barrier_before);
     text << (step.barrier_before || i == 0 ? "- " : "  ") << std::left << std::setw(kNameWidth)
          << step.name << ' ' << work.tasks[i].results << '\n';
-    moments.push_back(static_cast<int>(i));
+    times.push_back(static_cast<int>(i));
   }
   return text.str() + concat(tape.steps.size(), " dispatches, ", barriers,
                              " barriers, an arena of ", arena_bytes, " bytes for at most ",
-                             largest_live_set(values_of(find_lifetimes(work, moments))),
+                             largest_live_set(values_of(find_lifetimes(work, times))),
                              " in use at once\n");
 }
 
@@ -98,13 +98,13 @@ Plan::Plan(gpu::Device& device, const Graph& graph, std::span<const View> inputs
   philox_offsets_ = expansion.philox_offsets;
   fuse(device, work);
 
-  const std::vector<int> waves = number_waves(work);
-  const Placement placement = place_slots(work, waves, inputs.size());
+  const std::vector<int> stages = number_stages(work);
+  const Placement placement = place_slots(work, stages, inputs.size());
   arena_bytes_ = placement.arena_bytes;
   gpu::compile_in_parallel(device, work.tasks.size(),
                            [&](size_t i) { work.tasks[i].launch->compile(); });
   for (size_t i = 0; i < work.tasks.size(); ++i) {
-    work.tasks[i].launch->append_to(tape_, placement.places, i > 0 && waves[i] != waves[i - 1]);
+    work.tasks[i].launch->append_to(tape_, placement.places, i > 0 && stages[i] != stages[i - 1]);
   }
   text_ = list_dispatches(work, tape_, arena_bytes_);
 }

@@ -19,7 +19,7 @@ class Plan {
   // What a caller must allocate: dense views, whose `data` means nothing.
   const std::vector<View>& outputs() const { return outputs_; }
 
-  // How many consecutive philox_offsets of random numbers a run takes.
+  // How far a run advances the generator's Philox offset.
   uint64_t philox_offsets() const { return philox_offsets_; }
 
   // Queues the work. The inputs are laid out and aligned as those that the plan was made for, and

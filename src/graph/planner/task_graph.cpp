@@ -32,7 +32,7 @@ int TaskGraph::sole_writer(int slot) const {
   return writers_[slot].size() == 1 ? *writers_[slot].begin() : -1;
 }
 
-bool TaskGraph::has_detour(int earlier, int later, int newest) const {
+bool TaskGraph::would_make_cycle(int earlier, int later, int newest) const {
   std::set<int> seen;
   std::vector<int> open{earlier};
   while (!open.empty()) {

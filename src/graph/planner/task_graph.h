@@ -1,4 +1,4 @@
-// Which tasks must precede which, kept true while tasks are merged.
+// The dependency graph of the tasks, kept up to date while the fuser merges them.
 #pragma once
 
 #include <set>
@@ -20,7 +20,7 @@ class TaskGraph {
   int sole_writer(int slot) const;
 
   // Whether merging the two would make a cycle. No task after `newest` may have been merged yet.
-  bool has_detour(int earlier, int later, int newest) const;
+  bool would_make_cycle(int earlier, int later, int newest) const;
 
   // Gives `earlier` the place of both in the order, and leaves `later` empty.
   void merge(int earlier, int later);

@@ -1,4 +1,4 @@
-// What a graph comes to for one set of sizes: tasks that read and write slots of memory.
+// A graph expanded for one set of sizes: tasks that read and write slots of memory.
 #pragma once
 
 #include <memory>
@@ -17,9 +17,9 @@ using ops::View;
 struct Task {
   std::optional<Chain> chain;
   std::unique_ptr<gpu::CapturedLaunch> launch;
-  std::string results;  // the names of the values that it works towards, for people
+  std::string results;  // the names of the graph's values that it computes, for printed plans
 
-  // Leaves out empty ones.
+  // The ranges that it reads and writes, less any empty ones.
   std::vector<gpu::Access> accesses() const;
 };
 
@@ -28,7 +28,7 @@ struct Slot {
 
   Role role = Role::kTemporary;
   int number = 0;                    // among the inputs, or the outputs
-  bool is_written_in_parts = false;  // no element by two tasks, which therefore need no order
+  bool is_written_in_parts = false;  // its writers are disjoint, as cat's are, and need no order
 };
 
 struct Work {
@@ -42,10 +42,10 @@ struct Work {
   Slot& slot(const View& view) { return slot(view.data.slot()); }
   int count_slots() const { return static_cast<int>(capture.slot_bytes().size()); }
 
-  // Whether a view has each element of its slot once.
+  // Whether a view covers each element of its slot exactly once.
   bool fills_slot(const View& view) const;
 
-  // Makes tasks of what has been recorded since the last call.
+  // Makes tasks of the launches captured since the last call.
   void collect_launches(const std::string& results);
 
  private:

@@ -1,4 +1,5 @@
-// Separates the work that depends only on a model's weights, so that it is done once.
+// Constant folding: separates the work that depends only on a model's weights, so that it is done
+// once.
 #pragma once
 
 #include "graph/ir/graph.h"

@@ -10,7 +10,7 @@ std::shared_ptr<gpu::Buffer> allocate(gpu::Device& device, int64_t bytes) {
   return std::make_shared<gpu::Buffer>(device.memory().allocate(bytes));
 }
 
-// By value.
+// Indexed by the graph's value numbers.
 std::map<int, OwnedView> upload_weights(gpu::Device& device, const Archive& archive) {
   const Graph& graph = archive.graph();
   std::map<std::string, std::shared_ptr<gpu::Buffer>> entries;

@@ -1,4 +1,4 @@
-// A graph, with the plans that were last made for it.
+// A graph, with an LRU cache of its plans: one for each set of input sizes and strides.
 #pragma once
 
 #include <list>

@@ -1,4 +1,4 @@
-// Dense layouts, and how a view reads when its elements are numbered in another way.
+// Dense memory layouts, and reshaping or reindexing a view without a copy.
 #pragma once
 
 #include <optional>

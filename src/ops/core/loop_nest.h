@@ -32,7 +32,7 @@ class LoopNest {
   bool repeats(int view) const { return strides(view)[0] == 0; }
 
   // How many elements of the innermost loop every view that does not repeat can move at once: 16
-  // bytes of the widest dtype, or 1. Only a nest of one loop may end in a partial run.
+  // bytes of the widest dtype, or 1. Only a nest of one loop may end in a partial vector.
   int64_t vector_width() const;
 
  private:

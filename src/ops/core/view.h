@@ -22,11 +22,12 @@ struct View {
   int64_t count() const { return sizes.product(); }
   bool is_contiguous() const;
 
-  // Whether both name the same element at each place.
+  // Whether both address the same element at every index.
   bool is_same_as(const View& other) const;
 
-  // Whether `dim` can be read in aligned runs of `length` elements: it has stride 1, and the start
-  // and every other stride are multiples of `length`. The last run may overhang the dimension.
+  // Whether `dim` can be read in aligned vectors of `length` elements: it has stride 1, and the
+  // start and every other stride are multiples of `length`. The last vector may overhang the
+  // dimension.
   bool has_aligned_vectors(int dim, int64_t length) const;
 
   // The same, and none overhangs.
@@ -34,7 +35,7 @@ struct View {
     return sizes[dim] % length == 0 && has_aligned_vectors(dim, length);
   }
 
-  // Whether a stride of 0 makes several places name one element.
+  // Whether a stride of 0 makes several indices address one element.
   bool is_expanded() const;
 
   // The memory from the first element to the last, for Launch::read and its kin.

@@ -1,4 +1,5 @@
-// The work by which a device's fast tiers are checked. See gpu/device/tiers.h.
+// The driver self-tests: a small workload for each fast tier, which is run with the tier and
+// without it. gpu/device/tiers.h compares the results.
 #include <cmath>
 #include <deque>
 #include <limits>
@@ -16,17 +17,17 @@
 namespace pumice::ops {
 namespace {
 
-using gpu::Sample;
+using gpu::SelfTestResult;
 using gpu::Tier;
 
 // Attention rounds its weights, and RDNA 3's matrix units are not exact even on whole numbers.
 constexpr float kMatrixTolerance = 0.02F;
 
-class Sampler {
+class DriverSelfTest {
  public:
-  explicit Sampler(Device& device) : device_(device) {}
+  explicit DriverSelfTest(Device& device) : device_(device) {}
 
-  Sample take(Tier tier) {
+  SelfTestResult run(Tier tier) {
     if (tier == Tier::kFloat16) convert_float16();
     if (tier == Tier::kSubgroups) sum_and_scan();
     if (tier == Tier::kFloatAtomics) scatter_sums();
@@ -37,25 +38,25 @@ class Sampler {
     if (tier == Tier::kFragmentLayout) multiply(DType::kFloat16, 20);
     if (tier == Tier::kCooperativeMatrix || tier == Tier::kFragmentLayout) {
       attend_once();
-      sample_.tolerance = kMatrixTolerance;
+      result_.tolerance = kMatrixTolerance;
     }
-    return sample_;
+    return result_;
   }
 
  private:
-  View blank(DType dtype, const Dims& sizes) {
+  View allocate(DType dtype, const Dims& sizes) {
     return memory_.emplace_back(device_, dtype, sizes).view();
   }
 
   View cast(const View& view, DType dtype) {
     if (view.dtype == dtype) return view;
-    const View result = blank(dtype, view.sizes);
+    const View result = allocate(dtype, view.sizes);
     copy(device_, view, result);
     return result;
   }
 
   View holding(const std::vector<float>& numbers, const Dims& sizes) {
-    const View view = blank(DType::kFloat32, sizes);
+    const View view = allocate(DType::kFloat32, sizes);
     gpu::upload(device_, numbers.data(), gpu::Array(view).range);
     return view;
   }
@@ -70,7 +71,7 @@ class Sampler {
   }
 
   void keep(const View& view) {
-    std::vector<float>& numbers = sample_.numbers;
+    std::vector<float>& numbers = result_.numbers;
     const size_t start = numbers.size();
     numbers.resize(start + view.count());
     gpu::download(device_, gpu::Array(cast(view, DType::kFloat32)).range, &numbers[start]);
@@ -89,10 +90,10 @@ class Sampler {
 
   void sum_and_scan() {
     const View rows = whole_numbers(DType::kFloat32, {3, 1000}, -9, 9);
-    const View sums = blank(DType::kFloat32, {3});
+    const View sums = allocate(DType::kFloat32, {3});
     reduce(device_, reduction("sum"), DType::kFloat32, rows, DimSet().set(1), {sums});
     keep(sums);
-    const View running = blank(DType::kInt64, rows.sizes);
+    const View running = allocate(DType::kInt64, rows.sizes);
     scan(device_, kCumsum, rows, 1, running);
     keep(running);
   }
@@ -111,7 +112,7 @@ class Sampler {
     const Product product{{whole_numbers(dtype, {1, rows, kDepth})},
                           {whole_numbers(dtype, {1, kColumns, kDepth})},
                           kDepth,
-                          {blank(dtype, {1, rows, kColumns})}};
+                          {allocate(dtype, {1, rows, kColumns})}};
     // A product so small would not be given the direct kernel.
     const std::vector<Tiling> direct = list_direct_tilings(device_, product);
     multiply_with(device_, product, direct.empty() ? choose_tiling(device_, product) : direct[0]);
@@ -124,7 +125,8 @@ class Sampler {
                               .key = whole_numbers(DType::kFloat16, sizes),
                               .value = whole_numbers(DType::kFloat16, sizes),
                               .scale = 0.5};
-    const AttentionResult result{blank(DType::kFloat16, sizes), blank(DType::kFloat32, {1, 2, 75})};
+    const AttentionResult result{allocate(DType::kFloat16, sizes),
+                                 allocate(DType::kFloat32, {1, 2, 75})};
     attend(device_, attention, result);
     keep(result.values);
   }
@@ -132,11 +134,11 @@ class Sampler {
   Device& device_;
   std::deque<Scratch> memory_;
   std::mt19937 random_{1};
-  Sample sample_;
+  SelfTestResult result_;
 };
 
 const bool is_set = [] {
-  gpu::set_sampler([](Device& device, Tier tier) { return Sampler(device).take(tier); });
+  gpu::set_self_test([](Device& device, Tier tier) { return DriverSelfTest(device).run(tier); });
   return true;
 }();
 

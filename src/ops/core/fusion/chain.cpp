@@ -113,7 +113,7 @@ std::optional<Chain> Chain::reindexed(const View& from, const View& to) const {
   return chain;
 }
 
-bool strays_from(const View& leader, const View& view) {
+bool is_uncoalesced(const View& leader, const View& view) {
   return view.count() > kMaxStrayElements && LoopNest(std::array{leader, view}).strides(1)[0] > 1;
 }
 

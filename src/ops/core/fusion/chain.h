@@ -1,4 +1,5 @@
-// Rows of the elementwise table, strung together so that one kernel can do them all.
+// A chain is the unit of elementwise fusion: a small expression graph of loads, casts, rows of the
+// elementwise table and stores, which one kernel computes.
 #pragma once
 
 #include <functional>
@@ -68,7 +69,8 @@ class Chain {
   std::vector<Store> stores_;
 };
 
-// Whether following the memory of `leader` would jump about in enough of `view` to be slow.
-bool strays_from(const View& leader, const View& view);
+// Whether accesses to `view` would be uncoalesced, and many enough to be slow, if threads followed
+// the memory order of `leader`.
+bool is_uncoalesced(const View& leader, const View& view);
 
 }  // namespace pumice::ops

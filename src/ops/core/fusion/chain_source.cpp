@@ -9,7 +9,7 @@ using gpu::Name;
 using Step = Chain::Step;
 using Kind = Step::Kind;
 
-constexpr int64_t kLongestRun = 8;
+constexpr int64_t kMaxVectorWidth = 8;
 
 std::string value_type(DType dtype) { return concat(name_of(dtype), "_value"); }
 
@@ -43,8 +43,8 @@ class Writer {
         site_(site),
         views_(views_of(chain, site.leader)),
         nest_(views_),
-        run_(std::min(kLongestRun, max_vector_width(site.leader.dtype))) {
-    while (nest_.rank() > 1 && nest_.sizes()[0] % run_ != 0) run_ /= 2;
+        vector_width_(std::min(kMaxVectorWidth, max_vector_width(site.leader.dtype))) {
+    while (nest_.rank() > 1 && nest_.sizes()[0] % vector_width_ != 0) vector_width_ /= 2;
     for (int i = 0; i < std::ssize(steps_); ++i) add_step(i);
     for (const Chain::Store& store : stores_) add_store(store);
     const auto needs_accuracy = [](const Step& step) {
@@ -64,13 +64,13 @@ class Writer {
         site_.role == ChainRole::kAlone ? "T" : value_type(site_.leader.dtype);
     const std::string unravel =
         uses_coordinates_ ? concat("UNRAVEL(at, first, args.", site_.prefix, "_sizes);\n") : "";
-    for (int64_t lanes = 1; lanes <= run_; lanes *= 2) {
+    for (int64_t lanes = 1; lanes <= vector_width_; lanes *= 2) {
       text += concat("#define CHAIN_LANES ", lanes, "\nvoid ", site_.prefix,
-                     "_run(index_t first, inout ", passed, " passed[CHAIN_LANES]) {\n", unravel,
+                     "_chain(index_t first, inout ", passed, " passed[CHAIN_LANES]) {\n", unravel,
                      loading_, "UNROLLED(lane, CHAIN_LANES) {\n", body_, "}\n", storing_,
                      "}\n#undef CHAIN_LANES\n");
     }
-    return {text, run_};
+    return {text, vector_width_};
   }
 
  private:
@@ -97,7 +97,7 @@ class Writer {
     return site_.role == role && view.is_same_as(site_.leader);
   }
 
-  // The offset of a run in a view.
+  // GLSL for the offset of the thread's vector in a view.
   std::string offset_in(int view) {
     const Dims& strides = nest_.strides(view);
     if (View{{}, {}, nest_.sizes().reversed(), strides.reversed()}.is_contiguous()) return "first";
@@ -113,11 +113,11 @@ class Writer {
     return offset;
   }
 
-  // Moves `x<view>` by `verb`, which is "load" or "store".
+  // GLSL that loads or stores (`verb`) the array `x<view>`: as a vector where alignment allows.
   std::string access(const char* verb, const char* buffer, int view) {
     const std::string offset = offset_in(view);
     const View loops{views_[view].data, views_[view].dtype, nest_.sizes(), nest_.strides(view)};
-    if (loops.has_aligned_vectors(0, std::min(run_, max_vector_width(loops.dtype)))) {
+    if (loops.has_aligned_vectors(0, std::min(vector_width_, max_vector_width(loops.dtype)))) {
       return concat(verb, "_vector(", buffer, ", ", offset, ", x", view, ");\n");
     }
     const int64_t stride = loops.strides[0];
@@ -203,7 +203,7 @@ class Writer {
   const ChainSite& site_;
   const std::vector<View> views_;
   const LoopNest nest_;
-  int64_t run_;
+  int64_t vector_width_;
   int next_view_ = 1;
   bool uses_coordinates_ = false;
   std::set<DType> dtypes_;

@@ -1,4 +1,5 @@
-// Writes a chain as GLSL. Sizes and strides stay arguments, so new shapes seldom make new text.
+// Code generation: writes a chain as GLSL. Sizes and strides stay arguments, so new shapes seldom
+// make new text.
 #pragma once
 
 #include <string>
@@ -15,16 +16,16 @@ enum class ChainRole : uint8_t {
 
 struct ChainSite {
   ChainRole role;
-  View leader;         // elements are numbered in the order of its memory
-  std::string prefix;  // of every name
+  View leader;         // the view whose memory order numbers the elements
+  std::string prefix;  // starts every generated name
   DType compute_type;  // the kernel's own T
 };
 
-// `text` defines `<prefix>_run(first, passed)` for arrays `passed` of 1, 2, 4 ... `run` elements.
-// `first` is a multiple of that length.
+// `text` defines `<prefix>_chain(first, passed)`, for arrays `passed` of each power of two up to
+// `vector_width`. `first`, the index of the first element, is a multiple of that array's length.
 struct ChainSource {
   std::string text;
-  int64_t run;
+  int64_t vector_width;
 };
 
 // Adds the chain's buffers and arguments to the launch.

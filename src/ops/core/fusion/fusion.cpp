@@ -9,7 +9,7 @@ namespace {
 using gpu::Name;
 using Kind = Chain::Step::Kind;
 
-// The sizes, the source, and the dtypes that it uses.
+// What any chain declares besides its views and numbers: its sizes, its source and its dtypes.
 constexpr size_t kSharedDeclarations = 14;
 
 bool uses_float64(const Chain& chain) {
@@ -36,16 +36,16 @@ std::string name_of(const Chain& chain) {
   return count > 0 ? name : "copy";
 }
 
-void stand_in(gpu::CapturedLaunch& launch, size_t access, const Chain& chain, const View& leader,
-              ChainRole role) {
+void replace_buffer(gpu::CapturedLaunch& launch, size_t access, const Chain& chain,
+                    const View& leader, ChainRole role) {
   const std::string buffer = launch.buffer(access).name;
   launch.replace_with_code(access);
   const ChainSource source =
       bind_chain(launch, chain, {role, leader, concat("fused_", buffer), launch.compute_type()});
-  launch.add_source(
-      Name::interned(concat(source.text, "#define BUFFER ", buffer, "\n#define BUFFER_IS_WRITTEN ",
-                            role == ChainRole::kEpilogue, "\n#define CHAIN_RUN ", source.run,
-                            "\n#include \"ops/core/fusion/accessors.glsl\"\n")));
+  launch.add_source(Name::interned(
+      concat(source.text, "#define BUFFER ", buffer, "\n#define BUFFER_IS_WRITTEN ",
+             role == ChainRole::kEpilogue, "\n#define CHAIN_WIDTH ", source.vector_width,
+             "\n#include \"ops/core/fusion/accessors.glsl\"\n")));
 }
 
 }  // namespace
@@ -61,9 +61,9 @@ void run_chain(Device& device, const Chain& chain) {
   const ChainSource source =
       bind_chain(launch, chain, {ChainRole::kAlone, leader, "fused", computed_as(compute)});
   launch.add_source(Name::interned(source.text))
-      .define("VECTOR_WIDTH", source.run)
+      .define("VECTOR_WIDTH", source.vector_width)
       .set_index("count", leader.count())
-      .run_threads(divide_up(leader.count(), source.run));
+      .run_threads(divide_up(leader.count(), source.vector_width));
 }
 
 bool can_hold(const gpu::CapturedLaunch& launch, const Chain& chain) {
@@ -78,12 +78,12 @@ bool can_hold(const gpu::CapturedLaunch& launch, const Chain& chain) {
 
 void fuse_epilogue(gpu::CapturedLaunch& launch, size_t access, const Chain& chain,
                    const View& result) {
-  stand_in(launch, access, chain, result, ChainRole::kEpilogue);
+  replace_buffer(launch, access, chain, result, ChainRole::kEpilogue);
   launch.label(Name::interned(concat(launch.name(), '+', name_of(chain))));
 }
 
 void fuse_prologue(gpu::CapturedLaunch& launch, size_t access, const Chain& chain) {
-  stand_in(launch, access, chain, chain.stores()[0].view, ChainRole::kPrologue);
+  replace_buffer(launch, access, chain, chain.stores()[0].view, ChainRole::kPrologue);
   launch.label(Name::interned(concat(name_of(chain), '+', launch.name())));
 }
 

@@ -1,4 +1,4 @@
-// Runs a chain: by itself, or inside another kernel, in place of one of that kernel's buffers.
+// Runs a chain as a kernel of its own, or fuses it into another kernel as its prologue or epilogue.
 #pragma once
 
 #include "gpu/launch/graph_capture.h"
