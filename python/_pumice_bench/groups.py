@@ -108,15 +108,13 @@ def overhead(small: bool) -> Iterator[Case]:
     )
 
 
-def _product(
-    dtype: torch.dtype, batch: tuple[int, ...], rows: int, columns: int, depth: int
-) -> Case:
+def _gemm(dtype: torch.dtype, batch: tuple[int, ...], m: int, n: int, k: int) -> Case:
     return Case(
-        "x".join(map(str, (*batch, rows, columns, depth))),
+        "x".join(map(str, (*batch, m, n, k))),
         dtype,
-        _random((*batch, rows, depth), (*batch, depth, columns)),
+        _random((*batch, m, k), (*batch, k, n)),
         torch.matmul,
-        operations=2 * math.prod(batch) * rows * columns * depth,
+        operations=2 * math.prod(batch) * m * n * k,
         subgroup=dtype_name(dtype),
     )
 
@@ -124,9 +122,9 @@ def _product(
 def matmul(small: bool) -> Iterator[Case]:
     shrink = 16 if small else 1
     for dtype in (torch.float32, HALF, torch.bfloat16):
-        for rows, columns, depth in ((4096, 4096, 4096), (12608, 3072, 768), (2048, 2048, 8192)):
-            yield _product(dtype, (), rows // shrink, columns // shrink, depth // shrink)
-        yield _product(dtype, (96 // shrink,), 512 // shrink, 512 // shrink, 64)
+        for m, n, k in ((4096, 4096, 4096), (12608, 3072, 768), (2048, 2048, 8192)):
+            yield _gemm(dtype, (), m // shrink, n // shrink, k // shrink)
+        yield _gemm(dtype, (96 // shrink,), 512 // shrink, 512 // shrink, 64)
 
 
 def matmul_high(small: bool) -> Iterator[Case]:
@@ -221,6 +219,8 @@ def conv(small: bool) -> Iterator[Case]:
                 _random(*shapes, layout=layout),
                 partial(F.conv2d, stride=stride, padding=window // 2, groups=groups),
                 operations=2 * outputs * math.prod(shapes[1][1:]),
+                # These time the host, where Pumice leads, and would flatter the kernels' figure.
+                subgroup="on one pixel" if size == 1 else "",
             )
 
 
@@ -228,7 +228,7 @@ def ceilings(small: bool) -> Iterator[Case]:
     """What the other cases' shares are shares of: the better back end's rate on these."""
     yield Case("copy", torch.float32, _random((2**22 if small else 2**26,)), torch.clone)
     for dtype in (torch.float32, HALF, torch.bfloat16):
-        yield _product(dtype, (), *[256 if small else 4096] * 3)
+        yield _gemm(dtype, (), *[256 if small else 4096] * 3)
 
 
 GROUPS = {
