@@ -2,10 +2,10 @@
 
 #include <future>
 
-#include "ops/gemm/choice.h"
 #include "ops/gemm/policy.h"
-#include "ops/gemm/trial.h"
-#include "ops/gemm/tuner.h"
+#include "ops/gemm/tuning/autotuner.h"
+#include "ops/gemm/tuning/heuristic.h"
+#include "ops/gemm/tuning/testbed.h"
 #include "support.h"
 
 namespace pumice::testing {
@@ -41,34 +41,35 @@ TEST_F(SharedAutotuneCache, KeepsTheValuesOfTwoProcesses) {
   EXPECT_EQ(later.find(AutotuneKey("second")), AutotuneCache::Value{});
 }
 
-ops::Product row_times_matrix() {
-  const auto matrix = [](int64_t lines, int64_t depth) {
-    return ops::View::contiguous({}, DType::kFloat32, {1, lines, depth});
+ops::Gemm row_times_matrix() {
+  const auto matrix = [](int64_t mn, int64_t k) {
+    return ops::View::contiguous({}, DType::kFloat32, {1, mn, k});
   };
   return {{matrix(1, 72)}, {matrix(5, 72)}, 72, {matrix(1, 5)}};
 }
 
-TEST(Tuner, KeepsItsChoiceForCallersThatDoNotTune) {
+TEST(Autotuner, KeepsItsChoiceForCallersThatDoNotTune) {
   gpu::Device& device = gpu::Device::get(0);
-  std::optional<ops::Tiling> chosen;
+  std::optional<ops::GemmConfig> chosen;
   {
     const ops::GemmPolicyScope policy({.tunes = true});
-    chosen = ops::find_tiling(device, row_times_matrix());
+    chosen = ops::find_gemm_config(device, row_times_matrix());
   }
   // Another thread has no memory of recent products.
   EXPECT_EQ(
-      std::async(std::launch::async, ops::find_tiling, std::ref(device), row_times_matrix()).get(),
+      std::async(std::launch::async, ops::find_gemm_config, std::ref(device), row_times_matrix())
+          .get(),
       chosen);
-  EXPECT_EQ(std::ranges::count(ops::list_tilings(device, row_times_matrix()), chosen), 1);
+  EXPECT_EQ(std::ranges::count(ops::list_gemm_configs(device, row_times_matrix()), chosen), 1);
 }
 
-TEST(Trial, CatchesAWrongResult) {
+TEST(GemmTestbed, CatchesAWrongResult) {
   gpu::Device& device = gpu::Device::get(0);
-  const ops::Trial trial(device, row_times_matrix());
-  const ops::Tiling tiling = ops::choose_tiling(device, trial.product());
-  EXPECT_TRUE(trial.is_right(tiling));
-  ops::fill(device, trial.product().b.view.narrowed(1, 4, 1), 1000);
-  EXPECT_FALSE(trial.is_right(tiling));
+  const ops::GemmTestbed testbed(device, row_times_matrix());
+  const ops::GemmConfig config = ops::choose_gemm_config(device, testbed.gemm());
+  EXPECT_TRUE(testbed.is_correct(config));
+  ops::fill(device, testbed.gemm().b.view.narrowed(1, 4, 1), 1000);
+  EXPECT_FALSE(testbed.is_correct(config));
 }
 
 }  // namespace

@@ -3,12 +3,12 @@
 
 #include <numeric>
 
-#include "ops/convolution/depthwise.h"
-#include "ops/convolution/images.h"
-#include "ops/convolution/windows.h"
+#include "ops/convolution/channels_last.h"
+#include "ops/convolution/depthwise/depthwise.h"
+#include "ops/convolution/implicit_gemm.h"
 #include "ops/core/view_transforms.h"
 #include "ops/elementwise/elementwise.h"
-#include "ops/gemm/factor.h"
+#include "ops/gemm/operands/operand.h"
 
 namespace pumice::ops {
 namespace {
@@ -18,7 +18,7 @@ namespace {
 struct Phase {
   View weight;
   View out;
-  Placement placement;
+  WindowGeometry geometry;
 };
 
 bool has_unreached_phases(const Convolution& convolution) {
@@ -33,41 +33,41 @@ bool has_unreached_phases(const Convolution& convolution) {
 }
 
 // Splits `whole` along the spatial dimensions from `dim` on, and multiplies each phase.
-void multiply_phases(Device& device, const View& images, const std::optional<View>& bias,
+void convolve_phases(Device& device, const View& images, const std::optional<View>& bias,
                      const Phase& whole, int dim) {
-  if (dim == whole.placement.stride.size()) {
-    return multiply_windows(device, images, whole.weight, bias, whole.placement, whole.out);
+  if (dim == whole.geometry.stride.size()) {
+    return implicit_gemm_fprop(device, images, whole.weight, bias, whole.geometry, whole.out);
   }
-  const int64_t stride = whole.placement.stride[dim];
-  const int64_t dilation = whole.placement.dilation[dim];
+  const int64_t stride = whole.geometry.stride[dim];
+  const int64_t dilation = whole.geometry.dilation[dim];
   const int64_t common = std::gcd(stride, dilation);
   const int64_t tap_step = stride / common;
   for (int64_t tap = 0; tap < std::min(tap_step, whole.weight.sizes[3 + dim]); ++tap) {
-    const int64_t reached = tap * dilation - whole.placement.padding[dim];  // from pixel 0
+    const int64_t reached = tap * dilation - whole.geometry.padding[dim];  // from pixel 0
     const int64_t first_output = (reached % stride + stride) % stride;
     if (first_output >= whole.out.sizes[3 + dim]) continue;
     Phase phase{stepped(whole.weight, 3 + dim, tap, tap_step),
-                stepped(whole.out, 3 + dim, first_output, stride), whole.placement};
-    phase.placement.stride[dim] = 1;
-    phase.placement.padding[dim] = (reached - first_output) / stride;
-    phase.placement.dilation[dim] = phase.weight.sizes[3 + dim] > 1 ? -dilation / common : 1;
-    multiply_phases(device, images, bias, phase, dim + 1);
+                stepped(whole.out, 3 + dim, first_output, stride), whole.geometry};
+    phase.geometry.stride[dim] = 1;
+    phase.geometry.padding[dim] = (reached - first_output) / stride;
+    phase.geometry.dilation[dim] = phase.weight.sizes[3 + dim] > 1 ? -dilation / common : 1;
+    convolve_phases(device, images, bias, phase, dim + 1);
   }
 }
 
-Placement placement_of(const Convolution& convolution) {
+WindowGeometry geometry_of(const Convolution& convolution) {
   return {convolution.stride, convolution.padding, convolution.dilation};
 }
 
 // `images` stands for the convolution's input.
-void convolve_images(Device& device, const Convolution& convolution, const View& images,
-                     const View& out) {
+void convolve_as_gemm(Device& device, const Convolution& convolution, const View& images,
+                      const View& out) {
   const View weight = grouped(convolution.weight, 0, convolution.groups);
   const View grouped_out = grouped(out, 1, convolution.groups);
   std::optional<View> bias;
   if (convolution.bias) bias = grouped(*convolution.bias, 0, convolution.groups);
   if (!convolution.is_transposed) {
-    return multiply_windows(device, images, weight, bias, placement_of(convolution), grouped_out);
+    return implicit_gemm_fprop(device, images, weight, bias, geometry_of(convolution), grouped_out);
   }
   if (has_unreached_phases(convolution)) {
     if (convolution.bias) {
@@ -76,16 +76,16 @@ void convolve_images(Device& device, const Convolution& convolution, const View&
       fill(device, out, 0);
     }
   }
-  multiply_phases(device, images, bias,
-                  {weight.transposed(1, 2), grouped_out, placement_of(convolution)}, 0);
+  convolve_phases(device, images, bias,
+                  {weight.transposed(1, 2), grouped_out, geometry_of(convolution)}, 0);
 }
 
-int64_t count_products(const Convolution& convolution, const View& out) {
+int64_t count_multiply_adds(const Convolution& convolution, const View& out) {
   const View& windows = convolution.is_transposed ? convolution.input : out;
   return windows.count() * convolution.weight.sizes.from(1).product();
 }
 
-bool reads_pixels(const Convolution& convolution) {
+bool is_pointwise(const Convolution& convolution) {
   return convolution.weight.sizes.from(2).product() == 1 &&
          convolution.padding == Dims::filled(convolution.padding.size(), 0) &&
          (convolution.is_transposed || convolution.stride.product() == 1);
@@ -110,18 +110,18 @@ void check_convolution(const Convolution& convolution, const Dims& out) {
          "convolution's tensors have the wrong numbers of dimensions");
   expect(convolution.weight.dtype == input.dtype && input.dtype != DType::kBool,
          "convolution's dtypes do not suit it");
-  const Dims& read = convolution.is_transposed ? out : input.sizes;
-  const Dims& made = convolution.is_transposed ? input.sizes : out;
-  expect(made[0] == read[0] && made[1] == weight[0] && weight[0] % convolution.groups == 0 &&
-             read[1] == weight[1] * convolution.groups && weight.product() > 0,
+  const Dims& x = convolution.is_transposed ? out : input.sizes;
+  const Dims& y = convolution.is_transposed ? input.sizes : out;
+  expect(y[0] == x[0] && y[1] == weight[0] && weight[0] % convolution.groups == 0 &&
+             x[1] == weight[1] * convolution.groups && weight.product() > 0,
          "convolution's weight does not match its channels");
   for (int axis = 0; axis < axes; ++axis) {
     const int64_t stride = convolution.stride[axis];
     const int64_t dilation = convolution.dilation[axis];
-    const int64_t spare = read[2 + axis] + 2 * convolution.padding[axis] - 1 -
-                          dilation * (weight[2 + axis] - 1) - stride * (made[2 + axis] - 1);
+    const int64_t spare = x[2 + axis] + 2 * convolution.padding[axis] - 1 -
+                          dilation * (weight[2 + axis] - 1) - stride * (y[2 + axis] - 1);
     const int64_t limit = convolution.is_transposed ? std::max(stride, dilation) : stride;
-    expect(spare >= 0 && spare < limit && read[2 + axis] > 0 && made[2 + axis] > 0,
+    expect(spare >= 0 && spare < limit && x[2 + axis] > 0 && y[2 + axis] > 0,
            "convolution's windows do not match its sizes");
   }
 }
@@ -131,20 +131,21 @@ void convolve(Device& device, const Convolution& convolution, const View& out) {
   check_convolution(convolution, out.sizes);
   if (is_depthwise(convolution)) return convolve_depthwise(device, convolution, out);
   const View input = grouped(convolution.input, 1, convolution.groups);
-  const Patches patches{convolution.weight.sizes.from(2), convolution.stride, convolution.padding,
-                        convolution.dilation};
-  if (!convolution.is_transposed && has_runs_of_taps(input, patches)) {
-    return convolve_images(device, convolution, input, out);
+  const Im2col im2col{convolution.weight.sizes.from(2), convolution.stride, convolution.padding,
+                      convolution.dilation};
+  if (!convolution.is_transposed && has_vectorizable_taps(input, im2col)) {
+    return convolve_as_gemm(device, convolution, input, out);
   }
-  const Images images(device, input, count_products(convolution, out), reads_pixels(convolution));
-  convolve_images(device, convolution, images.view(), out);
+  const ChannelsLastImages images(device, input, count_multiply_adds(convolution, out),
+                                  is_pointwise(convolution));
+  convolve_as_gemm(device, convolution, images.view(), out);
 }
 
 void convolve_backward(Device& device, const Convolution& convolution, const View& gradient,
                        const std::optional<View>& input_gradient,
                        const std::optional<View>& weight_gradient) {
-  const int64_t products = count_products(convolution, gradient);
-  if (products == 0) {
+  const int64_t multiply_adds = count_multiply_adds(convolution, gradient);
+  if (multiply_adds == 0) {
     if (input_gradient) fill(device, *input_gradient, 0);
     if (weight_gradient) fill(device, *weight_gradient, 0);
     return;
@@ -155,21 +156,22 @@ void convolve_backward(Device& device, const Convolution& convolution, const Vie
   if (is_depthwise(convolution)) {
     if (input_gradient) convolve_depthwise(device, adjoint, *input_gradient);
     if (!weight_gradient) return;
-    return correlate_depthwise(device, convolution, is_transposed ? gradient : convolution.input,
-                               is_transposed ? convolution.input : gradient, *weight_gradient);
+    return depthwise_wgrad(device, convolution, is_transposed ? gradient : convolution.input,
+                           is_transposed ? convolution.input : gradient, *weight_gradient);
   }
 
   // The weight's gradient reads windows on the side that the stride spreads out, and pixels on the
   // other. One copy of the output's gradient serves both products.
-  const Images gradients(device, grouped(gradient, 1, convolution.groups), products,
-                         reads_pixels(adjoint) || (!input_gradient && !is_transposed));
-  if (input_gradient) convolve_images(device, adjoint, gradients.view(), *input_gradient);
+  const ChannelsLastImages gradients(device, grouped(gradient, 1, convolution.groups),
+                                     multiply_adds,
+                                     is_pointwise(adjoint) || (!input_gradient && !is_transposed));
+  if (input_gradient) convolve_as_gemm(device, adjoint, gradients.view(), *input_gradient);
   if (!weight_gradient) return;
-  const Images inputs(device, grouped(convolution.input, 1, convolution.groups), products,
-                      is_transposed || reads_pixels(convolution));
-  correlate_windows(device, (is_transposed ? gradients : inputs).view(),
-                    (is_transposed ? inputs : gradients).view(), placement_of(convolution),
-                    grouped(*weight_gradient, 0, convolution.groups));
+  const ChannelsLastImages inputs(device, grouped(convolution.input, 1, convolution.groups),
+                                  multiply_adds, is_transposed || is_pointwise(convolution));
+  implicit_gemm_wgrad(device, (is_transposed ? gradients : inputs).view(),
+                      (is_transposed ? inputs : gradients).view(), geometry_of(convolution),
+                      grouped(*weight_gradient, 0, convolution.groups));
 }
 
 }  // namespace pumice::ops

@@ -17,17 +17,17 @@ void check_sizes(const Dims& a, const Dims& b, const Dims& out) {
 }
 
 // Batches that share their second factor are one product with more rows, if the first allows it.
-void join_batches(Product& product) {
-  Output& out = product.out;
-  if (out.batches() == 1 || product.b.view.strides[0] != 0) return;
-  const int outer = product.a.view.strides[0] < product.a.view.strides[1] ? 1 : 0;
+void fold_batches_into_m(Gemm& gemm) {
+  Output& out = gemm.out;
+  if (out.batches() == 1 || gemm.b.view.strides[0] != 0) return;
+  const int outer = gemm.a.view.strides[0] < gemm.a.view.strides[1] ? 1 : 0;
   const auto as_one_batch = [&](const View& view) {
     return view.transposed(0, outer).unsqueezed(0);
   };
   const auto joined = [&](const View& view) { return folded(as_one_batch(view), 1, 2); };
-  if (joined(product.a.view).rank() != 3) return;
-  product.a.view = joined(product.a.view);
-  product.b.view = product.b.view.narrowed(0, 0, 1);
+  if (joined(gemm.a.view).rank() != 3) return;
+  gemm.a.view = joined(gemm.a.view);
+  gemm.b.view = gemm.b.view.narrowed(0, 0, 1);
 
   std::optional<View>& addend = out.epilogue.addend;
   const bool is_matrix = joined(out.view).rank() == 3 && (!addend || joined(*addend).rank() == 3);
@@ -41,22 +41,21 @@ void join_batches(Product& product) {
 void matmul(Device& device, const View& a, const View& b, const View& out,
             const Epilogue& epilogue) {
   check_sizes(a.sizes, b.sizes, out.sizes);
-  Product product{.a = {batched(a)},
-                  .b = {batched(b).transposed(1, 2)},
-                  .depth = a.sizes.back(),
-                  .out = {batched(out), {.alpha = epilogue.alpha, .beta = epilogue.beta}}};
+  Gemm gemm{.a = {batched(a)},
+            .b = {batched(b).transposed(1, 2)},
+            .k = a.sizes.back(),
+            .out = {batched(out), {.alpha = epilogue.alpha, .beta = epilogue.beta}}};
   if (epilogue.addend && epilogue.beta.real() != 0) {
-    product.out.epilogue.addend = epilogue.addend->broadcast_to(product.out.view.sizes);
+    gemm.out.epilogue.addend = epilogue.addend->broadcast_to(gemm.out.view.sizes);
   }
   // The engine writes along rows, so a column-major output is made as the transposed product.
-  if (product.out.view.strides[1] < product.out.view.strides[2]) {
-    std::swap(product.a, product.b);
-    product.out = product.out.transposed();
+  if (gemm.out.view.strides[1] < gemm.out.view.strides[2]) {
+    std::swap(gemm.a, gemm.b);
+    gemm.out = gemm.out.transposed();
   }
-  if (out.count() > 0) join_batches(product);
-  product.allows_bfloat16_pairs =
-      a.dtype == DType::kFloat32 && GemmPolicy::current().allows_bfloat16_pairs;
-  multiply(device, product);
+  if (out.count() > 0) fold_batches_into_m(gemm);
+  gemm.allows_bf16x3 = a.dtype == DType::kFloat32 && GemmPolicy::current().allows_bf16x3;
+  run_gemm(device, gemm);
 }
 
 }  // namespace pumice::ops

@@ -1,7 +1,7 @@
 // Matrix products of strided views.
 #pragma once
 
-#include "ops/gemm/product.h"
+#include "ops/gemm/gemm.h"
 
 namespace pumice::ops {
 

@@ -5,7 +5,7 @@ namespace pumice::ops {
 
 struct GemmPolicy {
   // float32 matmul may use the matrix units, and is then right to about 16 bits.
-  bool allows_bfloat16_pairs = false;
+  bool allows_bf16x3 = false;
 
   // A product that has not been tuned on this device is tuned first.
   bool tunes = false;

@@ -1,7 +1,7 @@
 #include "ops/gemm/quantized.h"
 
 #include "ops/elementwise/elementwise.h"
-#include "ops/gemm/factor.h"
+#include "ops/gemm/operands/operand.h"
 
 namespace pumice::ops {
 namespace {
@@ -35,7 +35,7 @@ void check_input(const View& input, const View& out) {
   }
 }
 
-Product product_of(const View& input, const View& weight, const View& out) {
+Gemm gemm_of(const View& input, const View& weight, const View& out) {
   return {{input.unsqueezed(0)}, {weight.unsqueezed(0)}, input.sizes[1], {out.unsqueezed(0)}};
 }
 
@@ -44,20 +44,20 @@ Product product_of(const View& input, const View& weight, const View& out) {
 void linear_int8(Device& device, const View& input, const View& weight, const View& scales,
                  const View& out) {
   check_input(input, out);
-  const int64_t columns = out.sizes[1];
-  if (weight.dtype != DType::kInt8 || weight.sizes != Dims{columns, input.sizes[1]}) {
+  const int64_t n = out.sizes[1];
+  if (weight.dtype != DType::kInt8 || weight.sizes != Dims{n, input.sizes[1]}) {
     fail("the weight must be int8, with ", input.sizes[1], " columns as the input has");
   }
-  if (computed_as(scales.dtype) != DType::kFloat32 || scales.sizes != Dims{columns}) {
-    fail("the scales must be ", columns, " floats, one for each row of the weight");
+  if (computed_as(scales.dtype) != DType::kFloat32 || scales.sizes != Dims{n}) {
+    fail("the scales must be ", n, " floats, one for each row of the weight");
   }
-  const bool has_whole_lines = input.sizes[1] % max_vector_width(DType::kInt8) == 0;
-  const Prepared prepared(device, weight, has_whole_lines ? DType::kInt8 : input.dtype,
+  const bool has_aligned_rows = input.sizes[1] % max_vector_width(DType::kInt8) == 0;
+  const Prepared prepared(device, weight, has_aligned_rows ? DType::kInt8 : input.dtype,
                           has_whole_vectors(weight, 1));
-  Product product = product_of(input, prepared.view(), out);
-  if (has_whole_lines) product.quantization = {.bits = 8};
-  product.out.epilogue.column_scales = scales;
-  multiply(device, product);
+  Gemm gemm = gemm_of(input, prepared.view(), out);
+  if (has_aligned_rows) gemm.quantization = {.bits = 8};
+  gemm.out.epilogue.column_scales = scales;
+  run_gemm(device, gemm);
 }
 
 Dims int4_packed_sizes(const View& bytes, int64_t inner_tiles) {
@@ -89,29 +89,27 @@ int64_t count_int4_rows(const View& packed) {
 void linear_int4(Device& device, const View& input, const View& weight, int64_t group,
                  const View& groups, const View& out) {
   check_input(input, out);
-  const int64_t depth = input.sizes[1];
-  const int64_t columns = out.sizes[1];
+  const int64_t k = input.sizes[1];
+  const int64_t n = out.sizes[1];
   if (group != 32 && group != 64 && group != 128 && group != 256) {
     fail("the group size must be 32, 64, 128 or 256, not ", group);
   }
-  if (depth % group != 0)
-    fail("groups of ", group, " do not divide the input's ", depth, " columns");
-  if (groups.dtype != input.dtype || groups.sizes != Dims{depth / group, columns, 2}) {
-    fail("the scales and zeros must be ", name_of(input.dtype), ", with sizes [", depth / group,
-         ", ", columns, ", 2]");
+  if (k % group != 0) fail("groups of ", group, " do not divide the input's ", k, " columns");
+  if (groups.dtype != input.dtype || groups.sizes != Dims{k / group, n, 2}) {
+    fail("the scales and zeros must be ", name_of(input.dtype), ", with sizes [", k / group, ", ",
+         n, ", 2]");
   }
-  if (count_int4_rows(weight) != columns || 8 * weight.count() != columns * depth) {
-    fail("the packed weight does not hold ", columns, " rows of ", depth, " weights");
+  if (count_int4_rows(weight) != n || 8 * weight.count() != n * k) {
+    fail("the packed weight does not hold ", n, " rows of ", k, " weights");
   }
   const auto is_aligned = [](const View& view) {
     return view.is_contiguous() && view.data.offset() % 16 == 0;
   };
   const Prepared packed(device, weight, weight.dtype, is_aligned(weight));
   const Prepared pairs(device, groups, groups.dtype, is_aligned(groups));
-  Product product = product_of(
-      input, View::contiguous(packed.view().data, DType::kUInt8, {columns, depth / 2}), out);
-  product.quantization = {.bits = 4, .group = group, .groups = pairs.view()};
-  multiply(device, product);
+  Gemm gemm = gemm_of(input, View::contiguous(packed.view().data, DType::kUInt8, {n, k / 2}), out);
+  gemm.quantization = {.bits = 4, .group = group, .groups = pairs.view()};
+  run_gemm(device, gemm);
 }
 
 }  // namespace pumice::ops

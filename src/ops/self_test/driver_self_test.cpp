@@ -8,8 +8,8 @@
 #include "gpu/memory/transfer.h"
 #include "ops/attention/attention.h"
 #include "ops/elementwise/elementwise.h"
-#include "ops/gemm/choice.h"
-#include "ops/gemm/direct.h"
+#include "ops/gemm/kernels/gemm_skinny.h"
+#include "ops/gemm/tuning/heuristic.h"
 #include "ops/indexing/gather_scatter/indexing.h"
 #include "ops/reduction/reduce/reduce.h"
 #include "ops/reduction/scan/scan.h"
@@ -106,17 +106,17 @@ class DriverSelfTest {
     keep(table);
   }
 
-  void multiply(DType dtype, int64_t rows) {
-    constexpr int64_t kColumns = 88;
-    constexpr int64_t kDepth = 200;
-    const Product product{{whole_numbers(dtype, {1, rows, kDepth})},
-                          {whole_numbers(dtype, {1, kColumns, kDepth})},
-                          kDepth,
-                          {allocate(dtype, {1, rows, kColumns})}};
+  void multiply(DType dtype, int64_t m) {
+    constexpr int64_t kN = 88;
+    constexpr int64_t kK = 200;
+    const Gemm gemm{{whole_numbers(dtype, {1, m, kK})},
+                    {whole_numbers(dtype, {1, kN, kK})},
+                    kK,
+                    {allocate(dtype, {1, m, kN})}};
     // A product so small would not be given the direct kernel.
-    const std::vector<Tiling> direct = list_direct_tilings(device_, product);
-    multiply_with(device_, product, direct.empty() ? choose_tiling(device_, product) : direct[0]);
-    keep(product.out.view);
+    const std::vector<GemmConfig> skinny = list_skinny_configs(device_, gemm);
+    launch_gemm(device_, gemm, skinny.empty() ? choose_gemm_config(device_, gemm) : skinny[0]);
+    keep(gemm.out.view);
   }
 
   void attend_once() {

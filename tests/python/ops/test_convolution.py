@@ -47,8 +47,8 @@ def test_any_views(data, dtype):
     [
         (3, 64, 7, 2, 1),  # a stem
         (32, 136, 3, 1, 1),  # large tiles
-        (72, 24, 3, 2, 1),  # a split depth
-        (32, 136, 1, 1, 1),  # a plain matrix product
+        (72, 24, 3, 2, 1),  # split-K
+        (32, 136, 1, 1, 1),  # a plain GEMM
         (32, 40, 1, 2, 1),
         (32, 32, 3, 1, 4),
         (32, 32, 5, 2, 32),  # depthwise
@@ -154,7 +154,7 @@ def test_gradients_of_odd_geometry_and_views(
         (F.conv2d, torch.float32, LAST, 72, 72, 14, 3, 1, 72),
         (F.conv2d, torch.float32, PLANAR, 5, 5, 40, 3, 1, 5),
         (F.conv2d, torch.float16, PLANAR, 64, 72, 8, 1, 1, 1),  # planes that are read in place
-        (F.conv2d, torch.float16, PLANAR, 40, 72, 14, 3, 2, 1),  # planes of 8-byte runs, and none
+        (F.conv2d, torch.float16, PLANAR, 40, 72, 14, 3, 2, 1),  # 8-byte and scalar loads
         (F.conv2d, torch.float16, LAST, 72, 64, 14, 1, 2, 1),
         (F.conv2d, torch.float32, PLANAR, 38, 20, 10, 3, 1, 2),  # channels that must be padded
         (F.conv_transpose2d, torch.float32, LAST, 36, 22, 10, 2, 2, 1),
@@ -164,7 +164,7 @@ def test_gradients_of_odd_geometry_and_views(
 def test_layers_train_exactly_on_whole_numbers(
     convolve, dtype, layout, channels, filters, side, window, stride, groups
 ):
-    # Enough work for the images to be copied where that helps, and for the sums to be split.
+    # Enough work for the images to be copied where that helps, and for split-K.
     batch = 4 * torch.vulkan.get_device_properties().multi_processor_count
     x = whole_numbers((batch, channels, side, side), dtype).contiguous(memory_format=layout)
     shape = (filters, channels // groups) if convolve is F.conv2d else (channels, filters)
@@ -202,7 +202,7 @@ def test_transposed_integers_never_pass_through_float():
 @pytest.mark.parametrize(
     ("window", "stride", "padding"), [((8, 8), 8, 0), ((3, 16), (2, 8), (1, 8))]
 )
-def test_windows_whose_rows_are_whole_runs(dtype, window, stride, padding):
+def test_windows_whose_rows_are_whole_vectors(dtype, window, stride, padding):
     image, weight = whole_numbers((2, 3, 24, 40), dtype), whole_numbers((20, 3, *window), dtype)
     function = with_gradients(F.conv2d, stride=stride, padding=padding)
     check(function, image, weight, whole_numbers((20,), dtype), tolerance=EXACT)

@@ -43,11 +43,11 @@ def test_opinfo(op, dtype):
 @pytest.mark.parametrize("dtype", [*FLOATS, torch.int32], ids=name_of)
 @given(data=st.data())
 def test_any_views(data, dtype):
-    batch, rows, depth, columns = (data.draw(st.sampled_from([3, 16, 1, 40, 0])) for _ in range(4))
-    a = data.draw(tensors((batch, rows, depth), dtype))
-    b = data.draw(tensors((batch, depth, columns), dtype))
-    addend = data.draw(tensors(st.sampled_from([(columns,), (batch, rows, 1)]), dtype))
-    out = data.draw(outputs((batch, rows, columns), dtype))
+    batch, m, k, n = (data.draw(st.sampled_from([3, 16, 1, 40, 0])) for _ in range(4))
+    a = data.draw(tensors((batch, m, k), dtype))
+    b = data.draw(tensors((batch, k, n), dtype))
+    addend = data.draw(tensors(st.sampled_from([(n,), (batch, m, 1)]), dtype))
+    out = data.draw(outputs((batch, m, n), dtype))
     check_writes(lambda out, *args: torch.baddbmm(*args, beta=2, out=out), out, addend, a, b)
 
 
@@ -60,11 +60,11 @@ def large_side():
 @pytest.mark.parametrize("transposed", ["", "a", "b", "ab"])
 @pytest.mark.parametrize("excess", [0, 24, 5])
 def test_large_tiles_are_exact_on_whole_numbers(dtype, transposed, excess):
-    rows, columns = large_side() + excess, 2 * large_side() - excess
-    depth = 576 + excess
-    a = whole_numbers((rows, depth), dtype, transposed="a" in transposed)
-    b = whole_numbers((depth, columns), dtype, transposed="b" in transposed)
-    bias = whole_numbers((columns,), dtype)
+    m, n = large_side() + excess, 2 * large_side() - excess
+    k = 576 + excess
+    a = whole_numbers((m, k), dtype, transposed="a" in transposed)
+    b = whole_numbers((k, n), dtype, transposed="b" in transposed)
+    bias = whole_numbers((n,), dtype)
     actual = torch.addmm(bias.vulkan(), a.vulkan(), b.vulkan())
     assert torch.equal(actual.cpu(), torch.addmm(bias.float(), a.float(), b.float()).to(dtype))
 
@@ -72,9 +72,9 @@ def test_large_tiles_are_exact_on_whole_numbers(dtype, transposed, excess):
 @pytest.mark.parametrize("dtype", HALVES, ids=name_of)
 def test_large_tiles_take_batches_and_awkward_views(dtype):
     batches = large_side() // 16
-    depth = 64
-    queries = whole_numbers((batches, 197, depth), dtype)
-    tall, weight = queries.flatten(0, 1), whole_numbers((depth, 128), dtype)
+    k = 64
+    queries = whole_numbers((batches, 197, k), dtype)
+    tall, weight = queries.flatten(0, 1), whole_numbers((k, 128), dtype)
     for function in (
         lambda q, tall, w: q @ q.mT,  # no batch of the output is aligned but the first
         lambda q, tall, w: q[:, :192] @ q[:, :128].mT,
@@ -88,9 +88,9 @@ def test_large_tiles_take_batches_and_awkward_views(dtype):
 
 @pytest.mark.parametrize("dtype", [*FLOATS, torch.int64, torch.float64], ids=name_of)
 @pytest.mark.no_fallback
-def test_long_thin_products_split_their_depth(dtype):
-    depth = 1031 if is_software() else 65543
-    a, b = whole_numbers((2, 9, depth), dtype), whole_numbers((2, depth, 11), dtype)
+def test_long_thin_gemms_use_split_k(dtype):
+    k = 1031 if is_software() else 65543
+    a, b = whole_numbers((2, 9, k), dtype), whole_numbers((2, k, 11), dtype)
     with pumice.profile() as log:
         check(
             torch.baddbmm,
@@ -104,7 +104,7 @@ def test_long_thin_products_split_their_depth(dtype):
 
 
 @pytest.mark.parametrize("dtype", FLOATS, ids=name_of)
-def test_large_products_use_the_matrix_units_if_there_are_any(dtype):
+def test_large_gemms_use_the_matrix_units_if_there_are_any(dtype):
     tier = torch.vulkan.get_device_properties().matrix_tiers[name_of(dtype)]
     x = torch.zeros(2 * large_side(), 64, dtype=dtype, device="vulkan")
     with pumice.profile() as log:
@@ -116,27 +116,27 @@ def test_large_products_use_the_matrix_units_if_there_are_any(dtype):
 
 @pytest.mark.parametrize("transposed", [False, True])
 @pytest.mark.parametrize(
-    ("dtype", "rows", "columns", "depth"),
+    ("dtype", "m", "n", "k"),
     [
         (torch.float32, 1, 772, 776),
         (torch.float16, 1, 776, 776),
         (torch.bfloat16, 2, 40, 2056),
         (torch.float32, 8, 1000, 72),
-        (torch.float32, 3, 37, 301),  # no runs either way
-        (torch.float16, 304, 3, 64),  # few columns
+        (torch.float32, 3, 37, 301),  # no vector loads along N or K
+        (torch.float16, 304, 3, 64),  # small N
         (torch.int8, 2, 32, 48),
         (torch.float64, 1, 18, 50),
     ],
     ids=name_of,
 )
 @pytest.mark.no_fallback
-def test_few_vectors_have_their_own_kernel(transposed, dtype, rows, columns, depth):
-    a = whole_numbers((2, rows, depth), dtype)
-    b = whole_numbers((2, columns, depth), dtype).mT
+def test_small_m_or_n_uses_the_gemv_kernel(transposed, dtype, m, n, k):
+    a = whole_numbers((2, m, k), dtype)
+    b = whole_numbers((2, n, k), dtype).mT
     with pumice.profile() as log:
-        for vectors in (a, whole_numbers((2, rows, depth + 1), dtype)[..., 1:]):
+        for vectors in (a, whole_numbers((2, m, k + 1), dtype)[..., 1:]):
             arguments = (
-                whole_numbers((columns,), dtype),
+                whole_numbers((n,), dtype),
                 vectors,
                 b if transposed else b.contiguous(),
             )
@@ -144,30 +144,28 @@ def test_few_vectors_have_their_own_kernel(transposed, dtype, rows, columns, dep
     assert any(kernel.name.startswith("matmul_vectors") for kernel in log.kernels())
 
 
-@pytest.mark.parametrize("rows", [7, 13, 29])
-def test_a_wide_layer_on_a_few_dozen_rows(rows):
-    x, weight, bias = (whole_numbers(s, torch.float16) for s in ((rows, 520), (2501, 520), (2501,)))
+@pytest.mark.parametrize("m", [7, 13, 29])
+def test_a_wide_layer_on_a_few_dozen_rows(m):
+    x, weight, bias = (whole_numbers(s, torch.float16) for s in ((m, 520), (2501, 520), (2501,)))
     check(torch.nn.functional.linear, x, weight, bias, tolerance={"atol": 0, "rtol": 0})
 
 
-def test_a_long_dot_product_splits_its_depth():
+def test_a_long_dot_product_uses_split_k():
     a, b = whole_numbers((2, 300_004), torch.float32)
     with pumice.profile() as log:
         check(torch.vdot, a, b, tolerance={"atol": 0, "rtol": 0})
     assert any(kernel.name.startswith("sum_splits") for kernel in log.kernels())
 
 
-@pytest.mark.parametrize("rows", [3, 20])
-def test_int8_products_keep_32_bits(rows):
-    a, b = (
-        torch.randint(-128, 128, shape, dtype=torch.int8) for shape in ((rows, 1040), (1040, 24))
-    )
+@pytest.mark.parametrize("m", [3, 20])
+def test_int8_products_keep_32_bits(m):
+    a, b = (torch.randint(-128, 128, shape, dtype=torch.int8) for shape in ((m, 1040), (1040, 24)))
     check(torch._int_mm, a, b)
 
 
 @pytest.mark.parametrize("is_time_major", [False, True])
 @pytest.mark.parametrize("addend", [(24,), (3, 5, 24), (5, 1)])
-def test_batches_that_share_a_factor(is_time_major, addend):
+def test_batches_that_share_an_operand(is_time_major, addend):
     a = whole_numbers((5, 3, 16) if is_time_major else (3, 5, 16), torch.float16)
     b = whole_numbers((16, 24), torch.float16).expand(3, 16, 24)
     addend = whole_numbers(addend, torch.float16)

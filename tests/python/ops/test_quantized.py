@@ -16,11 +16,11 @@ def linear_int4(x, pairs, groups, inner_tiles=2):
 
 
 @DTYPES
-@pytest.mark.parametrize("rows", [0, 1, 3, 21])
-@pytest.mark.parametrize("depth", [1040, 37])
-def test_int8(dtype, rows, depth):
-    x = whole_numbers((rows, depth), dtype)
-    weight = torch.randint(-128, 128, (27, depth), dtype=torch.int8)
+@pytest.mark.parametrize("m", [0, 1, 3, 21])
+@pytest.mark.parametrize("k", [1040, 37])
+def test_int8(dtype, m, k):
+    x = whole_numbers((m, k), dtype)
+    weight = torch.randint(-128, 128, (27, k), dtype=torch.int8)
     scales = (2.0 ** torch.randint(-9, -5, (27,))).to(dtype)
     expected = (x.double() @ weight.double().t() * scales).to(dtype)
     assert_same(
@@ -28,11 +28,11 @@ def test_int8(dtype, rows, depth):
     )
 
 
-@pytest.mark.parametrize("depth", [48, 37])
-def test_int8_with_more_rows_than_outputs(depth):
-    x, scales = whole_numbers((100, depth), torch.float32), torch.arange(1.0, 5.0)
-    weight = torch.randint(-128, 128, (4, depth), dtype=torch.int8)
-    # A plain layer of these sizes is transposed, and its remembered tiling must not serve here.
+@pytest.mark.parametrize("k", [48, 37])
+def test_int8_with_more_rows_than_outputs(k):
+    x, scales = whole_numbers((100, k), torch.float32), torch.arange(1.0, 5.0)
+    weight = torch.randint(-128, 128, (4, k), dtype=torch.int8)
+    # A plain layer of these sizes is transposed, and its cached config must not serve here.
     check(torch.nn.functional.linear, x, weight.float())
     actual = torch._weight_int8pack_mm(*to_device((x, weight, scales)))
     assert_same(actual, x @ weight.float().t() * scales, atol=0, rtol=0)
@@ -54,18 +54,18 @@ def test_int8_takes_any_views():
 
 
 @DTYPES
-@pytest.mark.parametrize("rows", [0, 1, 3, 21])
+@pytest.mark.parametrize("m", [0, 1, 3, 21])
 @pytest.mark.parametrize(("group", "inner_tiles"), [(32, 2), (256, 8)])
-def test_int4(dtype, rows, group, inner_tiles):
-    x = whole_numbers((rows, 768), dtype)
+def test_int4(dtype, m, group, inner_tiles):
+    x = whole_numbers((m, 768), dtype)
     pairs, groups, weight = int4_layer(40, 768, group, dtype)
     actual = linear_int4(*to_device((x, pairs, groups)), inner_tiles)
     assert_same(actual, (x.double() @ weight.t()).to(dtype), atol=0, rtol=0)
 
 
-@pytest.mark.parametrize("rows", [1, 29])
-def test_a_wide_int4_layer(rows):
-    x = whole_numbers((rows, 768), torch.float16)
+@pytest.mark.parametrize("m", [1, 29])
+def test_a_wide_int4_layer(m):
+    x = whole_numbers((m, 768), torch.float16)
     pairs, groups, weight = int4_layer(4296, 768, 64, torch.float16)
     actual = linear_int4(*to_device((x, pairs, groups)))
     assert_same(actual, (x.double() @ weight.t()).half(), atol=0, rtol=0)
@@ -87,11 +87,11 @@ def test_packing_keeps_the_bytes_that_checkpoints_hold():
     assert torch.equal(packed.cpu().view(torch.uint8).view(16, 128), pairs)
 
 
-@pytest.mark.parametrize("rows", [1, 21])
-def test_weights_are_never_expanded_in_memory(rows):
+@pytest.mark.parametrize("m", [1, 21])
+def test_weights_are_never_expanded_in_memory(m):
     pairs, groups, _ = to_device(int4_layer(40, 768, 32, torch.float16))
     packed = torch._convert_weight_to_int4pack(pairs, 2)
-    x = whole_numbers((rows, 768), torch.float16).vulkan()
+    x = whole_numbers((m, 768), torch.float16).vulkan()
     with pumice.profile() as log:
         torch._weight_int4pack_mm(x, packed, 32, groups)
     names = {each.name for each in log.runs if each.name != "poison"}

@@ -103,20 +103,20 @@ Tensor& addbmm_(Tensor& self, const Tensor& a, const Tensor& b, const at::Scalar
 }
 
 // For out_dtype=, which only CUDA has: there is nothing to fall back to.
-Tensor as_result_type(const Tensor& factor, at::ScalarType type) {
-  TORCH_CHECK(type == factor.scalar_type() || type == at::toOpMathType(factor.scalar_type()),
+Tensor as_result_type(const Tensor& operand, at::ScalarType type) {
+  TORCH_CHECK(type == operand.scalar_type() || type == at::toOpMathType(operand.scalar_type()),
               "out_dtype must be the inputs' dtype, or float32 for 16-bit inputs");
-  return factor.to(type);
+  return operand.to(type);
 }
 
 template <Tensor (Tensor::*kMultiply)(const Tensor&) const>
-Tensor product_as(const Tensor& a, const Tensor& b, at::ScalarType type) {
+Tensor mm_as(const Tensor& a, const Tensor& b, at::ScalarType type) {
   return (as_result_type(a, type).*kMultiply)(as_result_type(b, type));
 }
 
 template <auto kMultiply>
-Tensor added_product_as(const Tensor& addend, const Tensor& a, const Tensor& b, at::ScalarType type,
-                        const at::Scalar& beta, const at::Scalar& alpha) {
+Tensor addmm_as(const Tensor& addend, const Tensor& a, const Tensor& b, at::ScalarType type,
+                const at::Scalar& beta, const at::Scalar& alpha) {
   return (addend.to(type).*kMultiply)(as_result_type(a, type), as_result_type(b, type), beta,
                                       alpha);
 }
@@ -192,10 +192,10 @@ TORCH_LIBRARY_IMPL(aten, PrivateUse1, library) {
   add_structured<structured_addmv>(library, {"addmv", "addmv.out", "addmv_"}, addmv);
   add_structured<structured__addmm_activation>(
       library, {"_addmm_activation", "_addmm_activation.out"}, addmm_activation);
-  add_kernel(library, "mm.dtype", &product_as<&Tensor::mm>);
-  add_kernel(library, "bmm.dtype", &product_as<&Tensor::bmm>);
-  add_kernel(library, "addmm.dtype", &added_product_as<&Tensor::addmm>);
-  add_kernel(library, "baddbmm.dtype", &added_product_as<&Tensor::baddbmm>);
+  add_kernel(library, "mm.dtype", &mm_as<&Tensor::mm>);
+  add_kernel(library, "bmm.dtype", &mm_as<&Tensor::bmm>);
+  add_kernel(library, "addmm.dtype", &addmm_as<&Tensor::addmm>);
+  add_kernel(library, "baddbmm.dtype", &addmm_as<&Tensor::baddbmm>);
   add_kernel(library, "dot", dot);
   add_kernel(library, "vdot", dot);  // they differ only in complex numbers, which go to the CPU
   add_kernel(library, "addr", aten::addr);

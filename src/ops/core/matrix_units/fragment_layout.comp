@@ -2,13 +2,13 @@
 #include "ops/core/matrix_units/matrix_units.glsl"
 
 // The values of Use in fragment_layout.cpp.
-#define SUMS 0
-#define FIRST_FACTOR 1
+#define USE_ACCUMULATOR 0
+#define USE_A 1
 
-const uint OF_THREAD = COUNT / SUBGROUP_SIZE;
-const uint IN_CELL = USE == SUMS ? 4 : 8;
+const uint PER_THREAD = COUNT / SUBGROUP_SIZE;
+const uint PER_CELL = USE == USE_ACCUMULATOR ? 4 : 8;
 
-shared uvec4 cells[COUNT / IN_CELL];
+shared uvec4 cells[COUNT / PER_CELL];
 
 uvec4 encoded(uvec4 numbers) {
   UNROLLED(i, 4) numbers[i] = PASTE(encode_, COMPUTE_DTYPE)(float(numbers[i])) & 0xFFFFu;
@@ -17,23 +17,23 @@ uvec4 encoded(uvec4 numbers) {
 
 void main() {
   const uint thread = gl_SubgroupInvocationID;
-  for (uint i = thread; i < COUNT / IN_CELL; i += SUBGROUP_SIZE) {
+  for (uint i = thread; i < COUNT / PER_CELL; i += SUBGROUP_SIZE) {
     const uvec4 even = 8 * i + uvec4(0, 2, 4, 6);
-    cells[i] = USE == SUMS ? floatBitsToUint(vec4(4 * i + uvec4(0, 1, 2, 3)))
-                           : encoded(even) | encoded(even + 1) << 16;
+    cells[i] = USE == USE_ACCUMULATOR ? floatBitsToUint(vec4(4 * i + uvec4(0, 1, 2, 3)))
+                                      : encoded(even) | encoded(even + 1) << 16;
   }
   barrier();
-#if USE == SUMS
+#if USE == USE_ACCUMULATOR
   Sums fragment;
-#elif USE == FIRST_FACTOR
+#elif USE == USE_A
   FragmentA fragment;
 #else
   FragmentB fragment;
 #endif
-  coopMatLoad(fragment, cells, 0, FRAGMENT_K / IN_CELL, USE <= FIRST_FACTOR ? BY_ROWS : BY_COLUMNS);
+  coopMatLoad(fragment, cells, 0, FRAGMENT_K / PER_CELL, USE <= USE_A ? BY_ROWS : BY_COLUMNS);
   // Some devices give an element to several threads.
-  const bool are_dealt = fragment.length() == OF_THREAD;
-  UNROLLED(i, OF_THREAD) {
-    store(places, thread * OF_THREAD + i, are_dealt ? float(fragment[i]) : -1.0);
+  const bool is_partitioned = fragment.length() == PER_THREAD;
+  UNROLLED(i, PER_THREAD) {
+    store(positions, thread * PER_THREAD + i, is_partitioned ? float(fragment[i]) : -1.0);
   }
 }

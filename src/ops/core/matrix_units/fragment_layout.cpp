@@ -8,12 +8,12 @@ namespace pumice::ops {
 namespace {
 
 // As fragment_layout.comp numbers them.
-enum class Use : uint8_t { kSums, kFirstFactor, kSecondFactor };
+enum class Use : uint8_t { kAccumulator, kA, kB };
 
 // For each thread in turn, where each of its elements is, counting along the lines.
-using Places = std::vector<int32_t>;
+using Positions = std::vector<int32_t>;
 
-Places read_places(Device& device, DType dtype, Use use, int64_t count) {
+Positions read_positions(Device& device, DType dtype, Use use, int64_t count) {
   const gpu::GraphCapture::Pause pause;
   const gpu::MatrixShape shape = device.capabilities().matrix_shape(dtype).value();
   const Scratch found(device, DType::kInt32, {count});
@@ -26,30 +26,30 @@ Places read_places(Device& device, DType dtype, Use use, int64_t count) {
       .define("FRAGMENT_M", shape.m)
       .define("FRAGMENT_N", shape.n)
       .define("FRAGMENT_K", shape.k)
-      .write("places", found.view())
+      .write("positions", found.view())
       .run_groups(1);
-  Places places(count);
-  gpu::download(device, gpu::Array(found.view()).range, places.data());
-  return places;
+  Positions positions(count);
+  gpu::download(device, gpu::Array(found.view()).range, positions.data());
+  return positions;
 }
 
 // If every thread holds what `layout` says, in one order, returns that order.
-std::optional<Dims> match(const Places& places, int64_t threads, int64_t length,
+std::optional<Dims> match(const Positions& positions, int64_t threads, int64_t length,
                           const FragmentLayout& layout) {
-  const int64_t own = std::ssize(places) / threads;
-  const int64_t own_in_line = length / layout.team;
-  const auto place_of = [&](int64_t thread, int64_t number) {
-    const int64_t line = thread / layout.team + number / own_in_line * (threads / layout.team);
-    const int64_t run = number % own_in_line / layout.run * layout.team + thread % layout.team;
-    return line * length + run * layout.run + number % layout.run;
+  const int64_t own = std::ssize(positions) / threads;
+  const int64_t own_in_row = length / layout.team;
+  const auto position_of = [&](int64_t thread, int64_t number) {
+    const int64_t row = thread / layout.team + number / own_in_row * (threads / layout.team);
+    const int64_t run = number % own_in_row / layout.run * layout.team + thread % layout.team;
+    return row * length + run * layout.run + number % layout.run;
   };
   Dims order;
   for (int64_t i = 0; i < own; ++i) {
     int64_t number = 0;
-    while (number < own && place_of(0, number) != places[i]) ++number;
+    while (number < own && position_of(0, number) != positions[i]) ++number;
     if (number == own || std::ranges::count(order, number) > 0) return std::nullopt;
     for (int64_t thread = 1; thread < threads; ++thread) {
-      if (place_of(thread, number) != places[thread * own + i]) return std::nullopt;
+      if (position_of(thread, number) != positions[thread * own + i]) return std::nullopt;
     }
     order.push_back(number);
   }
@@ -60,13 +60,13 @@ std::optional<Dims> match(const Places& places, int64_t threads, int64_t length,
 gpu::AutotuneCache::Value try_layouts(Device& device, DType dtype, Use use) {
   const gpu::MatrixShape shape = device.capabilities().matrix_shape(dtype).value();
   const int64_t threads = device.capabilities().subgroup_size;
-  const int64_t lines = use == Use::kSecondFactor ? shape.n : shape.m;
+  const int64_t rows = use == Use::kB ? shape.n : shape.m;
   const int64_t length = shape.k;
-  if (shape.n != length || threads > lines * length) return {};
-  const Places places = read_places(device, dtype, use, lines * length);
-  for (int64_t team = std::max<int64_t>(threads / lines, 1); team <= threads; team *= 2) {
+  if (shape.n != length || threads > rows * length) return {};
+  const Positions positions = read_positions(device, dtype, use, rows * length);
+  for (int64_t team = std::max<int64_t>(threads / rows, 1); team <= threads; team *= 2) {
     for (int64_t run = length / team; run > 0; run /= 2) {
-      const std::optional<Dims> order = match(places, threads, length, {team, run});
+      const std::optional<Dims> order = match(positions, threads, length, {team, run});
       if (!order) continue;
       gpu::AutotuneCache::Value value{team, run};
       value.insert(value.end(), order->begin(), order->end());
@@ -90,13 +90,14 @@ std::optional<FragmentLayout> find_layout(Device& device, DType dtype, Use use) 
 }  // namespace
 
 std::optional<FragmentLayout> find_fragment_layout(Device& device, DType dtype) {
-  const std::optional<FragmentLayout> sums = find_layout(device, dtype, Use::kSums);
-  if (!sums || sums->order != row_major(sums->order.size())) return std::nullopt;
-  return sums == find_layout(device, dtype, Use::kFirstFactor) ? sums : std::nullopt;
+  const std::optional<FragmentLayout> accumulator = find_layout(device, dtype, Use::kAccumulator);
+  if (!accumulator || accumulator->order != row_major(accumulator->order.size()))
+    return std::nullopt;
+  return accumulator == find_layout(device, dtype, Use::kA) ? accumulator : std::nullopt;
 }
 
-std::optional<FragmentLayout> find_second_factor_layout(Device& device, DType dtype) {
-  return find_layout(device, dtype, Use::kSecondFactor);
+std::optional<FragmentLayout> find_b_fragment_layout(Device& device, DType dtype) {
+  return find_layout(device, dtype, Use::kB);
 }
 
 }  // namespace pumice::ops

@@ -23,6 +23,6 @@ struct FragmentLayout {
 std::optional<FragmentLayout> find_fragment_layout(Device& device, DType dtype);
 
 // Of the second factor, whose lines are its columns.
-std::optional<FragmentLayout> find_second_factor_layout(Device& device, DType dtype);
+std::optional<FragmentLayout> find_b_fragment_layout(Device& device, DType dtype);
 
 }  // namespace pumice::ops

@@ -1,0 +1,59 @@
+// Depthwise convolution, or its transpose. A thread makes one output pixel for a run of
+// VECTOR_WIDTH neighbouring channels, and neighbouring threads follow the output's memory.
+#include "ops/convolution/depthwise/geometry.glsl"
+
+int position[SPATIAL_DIMS];
+T accumulators[VECTOR_WIDTH];
+
+void add_tap(uint tap, index_t plane, index_t filters) {
+  int steps[SPATIAL_DIMS];
+  unravel_tap(tap, steps);
+  index_t weights = filters * args.weight_strides[0];
+  UNROLLED(dim, SPATIAL_DIMS) weights += index_t(steps[dim]) * args.weight_strides[2 + dim];
+  T values[VECTOR_WIDTH], tap_weights[VECTOR_WIDTH];
+  load_tap(plane, position, steps, IS_TRANSPOSED != 0, values);
+#if WEIGHT_IS_VECTORIZED
+  load_vector(weight, weights, tap_weights);
+#else
+  UNROLLED(lane, VECTOR_WIDTH)
+    tap_weights[lane] = load(weight, weights + lane * args.weight_strides[0]);
+#endif
+  UNROLLED(lane, VECTOR_WIDTH) accumulators[lane] += values[lane] * tap_weights[lane];
+}
+
+void add_window(index_t image, index_t source_channel, index_t filters) {
+  const index_t plane = image * args.src_strides[0] + source_channel * args.src_strides[1];
+#if UNROLLS
+  UNROLLED(tap, TAPS) add_tap(tap, plane, filters);
+#else
+  for (uint tap = 0; tap < TAPS; ++tap) add_tap(tap, plane, filters);
+#endif
+}
+
+void main() {
+  if (thread_index() >= args.vectors) return;
+  index_t image = thread_index();
+  index_t channel;
+  if (CHANNELS_ARE_INNERMOST != 0)
+    channel = take_remainder(image, args.channel_vectors) * VECTOR_WIDTH;
+  take_position(image, position);
+  if (CHANNELS_ARE_INNERMOST == 0)
+    channel = take_remainder(image, args.channel_vectors) * VECTOR_WIDTH;
+
+  UNROLLED(lane, VECTOR_WIDTH) {
+#if HAS_BIAS
+    accumulators[lane] = load(bias, (channel + lane) * args.bias_stride);
+#else
+    accumulators[lane] = T(0);
+#endif
+  }
+#if IS_TRANSPOSED
+  const index_t count = args.channel_multiplier.value;
+  for (index_t i = channel * count; i < (channel + 1) * count; ++i) add_window(image, i, i);
+#else
+  add_window(image, quotient(channel, args.channel_multiplier), channel);
+#endif
+  index_t target = image * args.dst_strides[0] + channel * args.dst_strides[1];
+  UNROLLED(dim, SPATIAL_DIMS) target += index_t(position[dim]) * args.dst_strides[2 + dim];
+  store_vector(dst, target, accumulators);
+}

@@ -1,0 +1,130 @@
+#include "ops/gemm/config.h"
+
+#include "ops/gemm/kernels/gemm_skinny.h"
+#include "ops/gemm/kernels/gemv.h"
+#include "ops/gemm/operands/operand.h"
+
+namespace pumice::ops {
+namespace {
+
+using enum GemmKernel;
+
+// The neighbouring columns that a thread of fma.comp holds.
+constexpr int64_t kFmaOutputWidth = 4;
+
+gpu::Name shader_of(GemmKernel kernel) {
+  if (kernel == kGemv) return "ops/gemm/kernels/gemv.comp";
+  if (kernel == kFma) return "ops/gemm/kernels/gemm_fma.comp";
+  if (kernel == kCooperative) return "ops/gemm/kernels/gemm_cooperative.comp";
+  return "ops/gemm/kernels/gemm_skinny.comp";
+}
+
+gpu::Name label_of(const Gemm& gemm, GemmKernel kernel) {
+  const bool is_convolution = gemm.has_im2col();
+  if (kernel == kSkinny) return "matmul_direct";
+  if (kernel == kFma) return is_convolution ? gpu::Name("convolution_fma") : "matmul_fma";
+  return is_convolution ? gpu::Name("convolution_cooperative") : "matmul_cooperative";
+}
+
+int64_t output_width(GemmKernel kernel, const Output& out) {
+  if (kernel == kFma) return kFmaOutputWidth;
+  if (kernel == kSkinny) return 1;
+  const int64_t widest = max_vector_width(out.view.dtype);
+  if (out.can_store_vectors(widest)) return widest;
+  // Where no run can be stored whole, neighbouring threads take neighbouring columns.
+  return out.can_store_vectors(4) ? 4 : 1;
+}
+
+// Returns the number of workgroups. With splits, `out` has a batch for each split of each batch.
+int64_t bind_tiled_gemm(Device& device, Launch& launch, const Gemm& gemm, const GemmConfig& config,
+                        const Output& out) {
+  launch.label(label_of(gemm, config.kernel))
+      .compute_in(gemm.dtype())
+      .threads(config.threads)
+      .define("TILE_M", config.tile_m)
+      .define("TILE_N", config.tile_n)
+      .define("TILE_K", config.tile_k)
+      .define("SUBTILE_M", config.subtile_m)
+      .define("SUBTILE_N", config.subtile_n)
+      .define("IS_PIPELINED", config.is_pipelined);
+  if (config.kernel == kSkinny) bind_fragment_layouts(device, launch, gemm.dtype());
+  if (config.kernel == kCooperative || config.kernel == kSkinny) {
+    const gpu::MatrixShape shape = mma_shape_of(device.capabilities(), gemm.dtype()).value();
+    launch.use_subgroups()
+        .define("K_SLICES", config.k_slices)
+        .define("IS_BF16X3", gemm.dtype() == DType::kFloat32)
+        .define("FRAGMENT_M", shape.m)
+        .define("FRAGMENT_N", shape.n)
+        .define("FRAGMENT_K", shape.k);
+  }
+  bind_operand(launch, Side::kA, gemm.a);
+  bind_operand(launch, Side::kB, gemm.b);
+  bind_quantization(launch, gemm.quantization);
+  bind_output(launch, out, output_width(config.kernel, out));
+  launch.set_index("k", gemm.k)
+      .set_index("k_per_split", config.k_per_split(gemm.k))
+      .set_divisor("split_k", config.split_k)
+      .set_divisor("tiles", config.count_tiles(out) / out.batches())
+      .arithmetic(2 * gemm.out.view.count() * gemm.k /
+                  (config.kernel == kFma ? 1 : gpu::kMatrixUnitSpeedup));
+  return config.count_tiles(out);
+}
+
+// Calls `use` with the bound launch, its number of workgroups, and the sums that it makes.
+template <class Use>
+auto with_launch(Device& device, const Gemm& given, const GemmConfig& config, Use use) {
+  const bool is_gemv = config.kernel == kGemv;
+  const std::optional<Gemm> swapped = is_gemv ? transposed_for_gemv(given) : std::nullopt;
+  const Gemm& gemm = swapped ? *swapped : given;
+  const SplitKReduction reduction(device, gemm.out, config.split_k);
+  Launch launch(device, shader_of(config.kernel));
+  const auto bind = is_gemv ? bind_gemv : bind_tiled_gemm;
+  return use(launch, bind(device, launch, gemm, config, reduction.partials()), reduction);
+}
+
+}  // namespace
+
+std::string describe(const GemmConfig& config) {
+  constexpr std::array kNames{"vectors", "fma", "cooperative", "direct"};
+  return concat(kNames[static_cast<size_t>(config.kernel)], ' ', config.tile_m, 'x', config.tile_n,
+                'x', config.tile_k,
+                config.split_k > 1 ? concat(" in ", config.split_k, " splits") : "");
+}
+
+void launch_gemm(Device& device, const Gemm& gemm, const GemmConfig& config) {
+  with_launch(device, gemm, config,
+              [](Launch& launch, int64_t groups, const SplitKReduction& reduction) {
+                launch.run_groups(groups);
+                reduction.reduce();
+              });
+}
+
+gpu::Resources resources_of(Device& device, const Gemm& gemm, const GemmConfig& config) {
+  return with_launch(device, gemm, config,
+                     [](Launch& launch, int64_t groups, const SplitKReduction&) {
+                       return launch.resources(groups);
+                     });
+}
+
+int64_t shared_bytes_of(const gpu::Capabilities& capabilities, DType dtype,
+                        const GemmConfig& config) {
+  const int64_t m_plus_n = config.tile_m + config.tile_n;
+  if (config.kernel == kFma) {
+    return (config.is_pipelined ? 2 : 1) * config.tile_k * (m_plus_n + 8) *
+           bytes_of(computed_as(dtype));
+  }
+  if (config.kernel != kCooperative) return 0;
+  // Either side of a tile may be the one that is padded.
+  const int64_t padding =
+      std::max(config.tile_m, config.tile_k) + std::max(config.tile_n, config.tile_k);
+  const int64_t strip_rows =
+      config.threads / capabilities.subgroup_size * mma_shape_of(capabilities, dtype).value().m;
+  return std::max((m_plus_n * config.tile_k + 8 * padding) * bytes_of(dtype),
+                  strip_rows * (config.subtile_n + 8) * 4);
+}
+
+std::optional<gpu::MatrixShape> mma_shape_of(const gpu::Capabilities& capabilities, DType dtype) {
+  return capabilities.matrix_shape(dtype == DType::kFloat32 ? DType::kBFloat16 : dtype);
+}
+
+}  // namespace pumice::ops

@@ -1,0 +1,70 @@
+// How cooperative.comp stores its sums. Which thread holds which element of a fragment is unknown,
+// so they go through shared memory, a strip of fragments at a time. The layers are added up there.
+const uint VECTORS_PER_ROW = SUBTILE_N / OUTPUT_WIDTH;
+const uint STRIP_VECTORS = FRAGMENT_M * VECTORS_PER_ROW;
+const uint STRIP_THREADS = K_SLICES * SUBGROUP_SIZE;
+
+// An epilogue's loads overlap only within an unrolled loop, but its code may be long.
+const uint VECTORS_AT_ONCE = clamp(STRIP_VECTORS / STRIP_THREADS, 1, 4);
+
+void wait_for_k_slices() {
+#if K_SLICES > 1
+  barrier();
+#else
+  subgroupBarrier();
+#endif
+}
+
+void stage_strip(uint strip) {
+  wait_for_k_slices();
+  UNROLLED(i, FRAGMENTS_M) {
+    if (i != strip) continue;
+    UNROLLED(j, FRAGMENTS_N) {
+      const uint cell = gl_SubgroupID * STRIP_CELLS + j * FRAGMENT_N / CELL_WORDS;
+      coopMatStore(accumulators[i][j], cells, cell, STRIP_PITCH, BY_ROWS);
+    }
+  }
+  wait_for_k_slices();
+}
+
+// The row (x) and the column (y) at which a run starts.
+uvec2 coord_in_strip(uint vector) {
+  return uvec2(vector / VECTORS_PER_ROW, vector % VECTORS_PER_ROW * OUTPUT_WIDTH);
+}
+
+void reduce_k_slices(uvec2 at, out float values[OUTPUT_WIDTH]) {
+  const uint first = subgroup_tile() * STRIP_CELLS + at.x * STRIP_PITCH + at.y / CELL_WORDS;
+  UNROLLED(i, OUTPUT_WIDTH) {
+    const uint word = (OUTPUT_WIDTH < CELL_WORDS ? at.y + i : i) % CELL_WORDS;
+    values[i] = uintBitsToFloat(cells[first + i / CELL_WORDS][word]);
+    UNROLLED(other, K_SLICES - 1) {
+      const uint cell = first + (other + 1) * SUBGROUP_TILES * STRIP_CELLS + i / CELL_WORDS;
+      values[i] += uintBitsToFloat(cells[cell][word]);
+    }
+  }
+}
+
+void store_strip(index_t batch, index_t first_row, index_t first_column) {
+  const uint first_vector = k_slice() * SUBGROUP_SIZE + gl_SubgroupInvocationID;
+  float values[OUTPUT_WIDTH];
+#if STORES_VECTORS
+  if (VECTORS_AT_ONCE > 1 && first_row + FRAGMENT_M <= args.m &&
+      first_column + SUBTILE_N <= args.n) {
+    [[dont_unroll]] for (uint vector = 0; vector < STRIP_VECTORS;
+                         vector += VECTORS_AT_ONCE * STRIP_THREADS) {
+      UNROLLED(i, VECTORS_AT_ONCE) {
+        const uvec2 at = coord_in_strip(first_vector + vector + i * STRIP_THREADS);
+        reduce_k_slices(at, values);
+        store_whole_vector(batch, first_row + at.x, first_column + at.y, values);
+      }
+    }
+    return;
+  }
+#endif
+  [[dont_unroll]] for (uint vector = first_vector; vector < STRIP_VECTORS;
+                       vector += STRIP_THREADS) {
+    const uvec2 at = coord_in_strip(vector);
+    reduce_k_slices(at, values);
+    store_elements(batch, first_row + at.x, first_column + at.y, values);
+  }
+}

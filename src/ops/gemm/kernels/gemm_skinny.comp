@@ -1,0 +1,200 @@
+// A few vectors times a matrix, on the matrix units, with no shared memory on the way.
+// Each thread puts runs of the matrix straight into its own elements of the first factor, so a
+// fragment's columns are not neighbours in the depth; the vectors are dealt out to match. Each of
+// the LAYERS subgroups makes the whole tile, transposed, from its own share of the depth.
+#include "ops/core/matrix_units/matrix_units.glsl"
+
+#include "ops/gemm/epilogue/epilogue.glsl"
+#include "ops/gemm/kernels/tile_scheduler.glsl"
+
+const uint WEIGHT_FRAGMENTS = TILE_N / FRAGMENT_M;
+const uint INPUT_FRAGMENTS = (TILE_M + FRAGMENT_N - 1) / FRAGMENT_N;
+
+// In a step, each thread of a TEAM loads a run of WEIGHTS from each of their lines.
+const uint WEIGHTS_PER_LOAD = 128 / (WEIGHT_BITS != 0 ? WEIGHT_BITS : 16);
+const uint STEP_K = TEAM * WEIGHTS_PER_LOAD;
+const uint STEPS = TILE_K / K_SLICES / STEP_K;
+
+// What a thread holds of one fragment of the matrix, and then of the vectors.
+const uint OWN_WEIGHT_ROWS = FRAGMENT_M * TEAM / SUBGROUP_SIZE;
+const uint OWN_WEIGHT_K = FRAGMENT_K / TEAM;
+const uint OWN_INPUT_ROWS = FRAGMENT_N * INPUT_TEAM / SUBGROUP_SIZE;
+const uint OWN_INPUT_K = FRAGMENT_K / INPUT_TEAM;
+const uint ORDER[] = {INPUT_ORDER};
+
+const uint WEIGHT_ROWS = WEIGHT_FRAGMENTS * OWN_WEIGHT_ROWS;
+const uint INPUT_ROWS = INPUT_FRAGMENTS * OWN_INPUT_ROWS;
+
+// A thread needs the vectors at the places of its own run, or, if it has no team, of every run.
+const uint INPUT_VECTORS = TEAM / INPUT_TEAM * WEIGHTS_PER_LOAD / VECTOR_WIDTH;
+
+#if WEIGHT_BITS == 4 && defined(COMPUTES_float16) && HAS_FLOAT16
+#define DEQUANTIZES_PAIRS
+#endif
+#if WEIGHT_BITS
+#include "ops/gemm/operands/dequantize.glsl"
+#endif
+
+struct Step {
+  uvec4 weights[WEIGHT_ROWS];
+  uvec2 groups[WEIGHT_ROWS];
+  uvec4 inputs[INPUT_ROWS][INPUT_VECTORS];
+};
+
+Sums accumulators[WEIGHT_FRAGMENTS][INPUT_FRAGMENTS];
+
+// Lines past the last repeat it, and so do vectors: their sums are never stored.
+index_t weight_rows[WEIGHT_ROWS], weight_starts[WEIGHT_ROWS], input_starts[INPUT_ROWS];
+
+uint first_row_of(uint input_row) { return input_row * (SUBGROUP_SIZE / INPUT_TEAM); }
+
+void find_starts(Tile tile) {
+  UNROLLED(i, WEIGHT_ROWS) {
+    const uint weight_row = gl_SubgroupInvocationID / TEAM + i * (SUBGROUP_SIZE / TEAM);
+    weight_rows[i] = min(tile.column + weight_row, args.n - 1);
+    weight_starts[i] = tile.batch * args.b_strides[0] + weight_rows[i] * args.b_strides[1];
+  }
+  UNROLLED(i, INPUT_ROWS) {
+    const index_t row = tile.row + gl_SubgroupInvocationID / INPUT_TEAM + first_row_of(i);
+    input_starts[i] = tile.batch * args.a_strides[0] + min(row, args.m - 1) * args.a_strides[1];
+  }
+}
+
+// Past the end of the depth, both factors are zeros.
+Step load_step(index_t first_k, index_t end_k) {
+  Step step;
+  const index_t k = first_k + gl_SubgroupInvocationID % TEAM * WEIGHTS_PER_LOAD;
+  UNROLLED(i, WEIGHT_ROWS) {
+#if WEIGHT_BITS
+    step.weights[i] = k < end_k ? load_weights(weight_starts[i], k, WEIGHTS_PER_LOAD) : uvec4(0);
+#else
+    step.weights[i] = k < end_k ? load_words(b, weight_starts[i] + k, WEIGHTS_PER_LOAD) : uvec4(0);
+#endif
+#if WEIGHT_BITS == 4
+    step.groups[i] = k < end_k ? load_group(weight_rows[i], k) : uvec2(0);
+#endif
+  }
+  UNROLLED(i, INPUT_ROWS) {
+    UNROLLED(vector, INPUT_VECTORS) {
+      const index_t at = INPUT_TEAM == TEAM ? k
+                                            : first_k + vector / (WEIGHTS_PER_LOAD / VECTOR_WIDTH) *
+                                                            WEIGHTS_PER_LOAD;
+      const index_t offset =
+          input_starts[i] + at + vector % (WEIGHTS_PER_LOAD / VECTOR_WIDTH) * VECTOR_WIDTH;
+      const bool exists = first_row_of(i) < TILE_M && at < end_k;
+      step.inputs[i][vector] = exists ? load_words(a, offset, VECTOR_WIDTH) : uvec4(0);
+    }
+  }
+  return step;
+}
+
+// The lane of a run that goes into the fragments as its `number`th.
+uint lane_of(uint number) {
+#ifdef DEQUANTIZES_PAIRS
+  return number / 8 * 8 + number % 8 / 2 + number % 2 * 4;
+#else
+  return number;
+#endif
+}
+
+Element element_in(uvec4 words, uint lane) {
+#ifdef COMPUTES_float16
+  return unpackFloat2x16(words[lane / 2])[lane % 2];
+#else
+  return Element(decode_lane(a, words, lane));
+#endif
+}
+
+Element weight_of(uvec4 words, uvec2 group, uint number) {
+#ifdef DEQUANTIZES_PAIRS
+  return weight_pair_in(words[number / 8], number % 8 / 2, group)[number % 2];
+#elif WEIGHT_BITS == 4
+  return narrowed(fma(weight_in(words, number), scale_in(group), zero_in(group)));
+#elif WEIGHT_BITS == 8
+  return Element(weight_in(words, number));
+#else
+  return element_in(words, number);
+#endif
+}
+
+// `slice` counts the fragments that a step's depth fills.
+FragmentB input_fragment(Step step, uint fragment, uint mma_step) {
+  FragmentB inputs;
+  UNROLLED(e, OWN_INPUT_ROWS * OWN_INPUT_K) {
+    const uint input_row = fragment * OWN_INPUT_ROWS + ORDER[e] / OWN_INPUT_K;
+    const uint position = ORDER[e] % OWN_INPUT_K;
+    const uint member = INPUT_TEAM == TEAM ? 0 : position / TEAM_VECTOR_WIDTH % TEAM;
+    const uint own = INPUT_TEAM == TEAM
+                         ? position
+                         : position / (TEAM_VECTOR_WIDTH * TEAM) * TEAM_VECTOR_WIDTH +
+                               position % TEAM_VECTOR_WIDTH;
+    const uint lane = member * WEIGHTS_PER_LOAD + lane_of(mma_step * OWN_WEIGHT_K + own);
+    inputs[e] = element_in(step.inputs[input_row][lane / VECTOR_WIDTH], lane % VECTOR_WIDTH);
+  }
+  return inputs;
+}
+
+void accumulate_step(Step step) {
+  UNROLLED(mma_step, WEIGHTS_PER_LOAD / OWN_WEIGHT_K) {
+    FragmentB inputs[INPUT_FRAGMENTS];
+    UNROLLED(j, INPUT_FRAGMENTS) inputs[j] = input_fragment(step, j, mma_step);
+    UNROLLED(i, WEIGHT_FRAGMENTS) {
+      FragmentA weights;
+      UNROLLED(e, OWN_WEIGHT_ROWS * OWN_WEIGHT_K) {
+        const uint weight_row = i * OWN_WEIGHT_ROWS + e / OWN_WEIGHT_K;
+        weights[e] = weight_of(step.weights[weight_row], step.groups[weight_row],
+                               mma_step * OWN_WEIGHT_K + e % OWN_WEIGHT_K);
+      }
+      UNROLLED(j, INPUT_FRAGMENTS)
+        accumulators[i][j] = coopMatMulAdd(weights, inputs[j], accumulators[i][j]);
+    }
+  }
+}
+
+// Each layer's sums for one fragment's worth of rows, which is all that may fit.
+const uint SLICE_PARTIALS = min(TILE_M, FRAGMENT_N) * TILE_N;
+shared float slice_partials[K_SLICES * SLICE_PARTIALS];
+
+void store_rows(Tile tile, uint fragment) {
+  UNROLLED(i, WEIGHT_FRAGMENTS) {
+    UNROLLED(e, OWN_WEIGHT_ROWS * OWN_WEIGHT_K) {
+      const uint weight_row = gl_SubgroupInvocationID / TEAM +
+                              (i * OWN_WEIGHT_ROWS + e / OWN_WEIGHT_K) * (SUBGROUP_SIZE / TEAM);
+      const uint vector =
+          e % OWN_WEIGHT_K / TEAM_VECTOR_WIDTH * TEAM + gl_SubgroupInvocationID % TEAM;
+      const uint row = vector * TEAM_VECTOR_WIDTH + e % TEAM_VECTOR_WIDTH;
+      if (row >= TILE_M) continue;
+      slice_partials[gl_SubgroupID * SLICE_PARTIALS + row * TILE_N + weight_row] =
+          accumulators[i][fragment][e];
+    }
+  }
+  barrier();
+  [[dont_unroll]] for (uint at = gl_LocalInvocationID.x; at < SLICE_PARTIALS; at += THREADS) {
+    const index_t row = tile.row + fragment * FRAGMENT_N + at / TILE_N;
+    const index_t column = tile.column + at % TILE_N;
+    if (row >= args.m || column >= args.n) continue;
+    float total = 0;
+    UNROLLED(k_slice, K_SLICES) total += slice_partials[k_slice * SLICE_PARTIALS + at];
+    store_element(tile.output_batch, row, column, total);
+  }
+}
+
+void main() {
+  const Tile tile = find_tile();
+  find_starts(tile);
+  UNROLLED(i, WEIGHT_FRAGMENTS) {
+    UNROLLED(j, INPUT_FRAGMENTS) accumulators[i][j] = Sums(0.0);
+  }
+  const index_t first_k = tile.first_k + gl_SubgroupID * STEPS * STEP_K;
+  [[dont_unroll]] for (index_t k = first_k; k < tile.end_k; k += TILE_K) {
+    Step steps[STEPS];
+    UNROLLED(i, STEPS) steps[i] = load_step(k + i * STEP_K, tile.end_k);
+    // Without it, each load would be put off until its step.
+    if (STEPS > 1) subgroupBarrier();
+    UNROLLED(i, STEPS) accumulate_step(steps[i]);
+  }
+  UNROLLED(j, INPUT_FRAGMENTS) {
+    store_rows(tile, j);
+    if (INPUT_FRAGMENTS > 1) barrier();
+  }
+}

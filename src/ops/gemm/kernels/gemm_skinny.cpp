@@ -1,0 +1,116 @@
+#include "ops/gemm/kernels/gemm_skinny.h"
+
+#include "ops/core/matrix_units/fragment_layout.h"
+#include "ops/gemm/operands/operand.h"
+
+namespace pumice::ops {
+namespace {
+
+constexpr int64_t kMinTileM = 8;
+constexpr int64_t kMaxM = 32;
+constexpr int64_t kMaxKSlices = 16;
+
+// With less, the layers spend longer on adding up their sums than on making them.
+constexpr int64_t kMinPreferredK = 512;
+
+// A split costs a second dispatch, so each one makes at least this many passes.
+constexpr int64_t kMinKTilesPerSplit = 4;
+
+struct Shape {
+  int64_t fragments;           // of the matrix, that share each load of the vectors
+  int64_t steps;               // whose loads are in flight at once
+  int64_t subgroups_per_unit;  // layers, and then splits, grow until a compute unit has so many
+};
+
+// More rows need more fragments to share their loads. Decoding weights needs the registers that a
+// second step would take.
+constexpr Shape kSmallM{1, 2, 24};
+constexpr Shape kLargeM{2, 2, 12};
+constexpr Shape kLargeMInt8{2, 1, 12};
+constexpr Shape kSmallMInt4{2, 1, 24};
+constexpr Shape kLargeMInt4{4, 1, 6};
+constexpr std::array kShapes{kSmallM, kLargeM, kLargeMInt8, kSmallMInt4, kLargeMInt4};
+
+// A software device emulates the matrix units, and needs minutes to compile many products of them.
+constexpr Shape kEmulated{1, 1, 4};
+constexpr int64_t kMaxEmulatedM = 16;
+
+bool is_software(const Device& device) { return device.info().kind == gpu::DeviceKind::kSoftware; }
+
+int64_t weight_bits(const Gemm& gemm) { return gemm.quantization ? gemm.quantization->bits : 16; }
+
+Shape default_shape(const Device& device, const Gemm& gemm) {
+  if (is_software(device)) return kEmulated;
+  const bool is_small_m = gemm.out.m() <= kMinTileM;
+  if (weight_bits(gemm) == 4) return is_small_m ? kSmallMInt4 : kLargeMInt4;
+  if (is_small_m) return kSmallM;
+  return weight_bits(gemm) == 8 ? kLargeMInt8 : kLargeM;
+}
+
+bool can_run(Device& device, const Gemm& gemm) {
+  const DType dtype = gemm.dtype();
+  const std::optional<gpu::MatrixShape> fragment = device.capabilities().matrix_shape(dtype);
+  const int64_t max_m = is_software(device) ? kMaxEmulatedM : kMaxM;
+  if (!fragment || gemm.has_im2col() || gemm.out.m() > max_m || gemm.k == 0 ||
+      !has_whole_vectors(gemm.a.view, 2) || !has_whole_vectors(gemm.b.view, 2)) {
+    return false;
+  }
+  const std::optional<FragmentLayout> weights = find_fragment_layout(device, dtype);
+  const std::optional<FragmentLayout> inputs = find_b_fragment_layout(device, dtype);
+  return weights && inputs && fragment->k <= weights->team * max_vector_width(dtype) &&
+         (inputs->team == 1 || (inputs->team == weights->team && inputs->run == weights->run));
+}
+
+GemmConfig config_of(Device& device, const Gemm& gemm, const Shape& shape) {
+  const gpu::Capabilities& capabilities = device.capabilities();
+  const gpu::MatrixShape fragment = capabilities.matrix_shape(gemm.dtype()).value();
+  const int64_t team = find_fragment_layout(device, gemm.dtype()).value().team;
+  const int64_t slice_k = shape.steps * team * 128 / weight_bits(gemm);
+  GemmConfig config{.kernel = GemmKernel::kSkinny,
+                    .tile_m = std::max(power_of_two_from(gemm.out.m()), kMinTileM),
+                    .tile_n = shape.fragments * fragment.m};
+
+  const int64_t slice_bytes =
+      std::min(config.tile_m, fragment.n) * config.tile_n * bytes_of(DType::kFloat32);
+  const int64_t to_fill = power_of_two_from(divide_up(
+      shape.subgroups_per_unit * capabilities.compute_units, config.count_tiles(gemm.out)));
+  config.k_slices = power_of_two_within(
+      std::min({to_fill, kMaxKSlices, capabilities.threads / capabilities.subgroup_size,
+                capabilities.shared_bytes / slice_bytes, divide_up(gemm.k, slice_k)}));
+  config.threads = config.k_slices * capabilities.subgroup_size;
+  config.tile_k = config.k_slices * slice_k;
+  const int64_t k_tiles = divide_up(gemm.k, config.tile_k);
+  return config.with_split_k(gemm.k,
+                             std::min(to_fill / config.k_slices, k_tiles / kMinKTilesPerSplit));
+}
+
+}  // namespace
+
+std::vector<GemmConfig> list_skinny_configs(Device& device, const Gemm& gemm) {
+  if (!can_run(device, gemm)) return {};
+  std::vector<GemmConfig> all{config_of(device, gemm, default_shape(device, gemm))};
+  if (is_software(device)) return all;
+  for (const Shape& shape : kShapes) {
+    const GemmConfig config = config_of(device, gemm, shape);
+    if (std::ranges::count(all, config) == 0) all.push_back(config);
+  }
+  return all;
+}
+
+std::optional<GemmConfig> find_preferred_skinny_config(Device& device, const Gemm& gemm) {
+  if (gemm.k < kMinPreferredK || !can_run(device, gemm)) return std::nullopt;
+  const GemmConfig config = config_of(device, gemm, default_shape(device, gemm));
+  const int64_t groups = config.count_tiles(gemm.out) * config.split_k;
+  return 2 * groups >= device.capabilities().compute_units ? std::optional(config) : std::nullopt;
+}
+
+void bind_fragment_layouts(Device& device, Launch& launch, DType dtype) {
+  const FragmentLayout weights = find_fragment_layout(device, dtype).value();
+  const FragmentLayout inputs = find_b_fragment_layout(device, dtype).value();
+  launch.define("TEAM", weights.team)
+      .define("TEAM_VECTOR_WIDTH", weights.run)
+      .define("INPUT_TEAM", inputs.team)
+      .define_list("INPUT_ORDER", inputs.order);
+}
+
+}  // namespace pumice::ops

@@ -1,0 +1,133 @@
+// A few vectors times a matrix. A team of threads makes LINES columns of every row, and its members
+// share out the depth. Neighbouring threads read neighbouring runs of the matrix: they are members
+// of one team if runs go along the depth, and of neighbouring teams otherwise.
+#include "ops/gemm/epilogue/epilogue.glsl"
+
+const uint ACCUMULATORS = TILE_M * TILE_N;
+#include "ops/gemm/epilogue/team_reduce.glsl"
+
+// A step is the runs that cover LINES lines by STEP_DEPTH.
+const uint STEP_K = B_IS_K_MAJOR != 0 ? VECTOR_WIDTH : 1;
+const uint STEP_VECTORS = B_IS_K_MAJOR != 0 ? TILE_N : 1;
+
+// The part of a step's depth that one load of a vector covers.
+const uint A_WIDTH = min(STEP_K, 16 / a_BYTES);
+
+// Rows and lines past the last repeat it: their sums are never stored.
+index_t a_starts[TILE_M];
+index_t b_starts[STEP_VECTORS];
+index_t first_column;
+
+// Past the end of the depth, both factors are zeros.
+void read_a_vector(uint m, index_t k, bool exists, out T values[A_WIDTH]) {
+#if A_IS_VECTORIZED
+  const uvec4 words = exists ? load_words(a, a_starts[m] + k, A_WIDTH) : uvec4(0);
+  UNROLLED(i, A_WIDTH) values[i] = decode_lane(a, words, i);
+#else
+  UNROLLED(i, A_WIDTH) {
+    const index_t offset = a_starts[m] + (k + i) * args.a_strides[2];
+    values[i] = exists ? load(a, offset) : T(0);
+  }
+#endif
+}
+
+#if WEIGHT_BITS
+#include "ops/gemm/operands/dequantize.glsl"
+#define element_in weight_in
+
+uvec4 read_b_vector(uint vector, index_t k, bool exists) {
+  return exists ? load_weights(b_starts[vector], k, VECTOR_WIDTH) : uvec4(0);
+}
+#else
+T element_in(uvec4 words, uint lane) { return decode_lane(b, words, lane); }
+
+uvec4 read_b_vector(uint vector, index_t k, bool exists) {
+  const index_t offset = b_starts[vector] + (STEP_K > 1 ? k : k * args.b_strides[2]);
+  return exists ? load_words(b, offset, VECTOR_WIDTH) : uvec4(0);
+}
+#endif
+
+// Adds a step's products to `totals`, and the vectors' own elements to `vector_totals`.
+void multiply_accumulate(index_t k, bool exists, uvec4 b_vectors[STEP_VECTORS],
+                         inout T totals[ACCUMULATORS], inout T a_totals[TILE_M]) {
+  UNROLLED(a_vector, STEP_K / A_WIDTH) {
+    UNROLLED(m, TILE_M) {
+      T values[A_WIDTH];
+      read_a_vector(m, k + a_vector * A_WIDTH, exists, values);
+      UNROLLED(i, A_WIDTH) {
+        a_totals[m] += values[i];
+        UNROLLED(n, TILE_N) {
+          const uint lane = B_IS_K_MAJOR != 0 ? a_vector * A_WIDTH + i : n;
+          totals[m * TILE_N + n] += values[i] * element_in(b_vectors[n % STEP_VECTORS], lane);
+        }
+      }
+    }
+  }
+}
+
+// A step is within one group of weights, whose scale and zero are applied to its totals.
+void accumulate_step(index_t k, bool exists, uvec4 b_vectors[STEP_VECTORS]) {
+  T a_totals[TILE_M];
+  UNROLLED(m, TILE_M) a_totals[m] = T(0);
+#if WEIGHT_BITS == 4
+  uvec2 groups[TILE_N];
+  UNROLLED(n, TILE_N) {
+    groups[n] = exists ? load_group(min(first_column + n, args.n - 1), k) : uvec2(0);
+  }
+  T totals[ACCUMULATORS];
+  UNROLLED(i, ACCUMULATORS) totals[i] = T(0);
+  multiply_accumulate(k, exists, b_vectors, totals, a_totals);
+  UNROLLED(i, ACCUMULATORS) {
+    accumulators[i] += totals[i] * scale_in(groups[i % TILE_N]);
+    accumulators[i] += a_totals[i / TILE_N] * zero_in(groups[i % TILE_N]);
+  }
+#else
+  multiply_accumulate(k, exists, b_vectors, accumulators, a_totals);
+#endif
+}
+
+void main_loop(index_t first_k, index_t end_k) {
+  const index_t spacing = uint(args.team_size) * STEP_K;
+  for (; first_k < end_k; first_k += STEPS * spacing) {
+    uvec4 b_vectors[STEPS][STEP_VECTORS];
+    UNROLLED(step, STEPS) {
+      const index_t k = first_k + step * spacing;
+      UNROLLED(vector, STEP_VECTORS) b_vectors[step][vector] = read_b_vector(vector, k, k < end_k);
+    }
+    UNROLLED(step, STEPS) {
+      const index_t k = first_k + step * spacing;
+      accumulate_step(k, k < end_k, b_vectors[step]);
+    }
+  }
+}
+
+void store_total(uint team, uint number, T total) {
+  index_t batch = group_index() * count_teams() + team;
+  if (batch >= args.teams) return;
+  const index_t column = take_remainder(batch, args.blocks) * TILE_N + number % TILE_N;
+  const index_t row = number / TILE_N;
+  if (row < args.m && column < args.n) store_element(batch, row, column, total);
+}
+
+void main() {
+  const uint thread = local_index();
+  const uint team = B_IS_K_MAJOR != 0 ? thread / uint(args.team_size) : thread % count_teams();
+  const uint member = B_IS_K_MAJOR != 0 ? thread % uint(args.team_size) : thread / count_teams();
+  UNROLLED(i, ACCUMULATORS) accumulators[i] = T(0);
+
+  index_t batch = group_index() * count_teams() + team;
+  if (batch < args.teams) {
+    first_column = take_remainder(batch, args.blocks) * TILE_N;
+    const index_t first_k = take_remainder(batch, args.split_k) * args.k_per_split;
+    UNROLLED(m, TILE_M) {
+      const index_t row = min(index_t(m), args.m - 1);
+      a_starts[m] = batch * args.a_strides[0] + row * args.a_strides[1];
+    }
+    UNROLLED(vector, STEP_VECTORS) {
+      const index_t n = min(first_column + vector, args.n - 1);
+      b_starts[vector] = batch * args.b_strides[0] + n * args.b_strides[1];
+    }
+    main_loop(first_k + member * STEP_K, min(first_k + args.k_per_split, args.k));
+  }
+  reduce_teams(team, member);
+}

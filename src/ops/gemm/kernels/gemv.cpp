@@ -1,0 +1,149 @@
+#include "ops/gemm/kernels/gemv.h"
+
+#include "ops/gemm/operands/operand.h"
+
+namespace pumice::ops {
+namespace {
+
+using gpu::Capabilities;
+
+constexpr int64_t kMaxM = 8;
+constexpr int64_t kMaxMWithMatrixUnits = 4;
+constexpr int64_t kMaxVectorWidth = 8;
+constexpr int64_t kThreads = 256;
+
+// Neighbouring threads should read this many neighbouring bytes, and at least the second.
+constexpr int64_t kCacheLineBytes = 128;
+constexpr int64_t kSectorBytes = 32;
+
+// A split costs a second dispatch, so each thread of one makes at least this many passes.
+constexpr int64_t kMinKTilesPerSplit = 16;
+
+struct Shape {
+  int64_t tile_n;            // that share each load of a vector, where runs go along the depth
+  int64_t loads;             // of the matrix, in flight in each thread
+  int64_t threads_per_unit;  // teams grow until a compute unit has so many
+};
+
+constexpr auto kShapes = std::to_array<Shape>({
+    {2, 8, 1024},
+    {4, 4, 1024},
+    {2, 4, 1024},
+    {4, 8, 512},
+    {1, 8, 1024},
+    {8, 8, 2048},
+    {4, 4, 2048},
+    {2, 8, 512},
+});
+
+// How the matrix is read.
+struct MatrixLoads {
+  bool is_k_major;
+  int64_t width;
+  int64_t bytes;
+
+  int64_t step_k() const { return is_k_major ? width : 1; }
+};
+
+MatrixLoads matrix_loads_of(const Gemm& gemm) {
+  if (gemm.quantization) return {true, 128 / gemm.quantization->bits, 16};
+  const View& matrix = gemm.b.view;
+  const bool is_k_major =
+      gemm.out.n() == 1 || (gemm.k > 1 && matrix.strides[2] <= matrix.strides[1]);
+  const bool are_whole = has_whole_vectors(matrix, is_k_major ? 2 : 1);
+  const int64_t width = are_whole ? std::min(max_vector_width(matrix.dtype), kMaxVectorWidth) : 1;
+  return {is_k_major, width, width * bytes_of(matrix.dtype)};
+}
+
+int64_t count_threads(const Capabilities& capabilities) {
+  return std::min(kThreads, power_of_two_within(capabilities.threads));
+}
+
+GemmConfig config_of(const Capabilities& capabilities, const Gemm& gemm, const Shape& shape) {
+  const MatrixLoads b_loads = matrix_loads_of(gemm);
+  const Output& out = gemm.out;
+  const int64_t threads = count_threads(capabilities);
+  const int64_t tile_n = !b_loads.is_k_major ? b_loads.width : out.n() == 1 ? 1 : shape.tile_n;
+  const int64_t steps = std::max<int64_t>(shape.loads / (b_loads.is_k_major ? tile_n : 1), 1);
+
+  const int64_t teams = out.batches() * divide_up(out.n(), tile_n);
+  const int64_t k_per_thread = steps * b_loads.step_k();
+  const int64_t to_fill = divide_up(shape.threads_per_unit * capabilities.compute_units, teams);
+  const int64_t min_team = b_loads.is_k_major ? kCacheLineBytes / b_loads.bytes : 1;
+  const int64_t max_team = b_loads.is_k_major ? threads : threads * b_loads.bytes / kSectorBytes;
+  const int64_t team = power_of_two_from(
+      std::min({std::max(to_fill, min_team), max_team, divide_up(gemm.k, k_per_thread)}));
+
+  const GemmConfig unsplit{GemmKernel::kGemv, team, power_of_two_from(out.m()), tile_n,
+                           team * k_per_thread};
+  const int64_t k_tiles = divide_up(gemm.k, unsplit.tile_k);
+  return unsplit.with_split_k(gemm.k, std::min(to_fill / team, k_tiles / kMinKTilesPerSplit));
+}
+
+int64_t gemv_m(const Gemm& gemm) {
+  const Output& out = gemm.out;
+  const bool can_transpose = !gemm.quantization && !out.epilogue.column_scales;
+  return can_transpose ? std::min(out.m(), out.n()) : out.m();
+}
+
+}  // namespace
+
+bool can_use_gemv(const Gemm& gemm) {
+  return !gemm.has_im2col() && gemm.out.view.rank() == 3 && gemv_m(gemm) <= kMaxM;
+}
+
+bool prefers_gemv(const Capabilities& capabilities, const Gemm& gemm) {
+  return can_use_gemv(gemm) &&
+         (gemv_m(gemm) <= kMaxMWithMatrixUnits || !capabilities.matrix_shape(gemm.dtype()));
+}
+
+std::vector<GemmConfig> list_gemv_configs(const Capabilities& capabilities, const Gemm& given) {
+  const Gemm gemm = transposed_for_gemv(given).value_or(given);
+  // More lines share the work on the vectors, where there is much of that.
+  const bool is_compute_heavy = gemm.quantization || gemm.out.m() > kMaxMWithMatrixUnits;
+  std::vector<GemmConfig> all{config_of(capabilities, gemm, kShapes[is_compute_heavy ? 1 : 0])};
+  for (const Shape& shape : kShapes) {
+    const GemmConfig config = config_of(capabilities, gemm, shape);
+    if (std::ranges::count(all, config) == 0) all.push_back(config);
+  }
+  return all;
+}
+
+std::optional<Gemm> transposed_for_gemv(const Gemm& gemm) {
+  if (gemm.out.m() == gemv_m(gemm)) return std::nullopt;
+  return Gemm{gemm.b, gemm.a, gemm.k, gemm.out.transposed()};
+}
+
+int64_t bind_gemv(Device& device, Launch& launch, const Gemm& gemm, const GemmConfig& config,
+                  const Output& out) {
+  const MatrixLoads b_loads = matrix_loads_of(gemm);
+  const int64_t blocks = divide_up(out.n(), config.tile_n);
+  const int64_t teams = out.batches() * blocks;
+  const int64_t a_width = std::min(b_loads.step_k(), max_vector_width(gemm.dtype()));
+  if (b_loads.is_k_major) launch.use_subgroups();
+  launch.label("matmul_vectors")
+      .compute_in(gemm.dtype())
+      .threads(count_threads(device.capabilities()))
+      .define("TILE_M", config.tile_m)
+      .define("B_IS_K_MAJOR", b_loads.is_k_major)
+      .define("VECTOR_WIDTH", b_loads.width)
+      .define("TILE_N", config.tile_n)
+      .define("STEPS", config.tile_k / config.threads / b_loads.step_k())
+      .define("A_IS_VECTORIZED", a_width > 1 && gemm.a.view.has_aligned_vectors(2, a_width))
+      .read("a", gemm.a.view)
+      .read("b", gemm.b.view);
+  bind_quantization(launch, gemm.quantization);
+  bind_output(launch, out, 1);
+  launch.set_indices("a_strides", gemm.a.view.strides)
+      .set_indices("b_strides", gemm.b.view.strides)
+      .set_index("k", gemm.k)
+      .set_index("k_per_split", config.k_per_split(gemm.k))
+      .set_index("teams", teams)
+      .set_int("team_size", config.threads)
+      .set_divisor("blocks", blocks)
+      .set_divisor("split_k", config.split_k)
+      .arithmetic(2 * gemm.out.view.count() * gemm.k);
+  return divide_up(teams * config.threads, launch.threads());
+}
+
+}  // namespace pumice::ops

@@ -1,0 +1,49 @@
+// Fetches both factors' tiles into registers, for the FMA and cooperative tiers.
+#include "ops/gemm/kernels/tile_scheduler.glsl"
+
+#if WEIGHT_BITS
+#include "ops/gemm/operands/dequantize.glsl"
+
+uint pack_weights(float first, float second) {
+#if defined(COMPUTES_float16) && HAS_FLOAT16
+  return encode_float16_pair(vec2(first, second));
+#else
+  return PASTE(encode_, COMPUTE_DTYPE)(first) & 0xFFFFu | PASTE(encode_, COMPUTE_DTYPE)(second)
+                                                              << 16;
+#endif
+}
+#endif
+
+uvec4 pack_lanes(uvec4 lanes[VECTOR_WIDTH]) {
+#if a_BYTES == 8
+  return uvec4(lanes[0].xy, lanes[1].xy);
+#else
+  uvec4 words = uvec4(0);
+  UNROLLED(lane, VECTOR_WIDTH) words[lane * a_BYTES / 4] |= lanes[lane].x << lane * a_BYTES % 4 * 8;
+  return words;
+#endif
+}
+
+#define OPERAND a
+#define LOAD_MODE a_LOAD_MODE
+#define IS_IM2COL a_IS_IM2COL
+#define TILE_MN TILE_M
+#define BITS 0
+#include "ops/gemm/operands/tile_loader.glsl"
+
+#define OPERAND b
+#define LOAD_MODE b_LOAD_MODE
+#define IS_IM2COL b_IS_IM2COL
+#define TILE_MN TILE_N
+#define BITS WEIGHT_BITS
+#include "ops/gemm/operands/tile_loader.glsl"
+
+void start_operands(Tile tile) {
+  start_a(tile.batch, tile.row, args.m);
+  start_b(tile.batch, tile.column, args.n);
+}
+
+void prefetch_k_tile(index_t first_k, index_t end_k) {
+  prefetch_a(first_k, end_k);
+  prefetch_b(first_k, end_k);
+}

@@ -1,0 +1,145 @@
+// Every tiling that the tuner may choose, against the general kernel.
+#include <cstdlib>
+
+#include "gpu/compiler/parallel.h"
+#include "ops/gemm/tuning/heuristic.h"
+#include "ops/gemm/tuning/testbed.h"
+#include "ops/random/random.h"
+#include "support.h"
+
+namespace pumice::testing {
+namespace {
+
+using ops::Gemm;
+using ops::GemmConfig;
+using ops::View;
+
+constexpr int kRepeats = 50;
+
+// A software device needs seconds to compile each kernel, so each problem takes a few in turn.
+constexpr size_t kConfigsInSoftware = 2;
+
+// A Trial gives these their memory.
+View matrix(DType dtype, int64_t mn, int64_t k, bool is_mn_major = false) {
+  return is_mn_major ? View::contiguous({}, dtype, {1, k, mn}).transposed(1, 2)
+                     : View::contiguous({}, dtype, {1, mn, k});
+}
+
+Gemm matmul(DType dtype, int64_t m, int64_t n, int64_t k, bool a_is_mn_major = false,
+            bool b_is_mn_major = false) {
+  Gemm gemm{{matrix(dtype, m, k, a_is_mn_major)},
+            {matrix(dtype, n, k, b_is_mn_major)},
+            k,
+            {matrix(dtype, m, n)}};
+  gemm.out.epilogue.addend = matrix(dtype, 1, n).broadcast_to(gemm.out.view.sizes);
+  gemm.allows_bf16x3 = dtype == DType::kFloat32;
+  return gemm;
+}
+
+Gemm convolution(DType dtype) {
+  Gemm gemm = matmul(dtype, int64_t{3} * 9 * 7, 72, int64_t{9} * 40);
+  gemm.a = {View::contiguous({}, dtype, {1, 3, 9, 7, 40}).transposed(3, 4).transposed(2, 3),
+            ops::Im2col{{3, 3}, {1, 1}, {1, 1}, {1, 1}, {9, 7}, true}};
+  return gemm;
+}
+
+Gemm quantized(DType dtype, int64_t m, int bits) {
+  constexpr int64_t kN = 136;
+  constexpr int64_t kK = 1056;
+  Gemm gemm = matmul(dtype, m, kN, kK);
+  gemm.allows_bf16x3 = false;
+  gemm.b = {matrix(bits == 4 ? DType::kUInt8 : DType::kInt8, kN, kK * bits / 8)};
+  gemm.quantization = {.bits = bits, .group = 32};
+  if (bits == 4) gemm.quantization->groups = View::contiguous({}, dtype, {kK / 32, kN, 2});
+  if (bits == 8) gemm.out.epilogue.column_scales = View::contiguous({}, dtype, {kN});
+  return gemm;
+}
+
+struct Problem {
+  const char* name;
+  Gemm (*make)(DType);
+};
+
+// No size is a multiple of any tile.
+constexpr auto kProblems = std::to_array<Problem>({
+    {"rows_by_rows", [](DType dtype) { return matmul(dtype, 263, 296, 648); }},
+    {"rows_by_columns", [](DType dtype) { return matmul(dtype, 263, 296, 648, false, true); }},
+    {"columns_by_columns", [](DType dtype) { return matmul(dtype, 264, 136, 647, true, true); }},
+    {"unaligned", [](DType dtype) { return matmul(dtype, 131, 133, 135, true); }},
+    {"vectors", [](DType dtype) { return matmul(dtype, 3, 133, 9032); }},
+    {"convolution", convolution},
+    {"int8", [](DType dtype) { return quantized(dtype, 37, 8); }},
+    {"int4", [](DType dtype) { return quantized(dtype, 37, 4); }},
+    {"int4_vectors", [](DType dtype) { return quantized(dtype, 3, 4); }},
+    {"few_rows", [](DType dtype) { return matmul(dtype, 29, 133, 4136); }},
+    {"int8_few_rows", [](DType dtype) { return quantized(dtype, 13, 8); }},
+    {"int4_few_rows", [](DType dtype) { return quantized(dtype, 29, 4); }},
+});
+
+class GemmConfigs : public ::testing::TestWithParam<std::tuple<size_t, DType>> {
+ protected:
+  // Each tile, whole and with the most splits.
+  std::vector<GemmConfig> configs_to_test() const {
+    std::vector<GemmConfig> all = ops::list_gemm_configs(device_, gemm_);
+    std::ranges::stable_sort(all, std::greater(), &GemmConfig::split_k);
+    std::vector<GemmConfig> seen;
+    std::erase_if(all, [&](const GemmConfig& config) {
+      if (config.split_k == 1) return false;
+      seen.push_back(config.with_split_k(gemm_.k, 1));
+      return std::ranges::count(seen, seen.back()) > 1;
+    });
+    if (!is_software(device_) || std::getenv("PUMICE_TEST_ALL_DTYPES") != nullptr) {
+      return all;
+    }
+    std::ranges::shuffle(all,
+                         std::mt19937(std::get<0>(GetParam()) * 100 + bytes_of(gemm_.dtype())));
+    all.resize(kConfigsInSoftware);
+    return all;
+  }
+
+  std::vector<std::byte> bits_from(const Gemm& gemm, const GemmConfig& config) {
+    ops::launch_gemm(device_, gemm, config);
+    const gpu::Range range = gpu::Array(gemm.out.view).range;
+    std::vector<std::byte> bits(range.bytes);
+    gpu::download(device_, range, bits.data());
+    return bits;
+  }
+
+  gpu::Device& device_ = gpu::Device::get(0);
+  const Gemm gemm_ = kProblems[std::get<0>(GetParam())].make(std::get<1>(GetParam()));
+};
+
+TEST_P(GemmConfigs, AgreeWithTheFmaKernelAndAreDeterministic) {
+  if (gemm_.dtype() == DType::kBFloat16 && !device_.capabilities().matrix_shape(DType::kBFloat16)) {
+    GTEST_SKIP() << "bfloat16 has the kernels of float32 here";
+  }
+  const ops::GemmTestbed testbed(device_, gemm_);
+  const Gemm& gemm = testbed.gemm();
+  const std::vector<GemmConfig> configs = configs_to_test();
+  gpu::compile_in_parallel(device_, configs.size(),
+                           [&](size_t i) { ops::resources_of(device_, gemm, configs[i]); });
+  for (const GemmConfig& config : configs)
+    EXPECT_TRUE(testbed.is_correct(config)) << describe(config);
+
+  // With fractions, a change in the order of the sums would show.
+  ops::normal(device_, {1, 0}, 0, 1, gemm.a.view);
+  const int repeats = is_software(device_) ? 2 : kRepeats;
+  for (const GemmConfig& config : configs) {
+    const std::vector<std::byte> first = bits_from(gemm, config);
+    for (int i = 1; i < repeats; ++i) {
+      ASSERT_TRUE(bits_from(gemm, config) == first) << describe(config);
+    }
+  }
+}
+
+INSTANTIATE_TEST_SUITE_P(Problems, GemmConfigs,
+                         ::testing::Combine(::testing::Range<size_t>(0, kProblems.size()),
+                                            ::testing::Values(DType::kFloat32, DType::kFloat16,
+                                                              DType::kBFloat16)),
+                         [](const auto& test) {
+                           return concat(kProblems[std::get<0>(test.param)].name, '_',
+                                         name_of(std::get<1>(test.param)));
+                         });
+
+}  // namespace
+}  // namespace pumice::testing
