@@ -1,5 +1,6 @@
 #include "ops/gemm/config.h"
 
+#include "ops/gemm/epilogue/split_k.h"
 #include "ops/gemm/kernels/gemm_skinny.h"
 #include "ops/gemm/kernels/gemv.h"
 #include "ops/gemm/operands/operand.h"

@@ -3,7 +3,7 @@
 #include "gpu/base/arithmetic.h"
 #include "ops/core/view_transforms.h"
 #include "ops/elementwise/elementwise.h"
-#include "ops/gemm/epilogue/output.h"
+#include "ops/gemm/epilogue/split_k.h"
 
 namespace pumice::ops {
 namespace {

@@ -35,23 +35,4 @@ struct Output {
 // `run` is the number of neighbouring columns that a thread has.
 void bind_output(Launch& launch, const Output& out, int64_t width);
 
-// Sums that several workgroups each make a part of. They are added in a fixed order.
-class SplitKReduction {
- public:
-  // `out` must outlive this.
-  SplitKReduction(Device& device, const Output& out, int64_t split_k);
-
-  // Has a batch for each split of each batch. With one split, it is the output itself.
-  const Output& partials() const { return partials_ ? *partials_ : out_; }
-
-  void reduce() const;
-
- private:
-  Device& device_;
-  const Output& out_;
-  int64_t split_k_;
-  std::optional<Scratch> scratch_;
-  std::optional<Output> partials_;
-};
-
 }  // namespace pumice::ops
