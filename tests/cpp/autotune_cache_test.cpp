@@ -55,7 +55,7 @@ TEST(Autotuner, KeepsItsChoiceForCallersThatDoNotTune) {
     const ops::GemmPolicyScope policy({.tunes = true});
     chosen = ops::find_gemm_config(device, row_times_matrix());
   }
-  // Another thread has no memory of recent products.
+  // Another thread has no recent choices of its own, so it must read the autotuning cache.
   EXPECT_EQ(
       std::async(std::launch::async, ops::find_gemm_config, std::ref(device), row_times_matrix())
           .get(),

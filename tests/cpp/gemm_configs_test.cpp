@@ -1,4 +1,4 @@
-// Every tiling that the tuner may choose, against the general kernel.
+// Checks every GEMM config that the autotuner may choose against the FMA kernel.
 #include <cstdlib>
 
 #include "gpu/compiler/parallel.h"
@@ -19,7 +19,7 @@ constexpr int kRepeats = 50;
 // A software device needs seconds to compile each kernel, so each problem takes a few in turn.
 constexpr size_t kConfigsInSoftware = 2;
 
-// A Trial gives these their memory.
+// These views have no memory. A GemmTestbed supplies it.
 View matrix(DType dtype, int64_t mn, int64_t k, bool is_mn_major = false) {
   return is_mn_major ? View::contiguous({}, dtype, {1, k, mn}).transposed(1, 2)
                      : View::contiguous({}, dtype, {1, mn, k});
@@ -78,7 +78,7 @@ constexpr auto kProblems = std::to_array<Problem>({
 
 class GemmConfigs : public ::testing::TestWithParam<std::tuple<size_t, DType>> {
  protected:
-  // Each tile, whole and with the most splits.
+  // Returns each tile twice: without split-K, and with its largest split-K.
   std::vector<GemmConfig> configs_to_test() const {
     std::vector<GemmConfig> all = ops::list_gemm_configs(device_, gemm_);
     std::ranges::stable_sort(all, std::greater(), &GemmConfig::split_k);
@@ -121,7 +121,7 @@ TEST_P(GemmConfigs, AgreeWithTheFmaKernelAndAreDeterministic) {
   for (const GemmConfig& config : configs)
     EXPECT_TRUE(testbed.is_correct(config)) << describe(config);
 
-  // With fractions, a change in the order of the sums would show.
+  // With fractions, a change in the order of accumulation would show.
   ops::normal(device_, {1, 0}, 0, 1, gemm.a.view);
   const int repeats = is_software(device_) ? 2 : kRepeats;
   for (const GemmConfig& config : configs) {

@@ -1,4 +1,4 @@
-// Every tier of the matrix engine that the device has, on devices narrowed in several ways.
+// Checks GEMM and convolution against the host, on devices narrowed to reach each tier.
 #include "ops/convolution/convolution.h"
 #include "ops/gemm/matmul.h"
 #include "support.h"
@@ -12,7 +12,7 @@ class GemmTiers : public ::testing::TestWithParam<const char*> {
 };
 
 TEST_P(GemmTiers, MultipliesAsTheHostDoes) {
-  // Small tiles; tiles with every edge; and enough tiles for the large ones to fill the device.
+  // The sizes give small tiles, tiles with every edge, and enough large tiles to fill the device.
   const int64_t many = 136 * device_.capabilities().compute_units;
   for (const auto& [m, n, k] :
        {std::array<int64_t, 3>{5, 7, 600}, {72, 136, 40}, {many, 264, 56}}) {

@@ -66,7 +66,7 @@ at::DimVector output_sizes(const Tensor& input, const Tensor& weight, const Geom
   return sizes;
 }
 
-// Channels-last if either tensor is, as on CUDA.
+// The result is channels-last if the input or the weight is, as on CUDA.
 Tensor empty_images(IntArrayRef sizes, const Tensor& input, const Tensor& weight) {
   at::MemoryFormat format = input.suggest_memory_format();
   if (format == at::MemoryFormat::Contiguous) format = weight.suggest_memory_format();

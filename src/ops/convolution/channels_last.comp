@@ -1,6 +1,6 @@
-// Makes planes channels-last. A thread transposes a block of VECTOR_WIDTH channels by PIXEL_RUN
-// pixels in its registers. Neighbouring threads cover a band of a few runs of channels and then
-// move along the pixels, so that both the loads and the stores of a subgroup fill whole sectors.
+// NCHW to NHWC (channels-last) transpose. A thread transposes a block of VECTOR_WIDTH channels by
+// PIXEL_WIDTH pixels in its registers. Adjacent threads cover a band of a few vectors of channels
+// and then move along the pixels, so that both the loads and the stores of a subgroup coalesce.
 const uint VECTOR_WIDTH = 16 / src_BYTES;
 
 void main() {

@@ -9,15 +9,15 @@
 namespace pumice::ops {
 namespace {
 
-// A copy is repaid by this many multiplications of each element, and its dispatch by this many on
-// each compute unit.
+// A copy pays only with this many multiply-adds for each element copied, and its dispatch only with
+// this many for each compute unit.
 constexpr int64_t kMinMultiplyAddsPerElement = 32;
 constexpr int64_t kMinMultiplyAddsPerUnit = int64_t{1} << 20;
 
-// Enough for three channels of 16 bits.
+// Padding may multiply the channels by this much, which allows three 16-bit channels to become 8.
 constexpr int64_t kMaxGrowth = 3;
 
-// The runs of channels that neighbouring threads take, before they move on to the next pixels.
+// Adjacent threads take this many vectors of channels before they move on to the next pixels.
 constexpr int64_t kBandVectors = 4;
 
 int64_t choose_pixel_width(const View& planes) {
@@ -29,7 +29,7 @@ int64_t choose_pixel_width(const View& planes) {
   return 1;
 }
 
-// From [group, image, channel, pixel] to a contiguous [group, image, spatial..., channel].
+// Copies [group, image, channel, pixel] to a contiguous [group, image, spatial..., channel].
 void copy_to_channels_last(Device& device, const View& planes, const View& out) {
   const DType bits = bits_of(planes.dtype);
   const int64_t pixel_width = choose_pixel_width(planes);

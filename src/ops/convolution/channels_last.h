@@ -1,4 +1,4 @@
-// Images in a layout from which the matrix engine loads 16 bytes at a time.
+// Converts NCHW images to channels-last (NHWC), so that implicit GEMM can use 16-byte vector loads.
 #pragma once
 
 #include <optional>
@@ -7,12 +7,12 @@
 
 namespace pumice::ops {
 
-// [group, image, channel, spatial...]. Where that pays, it is a channels-last copy, with channels
-// of zeros added to make whole runs.
+// A view of [group, image, channel, spatial...]. Where a copy pays for itself, it is a
+// channels-last copy whose channels are zero-padded to whole vectors. Otherwise it is the original.
 class ChannelsLastImages {
  public:
-  // `products` counts the multiplications that will read them. Windows that are the pixels
-  // themselves can be read along the planes too.
+  // `multiply_adds` is the work of the GEMMs that will read the images. A pointwise convolution can
+  // also load vectors along the pixels, so it may need no copy.
   ChannelsLastImages(Device& device, const View& grouped, int64_t multiply_adds, bool is_pointwise);
 
   const View& view() const { return view_; }

@@ -1,4 +1,4 @@
-// Convolution as implicit matrix products: the filters of a group, times the input's windows.
+// Sends a convolution to the depthwise kernels or to implicit GEMM, with a batch for each group.
 #include "ops/convolution/convolution.h"
 
 #include <numeric>
@@ -13,8 +13,9 @@
 namespace pumice::ops {
 namespace {
 
-// The outputs of a transposed convolution that are a whole number of strides apart meet the same
-// taps. So each such phase is an ordinary convolution by those taps, mirrored, with no stride.
+// Sub-pixel decomposition of a transposed convolution, or strided dgrad. Outputs that are a whole
+// number of strides apart meet the same taps. Each such phase is an ordinary convolution by those
+// taps, mirrored and with stride 1, so no zeros are multiplied.
 struct Phase {
   View weight;
   View out;
@@ -32,7 +33,7 @@ bool has_unreached_phases(const Convolution& convolution) {
   return false;
 }
 
-// Splits `whole` along the spatial dimensions from `dim` on, and multiplies each phase.
+// Splits `whole` along the spatial dimensions from `dim` on, and runs a GEMM for each phase.
 void convolve_phases(Device& device, const View& images, const std::optional<View>& bias,
                      const Phase& whole, int dim) {
   if (dim == whole.geometry.stride.size()) {
@@ -59,7 +60,7 @@ WindowGeometry geometry_of(const Convolution& convolution) {
   return {convolution.stride, convolution.padding, convolution.dilation};
 }
 
-// `images` stands for the convolution's input.
+// `images` is the convolution's input, split into groups and perhaps copied to channels-last.
 void convolve_as_gemm(Device& device, const Convolution& convolution, const View& images,
                       const View& out) {
   const View weight = grouped(convolution.weight, 0, convolution.groups);
@@ -91,7 +92,7 @@ bool is_pointwise(const Convolution& convolution) {
          (convolution.is_transposed || convolution.stride.product() == 1);
 }
 
-// What takes the output's gradient to the input's.
+// Returns the convolution that computes dgrad from the output's gradient.
 Convolution adjoint_of(Convolution convolution, const View& gradient) {
   convolution.input = gradient;
   convolution.bias.reset();
@@ -160,8 +161,8 @@ void convolve_backward(Device& device, const Convolution& convolution, const Vie
                            is_transposed ? convolution.input : gradient, *weight_gradient);
   }
 
-  // The weight's gradient reads windows on the side that the stride spreads out, and pixels on the
-  // other. One copy of the output's gradient serves both products.
+  // wgrad reads the input through im2col and the output's gradient pointwise, or the reverse if
+  // transposed. One channels-last copy of the output's gradient serves both dgrad and wgrad.
   const ChannelsLastImages gradients(device, grouped(gradient, 1, convolution.groups),
                                      multiply_adds,
                                      is_pointwise(adjoint) || (!input_gradient && !is_transposed));

@@ -1,4 +1,5 @@
-// Convolution in one to three spatial dimensions.
+// Convolution in one to three spatial dimensions: forward (fprop), transposed, and the gradients of
+// the input (dgrad) and of the weight (wgrad).
 #pragma once
 
 #include <optional>
@@ -16,7 +17,7 @@ struct Convolution {
   Dims dilation;
   int64_t groups = 1;
 
-  // The adjoint: `input` has a channel for each filter, and the output one for each channel.
+  // If transposed, `input` has a channel for each filter, and the output has the weight's channels.
   bool is_transposed = false;
 };
 
@@ -26,7 +27,7 @@ void check_convolution(const Convolution& convolution, const Dims& out);
 // `out` is [image, filter, spatial...], and its sizes say how far the windows go.
 void convolve(Device& device, const Convolution& convolution, const View& out);
 
-// Fills the gradients that are given. `gradient` is that of the output.
+// Computes whichever of dgrad and wgrad are given a view. `gradient` is that of the output.
 void convolve_backward(Device& device, const Convolution& convolution, const View& gradient,
                        const std::optional<View>& input_gradient,
                        const std::optional<View>& weight_gradient);

@@ -30,7 +30,7 @@ Im2col im2col_of(const View& images, const View& weight, const WindowGeometry& g
           .is_transposed = is_transposed};
 }
 
-// Windows that are the pixels themselves need fewer dimensions, and may be a plain matrix.
+// A pointwise (1x1) convolution needs fewer dimensions, and its input may be a plain matrix.
 GemmOperand operand_of(const View& images, const Im2col& im2col) {
   if (!im2col.is_pointwise_on(images.sizes.from(3))) return {images, im2col};
   const int last = images.rank() - 1;
@@ -40,7 +40,7 @@ GemmOperand operand_of(const View& images, const Im2col& im2col) {
   return {planes, pointwise_im2col_of(planes, im2col.is_transposed)};
 }
 
-// A weight with its channels and taps in the order that the windows of `images` have them.
+// A weight whose channels and taps are in the order in which im2col of `images` walks K.
 class OrderedWeight {
  public:
   OrderedWeight(const View& weight, const View& images)
@@ -51,7 +51,7 @@ class OrderedWeight {
   const View& view() const { return view_; }
   bool lacks_channels() const { return view_.sizes[channel_dim_] < channels_; }
 
-  // Dense, and with all the channels of the images.
+  // Returns dense scratch in that order, with room for the padding channels of the images.
   Scratch make_scratch(Device& device) const {
     Dims sizes = view_.sizes;
     sizes[channel_dim_] = channels_;
@@ -68,7 +68,7 @@ class OrderedWeight {
   View view_;
 };
 
-// Pixels are rows if the filters are neighbours in memory, and columns otherwise.
+// Pixels are the GEMM's M if the output is channels-last, and its N otherwise.
 Output output_of(const View& out, const std::optional<View>& bias, bool pixels_are_rows) {
   const int last = out.rank() - 1;
   Output output{pixels_are_rows ? folded(moved(out, 2, last), 1, last - 1)

@@ -1,6 +1,6 @@
-// The two matrix products that every convolution and gradient is made of. Images are
-// [group, image, channel, spatial...], and weights [group, filter, channel, window...]. Images may
-// have more channels than the weight, which must then be zeros.
+// Convolution as implicit GEMM: im2col happens as the tiles are loaded. dgrad is fprop with a
+// mirrored window. Images are [group, image, channel, spatial...], and weights [group, filter,
+// channel, window...]. Images may have more channels than the weight; the extra ones must be zeros.
 #pragma once
 
 #include <optional>
@@ -9,19 +9,19 @@
 
 namespace pumice::ops {
 
-// Where the taps of each window lie: at output * stride - padding + tap * dilation.
+// A tap of a window reads the input at output * stride - padding + tap * dilation.
 struct WindowGeometry {
   Dims stride;
   Dims padding;
   Dims dilation;
 };
 
-// out = weight times the windows of `images`, plus a bias of [group, filter].
+// out = weight * im2col(images) + bias, where the bias is [group, filter].
 void implicit_gemm_fprop(Device& device, const View& images, const View& weight,
                          const std::optional<View>& bias, const WindowGeometry& geometry,
                          const View& out);
 
-// The gradient of that weight, from `images` and the gradient of that output.
+// Computes the weight's gradient from fprop's `images` and the gradient of its output.
 void implicit_gemm_wgrad(Device& device, const View& images, const View& gradient,
                          const WindowGeometry& geometry, const View& weight_gradient);
 

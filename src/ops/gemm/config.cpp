@@ -10,7 +10,7 @@ namespace {
 
 using enum GemmKernel;
 
-// The neighbouring columns that a thread of fma.comp holds.
+// A thread of gemm_fma.comp holds its accumulators in vectors of this many columns.
 constexpr int64_t kFmaOutputWidth = 4;
 
 gpu::Name shader_of(GemmKernel kernel) {
@@ -32,11 +32,11 @@ int64_t output_width(GemmKernel kernel, const Output& out) {
   if (kernel == kSkinny) return 1;
   const int64_t widest = max_vector_width(out.view.dtype);
   if (out.can_store_vectors(widest)) return widest;
-  // Where no run can be stored whole, neighbouring threads take neighbouring columns.
+  // Without vector stores, adjacent threads take adjacent columns so that their stores coalesce.
   return out.can_store_vectors(4) ? 4 : 1;
 }
 
-// Returns the number of workgroups. With splits, `out` has a batch for each split of each batch.
+// Returns the number of workgroups. With split-K, `out` has a batch for each split of each batch.
 int64_t bind_tiled_gemm(Device& device, Launch& launch, const Gemm& gemm, const GemmConfig& config,
                         const Output& out) {
   launch.label(label_of(gemm, config.kernel))
@@ -71,7 +71,7 @@ int64_t bind_tiled_gemm(Device& device, Launch& launch, const Gemm& gemm, const 
   return config.count_tiles(out);
 }
 
-// Calls `use` with the bound launch, its number of workgroups, and the sums that it makes.
+// Calls `use` with the bound launch, its number of workgroups, and its split-K reduction.
 template <class Use>
 auto with_launch(Device& device, const Gemm& given, const GemmConfig& config, Use use) {
   const bool is_gemv = config.kernel == kGemv;
@@ -115,7 +115,7 @@ int64_t shared_bytes_of(const gpu::Capabilities& capabilities, DType dtype,
            bytes_of(computed_as(dtype));
   }
   if (config.kernel != kCooperative) return 0;
-  // Either side of a tile may be the one that is padded.
+  // An operand's tile is padded along K or along MN, depending on its layout. Allow for the larger.
   const int64_t padding =
       std::max(config.tile_m, config.tile_k) + std::max(config.tile_n, config.tile_k);
   const int64_t strip_rows =

@@ -1,4 +1,4 @@
-// One way to do a product: which kernel, and in what pieces.
+// A GEMM kernel configuration (kernel, tile sizes, sliced K and split-K), and how to launch it.
 #pragma once
 
 #include "gpu/base/arithmetic.h"
@@ -10,21 +10,21 @@ enum class GemmKernel : uint8_t { kGemv, kFma, kCooperative, kSkinny };
 
 struct GemmConfig {
   GemmKernel kernel;
-  int64_t threads;  // of a workgroup, or of a team of kVectors
+  int64_t threads;  // in a workgroup; for kGemv, in one team (see gemv.comp)
 
-  // Their tile of the output, and how much of the depth they take in a turn of their loop.
+  // The output tile that those threads compute, and the k-tile of one main-loop iteration.
   int64_t tile_m;
   int64_t tile_n;
   int64_t tile_k;
 
-  // The part of that tile that a thread (kFma) or a subgroup (kCooperative) keeps in registers.
+  // The thread tile (kFma) or the subgroup tile (kCooperative), which is held in registers.
   int64_t subtile_m = 0;
   int64_t subtile_n = 0;
 
-  int64_t k_slices = 1;  // subgroups that make the same part
+  int64_t k_slices = 1;  // sliced K: subgroups that share a subtile, each with a slice of K
   bool is_pipelined = false;
 
-  int64_t split_k = 1;  // workgroups that make the same tile
+  int64_t split_k = 1;  // split-K: workgroups that share a tile, each with a range of K
 
   bool operator==(const GemmConfig&) const = default;
 
@@ -34,7 +34,7 @@ struct GemmConfig {
 
   int64_t k_per_split(int64_t k) const { return round_up(divide_up(k, split_k), tile_k); }
 
-  // With at most `wanted` splits, none of which is empty.
+  // Returns this config with at most `wanted` splits of K, none of which is empty.
   GemmConfig with_split_k(int64_t k, int64_t wanted) const {
     GemmConfig result = *this;
     result.split_k = std::max<int64_t>(wanted, 1);
@@ -43,20 +43,20 @@ struct GemmConfig {
   }
 };
 
-// Such as "cooperative 64x64x32 in 3 splits".
+// Returns text such as "cooperative 64x64x32 in 3 splits".
 std::string describe(const GemmConfig& config);
 
-// Queues the product.
+// Queues the GEMM, and its split-K reduction if it has one.
 void launch_gemm(Device& device, const Gemm& gemm, const GemmConfig& config);
 
-// Compiles the kernel, if need be.
+// Returns the driver's statistics for the kernel, which is compiled first if need be.
 gpu::Resources resources_of(Device& device, const Gemm& gemm, const GemmConfig& config);
 
-// What the kernel declares.
+// The shared memory that the shader declares. A driver may use more.
 int64_t shared_bytes_of(const gpu::Capabilities& capabilities, DType dtype,
                         const GemmConfig& config);
 
-// The fragments of kCooperative, which takes float32 as pairs of bfloat16.
+// The device's MMA shape for `dtype`. float32 gets that of bfloat16, because it runs as BF16x3.
 std::optional<gpu::MatrixShape> mma_shape_of(const gpu::Capabilities& capabilities, DType dtype);
 
 }  // namespace pumice::ops

@@ -9,12 +9,12 @@
 namespace pumice::ops {
 namespace {
 
-// A factor is read once for each tile of the other side. Past this many lines there, copying it
-// into aligned memory first is cheaper than gathering it each time.
+// An operand is read once for each tile along the other operand's MN. From these sizes on, one copy
+// into aligned memory is cheaper than repeating its scalar loads.
 constexpr int64_t kMinRealignExtent = 512;
 constexpr int64_t kMinRealignElements = int64_t{1} << 18;
 
-// Copies an unaligned factor into lines that are padded with zeros to whole runs.
+// Copies an unaligned operand into scratch, zero-padded so that it allows 16-byte vector loads.
 std::optional<Scratch> realign(Device& device, GemmOperand& operand, int64_t other_extent) {
   if (operand.im2col || other_extent < kMinRealignExtent ||
       operand.view.count() < kMinRealignElements || is_vectorized(choose_load_mode(operand))) {

@@ -1,6 +1,8 @@
-// The matrix engine's one problem, to which matmul and convolution both reduce:
-//   out[batch, row, column] = alpha * sum over k of a[batch, row, k] * b[batch, column, k]
-//                             + beta * addend[batch, row, column]
+// The batched GEMM problem, to which matmul and convolution both reduce:
+//   out[batch, m, n] = alpha * sum over k of a[batch, m, k] * b[batch, n, k]
+//                      + beta * addend[batch, m, n]
+// B is indexed as N x K, so that the same code can load either operand. "MN" means M for A, and N
+// for B. An operand is K-major if consecutive k are adjacent in memory.
 #pragma once
 
 #include <optional>
@@ -9,34 +11,35 @@
 
 namespace pumice::ops {
 
-// The windows of an image as a matrix that is never stored: a line for each output pixel of each
-// image, and a k for each channel at each tap of the window.
+// Implicit im2col: the windows of an image, addressed as a matrix that is never stored. MN runs
+// over the output pixels of all images. K runs over the channels at each tap of the window.
 struct Im2col {
   Dims window;
   Dims stride;
   Dims padding;   // may be negative
   Dims dilation;  // negative for a mirrored window
   Dims output_sizes;
-  bool channels_are_innermost = false;  // in k; otherwise the taps are
-  bool is_transposed = false;           // lines and k change places
+  bool channels_are_innermost = false;  // whether k walks channels first, or taps first
+  bool is_transposed = false;           // MN and K change places, for wgrad
 
-  // Whether each window is the one pixel at its own place.
+  // Whether this is a 1x1 window without stride or padding, so that im2col changes nothing.
   bool is_pointwise_on(const Dims& image_sizes) const {
     return window.product() == 1 && stride.product() == 1 && output_sizes == image_sizes &&
            padding == Dims::filled(padding.size(), 0);
   }
 };
 
-// Weights that are decoded as they are read. Their lines are whole, aligned runs of bytes.
+// Weight-only quantization: B is dequantized as it is loaded. Each of its rows must be a whole
+// number of aligned 16-byte vectors.
 //   8 bits: int8.
 //   4 bits: two to a byte, the first in the high half. q stands for (q - 8) * scale + zero.
 struct Quantization {
   int bits;
-  int64_t group = 0;  // the weights of a line that share a scale: a power of two from 32
-  std::optional<View> groups = {};  // contiguous [group, line, (scale, zero)]
+  int64_t group = 0;                // how many consecutive k share a scale: a power of two from 32
+  std::optional<View> groups = {};  // contiguous [group, n, (scale, zero)]
 };
 
-// One side of a product: [batch, line, k], or with patches [batch, image, channel, spatial...].
+// A or B. The view is [batch, mn, k], or with im2col [batch, image, channel, spatial...].
 struct GemmOperand {
   View view;
   std::optional<Im2col> im2col = std::nullopt;
@@ -48,7 +51,7 @@ struct Gemm {
   int64_t k;
   Output out;
   std::optional<Quantization> quantization = std::nullopt;  // of b
-  bool allows_bf16x3 = false;                               // in the place of float32
+  bool allows_bf16x3 = false;                               // see GemmPolicy
 
   DType dtype() const { return a.view.dtype; }
   bool has_im2col() const { return a.im2col || b.im2col; }

@@ -16,7 +16,7 @@ void check_sizes(const Dims& a, const Dims& b, const Dims& out) {
          "matmul's sizes do not match");
 }
 
-// Batches that share their second factor are one product with more rows, if the first allows it.
+// Batches that share B become one GEMM with a larger M, if A's strides allow it.
 void fold_batches_into_m(Gemm& gemm) {
   Output& out = gemm.out;
   if (out.batches() == 1 || gemm.b.view.strides[0] != 0) return;
@@ -48,7 +48,7 @@ void matmul(Device& device, const View& a, const View& b, const View& out,
   if (epilogue.addend && epilogue.beta.real() != 0) {
     gemm.out.epilogue.addend = epilogue.addend->broadcast_to(gemm.out.view.sizes);
   }
-  // The engine writes along rows, so a column-major output is made as the transposed product.
+  // The epilogue stores along N, so a column-major output is computed as its transpose.
   if (gemm.out.view.strides[1] < gemm.out.view.strides[2]) {
     std::swap(gemm.a, gemm.b);
     gemm.out = gemm.out.transposed();

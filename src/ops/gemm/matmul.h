@@ -1,4 +1,4 @@
-// Matrix products of strided views.
+// Matrix multiplication (mm, bmm, addmm) of strided views, as a GEMM.
 #pragma once
 
 #include "ops/gemm/gemm.h"

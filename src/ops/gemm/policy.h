@@ -1,13 +1,14 @@
-// What the caller allows the matrix engine, for the products that its thread makes.
+// Thread-local GEMM options: reduced float32 precision, and autotuning.
 #pragma once
 
 namespace pumice::ops {
 
 struct GemmPolicy {
-  // float32 matmul may use the matrix units, and is then right to about 16 bits.
+  // float32 matmul may use the matrix units (tensor cores) as BF16x3: each number is split into a
+  // high and a low bfloat16, and three of the four products are summed. It keeps about 16 bits.
   bool allows_bf16x3 = false;
 
-  // A product that has not been tuned on this device is tuned first.
+  // A GEMM that is not in the device's autotuning cache is autotuned before it runs.
   bool tunes = false;
 
   static const GemmPolicy& current();

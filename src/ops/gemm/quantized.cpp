@@ -8,7 +8,7 @@ namespace {
 
 constexpr int64_t kPackedRows = 8;
 
-// `view`, or a contiguous copy in `dtype` where it is not `ready`.
+// Holds `view` itself if it is ready and has `dtype`, and otherwise a contiguous copy in `dtype`.
 class Prepared {
  public:
   Prepared(Device& device, const View& view, DType dtype, bool is_ready) : view_(view) {

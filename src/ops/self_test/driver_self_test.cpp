@@ -113,7 +113,7 @@ class DriverSelfTest {
                     {whole_numbers(dtype, {1, kN, kK})},
                     kK,
                     {allocate(dtype, {1, m, kN})}};
-    // A product so small would not be given the direct kernel.
+    // The heuristic would not choose the skinny kernel for so small a GEMM, so ask for it.
     const std::vector<GemmConfig> skinny = list_skinny_configs(device_, gemm);
     launch_gemm(device_, gemm, skinny.empty() ? choose_gemm_config(device_, gemm) : skinny[0]);
     keep(gemm.out.view);

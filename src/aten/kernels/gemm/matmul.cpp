@@ -1,4 +1,4 @@
-// Matrix products. `linear` and `matmul` are ATen's own compositions of these.
+// ATen's GEMM and GEMV operators. `linear` and `matmul` are ATen's own compositions of these.
 #include "ops/gemm/matmul.h"
 
 #include <ATen/ExpandUtils.h>
@@ -56,7 +56,7 @@ void addmm_activation(const Tensor& addend, const Tensor& a, const Tensor& b,
   uses_gelu ? at::gelu_(result) : result.relu_();
 }
 
-// As one row of outputs, which is how the engine writes best.
+// The result is computed as one row (M = 1), because the GEMM kernels store along N.
 void addmv(const Tensor& addend, const Tensor& matrix, const Tensor& vector, const at::Scalar& beta,
            const at::Scalar& alpha, const Tensor& out) {
   TORCH_CHECK(addend.dtype() == matrix.dtype(), "addmv input tensors must have the same dtype");
@@ -73,7 +73,7 @@ Tensor dot(const Tensor& a, const Tensor& b) {
   return out;
 }
 
-// A sum of products is one product, with the batches laid end to end along its depth.
+// A sum over batches is one GEMM, with the batches laid end to end along K.
 std::pair<Tensor, Tensor> joined_batches(const Tensor& a, const Tensor& b) {
   TORCH_CHECK(a.dim() == 3, "batch1 must be a 3D tensor");
   TORCH_CHECK(b.dim() == 3, "batch2 must be a 3D tensor");
@@ -102,7 +102,7 @@ Tensor& addbmm_(Tensor& self, const Tensor& a, const Tensor& b, const at::Scalar
   return self.addmm_(left, right, beta, alpha);
 }
 
-// For out_dtype=, which only CUDA has: there is nothing to fall back to.
+// Casts an operand for the out_dtype= overloads. Only CUDA has them, so there is no CPU fallback.
 Tensor as_result_type(const Tensor& operand, at::ScalarType type) {
   TORCH_CHECK(type == operand.scalar_type() || type == at::toOpMathType(operand.scalar_type()),
               "out_dtype must be the inputs' dtype, or float32 for 16-bit inputs");

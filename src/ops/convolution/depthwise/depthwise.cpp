@@ -8,24 +8,24 @@
 namespace pumice::ops {
 namespace {
 
-// With more filters than this to a channel, the matrix engine is well enough used.
+// With more filters than this for each channel, implicit GEMM fills its tiles well enough.
 constexpr int64_t kMaxChannelMultiplier = 8;
 
 // Larger windows are walked by a loop, which compiles quickly.
 constexpr int64_t kMaxUnrolledTaps = 49;
 
-// With this many outputs on each compute unit, a weight is first copied so that it has runs too.
+// With this many outputs for each compute unit, it pays to reorder the weight for vector loads.
 constexpr int64_t kOutputsPerUnitToReorder = 4096;
 
-// For the weight's gradient: the filters and the sums that a thread has; the teams, each of a run
-// of filters, that share a workgroup in channels-last images; and how far pixels are split.
+// Limits for wgrad: a thread's filters and accumulators; the teams in a workgroup, for
+// channels-last images; and how far split-K divides the pixels.
 constexpr int64_t kWgradVectorWidth = 4;
 constexpr int64_t kMaxWgradAccumulators = 49;
 constexpr int64_t kMaxTeams = 16;
 constexpr int64_t kGroupsPerUnit = 8;
 constexpr int64_t kMinPixelsPerThread = 16;
 
-// `length` if both images can be read in such runs of channels, or 1.
+// Returns `width` if both images allow vectors of that many channels, and otherwise 1.
 int64_t channel_vector_width(const View& first, const View& second, int64_t width) {
   const bool has_vectors = first.sizes[1] == second.sizes[1] && first.sizes[1] % width == 0 &&
                            first.has_aligned_vectors(1, width) &&
@@ -33,7 +33,7 @@ int64_t channel_vector_width(const View& first, const View& second, int64_t widt
   return has_vectors ? width : 1;
 }
 
-// See depthwise.glsl. A thread works on pixels of `walked`, and reads their taps from `src`.
+// Binds what geometry.glsl needs. Threads work on pixels of `out`, and read taps from `src`.
 void bind_geometry(Launch& launch, const Convolution& convolution, const View& src,
                    const View& out) {
   const Dims window = convolution.weight.sizes.from(2);

@@ -1,5 +1,5 @@
-// Convolution in which each filter reads one channel. It would leave the matrix engine's tiles
-// nearly empty, so it has a kernel of its own.
+// Depthwise convolution, in which each filter reads one channel. As a GEMM it would leave the tiles
+// nearly empty, so it has direct kernels of its own.
 #pragma once
 
 #include "ops/convolution/convolution.h"
@@ -9,7 +9,8 @@ namespace pumice::ops {
 bool is_depthwise(const Convolution& convolution);
 void convolve_depthwise(Device& device, const Convolution& convolution, const View& out);
 
-// The gradient of the weight, from the images that its windows read and from those that they make.
+// Computes the weight's gradient. The windows slide over `input`, and `gradient` has a pixel for
+// each window. For a transposed convolution, the caller swaps the two tensors.
 void depthwise_wgrad(Device& device, const Convolution& convolution, const View& input,
                      const View& gradient, const View& weight_gradient);
 

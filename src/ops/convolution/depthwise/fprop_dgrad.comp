@@ -1,5 +1,5 @@
-// Depthwise convolution, or its transpose. A thread makes one output pixel for a run of
-// VECTOR_WIDTH neighbouring channels, and neighbouring threads follow the output's memory.
+// Direct depthwise convolution: fprop, or dgrad if IS_TRANSPOSED. A thread computes one output
+// pixel for VECTOR_WIDTH adjacent channels, and adjacent threads follow the output's memory order.
 #include "ops/convolution/depthwise/geometry.glsl"
 
 int position[SPATIAL_DIMS];

@@ -1,10 +1,10 @@
-// The geometry that the depthwise kernels share. Strides are [image or filter, channel,
-// spatial...].
+// Window addressing for the depthwise convolution kernels.
+// Strides are [image or filter, channel, spatial...].
 const int WINDOW[SPATIAL_DIMS] = {WINDOW_SIZES};
 const int STRIDE[SPATIAL_DIMS] = {WINDOW_STRIDES};
 const int DILATION[SPATIAL_DIMS] = {WINDOW_DILATIONS};
 
-// Takes the place in an image off `pixel`, which leaves the image.
+// Splits a flat pixel index into its spatial position, and leaves the image's index in `pixel`.
 void take_position(inout index_t pixel, out int position[SPATIAL_DIMS]) {
   UNROLLED(i, SPATIAL_DIMS) {
     const uint dim = SPATIAL_DIMS - 1 - i;
@@ -20,7 +20,8 @@ void unravel_tap(uint tap, out int steps[SPATIAL_DIMS]) {
   }
 }
 
-// The run of `plane` that a tap joins to `place`, or zeros if there is none.
+// Loads the vector of channels that a tap contributes to the output at `position`. It gives zeros
+// if the tap falls in the padding or, when transposed, between strides.
 void load_tap(index_t plane, int position[SPATIAL_DIMS], int steps[SPATIAL_DIMS],
               bool is_transposed, out T values[VECTOR_WIDTH]) {
   index_t pixel = plane;

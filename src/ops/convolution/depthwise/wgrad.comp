@@ -1,6 +1,6 @@
-// The gradient of a depthwise weight, as an output with a row for each filter and a column for each
-// tap. A team of threads sums TAPS_AT_ONCE taps of VECTOR_WIDTH filters over one split of the
-// pixels. Neighbouring threads are in neighbouring teams, where a workgroup has several.
+// Depthwise wgrad, with split-K over the pixels. The output has a row for each filter and a column
+// for each tap. A team of threads accumulates TAPS_AT_ONCE taps of VECTOR_WIDTH filters over one
+// split. Where a workgroup has several teams, adjacent threads are in adjacent teams.
 #include "ops/convolution/depthwise/geometry.glsl"
 #include "ops/gemm/epilogue/epilogue.glsl"
 

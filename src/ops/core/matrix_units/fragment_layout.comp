@@ -1,7 +1,8 @@
-// Loads a fragment whose COUNT elements are their own places, and writes what each thread got.
+// Probes the layout of a cooperative-matrix fragment. It loads one whose COUNT elements hold their
+// own positions, and writes out what each thread received.
 #include "ops/core/matrix_units/matrix_units.glsl"
 
-// The values of Use in fragment_layout.cpp.
+// These must match Use in fragment_layout.cpp.
 #define USE_ACCUMULATOR 0
 #define USE_A 1
 

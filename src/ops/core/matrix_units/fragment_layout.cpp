@@ -7,10 +7,10 @@
 namespace pumice::ops {
 namespace {
 
-// As fragment_layout.comp numbers them.
+// The values must match USE in fragment_layout.comp.
 enum class Use : uint8_t { kAccumulator, kA, kB };
 
-// For each thread in turn, where each of its elements is, counting along the lines.
+// The row-major position in the fragment of each element of each thread, thread by thread.
 using Positions = std::vector<int32_t>;
 
 Positions read_positions(Device& device, DType dtype, Use use, int64_t count) {
@@ -33,7 +33,7 @@ Positions read_positions(Device& device, DType dtype, Use use, int64_t count) {
   return positions;
 }
 
-// If every thread holds what `layout` says, in one order, returns that order.
+// Returns the order of a thread's elements, if all threads follow `layout` in the same order.
 std::optional<Dims> match(const Positions& positions, int64_t threads, int64_t length,
                           const FragmentLayout& layout) {
   const int64_t own = std::ssize(positions) / threads;
@@ -56,7 +56,7 @@ std::optional<Dims> match(const Positions& positions, int64_t threads, int64_t l
   return order;
 }
 
-// The team, the run and then the order, or nothing.
+// Returns the value to cache: the team, the run and then the order. It is empty if no layout fits.
 gpu::AutotuneCache::Value try_layouts(Device& device, DType dtype, Use use) {
   const gpu::MatrixShape shape = device.capabilities().matrix_shape(dtype).value();
   const int64_t threads = device.capabilities().subgroup_size;

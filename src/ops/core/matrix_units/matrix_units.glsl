@@ -1,4 +1,5 @@
-// What the cooperative tiers need: the extensions, and the types that the matrix units multiply.
+// The extensions and fragment types for MMA on matrix units (tensor cores), through
+// VK_KHR_cooperative_matrix. `Sums` is the accumulator fragment.
 #pragma use_vulkan_memory_model
 #extension GL_KHR_cooperative_matrix : require
 #extension GL_KHR_memory_scope_semantics : require
@@ -18,7 +19,7 @@
 const int BY_ROWS = gl_CooperativeMatrixLayoutRowMajor;
 const int BY_COLUMNS = gl_CooperativeMatrixLayoutColumnMajor;
 
-// Unless it can be told how to round, the driver's own conversion may truncate.
+// Rounds to an Element explicitly, since a driver that cannot be told how to round may truncate.
 Element narrowed(float value) {
 #if defined(COMPUTES_float16) && HAS_FLOAT16
   return Element(value);

@@ -1,4 +1,4 @@
-// From a finished sum to the output: scaling, the addend, and the store. See Output in output.h.
+// The GEMM epilogue: scales an accumulator, adds the addend, and stores it. See Output in output.h.
 
 const uint OUTPUT_RANK = 3 + INNER_DIMS;
 
@@ -69,7 +69,7 @@ void store_whole_vector(index_t batch, index_t row, index_t column, T values[OUT
 }
 #endif
 
-// Stores the sums of neighbouring columns, less any that are outside the output.
+// Stores the results for adjacent columns, skipping any that are outside the output.
 void store_elements(index_t batch, index_t row, index_t first_column, T values[OUTPUT_WIDTH]) {
   if (row >= args.m) return;
 #if STORES_VECTORS

@@ -1,4 +1,4 @@
-// Where a product's sums go. epilogue.glsl is the other half.
+// A GEMM's output and its epilogue (alpha, beta, addend and scales), bound for epilogue.glsl.
 #pragma once
 
 #include <optional>
@@ -8,15 +8,15 @@
 namespace pumice::ops {
 
 struct Epilogue {
-  std::optional<View> addend;  // with the output's sizes; it may be the output itself
+  std::optional<View> addend;  // has the output's sizes, and may be the output itself
   Scalar alpha = 1;
   Scalar beta = 1;
-  std::optional<View> column_scales = {};  // which multiply the sums, as alpha does
+  std::optional<View> column_scales = {};  // per-column factors, applied with alpha
 };
 
 struct Output {
-  // [batch, row, column], where either the row or the column may be several dimensions, as a pixel
-  // of an image is. Neighbouring columns should be neighbours in memory.
+  // The view is [batch, m, n]. Either M or N may span several dimensions, as an image's pixels do;
+  // M spans `row_rank` of them. Stores are fastest if adjacent columns are adjacent in memory.
   View view;
   Epilogue epilogue = {};
   int row_rank = 1;
@@ -25,14 +25,14 @@ struct Output {
   int64_t n() const { return view.sizes.from(1 + row_rank).product(); }
   int64_t m() const { return Dims(std::span(view.sizes).subspan(1, row_rank)).product(); }
 
-  // Whether `length` neighbouring columns can be stored at once.
+  // Whether `width` adjacent columns can be stored as one vector.
   bool can_store_vectors(int64_t width) const;
 
-  // Only for three dimensions, and no column scales.
+  // Swaps M and N. The view must have three dimensions, and there must be no column scales.
   Output transposed() const;
 };
 
-// `run` is the number of neighbouring columns that a thread has.
+// `width` is the number of adjacent columns that a thread stores at a time.
 void bind_output(Launch& launch, const Output& out, int64_t width);
 
 }  // namespace pumice::ops

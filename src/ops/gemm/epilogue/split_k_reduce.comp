@@ -1,5 +1,6 @@
-// Adds up sums that were split between workgroups, always in the same order. A team of threads
-// makes a run of neighbouring outputs, and neighbouring threads are in neighbouring teams.
+// The split-K reduction: adds the splits' partial results in a fixed order, and applies the
+// epilogue. A team of TEAM_SIZE threads produces one vector of adjacent outputs. Adjacent threads
+// are in different teams, so that their loads coalesce.
 #include "ops/gemm/epilogue/epilogue.glsl"
 
 const uint TEAMS = THREADS / TEAM_SIZE;

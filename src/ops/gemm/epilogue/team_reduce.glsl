@@ -1,6 +1,7 @@
-// Adds up, in a fixed order, the SUMS partial sums that each thread of a team holds. A workgroup is
-// several teams of args.team_size, a power of two. The shader supplies:
-void store_total(uint team, uint number, T total);  // called once for each sum of each team
+// A deterministic reduction across threads, by subgroup shuffles and then shared memory. A
+// workgroup is divided into teams of args.team_size threads, a power of two. Each thread holds
+// ACCUMULATORS partial sums, which are added up over its team. The including shader defines:
+void store_total(uint team, uint number, T total);  // called once for each total of each team
 
 T accumulators[ACCUMULATORS];
 
@@ -9,7 +10,7 @@ shared T team_partials[(REDUCED_AT_ONCE + 1) * THREADS];
 
 uint count_teams() { return THREADS / uint(args.team_size); }
 
-// The whole workgroup must call this. With subgroups, a team's members must be neighbours.
+// The whole workgroup must call this. With subgroups, a team's threads must be consecutive.
 void reduce_teams(uint team, uint member) {
   const uint teams = count_teams();
   uint members = args.team_size;
@@ -23,7 +24,7 @@ void reduce_teams(uint team, uint member) {
   member >>= findLSB(together);
   members >>= findLSB(together);
 #endif
-  const uint pitch = REDUCED_AT_ONCE * teams + 1;  // odd, to spread the members over the banks
+  const uint pitch = REDUCED_AT_ONCE * teams + 1;  // odd, to avoid bank conflicts
   [[dont_unroll]] for (uint first = 0; first < ACCUMULATORS; first += REDUCED_AT_ONCE) {
     barrier();
     UNROLLED(i, ACCUMULATORS) {

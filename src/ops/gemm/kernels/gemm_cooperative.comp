@@ -1,6 +1,7 @@
-// The matrix engine on VK_KHR_cooperative_matrix. A workgroup makes a tile, and a subgroup
-// PART_ROWS by PART_COLUMNS of it, as fragments of the shape that the device's matrix units take.
-// Subgroups in different LAYERS make the same part, each from its own share of the depth.
+// Tiled GEMM on matrix units (tensor cores), through VK_KHR_cooperative_matrix. A workgroup
+// computes TILE_M x TILE_N outputs from k-tiles staged in shared memory. A subgroup tile is
+// SUBTILE_M x SUBTILE_N, made of fragments of the device's MMA shape. With sliced K, K_SLICES
+// subgroups compute the same subgroup tile, each from its own slice of every k-tile.
 #include "ops/core/matrix_units/matrix_units.glsl"
 
 #include "ops/gemm/epilogue/epilogue.glsl"
@@ -11,8 +12,8 @@ const uint FRAGMENTS_N = SUBTILE_N / FRAGMENT_N;
 const uint K_STEPS = TILE_K / K_SLICES / FRAGMENT_K;
 const uint SUBGROUP_TILES = THREADS / SUBGROUP_SIZE / K_SLICES;
 
-// A cell of shared memory holds a run, in 16 bits. float32 is kept IN_PAIRS of bfloat16: its high
-// bits in one plane of cells, and what they leave over in a second.
+// A cell of shared memory holds one loaded vector, as 16-bit elements. For BF16x3, a float32 is
+// split into two bfloat16: the high parts go in one plane of cells, and the remainders in a second.
 #if IS_BF16X3
 #define Cell uvec2
 #else
@@ -21,8 +22,8 @@ const uint SUBGROUP_TILES = THREADS / SUBGROUP_SIZE / K_SLICES;
 const uint PLANES = 1 + IS_BF16X3;
 const uint CELL_WORDS = VECTOR_WIDTH / 2;
 
-// Tiles keep their runs the way they were fetched. Pitches count cells, and are an odd multiple of
-// 16 bytes so that a fragment's rows fall in different banks.
+// A tile keeps the orientation in which it was loaded. Pitches count cells, and are an odd multiple
+// of 16 bytes so that a fragment's rows fall in different banks.
 const bool A_IS_M_MAJOR = a_LOAD_MODE == VECTOR_ALONG_MN;
 const bool B_IS_N_MAJOR = b_LOAD_MODE == VECTOR_ALONG_MN;
 const uint A_PITCH = ((A_IS_M_MAJOR ? TILE_M : TILE_K) + 8) / VECTOR_WIDTH;
@@ -32,18 +33,18 @@ const uint PLANE_CELLS = A_CELLS + B_PITCH * (B_IS_N_MAJOR ? TILE_K : TILE_N);
 const int A_LAYOUT = A_IS_M_MAJOR ? BY_COLUMNS : BY_ROWS;
 const int B_LAYOUT = B_IS_N_MAJOR ? BY_ROWS : BY_COLUMNS;
 
-// Afterwards, the same memory carries a strip of each subgroup's sums to the threads.
+// The epilogue reuses the shared memory, for one strip (a row of fragments) of each subgroup tile.
 const uint STRIP_PITCH = (SUBTILE_N + 8) / CELL_WORDS;
 const uint STRIP_CELLS = STRIP_PITCH * FRAGMENT_M;
 
 shared Cell cells[max(PLANES * PLANE_CELLS, SUBGROUP_TILES * K_SLICES * STRIP_CELLS)];
 
-// Two sets: for two steps of a pipeline, or for the two planes.
+// There are two sets of fragments: for double buffering, or for BF16x3's high and low parts.
 FragmentA a_fragments[2][FRAGMENTS_M];
 FragmentB b_fragments[2][FRAGMENTS_N];
 Sums accumulators[FRAGMENTS_M][FRAGMENTS_N];
 
-uint first_cell_of_a, first_cell_of_b;  // of the subgroup's fragments
+uint first_cell_of_a, first_cell_of_b;  // where this subgroup's fragments start
 
 uint cell_of_a(uvec2 at) {
   return A_IS_M_MAJOR ? at.y * A_PITCH + at.x / VECTOR_WIDTH : at.x * A_PITCH + at.y / VECTOR_WIDTH;
@@ -106,9 +107,10 @@ void mma(uint set_of_a, uint set_of_b) {
   }
 }
 
-// Either way, the next tiles are on their way into registers while these are multiplied.
+// Both main loops prefetch the next k-tile into registers while they multiply the current one.
 #if IS_PIPELINED
-// The last step is held back, to be multiplied while the next tiles' first is read.
+// Software pipelining: a k-tile's last MMA step is held back, to overlap with loading the first
+// fragments of the next k-tile.
 void main_loop(Tile tile) {
   prefetch_k_tile(tile.first_k, tile.end_k);
   stage_k_tile();

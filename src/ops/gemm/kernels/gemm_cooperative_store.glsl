@@ -1,10 +1,11 @@
-// How cooperative.comp stores its sums. Which thread holds which element of a fragment is unknown,
-// so they go through shared memory, a strip of fragments at a time. The layers are added up there.
+// The shared-memory epilogue of gemm_cooperative.comp. Which thread holds which element of a
+// fragment is unknown, so the accumulators go through shared memory, one strip (a row of fragments)
+// at a time. The sliced-K reduction happens there too.
 const uint VECTORS_PER_ROW = SUBTILE_N / OUTPUT_WIDTH;
 const uint STRIP_VECTORS = FRAGMENT_M * VECTORS_PER_ROW;
 const uint STRIP_THREADS = K_SLICES * SUBGROUP_SIZE;
 
-// An epilogue's loads overlap only within an unrolled loop, but its code may be long.
+// Unrolling lets the epilogue's loads overlap. It is limited because a fused epilogue may be long.
 const uint VECTORS_AT_ONCE = clamp(STRIP_VECTORS / STRIP_THREADS, 1, 4);
 
 void wait_for_k_slices() {
@@ -27,7 +28,7 @@ void stage_strip(uint strip) {
   wait_for_k_slices();
 }
 
-// The row (x) and the column (y) at which a run starts.
+// Returns the row (x) and the column (y) at which a vector starts within the strip.
 uvec2 coord_in_strip(uint vector) {
   return uvec2(vector / VECTORS_PER_ROW, vector % VECTORS_PER_ROW * OUTPUT_WIDTH);
 }

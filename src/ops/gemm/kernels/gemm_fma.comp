@@ -1,5 +1,6 @@
-// The matrix engine without matrix units. A workgroup makes a tile, and a thread PART_ROWS by
-// PART_COLUMNS of it, as blocks of 4 by 4 spread evenly over the tile.
+// Register-tiled GEMM on FMA instructions (SIMT), for when matrix units cannot be used. A workgroup
+// computes TILE_M x TILE_N outputs from k-tiles staged in shared memory. A thread tile is SUBTILE_M
+// x SUBTILE_N, made of 4 x 4 blocks that are spread evenly over the workgroup's tile.
 #include "ops/gemm/epilogue/epilogue.glsl"
 #include "ops/gemm/operands/prefetch.glsl"
 
@@ -8,16 +9,16 @@ const uint BLOCKS_N = SUBTILE_N / 4;
 const uint THREADS_M = TILE_M / SUBTILE_M;
 const uint THREADS_N = TILE_N / SUBTILE_N;
 
-// A pipeline fills one buffer while the other may still be read, and so saves a barrier.
+// Double buffering fills one buffer while the other may still be read, which saves a barrier.
 const uint BUFFERS = 1 + IS_PIPELINED;
 
-// Indexed by k, then by line. The extra entry spreads transposing stores over the banks.
+// The tiles are indexed by k, then by mn. The padding avoids bank conflicts in transposing stores.
 shared T4 shared_a[BUFFERS * TILE_K][TILE_M / 4 + 1];
 shared T4 shared_b[BUFFERS * TILE_K][TILE_N / 4 + 1];
 
 T4 accumulators[SUBTILE_M][BLOCKS_N];
 
-// Each 32 threads cover 4 blocks down by 8 across, in the order that reads shared memory fastest.
+// Every 32 threads cover 4 blocks of M by 8 of N, in the order that reads shared memory fastest.
 uvec2 first_block() {
   const uint thread = gl_LocalInvocationID.x;
   const uint cluster = thread / 32;
@@ -48,7 +49,7 @@ void stage_k_tile(uint first_k) {
   STAGE(b, shared_b)
 }
 
-// Odd rows go backwards, so that each product shares a register with the one before it.
+// Odd rows go backwards (serpentine order), so that each FMA reuses a register of the one before.
 void multiply_k_tile(uint first_k) {
   const uvec2 first = first_block();
   UNROLLED(k, TILE_K) {
@@ -64,7 +65,7 @@ void multiply_k_tile(uint first_k) {
   }
 }
 
-// The next tiles are on their way into registers while these are multiplied.
+// The next k-tile is prefetched into registers while the current one is multiplied.
 void main_loop(Tile tile) {
   prefetch_k_tile(tile.first_k, tile.end_k);
   uint buffer_k = 0;

@@ -1,7 +1,10 @@
-// A few vectors times a matrix, on the matrix units, with no shared memory on the way.
-// Each thread puts runs of the matrix straight into its own elements of the first factor, so a
-// fragment's columns are not neighbours in the depth; the vectors are dealt out to match. Each of
-// the LAYERS subgroups makes the whole tile, transposed, from its own share of the depth.
+// Skinny GEMM (small M) on matrix units, whose operands go from global memory straight into
+// fragments, without shared memory. It computes the transposed tile: the weights (the GEMM's B) are
+// the MMA's A fragments, and the inputs (the GEMM's A) are its B fragments.
+//
+// Each thread puts whole vectors of weights into the fragment elements that it owns. That permutes
+// K, so the inputs are permuted to match. With sliced K, each of the K_SLICES subgroups computes
+// the whole tile from its own slice of K.
 #include "ops/core/matrix_units/matrix_units.glsl"
 
 #include "ops/gemm/epilogue/epilogue.glsl"
@@ -10,12 +13,13 @@
 const uint WEIGHT_FRAGMENTS = TILE_N / FRAGMENT_M;
 const uint INPUT_FRAGMENTS = (TILE_M + FRAGMENT_N - 1) / FRAGMENT_N;
 
-// In a step, each thread of a TEAM loads a run of WEIGHTS from each of their lines.
+// A TEAM is the threads that share a row of a fragment (see fragment_layout.h). In one step along
+// K, each of them loads a 16-byte vector from each of the team's weight rows.
 const uint WEIGHTS_PER_LOAD = 128 / (WEIGHT_BITS != 0 ? WEIGHT_BITS : 16);
 const uint STEP_K = TEAM * WEIGHTS_PER_LOAD;
 const uint STEPS = TILE_K / K_SLICES / STEP_K;
 
-// What a thread holds of one fragment of the matrix, and then of the vectors.
+// The rows and the k that one thread holds of a weight fragment, and of an input fragment.
 const uint OWN_WEIGHT_ROWS = FRAGMENT_M * TEAM / SUBGROUP_SIZE;
 const uint OWN_WEIGHT_K = FRAGMENT_K / TEAM;
 const uint OWN_INPUT_ROWS = FRAGMENT_N * INPUT_TEAM / SUBGROUP_SIZE;
@@ -25,7 +29,8 @@ const uint ORDER[] = {INPUT_ORDER};
 const uint WEIGHT_ROWS = WEIGHT_FRAGMENTS * OWN_WEIGHT_ROWS;
 const uint INPUT_ROWS = INPUT_FRAGMENTS * OWN_INPUT_ROWS;
 
-// A thread needs the vectors at the places of its own run, or, if it has no team, of every run.
+// A thread loads the inputs at the same k as its weights. If it holds an input row alone
+// (INPUT_TEAM is 1), it loads them at the k of its whole team.
 const uint INPUT_VECTORS = TEAM / INPUT_TEAM * WEIGHTS_PER_LOAD / VECTOR_WIDTH;
 
 #if WEIGHT_BITS == 4 && defined(COMPUTES_float16) && HAS_FLOAT16
@@ -43,7 +48,7 @@ struct Step {
 
 Sums accumulators[WEIGHT_FRAGMENTS][INPUT_FRAGMENTS];
 
-// Lines past the last repeat it, and so do vectors: their sums are never stored.
+// Rows past the edge are clamped to it, to save a bounds check: their results are never stored.
 index_t weight_rows[WEIGHT_ROWS], weight_starts[WEIGHT_ROWS], input_starts[INPUT_ROWS];
 
 uint first_row_of(uint input_row) { return input_row * (SUBGROUP_SIZE / INPUT_TEAM); }
@@ -60,7 +65,7 @@ void find_starts(Tile tile) {
   }
 }
 
-// Past the end of the depth, both factors are zeros.
+// Past the end of K, both operands read as zeros.
 Step load_step(index_t first_k, index_t end_k) {
   Step step;
   const index_t k = first_k + gl_SubgroupInvocationID % TEAM * WEIGHTS_PER_LOAD;
@@ -88,7 +93,7 @@ Step load_step(index_t first_k, index_t end_k) {
   return step;
 }
 
-// The lane of a run that goes into the fragments as its `number`th.
+// Returns the lane of a loaded vector that becomes the thread's `number`th element along K.
 uint lane_of(uint number) {
 #ifdef DEQUANTIZES_PAIRS
   return number / 8 * 8 + number % 8 / 2 + number % 2 * 4;
@@ -117,7 +122,7 @@ Element weight_of(uvec4 words, uvec2 group, uint number) {
 #endif
 }
 
-// `slice` counts the fragments that a step's depth fills.
+// Builds an input fragment. One step along K feeds several MMAs, and `mma_step` says which.
 FragmentB input_fragment(Step step, uint fragment, uint mma_step) {
   FragmentB inputs;
   UNROLLED(e, OWN_INPUT_ROWS * OWN_INPUT_K) {
@@ -151,7 +156,7 @@ void accumulate_step(Step step) {
   }
 }
 
-// Each layer's sums for one fragment's worth of rows, which is all that may fit.
+// Scratch for the sliced-K reduction. It holds one fragment's rows at a time; more may not fit.
 const uint SLICE_PARTIALS = min(TILE_M, FRAGMENT_N) * TILE_N;
 shared float slice_partials[K_SLICES * SLICE_PARTIALS];
 
@@ -189,7 +194,7 @@ void main() {
   [[dont_unroll]] for (index_t k = first_k; k < tile.end_k; k += TILE_K) {
     Step steps[STEPS];
     UNROLLED(i, STEPS) steps[i] = load_step(k + i * STEP_K, tile.end_k);
-    // Without it, each load would be put off until its step.
+    // Without this barrier, the compiler would delay each load until the step that uses it.
     if (STEPS > 1) subgroupBarrier();
     UNROLLED(i, STEPS) accumulate_step(steps[i]);
   }

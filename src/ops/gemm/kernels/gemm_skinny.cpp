@@ -10,20 +10,20 @@ constexpr int64_t kMinTileM = 8;
 constexpr int64_t kMaxM = 32;
 constexpr int64_t kMaxKSlices = 16;
 
-// With less, the layers spend longer on adding up their sums than on making them.
+// With a smaller K, the sliced-K reduction takes longer than the multiplication.
 constexpr int64_t kMinPreferredK = 512;
 
-// A split costs a second dispatch, so each one makes at least this many passes.
+// Split-K costs a second dispatch, so each split must have at least this many k-tiles.
 constexpr int64_t kMinKTilesPerSplit = 4;
 
 struct Shape {
-  int64_t fragments;           // of the matrix, that share each load of the vectors
-  int64_t steps;               // whose loads are in flight at once
-  int64_t subgroups_per_unit;  // layers, and then splits, grow until a compute unit has so many
+  int64_t fragments;           // weight fragments that share each load of the inputs
+  int64_t steps;               // steps along K whose loads are in flight at once
+  int64_t subgroups_per_unit;  // sliced K, then split-K, grow to give a compute unit this many
 };
 
-// More rows need more fragments to share their loads. Decoding weights needs the registers that a
-// second step would take.
+// A larger M loads more inputs, so more weight fragments should share them. Dequantization needs
+// the registers that a second step would take.
 constexpr Shape kSmallM{1, 2, 24};
 constexpr Shape kLargeM{2, 2, 12};
 constexpr Shape kLargeMInt8{2, 1, 12};
@@ -31,7 +31,7 @@ constexpr Shape kSmallMInt4{2, 1, 24};
 constexpr Shape kLargeMInt4{4, 1, 6};
 constexpr std::array kShapes{kSmallM, kLargeM, kLargeMInt8, kSmallMInt4, kLargeMInt4};
 
-// A software device emulates the matrix units, and needs minutes to compile many products of them.
+// A software device emulates the matrix units, and needs minutes to compile a shader of many MMAs.
 constexpr Shape kEmulated{1, 1, 4};
 constexpr int64_t kMaxEmulatedM = 16;
 

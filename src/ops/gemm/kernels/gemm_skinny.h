@@ -1,5 +1,5 @@
-// Products of a few dozen rows at most, with a matrix whose lines lie along the depth, as a linear
-// layer's do. The matrix goes from memory straight to the matrix units: see direct.comp.
+// Skinny GEMM: M is at most 32 and both operands are K-major, as in a linear layer at a small batch
+// size. See gemm_skinny.comp. The shader log and the autotuner call this kernel "direct".
 #pragma once
 
 #include <vector>
@@ -8,13 +8,13 @@
 
 namespace pumice::ops {
 
-// The default comes first. There are none if the kernel cannot do the product on this device.
+// The default config comes first. There are none if the kernel cannot run this GEMM on this device.
 std::vector<GemmConfig> list_skinny_configs(Device& device, const Gemm& gemm);
 
-// That default, if it is likely to be faster than tiles in shared memory.
+// Returns the default config, if it is likely to beat the kernels that use shared-memory tiles.
 std::optional<GemmConfig> find_preferred_skinny_config(Device& device, const Gemm& gemm);
 
-// Adds what the kernel needs beyond the other tiled ones.
+// Tells the shader which thread holds which element of a fragment.
 void bind_fragment_layouts(Device& device, Launch& launch, DType dtype);
 
 }  // namespace pumice::ops

@@ -1,24 +1,26 @@
-// A few vectors times a matrix. A team of threads makes LINES columns of every row, and its members
-// share out the depth. Neighbouring threads read neighbouring runs of the matrix: they are members
-// of one team if runs go along the depth, and of neighbouring teams otherwise.
+// GEMV for up to 8 vectors: the TILE_M rows of A, times the matrix B. A team of threads computes
+// TILE_N columns of every row. Its members divide K between them, and reduce at the end.
+//
+// For coalescing, adjacent threads read adjacent vectors of B. So they are in the same team if B is
+// K-major, and in adjacent teams otherwise.
 #include "ops/gemm/epilogue/epilogue.glsl"
 
 const uint ACCUMULATORS = TILE_M * TILE_N;
 #include "ops/gemm/epilogue/team_reduce.glsl"
 
-// A step is the runs that cover LINES lines by STEP_DEPTH.
+// In one step, a thread covers TILE_N columns by STEP_K of B, with STEP_VECTORS vector loads.
 const uint STEP_K = B_IS_K_MAJOR != 0 ? VECTOR_WIDTH : 1;
 const uint STEP_VECTORS = B_IS_K_MAJOR != 0 ? TILE_N : 1;
 
-// The part of a step's depth that one load of a vector covers.
+// The number of k that one load of A covers.
 const uint A_WIDTH = min(STEP_K, 16 / a_BYTES);
 
-// Rows and lines past the last repeat it: their sums are never stored.
+// Rows and columns past the edge are clamped to it: their results are never stored.
 index_t a_starts[TILE_M];
 index_t b_starts[STEP_VECTORS];
 index_t first_column;
 
-// Past the end of the depth, both factors are zeros.
+// Past the end of K, both operands read as zeros.
 void read_a_vector(uint m, index_t k, bool exists, out T values[A_WIDTH]) {
 #if A_IS_VECTORIZED
   const uvec4 words = exists ? load_words(a, a_starts[m] + k, A_WIDTH) : uvec4(0);
@@ -47,7 +49,7 @@ uvec4 read_b_vector(uint vector, index_t k, bool exists) {
 }
 #endif
 
-// Adds a step's products to `totals`, and the vectors' own elements to `vector_totals`.
+// Adds a step's products to `totals`. It also sums A into `a_totals`, for int4's zero points.
 void multiply_accumulate(index_t k, bool exists, uvec4 b_vectors[STEP_VECTORS],
                          inout T totals[ACCUMULATORS], inout T a_totals[TILE_M]) {
   UNROLLED(a_vector, STEP_K / A_WIDTH) {
@@ -65,7 +67,7 @@ void multiply_accumulate(index_t k, bool exists, uvec4 b_vectors[STEP_VECTORS],
   }
 }
 
-// A step is within one group of weights, whose scale and zero are applied to its totals.
+// A step lies within one quantization group, so the scale and zero are applied once, to its totals.
 void accumulate_step(index_t k, bool exists, uvec4 b_vectors[STEP_VECTORS]) {
   T a_totals[TILE_M];
   UNROLLED(m, TILE_M) a_totals[m] = T(0);

@@ -12,17 +12,17 @@ constexpr int64_t kMaxMWithMatrixUnits = 4;
 constexpr int64_t kMaxVectorWidth = 8;
 constexpr int64_t kThreads = 256;
 
-// Neighbouring threads should read this many neighbouring bytes, and at least the second.
+// To coalesce, adjacent threads should read a whole cache line, and at least a whole sector.
 constexpr int64_t kCacheLineBytes = 128;
 constexpr int64_t kSectorBytes = 32;
 
-// A split costs a second dispatch, so each thread of one makes at least this many passes.
+// Split-K costs a second dispatch, so each split must have at least this many k-tiles.
 constexpr int64_t kMinKTilesPerSplit = 16;
 
 struct Shape {
-  int64_t tile_n;            // that share each load of a vector, where runs go along the depth
-  int64_t loads;             // of the matrix, in flight in each thread
-  int64_t threads_per_unit;  // teams grow until a compute unit has so many
+  int64_t tile_n;            // columns that share each load of A, if B is K-major
+  int64_t loads;             // loads of B that each thread has in flight
+  int64_t threads_per_unit;  // teams grow to give a compute unit this many threads
 };
 
 constexpr auto kShapes = std::to_array<Shape>({
@@ -36,7 +36,7 @@ constexpr auto kShapes = std::to_array<Shape>({
     {2, 8, 512},
 });
 
-// How the matrix is read.
+// The direction and the size of the vector loads from the matrix, B.
 struct MatrixLoads {
   bool is_k_major;
   int64_t width;
@@ -99,7 +99,7 @@ bool prefers_gemv(const Capabilities& capabilities, const Gemm& gemm) {
 
 std::vector<GemmConfig> list_gemv_configs(const Capabilities& capabilities, const Gemm& given) {
   const Gemm gemm = transposed_for_gemv(given).value_or(given);
-  // More lines share the work on the vectors, where there is much of that.
+  // Where there is much work on each element of A, more columns should share it.
   const bool is_compute_heavy = gemm.quantization || gemm.out.m() > kMaxMWithMatrixUnits;
   std::vector<GemmConfig> all{config_of(capabilities, gemm, kShapes[is_compute_heavy ? 1 : 0])};
   for (const Shape& shape : kShapes) {

@@ -1,5 +1,6 @@
-// Products with only a few rows or columns: some vectors times a matrix. They would leave the tiles
-// nearly empty, and are bound by reading the matrix, so they have a kernel of their own.
+// GEMV, and GEMMs whose M or N is at most 8. They would leave a tile nearly empty, and are bound by
+// the bandwidth of reading the matrix, so they have a kernel of their own. The shader log and the
+// autotuner call it "vectors".
 #pragma once
 
 #include <vector>
@@ -8,17 +9,17 @@
 
 namespace pumice::ops {
 
-// Whether that kernel can do a product, and whether it is likely to be the fastest.
+// Whether the GEMV kernel can run a GEMM, and whether it is likely to be the fastest.
 bool can_use_gemv(const Gemm& gemm);
 bool prefers_gemv(const gpu::Capabilities& capabilities, const Gemm& gemm);
 
-// The default comes first.
+// The default config comes first.
 std::vector<GemmConfig> list_gemv_configs(const gpu::Capabilities& capabilities, const Gemm& gemm);
 
-// The transposed product, if it is the columns that are few.
+// The kernel needs M to be the small dimension. Returns the transposed GEMM if N is smaller.
 std::optional<Gemm> transposed_for_gemv(const Gemm& gemm);
 
-// For a product whose rows are the vectors. Returns the number of workgroups.
+// M must be the small dimension. Returns the number of workgroups.
 int64_t bind_gemv(Device& device, Launch& launch, const Gemm& gemm, const GemmConfig& config,
                   const Output& out);
 

@@ -1,21 +1,21 @@
-// Which tile of the output a workgroup makes, and over what part of the depth.
+// The tile scheduler: maps a workgroup to its output tile and, with split-K, to its range of K.
 
-// The values of Fetch in factor.h.
+// These must match LoadMode in operand.h.
 #define VECTOR_ALONG_K 0
 #define VECTOR_ALONG_MN 1
 #define SCALAR_ALONG_K 2
 #define SCALAR_ALONG_MN 3
 
-// The elements in 16 bytes of a factor.
+// The number of an operand's elements in a 16-byte vector.
 #define VECTOR_WIDTH (16 / a_BYTES)
 
-// Tiles are taken down a band of this many before moving right, so that the workgroups running at
-// one time share their factors in the cache.
+// Workgroup swizzling (grouped ordering): tiles are taken down a band of this many before moving
+// along N, so that workgroups that run at the same time share their operands in the L2 cache.
 const uint BAND_TILES = 8;
 
 struct Tile {
   index_t batch;
-  index_t output_batch;  // counts splits too
+  index_t output_batch;  // batch * split_k + this workgroup's split
   index_t row;
   index_t column;
   index_t first_k;

@@ -1,9 +1,10 @@
-// Weights of WEIGHT_BITS bits, in the buffer b. See Quantization in product.h.
+// Dequantizes int4 or int8 weights (WEIGHT_BITS) from the buffer b. See Quantization in gemm.h.
 const uint WEIGHTS_IN_WORD = 32 / WEIGHT_BITS;
 
-// The whole number in a lane, from -8 to 7 or from -128 to 127. Its bits become the mantissa of a
-// power of two, which is then subtracted: converting an integer is much slower. The power comes
-// from an argument, since only one constant fits the instruction that masks and inserts.
+// Returns a lane's integer, from -8 to 7 or from -128 to 127. This is the magic-number conversion:
+// the bits become the mantissa of a power of two, which is then subtracted. An int-to-float
+// instruction is much slower. The power comes from an argument, since only one constant fits the
+// instruction that masks and inserts.
 float weight_in(uvec4 words, uint lane) {
   const uint word = words[lane / WEIGHTS_IN_WORD] ^ (WEIGHT_BITS == 8 ? 0x80808080u : 0);
   const uint bit = (WEIGHT_BITS == 4 ? lane ^ 1 : lane) % WEIGHTS_IN_WORD * WEIGHT_BITS;
@@ -14,13 +15,13 @@ float weight_in(uvec4 words, uint lane) {
   return weight;
 }
 
-// `count` weights from element k of the line that starts at `start`.
+// Loads `count` packed weights, from element k of the weight row that begins at `start`.
 uvec4 load_weights(index_t start, index_t k, uint count) {
   return load_words(b, start + k / (8 / WEIGHT_BITS), count * WEIGHT_BITS / 8);
 }
 
 #if WEIGHT_BITS == 4
-// The bits of the scale and the zero of the group that holds element k of a line.
+// Loads the bits of the scale and the zero for element k of an output column's weights.
 uvec2 load_group(index_t column, index_t k) {
   return load_words(groups, ((k >> args.group_shift) * args.n + column) * 2, 2).xy;
 }
@@ -29,7 +30,7 @@ float scale_in(uvec2 group) { return decode_lane(groups, group.xyxy, 0); }
 float zero_in(uvec2 group) { return decode_lane(groups, group.xyxy, 1); }
 
 #ifdef DEQUANTIZES_PAIRS
-// Weights `lane` and `lane + 4` of a word, scaled, by weight_in's trick on two float16 at once.
+// Dequantizes weights `lane` and `lane + 4` of a word, by weight_in's trick on two float16 at once.
 f16vec2 weight_pair_in(uint word, uint lane, uvec2 group) {
   const bool is_high = lane % 2 == 0;
   const uint bits = word >> lane / 2 * 8 & (is_high ? 0x00F000F0u : 0x000F000Fu);

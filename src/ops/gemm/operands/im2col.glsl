@@ -1,5 +1,6 @@
-// Reads the windows of FACTOR as a matrix: see Patches in product.h. factor.glsl includes this for
-// each side that has them. The strides are [batch, image, channel, spatial...].
+// Implicit im2col: maps a GEMM coordinate (mn, k) of OPERAND to an element of an image. See Im2col
+// in gemm.h. tile_loader.glsl includes this for each operand that needs it. The strides are [batch,
+// image, channel, spatial...].
 #define ITS(name) PASTE(OPERAND, name)
 #define DIMS ITS(_SPATIAL_DIMS)
 
@@ -7,8 +8,8 @@ const int OF(WINDOW_)[DIMS] = {ITS(_WINDOW_SIZES)};
 const int OF(STRIDE_)[DIMS] = {ITS(_WINDOW_STRIDES)};
 const int OF(DILATION_)[DIMS] = {ITS(_WINDOW_DILATIONS)};
 
-// An element's place is that of its window plus that of its tap. Either may be negative, and its
-// offset then wraps round.
+// An element's position is that of its window plus that of its tap. Either may be negative; the
+// unsigned offset then wraps round, and the sum is still right.
 struct OF(Position_) {
   index_t offset;
   int at[DIMS];
@@ -51,13 +52,13 @@ OF(Position_) OF(locate_mn_)(index_t batch, index_t mn) {
   return position;
 }
 
-// Returns whether element k of the line is inside the image.
+// Finds the offset of element (mn, k), and returns false if it lies in the image's padding.
 bool OF(locate_element_)(OF(Position_) mn, index_t k, out index_t offset) {
   const OF(Position_) step = ITS(_IS_TRANSPOSED) != 0 ? OF(locate_window_)(k) : OF(locate_tap_)(k);
   offset = mn.offset + step.offset;
   bool is_inside = true;
   UNROLLED(dim, DIMS) {
-    // Named, so that the && needs no branch.
+    // The comparison is evaluated first so that the && needs no branch.
     const bool fits = uint(mn.at[dim] + step.at[dim]) < uint(args.ITS(_image_sizes)[dim]);
     is_inside = is_inside && fits;
   }

@@ -1,16 +1,16 @@
-// How a factor's tiles are fetched. factor.glsl is the other half.
+// Chooses how a GEMM operand is loaded from global memory, and binds it for tile_loader.glsl.
 #pragma once
 
 #include "ops/gemm/gemm.h"
 
 namespace pumice::ops {
 
-// A thread moves 16 bytes of a tile at a time: a run.
+// A thread moves a tile one 16-byte vector at a time. The mode says how it loads that vector.
 enum class LoadMode : uint8_t {
-  kVectorAlongK,   // one load a run
-  kVectorAlongMN,  // one load a run
-  kScalarAlongK,   // an element at a time; neighbouring threads take neighbouring k
-  kScalarAlongMN,  // an element at a time; neighbouring threads take neighbouring lines
+  kVectorAlongK,   // one vector load
+  kVectorAlongMN,  // one vector load
+  kScalarAlongK,   // a load for each element; adjacent threads advance along K
+  kScalarAlongMN,  // a load for each element; adjacent threads advance along MN
 };
 
 constexpr bool is_vectorized(LoadMode load_mode) { return load_mode <= LoadMode::kVectorAlongMN; }
@@ -19,7 +19,8 @@ inline bool has_whole_vectors(const View& view, int dim) {
   return view.has_whole_vectors(dim, max_vector_width(view.dtype));
 }
 
-// Whether a window's rows are whole runs of the image, as in a vision transformer's first layer.
+// Whether each row of a window is whole aligned vectors of the image, as in a vision transformer's
+// patch embedding.
 bool has_vectorizable_taps(const View& images, const Im2col& im2col);
 
 LoadMode choose_load_mode(const GemmOperand& operand);
@@ -28,7 +29,7 @@ enum class Side : uint8_t { kA, kB };
 
 void bind_operand(Launch& launch, Side side, const GemmOperand& operand);
 
-// For quantized.glsl.
+// Binds the constants and buffers that dequantize.glsl needs.
 void bind_quantization(Launch& launch, const std::optional<Quantization>& quantization);
 
 }  // namespace pumice::ops

@@ -1,4 +1,4 @@
-// Fetches both factors' tiles into registers, for the FMA and cooperative tiers.
+// Register prefetch of A's and B's k-tiles, shared by the FMA and cooperative-matrix kernels.
 #include "ops/gemm/kernels/tile_scheduler.glsl"
 
 #if WEIGHT_BITS

@@ -1,5 +1,5 @@
-// Fetches tiles of FACTOR into registers; factors.glsl includes this once for each side.
-// A tile is cut into runs of 16 bytes, and each thread is given a few of them: its slots.
+// Loads k-tiles of OPERAND from global memory into registers. prefetch.glsl includes this once for
+// A and once for B. A tile is cut into 16-byte vectors, and each thread has a few slots for them.
 #define OF(name) PASTE(name, OPERAND)
 #define STRIDES args.PASTE(OPERAND, _strides)
 
@@ -10,8 +10,8 @@ bool OF(has_slot_)(uint slot) {
   return OF(VECTORS_) % THREADS == 0 || slot * THREADS + gl_LocalInvocationID.x < OF(VECTORS_);
 }
 
-// The line (x) and the k (y) at which a run starts, within the tile. All sizes are powers of two,
-// so a slot's place is that of its thread plus that of slot * THREADS, which is a constant.
+// Returns the mn (x) and the k (y) at which a vector starts within the tile. All sizes are powers
+// of two, so a slot's coordinates are its thread's plus the constant ones of slot * THREADS.
 uvec2 OF(coord_)(uint vector) {
 #if LOAD_MODE == VECTOR_ALONG_MN
   return uvec2(vector % (TILE_MN / VECTOR_WIDTH) * VECTOR_WIDTH, vector / (TILE_MN / VECTOR_WIDTH));
@@ -36,10 +36,10 @@ index_t OF(starts_)[OF(SLOTS_)];
 index_t OF(columns_)[OF(SLOTS_)];
 #endif
 
-// With weights of four bits, z and w hold their group's scale and zero.
+// With int4 weights, z and w hold the scale and the zero of their quantization group.
 uvec4 OF(prefetched_)[OF(SLOTS_)];
 
-// A slot past the last line reads the last line instead: its sums are never stored.
+// A slot past the edge is clamped to it, to save a bounds check: its results are never stored.
 void OF(start_)(index_t batch, index_t first_mn, index_t extent) {
   UNROLLED(slot, OF(SLOTS_)) {
     const index_t last =
@@ -56,7 +56,7 @@ void OF(start_)(index_t batch, index_t first_mn, index_t extent) {
   }
 }
 
-// The bits of `count` neighbouring elements, or zeros past the end of the depth or the image.
+// Returns the bits of `count` adjacent elements, or zeros past the end of K or outside the image.
 uvec4 OF(read_)(uint slot, index_t k, index_t end_k, uint count) {
 #if IS_IM2COL
   index_t offset;
@@ -98,7 +98,7 @@ T OF(lane_)(uint slot, uint lane) {
 #endif
 }
 
-// A slot's run, in the 16 bits of the product's dtype.
+// Returns a slot's vector in the GEMM's dtype, dequantizing it if it holds quantized weights.
 uvec4 OF(words_)(uint slot) {
   uvec4 words = OF(prefetched_)[slot];
 #if BITS

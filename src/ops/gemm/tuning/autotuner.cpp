@@ -25,7 +25,7 @@ constexpr int kRuns = 3;
 constexpr std::chrono::milliseconds kMaxWarmUp{500};
 constexpr size_t kRecents = 1024;
 
-// A smaller gain over the default may be noise.
+// A smaller gain over the heuristic's choice may be noise.
 constexpr double kMinGain = 1.03;
 
 void add_view(gpu::AutotuneKey& key, const View& view) {
@@ -63,7 +63,7 @@ CacheValue cache_value_of(const GemmConfig& config) {
           config.split_k};
 }
 
-// Another build may have kept a tiling that this one does not offer.
+// Another build may have cached a config that this one does not offer; that counts as a miss.
 std::optional<GemmConfig> find_cached(Device& device, const Gemm& gemm, gpu::AutotuneKey key) {
   const std::optional<CacheValue> value = device.autotune_cache().find(key);
   if (!value) return std::nullopt;
@@ -85,7 +85,7 @@ struct Timed {
   double microseconds;
 };
 
-// The default comes first.
+// The heuristic's choice comes first.
 std::vector<GemmConfig> find_candidates(Device& device, const Gemm& gemm) {
   std::vector<GemmConfig> candidates{choose_gemm_config(device, gemm)};
   for (const GemmConfig& config : list_gemm_configs(device, gemm)) {
@@ -95,7 +95,7 @@ std::vector<GemmConfig> find_candidates(Device& device, const Gemm& gemm) {
   return candidates;
 }
 
-// Drops those, after the first, that the driver refuses.
+// Compiles the candidates, and drops those that the driver refuses. A refusal of the first throws.
 void compile(Device& device, const Gemm& gemm, std::vector<GemmConfig>& candidates) {
   std::vector<std::string> refusals(candidates.size());
   gpu::compile_in_parallel(device, candidates.size(), [&](size_t i) {
@@ -121,7 +121,7 @@ void warm_up(const GemmTestbed& testbed, const GemmConfig& config, Clock::durati
   while (Clock::now() < end) testbed.microseconds(config, kRuns);
 }
 
-// The fastest first. The default is always among them.
+// Returns the fastest correct candidates, best first, and the heuristic's choice if it is correct.
 std::vector<Timed> find_finalists(const GemmTestbed& testbed,
                                   const std::vector<GemmConfig>& candidates) {
   std::vector<Timed> timed;
@@ -192,7 +192,7 @@ GemmConfig tune_and_cache(Device& device, const Gemm& gemm, gpu::AutotuneKey key
 }  // namespace
 
 GemmConfig find_gemm_config(Device& device, const Gemm& gemm) {
-  // Choosing takes several times as long as launching.
+  // Choosing a config takes several times as long as a launch, so each thread memoizes it.
   struct Recent {
     uint64_t hash;
     GemmConfig config;

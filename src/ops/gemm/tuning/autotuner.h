@@ -1,12 +1,12 @@
-// Chooses a tiling by timing the likeliest ones, and keeps the choice for later runs.
+// The GEMM autotuner: times the likeliest configs, and keeps the fastest in the autotuning cache.
 #pragma once
 
 #include "ops/gemm/config.h"
 
 namespace pumice::ops {
 
-// What tuning has chosen for products of these sizes and this layout. One that it has not met is
-// tuned now if PUMICE_TUNE or the thread's policy asks for that, and otherwise gets the default.
+// Returns the cached config for GEMMs of these sizes and this layout. On a miss, it autotunes if
+// PUMICE_TUNE or the thread's GemmPolicy asks for that, and otherwise uses the heuristic.
 GemmConfig find_gemm_config(Device& device, const Gemm& gemm);
 
 }  // namespace pumice::ops

@@ -7,27 +7,28 @@
 namespace pumice::ops {
 namespace {
 
-// These were fitted to the times of every tiling on some eighty products. Only their ratios matter,
-// and those differ far less between GPUs than the times do. Most are for one compute unit.
+// These costs were fitted on one NVIDIA H200, to the times of every config on some eighty GEMMs.
+// Only their ratios affect the ranking. Whether those ratios hold on other GPUs has not been
+// measured. Most are nanoseconds of one compute unit.
 struct KernelCosts {
   double multiply_add;
-  double shared_byte;  // read
+  double shared_byte;  // for each byte read from shared memory
 };
 constexpr KernelCosts kFmaCosts{0.0045, 0.0007};
 constexpr KernelCosts kMatrixUnitCosts{0.00012, 0.0074};
 constexpr double kLoadedByte = 0.0049;
 constexpr double kStoredAccumulator = 0.106;
-constexpr double kLoadLatency = 420;  // of a fetch
+constexpr double kLoadLatency = 420;  // from global memory
 constexpr double kSplitKDispatch = 4950;
 constexpr double kSplitKPartial = 0.105;
 constexpr double kPipelineGain = 0.95;
 
-// A fetch costs as much as a whole line of the cache.
+// A shorter load costs as much as a whole cache line.
 constexpr int64_t kCacheLineBytes = 128;
 
-// What limits the workgroups that a compute unit runs at once.
+// These limit occupancy: the number of workgroups that a compute unit runs at once.
 constexpr int64_t kRegisterFileBytes = 256 * kKiB;
-constexpr int64_t kOtherRegisterBytes = 256;  // of a thread
+constexpr int64_t kOtherRegisterBytes = 256;  // for each thread, besides its tiles
 constexpr int64_t kMaxOccupancy = 8;
 
 int64_t loaded_bytes(const GemmOperand& operand, int64_t mn, int64_t k, int64_t element_bytes) {
@@ -70,7 +71,7 @@ int64_t register_bytes_of(DType dtype, const GemmConfig& config) {
          (config.tile_m + config.tile_n) * config.tile_k * bytes_of(dtype);
 }
 
-// A unit is either kept busy by its workgroups, or waits with them for their fetches.
+// A compute unit is bound by throughput or by load latency. hypot is a smooth maximum of the two.
 double estimate_time(const gpu::Capabilities& capabilities, const Gemm& gemm,
                      const GemmConfig& config) {
   const int64_t units = capabilities.compute_units;

@@ -1,16 +1,15 @@
-// Roughly how long a tiling takes, for telling better ones from worse.
+// An analytical cost model of the tiled GEMM kernels, for ranking their configs.
 #pragma once
 
 #include "ops/gemm/config.h"
 
 namespace pumice::ops {
 
-// Not for kVectors or kDirect. The unit is a nanosecond of the GPU that docs/benchmarks.md
-// measures.
+// Estimates nanoseconds on an NVIDIA H200. It does not model kGemv or kSkinny.
 double estimate_time(const gpu::Capabilities& capabilities, const Gemm& gemm,
                      const GemmConfig& config);
 
-// Of a workgroup's sums and fetched tiles.
+// The register bytes that a workgroup needs for its accumulators and its prefetched k-tile.
 int64_t register_bytes_of(DType dtype, const GemmConfig& config);
 
 }  // namespace pumice::ops

@@ -11,14 +11,14 @@ namespace {
 using enum GemmKernel;
 using gpu::Capabilities;
 
-// A thread that keeps this much may spill its registers.
+// A thread that keeps this many bytes in registers may spill.
 constexpr int64_t kHighPressureBytes = 768;
 
 bool has_high_register_pressure(const Gemm& gemm, const GemmConfig& config) {
   return register_bytes_of(gemm.dtype(), config) >= kHighPressureBytes * config.threads;
 }
 
-// Each tile, whole and with splits that give a compute unit a few workgroups.
+// Adds each tile without split-K, and with the splits that give a compute unit a few workgroups.
 void add_configs(const Capabilities& capabilities, const Gemm& gemm, GemmKernel kernel,
                  std::vector<GemmConfig>& all) {
   for (const GemmConfig& tile : list_tile_configs(capabilities, gemm, kernel)) {
@@ -45,13 +45,14 @@ std::vector<GemmConfig> rank_by_cost(const Capabilities& capabilities, const Gem
   return all;
 }
 
-// A software device takes seconds to compile each, and gains little by any.
+// A software device takes seconds to compile each config and gains little from any, so it keeps to
+// a few simple ones.
 bool is_quick_to_compile(const Gemm& gemm, const GemmConfig& config) {
   return config.tile_m == config.tile_n && config.k_slices == 1 &&
          !has_high_register_pressure(gemm, config);
 }
 
-// NVIDIA's driver spills to shared memory first, which costs about what a pipeline gains.
+// NVIDIA's driver spills to shared memory first, which costs about what pipelining gains.
 bool has_enough_registers(Device& device, const Gemm& gemm, const GemmConfig& config) {
   if (!has_high_register_pressure(gemm, config)) return true;
   const gpu::Resources needed = resources_of(device, gemm, config);
@@ -59,7 +60,7 @@ bool has_enough_registers(Device& device, const Gemm& gemm, const GemmConfig& co
   return !needed.spills && (!config.is_pipelined || needed.shared_bytes <= declared);
 }
 
-// Weights that are decoded two at a time are worth the matrix units even for one vector.
+// int4 weights that are dequantized two at a time make the matrix units worthwhile even for M = 1.
 bool dequantizes_pairs(const Capabilities& capabilities, const Gemm& gemm) {
   return gemm.quantization && gemm.quantization->bits == 4 && gemm.dtype() == DType::kFloat16 &&
          capabilities.float16;

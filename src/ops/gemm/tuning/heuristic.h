@@ -1,4 +1,4 @@
-// Chooses a tiling without trying it, by an estimate of its time.
+// The GEMM heuristic: chooses a config by rules and the cost model, without timing anything.
 #pragma once
 
 #include <vector>
@@ -7,13 +7,13 @@
 
 namespace pumice::ops {
 
-// It may compile a kernel, to learn whether that has enough registers.
+// This may compile a kernel, to learn whether it spills registers.
 GemmConfig choose_gemm_config(Device& device, const Gemm& gemm);
 
-// On the kernel that needs nothing of the device.
+// Returns the best config of the FMA kernel, which runs on every device.
 GemmConfig choose_fma_config(Device& device, const Gemm& gemm);
 
-// All that the device can run, the likeliest to be fast first.
+// Returns the candidates for autotuning, with those likeliest to be fast first.
 std::vector<GemmConfig> list_gemm_configs(Device& device, const Gemm& gemm);
 
 }  // namespace pumice::ops

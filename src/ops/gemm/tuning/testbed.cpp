@@ -11,10 +11,10 @@ namespace {
 
 constexpr int64_t kAlignment = 16;
 
-// Few sums come to this, so it shows what a kernel has left unwritten.
+// Few results equal this, so filling the output with it shows what a kernel has left unwritten.
 constexpr int kUnwritten = 101;
 
-// RDNA 3's matrix units are not exact even on whole numbers, so a sum may be rounded the other way.
+// RDNA 3's matrix units are not exact even on integers, so a result may be rounded the other way.
 constexpr ElementwiseOp kDiffers{"differs", 3, "!(a == b || abs(a - b) <= 0.25 + c * abs(b))",
                                  ElementwiseOp::kFloat};
 

@@ -1,4 +1,4 @@
-// A stand-in for a product, on which tilings can be checked and timed without touching its memory.
+// The autotuner's testbed: checks and times configs on a copy of a GEMM that has memory of its own.
 #pragma once
 
 #include <deque>
@@ -7,18 +7,18 @@
 
 namespace pumice::ops {
 
-// It has the layout of the original. Its numbers are small and whole, so that every order of
-// summing them gives the same result.
+// The copy has the original's layout and alignment. It is filled with small integers, so that every
+// order of accumulation gives the same result.
 class GemmTestbed {
  public:
   GemmTestbed(Device& device, const Gemm& original);
 
   const Gemm& gemm() const { return gemm_; }
 
-  // Whether it gives what the general kernel does.
+  // Whether `config` gives the same result as the FMA kernel.
   bool is_correct(const GemmConfig& config) const;
 
-  // The GPU's time for one of so many runs.
+  // Returns the mean GPU time over `runs` runs.
   double microseconds(const GemmConfig& config, int runs) const;
 
  private:

@@ -20,7 +20,7 @@ struct Tile {
   bool is_pipelined = false;
 };
 
-// A part is a thread's, in elements. Integers and float64 are rare, so they have one tile.
+// A subtile here is a thread tile, in elements. Integers and float64 are rare, and get one tile.
 constexpr auto kFmaTiles = std::to_array<Tile>({
     {{8, 16}, {8, 8}, 16, 1, true},
     {{16, 8}, {8, 8}, 16, 1, true},
@@ -32,9 +32,9 @@ constexpr auto kFmaTiles = std::to_array<Tile>({
 });
 constexpr std::array kOtherFmaTiles{Tile{{8, 16}, {8, 4}, 8}};
 
-// A part is a subgroup's. Sizes count fragments, so that the table suits any shape of them.
+// A subtile here is a subgroup tile. Sizes count fragments, so that the table suits any MMA shape.
 constexpr auto kCooperativeTiles = std::to_array<Tile>({
-    // Large products
+    // Large GEMMs
     {{2, 2}, {4, 4}, 4, 1, true},
     {{2, 2}, {4, 4}, 4},
     {{2, 2}, {4, 4}, 2, 1, true},
@@ -42,14 +42,14 @@ constexpr auto kCooperativeTiles = std::to_array<Tile>({
     {{2, 2}, {2, 4}, 4},
     {{2, 2}, {2, 2}, 4},
     {{2, 2}, {2, 2}, 2},
-    // Few outputs, where a deep tile waits for fewer fetches
+    // Small M and N, where a long k-tile waits for memory less often
     {{2, 2}, {2, 2}, 8, 2},
     {{1, 2}, {2, 2}, 8, 2},
     {{2, 1}, {2, 2}, 8, 2},
     {{1, 4}, {1, 1}, 8},
     {{1, 1}, {1, 2}, 8, 4},
     {{1, 1}, {1, 1}, 16, 4},
-    // Many pixels of a few channels
+    // Convolutions with many pixels and few channels
     {{4, 1}, {2, 4}, 1},
     {{4, 1}, {2, 2}, 2},
     {{4, 1}, {2, 1}, 2},
@@ -57,7 +57,7 @@ constexpr auto kCooperativeTiles = std::to_array<Tile>({
     {{1, 4}, {2, 2}, 2},
 });
 
-// Pairs of bfloat16 take twice the room, and both sets of fragments.
+// BF16x3 takes twice the shared memory and both sets of fragments, so its k-tiles are shorter.
 constexpr auto kBf16x3Tiles = std::to_array<Tile>({
     {{2, 2}, {4, 4}, 1},
     {{2, 2}, {4, 2}, 1},

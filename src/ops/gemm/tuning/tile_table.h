@@ -1,4 +1,4 @@
-// The tiles that the matrix engine chooses among.
+// The tables of tile sizes from which the GEMM heuristic and the autotuner choose.
 #pragma once
 
 #include <vector>
@@ -7,7 +7,7 @@
 
 namespace pumice::ops {
 
-// Those of one kernel that the device can run on the product. None has splits.
+// Returns the configs of one kernel that fit this device and this GEMM, all without split-K.
 std::vector<GemmConfig> list_tile_configs(const gpu::Capabilities& capabilities, const Gemm& gemm,
                                           GemmKernel kernel);
 
