@@ -20,7 +20,7 @@
 #include "aten/core/generator.h"
 #include "aten/core/kernel.h"
 #include "aten/kernels/without_float64.h"
-#include "ops/random/choice.h"
+#include "ops/random/multinomial.h"
 #include "ops/random/parametric.h"
 #include "ops/random/random.h"
 

@@ -3,9 +3,9 @@
 #include <cmath>
 
 #include "gpu/base/arithmetic.h"
-#include "ops/attention/decode.h"
+#include "ops/attention/flash_decode.h"
 #include "ops/attention/operands.h"
-#include "ops/attention/tiling.h"
+#include "ops/attention/tile_sizes.h"
 
 namespace pumice::ops {
 namespace {
@@ -28,8 +28,8 @@ class TiledLaunch : public Launch {
  public:
   TiledLaunch(Device& device, const Attention& attention, Pass pass, const View& out,
               std::initializer_list<const View*> other_views)
-      : Launch(device, pass == Pass::kForward ? gpu::Name("ops/attention/forward.comp")
-                                              : "ops/attention/backward.comp") {
+      : Launch(device, pass == Pass::kForward ? gpu::Name("ops/attention/flash_forward.comp")
+                                              : "ops/attention/flash_backward.comp") {
     const AttentionTiling tiling = choose_attention_tiling(device, attention, pass);
     groups_ = out.sizes[0] * out.sizes[1] * divide_up(out.sizes[2], tiling.rows);
     const int64_t products = pass == Pass::kForward ? 2 : 4;

@@ -1,6 +1,6 @@
 // Reads the operands of one head, a run of VECTOR_WIDTH elements at a time. Past their ends there
 // are zeros.
-#include "ops/attention/weights.glsl"
+#include "ops/attention/online_softmax.glsl"
 
 const uint QUERIES = 0, KEYS = 1, VALUES = 2, RESULTS = 3, RESULT_GRADS = 4;
 

@@ -40,10 +40,13 @@ void foreach_elementwise(Device& device, const ElementwiseOp& op, const ForeachO
 
 void foreach_norm(Device& device, const List& tensors, NormOrder order, const List& norms) {
   const std::array lists{UsedList{&tensors, Use::kRead}};
-  for_each_batch(device, "ops/foreach/norm_parts.comp", lists, [&](Batch& batch) {
+  for_each_batch(device, "ops/foreach/norm_partials.comp", lists, [&](Batch& batch) {
     const DType dtype = batch.part_of(tensors)[0].dtype;
     const Scratch parts(device, computed_as(dtype), {batch.chunks()});
-    batch.launch().define("ORDER", static_cast<int>(order)).write("parts", parts.view());
+    batch.launch()
+        .label("norm_parts")
+        .define("ORDER", static_cast<int>(order))
+        .write("parts", parts.view());
     batch.run();
     Launch(device, "ops/foreach/norm.comp")
         .compute_in(dtype)

@@ -20,7 +20,7 @@ Word next_word() {
   return word_of(philox(args.philox_seed, args.philox_offset, block), 0);
 }
 
-#include "ops/random/rejection.glsl"
+#include "ops/random/rejection_sampling.glsl"
 
 void main() {
   if (thread_index() >= args.count) return;

@@ -34,7 +34,7 @@ void sum_paths(Device& device, const Ctc& ctc, const View& samples, const View& 
   if (paths.sizes[2] > most_states) {
     fail<Unsupported>("ctc_loss takes targets of at most ", (most_states - 1) / 2, " labels");
   }
-  Launch launch(device, "ops/loss/ctc_loss/paths.comp");
+  Launch launch(device, "ops/loss/ctc_loss/alpha_beta.comp");
   bind_samples(launch, ctc, samples);
   if (losses != nullptr) {
     launch.write("losses", *losses).set_index("losses_stride", losses->strides[0]);

@@ -1,6 +1,6 @@
 // A workgroup adds up the losses and the weights of its share of the labels.
 #include "ops/loss/nll_loss/labels.glsl"
-#include "ops/loss/nll_loss/sums.glsl"
+#include "ops/loss/nll_loss/workgroup_sum.glsl"
 
 void main() {
   T loss = T(0), weight = T(0);

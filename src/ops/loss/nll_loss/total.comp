@@ -1,6 +1,6 @@
 // One workgroup adds up the partial sums.
 #include "ops/core/math/math.glsl"
-#include "ops/loss/nll_loss/sums.glsl"
+#include "ops/loss/nll_loss/workgroup_sum.glsl"
 
 void main() {
   T sum = T(0), weight = T(0);

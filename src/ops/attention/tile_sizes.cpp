@@ -1,4 +1,4 @@
-#include "ops/attention/tiling.h"
+#include "ops/attention/tile_sizes.h"
 
 #include <algorithm>
 

@@ -113,9 +113,9 @@ void store_in_strip(Sums fragment, uint j) {
 }
 
 #if LAYOUT_TEAM
-#include "ops/attention/in_registers.glsl"
+#include "ops/attention/scores_in_registers.glsl"
 #else
-#include "ops/attention/in_strips.glsl"
+#include "ops/attention/scores_in_shared_memory.glsl"
 #endif
 
 void write_chunk(uint output_number, uint first_row, uint first_place, float factor) {

@@ -78,9 +78,9 @@ void write_run(uint output_number, uint row, uint place, float values[VECTOR_WID
 }
 
 #ifdef FRAGMENT_M
-#include "ops/attention/cooperative.glsl"
+#include "ops/attention/gemm_cooperative.glsl"
 #else
-#include "ops/attention/fma.glsl"
+#include "ops/attention/gemm_fma.glsl"
 #endif
 
 #define FOR_BLOCK(i, j) \

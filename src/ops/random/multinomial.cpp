@@ -1,4 +1,4 @@
-#include "ops/random/choice.h"
+#include "ops/random/multinomial.h"
 
 #include "ops/core/assertion/assertion.h"
 #include "ops/random/parametric.h"
@@ -39,7 +39,8 @@ void choose_each(Device& device, PhiloxState philox_state, const View& weights, 
   scan(device, kCumsum, weights, 1, sums.view());
   uniform(device, philox_state, 0, 1, fractions.view());
   require_some_weight(device, sums.view().selected(1, categories - 1));
-  Launch(device, "ops/random/categories.comp")
+  Launch(device, "ops/random/multinomial.comp")
+      .label("categories")
       .read("weights", weights)
       .read("sums", sums.view())
       .read("fractions", fractions.view())

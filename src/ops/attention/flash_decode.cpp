@@ -1,4 +1,4 @@
-#include "ops/attention/decode.h"
+#include "ops/attention/flash_decode.h"
 
 #include "gpu/base/arithmetic.h"
 #include "ops/attention/operands.h"
@@ -30,7 +30,7 @@ int64_t count_splits(const gpu::Capabilities& capabilities, const Attention& att
 void run_splits(Device& device, const Attention& attention, int64_t splits, const View& out,
                 const View& statistics) {
   const gpu::Capabilities& capabilities = device.capabilities();
-  Launch launch(device, "ops/attention/decode.comp");
+  Launch launch(device, "ops/attention/flash_decode.comp");
   launch.label("attention_decode")
       .use_subgroups()
       .threads(std::min(kSubgroups * capabilities.subgroup_size, capabilities.threads))
@@ -62,7 +62,7 @@ void decode(Device& device, const Attention& attention, const AttentionResult& r
   const Scratch parts(device, DType::kFloat32, sizes);
   const Scratch statistics(device, DType::kFloat32, {result.logsumexp.count(), splits, 2});
   run_splits(device, attention, splits, parts.view(), statistics.view());
-  Launch(device, "ops/attention/join_splits.comp")
+  Launch(device, "ops/attention/flash_decode_combine.comp")
       .label("attention_join_splits")
       .read("parts", parts.view())
       .read("statistics", statistics.view())

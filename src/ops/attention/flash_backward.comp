@@ -6,7 +6,7 @@
 // first, and leaves the baselines for the other.
 #define PRODUCTS 2
 #define OUTPUTS (1 + OWNS_KEYS)
-#include "ops/attention/tiles.glsl"
+#include "ops/attention/flash_common.glsl"
 
 // A rounded log sum leaves a query's weights adding up to not quite 1, by more than a float32
 // result can hide. So the first pass adds them up, and both passes divide by that.

@@ -2,7 +2,7 @@
 // highest score so far, and what has been summed is rescaled when a higher one comes.
 #define PRODUCTS 1
 #define OUTPUTS 1
-#include "ops/attention/tiles.glsl"
+#include "ops/attention/flash_common.glsl"
 
 float peaks[LINES];
 float totals[LINES];  // of this thread's columns only

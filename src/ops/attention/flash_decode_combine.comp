@@ -1,5 +1,5 @@
 // Joins the results of decode.comp's splits, in a fixed order. A thread makes one element.
-#include "ops/attention/weights.glsl"
+#include "ops/attention/online_softmax.glsl"
 #include "ops/core/loop_nest.glsl"
 
 void main() {
