@@ -1,4 +1,6 @@
-// softmax(scale * query key^T + mask) value, in memory that grows linearly with the lengths.
+// Fused scaled dot-product attention (SDPA): softmax(scale * Q K^T + mask) V. The kernels are
+// FlashAttention, or flash-decoding for a few queries, so memory grows only linearly with the
+// sequence lengths.
 #pragma once
 
 #include <cmath>
@@ -33,7 +35,7 @@ struct Attention {
 };
 
 struct AttentionResult {
-  View values;
+  View output;
   View logsumexp;  // contiguous float32 (batch, head, query): the log of softmax's denominator
 };
 
@@ -43,10 +45,11 @@ struct AttentionGradients {
   View value;
 };
 
-// A query that sees no key gets zeros, and a log sum of +infinity.
+// The forward pass. A query whose keys are all masked gets zeros, and a logsumexp of +infinity.
 void attend(Device& device, const Attention& attention, const AttentionResult& result);
 
-// Deterministic. `attention` and `result` are those of the forward pass.
+// The backward pass, which computes dQ, dK and dV deterministically. `attention` and `result` must
+// be those of the forward pass.
 void attend_backward(Device& device, const Attention& attention, const AttentionResult& result,
                      const View& result_grad, const AttentionGradients& gradients);
 

@@ -1,69 +1,71 @@
-// The gradients of a tile of queries, or with OWNS_KEYS of keys and values (see tiles.glsl). Both
-// passes work the weights out afresh, so that no sum is shared between workgroups.
+// The FlashAttention backward pass, in two dispatches: one computes dQ for a tile of queries, and
+// the other (IS_DKV_PASS) dK and dV for a tile of keys. Both recompute the probabilities P from the
+// saved logsumexp, so no two workgroups add to the same gradient, and no atomics are needed.
+// flash_common.glsl describes the tiling.
 //
-// A score's gradient is its weight times (the weight's gradient - the query's baseline), where the
-// baseline is the query's result dotted with that result's gradient. The pass over queries comes
-// first, and leaves the baselines for the other.
-#define PRODUCTS 2
-#define OUTPUTS (1 + OWNS_KEYS)
+//   P = exp(S - logsumexp)    dP = dO V^T          delta = rowsum(dO * O)
+//   dS = P * (dP - delta)     dQ = scale * dS K    dK = scale * dS^T Q       dV = P^T dO
+//
+// The dQ pass runs first, and stores delta for the dK/dV pass.
+#define SCORE_GEMMS 2
+#define OUTPUTS (1 + IS_DKV_PASS)
 #include "ops/attention/flash_common.glsl"
 
-// A rounded log sum leaves a query's weights adding up to not quite 1, by more than a float32
-// result can hide. So the first pass adds them up, and both passes divide by that.
+// Because logsumexp is rounded, a query's recomputed probabilities do not quite sum to 1, and in
+// float32 the error shows. So the dQ pass sums them, and both passes divide by that sum.
 #define RENORMALISES (query_BYTES == 4)
 
-// Statistics are a query's log sum (x) and baseline (y).
-#if OWNS_KEYS
+// `statistics` holds each query's logsumexp (x) and delta (y).
+#if IS_DKV_PASS
 shared vec2 statistics[COLUMNS];
 #if RENORMALISES
 shared float column_normalisers[COLUMNS];
 #endif
 
-vec2 statistics_at(uint i, uint j) { return statistics[block_column(j)]; }
+vec2 statistics_at(uint i, uint j) { return statistics[thread_column(j)]; }
 
-void share_statistics() {
+void statistics_to_shared() {
   const uint column = local_index();
   if (column < COLUMNS) {
-    const index_t number = query_number(min(first_column + column, args.queries - 1));
-    statistics[column] = vec2(load(logsumexp, number), load(baselines, number));
+    const index_t index = query_index(min(first_column + column, args.queries - 1));
+    statistics[column] = vec2(load(logsumexp, index), load(deltas, index));
 #if RENORMALISES
-    column_normalisers[column] = load(normalisers, number);
+    column_normalisers[column] = load(normalisers, index);
 #endif
   }
 }
 #else
-vec2 statistics[LINES];
-float totals[LINES];  // of this thread's columns only
+vec2 statistics[THREAD_ROWS];
+float row_sum[THREAD_ROWS];  // partial: covers only this thread's columns
 
 vec2 statistics_at(uint i, uint j) { return statistics[i]; }
 
-void find_statistics() {
-  UNROLLED(i, LINES) {
-    const index_t query = first_row + block_row(i);
-    float baseline = 0;
-    // In the order in which plain products are added, so that the two cancel exactly for a query
-    // that sees one key, as the first of every causal sequence does.
-    for (uint place = 0; place < WIDTH; place += VECTOR_WIDTH) {
-      const uvec4 results = read_run(RESULTS, query, place);
-      const uvec4 grads = read_run(RESULT_GRADS, query, place);
-      UNROLLED(lane, VECTOR_WIDTH)
-        baseline = fma(lane_of(grads, lane), lane_of(results, lane), baseline);
+void compute_statistics() {
+  UNROLLED(i, THREAD_ROWS) {
+    const index_t query = first_row + thread_row(i);
+    float delta = 0;
+    // delta is summed in the same order as gemm_fma.glsl sums dP. Then dP - delta is exactly zero
+    // for a query that sees one key, as the first of every causal sequence does.
+    for (uint dim = 0; dim < HEAD_DIM; dim += VECTOR_WIDTH) {
+      const uvec4 results = read_vector(OPERAND_O, query, dim);
+      const uvec4 grads = read_vector(OPERAND_DO, query, dim);
+      UNROLLED(lane, VECTOR_WIDTH) delta = fma(lane_of(grads, lane), lane_of(results, lane), delta);
     }
-    const index_t number = query_number(min(query, args.queries - 1));
-    if (block_column(0) == 0 && query < args.queries) store(baselines, number, baseline);
-    statistics[i] = vec2(load(logsumexp, number), baseline);
-    totals[i] = 0;
+    const index_t index = query_index(min(query, args.queries - 1));
+    if (thread_column(0) == 0 && query < args.queries) store(deltas, index, delta);
+    statistics[i] = vec2(load(logsumexp, index), delta);
+    row_sum[i] = 0;
   }
 }
 
 #if RENORMALISES
 void renormalise() {
-  float factors[LINES];
-  UNROLLED(i, LINES) {
-    factors[i] = normaliser_of(across_team(totals[i], false));
-    const index_t query = first_row + block_row(i);
-    if (block_column(0) == 0 && query < args.queries) {
-      store(normalisers, query_number(query), factors[i]);
+  float factors[THREAD_ROWS];
+  UNROLLED(i, THREAD_ROWS) {
+    factors[i] = normaliser_of(row_reduce(row_sum[i], false));
+    const index_t query = first_row + thread_row(i);
+    if (thread_column(0) == 0 && query < args.queries) {
+      store(normalisers, query_index(query), factors[i]);
     }
   }
   rescale(factors);
@@ -71,62 +73,63 @@ void renormalise() {
 #endif
 #endif
 
-void add_tile() {
-  Block weights, grads;
-  find_scores(weights);
-  multiply(1, grads);
-  drop(grads);
-  FOR_BLOCK(i, j) {
-    const vec2 of_query = statistics_at(i, j);
-    weights[i][j] = weight_of(weights[i][j], of_query.x);
-#if RENORMALISES && OWNS_KEYS
-    weights[i][j] *= column_normalisers[block_column(j)];
+void process_tile() {
+  ThreadTile probabilities, grads;
+  compute_scores(probabilities);
+  score_gemm(1, grads);  // dP, which becomes dS in place
+  apply_dropout(grads);
+  FOR_THREAD_TILE(i, j) {
+    const vec2 query_statistics = statistics_at(i, j);
+    probabilities[i][j] = shifted_exp(probabilities[i][j], query_statistics.x);
+#if RENORMALISES && IS_DKV_PASS
+    probabilities[i][j] *= column_normalisers[thread_column(j)];
 #elif RENORMALISES
-    totals[i] += weights[i][j];
+    row_sum[i] += probabilities[i][j];
 #endif
-    grads[i][j] = weights[i][j] * (grads[i][j] * dropout_scale() - of_query.y);
+    grads[i][j] = probabilities[i][j] * (grads[i][j] * dropout_scale() - query_statistics.y);
   }
-  accumulate(0, grads, 0);
-#if OWNS_KEYS
-  drop(weights);
-  accumulate(1, weights, 1);
+  output_gemm(0, grads, 0);  // dQ or dK
+#if IS_DKV_PASS
+  apply_dropout(probabilities);
+  output_gemm(1, probabilities, 1);  // dV
 #endif
 }
 
-void add_head() {
+void process_head() {
   first_column = columns_begin();
   const index_t end = columns_end();
   begin_columns(end);
   do {
     barrier();
-    share_tile(end);
-#if OWNS_KEYS
-    share_statistics();
+    tile_to_shared(end);
+#if IS_DKV_PASS
+    statistics_to_shared();
 #endif
     draw_dropout();
     barrier();
-    add_tile();
+    process_tile();
     first_column += COLUMNS;
   } while (first_column < end);
 }
 
 void main() {
-  find_rows();
+  select_rows();
   begin_rows();
-#if OWNS_KEYS
-  // Not left to the loop's own test: lavapipe can crash in a loop that makes no turn.
+#if IS_DKV_PASS
+  // Under GQA, dK and dV sum over all the query heads of the group. The `if` is not left to a loop
+  // condition, because lavapipe can crash in a loop that runs zero times.
   if (columns_begin() < columns_end()) {
     do {
-      add_head();
-    } while (++query_head % args.heads_in_group != 0);
+      process_head();
+    } while (++query_head % args.gqa_group_size != 0);
   }
-  store_sums(1, dropout_scale());
+  store_accumulators(1, dropout_scale());
 #else
-  find_statistics();
-  add_head();
+  compute_statistics();
+  process_head();
 #if RENORMALISES
   renormalise();
 #endif
 #endif
-  store_sums(0, args.scale);
+  store_accumulators(0, args.scale);
 }

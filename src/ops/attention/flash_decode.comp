@@ -1,133 +1,143 @@
-// Attention for one query, over one split of the keys. A TEAM of threads shares each key, and takes
-// STEPS keys at a time with all of their loads in flight. Teams keep softmaxes of their own, which
-// are joined at the end: within each subgroup, and then through shared memory.
+// Flash-decoding (split-KV attention): a workgroup takes one query and one split of the KV cache.
+//
+// THREADS_PER_KEY threads share each key along the head dim. Each such group takes STEPS keys at a
+// time, with all their loads in flight, and runs its own online softmax. The groups' results are
+// merged at the end: within each subgroup by shuffles, and then through shared memory.
 #include "ops/attention/operands.glsl"
 
-const uint TEAMS = THREADS / TEAM;
+const uint KEYS_PER_STEP = THREADS / THREADS_PER_KEY;
 const uint SUBGROUPS = THREADS / SUBGROUP_SIZE;
-const uint RUNS = (WIDTH / VECTOR_WIDTH + TEAM - 1) / TEAM;  // of a line, for each thread
-const uint STEPS = clamp(RUNS_IN_FLIGHT / RUNS, 1u, 4u);
 
-shared float subgroup_sums[SUBGROUPS][RUNS * TEAM * VECTOR_WIDTH];
-shared float subgroup_peaks[SUBGROUPS];
-shared float subgroup_totals[SUBGROUPS];
+// How many vectors of each query, key or value a thread holds.
+const uint THREAD_VECTORS = (HEAD_DIM / VECTOR_WIDTH + THREADS_PER_KEY - 1) / THREADS_PER_KEY;
+const uint STEPS = clamp(VECTORS_IN_FLIGHT / THREAD_VECTORS, 1u, 4u);
 
-uvec4 own_query[RUNS];
-float sums[RUNS][VECTOR_WIDTH];
-float peak = LOWEST_FINITE;
-float total = 0;
+shared float subgroup_accumulators[SUBGROUPS][THREAD_VECTORS * THREADS_PER_KEY * VECTOR_WIDTH];
+shared float subgroup_row_max[SUBGROUPS];
+shared float subgroup_row_sum[SUBGROUPS];
 
-uint place_of(uint run) { return (run * TEAM + local_index() % TEAM) * VECTOR_WIDTH; }
+uvec4 query_vectors[THREAD_VECTORS];
+float accumulators[THREAD_VECTORS][VECTOR_WIDTH];
+float row_max = LOWEST_FINITE;
+float row_sum = 0;
 
-void raise_peak(float higher) {
-  const float factor = weight_of(peak, higher);
-  peak = higher;
-  total *= factor;
-  UNROLLED(run, RUNS) {
-    UNROLLED(lane, VECTOR_WIDTH) sums[run][lane] *= factor;
+uint dim_of(uint vec) {
+  return (vec * THREADS_PER_KEY + local_index() % THREADS_PER_KEY) * VECTOR_WIDTH;
+}
+
+void update_row_max(float new_max) {
+  const float factor = shifted_exp(row_max, new_max);
+  row_max = new_max;
+  row_sum *= factor;
+  UNROLLED(vec, THREAD_VECTORS) {
+    UNROLLED(lane, VECTOR_WIDTH) accumulators[vec][lane] *= factor;
   }
 }
 
-void add_keys(index_t query, index_t first, index_t end) {
-  uvec4 keys[STEPS][RUNS], values[STEPS][RUNS];
+void process_keys(index_t query, index_t first, index_t end) {
+  uvec4 keys[STEPS][THREAD_VECTORS], values[STEPS][THREAD_VECTORS];
   float scores[STEPS];
   UNROLLED(step, STEPS) {
-    // Past the end, the last key is read again and given no weight.
-    const index_t key = min(first + step * TEAMS, end - 1);
-    UNROLLED(run, RUNS) {
-      keys[step][run] = read_run(KEYS, key, place_of(run));
-      values[step][run] = read_run(VALUES, key, place_of(run));
+    // Past the end, the last key is read again, and its score is later set to -infinity.
+    const index_t key = min(first + step * KEYS_PER_STEP, end - 1);
+    UNROLLED(vec, THREAD_VECTORS) {
+      keys[step][vec] = read_vector(OPERAND_K, key, dim_of(vec));
+      values[step][vec] = read_vector(OPERAND_V, key, dim_of(vec));
     }
 #ifdef mask_DTYPE
-    scores[step] = load(mask, LINE_START(mask, query_head, query) + key * STRIDE(mask, 3));
+    scores[step] = load(mask, ROW_OFFSET(mask, query_head, query) + key * STRIDE(mask, 3));
 #else
     scores[step] = 0;
 #endif
   }
 
-  float highest = peak;
+  float new_max = row_max;
   UNROLLED(step, STEPS) {
-    float product = 0;
-    UNROLLED(run, RUNS) {
+    float dot_product = 0;
+    UNROLLED(vec, THREAD_VECTORS) {
       UNROLLED(lane, VECTOR_WIDTH)
-        product += lane_of(own_query[run], lane) * lane_of(keys[step][run], lane);
+        dot_product += lane_of(query_vectors[vec], lane) * lane_of(keys[step][vec], lane);
     }
-    [[unroll]] for (uint bit = 1; bit < TEAM; bit *= 2)
-      product += subgroupShuffleXor(product, bit);
-    scores[step] = first + step * TEAMS < end ? scores[step] + product * args.scale : -INFINITY;
-    highest = max(highest, scores[step]);
+    [[unroll]] for (uint bit = 1; bit < THREADS_PER_KEY; bit *= 2)
+      dot_product += subgroupShuffleXor(dot_product, bit);
+    scores[step] =
+        first + step * KEYS_PER_STEP < end ? scores[step] + dot_product * args.scale : -INFINITY;
+    new_max = max(new_max, scores[step]);
   }
-  raise_peak(highest);
+  update_row_max(new_max);
 
   UNROLLED(step, STEPS) {
-    const float weight = weight_of(scores[step], peak);
-    total += weight;
-    UNROLLED(run, RUNS) {
-      UNROLLED(lane, VECTOR_WIDTH) sums[run][lane] += weight * lane_of(values[step][run], lane);
+    const float probability = shifted_exp(scores[step], row_max);
+    row_sum += probability;
+    UNROLLED(vec, THREAD_VECTORS) {
+      UNROLLED(lane, VECTOR_WIDTH)
+        accumulators[vec][lane] += probability * lane_of(values[step][vec], lane);
     }
   }
 }
 
-float across_teams(float x) {
-  [[unroll]] for (uint bit = TEAM; bit < SUBGROUP_SIZE; bit *= 2)
+float sum_across_keys(float x) {
+  [[unroll]] for (uint bit = THREADS_PER_KEY; bit < SUBGROUP_SIZE; bit *= 2)
     x += subgroupShuffleXor(x, bit);
   return x;
 }
 
-void share_subgroup() {
-  raise_peak(subgroupMax(peak));
-  total = across_teams(total);
-  UNROLLED(run, RUNS) {
+// Merges the online softmaxes of this subgroup, and leaves the result in shared memory.
+void reduce_subgroup() {
+  update_row_max(subgroupMax(row_max));
+  row_sum = sum_across_keys(row_sum);
+  UNROLLED(vec, THREAD_VECTORS) {
     UNROLLED(lane, VECTOR_WIDTH) {
-      const float sum = across_teams(sums[run][lane]);
-      if (gl_SubgroupInvocationID < TEAM) subgroup_sums[gl_SubgroupID][place_of(run) + lane] = sum;
+      const float sum = sum_across_keys(accumulators[vec][lane]);
+      if (gl_SubgroupInvocationID < THREADS_PER_KEY)
+        subgroup_accumulators[gl_SubgroupID][dim_of(vec) + lane] = sum;
     }
   }
   if (subgroupElect()) {
-    subgroup_peaks[gl_SubgroupID] = peak;
-    subgroup_totals[gl_SubgroupID] = total;
+    subgroup_row_max[gl_SubgroupID] = row_max;
+    subgroup_row_sum[gl_SubgroupID] = row_sum;
   }
 }
 
-// `line` is the query, or with splits counts each split of each query.
-void store_result(index_t line) {
+// Merges the subgroups' results and stores them. `dst_row` is query * splits + split.
+void store_result(index_t dst_row) {
   float factors[SUBGROUPS];
-  UNROLLED(i, SUBGROUPS) peak = max(peak, subgroup_peaks[i]);
-  total = 0;
+  UNROLLED(i, SUBGROUPS) row_max = max(row_max, subgroup_row_max[i]);
+  row_sum = 0;
   UNROLLED(i, SUBGROUPS) {
-    factors[i] = weight_of(subgroup_peaks[i], peak);
-    total += factors[i] * subgroup_totals[i];
+    factors[i] = shifted_exp(subgroup_row_max[i], row_max);
+    row_sum += factors[i] * subgroup_row_sum[i];
   }
-  for (uint place = local_index(); place < args.value_width; place += THREADS) {
+  for (uint dim = local_index(); dim < args.value_head_dim; dim += THREADS) {
     float sum = 0;
-    UNROLLED(i, SUBGROUPS) sum += factors[i] * subgroup_sums[i][place];
-    store(dst, LINE_START(dst, query_head, line) + place * STRIDE(dst, 3),
-          sum * normaliser_of(total));
+    UNROLLED(i, SUBGROUPS) sum += factors[i] * subgroup_accumulators[i][dim];
+    store(dst, ROW_OFFSET(dst, query_head, dst_row) + dim * STRIDE(dst, 3),
+          sum * normaliser_of(row_sum));
   }
   if (local_index() != 0) return;
 #ifdef statistics_DTYPE
-  store_vector(statistics, 2 * group_index(), float[2](peak, total));
+  store_vector(statistics, 2 * group_index(), float[2](row_max, row_sum));
 #else
-  store(logsumexp, group_index(), log_sum_of(total, peak));
+  store(logsumexp, group_index(), logsumexp_of(row_sum, row_max));
 #endif
 }
 
 void main() {
-  const index_t line = group_index() % (args.queries * args.splits);
-  const index_t query = line / args.splits;
+  const index_t dst_row = group_index() % (args.queries * args.splits);
+  const index_t query = dst_row / args.splits;
   select_head(group_index() / (args.queries * args.splits));
-  UNROLLED(run, RUNS) {
-    own_query[run] = read_run(QUERIES, query, place_of(run));
-    UNROLLED(lane, VECTOR_WIDTH) sums[run][lane] = 0;
+  UNROLLED(vec, THREAD_VECTORS) {
+    query_vectors[vec] = read_vector(OPERAND_Q, query, dim_of(vec));
+    UNROLLED(lane, VECTOR_WIDTH) accumulators[vec][lane] = 0;
   }
 
-  const index_t begin = line % args.splits * args.split_length;
+  const index_t begin = dst_row % args.splits * args.split_length;
   const index_t visible = args.is_causal != 0 ? min(query + 1, args.keys) : args.keys;
   const index_t end = min(begin + args.split_length, visible);
-  for (index_t first = begin; first < end; first += STEPS * TEAMS) {
-    add_keys(query, first + local_index() / TEAM, end);
+  for (index_t first = begin; first < end; first += STEPS * KEYS_PER_STEP) {
+    process_keys(query, first + local_index() / THREADS_PER_KEY, end);
   }
-  share_subgroup();
+  reduce_subgroup();
   barrier();
-  store_result(line);
+  store_result(dst_row);
 }

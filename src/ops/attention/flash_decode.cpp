@@ -6,14 +6,14 @@
 namespace pumice::ops {
 namespace {
 
-// Each query reads all of the keys for itself.
+// Queries share no loads: each reads the whole KV cache, which pays only for a few of them.
 constexpr int64_t kMaxQueries = 8;
 
-constexpr int64_t kTeam = 8;  // which reads 128 bytes of a key at once
+constexpr int64_t kThreadsPerKey = 8;  // together they load 128 bytes of a key at once
 constexpr int64_t kSubgroups = 8;
-constexpr int64_t kRunsInFlight = 8;  // of the keys, for each thread, and as many of the values
+constexpr int64_t kVectorsInFlight = 8;  // key loads per thread, and as many value loads
 
-// Splitting costs a second dispatch, which a short cache does not repay.
+// Split-KV needs a second dispatch to combine the splits, which does not pay for a short cache.
 constexpr int64_t kMaxUnsplitKeys = 1024;
 constexpr int64_t kMinSplitKeys = 256;
 constexpr int64_t kGroupsPerUnit = 4;
@@ -25,8 +25,8 @@ int64_t count_splits(const gpu::Capabilities& capabilities, const Attention& att
                              attention.keys() / kMinSplitKeys);
 }
 
-// `out` has a line for each split of each query. With splits, `statistics` holds each one's peak
-// and total, and otherwise the log sums.
+// `out` has a row for each split of each query. With several splits, `statistics` gets each one's
+// row max and row sum. With one, it gets the logsumexp.
 void run_splits(Device& device, const Attention& attention, int64_t splits, const View& out,
                 const View& statistics) {
   const gpu::Capabilities& capabilities = device.capabilities();
@@ -34,37 +34,37 @@ void run_splits(Device& device, const Attention& attention, int64_t splits, cons
   launch.label("attention_decode")
       .use_subgroups()
       .threads(std::min(kSubgroups * capabilities.subgroup_size, capabilities.threads))
-      .define("TEAM", std::min(kTeam, capabilities.subgroup_size))
-      .define("RUNS_IN_FLIGHT", kRunsInFlight);
+      .define("THREADS_PER_KEY", std::min(kThreadsPerKey, capabilities.subgroup_size))
+      .define("VECTORS_IN_FLIGHT", kVectorsInFlight);
   bind_operands(launch, attention, max_vector_width(attention.query.dtype));
   launch.write("dst", out)
       .write(splits > 1 ? gpu::Name("statistics") : "logsumexp", statistics)
       .set_indices("dst_strides", out.strides)
       .set_index("splits", splits)
       .set_index("split_length", divide_up(attention.keys(), splits))
-      .arithmetic(2 * count_operations(attention))
+      .arithmetic(2 * score_gemm_flops(attention))
       .run_groups(out.count() / out.sizes[3]);
 }
 
 }  // namespace
 
-bool suits_decoding(Device& device, const Attention& attention) {
+bool suits_flash_decode(Device& device, const Attention& attention) {
   return attention.queries() <= kMaxQueries && attention.dropout == 0 &&
          device.has(gpu::Tier::kSubgroups);
 }
 
-void decode(Device& device, const Attention& attention, const AttentionResult& result) {
-  const View& out = result.values;
+void flash_decode(Device& device, const Attention& attention, const AttentionResult& result) {
+  const View& out = result.output;
   const int64_t splits = count_splits(device.capabilities(), attention);
   if (splits == 1) return run_splits(device, attention, 1, out, result.logsumexp);
 
   const Dims sizes{out.sizes[0], out.sizes[1], out.sizes[2] * splits, out.sizes[3]};
-  const Scratch parts(device, DType::kFloat32, sizes);
+  const Scratch partial_results(device, DType::kFloat32, sizes);
   const Scratch statistics(device, DType::kFloat32, {result.logsumexp.count(), splits, 2});
-  run_splits(device, attention, splits, parts.view(), statistics.view());
+  run_splits(device, attention, splits, partial_results.view(), statistics.view());
   Launch(device, "ops/attention/flash_decode_combine.comp")
       .label("attention_join_splits")
-      .read("parts", parts.view())
+      .read("partial_results", partial_results.view())
       .read("statistics", statistics.view())
       .write("dst", out)
       .write("logsumexp", result.logsumexp)

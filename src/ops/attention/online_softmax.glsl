@@ -1,15 +1,21 @@
-// The pieces of a softmax that is summed in parts, each against a peak of its own.
+// Online softmax, as FlashAttention uses it. Each query keeps a running row max of its scores and a
+// running row sum of exp(score - row max). When the max rises, whatever has been summed is rescaled
+// by exp(old max - new max).
 #include "ops/core/math/math.glsl"
 
-// Peaks start here and not at -infinity, so that a masked score never meets inf - inf. What `max`
-// makes of a NaN is of no account, since that reaches the result through the weights.
+// A row max starts here and not at -infinity, so that a masked score never gives inf - inf. It does
+// not matter whether `max` keeps a NaN score, because the NaN reaches the result through its
+// probability.
 const float LOWEST_FINITE = uintBitsToFloat(0xFF7FFFFFu);
 
-float weight_of(float score, float peak) {
-  precise float below = score - peak;
-  return math_activation_exp(below);
+float shifted_exp(float score, float row_max) {
+  precise float difference = score - row_max;
+  return math_activation_exp(difference);
 }
 
-// For the weights of a query, which add up to nothing if all of its keys are masked.
-float normaliser_of(float sum) { return sum == 0 ? 0 : math_divide(1.0, sum); }
-float log_sum_of(float sum, float peak) { return sum == 0 ? INFINITY : peak + math_log(sum); }
+// The row sum is zero when all of a query's keys are masked. Such a query gets a result of zeros,
+// and a logsumexp that makes all of its probabilities zero in the backward pass.
+float normaliser_of(float row_sum) { return row_sum == 0 ? 0 : math_divide(1.0, row_sum); }
+float logsumexp_of(float row_sum, float row_max) {
+  return row_sum == 0 ? INFINITY : row_max + math_log(row_sum);
+}

@@ -5,25 +5,47 @@
 namespace pumice::ops {
 namespace {
 
-constexpr int64_t kWidthStep = 32;
+constexpr int64_t kHeadDimMultiple = 32;
 
 }  // namespace
 
-int64_t padded_width(const Attention& attention) {
-  return round_up(std::max(attention.key.sizes[3], attention.value.sizes[3]), kWidthStep);
+bool is_like_result(const Attention& attention, const View& view) {
+  return view.dtype == attention.query.dtype &&
+         view.sizes == Dims{attention.batches(), attention.heads(), attention.queries(),
+                            attention.value.sizes[3]};
 }
 
-void bind_operands(Launch& launch, const Attention& attention, int64_t run,
+void check_attention(const Attention& attention, const AttentionResult& result) {
+  const View& query = attention.query;
+  expect(is_attention_dtype(query.dtype) && attention.key.dtype == query.dtype &&
+             attention.value.dtype == query.dtype &&
+             are_attention_shapes(query.sizes, attention.key.sizes, attention.value.sizes, true),
+         "Fused attention cannot take these queries, keys and values");
+  if (attention.mask && !is_attention_dtype(attention.mask->dtype)) {
+    fail("Fused attention cannot add a mask of type ", name_of(attention.mask->dtype));
+  }
+  const View& logsumexp = result.logsumexp;
+  expect(is_like_result(attention, result.output) && logsumexp.dtype == DType::kFloat32 &&
+             logsumexp.is_contiguous() &&
+             logsumexp.count() == attention.batches() * attention.heads() * attention.queries(),
+         "The result and logsumexp of fused attention do not fit its operands");
+}
+
+int64_t padded_head_dim(const Attention& attention) {
+  return round_up(std::max(attention.key.sizes[3], attention.value.sizes[3]), kHeadDimMultiple);
+}
+
+void bind_operands(Launch& launch, const Attention& attention, int64_t vector_width,
                    std::initializer_list<const View*> other_views) {
-  const auto has_runs = [run](const View* view) {
-    return view->sizes[3] % run == 0 && view->has_aligned_vectors(3, run);
+  const auto is_vectorized = [vector_width](const View* view) {
+    return view->sizes[3] % vector_width == 0 && view->has_aligned_vectors(3, vector_width);
   };
   launch.compute_in(attention.query.dtype)
-      .define("WIDTH", padded_width(attention))
-      .define("VECTOR_WIDTH", run)
-      .define("HAS_RUNS", has_runs(&attention.query) && has_runs(&attention.key) &&
-                              has_runs(&attention.value) &&
-                              std::ranges::all_of(other_views, has_runs))
+      .define("HEAD_DIM", padded_head_dim(attention))
+      .define("VECTOR_WIDTH", vector_width)
+      .define("IS_VECTORIZED", is_vectorized(&attention.query) && is_vectorized(&attention.key) &&
+                                   is_vectorized(&attention.value) &&
+                                   std::ranges::all_of(other_views, is_vectorized))
       .read("query", attention.query)
       .read("key", attention.key)
       .read("value", attention.value)
@@ -31,11 +53,11 @@ void bind_operands(Launch& launch, const Attention& attention, int64_t run,
       .set_indices("key_strides", attention.key.strides)
       .set_indices("value_strides", attention.value.strides)
       .set_index("heads", attention.heads())
-      .set_index("heads_in_group", attention.heads() / attention.key.sizes[1])
+      .set_index("gqa_group_size", attention.heads() / attention.key.sizes[1])
       .set_index("queries", attention.queries())
       .set_index("keys", attention.keys())
-      .set_int("key_width", attention.key.sizes[3])
-      .set_int("value_width", attention.value.sizes[3])
+      .set_int("key_head_dim", attention.key.sizes[3])
+      .set_int("value_head_dim", attention.value.sizes[3])
       .set_int("is_causal", attention.is_causal)
       .set_value("scale", attention.scale);
   if (const std::optional<View>& mask = attention.mask) {
@@ -43,9 +65,9 @@ void bind_operands(Launch& launch, const Attention& attention, int64_t run,
   }
 }
 
-int64_t count_operations(const Attention& attention) {
+int64_t score_gemm_flops(const Attention& attention) {
   return 2 * attention.batches() * attention.heads() * attention.queries() * attention.keys() *
-         padded_width(attention);
+         padded_head_dim(attention);
 }
 
 }  // namespace pumice::ops

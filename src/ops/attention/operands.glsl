@@ -1,55 +1,58 @@
-// Reads the operands of one head, a run of VECTOR_WIDTH elements at a time. Past their ends there
-// are zeros.
+// Loads Q, K and V of one attention head, and in the backward pass the output O and its gradient
+// dO, as vectors of VECTOR_WIDTH elements along the head dim. Out-of-range elements read as zero.
 #include "ops/attention/online_softmax.glsl"
 
-const uint QUERIES = 0, KEYS = 1, VALUES = 2, RESULTS = 3, RESULT_GRADS = 4;
+const uint OPERAND_Q = 0, OPERAND_K = 1, OPERAND_V = 2, OPERAND_O = 3, OPERAND_DO = 4;
 
 index_t batch, query_head, key_head;
 
-// `number` counts the queries' heads through all batches.
-void select_head(index_t number) {
-  batch = number / args.heads;
-  query_head = number % args.heads;
-  key_head = query_head / args.heads_in_group;
+// `index` is batch * heads + query head. In grouped-query attention (GQA), gqa_group_size
+// neighbouring query heads share one key and value head.
+void select_head(index_t index) {
+  batch = index / args.heads;
+  query_head = index % args.heads;
+  key_head = query_head / args.gqa_group_size;
 }
 
-// The place of a query among the log sums.
-index_t query_number(index_t query) {
+// A query's index in contiguous (batch, head, query) arrays, such as logsumexp.
+index_t query_index(index_t query) {
   return (batch * args.heads + query_head) * args.queries + query;
 }
 
-#define STRIDE(b, dim) args.PASTE(b, _strides)[dim]
-#define LINE_START(b, head, line) \
-  (batch * STRIDE(b, 0) + (head) * STRIDE(b, 1) + (line) * STRIDE(b, 2))
+#define STRIDE(b, axis) args.PASTE(b, _strides)[axis]
+#define ROW_OFFSET(b, head, position) \
+  (batch * STRIDE(b, 0) + (head) * STRIDE(b, 1) + (position) * STRIDE(b, 2))
 
-#define RETURN_RUN(b, head, lines, width)                                                    \
-  {                                                                                          \
-    const index_t start = LINE_START(b, head, line);                                         \
-    uvec4 words = uvec4(0);                                                                  \
-    if (HAS_RUNS != 0) {                                                                     \
-      if (line < lines && place < width) words = load_words(b, start + place, VECTOR_WIDTH); \
-      return words;                                                                          \
-    }                                                                                        \
-    UNROLLED(lane, VECTOR_WIDTH) {                                                           \
-      if (line < lines && place + lane < width) {                                            \
-        const uint bits = load_words(b, start + (place + lane) * STRIDE(b, 3), 1).x;         \
-        words[lane * query_BYTES / 4] |= bits << lane * query_BYTES % 4 * 8;                 \
-      }                                                                                      \
-    }                                                                                        \
-    return words;                                                                            \
+#define RETURN_VECTOR(b, head, seq_len, head_dim)                                                 \
+  {                                                                                               \
+    const index_t start = ROW_OFFSET(b, head, position);                                          \
+    uvec4 words = uvec4(0);                                                                       \
+    if (IS_VECTORIZED != 0) {                                                                     \
+      if (position < seq_len && dim < head_dim) words = load_words(b, start + dim, VECTOR_WIDTH); \
+      return words;                                                                               \
+    }                                                                                             \
+    UNROLLED(lane, VECTOR_WIDTH) {                                                                \
+      if (position < seq_len && dim + lane < head_dim) {                                          \
+        const uint bits = load_words(b, start + (dim + lane) * STRIDE(b, 3), 1).x;                \
+        words[lane * query_BYTES / 4] |= bits << lane * query_BYTES % 4 * 8;                      \
+      }                                                                                           \
+    }                                                                                             \
+    return words;                                                                                 \
   }
 
-// The bits of the run at `place` across the head. `operand` is a constant.
-uvec4 read_run(uint operand, index_t line, uint place) {
+// Returns the raw bits of the vector that starts at `dim` of one sequence position; lane_of()
+// decodes them. `operand` must be a constant, so that the branches fold away.
+uvec4 read_vector(uint operand, index_t position, uint dim) {
 #ifdef result_DTYPE
-  if (operand == RESULTS) RETURN_RUN(result, query_head, args.queries, args.value_width)
+  if (operand == OPERAND_O) RETURN_VECTOR(result, query_head, args.queries, args.value_head_dim)
 #endif
 #ifdef result_grad_DTYPE
-  if (operand == RESULT_GRADS) RETURN_RUN(result_grad, query_head, args.queries, args.value_width)
+  if (operand == OPERAND_DO)
+    RETURN_VECTOR(result_grad, query_head, args.queries, args.value_head_dim)
 #endif
-  if (operand == QUERIES) RETURN_RUN(query, query_head, args.queries, args.key_width)
-  if (operand == KEYS) RETURN_RUN(key, key_head, args.keys, args.key_width)
-  RETURN_RUN(value, key_head, args.keys, args.value_width)
+  if (operand == OPERAND_Q) RETURN_VECTOR(query, query_head, args.queries, args.key_head_dim)
+  if (operand == OPERAND_K) RETURN_VECTOR(key, key_head, args.keys, args.key_head_dim)
+  RETURN_VECTOR(value, key_head, args.keys, args.value_head_dim)
 }
 
 float lane_of(uvec4 words, uint lane) { return decode_lane(query, words, lane); }

@@ -1,4 +1,4 @@
-// Binds what operands.glsl reads.
+// What the host code of all attention kernels shares: checks, and the arguments of operands.glsl.
 #pragma once
 
 #include <initializer_list>
@@ -7,15 +7,22 @@
 
 namespace pumice::ops {
 
-// The width that kernels are compiled for. Narrower heads are padded with zeros as they are read.
-int64_t padded_width(const Attention& attention);
+// Whether `view` has the dtype and sizes of the attention's output.
+bool is_like_result(const Attention& attention, const View& view);
 
-// Threads move `run` neighbouring elements of a head: in one access, if the operands and the
-// kernel's `other_views` all allow it.
-void bind_operands(Launch& launch, const Attention& attention, int64_t run,
+// Throws unless the kernels take these operands, and `result` fits them.
+void check_attention(const Attention& attention, const AttentionResult& result);
+
+// The head dim that kernels are compiled for. Smaller heads are padded with zeros as they are read.
+int64_t padded_head_dim(const Attention& attention);
+
+// Binds Q, K, V and the mask. Threads load and store `vector_width` elements along the head dim at
+// a time. That is one vectorized access if the operands and the kernel's `other_views` are all
+// aligned for it, and scalar accesses otherwise.
+void bind_operands(Launch& launch, const Attention& attention, int64_t vector_width,
                    std::initializer_list<const View*> other_views = {});
 
-// Of one product with the size of the scores.
-int64_t count_operations(const Attention& attention);
+// The FLOPs of one GEMM the size of Q K^T, over all batches and heads.
+int64_t score_gemm_flops(const Attention& attention);
 
 }  // namespace pumice::ops

@@ -1,70 +1,77 @@
-// For cooperative.glsl, where it is known which thread holds which element of a fragment (see
-// FragmentLayout). A block is those same elements, so scores and weights stay in registers.
-#define TEAM LAYOUT_TEAM
-#define TEAM_STRIDE 1
-const uint OWN_ROWS = FRAGMENT_M * TEAM / SUBGROUP_SIZE;  // of one fragment
-const uint OWN_COLUMNS = FRAGMENT_N / TEAM;
-const uint LINES = FRAGMENTS_DOWN * OWN_ROWS;
-const uint SPAN = COLUMNS / TEAM;
-#define Block float[LINES][SPAN]
+// The variant of gemm_cooperative.glsl for a known fragment layout (see FragmentLayout). A thread
+// tile is exactly the fragment elements that the thread holds, so scores and probabilities stay in
+// registers between the two GEMMs.
+#define THREADS_PER_ROW LAYOUT_THREADS_PER_ROW
+#define ROW_THREAD_STRIDE 1
 
-uint block_row(uint i) {
-  return subgroup_row() + gl_SubgroupInvocationID / TEAM + i * (SUBGROUP_SIZE / TEAM);
+// A thread holds ELEMENT_ROWS x ELEMENT_COLUMNS elements of each fragment.
+const uint ELEMENT_ROWS = FRAGMENT_M * THREADS_PER_ROW / SUBGROUP_SIZE;
+const uint ELEMENT_COLUMNS = FRAGMENT_N / THREADS_PER_ROW;
+const uint THREAD_ROWS = FRAGMENTS_DOWN * ELEMENT_ROWS;
+const uint THREAD_COLUMNS = COLUMNS / THREADS_PER_ROW;
+#define ThreadTile float[THREAD_ROWS][THREAD_COLUMNS]
+
+uint thread_row(uint i) {
+  return subgroup_row() + gl_SubgroupInvocationID / THREADS_PER_ROW +
+         i * (SUBGROUP_SIZE / THREADS_PER_ROW);
 }
 
-uint block_column(uint j) {
-  return gl_SubgroupInvocationID % TEAM * LAYOUT_RUN +
-         (j / LAYOUT_RUN * TEAM * LAYOUT_RUN + j % LAYOUT_RUN);
+uint thread_column(uint j) {
+  return gl_SubgroupInvocationID % THREADS_PER_ROW * LAYOUT_VECTOR_WIDTH +
+         (j / LAYOUT_VECTOR_WIDTH * THREADS_PER_ROW * LAYOUT_VECTOR_WIDTH +
+          j % LAYOUT_VECTOR_WIDTH);
 }
 
-#define FOR_ELEMENTS(e) UNROLLED(e, OWN_ROWS * OWN_COLUMNS)
-#define IN_BLOCK(i, j, e) block[i * OWN_ROWS + e / OWN_COLUMNS][j * OWN_COLUMNS + e % OWN_COLUMNS]
+#define FOR_ELEMENTS(e) UNROLLED(e, ELEMENT_ROWS * ELEMENT_COLUMNS)
+#define TILE_ELEMENT(i, j, e) \
+  tile[i * ELEMENT_ROWS + e / ELEMENT_COLUMNS][j * ELEMENT_COLUMNS + e % ELEMENT_COLUMNS]
 
-void multiply(uint product, out Block block) {
-  Sums parts[FRAGMENTS_DOWN][COLUMNS / FRAGMENT_N];
+void score_gemm(uint gemm, out ThreadTile tile) {
+  Sums score_fragments[FRAGMENTS_DOWN][COLUMNS / FRAGMENT_N];
   UNROLLED(i, FRAGMENTS_DOWN) {
-    UNROLLED(j, COLUMNS / FRAGMENT_N) parts[i][j] = Sums(0.0);
+    UNROLLED(j, COLUMNS / FRAGMENT_N) score_fragments[i][j] = Sums(0.0);
   }
-  UNROLLED(k, WIDTH / FRAGMENT_K) {
+  UNROLLED(k, HEAD_DIM / FRAGMENT_K) {
     UNROLLED(j, COLUMNS / FRAGMENT_N) {
       FragmentB columns;
-      coopMatLoad(columns, cells, in_tile(product, j * FRAGMENT_N, k * FRAGMENT_K), TILE_PITCH,
+      coopMatLoad(columns, smem, tile_index(gemm, j * FRAGMENT_N, k * FRAGMENT_K), TILE_PITCH,
                   BY_COLUMNS);
       UNROLLED(i, FRAGMENTS_DOWN)
-        parts[i][j] = coopMatMulAdd(own[product][i][k], columns, parts[i][j]);
+        score_fragments[i][j] =
+            coopMatMulAdd(row_fragments[gemm][i][k], columns, score_fragments[i][j]);
     }
   }
   UNROLLED(i, FRAGMENTS_DOWN) {
     UNROLLED(j, COLUMNS / FRAGMENT_N) {
-      FOR_ELEMENTS(e) IN_BLOCK(i, j, e) = parts[i][j][e];
+      FOR_ELEMENTS(e) TILE_ELEMENT(i, j, e) = score_fragments[i][j][e];
     }
   }
 }
 
-void accumulate(uint output_number, Block block, uint product) {
-  FragmentA weights[FRAGMENTS_DOWN][COLUMNS / FRAGMENT_K];
+void output_gemm(uint output_index, ThreadTile tile, uint gemm) {
+  FragmentA a_fragments[FRAGMENTS_DOWN][COLUMNS / FRAGMENT_K];
   UNROLLED(i, FRAGMENTS_DOWN) {
     UNROLLED(k, COLUMNS / FRAGMENT_K) {
-      FOR_ELEMENTS(e) weights[i][k][e] = narrowed(IN_BLOCK(i, k, e));
+      FOR_ELEMENTS(e) a_fragments[i][k][e] = narrowed(TILE_ELEMENT(i, k, e));
     }
   }
   UNROLLED(k, COLUMNS / FRAGMENT_K) {
-    UNROLLED(j, WIDTH / FRAGMENT_N) {
+    UNROLLED(j, HEAD_DIM / FRAGMENT_N) {
       FragmentB columns;
-      coopMatLoad(columns, cells, in_tile(product, k * FRAGMENT_K, j * FRAGMENT_N), TILE_PITCH,
+      coopMatLoad(columns, smem, tile_index(gemm, k * FRAGMENT_K, j * FRAGMENT_N), TILE_PITCH,
                   BY_ROWS);
       UNROLLED(i, FRAGMENTS_DOWN) {
-        sums[output_number][i][j] =
-            coopMatMulAdd(weights[i][k], columns, sums[output_number][i][j]);
+        accumulators[output_index][i][j] =
+            coopMatMulAdd(a_fragments[i][k], columns, accumulators[output_index][i][j]);
       }
     }
   }
 }
 
-void rescale(float factors[LINES]) {
+void rescale(float factors[THREAD_ROWS]) {
   UNROLLED(i, FRAGMENTS_DOWN) {
-    Sums repeated;
-    FOR_ELEMENTS(e) repeated[e] = factors[i * OWN_ROWS + e / OWN_COLUMNS];
-    UNROLLED(j, WIDTH / FRAGMENT_N) sums[0][i][j] = sums[0][i][j] * repeated;
+    Sums row_factors;
+    FOR_ELEMENTS(e) row_factors[e] = factors[i * ELEMENT_ROWS + e / ELEMENT_COLUMNS];
+    UNROLLED(j, HEAD_DIM / FRAGMENT_N) accumulators[0][i][j] = accumulators[0][i][j] * row_factors;
   }
 }

@@ -1,72 +1,76 @@
-// For cooperative.glsl, where it is unknown which thread holds which element of a fragment. Scores
-// and weights pass through the subgroup's strip of shared memory.
+// The variant of gemm_cooperative.glsl for an unknown fragment layout. Threads cannot tell which
+// elements of a fragment they hold, so scores and probabilities pass through the subgroup's staging
+// buffer in shared memory.
 #if IS_SOFTWARE
-#define ACROSS_TILE(i, count) [[dont_unroll]] for (uint i = 0; i < (count); ++i)
+#define FOR_FRAGMENTS(i, count) [[dont_unroll]] for (uint i = 0; i < (count); ++i)
 #else
-#define ACROSS_TILE(i, count) UNROLLED(i, count)
+#define FOR_FRAGMENTS(i, count) UNROLLED(i, count)
 #endif
 
-#define TEAM (SUBGROUP_SIZE / FRAGMENT_M)
-#define TEAM_STRIDE FRAGMENT_M
-const uint LINES = 1;
-const uint SPAN = COLUMNS / TEAM;
-#define Block float[LINES][SPAN]
+#define THREADS_PER_ROW (SUBGROUP_SIZE / FRAGMENT_M)
+#define ROW_THREAD_STRIDE FRAGMENT_M
+const uint THREAD_ROWS = 1;
+const uint THREAD_COLUMNS = COLUMNS / THREADS_PER_ROW;
+#define ThreadTile float[THREAD_ROWS][THREAD_COLUMNS]
 
-uint block_row(uint i) { return subgroup_row() + gl_SubgroupInvocationID % FRAGMENT_M; }
-uint block_column(uint j) { return gl_SubgroupInvocationID / FRAGMENT_M * SPAN + j; }
+uint thread_row(uint i) { return subgroup_row() + gl_SubgroupInvocationID % FRAGMENT_M; }
+uint thread_column(uint j) { return gl_SubgroupInvocationID / FRAGMENT_M * THREAD_COLUMNS + j; }
 
-uint own_strip_row() { return in_strip(gl_SubgroupInvocationID % FRAGMENT_M); }
+uint thread_staging_row() { return staging_index(gl_SubgroupInvocationID % FRAGMENT_M); }
 
-void multiply(uint product, out Block block) {
+void score_gemm(uint gemm, out ThreadTile tile) {
   subgroupBarrier();
-  ACROSS_TILE(j, COLUMNS / FRAGMENT_N) {
-    Sums part = Sums(0.0);
-    UNROLLED(k, WIDTH / FRAGMENT_K) {
+  FOR_FRAGMENTS(j, COLUMNS / FRAGMENT_N) {
+    Sums score_fragment = Sums(0.0);
+    UNROLLED(k, HEAD_DIM / FRAGMENT_K) {
       FragmentB columns;
-      coopMatLoad(columns, cells, in_tile(product, j * FRAGMENT_N, k * FRAGMENT_K), TILE_PITCH,
+      coopMatLoad(columns, smem, tile_index(gemm, j * FRAGMENT_N, k * FRAGMENT_K), TILE_PITCH,
                   BY_COLUMNS);
-      part = coopMatMulAdd(own[product][0][k], columns, part);
+      score_fragment = coopMatMulAdd(row_fragments[gemm][0][k], columns, score_fragment);
     }
-    store_in_strip(part, j);
+    store_in_staging(score_fragment, j);
   }
   subgroupBarrier();
-  UNROLLED(quad, SPAN / 4) {
-    const vec4 four = uintBitsToFloat(cells[own_strip_row() + block_column(0) / 4 + quad]);
-    UNROLLED(lane, 4) block[0][quad * 4 + lane] = four[lane];
+  UNROLLED(quad, THREAD_COLUMNS / 4) {
+    const vec4 four = uintBitsToFloat(smem[thread_staging_row() + thread_column(0) / 4 + quad]);
+    UNROLLED(lane, 4) tile[0][quad * 4 + lane] = four[lane];
   }
 }
 
-// The weights are rounded to 16 bits here, as the matrix units need.
-void accumulate(uint output_number, Block block, uint product) {
+// The tile (P or dS) is rounded to 16 bits here, because the matrix units take nothing wider.
+void output_gemm(uint output_index, ThreadTile tile, uint gemm) {
   subgroupBarrier();
-  UNROLLED(run, SPAN / VECTOR_WIDTH) {
+  UNROLLED(vec, THREAD_COLUMNS / VECTOR_WIDTH) {
     uvec4 words = uvec4(0);
     UNROLLED(pair, VECTOR_WIDTH / 2) {
-      const uint j = run * VECTOR_WIDTH + pair * 2;
-      encode_pair_dst(words, pair, block[0][j], block[0][j + 1]);
+      const uint j = vec * VECTOR_WIDTH + pair * 2;
+      encode_pair_dst(words, pair, tile[0][j], tile[0][j + 1]);
     }
-    cells[own_strip_row() + block_column(0) / VECTOR_WIDTH + run] = words;
+    smem[thread_staging_row() + thread_column(0) / VECTOR_WIDTH + vec] = words;
   }
   subgroupBarrier();
-  ACROSS_TILE(k, COLUMNS / FRAGMENT_K) {
-    FragmentA weights;
-    coopMatLoad(weights, cells, in_strip(0) + k * FRAGMENT_K / VECTOR_WIDTH, STRIP_PITCH, BY_ROWS);
-    UNROLLED(j, WIDTH / FRAGMENT_N) {
+  FOR_FRAGMENTS(k, COLUMNS / FRAGMENT_K) {
+    FragmentA a_fragment;
+    coopMatLoad(a_fragment, smem, staging_index(0) + k * FRAGMENT_K / VECTOR_WIDTH, STAGING_PITCH,
+                BY_ROWS);
+    UNROLLED(j, HEAD_DIM / FRAGMENT_N) {
       FragmentB columns;
-      coopMatLoad(columns, cells, in_tile(product, k * FRAGMENT_K, j * FRAGMENT_N), TILE_PITCH,
+      coopMatLoad(columns, smem, tile_index(gemm, k * FRAGMENT_K, j * FRAGMENT_N), TILE_PITCH,
                   BY_ROWS);
-      sums[output_number][0][j] = coopMatMulAdd(weights, columns, sums[output_number][0][j]);
+      accumulators[output_index][0][j] =
+          coopMatMulAdd(a_fragment, columns, accumulators[output_index][0][j]);
     }
   }
 }
 
-void rescale(float factors[LINES]) {
+void rescale(float factors[THREAD_ROWS]) {
   subgroupBarrier();
-  for (uint quad = block_column(0) / SPAN; quad < FRAGMENT_N / 4; quad += TEAM) {
-    cells[own_strip_row() + quad] = uvec4(floatBitsToUint(factors[0]));
+  for (uint quad = thread_column(0) / THREAD_COLUMNS; quad < FRAGMENT_N / 4;
+       quad += THREADS_PER_ROW) {
+    smem[thread_staging_row() + quad] = uvec4(floatBitsToUint(factors[0]));
   }
   subgroupBarrier();
-  Sums repeated;
-  coopMatLoad(repeated, cells, in_strip(0), STRIP_PITCH, BY_ROWS);
-  UNROLLED(j, WIDTH / FRAGMENT_N) sums[0][0][j] = sums[0][0][j] * repeated;
+  Sums row_factors;
+  coopMatLoad(row_factors, smem, staging_index(0), STAGING_PITCH, BY_ROWS);
+  UNROLLED(j, HEAD_DIM / FRAGMENT_N) accumulators[0][0][j] = accumulators[0][0][j] * row_factors;
 }

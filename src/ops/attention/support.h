@@ -10,13 +10,14 @@ namespace pumice::ops {
 
 constexpr int64_t kMaxHeadDim = 256;
 
-// Of the queries, keys and values, and of an additive mask.
+// Whether the queries, keys and values, or an additive mask, may have this dtype.
 constexpr bool is_attention_dtype(DType dtype) {
   return dtype == DType::kFloat32 || dtype == DType::kFloat16 || dtype == DType::kBFloat16;
 }
 
 // Each shape is ([batch,] head, position, head dim). With `allows_gqa`, several query heads may
-// share a key head (grouped-query attention). A template, as traced sizes are symbolic.
+// share a key head (grouped-query attention, GQA). This is a template because traced sizes are
+// symbolic.
 template <class Shape>
 bool are_attention_shapes(const Shape& q, const Shape& k, const Shape& v, bool allows_gqa) {
   const auto rank = std::ssize(q);

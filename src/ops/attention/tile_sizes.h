@@ -1,4 +1,4 @@
-// How the tiled kernels cut up the scores, and whether they use the matrix units.
+// Chooses the tile sizes of the FlashAttention kernels, and whether they use matrix units.
 #pragma once
 
 #include <optional>
@@ -8,17 +8,17 @@
 
 namespace pumice::ops {
 
-enum class AttentionPass : uint8_t { kForward, kQueryGradient, kKeyGradient };
+enum class AttentionPass : uint8_t { kForward, kBackwardDQ, kBackwardDKV };
 
-// See tiles.glsl.
+// flash_common.glsl says what the rows and columns of a tile are.
 struct AttentionTiling {
   int64_t rows;
   int64_t columns;
   int64_t threads;
-  int64_t run;
-  std::optional<gpu::MatrixShape> fragment;
-  std::optional<FragmentLayout> layout;
-  bool is_software;  // which takes far too long to compile a long shader
+  int64_t vector_width;
+  std::optional<gpu::MatrixShape> fragment;  // empty for the FMA kernel
+  std::optional<FragmentLayout> layout;      // if known, scores stay in registers
+  bool is_software;  // a software driver, which compiles long unrolled shaders too slowly
 };
 
 AttentionTiling choose_attention_tiling(Device& device, const Attention& attention,

@@ -128,7 +128,7 @@ class DriverSelfTest {
     const AttentionResult result{allocate(DType::kFloat16, sizes),
                                  allocate(DType::kFloat32, {1, 2, 75})};
     attend(device_, attention, result);
-    keep(result.values);
+    keep(result.output);
   }
 
   Device& device_;

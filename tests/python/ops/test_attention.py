@@ -20,16 +20,16 @@ from support.process import run_python
 attend = F.scaled_dot_product_attention
 TIERS = pytest.mark.parametrize("dtype", [torch.float32, torch.float16], ids=name_of)
 
-# A software device needs many seconds to compile each variant of the tiled kernels.
+# A software device needs many seconds to compile each variant of the FlashAttention kernels.
 IS_THOROUGH = "PUMICE_TEST_ALL_DTYPES" in os.environ or not is_software()
 VARIANTS = pytest.mark.parametrize("dtype", FLOATS if IS_THOROUGH else FLOATS[:1], ids=name_of)
 
 
-def operands(dtype, queries, keys, width=32, value_width=None, heads=2, key_heads=None):
+def operands(dtype, queries, keys, head_dim=32, value_head_dim=None, heads=2, key_heads=None):
     """Laid out as a projection leaves them, with the heads side by side."""
     key_heads = key_heads or heads
-    shapes = [(queries, heads, width), (keys, key_heads, width)]
-    shapes.append((keys, key_heads, value_width or width))
+    shapes = [(queries, heads, head_dim), (keys, key_heads, head_dim)]
+    shapes.append((keys, key_heads, value_head_dim or head_dim))
     return [torch.randn(2, *shape).to(dtype).transpose(1, 2) for shape in shapes]
 
 
@@ -40,7 +40,7 @@ def with_gradients(function, inputs, result_grad):
 
 
 def assert_near(actual, exact, dtype):
-    """Matrix units take weights rounded to the dtype, so errors scale with the largest result."""
+    """Matrix units round probabilities to the dtype, so errors scale with the largest result."""
     steps = 16 if dtype == torch.float32 else 2
     for got, wanted in zip(actual, exact, strict=True):
         assert got.dtype == dtype
@@ -49,7 +49,7 @@ def assert_near(actual, exact, dtype):
 
 
 def check_attention(inputs, mask=None, *, has_gradients=True, **options):
-    """Against the CPU in float64. Returns the names of the kernels that ran."""
+    """Compares with the CPU in float64. Returns the names of the kernels that ran."""
     query, _, value = inputs
     result_grad = torch.randn(*query.shape[:-1], value.shape[-1]).to(query.dtype)
 
@@ -75,20 +75,20 @@ def test_lengths_around_the_tiles(queries, keys, is_causal, dtype):
 
 
 @VARIANTS
-@pytest.mark.parametrize(("width", "value_width"), [(8, 24), (64, 40)])
-def test_widths(width, value_width, dtype):
-    check_attention(operands(dtype, 20, 37, width, value_width))
+@pytest.mark.parametrize(("head_dim", "value_head_dim"), [(8, 24), (64, 40)])
+def test_head_dims(head_dim, value_head_dim, dtype):
+    check_attention(operands(dtype, 20, 37, head_dim, value_head_dim))
 
 
 @pytest.mark.skipif(not IS_THOROUGH, reason="slow to compile on a software device")
 @VARIANTS
-@pytest.mark.parametrize("width", [80, 128, 256])
-def test_wide_heads(width, dtype):
-    check_attention(operands(dtype, 70, 75, width, heads=1))
+@pytest.mark.parametrize("head_dim", [80, 128, 256])
+def test_large_head_dims(head_dim, dtype):
+    check_attention(operands(dtype, 70, 75, head_dim, heads=1))
 
 
 @VARIANTS
-def test_operands_without_aligned_runs(dtype):
+def test_operands_without_aligned_vectors(dtype):
     check_attention(operands(dtype, 20, 37, 13, 7))
     check_attention([torch.randn(2, 2, 16, 21).to(dtype).mT for _ in range(3)])
     check_attention([torch.randn(3, 19, 18).to(dtype)[..., 1:17] for _ in range(3)])
@@ -96,7 +96,7 @@ def test_operands_without_aligned_runs(dtype):
 
 @TIERS
 @pytest.mark.parametrize("key_heads", [1, 2])
-def test_grouped_queries(key_heads, dtype):
+def test_grouped_query_attention(key_heads, dtype):
     inputs = operands(dtype, 40, 45, heads=4, key_heads=key_heads)
     assert check_attention(inputs, enable_gqa=True, is_causal=True, scale=-0.3)
 
@@ -111,7 +111,7 @@ def test_masks_broadcast(shape, dtype):
 
 @VARIANTS
 @pytest.mark.parametrize("queries", [2, 20])
-def test_a_query_that_sees_nothing_gets_zeros(queries, dtype):
+def test_a_fully_masked_query_gets_zeros(queries, dtype):
     inputs, visible = operands(dtype, queries, 72), torch.ones(queries, 72, dtype=torch.bool)
     visible[0], visible[1, :70] = False, False
     check_attention(inputs, visible)
@@ -135,16 +135,18 @@ def test_nan_reaches_only_its_query(queries, dtype):
 
 
 @pytest.mark.parametrize(
-    ("dtype", "width"), [(torch.float32, 13), (torch.float16, 64), (torch.bfloat16, 256)], ids=str
+    ("dtype", "head_dim"),
+    [(torch.float32, 13), (torch.float16, 64), (torch.bfloat16, 256)],
+    ids=str,
 )
 @pytest.mark.parametrize("keys", [1, 37, 300])
-def test_decoding_is_one_dispatch(keys, width, dtype):
-    inputs = operands(dtype, 1, keys, width, heads=4, key_heads=2)
+def test_flash_decoding_of_a_short_cache_is_one_dispatch(keys, head_dim, dtype):
+    inputs = operands(dtype, 1, keys, head_dim, heads=4, key_heads=2)
     assert len(check_attention(inputs, has_gradients=False, enable_gqa=True)) == 1
 
 
 @VARIANTS
-def test_decoding_a_long_cache(dtype):
+def test_flash_decoding_splits_a_long_cache(dtype):
     inputs = [x[:1] for x in operands(dtype, 2, 1100, heads=1)]
     visible = torch.rand(2, 1100) < 0.5
     visible[0, :600] = False
@@ -154,15 +156,15 @@ def test_decoding_a_long_cache(dtype):
 
 @VARIANTS
 def test_dropout_is_the_same_in_both_passes(dtype):
-    """With the identity for values, the result shows which weights were kept."""
+    """With the identity for values, the result shows which probabilities were kept."""
     query, key, value = operands(dtype, 70, 64)
 
-    def weights_of(values):
+    def probabilities_of(values):
         torch.manual_seed(1)
         return attend(*to_device((query, key, values)), dropout_p=0.3).cpu()
 
     identity = torch.eye(64, dtype=dtype).repeat(2, 2, 1, 1)
-    kept = torch.cat([weights_of(half) for half in identity.chunk(2, -1)], -1) != 0
+    kept = torch.cat([probabilities_of(half) for half in identity.chunk(2, -1)], -1) != 0
     assert abs(kept.double().mean() - 0.7) < 0.015
     assert len(kept.flatten(0, 2).unique(dim=0)) == 2 * 2 * 70
     assert len(kept.mT.flatten(0, 2).unique(dim=0)) == 2 * 2 * 64
@@ -194,14 +196,14 @@ def test_checkpointing_replays_dropout():
     assert_same(replayed, run(dropping), rtol=0, atol=0)
 
 
-@pytest.mark.parametrize("width", [32, 128] if IS_THOROUGH else [32])
+@pytest.mark.parametrize("head_dim", [32, 128] if IS_THOROUGH else [32])
 @pytest.mark.parametrize("is_causal", [False, True])
-def test_enough_heads_for_the_tallest_tiles(width, is_causal):
+def test_enough_heads_for_the_tallest_tiles(head_dim, is_causal):
     heads = torch.vulkan.get_device_properties().multi_processor_count
-    check_attention(operands(torch.float16, 133, 150, width, heads=heads), is_causal=is_causal)
+    check_attention(operands(torch.float16, 133, 150, head_dim, heads=heads), is_causal=is_causal)
 
 
-def test_scores_that_keep_rising():
+def test_online_softmax_with_a_row_max_that_keeps_rising():
     query, key, value = operands(torch.float16, 70, 300)
     ramp = torch.linspace(0, 4, 300).view(-1, 1).half()
     check_attention([query.abs(), key.abs() * ramp, value], has_gradients=False)
@@ -235,8 +237,8 @@ def test_bfloat16():
 def test_the_result_has_the_querys_layout():
     separate = torch.randn(2, 3, 20, 8)
     side_by_side = torch.randn(2, 20, 3, 3, 8)[:, :, 1].transpose(1, 2)
-    width_outermost = torch.randn(2, 3, 8, 20).mT
-    for x in (separate, side_by_side, width_outermost):
+    head_dim_outermost = torch.randn(2, 3, 8, 20).mT
+    for x in (separate, side_by_side, head_dim_outermost):
         result = check(F.scaled_dot_product_attention, x, x, x)
         assert result.stride() == torch.empty_like(x).stride()
 
@@ -314,7 +316,7 @@ FUTURE = torch.ones(11, 11, dtype=torch.bool).triu(1)
     ],
     ids="+".join,
 )
-def test_multi_head_attention_arrives_whole(options):
+def test_multi_head_attention_fast_path(options):
     module, x = nn.MultiheadAttention(32, 4, batch_first=True), torch.randn(2, 11, 32)
     nn.init.normal_(module.in_proj_bias)
     check_in_inference(module, x, x, x, **options)
@@ -328,7 +330,7 @@ def test_multi_head_attention_of_three_inputs():
 
 
 @pytest.mark.parametrize(("activation", "norm_first"), [("relu", False), ("gelu", True)])
-def test_an_encoder_layer_arrives_whole(activation, norm_first):
+def test_encoder_layer_fast_path(activation, norm_first):
     layer = nn.TransformerEncoderLayer(
         32, 4, 48, activation=activation, norm_first=norm_first, batch_first=True
     )
@@ -341,7 +343,7 @@ def test_an_encoder_with_padding_needs_no_nested_tensors():
 
 
 def test_large_scores_cost_the_values_gradient_no_accuracy():
-    """Equal scores, whose log sum float32 holds to only 1e-4."""
+    """Equal scores, whose logsumexp float32 holds to only 1e-4."""
     query = key = torch.full((2, 3, 20, 8), 30.0, device="vulkan")
     value = torch.randn_like(key).requires_grad_()
     F.scaled_dot_product_attention(query, key, value).sum().backward()

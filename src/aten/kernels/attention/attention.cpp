@@ -1,5 +1,6 @@
-// Fused scaled dot-product attention. PyTorch asks a stub which back end to use, and composes the
-// "math" one from other operators itself.
+// Fused scaled dot-product attention (SDPA), on the FlashAttention kernels of ops/attention.
+// PyTorch asks a stub which back end to use, and composes the "math" one from other operators
+// itself.
 #include "ops/attention/attention.h"
 
 #include <ATen/Context.h>
@@ -15,7 +16,7 @@
 namespace pumice::aten {
 namespace {
 
-// Sizes are symbolic while a model is traced.
+// Uses sym_sizes(), because sizes are symbolic while a model is traced.
 bool is_fusable(const Tensor& query, const Tensor& key, const Tensor& value, double dropout,
                 bool allows_gqa) {
   const std::optional<DType> dtype = find_dtype(query.scalar_type());
@@ -73,12 +74,13 @@ ops::Attention describe(const Tensor& query, const Tensor& key, const Tensor& va
   return attention;
 }
 
-// In the query's layout, as traced graphs expect. Heads that lay side by side then still do.
-Tensor empty_result(const Tensor& query, int64_t width) {
+// Allocates the output in the query's layout, as traced graphs expect. If the query's heads are
+// interleaved in memory, so are the output's, and merging them needs no copy.
+Tensor empty_result(const Tensor& query, int64_t head_dim) {
   at::DimVector sizes(query.sizes());
-  sizes.back() = width;
+  sizes.back() = head_dim;
   if (query.is_contiguous()) return empty(sizes, query.options());
-  if (width == query.size(-1) && query.is_non_overlapping_and_dense()) {
+  if (head_dim == query.size(-1) && query.is_non_overlapping_and_dense()) {
     return empty_strided(sizes, query.strides(), query.options());
   }
   return empty_strided(sizes, at::infer_dense_strides(sizes, query.strides()), query.options());
@@ -112,12 +114,12 @@ std::tuple<Tensor, Tensor, Tensor, Tensor, c10::SymInt, c10::SymInt, Tensor, Ten
 
 std::tuple<Tensor, Tensor, Tensor, Tensor> attend_backward(
     const Tensor& grad, const Tensor& query, const Tensor& key, const Tensor& value,
-    const Tensor& mask, std::array<bool, 4> wanted, const Tensor& result, const Tensor& logsumexp,
-    const Tensor& /*query_starts*/, const Tensor& /*key_starts*/, int64_t /*longest_query*/,
-    int64_t /*longest_key*/, double dropout, bool is_causal, const Tensor& seed,
-    const Tensor& offset, std::optional<double> scale) {
+    const Tensor& mask, std::array<bool, 4> grad_input_mask, const Tensor& result,
+    const Tensor& logsumexp, const Tensor& /*query_starts*/, const Tensor& /*key_starts*/,
+    int64_t /*max_query_length*/, int64_t /*max_key_length*/, double dropout, bool is_causal,
+    const Tensor& seed, const Tensor& offset, std::optional<double> scale) {
   if (!grad.defined()) return {};
-  TORCH_CHECK(!wanted[3], "Fused attention has no gradient for its mask");
+  TORCH_CHECK(!grad_input_mask[3], "Fused attention has no gradient for its mask");
   ops::Attention attention = describe(query, key, value, mask, dropout, is_causal, scale);
   if (dropout > 0) {
     attention.philox_state = {static_cast<uint64_t>(seed.item<int64_t>()),
