@@ -28,10 +28,10 @@ namespace pumice::aten {
 namespace {
 
 // NOLINTBEGIN(performance-unnecessary-value-param): the stubs take generators by value.
-using Source = std::optional<at::Generator>;
+using OptionalGenerator = std::optional<at::Generator>;
 
-ops::PhiloxState philox_state_for(const Tensor& tensor, const Source& source) {
-  const PhiloxState philox_state = next_philox_state(source, tensor.device().index());
+ops::PhiloxState philox_state_for(const Tensor& tensor, const OptionalGenerator& generator) {
+  const PhiloxState philox_state = next_philox_state(generator, tensor.device().index());
   return {philox_state.seed, philox_state.offset};
 }
 
@@ -40,112 +40,118 @@ void require_floating(const char* name, const Tensor& tensor) {
                               tensor.scalar_type(), "'");
 }
 
-void uniform(at::TensorIteratorBase& iterator, double low, double high, Source source) {
+void uniform(at::TensorIteratorBase& iterator, double low, double high,
+             OptionalGenerator generator) {
   const Tensor& self = iterator.output();
-  ops::uniform(gpu_of(self), philox_state_for(self, source), low, high, view_of(self));
+  ops::uniform(gpu_of(self), philox_state_for(self, generator), low, high, view_of(self));
 }
 
-void normal(const at::TensorBase& base, double mean, double deviation, Source source) {
+void normal(const at::TensorBase& base, double mean, double stddev, OptionalGenerator generator) {
   const Tensor self(base);
   require_floating("normal", self);
   at::assert_no_internal_overlap(self);
-  ops::normal(gpu_of(self), philox_state_for(self, source), mean, deviation, view_of(self));
+  ops::normal(gpu_of(self), philox_state_for(self, generator), mean, stddev, view_of(self));
 }
 
-void log_normal(at::TensorIteratorBase& iterator, double mean, double deviation, Source source) {
+void log_normal(at::TensorIteratorBase& iterator, double mean, double stddev,
+                OptionalGenerator generator) {
   const Tensor& self = iterator.output();
   require_floating("log_normal", self);
-  ops::log_normal(gpu_of(self), philox_state_for(self, source), mean, deviation, view_of(self));
+  ops::log_normal(gpu_of(self), philox_state_for(self, generator), mean, stddev, view_of(self));
 }
 
-void cauchy(at::TensorIteratorBase& iterator, double median, double scale, Source source) {
+void cauchy(at::TensorIteratorBase& iterator, double median, double scale,
+            OptionalGenerator generator) {
   const Tensor& self = iterator.output();
-  ops::cauchy(gpu_of(self), philox_state_for(self, source), median, scale, view_of(self));
+  ops::cauchy(gpu_of(self), philox_state_for(self, generator), median, scale, view_of(self));
 }
 
-void exponential(at::TensorIteratorBase& iterator, double rate, Source source) {
+void exponential(at::TensorIteratorBase& iterator, double rate, OptionalGenerator generator) {
   const Tensor& self = iterator.output();
   TORCH_CHECK(self.is_floating_point(),
               "Exponential distribution is a continuous probability distribution. dtype must be a "
               "floating point but you specified ",
               self.dtype());
-  ops::exponential(gpu_of(self), philox_state_for(self, source), rate, view_of(self));
+  ops::exponential(gpu_of(self), philox_state_for(self, generator), rate, view_of(self));
 }
 
-void geometric(at::TensorIteratorBase& iterator, double probability, Source source) {
+void geometric(at::TensorIteratorBase& iterator, double probability, OptionalGenerator generator) {
   const Tensor& self = iterator.output();
-  ops::geometric(gpu_of(self), philox_state_for(self, source), probability, view_of(self));
+  ops::geometric(gpu_of(self), philox_state_for(self, generator), probability, view_of(self));
 }
 
-void integers(at::TensorIteratorBase& iterator, uint64_t range, int64_t low, Source source) {
+void integers(at::TensorIteratorBase& iterator, uint64_t range, int64_t low,
+              OptionalGenerator generator) {
   const Tensor& self = iterator.output();
-  ops::random_integers(gpu_of(self), philox_state_for(self, source), low, range, view_of(self));
+  ops::random_integers(gpu_of(self), philox_state_for(self, generator), low, range, view_of(self));
 }
 
-// From 0 to where the dtype stops holding every whole number.
-void natural_numbers(at::TensorIteratorBase& iterator, Source source) {
+// random_() without bounds draws from 0 up to where the dtype stops holding every integer.
+void integers_in_default_range(at::TensorIteratorBase& iterator, OptionalGenerator generator) {
   AT_DISPATCH_ALL_TYPES_AND3(at::kHalf, at::kBFloat16, at::kBool, iterator.dtype(), "random", [&] {
     using Limits = std::numeric_limits<scalar_t>;
-    integers(iterator, (uint64_t{1} << Limits::digits) + (Limits::is_integer ? 0 : 1), 0, source);
+    integers(iterator, (uint64_t{1} << Limits::digits) + (Limits::is_integer ? 0 : 1), 0,
+             generator);
   });
 }
 
-void any_int64(at::TensorIteratorBase& iterator, Source source) {
+void integers_in_full_range(at::TensorIteratorBase& iterator, OptionalGenerator generator) {
   const at::ScalarType type = iterator.dtype();
   TORCH_CHECK(
       type == at::kLong || type == at::kDouble || type == at::kFloat || type == at::kBFloat16,
       "random_ over all 64 bits handles only int64, double, float and bfloat16");
-  integers(iterator, 0, 0, source);
+  integers(iterator, 0, 0, generator);
 }
 
-void bernoulli(const at::TensorBase& base, double probability, Source source) {
+void bernoulli(const at::TensorBase& base, double probability, OptionalGenerator generator) {
   const Tensor self(base);
-  ops::bernoulli(gpu_of(self), philox_state_for(self, source), probability, view_of(self));
+  ops::bernoulli(gpu_of(self), philox_state_for(self, generator), probability, view_of(self));
 }
 
 void bernoulli_each(const at::TensorBase& base, const at::TensorBase& probabilities,
-                    Source source) {
+                    OptionalGenerator generator) {
   const Tensor self(base);
   const Tensor each = Tensor(probabilities).to(self.device()).expand(self.sizes());
   require_floating("bernoulli", each);
-  ops::bernoulli(gpu_of(self), philox_state_for(self, source), view_of(each), view_of(self));
+  ops::bernoulli(gpu_of(self), philox_state_for(self, generator), view_of(each), view_of(self));
 }
 
-Tensor poisson(const Tensor& rates, Source source) {
+Tensor poisson(const Tensor& rates, OptionalGenerator generator) {
   require_floating("poisson", rates);
   Tensor out = empty(rates.sizes(), rates.options());
-  ops::poisson(gpu_of(out), philox_state_for(out, source), view_of(rates), view_of(out));
+  ops::poisson(gpu_of(out), philox_state_for(out, generator), view_of(rates), view_of(out));
   return out;
 }
 
-Tensor binomial(const Tensor& trials, const Tensor& chances, Source source) {
+Tensor binomial(const Tensor& trials, const Tensor& probabilities, OptionalGenerator generator) {
   TORCH_CHECK_VALUE(
       trials.is_floating_point(),
       "binomial only supports floating-point dtypes for count, got: ", trials.scalar_type());
   TORCH_CHECK_VALUE(
-      chances.is_floating_point(),
-      "binomial only supports floating-point dtypes for prob, got: ", chances.scalar_type());
-  TORCH_CHECK(chances.dtype() == trials.dtype(), "Found dtype ", chances.scalar_type(),
+      probabilities.is_floating_point(),
+      "binomial only supports floating-point dtypes for prob, got: ", probabilities.scalar_type());
+  TORCH_CHECK(probabilities.dtype() == trials.dtype(), "Found dtype ", probabilities.scalar_type(),
               " but expected ", trials.scalar_type());
-  Tensor out = empty(at::infer_size_dimvector(trials.sizes(), chances.sizes()), trials.options());
-  ops::binomial(gpu_of(trials), philox_state_for(out, source), view_of(trials), view_of(chances),
-                view_of(out));
+  Tensor out =
+      empty(at::infer_size_dimvector(trials.sizes(), probabilities.sizes()), trials.options());
+  ops::binomial(gpu_of(trials), philox_state_for(out, generator), view_of(trials),
+                view_of(probabilities), view_of(out));
   return out;
 }
 
-Tensor standard_gamma(const Tensor& shapes, Source source) {
+Tensor standard_gamma(const Tensor& shapes, OptionalGenerator generator) {
   require_floating("gamma", shapes);
   Tensor out = empty(shapes.sizes(), shapes.options());
-  ops::gamma(gpu_of(out), philox_state_for(out, source), view_of(shapes), view_of(out));
+  ops::gamma(gpu_of(out), philox_state_for(out, generator), view_of(shapes), view_of(out));
   return out;
 }
 
 // Normalised as logarithms, because for small concentrations every gamma sample may underflow.
-Tensor dirichlet(const Tensor& concentrations, Source source) {
+Tensor dirichlet(const Tensor& concentrations, OptionalGenerator generator) {
   require_floating("dirichlet", concentrations);
   const at::ScalarType wide = c10::promoteTypes(concentrations.scalar_type(), at::kFloat);
   const Tensor logs = empty(concentrations.sizes(), concentrations.options().dtype(wide));
-  ops::log_of_gamma(gpu_of(logs), philox_state_for(logs, source), view_of(concentrations),
+  ops::log_of_gamma(gpu_of(logs), philox_state_for(logs, generator), view_of(concentrations),
                     view_of(logs));
   Tensor out = logs.softmax(-1).to(concentrations.scalar_type());
   AT_DISPATCH_FLOATING_TYPES_AND2(at::kHalf, at::kBFloat16, out.scalar_type(), "dirichlet", [&] {
@@ -155,16 +161,16 @@ Tensor dirichlet(const Tensor& concentrations, Source source) {
   return out;
 }
 
-Tensor& randperm_out(int64_t count, Source source, Tensor& out) {
+Tensor& randperm_out(int64_t count, OptionalGenerator generator, Tensor& out) {
   TORCH_CHECK(count >= 0, "n must be non-negative, got ", count);
   at::native::check_supported_max_int_with_precision(count, out);
   prepare_out(out, {count}, {}, out.options());
-  ops::permutation(gpu_of(out), philox_state_for(out, source), view_of(out));
+  ops::randperm(gpu_of(out), philox_state_for(out, generator), view_of(out));
   return out;
 }
 
-Tensor& multinomial_out(const Tensor& weights, int64_t count, bool replacement, Source source,
-                        Tensor& out) {
+Tensor& multinomial_out(const Tensor& weights, int64_t count, bool replacement,
+                        OptionalGenerator generator, Tensor& out) {
   TORCH_CHECK(weights.dim() == 1 || weights.dim() == 2, "prob_dist must be 1 or 2 dim");
   TORCH_CHECK(
       weights.is_floating_point(),
@@ -182,48 +188,50 @@ Tensor& multinomial_out(const Tensor& weights, int64_t count, bool replacement, 
   const auto rows_of = [](const Tensor& tensor) {
     return tensor.dim() == 1 ? view_of(tensor).unsqueezed(0) : view_of(tensor);
   };
-  const auto choose = replacement && count > 1 ? ops::choose_each : ops::choose_distinct;
-  choose(gpu_of(weights), philox_state_for(weights, source), rows_of(weights), rows_of(out));
+  const auto draw = replacement && count > 1 ? ops::multinomial_with_replacement
+                                             : ops::multinomial_without_replacement;
+  draw(gpu_of(weights), philox_state_for(weights, generator), rows_of(weights), rows_of(out));
   return out;
 }
 
-Tensor multinomial(const Tensor& weights, int64_t count, bool replacement, Source source) {
+Tensor multinomial(const Tensor& weights, int64_t count, bool replacement,
+                   OptionalGenerator generator) {
   Tensor out = empty({0}, weights.options().dtype(at::kLong));
-  return multinomial_out(weights, count, replacement, std::move(source), out);
+  return multinomial_out(weights, count, replacement, std::move(generator), out);
 }
 // NOLINTEND(performance-unnecessary-value-param)
 
 std::tuple<Tensor, Tensor> dropout(const Tensor& input, double probability,
                                    std::optional<bool> train) {
-  Tensor kept = at::empty_like(input, at::kBool);
-  if (!train.value_or(true)) return {input.clone(), kept.fill_(true)};
+  Tensor keep_mask = at::empty_like(input, at::kBool);
+  if (!train.value_or(true)) return {input.clone(), keep_mask.fill_(true)};
   TORCH_CHECK(probability >= 0 && probability <= 1,
               "dropout probability has to be between 0 and 1, but got ", probability);
   require_floating("native_dropout", input);
   // The CPU's kernel takes no generator, so the fallback would draw from the wrong one.
   if (device_lacks_dtype(input)) {
-    return {input.mul(kept.bernoulli_(1 - probability)).mul_(ops::dropout_scale(probability)),
-            kept};
+    return {input.mul(keep_mask.bernoulli_(1 - probability)).mul_(ops::dropout_scale(probability)),
+            keep_mask};
   }
   Tensor out = at::empty_like(input);
   ops::dropout(gpu_of(input), philox_state_for(input, std::nullopt), probability, view_of(input),
-               view_of(kept), view_of(out));
-  return {std::move(out), std::move(kept)};
+               view_of(keep_mask), view_of(out));
+  return {std::move(out), std::move(keep_mask)};
 }
 
 // Picks one of a function's overloads, by its parameters before the generator.
 template <class Result, class... Parameters>
-using Overload = Result (*)(Parameters..., Source);
+using Overload = Result (*)(Parameters..., OptionalGenerator);
 
 template <class... Parameters>
 using InPlace = Overload<Tensor&, Tensor&, Parameters...>;
 
-template <class Mean, class Deviation>
+template <class Mean, class Stddev>
 void add_normal(torch::Library& library, const char* name, const char* out_name) {
-  add_kernel(library, name, Overload<Tensor, Mean, Deviation>(at::native::normal));
+  add_kernel(library, name, Overload<Tensor, Mean, Stddev>(at::native::normal));
   add_kernel(library, out_name,
-             [](Mean mean, Deviation deviation, Source source, Tensor& out) -> Tensor& {
-               return at::native::normal_out(mean, deviation, std::move(source), out);
+             [](Mean mean, Stddev stddev, OptionalGenerator generator, Tensor& out) -> Tensor& {
+               return at::native::normal_out(mean, stddev, std::move(generator), out);
              });
 }
 
@@ -237,9 +245,9 @@ TORCH_LIBRARY_IMPL(aten, PrivateUse1, library) {
   native::cauchy_stub.set_privateuse1_dispatch_ptr(cauchy);
   native::exponential_stub.set_privateuse1_dispatch_ptr(exponential);
   native::geometric_stub.set_privateuse1_dispatch_ptr(geometric);
-  native::random_stub.set_privateuse1_dispatch_ptr(natural_numbers);
+  native::random_stub.set_privateuse1_dispatch_ptr(integers_in_default_range);
   native::random_from_to_stub.set_privateuse1_dispatch_ptr(integers);
-  native::random_full_64_bits_range_stub.set_privateuse1_dispatch_ptr(any_int64);
+  native::random_full_64_bits_range_stub.set_privateuse1_dispatch_ptr(integers_in_full_range);
   native::bernoulli_scalar_stub.set_privateuse1_dispatch_ptr(bernoulli);
   native::bernoulli_tensor_stub.set_privateuse1_dispatch_ptr(bernoulli_each);
 

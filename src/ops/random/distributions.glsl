@@ -1,5 +1,5 @@
-// Each distribution turns 128 random bits into VECTOR_WIDTH samples of T: four of 32 bits, or two
-// of 64.
+// The distributions of sample.comp. Each turns one Philox block of 128 random bits into
+// VECTOR_WIDTH samples of T: four of 32 bits, or two of 64.
 #if T_IS_FLOAT
 #include "ops/random/variates.glsl"
 #endif
@@ -9,7 +9,7 @@ void make_samples(uvec4 bits, out T samples[VECTOR_WIDTH]) {
   const T low = ROUNDED(dst_DTYPE, args.low);
   const T high = ROUNDED(dst_DTYPE, args.high);
   UNROLLED(lane, VECTOR_WIDTH) {
-    precise T exact = low + fraction(word_of(bits, lane)) * (high - low);
+    precise T exact = low + unit_uniform(word_of(bits, lane)) * (high - low);
     const T rounded = ROUNDED(dst_DTYPE, exact);
     samples[lane] = rounded < high ? rounded : low;
   }
@@ -20,7 +20,8 @@ void make_samples(uvec4 bits, out T samples[VECTOR_WIDTH]) {
 void make_samples(uvec4 bits, out T samples[VECTOR_WIDTH]) {
   UNROLLED(pair, VECTOR_WIDTH / 2) {
     const uint lane = 2 * pair;
-    unit_normals(word_of(bits, lane), word_of(bits, lane + 1), samples[lane], samples[lane + 1]);
+    standard_normals(word_of(bits, lane), word_of(bits, lane + 1), samples[lane],
+                     samples[lane + 1]);
   }
   UNROLLED(lane, VECTOR_WIDTH) samples[lane] = args.location + args.scale * samples[lane];
 #ifdef LOG_NORMAL
@@ -30,10 +31,11 @@ void make_samples(uvec4 bits, out T samples[VECTOR_WIDTH]) {
 #endif
 
 #ifdef EXPONENTIAL
-// Programs take its logarithm, so a unit sample must not round to zero, even in float16.
+// Programs take the logarithm of these samples, as for Gumbel noise, so a sample of rate 1 must not
+// round to zero, even in float16.
 void make_samples(uvec4 bits, out T samples[VECTOR_WIDTH]) {
   UNROLLED(lane, VECTOR_WIDTH)
-    samples[lane] = args.scale * max(unit_exponential(word_of(bits, lane)), LAST_DIGIT);
+    samples[lane] = args.scale * max(unit_exponential(word_of(bits, lane)), MANTISSA_STEP);
 }
 #endif
 
@@ -47,7 +49,8 @@ void make_samples(uvec4 bits, out T samples[VECTOR_WIDTH]) {
 #ifdef CAUCHY
 void make_samples(uvec4 bits, out T samples[VECTOR_WIDTH]) {
   UNROLLED(lane, VECTOR_WIDTH) {
-    samples[lane] = args.location + args.scale * math_tan(HALF_TURN * centred(word_of(bits, lane)));
+    samples[lane] =
+        args.location + args.scale * math_tan(PI * centred_uniform(word_of(bits, lane)));
   }
 }
 #endif

@@ -1,17 +1,20 @@
-// dst = EXPRESSION of the parameters a and b. A thread draws one element, from blocks of random
-// bits that no other uses.
+// Samples a distribution whose parameters, a and b, differ for each element: dst = EXPRESSION. A
+// thread draws one element from its own Philox subsequence, so it can use as many random words as
+// rejection sampling needs.
 #include "ops/core/loop_nest.glsl"
 #include "ops/random/philox.glsl"
 #include "ops/random/variates.glsl"
 
 #ifdef COMPUTES_float16
-const T LEAST_NORMAL = 1.0 / (1u << 14);
+const T MIN_NORMAL = 1.0 / (1u << 14);
 #elif defined(COMPUTES_float64)
-const T LEAST_NORMAL = 2.2250738585072014e-308lf;
+const T MIN_NORMAL = 2.2250738585072014e-308lf;
 #else
-const T LEAST_NORMAL = uintBitsToFloat(0x00800000u);
+const T MIN_NORMAL = uintBitsToFloat(0x00800000u);
 #endif
 
+// The low bits of a Philox block's number are the element's position, and the high bits count the
+// blocks that its thread has used.
 const uint POSITION_BITS = 44;
 uint blocks_used = 0;
 

@@ -8,7 +8,8 @@ namespace {
 
 constexpr int64_t kOperationsPerSample = 500;
 
-// `expression` is GLSL, of the parameters `a` and `b`, and of the functions of rejection.glsl.
+// `expression` is GLSL, in terms of the parameters `a` and `b` and the functions of
+// rejection_sampling.glsl.
 void sample_each(Device& device, gpu::Name name, gpu::Name expression, PhiloxState philox_state,
                  const View& a, const View& b, const View& out) {
   if (out.count() == 0) return;
@@ -38,13 +39,13 @@ void poisson(Device& device, PhiloxState philox_state, const View& rates, const 
   sample_each(device, "poisson", "poisson(a)", philox_state, rates, rates, out);
 }
 
-void binomial(Device& device, PhiloxState philox_state, const View& trials, const View& chances,
-              const View& out) {
-  sample_each(device, "binomial", "binomial(a, b)", philox_state, trials, chances, out);
+void binomial(Device& device, PhiloxState philox_state, const View& trials,
+              const View& probabilities, const View& out) {
+  sample_each(device, "binomial", "binomial(a, b)", philox_state, trials, probabilities, out);
 }
 
 void gamma(Device& device, PhiloxState philox_state, const View& shapes, const View& out) {
-  sample_each(device, "gamma", "math_maximum(gamma(a), LEAST_NORMAL)", philox_state, shapes, shapes,
+  sample_each(device, "gamma", "math_maximum(gamma(a), MIN_NORMAL)", philox_state, shapes, shapes,
               out);
 }
 
@@ -52,7 +53,8 @@ void log_of_gamma(Device& device, PhiloxState philox_state, const View& shapes, 
   sample_each(device, "log_of_gamma", "log_of_gamma(a)", philox_state, shapes, shapes, out);
 }
 
-void race(Device& device, PhiloxState philox_state, const View& weights, const View& out) {
+void exponential_race(Device& device, PhiloxState philox_state, const View& weights,
+                      const View& out) {
   sample_each(device, "race", "a / unit_exponential(next_word())", philox_state, weights, weights,
               out);
 }

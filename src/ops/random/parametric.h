@@ -5,17 +5,20 @@
 
 namespace pumice::ops {
 
-// A negative rate is reported.
+// A negative rate is an error at the next synchronisation.
 void poisson(Device& device, PhiloxState philox_state, const View& rates, const View& out);
 
-void binomial(Device& device, PhiloxState philox_state, const View& trials, const View& chances,
-              const View& out);
+void binomial(Device& device, PhiloxState philox_state, const View& trials,
+              const View& probabilities, const View& out);
 
-// Of scale 1, and no less than the least normal number of `out`'s dtype.
+// Gamma samples of scale 1, clamped up to the smallest normal number of `out`'s dtype. log_of_gamma
+// draws the logarithms of such samples without clamping, since those do not underflow.
 void gamma(Device& device, PhiloxState philox_state, const View& shapes, const View& out);
 void log_of_gamma(Device& device, PhiloxState philox_state, const View& shapes, const View& out);
 
-// Each weight over a unit exponential. An element is the largest in proportion to its weight.
-void race(Device& device, PhiloxState philox_state, const View& weights, const View& out);
+// Divides each weight by an Exp(1) sample. The probability that an element comes out largest is
+// proportional to its weight.
+void exponential_race(Device& device, PhiloxState philox_state, const View& weights,
+                      const View& out);
 
 }  // namespace pumice::ops

@@ -1,4 +1,5 @@
-// Philox 4x32-10, of Salmon and others, "Parallel random numbers: as easy as 1, 2, 3" (2011).
+// Philox 4x32-10, the counter-based random number generator of Salmon and others, "Parallel random
+// numbers: as easy as 1, 2, 3" (2011).
 #ifndef PHILOX_GLSL
 #define PHILOX_GLSL
 
@@ -6,7 +7,7 @@ const uint PHILOX_ROUNDS = 10;
 const uvec2 PHILOX_MULTIPLIERS = uvec2(0xD2511F53u, 0xCD9E8D57u);
 const uvec2 PHILOX_KEY_STEPS = uvec2(0x9E3779B9u, 0xBB67AE85u);
 
-// 128 random bits for each `block` of each (seed, offset).
+// Returns 128 random bits. `seed` is the key, and `block` and `offset` form the counter.
 uvec4 philox(uint64_t seed, uint64_t offset, uint64_t block) {
   uvec4 counter = uvec4(unpackUint2x32(block), unpackUint2x32(offset));
   uvec2 key = unpackUint2x32(seed);

@@ -10,25 +10,26 @@
 namespace pumice::ops {
 namespace {
 
-// Of 32 bits each, in one block of Philox's output.
+// The number of 32-bit words in one block of Philox's output.
 constexpr int64_t kBlockWords = 4;
 constexpr int64_t kOperationsPerBlock = 100;
 
-// A launch of sample.comp for one of distributions.glsl. The caller adds the parameters.
+// A launch of sample.comp, for one of the distributions in distributions.glsl. The caller adds that
+// distribution's parameters.
 class Sampler : public Launch {
  public:
   Sampler(Device& device, gpu::Name name, gpu::Name distribution, DType computed_in)
       : Launch(device, "ops/random/sample.comp"),
-        run_(bytes_of(computed_in) == 8 ? kBlockWords / 2 : kBlockWords) {
+        vector_width_(bytes_of(computed_in) == 8 ? kBlockWords / 2 : kBlockWords) {
     label(name).define(distribution, true).compute_in(computed_in);
   }
 
   void fill(PhiloxState philox_state, const View& out) {
     if (out.count() == 0) return;
     const LoopNest nest({&out, 1}, LoopNest::Order::kLogical);
-    const int64_t blocks = divide_up(out.count(), run_);
-    define("VECTOR_WIDTH", run_)
-        .define("HAS_RUNS", nest.rank() == 1 && nest.vector_width() > 1)
+    const int64_t blocks = divide_up(out.count(), vector_width_);
+    define("VECTOR_WIDTH", vector_width_)
+        .define("IS_VECTORIZED", nest.rank() == 1 && nest.vector_width() > 1)
         .write("dst", out)
         .set_philox(philox_state.seed, philox_state.offset)
         .set_indices("strides", nest.strides(0))
@@ -39,7 +40,7 @@ class Sampler : public Launch {
   }
 
  private:
-  int64_t run_;
+  int64_t vector_width_;
 };
 
 void sample_scaled(Device& device, gpu::Name name, gpu::Name distribution, PhiloxState philox_state,
@@ -58,14 +59,13 @@ void uniform(Device& device, PhiloxState philox_state, double low, double high, 
   sampler.fill(philox_state, out);
 }
 
-void normal(Device& device, PhiloxState philox_state, double mean, double deviation,
-            const View& out) {
-  sample_scaled(device, "normal", "NORMAL", philox_state, mean, deviation, out);
+void normal(Device& device, PhiloxState philox_state, double mean, double stddev, const View& out) {
+  sample_scaled(device, "normal", "NORMAL", philox_state, mean, stddev, out);
 }
 
-void log_normal(Device& device, PhiloxState philox_state, double mean, double deviation,
+void log_normal(Device& device, PhiloxState philox_state, double mean, double stddev,
                 const View& out) {
-  sample_scaled(device, "log_normal", "LOG_NORMAL", philox_state, mean, deviation, out);
+  sample_scaled(device, "log_normal", "LOG_NORMAL", philox_state, mean, stddev, out);
 }
 
 void cauchy(Device& device, PhiloxState philox_state, double median, double scale,
@@ -100,17 +100,17 @@ void bernoulli(Device& device, PhiloxState philox_state, const View& probabiliti
   static const ElementwiseOp& is_below = elementwise_op("lt");
   const DType dtype = computed_as(probabilities.dtype);
   assert_each(device, probabilities, "x >= 0 && x <= 1", "a probability is outside [0, 1]");
-  const Scratch chances(device, dtype, out.sizes);
-  uniform(device, philox_state, 0, 1, chances.view());
-  elementwise(device, is_below, dtype, {chances.view(), probabilities}, out);
+  const Scratch uniforms(device, dtype, out.sizes);
+  uniform(device, philox_state, 0, 1, uniforms.view());
+  elementwise(device, is_below, dtype, {uniforms.view(), probabilities}, out);
 }
 
 void dropout(Device& device, PhiloxState philox_state, double probability, const View& input,
-             const View& kept, const View& out) {
+             const View& keep_mask, const View& out) {
   const Scalar scale = dropout_scale(probability);
-  bernoulli(device, philox_state, 1 - probability, kept);
+  bernoulli(device, philox_state, 1 - probability, keep_mask);
   static const ElementwiseOp& scale_kept = elementwise_op("dropout");
-  elementwise(device, scale_kept, input.dtype, {input, kept, scale}, out);
+  elementwise(device, scale_kept, input.dtype, {input, keep_mask, scale}, out);
 }
 
 }  // namespace pumice::ops

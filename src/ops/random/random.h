@@ -1,5 +1,6 @@
-// Random numbers. An element's value depends only on the Philox state and on its row-major
-// position, so neither the layout nor the device changes which bits it gets.
+// Random numbers from the counter-based Philox generator. An element's value depends only on the
+// Philox state and on its row-major position, so neither the layout nor the device changes which
+// bits it gets.
 #pragma once
 
 #include "ops/core/view.h"
@@ -12,25 +13,25 @@ struct PhiloxState {
   uint64_t offset;
 };
 
-// In [low, high), even after rounding to the dtype of `out`.
+// Samples lie in [low, high), even after rounding to the dtype of `out`.
 void uniform(Device& device, PhiloxState philox_state, double low, double high, const View& out);
 
-void normal(Device& device, PhiloxState philox_state, double mean, double deviation,
-            const View& out);
-void log_normal(Device& device, PhiloxState philox_state, double mean, double deviation,
+void normal(Device& device, PhiloxState philox_state, double mean, double stddev, const View& out);
+void log_normal(Device& device, PhiloxState philox_state, double mean, double stddev,
                 const View& out);
 void cauchy(Device& device, PhiloxState philox_state, double median, double scale, const View& out);
 void exponential(Device& device, PhiloxState philox_state, double rate, const View& out);
 void geometric(Device& device, PhiloxState philox_state, double probability, const View& out);
 
-// One of the `range` whole numbers from `low` on. A range of 0 stands for 2^64.
+// Uniform integers in [low, low + range). A range of 0 stands for 2^64.
 void random_integers(Device& device, PhiloxState philox_state, int64_t low, uint64_t range,
                      const View& out);
 
-// 1 with this probability, and otherwise 0.
+// Each element is 1 with this probability, and otherwise 0.
 void bernoulli(Device& device, PhiloxState philox_state, double probability, const View& out);
 
-// The same, with `probabilities` broadcast to `out`. One outside [0, 1] is reported.
+// The same, with `probabilities` broadcast to `out`. A probability outside [0, 1] is an error at
+// the next synchronisation.
 void bernoulli(Device& device, PhiloxState philox_state, const View& probabilities,
                const View& out);
 
@@ -38,8 +39,8 @@ constexpr double dropout_scale(double probability) {
   return probability < 1 ? 1 / (1 - probability) : 0;
 }
 
-// Zeroes elements with this probability and scales up the others, for which `kept` is true.
+// Zeroes elements with this probability, and scales up the others, for which `keep_mask` is true.
 void dropout(Device& device, PhiloxState philox_state, double probability, const View& input,
-             const View& kept, const View& out);
+             const View& keep_mask, const View& out);
 
 }  // namespace pumice::ops

@@ -1,5 +1,5 @@
-// Fills a view from a distribution. A thread turns one block of random bits into the VECTOR_WIDTH
-// elements that follow each other in row-major order.
+// Fills a view with samples of one distribution. A thread turns one Philox block into VECTOR_WIDTH
+// elements that are consecutive in row-major order.
 #include "ops/core/loop_nest.glsl"
 #include "ops/random/distributions.glsl"
 #include "ops/random/philox.glsl"
@@ -9,11 +9,11 @@ void main() {
   if (first >= args.count) return;
   T samples[VECTOR_WIDTH];
   make_samples(philox(args.philox_seed, args.philox_offset, thread_index()), samples);
-#if HAS_RUNS
+#if IS_VECTORIZED
   if (first + VECTOR_WIDTH <= args.count) {
-    VALUE(dst) run[VECTOR_WIDTH];
-    UNROLLED(lane, VECTOR_WIDTH) run[lane] = PASTE(dst_DTYPE, _from)(samples[lane]);
-    store_vector(dst, first, run);
+    VALUE(dst) vec[VECTOR_WIDTH];
+    UNROLLED(lane, VECTOR_WIDTH) vec[lane] = PASTE(dst_DTYPE, _from)(samples[lane]);
+    store_vector(dst, first, vec);
     return;
   }
 #endif

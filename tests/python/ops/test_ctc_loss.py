@@ -17,7 +17,7 @@ def log_probs_of(steps, samples, classes, dtype=torch.float32):
 
 
 @pytest.mark.parametrize("blank", [0, 3])
-def test_rows_and_joined_targets(blank):
+def test_padded_and_concatenated_targets(blank):
     rows = (torch.randint(1, 4, (4, 8)) + blank) % 4
     lengths = [9, 7, 0, 8], [4, 0, 0, 3]
     check(losses_and_gradient, log_probs_of(9, 4, 4), rows[:, ::2], *lengths, blank=blank)

@@ -35,10 +35,10 @@ def test_log_normal():
     assert_follows(filled().log_normal_(1, 2), lambda x: torch.special.ndtr((x.log() - 1) / 2))
 
 
-@pytest.mark.parametrize(("chance", "dtype"), [(0.7, torch.float32), (0.001, torch.int64)])
-def test_geometric(chance, dtype):
-    failures = filled(dtype=dtype).geometric_(chance).cpu() - 1
-    assert_counts_follow(failures, lambda k: k * math.log1p(-chance) + math.log(chance))
+@pytest.mark.parametrize(("probability", "dtype"), [(0.7, torch.float32), (0.001, torch.int64)])
+def test_geometric(probability, dtype):
+    failures = filled(dtype=dtype).geometric_(probability).cpu() - 1
+    assert_counts_follow(failures, lambda k: k * math.log1p(-probability) + math.log(probability))
 
 
 @pytest.mark.parametrize("rate", [0, 0.3, 9.9, 10, 47.5, 2e6])
@@ -48,11 +48,11 @@ def test_poisson(rate):
 
 
 @pytest.mark.parametrize(
-    ("trials", "chance"), [(1, 0.3), (30, 0.9), (20, 0.5), (500, 0.8), (1e9, 3e-8), (1e6, 0.4)]
+    ("trials", "probability"), [(1, 0.3), (30, 0.9), (20, 0.5), (500, 0.8), (1e9, 3e-8), (1e6, 0.4)]
 )
-def test_binomial(trials, chance):
-    exact = torch.distributions.Binomial(trials, torch.tensor(chance, dtype=torch.float64))
-    assert_counts_follow(torch.binomial(filled(trials), filled(chance)), exact.log_prob)
+def test_binomial(trials, probability):
+    exact = torch.distributions.Binomial(trials, torch.tensor(probability, dtype=torch.float64))
+    assert_counts_follow(torch.binomial(filled(trials), filled(probability)), exact.log_prob)
 
 
 def test_binomial_of_certainties():

@@ -122,7 +122,7 @@ def test_normal_of_tensors():
 
 
 @pytest.mark.parametrize("dtype", [*DTYPES, torch.float64], ids=name_of)
-def test_randint_is_even(dtype):
+def test_randint_is_uniform(dtype):
     low, high = (0, 2) if dtype == torch.bool else (-2 if dtype.is_signed else 3, 6)
     values = torch.randint(low, high, (COUNT,), dtype=dtype, device="vulkan").cpu()
     assert values.unique().tolist() == list(range(low, high))

@@ -24,64 +24,70 @@ void check_operands(const Tensor& log_probabilities, const Tensor& targets, int6
   TORCH_CHECK(blank >= 0 && blank < log_probabilities.size(2), "blank must be in label range");
 }
 
-// Targets are rows, or follow each other in one dimension.
+// Targets are either padded rows, one for each sample, or concatenated in one dimension.
 std::vector<ops::CtcSample> list_samples(const Tensor& log_probabilities, const Tensor& targets,
-                                         IntArrayRef steps, IntArrayRef labels) {
+                                         IntArrayRef input_lengths, IntArrayRef target_lengths) {
   const int64_t count = log_probabilities.size(1);
-  TORCH_CHECK(std::ssize(steps) == count, "input_lengths must be of size batch_size");
-  TORCH_CHECK(std::ssize(labels) == count, "target_lengths must be of size batch_size");
+  TORCH_CHECK(std::ssize(input_lengths) == count, "input_lengths must be of size batch_size");
+  TORCH_CHECK(std::ssize(target_lengths) == count, "target_lengths must be of size batch_size");
   std::vector<ops::CtcSample> samples;
   samples.reserve(count);
   int64_t position = 0;
   for (int64_t i = 0; i < count; ++i) {
-    TORCH_CHECK(labels[i] >= 0, "Expected target_lengths to have value at least 0, but got value ",
-                labels[i]);
-    TORCH_CHECK(labels[i] <= targets.size(-1), "Expected tensor to have size at least ", labels[i],
-                " at dimension ", targets.dim() - 1, ", but got size ", targets.size(-1),
-                " for argument #2 'targets'");
-    TORCH_CHECK(steps[i] >= 0, "Expected input_lengths to have value at least 0, but got value ",
-                steps[i]);
-    TORCH_CHECK(steps[i] <= log_probabilities.size(0),
+    TORCH_CHECK(target_lengths[i] >= 0,
+                "Expected target_lengths to have value at least 0, but got value ",
+                target_lengths[i]);
+    TORCH_CHECK(target_lengths[i] <= targets.size(-1), "Expected tensor to have size at least ",
+                target_lengths[i], " at dimension ", targets.dim() - 1, ", but got size ",
+                targets.size(-1), " for argument #2 'targets'");
+    TORCH_CHECK(input_lengths[i] >= 0,
+                "Expected input_lengths to have value at least 0, but got value ",
+                input_lengths[i]);
+    TORCH_CHECK(input_lengths[i] <= log_probabilities.size(0),
                 "Expected input_lengths to have value at most ", log_probabilities.size(0),
-                ", but got value ", steps[i]);
-    samples.push_back({steps[i], labels[i], position * targets.stride(0)});
-    position += targets.dim() == 1 ? labels[i] : 1;
+                ", but got value ", input_lengths[i]);
+    samples.push_back({input_lengths[i], target_lengths[i], position * targets.stride(0)});
+    position += targets.dim() == 1 ? target_lengths[i] : 1;
   }
   TORCH_CHECK(targets.size(0) == position, "Expected tensor to have size ", position,
               " at dimension 0, but got size ", targets.size(0), " for argument #2 'targets'");
   return samples;
 }
 
-at::DimVector sizes_of_paths(const Tensor& log_probabilities, IntArrayRef labels) {
-  return {log_probabilities.size(1), log_probabilities.size(0), 2 * std::ranges::max(labels) + 1};
+at::DimVector log_alpha_sizes(const Tensor& log_probabilities, IntArrayRef target_lengths) {
+  return {log_probabilities.size(1), log_probabilities.size(0),
+          2 * std::ranges::max(target_lengths) + 1};
 }
 
 std::tuple<Tensor, Tensor> ctc_loss(const Tensor& log_probabilities, const Tensor& targets,
-                                    IntArrayRef steps, IntArrayRef labels, int64_t blank,
-                                    bool /*zeroes_infinity*/) {
+                                    IntArrayRef input_lengths, IntArrayRef target_lengths,
+                                    int64_t blank, bool /*zeroes_infinity*/) {
   check_operands(log_probabilities, targets, blank);
-  const auto samples = list_samples(log_probabilities, targets, steps, labels);
+  const auto samples = list_samples(log_probabilities, targets, input_lengths, target_lengths);
   Tensor losses = empty({log_probabilities.size(1)}, log_probabilities.options());
-  Tensor paths = empty(sizes_of_paths(log_probabilities, labels), log_probabilities.options());
+  Tensor log_alpha =
+      empty(log_alpha_sizes(log_probabilities, target_lengths), log_probabilities.options());
   ops::ctc_loss(gpu_of(losses), {view_of(log_probabilities), view_of(targets), samples, blank},
-                view_of(losses), view_of(paths));
-  return {std::move(losses), std::move(paths)};
+                view_of(losses), view_of(log_alpha));
+  return {std::move(losses), std::move(log_alpha)};
 }
 
 Tensor ctc_loss_backward(const Tensor& grad, const Tensor& log_probabilities, const Tensor& targets,
-                         IntArrayRef steps, IntArrayRef labels, const Tensor& losses,
-                         const Tensor& paths, int64_t blank, bool zeroes_infinity) {
+                         IntArrayRef input_lengths, IntArrayRef target_lengths,
+                         const Tensor& losses, const Tensor& log_alpha, int64_t blank,
+                         bool zeroes_infinity) {
   check_operands(log_probabilities, targets, blank);
-  const auto samples = list_samples(log_probabilities, targets, steps, labels);
-  TORCH_CHECK(paths.sizes() == sizes_of_paths(log_probabilities, labels) &&
-                  losses.sizes() == paths.sizes().slice(0, 1) && grad.sizes() == losses.sizes() &&
-                  paths.dtype() == log_probabilities.dtype() && losses.dtype() == paths.dtype() &&
-                  grad.dtype() == paths.dtype(),
+  const auto samples = list_samples(log_probabilities, targets, input_lengths, target_lengths);
+  TORCH_CHECK(log_alpha.sizes() == log_alpha_sizes(log_probabilities, target_lengths) &&
+                  losses.sizes() == log_alpha.sizes().slice(0, 1) &&
+                  grad.sizes() == losses.sizes() &&
+                  log_alpha.dtype() == log_probabilities.dtype() &&
+                  losses.dtype() == log_alpha.dtype() && grad.dtype() == log_alpha.dtype(),
               "grad, neg_log_likelihood and log_alpha do not fit log_probs");
   Tensor out = empty(log_probabilities.sizes(), log_probabilities.options());
   ops::ctc_loss_backward(
       gpu_of(out), {view_of(log_probabilities), view_of(targets), samples, blank}, view_of(losses),
-      view_of(paths), view_of(grad), zeroes_infinity, view_of(out));
+      view_of(log_alpha), view_of(grad), zeroes_infinity, view_of(out));
   return out;
 }
 

@@ -21,7 +21,7 @@ void check_type(const Tensor& tensor, at::ScalarType type) {
               tensor.scalar_type());
 }
 
-// A checked call. Its result has the sizes of the labels less those of a list, unless it is
+// The checked arguments of one call. The result has an element for each sample, unless it is
 // reduced.
 struct Call {
   ops::MarginLoss loss;
@@ -39,8 +39,8 @@ Call make_call(const Tensor& scores, const Tensor& labels, int label_rank, int64
           labels.sizes().slice(0, keeps_samples ? 1 : 0)};
 }
 
-Call one_label(const Tensor& scores, const Tensor& labels, const at::Scalar& power,
-               const at::Scalar& margin, const OptionalTensor& weights, int64_t reduction) {
+Call multi_class_call(const Tensor& scores, const Tensor& labels, const at::Scalar& power,
+                      const at::Scalar& margin, const OptionalTensor& weights, int64_t reduction) {
   TORCH_CHECK(power.toInt() == 1 || power.toInt() == 2, "only p == 1 and p == 2 supported");
   int64_t samples = 0;
   int64_t classes = 0;
@@ -56,7 +56,7 @@ Call one_label(const Tensor& scores, const Tensor& labels, const at::Scalar& pow
   return call;
 }
 
-Call label_lists(const Tensor& scores, const Tensor& labels, int64_t reduction) {
+Call multilabel_call(const Tensor& scores, const Tensor& labels, int64_t reduction) {
   int64_t samples = 0;
   int64_t classes = 0;
   at::native::multilabel_margin_loss_shape_check(samples, classes, scores.dim(), scores, labels);
@@ -76,36 +76,37 @@ Tensor& backward(const Call& call, const Tensor& grad, const Tensor& scores, Ten
   return out;
 }
 
-Tensor unsized(const Tensor& like) { return empty({0}, like.options()); }
+Tensor empty_out(const Tensor& like) { return empty({0}, like.options()); }
 
 Tensor& multi_out(const Tensor& scores, const Tensor& labels, const at::Scalar& power,
                   const at::Scalar& margin, const OptionalTensor& weights, int64_t reduction,
                   Tensor& out) {
-  return forward(one_label(scores, labels, power, margin, weights, reduction), scores, out);
+  return forward(multi_class_call(scores, labels, power, margin, weights, reduction), scores, out);
 }
 
 Tensor multi(const Tensor& scores, const Tensor& labels, const at::Scalar& power,
              const at::Scalar& margin, const OptionalTensor& weights, int64_t reduction) {
-  Tensor out = unsized(scores);
+  Tensor out = empty_out(scores);
   return multi_out(scores, labels, power, margin, weights, reduction, out);
 }
 
 Tensor& multi_backward_out(const Tensor& grad, const Tensor& scores, const Tensor& labels,
                            const at::Scalar& power, const at::Scalar& margin,
                            const OptionalTensor& weights, int64_t reduction, Tensor& out) {
-  return backward(one_label(scores, labels, power, margin, weights, reduction), grad, scores, out);
+  return backward(multi_class_call(scores, labels, power, margin, weights, reduction), grad, scores,
+                  out);
 }
 
 Tensor multi_backward(const Tensor& grad, const Tensor& scores, const Tensor& labels,
                       const at::Scalar& power, const at::Scalar& margin,
                       const OptionalTensor& weights, int64_t reduction) {
-  Tensor out = unsized(scores);
+  Tensor out = empty_out(scores);
   return multi_backward_out(grad, scores, labels, power, margin, weights, reduction, out);
 }
 
 std::tuple<Tensor&, Tensor&> multilabel_out(const Tensor& scores, const Tensor& labels,
                                             int64_t reduction, Tensor& out, Tensor& is_label) {
-  Call call = label_lists(scores, labels, reduction);
+  Call call = multilabel_call(scores, labels, reduction);
   prepare_out(is_label, labels.sizes(), {}, scores.options());
   call.loss.is_label = with_rank(is_label, 2);
   return {forward(call, scores, out), is_label};
@@ -113,14 +114,14 @@ std::tuple<Tensor&, Tensor&> multilabel_out(const Tensor& scores, const Tensor& 
 
 std::tuple<Tensor, Tensor> multilabel(const Tensor& scores, const Tensor& labels,
                                       int64_t reduction) {
-  Tensor out = unsized(scores);
-  Tensor is_label = unsized(scores);
+  Tensor out = empty_out(scores);
+  Tensor is_label = empty_out(scores);
   return multilabel_out(scores, labels, reduction, out, is_label);
 }
 
 Tensor& multilabel_backward_out(const Tensor& grad, const Tensor& scores, const Tensor& labels,
                                 int64_t reduction, const Tensor& is_label, Tensor& out) {
-  Call call = label_lists(scores, labels, reduction);
+  Call call = multilabel_call(scores, labels, reduction);
   TORCH_CHECK(is_label.sizes() == labels.sizes(), "Expected is_target to have size ",
               labels.sizes(), ", but got ", is_label.sizes());
   call.loss.is_label = with_rank(is_label, 2);
@@ -129,7 +130,7 @@ Tensor& multilabel_backward_out(const Tensor& grad, const Tensor& scores, const 
 
 Tensor multilabel_backward(const Tensor& grad, const Tensor& scores, const Tensor& labels,
                            int64_t reduction, const Tensor& is_label) {
-  Tensor out = unsized(scores);
+  Tensor out = empty_out(scores);
   return multilabel_backward_out(grad, scores, labels, reduction, is_label, out);
 }
 

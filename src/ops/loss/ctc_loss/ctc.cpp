@@ -14,12 +14,12 @@ Scratch upload_samples(Device& device, const Ctc& ctc) {
   return samples;
 }
 
-// See sample.glsl.
+// Binds what sample.glsl reads.
 void bind_samples(Launch& launch, const Ctc& ctc, const View& samples) {
   launch.compute_in(ctc.log_probabilities.dtype)
       .read("log_probabilities", ctc.log_probabilities)
       .read("samples", samples)
-      // Targets without a label have no memory to bind.
+      // Empty targets have no memory to bind, so `samples` stands in for them.
       .read("targets", ctc.targets.count() > 0 ? ctc.targets : samples)
       .set_indices("log_probabilities_strides", ctc.log_probabilities.strides)
       .set_index("label_stride", ctc.targets.strides.back())
@@ -27,12 +27,13 @@ void bind_samples(Launch& launch, const Ctc& ctc, const View& samples) {
       .set_index("blank", ctc.blank);
 }
 
-// Without `losses`, it goes from the last step and state to the first.
-void sum_paths(Device& device, const Ctc& ctc, const View& samples, const View& paths,
-               const View* losses) {
-  const int64_t most_states = device.capabilities().shared_bytes / bytes_of(paths.dtype);
-  if (paths.sizes[2] > most_states) {
-    fail<Unsupported>("ctc_loss takes targets of at most ", (most_states - 1) / 2, " labels");
+// With `losses`, computes them and log alpha. Without, computes log beta, by running the same
+// recursion from the last time step and state to the first.
+void compute_alpha_or_beta(Device& device, const Ctc& ctc, const View& samples,
+                           const View& alpha_beta, const View* losses) {
+  const int64_t max_states = device.capabilities().shared_bytes / bytes_of(alpha_beta.dtype);
+  if (alpha_beta.sizes[2] > max_states) {
+    fail<Unsupported>("ctc_loss takes targets of at most ", (max_states - 1) / 2, " labels");
   }
   Launch launch(device, "ops/loss/ctc_loss/alpha_beta.comp");
   bind_samples(launch, ctc, samples);
@@ -41,43 +42,43 @@ void sum_paths(Device& device, const Ctc& ctc, const View& samples, const View& 
   }
   launch.label("ctc_paths")
       .checks_indices()
-      .define("MAX_STATES", most_states)
-      .define("IS_REVERSED", losses == nullptr)
-      .write("paths", paths)
-      .set_indices("paths_strides", paths.strides)
-      .arithmetic(paths.count() * kOperationsPerState)
+      .define("MAX_STATES", max_states)
+      .define("IS_BETA", losses == nullptr)
+      .write("alpha_beta", alpha_beta)
+      .set_indices("alpha_beta_strides", alpha_beta.strides)
+      .arithmetic(alpha_beta.count() * kOperationsPerState)
       .run_groups(std::ssize(ctc.samples));
 }
 
 }  // namespace
 
-void ctc_loss(Device& device, const Ctc& ctc, const View& losses, const View& paths) {
-  sum_paths(device, ctc, upload_samples(device, ctc).view(), paths, &losses);
+void ctc_loss(Device& device, const Ctc& ctc, const View& losses, const View& log_alpha) {
+  compute_alpha_or_beta(device, ctc, upload_samples(device, ctc).view(), log_alpha, &losses);
 }
 
-void ctc_loss_backward(Device& device, const Ctc& ctc, const View& losses, const View& paths,
+void ctc_loss_backward(Device& device, const Ctc& ctc, const View& losses, const View& log_alpha,
                        const View& losses_grad, bool zeroes_infinity, const View& out) {
   const Scratch samples = upload_samples(device, ctc);
-  const Scratch onward(device, paths.dtype, paths.sizes);
-  sum_paths(device, ctc, samples.view(), onward.view(), nullptr);
+  const Scratch log_beta(device, log_alpha.dtype, log_alpha.sizes);
+  compute_alpha_or_beta(device, ctc, samples.view(), log_beta.view(), nullptr);
 
   Launch launch(device, "ops/loss/ctc_loss/gradient.comp");
   bind_samples(launch, ctc, samples.view());
   launch.label("ctc_gradient")
-      .read("paths", paths)
-      .read("onward", onward.view())
+      .read("log_alpha", log_alpha)
+      .read("log_beta", log_beta.view())
       .read("losses", losses)
       .read("losses_grad", losses_grad)
       .write("dst", out)
-      .set_indices("paths_strides", paths.strides)
-      .set_indices("onward_strides", onward.view().strides)
+      .set_indices("log_alpha_strides", log_alpha.strides)
+      .set_indices("log_beta_strides", log_beta.view().strides)
       .set_indices("dst_strides", out.strides)
       .set_index("losses_stride", losses.strides[0])
       .set_index("losses_grad_stride", losses_grad.strides[0])
       .set_int("zeroes_infinity", zeroes_infinity)
       .set_divisors("sizes", out.sizes.reversed())
       .set_index("count", out.count())
-      .arithmetic(out.count() * paths.sizes[2])
+      .arithmetic(out.count() * log_alpha.sizes[2])
       .run_threads(out.count());
 }
 

@@ -1,5 +1,6 @@
-// The loss of connectionist temporal classification (Graves and others, 2006). A target of n labels
-// has 2n + 1 states: its labels, with a blank before, between and after them.
+// Connectionist temporal classification (CTC) loss, by the forward-backward algorithm (Graves and
+// others, 2006). A target of n labels is extended to 2n + 1 states: its labels, with a blank
+// before, between and after them.
 #pragma once
 
 #include <span>
@@ -8,10 +9,11 @@
 
 namespace pumice::ops {
 
-// One sample. Its labels are among the elements of `targets`, a last stride apart.
+// One sample of the batch. Its labels start at `first_label_offset` in `targets`, and are spaced by
+// the last stride of `targets`.
 struct CtcSample {
-  int64_t steps;
-  int64_t labels;
+  int64_t input_length;
+  int64_t target_length;
   int64_t first_label_offset;
 };
 
@@ -22,13 +24,14 @@ struct Ctc {
   int64_t blank;
 };
 
-// `paths` (sample, step, state) gets the log probability of reaching each state, within a sample's
-// own lengths. Labels that are not classes are reported. Throws Unsupported if the states do not
-// fit in shared memory.
-void ctc_loss(Device& device, const Ctc& ctc, const View& losses, const View& paths);
+// `log_alpha` (sample, time step, state) gets the forward variables: the log probability of
+// reaching each state. Only entries within a sample's own lengths are written. A label that is not
+// a class is an error at the next synchronisation. Throws Unsupported if the states do not fit in
+// shared memory.
+void ctc_loss(Device& device, const Ctc& ctc, const View& losses, const View& log_alpha);
 
-// Deterministic. Like PyTorch's, it holds only for probabilities that come from a softmax.
-void ctc_loss_backward(Device& device, const Ctc& ctc, const View& losses, const View& paths,
+// Deterministic. Like PyTorch's, this gradient is right only for the output of a log_softmax.
+void ctc_loss_backward(Device& device, const Ctc& ctc, const View& losses, const View& log_alpha,
                        const View& losses_grad, bool zeroes_infinity, const View& out);
 
 }  // namespace pumice::ops

@@ -1,4 +1,5 @@
-// Hinge losses between a sample's labels and each of its other classes.
+// multi_margin_loss and multilabel_margin_loss: hinge losses between a sample's labels and each of
+// its other classes.
 #pragma once
 
 #include <optional>
@@ -9,18 +10,19 @@ namespace pumice::ops {
 
 struct MarginLoss {
   View scores;  // (sample, class)
-  // One label for each sample, or (sample, class) for lists that end at the first -1.
+  // One label for each sample, or for the multi-label loss (sample, class): lists that end at the
+  // first -1.
   View labels;
-  // With lists only: (sample, class), and 1 where a class is listed. The forward pass writes it.
+  // Multi-label only: (sample, class), and 1 where a class is listed. The forward pass writes it.
   std::optional<View> is_label = {};
-  std::optional<View> weights = {};  // of the labels' classes
+  std::optional<View> weights = {};  // one for each class, looked up by the label
   double margin = 1;
   bool is_squared = false;
   bool averages_samples = false;
 };
 
-// `out` has an element for each sample, or no dimensions for their sum. Labels that are not classes
-// are reported.
+// `out` has an element for each sample, or no dimensions for their sum. A label that is not a class
+// is an error at the next synchronisation.
 void margin_loss(Device& device, const MarginLoss& loss, const View& out);
 
 void margin_loss_backward(Device& device, const MarginLoss& loss, const View& out_grad,

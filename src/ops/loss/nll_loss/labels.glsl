@@ -1,24 +1,26 @@
-// Finds the score and the weight that a label picks.
+// For the negative log-likelihood (NLL) loss: finds the score and the class weight that a label
+// selects.
 #include "ops/core/loop_nest.glsl"
 
-struct Pick {
-  bool counts;  // otherwise only `in_each` has a meaning
-  index_t in_each;
-  index_t in_scores;
+struct Target {
+  bool is_valid;  // if false, the label is skipped, and only per_label_offset is set
+  index_t per_label_offset;
+  index_t score_offset;
   T weight;
 };
 
-Pick pick_at(index_t position) {
+Target target_at(index_t position) {
   UNRAVEL(coordinates, position, args.sizes);
-  LOCATE(in_labels, coordinates, args.label_strides);
-  LOCATE(in_scores, coordinates, args.score_strides);
-  LOCATE(in_each, coordinates, args.each_strides);
-  const int64_t label = int64_t(load(labels, in_labels));
-  Pick pick = Pick(false, in_each, in_scores + index_t(label) * args.class_stride, T(1));
-  if (uint64_t(label) == args.ignored || !check_index(label, args.classes)) return pick;
-  pick.counts = true;
+  LOCATE(label_offset, coordinates, args.label_strides);
+  LOCATE(score_offset, coordinates, args.score_strides);
+  LOCATE(per_label_offset, coordinates, args.per_label_strides);
+  const int64_t label = int64_t(load(labels, label_offset));
+  Target target =
+      Target(false, per_label_offset, score_offset + index_t(label) * args.class_stride, T(1));
+  if (uint64_t(label) == args.ignore_index || !check_index(label, args.classes)) return target;
+  target.is_valid = true;
 #if HAS_WEIGHTS
-  pick.weight = load(weights, index_t(label) * args.weight_stride);
+  target.weight = load(weights, index_t(label) * args.weight_stride);
 #endif
-  return pick;
+  return target;
 }

@@ -1,8 +1,9 @@
-// A thread writes the loss of one label.
+// The unreduced NLL loss. A thread writes the loss of one label.
 #include "ops/loss/nll_loss/labels.glsl"
 
 void main() {
   if (thread_index() >= args.count) return;
-  const Pick pick = pick_at(thread_index());
-  store(losses, pick.in_each, pick.counts ? -load(scores, pick.in_scores) * pick.weight : T(0));
+  const Target target = target_at(thread_index());
+  store(losses, target.per_label_offset,
+        target.is_valid ? -load(scores, target.score_offset) * target.weight : T(0));
 }

@@ -1,5 +1,5 @@
-// The negative log-likelihood loss. Scores have their classes in dimension 1, and the labels have
-// the scores' other dimensions.
+// The negative log-likelihood (NLL) loss. Scores have their classes in dimension 1, and the labels
+// have the scores' other dimensions.
 #pragma once
 
 #include <optional>
@@ -8,17 +8,17 @@
 
 namespace pumice::ops {
 
-// A label that is neither a class nor `ignored` is an error at the next synchronisation.
+// A label that is neither a class nor `ignore_index` is an error at the next synchronisation.
 struct Labels {
   View classes;
-  std::optional<View> weights;  // of each class
-  int64_t ignored;
+  std::optional<View> weights;  // one for each class
+  int64_t ignore_index;
 };
 
-// `out` has the labels' sizes.
+// The unreduced loss. `out` has the labels' sizes.
 void nll_losses(Device& device, const View& scores, const Labels& labels, const View& out);
 
-// Their sum, which a mean divides by the labels' total weight. The same call gives the same bits.
+// The sum of the losses, which `is_mean` divides by the labels' total weight. Deterministic.
 void nll_loss(Device& device, const View& scores, const Labels& labels, bool is_mean,
               const View& out, const View& total_weight);
 
