@@ -16,9 +16,9 @@ namespace {
 using at::Tensor;
 
 // What a collective does with its first argument. It only reads the others.
-enum class Target : uint8_t { kRead, kWritten, kUpdated };
+enum class Access : uint8_t { kRead, kWritten, kUpdated };
 
-// `value`, with each tensor in it replaced, through any depth of lists.
+// Returns `value` with `replace` applied to each tensor in it, through any nesting of lists.
 c10::IValue map_tensors(const c10::IValue& value,
                         const std::function<Tensor(const Tensor&)>& replace) {
   if (value.isTensor()) return replace(value.toTensor());
@@ -31,18 +31,19 @@ c10::IValue map_tensors(const c10::IValue& value,
 // The host's copies of one call's tensors.
 class Staging {
  public:
-  Tensor to_host(const Tensor& tensor, Target use) {
+  Tensor to_host(const Tensor& tensor, Access use) {
     if (!tensor.defined() || !tensor.is_privateuseone()) return tensor;
     const c10::DeviceGuard guard(device_ = tensor.device());
     Tensor host = at::detail::empty_generic(tensor.sizes(), pinned_allocator(),
                                             c10::DispatchKeySet(c10::DispatchKey::CPU),
                                             tensor.scalar_type(), std::nullopt);
-    if (use != Target::kWritten) host.copy_(tensor);
-    pairs_.push_back({tensor, host, use != Target::kRead});
+    if (use != Access::kWritten) host.copy_(tensor);
+    pairs_.push_back({tensor, host, use != Access::kRead});
     return host;
   }
 
-  // Puts the caller's tensors in the place of their copies. Others are parts of a finished result.
+  // Replaces each host copy in `result` with the caller's tensor. Any other tensor is a new result,
+  // and is copied to the device.
   c10::IValue to_device(const c10::IValue& result) const {
     return map_tensors(result, [&](const Tensor& host) {
       for (const Pair& pair : pairs_) {
@@ -52,15 +53,16 @@ class Staging {
     });
   }
 
-  // Whoever first learns that the exchange is over queues the copies back.
-  void deliver() {
+  // Queues the copies back to the device, once. Every path that learns that the exchange is over
+  // calls this.
+  void copy_back() {
     const std::lock_guard lock(mutex_);
-    if (is_delivered_) return;
+    if (is_copied_back_) return;
     const at::AutoDispatchBelowADInplaceOrView no_autograd;
     for (const Pair& pair : pairs_) {
       if (pair.is_written) pair.original.copy_(pair.host, /*non_blocking=*/true);
     }
-    is_delivered_ = true;
+    is_copied_back_ = true;
   }
 
  private:
@@ -73,7 +75,7 @@ class Staging {
   c10::Device device_{c10::DeviceType::PrivateUse1};
   std::vector<Pair> pairs_;
   std::mutex mutex_;
-  bool is_delivered_ = false;
+  bool is_copied_back_ = false;
 };
 
 // Null for work that finishes only when it is waited for, such as Gloo's sends and reduce-scatters.
@@ -96,7 +98,7 @@ class StagedWork final : public c10d::Work {
     // A caller may wait for a later collective instead of this one.
     future->then(
         [staging = staging_](c10::ivalue::Future& done) {
-          if (!done.hasError()) staging->deliver();
+          if (!done.hasError()) staging->copy_back();
           return c10::IValue();
         },
         c10::NoneType::get());
@@ -104,13 +106,13 @@ class StagedWork final : public c10d::Work {
 
   bool wait(std::chrono::milliseconds timeout) override {
     if (!exchange_->wait(timeout)) return false;
-    staging_->deliver();
+    staging_->copy_back();
     return true;
   }
 
   bool isCompleted() override {
     if (!exchange_->isCompleted()) return false;
-    if (!exchange_->exception()) staging_->deliver();
+    if (!exchange_->exception()) staging_->copy_back();
     return true;
   }
 
@@ -119,7 +121,7 @@ class StagedWork final : public c10d::Work {
     return exchanged->then(
         [staging = staging_](c10::ivalue::Future& done) {
           const c10::IValue result = done.value();  // throws what the exchange did
-          staging->deliver();
+          staging->copy_back();
           return staging->to_device(result);
         },
         exchanged->elementType());
@@ -127,7 +129,7 @@ class StagedWork final : public c10d::Work {
 
   std::vector<Tensor> result() override {
     const std::vector<Tensor> results = exchange_->result();
-    staging_->deliver();
+    staging_->copy_back();
     return staging_->to_device(results).toTensorVector();
   }
 
@@ -142,7 +144,7 @@ class StagedWork final : public c10d::Work {
   std::shared_ptr<Staging> staging_;
 };
 
-template <Target kTarget>
+template <Access kFirstAccess>
 void stage(const c10::OperatorHandle& op, torch::jit::Stack* stack) {
   const auto staging = std::make_shared<Staging>();
   const at::AutoDispatchBelowADInplaceOrView no_autograd;
@@ -150,7 +152,7 @@ void stage(const c10::OperatorHandle& op, torch::jit::Stack* stack) {
   for (size_t i = 0; i < count; ++i) {
     c10::IValue& argument = torch::jit::peek(*stack, i, count);
     argument = map_tensors(argument, [&](const Tensor& tensor) {
-      return staging->to_host(tensor, i == 0 ? kTarget : Target::kRead);
+      return staging->to_host(tensor, i == 0 ? kFirstAccess : Access::kRead);
     });
   }
   op.redispatchBoxed(c10::DispatchKeySet(c10::DispatchKey::CPU), stack);
@@ -163,15 +165,15 @@ void stage(const c10::OperatorHandle& op, torch::jit::Stack* stack) {
       result = c10::intrusive_ptr<c10d::Work>(
           c10::make_intrusive<StagedWork>(std::move(exchange), staging));
     } else {
-      staging->deliver();  // a back end that has already finished
+      staging->copy_back();  // a back end that has already finished
     }
   }
 }
 
-template <Target kTarget>
+template <Access kFirstAccess>
 void add(torch::Library& library, std::initializer_list<const char*> names) {
   for (const char* name : names) {
-    library.impl(name, torch::CppFunction::makeFromBoxedFunction<&stage<kTarget>>());
+    library.impl(name, torch::CppFunction::makeFromBoxedFunction<&stage<kFirstAccess>>());
   }
 }
 
@@ -185,9 +187,9 @@ TORCH_LIBRARY_IMPL(c10d, PrivateUse1, library) {
   // These replace PyTorch's own kernels, which look for a back end that knows the device.
   IgnoreWarnings ignore;
   const c10::WarningUtils::WarningHandlerGuard replacing_is_meant(&ignore);
-  add<Target::kRead>(library, {"send", "barrier"});
-  add<Target::kUpdated>(library, {"allreduce_", "allreduce_coalesced_", "broadcast_", "reduce_"});
-  add<Target::kWritten>(
+  add<Access::kRead>(library, {"send", "barrier"});
+  add<Access::kUpdated>(library, {"allreduce_", "allreduce_coalesced_", "broadcast_", "reduce_"});
+  add<Access::kWritten>(
       library,
       {"allgather_", "_allgather_base_", "allgather_coalesced_", "allgather_into_tensor_coalesced_",
        "reduce_scatter_", "_reduce_scatter_base_", "reduce_scatter_tensor_coalesced_", "gather_",

@@ -1,5 +1,6 @@
-// The _foreach_ operators. Lists of dense floating-point tensors take a dispatch or two. Anything
-// else, bad arguments included, goes to PyTorch's own loop, which calls a kernel for each tensor.
+// The _foreach_ operators. Lists of dense floating-point tensors take the fast path: a dispatch or
+// two of multi-tensor apply. Anything else, bad arguments included, takes PyTorch's slow path,
+// which calls a kernel for each tensor.
 #include "ops/foreach/foreach.h"
 
 #include <ATen/MemoryOverlap.h>
@@ -21,7 +22,8 @@ namespace {
 using Tensors = std::vector<Tensor>;
 using Arguments = c10::ArrayRef<c10::IValue>;
 
-// The results, which an in-place operator lacks. Nothing at all where PyTorch's loop must serve.
+// An operator's results, which are an empty list if it works in place. nullopt asks for the slow
+// path.
 using Results = std::optional<Tensors>;
 
 class Kernel final : public c10::OperatorKernel {
@@ -34,7 +36,7 @@ class Kernel final : public c10::OperatorKernel {
                   torch::jit::Stack* stack) {
     const size_t count = op.schema().arguments().size();
     Results results = with_torch_errors([&] { return body_(torch::jit::last(*stack, count)); });
-    // The loop is the same for every device, so the CPU's entry is a way to reach it.
+    // The slow path is the same for every device, so the CPU's dispatch key is a way to reach it.
     if (!results) return op.redispatchBoxed(c10::DispatchKeySet(c10::DispatchKey::CPU), stack);
     torch::jit::drop(*stack, count);
     if (!op.schema().returns().empty()) stack->emplace_back(std::move(*results));
@@ -53,7 +55,7 @@ bool is_computable(const Tensor& tensor, c10::Device device) {
   return is_dense_float(tensor, device) && !device_lacks_dtype(tensor);
 }
 
-bool suits(const Tensors& self) {
+bool can_use_fast_path(const Tensors& self) {
   if (self.empty() || !self[0].is_privateuseone()) return false;
   const c10::Device device = self[0].device();
   return std::ranges::all_of(self, [&](const Tensor& each) { return is_computable(each, device); });
@@ -74,17 +76,18 @@ bool pairs_with(const Tensors& self, const Tensors& other, DTypes dtypes) {
   });
 }
 
-// PyTorch leaves this to the kernels of operators on lists.
-Results changed(const Tensors& self) {
+// For in-place operators on lists, PyTorch leaves it to the kernel to bump the version counters
+// that autograd checks.
+Results bump_versions(const Tensors& self) {
   for (const Tensor& tensor : self) tensor.unsafeGetTensorImpl()->bump_version();
   return Tensors();
 }
 
-bool add_numbers(c10::ArrayRef<c10::IValue> values, ops::ForeachOperands& operands) {
-  std::vector<Scalar>& numbers = operands.numbers.emplace_back();
+bool add_scalars(c10::ArrayRef<c10::IValue> values, ops::ForeachOperands& operands) {
+  std::vector<Scalar>& scalars = operands.scalars.emplace_back();
   for (const c10::IValue& value : values) {
     if (!value.isDouble() && !value.isInt()) return false;
-    numbers.push_back(scalar_of(value.toScalar()));
+    scalars.push_back(scalar_of(value.toScalar()));
   }
   return true;
 }
@@ -98,9 +101,9 @@ bool add_operand(const Tensors& self, const c10::IValue& argument, ops::ForeachO
   }
   if (argument.isList()) {
     return argument.toListRef().size() == self.size() &&
-           add_numbers(argument.toListRef(), operands);
+           add_scalars(argument.toListRef(), operands);
   }
-  if (!argument.isTensor()) return add_numbers(argument, operands);
+  if (!argument.isTensor()) return add_scalars(argument, operands);
   const Tensor& tensor = argument.toTensor();
   if (tensor.dim() != 0 || !is_computable(tensor, self[0].device())) return false;
   operands.tensor = array_of(tensor);
@@ -110,20 +113,20 @@ bool add_operand(const Tensors& self, const c10::IValue& argument, ops::ForeachO
   });
 }
 
-// The schemas list their arguments in the order of the table's operands.
+// The schemas list their arguments in the order of the ElementwiseOp's operands.
 Results elementwise(const ops::ElementwiseOp& op, bool is_in_place, Arguments arguments) {
   const Tensors self = arguments[0].toTensorVector();
-  if (!suits(self)) return std::nullopt;
+  if (!can_use_fast_path(self)) return std::nullopt;
   ops::ForeachOperands operands;
   operands.lists.push_back(list_of(self));
   for (const c10::IValue& argument : arguments.slice(1)) {
     if (!add_operand(self, argument, operands)) return std::nullopt;
   }
   // Some forms of add and sub have no alpha.
-  if (std::ssize(arguments) < op.operands) operands.numbers.push_back({1});
+  if (std::ssize(arguments) < op.operands) operands.scalars.push_back({1});
   if (is_in_place) {
     ops::foreach_elementwise(gpu_of(self[0]), op, operands, operands.lists[0]);
-    return changed(self);
+    return bump_versions(self);
   }
   Tensors results;
   results.reserve(self.size());
@@ -134,12 +137,12 @@ Results elementwise(const ops::ElementwiseOp& op, bool is_in_place, Arguments ar
   return results;
 }
 
-void add_elementwise(torch::Library& library, std::string_view name, std::string_view row,
+void add_elementwise(torch::Library& library, std::string_view name, std::string_view op_name,
                      std::initializer_list<std::string_view> overloads) {
   for (const std::string_view overload : overloads) {
     for (const bool is_in_place : {false, true}) {
       add(library, concat("_foreach_", name, is_in_place ? "_" : "", overload),
-          std::bind_front(elementwise, ops::elementwise_op(row), is_in_place));
+          std::bind_front(elementwise, ops::elementwise_op(op_name), is_in_place));
     }
   }
 }
@@ -147,16 +150,16 @@ void add_elementwise(torch::Library& library, std::string_view name, std::string
 Results zero_(Arguments arguments) {
   static const ops::ElementwiseOp& fill = ops::elementwise_op("fill");
   const Tensors self = arguments[0].toTensorVector();
-  if (!suits(self)) return std::nullopt;
-  ops::foreach_elementwise(gpu_of(self[0]), fill, {.numbers = {{0}}}, list_of(self));
-  return changed(self);
+  if (!can_use_fast_path(self)) return std::nullopt;
+  ops::foreach_elementwise(gpu_of(self[0]), fill, {.scalars = {{0}}}, list_of(self));
+  return bump_versions(self);
 }
 
 Results copy_(Arguments arguments) {
   static const ops::ElementwiseOp& copy = ops::elementwise_op("copy");
   const Tensors self = arguments[0].toTensorVector();
   const Tensors source = arguments[1].toTensorVector();
-  if (!suits(self) || !pairs_with(self, source, DTypes::kAny)) return std::nullopt;
+  if (!can_use_fast_path(self) || !pairs_with(self, source, DTypes::kAny)) return std::nullopt;
   ops::ForeachOperands operands{.lists = {list_of(source)}};
   ops::List targets = list_of(self);
   for (size_t i = 0; i < targets.size(); ++i) {
@@ -164,7 +167,7 @@ Results copy_(Arguments arguments) {
     if (from == targets[i].dtype) from = targets[i].dtype = bits_of(from);
   }
   ops::foreach_elementwise(gpu_of(self[0]), copy, operands, targets);
-  return changed(self);
+  return bump_versions(self);
 }
 
 std::optional<ops::NormOrder> order_of(const c10::IValue& argument) {
@@ -180,7 +183,7 @@ Results norm(Arguments arguments) {
   const Tensors self = arguments[0].toTensorVector();
   const std::optional<ops::NormOrder> order = order_of(arguments[1]);
   const auto dtype = arguments[2].toOptional<at::ScalarType>();
-  if (!order || !suits(self)) return std::nullopt;
+  if (!order || !can_use_fast_path(self)) return std::nullopt;
   Tensors norms;
   norms.reserve(self.size());
   for (const Tensor& each : self) {

@@ -20,9 +20,9 @@ gpu::Array element_of(const Tensor& tensor, const char* name, at::ScalarType dty
   return array_of(tensor);
 }
 
-// One number, which may have been left on the CPU, on the device of `parameter`.
-std::optional<Tensor> beside(const Tensor& parameter, const OptionalTensor& number,
-                             const char* name) {
+// Returns a one-element tensor on the device of `parameter`, copying it there if it is on the CPU.
+std::optional<Tensor> on_device_of(const Tensor& parameter, const OptionalTensor& number,
+                                   const char* name) {
   if (!number || !number->defined()) return std::nullopt;
   TORCH_CHECK(number->numel() == 1, name, " must be a 1-element tensor.");
   return number->is_cpu() ? number->to(parameter.device()) : *number;
@@ -42,31 +42,31 @@ ops::List list_like(TensorList parameters, TensorList others, const char* name) 
   return list_of(others);
 }
 
-// Holds the tensors that a Step may be alone in naming.
+// Checks a Step's arguments, and keeps alive the device copies that the Step points into.
 class CheckedStep {
  public:
-  template <class Rate>
-  CheckedStep(TensorList self, TensorList gradients, const Rate& rate, double weight_decay,
+  template <class LearningRate>
+  CheckedStep(TensorList self, TensorList gradients, const LearningRate& lr, double weight_decay,
               bool maximize, const OptionalTensor& scale, const OptionalTensor& found_inf)
-      : scale_(beside(self[0], scale, "grad_scale")),
-        found_inf_(beside(self[0], found_inf, "found_inf")),
+      : scale_(on_device_of(self[0], scale, "grad_scale")),
+        found_inf_(on_device_of(self[0], found_inf, "found_inf")),
         step_{.parameters = list_like(self, self, "parameters"),
               .gradients = list_like(self, gradients, "gradients"),
               .weight_decay = weight_decay,
               .maximizes = maximize,
               .gradient_scale = array_if_any(scale_),
               .found_infinity = array_if_any(found_inf_)} {
-    set_rate(rate);
+    set_lr(lr);
   }
 
   const ops::Step& step() const { return step_; }
 
  private:
-  void set_rate(double rate) { step_.rate = rate; }
-  void set_rate(const Tensor& rate) {
-    TORCH_CHECK(rate.numel() == 1, "lr must be a 1-element tensor.");
-    if (rate.is_cpu()) return set_rate(rate.item<double>());
-    step_.rate_on_device = array_of(rate);
+  void set_lr(double lr) { step_.lr = lr; }
+  void set_lr(const Tensor& lr) {
+    TORCH_CHECK(lr.numel() == 1, "lr must be a 1-element tensor.");
+    if (lr.is_cpu()) return set_lr(lr.item<double>());
+    step_.lr_on_device = array_of(lr);
   }
 
   std::optional<Tensor> scale_;
@@ -74,21 +74,21 @@ class CheckedStep {
   ops::Step step_;
 };
 
-template <class Rate, bool kDecouplesDecay>
-void fused_adam_(TensorList self, TensorList gradients, TensorList means, TensorList squares,
-                 TensorList largest_squares, TensorList step_counts, Rate rate, double beta1,
+template <class LearningRate, bool kDecouplesDecay>
+void fused_adam_(TensorList self, TensorList gradients, TensorList exp_avgs, TensorList exp_avg_sqs,
+                 TensorList max_exp_avg_sqs, TensorList step_counts, LearningRate lr, double beta1,
                  double beta2, double weight_decay, double epsilon, bool amsgrad, bool maximize,
                  const OptionalTensor& scale, const OptionalTensor& found_inf) {
   if (self.empty()) return;
   TORCH_CHECK(step_counts.size() == self.size() &&
                   std::ranges::all_of(step_counts, [](auto& each) { return each.numel() == 1; }),
               "state_steps must have a 1-element tensor for each parameter");
-  const CheckedStep checked(self, gradients, rate, weight_decay, maximize, scale, found_inf);
+  const CheckedStep checked(self, gradients, lr, weight_decay, maximize, scale, found_inf);
   ops::adam(gpu_of(self[0]), checked.step(),
-            {.means = list_like(self, means, "exp_avgs"),
-             .squares = list_like(self, squares, "exp_avg_sqs"),
-             .largest_squares =
-                 amsgrad ? list_like(self, largest_squares, "max_exp_avg_sqs") : ops::List(),
+            {.exp_avgs = list_like(self, exp_avgs, "exp_avgs"),
+             .exp_avg_sqs = list_like(self, exp_avg_sqs, "exp_avg_sqs"),
+             .max_exp_avg_sqs =
+                 amsgrad ? list_like(self, max_exp_avg_sqs, "max_exp_avg_sqs") : ops::List(),
              .step_counts = list_of(step_counts),
              .beta1 = beta1,
              .beta2 = beta2,
@@ -96,29 +96,31 @@ void fused_adam_(TensorList self, TensorList gradients, TensorList means, Tensor
              .decouples_decay = kDecouplesDecay});
 }
 
-template <class Rate>
-void fused_sgd_(TensorList self, TensorList gradients, TensorList velocities, double weight_decay,
-                double momentum, Rate rate, double dampening, bool nesterov, bool maximize,
-                bool is_first_step, const OptionalTensor& scale, const OptionalTensor& found_inf) {
+template <class LearningRate>
+void fused_sgd_(TensorList self, TensorList gradients, TensorList momentum_buffers,
+                double weight_decay, double momentum, LearningRate lr, double dampening,
+                bool nesterov, bool maximize, bool is_first_step, const OptionalTensor& scale,
+                const OptionalTensor& found_inf) {
   if (self.empty()) return;
-  const CheckedStep checked(self, gradients, rate, weight_decay, maximize, scale, found_inf);
+  const CheckedStep checked(self, gradients, lr, weight_decay, maximize, scale, found_inf);
   const ops::Sgd state{
-      .velocities = momentum != 0 ? list_like(self, velocities, "momentum buffers") : ops::List(),
+      .momentum_buffers =
+          momentum != 0 ? list_like(self, momentum_buffers, "momentum buffers") : ops::List(),
       .momentum = momentum,
       .dampening = dampening,
       .is_nesterov = nesterov,
       .is_first_step = is_first_step};
-  // torch.optim makes these uninitialised, and reads them at the second step even if the first
-  // was skipped.
+  // torch.optim leaves the momentum buffers uninitialised, and reads them at the second step even
+  // if the first was skipped.
   if (is_first_step && momentum != 0 && checked.step().found_infinity) {
-    at::_foreach_zero_(velocities);
+    at::_foreach_zero_(momentum_buffers);
   }
   ops::sgd(gpu_of(self[0]), checked.step(), state);
 }
 
 void unscale_(TensorList self, Tensor& found_inf, const Tensor& inv_scale) {
   const gpu::Array found = element_of(found_inf, "found_inf", at::kFloat);
-  const gpu::Array factor = element_of(inv_scale, "inv_scale", at::kFloat);
+  const gpu::Array inverse_scale = element_of(inv_scale, "inv_scale", at::kFloat);
   std::vector<Tensor> dense;
   dense.reserve(self.size());
   for (const Tensor& gradient : self) {
@@ -126,7 +128,7 @@ void unscale_(TensorList self, Tensor& found_inf, const Tensor& inv_scale) {
     TORCH_CHECK(is_dense_float(dense.back(), found_inf.device()),
                 "Gradients to unscale must be floating-point tensors on ", found_inf.device());
   }
-  ops::unscale(gpu_of(found_inf), list_of(dense), factor, found);
+  ops::unscale(gpu_of(found_inf), list_of(dense), inverse_scale, found);
   for (size_t i = 0; i < self.size(); ++i) {
     if (!dense[i].is_same(self[i])) self[i].copy_(dense[i]);
   }

@@ -20,19 +20,19 @@ void check_sizes(const char* name, const OptionalTensor& tensor, IntArrayRef siz
               tensor->sizes());
 }
 
-ops::Gates gates_of(const Tensor& products, const OptionalTensor& bias, const Tensor& state,
+ops::Gates gates_of(const Tensor& projection, const OptionalTensor& bias, const Tensor& state,
                     int64_t gates) {
-  check_sizes("the gates", products, {state.size(0), gates * state.size(1)});
+  check_sizes("the gates", projection, {state.size(0), gates * state.size(1)});
   check_sizes("a bias", bias, {gates * state.size(1)});
-  return {view_of(products), view_of(bias)};
+  return {view_of(projection), view_of(bias)};
 }
 
-Tensor with_bias(const Tensor& products, const OptionalTensor& bias) {
-  return is_given(bias) ? products.add(*bias) : products;
+Tensor with_bias(const Tensor& projection, const OptionalTensor& bias) {
+  return is_given(bias) ? projection.add(*bias) : projection;
 }
 
-Tensor parts_like(const Tensor& state, int64_t parts = 1) {
-  return empty({state.size(0), parts * state.size(1)}, state.options());
+Tensor slices_like(const Tensor& state, int64_t slices = 1) {
+  return empty({state.size(0), slices * state.size(1)}, state.options());
 }
 
 Tensor bias_gradient(const Tensor& gates_grad, bool has_bias) {
@@ -49,35 +49,35 @@ std::tuple<Tensor, Tensor, Tensor> lstm_cell(const Tensor& input_gates, const Te
     return composed::lstm_cell(with_bias(input_gates, input_bias),
                                with_bias(hidden_gates, hidden_bias), cell);
   }
-  Tensor new_hidden = parts_like(cell);
-  Tensor new_cell = parts_like(cell);
-  Tensor kept = parts_like(cell, ops::kLstmGates);
+  Tensor new_hidden = slices_like(cell);
+  Tensor new_cell = slices_like(cell);
+  Tensor workspace = slices_like(cell, ops::kLstmGates);
   ops::lstm_cell(gpu_of(cell), input, hidden, view_of(cell), view_of(new_hidden), view_of(new_cell),
-                 view_of(kept));
-  return {std::move(new_hidden), std::move(new_cell), std::move(kept)};
+                 view_of(workspace));
+  return {std::move(new_hidden), std::move(new_cell), std::move(workspace)};
 }
 
 std::tuple<Tensor, Tensor, Tensor> lstm_cell_backward(const OptionalTensor& new_hidden_grad,
                                                       const OptionalTensor& new_cell_grad,
                                                       const Tensor& cell, const Tensor& new_cell,
-                                                      const Tensor& kept, bool has_bias) {
+                                                      const Tensor& workspace, bool has_bias) {
   if (!is_given(new_hidden_grad) && !is_given(new_cell_grad)) return {};
   check_state(cell);
   check_sizes("grad_hy", new_hidden_grad, cell.sizes());
   check_sizes("grad_cy", new_cell_grad, cell.sizes());
   check_sizes("cy", new_cell, cell.sizes());
-  check_sizes("the workspace", kept, {cell.size(0), ops::kLstmGates * cell.size(1)});
+  check_sizes("the workspace", workspace, {cell.size(0), ops::kLstmGates * cell.size(1)});
   Tensor gates_grad;
   Tensor cell_grad;
   if (device_lacks_dtype(cell)) {
     std::tie(gates_grad, cell_grad) =
-        composed::lstm_cell_backward(new_hidden_grad, new_cell_grad, cell, new_cell, kept);
+        composed::lstm_cell_backward(new_hidden_grad, new_cell_grad, cell, new_cell, workspace);
   } else {
-    gates_grad = parts_like(cell, ops::kLstmGates);
-    cell_grad = parts_like(cell);
+    gates_grad = slices_like(cell, ops::kLstmGates);
+    cell_grad = slices_like(cell);
     ops::lstm_cell_backward(gpu_of(cell), view_of(new_hidden_grad), view_of(new_cell_grad),
-                            view_of(cell), view_of(new_cell), view_of(kept), view_of(gates_grad),
-                            view_of(cell_grad));
+                            view_of(cell), view_of(new_cell), view_of(workspace),
+                            view_of(gates_grad), view_of(cell_grad));
   }
   return {gates_grad, cell_grad, bias_gradient(gates_grad, has_bias)};
 }
@@ -92,27 +92,28 @@ std::tuple<Tensor, Tensor> gru_cell(const Tensor& input_gates, const Tensor& hid
     return composed::gru_cell(with_bias(input_gates, input_bias),
                               with_bias(hidden_gates, hidden_bias), state);
   }
-  Tensor new_state = parts_like(state);
-  Tensor kept = parts_like(state, ops::kGruKept);
-  ops::gru_cell(gpu_of(state), input, hidden, view_of(state), view_of(new_state), view_of(kept));
-  return {std::move(new_state), std::move(kept)};
+  Tensor new_state = slices_like(state);
+  Tensor workspace = slices_like(state, ops::kGruWorkspaceSlices);
+  ops::gru_cell(gpu_of(state), input, hidden, view_of(state), view_of(new_state),
+                view_of(workspace));
+  return {std::move(new_state), std::move(workspace)};
 }
 
 std::tuple<Tensor, Tensor, Tensor, Tensor, Tensor> gru_cell_backward(const Tensor& grad,
-                                                                     const Tensor& kept,
+                                                                     const Tensor& workspace,
                                                                      bool has_bias) {
   check_state(grad);
-  check_sizes("the workspace", kept, {grad.size(0), ops::kGruKept * grad.size(1)});
+  check_sizes("the workspace", workspace, {grad.size(0), ops::kGruWorkspaceSlices * grad.size(1)});
   Tensor input_grad;
   Tensor hidden_grad;
   Tensor state_grad;
   if (device_lacks_dtype(grad)) {
-    std::tie(input_grad, hidden_grad, state_grad) = composed::gru_cell_backward(grad, kept);
+    std::tie(input_grad, hidden_grad, state_grad) = composed::gru_cell_backward(grad, workspace);
   } else {
-    input_grad = parts_like(grad, ops::kGruGates);
-    hidden_grad = parts_like(grad, ops::kGruGates);
-    state_grad = parts_like(grad);
-    ops::gru_cell_backward(gpu_of(grad), view_of(grad), view_of(kept), view_of(input_grad),
+    input_grad = slices_like(grad, ops::kGruGates);
+    hidden_grad = slices_like(grad, ops::kGruGates);
+    state_grad = slices_like(grad);
+    ops::gru_cell_backward(gpu_of(grad), view_of(grad), view_of(workspace), view_of(input_grad),
                            view_of(hidden_grad), view_of(state_grad));
   }
   return {input_grad, hidden_grad, state_grad, bias_gradient(input_grad, has_bias),

@@ -61,7 +61,8 @@ std::tuple<Tensor, Tensor> gru_cell(const Tensor& input, const Tensor& hidden,
 }
 
 std::tuple<Tensor, Tensor, Tensor> gru_cell_backward(const Tensor& grad, const Tensor& kept) {
-  const auto [reset, update, candidate, state, before_reset] = parts_of<ops::kGruKept>(kept);
+  const auto [reset, update, candidate, state, before_reset] =
+      parts_of<ops::kGruWorkspaceSlices>(kept);
   const Tensor of_candidate = at::tanh_backward(grad * (1 - update), candidate);
   const Tensor of_reset = at::sigmoid_backward(of_candidate * before_reset, reset);
   const Tensor of_update = at::sigmoid_backward(grad * (state - candidate), update);

@@ -1,10 +1,10 @@
-// Evenly spaced numbers, or a base raised to them. A thread makes one.
+// arange and linspace, or with IS_EXPONENT logspace. A thread computes one element.
 
 #if IS_EXPONENT
 #include "ops/core/math/math.glsl"
 
 // Beyond this, the powers of any base but 1 have left the range of T.
-const T LARGEST_EXPONENT = 4e18;
+const T MAX_EXPONENT = 4e18;
 
 // The whole part of the exponent is done by squaring, so that 10 cubed is exactly 1000.
 T power_of_base(T exponent) {
@@ -12,7 +12,7 @@ T power_of_base(T exponent) {
   const T whole = math_trunc(exponent);
   T product = 1;
   T square = args.base;
-  for (uint64_t bits = uint64_t(min(abs(whole), LARGEST_EXPONENT)); bits != 0; bits >>= 1) {
+  for (uint64_t bits = uint64_t(min(abs(whole), MAX_EXPONENT)); bits != 0; bits >>= 1) {
     if ((bits & 1) != 0) product *= square;
     square *= square;
   }
@@ -24,11 +24,12 @@ T power_of_base(T exponent) {
 void main() {
   const index_t i = thread_index();
   if (i >= args.count) return;
-#if HAS_RESTS
-  // The step and both parts of i have few bits, so these products are exact.
-  const index_t low = i & ((1 << PART_BITS) - 1);
+#if HAS_RESIDUALS
+  // Double-float arithmetic, for devices without float64. The step and the high and low parts of i
+  // each have few significant bits, so their products are exact.
+  const index_t low = i & ((1 << SPLIT_BITS) - 1);
   precise T term = args.first + args.step * T(i - low) + args.step * T(low) +
-                   (args.first_rest + args.step_rest * T(i));
+                   (args.first_residual + args.step_residual * T(i));
 #else
   precise T term = i < args.from_first ? args.first + args.step * T(i)
                                        : args.last - args.step * T(args.count - 1 - i);

@@ -13,11 +13,11 @@ struct Sequence {
   int64_t from_first;  // the terms that count up from `first`; the others count down from `last`
   Scalar last = 0;
   std::optional<double> base;
-  bool has_rests = false;  // `first` and `step` are each passed as two numbers
+  bool has_residuals = false;  // `first` and `step` go as a float32 plus a residual
 };
 
-// Half of float32's.
-constexpr int kPartBits = 12;
+// Half of float32's 24 significant bits, so that a product of two such numbers is exact.
+constexpr int kSplitBits = 12;
 
 double leading_bits(double value, int bits) {
   int exponent = 0;
@@ -31,17 +31,17 @@ DType widest_float(const Device& device, DType out) {
   return is_narrow && !device.capabilities().float64 ? DType::kFloat32 : DType::kFloat64;
 }
 
-// An end of the range as PyTorch takes it, which is in the type of the result.
-double held_in(DType dtype, double value) {
+// Rounds an end of the range as PyTorch does, according to the dtype of the result.
+double rounded_to(DType dtype, double value) {
   if (!is_float(dtype)) return std::trunc(value);
   return dtype == DType::kFloat64 ? value : static_cast<float>(value);
 }
 
 // Each half counts from its own end, which makes both ends exact.
-Sequence between(const Device& device, double first, double last, const View& out) {
+Sequence linear_sequence(const Device& device, double first, double last, const View& out) {
   const int64_t count = out.count();
-  first = held_in(out.dtype, first);
-  last = held_in(out.dtype, last);
+  first = rounded_to(out.dtype, first);
+  last = rounded_to(out.dtype, last);
   return {.computed_in = widest_float(device, out.dtype),
           .first = first,
           .step = count > 1 ? (last - first) / static_cast<double>(count - 1) : 0.0,
@@ -58,13 +58,13 @@ void write(Device& device, const Sequence& sequence, const View& out) {
   }
   Scalar first = sequence.first;
   Scalar step = sequence.step;
-  launch.define("HAS_RESTS", sequence.has_rests);
-  if (sequence.has_rests) {
-    first = held_in(DType::kFloat32, first.real());
-    step = leading_bits(step.real(), kPartBits);
-    launch.define("PART_BITS", kPartBits)
-        .set_value("first_rest", sequence.first.real() - first.real())
-        .set_value("step_rest", sequence.step.real() - step.real());
+  launch.define("HAS_RESIDUALS", sequence.has_residuals);
+  if (sequence.has_residuals) {
+    first = rounded_to(DType::kFloat32, first.real());
+    step = leading_bits(step.real(), kSplitBits);
+    launch.define("SPLIT_BITS", kSplitBits)
+        .set_value("first_residual", sequence.first.real() - first.real())
+        .set_value("step_residual", sequence.step.real() - step.real());
   }
   launch.set_value("first", first)
       .set_value("last", sequence.last)
@@ -81,19 +81,20 @@ void write(Device& device, const Sequence& sequence, const View& out) {
 void arange(Device& device, Scalar first, Scalar step, const View& out) {
   const DType dtype = is_float(out.dtype) ? widest_float(device, out.dtype) : DType::kInt64;
   Sequence sequence{dtype, first, step, out.count()};
-  sequence.has_rests = dtype == DType::kFloat32 && std::isfinite(held_in(dtype, first.real()));
+  sequence.has_residuals =
+      dtype == DType::kFloat32 && std::isfinite(rounded_to(dtype, first.real()));
   write(device, sequence, out);
 }
 
 void linspace(Device& device, double first, double last, const View& out) {
-  Sequence sequence = between(device, first, last, out);
+  Sequence sequence = linear_sequence(device, first, last, out);
   // PyTorch rounds the step of linspace, though not of logspace.
-  if (is_float(out.dtype)) sequence.step = held_in(out.dtype, sequence.step.real());
+  if (is_float(out.dtype)) sequence.step = rounded_to(out.dtype, sequence.step.real());
   write(device, sequence, out);
 }
 
 void logspace(Device& device, double first, double last, double base, const View& out) {
-  Sequence sequence = between(device, first, last, out);
+  Sequence sequence = linear_sequence(device, first, last, out);
   sequence.base = base;
   write(device, sequence, out);
 }

@@ -1,4 +1,4 @@
-// Evenly spaced numbers. Each `out` has one dimension, whose size is the number of terms.
+// arange, linspace and logspace. Each `out` has one dimension, whose size is the number of terms.
 #pragma once
 
 #include "ops/core/view.h"

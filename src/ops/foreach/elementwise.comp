@@ -1,5 +1,5 @@
-// List RESULT = EXPRESSION of the lists that are read, then of `tensor`, then of the numbers.
-// multi_tensor_apply.glsl says how work maps to threads.
+// An elementwise _foreach_ operator, by multi-tensor apply. It writes EXPRESSION to list number
+// RESULT. The operands a to e are the lists that are read, then `tensor`, then the scalars.
 #include "ops/foreach/multi_tensor_apply.glsl"
 
 const uint MAX_OPERANDS = 5;
@@ -17,11 +17,11 @@ void main() {
 #if HAS_TENSOR
   operands[INPUTS] = T(load(tensor, 0));
 #endif
-#if NUMBERS > 0
-  operands[INPUTS + HAS_TENSOR] = value_cell(first_number);
+#if SCALARS > 0
+  operands[INPUTS + HAS_TENSOR] = value_cell(first_scalar);
 #endif
-#if NUMBERS > 1
-  operands[INPUTS + HAS_TENSOR + 1] = value_cell(second_number);
+#if SCALARS > 1
+  operands[INPUTS + HAS_TENSOR + 1] = value_cell(second_scalar);
 #endif
-  visit_chunk();
+  apply_to_chunk();
 }

@@ -1,4 +1,5 @@
-// Elementwise operators and norms on whole lists of tensors, in few dispatches.
+// The _foreach_ operators: elementwise operators and norms on whole lists of tensors, in few
+// dispatches.
 #pragma once
 
 #include <optional>
@@ -8,21 +9,21 @@
 
 namespace pumice::ops {
 
-// The operands of a row of the elementwise table, in this order.
+// The operands of an ElementwiseOp, in the order that it takes them.
 struct ForeachOperands {
   std::vector<List> lists;
-  std::optional<Array> tensor;               // one element, for every row
-  std::vector<std::vector<Scalar>> numbers;  // two at most: each for every row, or one a row
+  std::optional<Array> tensor;               // one element, shared by all rows
+  std::vector<std::vector<Scalar>> scalars;  // at most two; each shared, or one per row
 };
 
-// Computes in the dtype of the first list, or of `out` where there is none. `out` may be that very
-// list.
+// Computes in the dtype of the first list, or of `out` where there is none. For an in-place
+// operator, `out` is the same object as the first list.
 void foreach_elementwise(Device& device, const ElementwiseOp& op, const ForeachOperands& operands,
                          const List& out);
 
 enum class NormOrder : uint8_t { kInfinity = 0, kOne = 1, kTwo = 2 };
 
-// Each of `norms` is one element. They have one dtype wherever `tensors` do.
+// Each of `norms` is one element. Tensors of the same dtype must have norms of the same dtype.
 void foreach_norm(Device& device, const List& tensors, NormOrder order, const List& norms);
 
 }  // namespace pumice::ops

@@ -10,7 +10,7 @@
 namespace pumice::ops {
 namespace {
 
-// The 16-byte loads that a thread has in flight, over all the lists that it reads.
+// How many 16-byte loads a thread has in flight, over all the lists that it reads.
 constexpr int64_t kLoadsInFlight = 4;
 
 struct ListNames {
@@ -30,10 +30,10 @@ constexpr std::array<ListNames, kMaxLists> kNames = {{
 gpu::Name apply_if(bool condition) { return condition ? gpu::Name("APPLY") : gpu::Name("SKIP"); }
 
 size_t rows_in_batch(std::span<const UsedList> lists, size_t first) {
-  const size_t most = std::min(lists[0].list->size() - first, gpu::ArgumentTable::kMaxRows);
+  const size_t max_rows = std::min(lists[0].list->size() - first, gpu::ArgumentTable::kMaxRows);
   gpu::HazardTracker hazards;
   std::array<gpu::Access, kMaxLists> accesses;
-  for (size_t row = 0; row < most; ++row) {
+  for (size_t row = 0; row < max_rows; ++row) {
     for (size_t i = 0; i < lists.size(); ++i) {
       const List& list = *lists[i].list;
       if (list[first + row].dtype != list[first].dtype) return row;
@@ -41,7 +41,7 @@ size_t rows_in_batch(std::span<const UsedList> lists, size_t first) {
     }
     if (hazards.record(std::span(accesses).first(lists.size()))) return row;
   }
-  return most;
+  return max_rows;
 }
 
 }  // namespace
@@ -50,7 +50,7 @@ Batch::Batch(Device& device, gpu::Name shader, std::span<const UsedList> lists, 
              size_t rows)
     : first_(first), rows_(rows), launch_(device, shader) {
   launch_.compute_in(lists[0].list->at(first).dtype).table_rows(rows);
-  int64_t run = max_vector_width(DType::kUInt8);
+  int64_t vector_width = max_vector_width(DType::kUInt8);
   int64_t reads = 0;
   for (size_t i = 0; i < kMaxLists; ++i) {
     const bool is_read = i < lists.size() && lists[i].use != Use::kWrite;
@@ -58,31 +58,33 @@ Batch::Batch(Device& device, gpu::Name shader, std::span<const UsedList> lists, 
     launch_.define_text(kNames[i].if_read, apply_if(is_read))
         .define_text(kNames[i].if_written, apply_if(is_written));
     if (i >= lists.size()) continue;
-    const std::span<const Array> column = part_of(*lists[i].list);
+    const std::span<const Array> column = slice_of(*lists[i].list);
     launch_.bind_column(kNames[i].list, lists[i].use, column);
-    run = std::min(run, max_vector_width(column[0].dtype));
+    vector_width = std::min(vector_width, max_vector_width(column[0].dtype));
     reads += is_read ? 1 : 0;
   }
-  const int64_t steps = divide_up(kLoadsInFlight, std::max<int64_t>(reads, 1));
+  const int64_t vectors_per_thread = divide_up(kLoadsInFlight, std::max<int64_t>(reads, 1));
 
   std::vector<int64_t> counts;
   counts.reserve(rows);
   chunks_.reserve(rows + 1);
   chunks_.push_back(0);
-  for (const Array& array : part_of(*lists[0].list)) {
+  for (const Array& array : slice_of(*lists[0].list)) {
     counts.push_back(array.range.bytes / bytes_of(array.dtype));
-    chunks_.push_back(chunks_.back() + divide_up(counts.back(), launch_.threads() * steps * run));
+    chunks_.push_back(
+        chunks_.back() +
+        divide_up(counts.back(), launch_.threads() * vectors_per_thread * vector_width));
   }
   launch_.define("LISTS", std::ssize(lists))
-      .define("VECTOR_WIDTH", run)
-      .define("STEPS", steps)
+      .define("VECTOR_WIDTH", vector_width)
+      .define("VECTORS_PER_THREAD", vectors_per_thread)
       .set_index_column("count", counts)
       .set_index_column("first_chunk", first_chunks());
 }
 
 void for_each_batch(Device& device, gpu::Name shader, std::span<const UsedList> lists,
                     const std::function<void(Batch&)>& run) {
-  // A refusal must come before the first batch has written anything.
+  // An unsupported dtype must throw before the first batch has written anything.
   for (const UsedList& used : lists) {
     for (const Array& array : *used.list) device.require(array.dtype);
   }

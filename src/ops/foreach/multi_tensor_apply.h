@@ -1,4 +1,5 @@
-// The loop over lists of tensors that the foreach operators and the fused optimizers share.
+// Multi-tensor apply, as in Apex and PyTorch's CUDA back end: one dispatch processes many tensors,
+// cut into chunks of equal size. The _foreach_ operators and the fused optimizers share it.
 #pragma once
 
 #include <functional>
@@ -13,8 +14,9 @@ namespace pumice::ops {
 using gpu::Array;
 using Use = Launch::Use;
 
-// Dense tensors, each as its elements in memory order. The tensors at one place in the lists of a
-// call form a row: they have one length, and are either the same memory or apart.
+// A list of dense tensors, each as its elements in memory order. The tensors at the same index in
+// all the lists of a call form a row, such as a parameter and its gradient. They have the same
+// length, and are either the same memory or disjoint.
 using List = std::vector<Array>;
 
 struct UsedList {
@@ -24,16 +26,16 @@ struct UsedList {
 
 constexpr size_t kMaxLists = 5;
 
-// The rows that one dispatch takes. Its shader includes multi_tensor_apply.glsl, and T suits the
-// first list.
+// The rows that one dispatch takes. Its shader includes multi_tensor_apply.glsl, and computes in
+// the type that suits the first list's dtype.
 class Batch {
  public:
   Batch(Device& device, gpu::Name shader, std::span<const UsedList> lists, size_t first,
         size_t rows);
 
-  // This batch's part of a column that has an entry for each row, or one for all.
+  // This batch's entries of `column`, which has either an entry for each row or one for all rows.
   template <class Entry>
-  std::span<const Entry> part_of(const std::vector<Entry>& column) const {
+  std::span<const Entry> slice_of(const std::vector<Entry>& column) const {
     return column.size() == 1 ? std::span(column) : std::span(column).subspan(first_, rows_);
   }
 
@@ -53,8 +55,9 @@ class Batch {
   Launch launch_;
 };
 
-// Cuts the rows into batches, for `run` to give their other arguments and run. A batch ends where a
-// dtype changes or a row depends on an earlier one, so the result is that of a row at a time.
+// Cuts the rows into batches, and calls `run` to bind each one's other arguments and run it. A
+// batch ends where a dtype changes or a row depends on an earlier one, so the result is the same as
+// if rows were processed one at a time.
 void for_each_batch(Device& device, gpu::Name shader, std::span<const UsedList> lists,
                     const std::function<void(Batch&)>& run);
 

@@ -1,12 +1,11 @@
-// A step of Adam, AdamW or AMSGrad. ops/foreach/multi_tensor_apply.glsl says how work maps to
-// threads.
+// A fused step of Adam, AdamW or AMSGrad, by multi-tensor apply (ops/foreach).
 #include "ops/optimizers/step.glsl"
 
-const uint MEAN = 2;
-const uint SQUARE = 3;
-const uint LARGEST_SQUARE = 4;
+const uint EXP_AVG = 2;
+const uint EXP_AVG_SQ = 3;
+const uint MAX_EXP_AVG_SQ = 4;
 
-T beta1, beta2, rest1, rest2, epsilon, step_size, root_correction;
+T beta1, beta2, one_minus_beta1, one_minus_beta2, epsilon, step_size, rsqrt_bias_correction2;
 
 // 1 - beta^steps
 T bias_correction(T beta, T log_beta, T steps) {
@@ -23,25 +22,25 @@ T bias_correction(T beta, T log_beta, T steps) {
 
 void apply(inout T x[LISTS]) {
   const T gradient = gradient_of(x, DECOUPLES_DECAY == 0);
-  if (DECOUPLES_DECAY != 0) x[PARAMETER] *= 1 - rate * weight_decay;
-  x[MEAN] = beta1 * x[MEAN] + rest1 * gradient;
-  x[SQUARE] = beta2 * x[SQUARE] + rest2 * gradient * gradient;
+  if (DECOUPLES_DECAY != 0) x[PARAMETER] *= 1 - lr * weight_decay;
+  x[EXP_AVG] = beta1 * x[EXP_AVG] + one_minus_beta1 * gradient;
+  x[EXP_AVG_SQ] = beta2 * x[EXP_AVG_SQ] + one_minus_beta2 * gradient * gradient;
 #if LISTS > 4
-  x[LARGEST_SQUARE] = math_maximum(x[LARGEST_SQUARE], x[SQUARE]);
+  x[MAX_EXP_AVG_SQ] = math_maximum(x[MAX_EXP_AVG_SQ], x[EXP_AVG_SQ]);
 #endif
-  const T spread = math_sqrt(x[LISTS - 1]) * root_correction + epsilon;
-  x[PARAMETER] -= math_divide(step_size * x[MEAN], spread);
+  const T denominator = math_sqrt(x[LISTS - 1]) * rsqrt_bias_correction2 + epsilon;
+  x[PARAMETER] -= math_divide(step_size * x[EXP_AVG], denominator);
 }
 
 void main() {
   if (!begin_step()) return;
   beta1 = args.beta1;
   beta2 = args.beta2;
-  rest1 = args.rest1;
-  rest2 = args.rest2;
+  one_minus_beta1 = args.one_minus_beta1;
+  one_minus_beta2 = args.one_minus_beta2;
   epsilon = args.epsilon;
   const T steps = T(load(step_count, 0));
-  step_size = math_divide(rate, bias_correction(beta1, args.log_beta1, steps));
-  root_correction = math_rsqrt(bias_correction(beta2, args.log_beta2, steps));
-  visit_chunk();
+  step_size = math_divide(lr, bias_correction(beta1, args.log_beta1, steps));
+  rsqrt_bias_correction2 = math_rsqrt(bias_correction(beta2, args.log_beta2, steps));
+  apply_to_chunk();
 }

@@ -11,16 +11,16 @@ std::vector<UsedList> lists_of(const Step& step) {
           {&step.gradients, step.gradient_scale ? Use::kUpdate : Use::kRead}};
 }
 
-// The arguments of step.glsl.
-Launch& describe(const Step& step, Launch& launch) {
-  if (step.rate_on_device) launch.read("rate_on_device", *step.rate_on_device);
+// Binds the arguments of step.glsl.
+Launch& bind_step(const Step& step, Launch& launch) {
+  if (step.lr_on_device) launch.read("lr_on_device", *step.lr_on_device);
   if (step.gradient_scale) launch.read("gradient_scale", *step.gradient_scale);
   if (step.found_infinity) launch.read("found_infinity", *step.found_infinity);
-  return launch.define("RATE_IS_ON_DEVICE", step.rate_on_device.has_value())
+  return launch.define("LR_IS_ON_DEVICE", step.lr_on_device.has_value())
       .define("IS_SCALED", step.gradient_scale.has_value())
       .define("MAY_SKIP", step.found_infinity.has_value())
       .define("MAXIMIZES", step.maximizes)
-      .set_value("rate", step.rate)
+      .set_value("lr", step.lr)
       .set_value("weight_decay", step.weight_decay);
 }
 
@@ -28,18 +28,19 @@ Launch& describe(const Step& step, Launch& launch) {
 
 void adam(Device& device, const Step& step, const Adam& state) {
   std::vector<UsedList> lists = lists_of(step);
-  for (const List* list : {&state.means, &state.squares, &state.largest_squares}) {
+  for (const List* list : {&state.exp_avgs, &state.exp_avg_sqs, &state.max_exp_avg_sqs}) {
     if (!list->empty()) lists.push_back({list, Use::kUpdate});
   }
   for_each_batch(device, "ops/optimizers/adam.comp", lists, [&](Batch& batch) {
-    describe(step, batch.launch())
+    bind_step(step, batch.launch())
         .define("DECOUPLES_DECAY", state.decouples_decay)
-        .bind_column("step_count", Use::kRead, batch.part_of(state.step_counts))
+        .bind_column("step_count", Use::kRead, batch.slice_of(state.step_counts))
         .set_value("beta1", state.beta1)
         .set_value("beta2", state.beta2)
-        // These would lose most of their digits if worked out from a beta in float32.
-        .set_value("rest1", 1 - state.beta1)
-        .set_value("rest2", 1 - state.beta2)
+        // Computed here in double, because from a float32 beta they would lose most of their
+        // digits.
+        .set_value("one_minus_beta1", 1 - state.beta1)
+        .set_value("one_minus_beta2", 1 - state.beta2)
         .set_value("log_beta1", std::log(state.beta1))
         .set_value("log_beta2", std::log(state.beta2))
         .set_value("epsilon", state.epsilon);
@@ -49,34 +50,34 @@ void adam(Device& device, const Step& step, const Adam& state) {
 
 void sgd(Device& device, const Step& step, const Sgd& state) {
   std::vector<UsedList> lists = lists_of(step);
-  if (!state.velocities.empty()) {
-    lists.push_back({&state.velocities, state.is_first_step ? Use::kWrite : Use::kUpdate});
+  if (!state.momentum_buffers.empty()) {
+    lists.push_back({&state.momentum_buffers, state.is_first_step ? Use::kWrite : Use::kUpdate});
   }
   for_each_batch(device, "ops/optimizers/sgd.comp", lists, [&](Batch& batch) {
-    describe(step, batch.launch())
+    bind_step(step, batch.launch())
         .define("IS_NESTEROV", state.is_nesterov)
         .define("IS_FIRST_STEP", state.is_first_step)
         .set_value("momentum", state.momentum)
-        .set_value("undamped", 1 - state.dampening);
+        .set_value("one_minus_dampening", 1 - state.dampening);
     batch.run();
   });
 }
 
-void unscale(Device& device, const List& gradients, const Array& factor,
+void unscale(Device& device, const List& gradients, const Array& inverse_scale,
              const Array& found_infinity) {
   const std::array lists{UsedList{&gradients, Use::kUpdate}};
   for_each_batch(device, "ops/optimizers/unscale.comp", lists, [&](Batch& batch) {
-    batch.launch().read("factor", factor).write("found_infinity", found_infinity);
+    batch.launch().read("inverse_scale", inverse_scale).write("found_infinity", found_infinity);
     batch.run();
   });
 }
 
-void update_scale(Device& device, const Array& scale, const Array& streak,
+void update_scale(Device& device, const Array& scale, const Array& growth_tracker,
                   const Array& found_infinity, const ScaleSchedule& schedule) {
   Launch(device, "ops/optimizers/update_scale.comp")
       .threads(1)
       .update("scale", scale)
-      .update("streak", streak)
+      .update("growth_tracker", growth_tracker)
       .read("found_infinity", found_infinity)
       .set_float("growth", static_cast<float>(schedule.growth))
       .set_float("backoff", static_cast<float>(schedule.backoff))

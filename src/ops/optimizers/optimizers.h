@@ -1,4 +1,5 @@
-// Whole optimizer steps in one pass over memory, and the loss scaling that goes with 16-bit floats.
+// Fused optimizers, which take a whole step in one pass over memory, and GradScaler's loss scaling
+// for mixed-precision training (AMP).
 #pragma once
 
 #include <optional>
@@ -7,23 +8,23 @@
 
 namespace pumice::ops {
 
-// What every optimizer is given. The single arrays have one element each.
+// What every optimizer is given. Each optional Array has one element.
 struct Step {
   List parameters;
   List gradients;
-  double rate;
-  std::optional<Array> rate_on_device;  // replaces `rate`
+  double lr;
+  std::optional<Array> lr_on_device;  // replaces `lr`, the learning rate
   double weight_decay;
   bool maximizes;
   std::optional<Array> gradient_scale;  // gradients are divided by it, in place
-  std::optional<Array> found_infinity;  // where it is 1, nothing changes
+  std::optional<Array> found_infinity;  // if it is 1, the step is skipped
 };
 
 struct Adam {
-  List means;
-  List squares;
-  List largest_squares;  // empty, but for AMSGrad
-  List step_counts;      // which include this step
+  List exp_avgs;
+  List exp_avg_sqs;
+  List max_exp_avg_sqs;  // empty except for AMSGrad
+  List step_counts;      // already incremented for this step
   double beta1;
   double beta2;
   double epsilon;
@@ -33,17 +34,18 @@ struct Adam {
 void adam(Device& device, const Step& step, const Adam& state);
 
 struct Sgd {
-  List velocities;  // empty without momentum
+  List momentum_buffers;  // empty without momentum
   double momentum;
   double dampening;
   bool is_nesterov;
-  bool is_first_step;  // the velocities are not read
+  bool is_first_step;  // the momentum buffers are written but not read
 };
 
 void sgd(Device& device, const Step& step, const Sgd& state);
 
-// Multiplies `gradients` by `factor`, and sets `found_infinity` to 1 if one of them was not finite.
-void unscale(Device& device, const List& gradients, const Array& factor,
+// Multiplies `gradients` by `inverse_scale`, and sets `found_infinity` to 1 if one of them was not
+// finite.
+void unscale(Device& device, const List& gradients, const Array& inverse_scale,
              const Array& found_infinity);
 
 struct ScaleSchedule {
@@ -52,8 +54,9 @@ struct ScaleSchedule {
   int64_t growth_interval;
 };
 
-// Shrinks `scale` after an overflow, and grows it when `streak` steps have gone without one.
-void update_scale(Device& device, const Array& scale, const Array& streak,
+// Shrinks `scale` after an overflow, and grows it after `growth_interval` steps without one.
+// `growth_tracker` counts those steps.
+void update_scale(Device& device, const Array& scale, const Array& growth_tracker,
                   const Array& found_infinity, const ScaleSchedule& schedule);
 
 }  // namespace pumice::ops

@@ -1,22 +1,24 @@
-// A step of gradient descent. ops/foreach/multi_tensor_apply.glsl says how work maps to threads.
+// A fused step of SGD, with optional momentum, by multi-tensor apply (ops/foreach).
 #include "ops/optimizers/step.glsl"
 
-const uint VELOCITY = 2;
+const uint MOMENTUM_BUFFER = 2;
 
-T momentum, undamped;
+T momentum, one_minus_dampening;
 
 void apply(inout T x[LISTS]) {
   T gradient = gradient_of(x, true);
 #if LISTS > 2
-  x[VELOCITY] = IS_FIRST_STEP != 0 ? gradient : momentum * x[VELOCITY] + undamped * gradient;
-  gradient = IS_NESTEROV != 0 ? gradient + momentum * x[VELOCITY] : x[VELOCITY];
+  x[MOMENTUM_BUFFER] = IS_FIRST_STEP != 0
+                           ? gradient
+                           : momentum * x[MOMENTUM_BUFFER] + one_minus_dampening * gradient;
+  gradient = IS_NESTEROV != 0 ? gradient + momentum * x[MOMENTUM_BUFFER] : x[MOMENTUM_BUFFER];
 #endif
-  x[PARAMETER] -= rate * gradient;
+  x[PARAMETER] -= lr * gradient;
 }
 
 void main() {
   if (!begin_step()) return;
   momentum = args.momentum;
-  undamped = args.undamped;
-  visit_chunk();
+  one_minus_dampening = args.one_minus_dampening;
+  apply_to_chunk();
 }

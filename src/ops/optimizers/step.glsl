@@ -1,19 +1,21 @@
-// What the optimizers share: the learning rate, and the gradient's way from its list to the update.
+// What the fused optimizers share: the learning rate, and unscaling, negating and adding weight
+// decay to the gradient.
 #include "ops/foreach/multi_tensor_apply.glsl"
 
 const uint PARAMETER = 0;
 const uint GRADIENT = 1;
 
-T rate, weight_decay, scale;
+T lr, weight_decay, scale;
 
-// Finds the row. Returns whether the step is to be taken.
+// Finds this workgroup's tensors. Returns false if GradScaler found an overflow, which skips the
+// step.
 bool begin_step() {
   find_row();
   weight_decay = args.weight_decay;
-#if RATE_IS_ON_DEVICE
-  rate = T(load(rate_on_device, 0));
+#if LR_IS_ON_DEVICE
+  lr = T(load(lr_on_device, 0));
 #else
-  rate = args.rate;
+  lr = args.lr;
 #endif
 #if IS_SCALED
   scale = T(load(gradient_scale, 0));

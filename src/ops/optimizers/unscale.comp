@@ -1,5 +1,5 @@
-// Scales gradients, and looks for overflow. ops/foreach/multi_tensor_apply.glsl says how work maps
-// to threads.
+// GradScaler's unscale for mixed-precision training (AMP), by multi-tensor apply (ops/foreach). It
+// undoes the loss scale, and looks for gradients that are not finite.
 #include "ops/foreach/multi_tensor_apply.glsl"
 
 T multiplier;
@@ -12,8 +12,8 @@ void apply(inout T x[LISTS]) {
 
 void main() {
   find_row();
-  multiplier = T(load(factor, 0));
-  visit_chunk();
+  multiplier = T(load(inverse_scale, 0));
+  apply_to_chunk();
   // Threads that race here all store the same value.
   if (has_overflowed) store(found_infinity, 0, 1);
 }

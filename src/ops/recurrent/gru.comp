@@ -7,11 +7,11 @@ void main() {
   const T update = math_sigmoid(from_input(GRU_UPDATE) + from_hidden(GRU_UPDATE));
   const T before_reset = from_hidden(GRU_CANDIDATE);
   const T candidate = math_tanh(from_input(GRU_CANDIDATE) + reset * before_reset);
-  const T earlier = load_part(state, 0);
-  store_part(new_state, 0, candidate + update * (earlier - candidate));
-  store_part(kept, GRU_RESET, reset);
-  store_part(kept, GRU_UPDATE, update);
-  store_part(kept, GRU_CANDIDATE, candidate);
-  store_part(kept, GRU_STATE, earlier);
-  store_part(kept, GRU_BEFORE_RESET, before_reset);
+  const T previous = load_slice(state, 0);
+  store_slice(new_state, 0, candidate + update * (previous - candidate));
+  store_slice(workspace, GRU_RESET, reset);
+  store_slice(workspace, GRU_UPDATE, update);
+  store_slice(workspace, GRU_CANDIDATE, candidate);
+  store_slice(workspace, GRU_STATE, previous);
+  store_slice(workspace, GRU_BEFORE_RESET, before_reset);
 }

@@ -9,8 +9,8 @@ void main() {
     gates[gate] = gate == LSTM_CANDIDATE ? math_tanh(sum) : math_sigmoid(sum);
   }
   const T next =
-      gates[LSTM_FORGET] * load_part(cell, 0) + gates[LSTM_INPUT] * gates[LSTM_CANDIDATE];
-  store_part(new_cell, 0, next);
-  store_part(new_hidden, 0, gates[LSTM_OUTPUT] * math_tanh(next));
-  UNROLLED(gate, 4) store_part(kept, gate, gates[gate]);
+      gates[LSTM_FORGET] * load_slice(cell, 0) + gates[LSTM_INPUT] * gates[LSTM_CANDIDATE];
+  store_slice(new_cell, 0, next);
+  store_slice(new_hidden, 0, gates[LSTM_OUTPUT] * math_tanh(next));
+  UNROLLED(gate, 4) store_slice(workspace, gate, gates[gate]);
 }

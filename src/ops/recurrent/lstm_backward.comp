@@ -4,24 +4,25 @@
 void main() {
   if (!find_element()) return;
   T gates[4];
-  UNROLLED(gate, 4) gates[gate] = load_part(kept, gate);
-  const T earlier = load_part(cell, 0);
-  const T squashed = math_tanh(load_part(new_cell, 0));
+  UNROLLED(gate, 4) gates[gate] = load_slice(workspace, gate);
+  const T previous = load_slice(cell, 0);
+  const T tanh_cell = math_tanh(load_slice(new_cell, 0));
 
-  T of_hidden = 0, of_cell = 0;
+  T d_hidden = 0, d_cell = 0;
 #ifdef new_hidden_grad_DTYPE
-  of_hidden = load_part(new_hidden_grad, 0);
+  d_hidden = load_slice(new_hidden_grad, 0);
 #endif
 #ifdef new_cell_grad_DTYPE
-  of_cell = load_part(new_cell_grad, 0);
+  d_cell = load_slice(new_cell_grad, 0);
 #endif
-  of_cell += of_hidden * gates[LSTM_OUTPUT] * tanh_slope(squashed);
+  d_cell += d_hidden * gates[LSTM_OUTPUT] * tanh_derivative(tanh_cell);
 
-  const T of_gates[4] = T[4](of_cell * gates[LSTM_CANDIDATE], of_cell * earlier,
-                             of_cell * gates[LSTM_INPUT], of_hidden * squashed);
+  const T d_gates[4] = T[4](d_cell * gates[LSTM_CANDIDATE], d_cell * previous,
+                            d_cell * gates[LSTM_INPUT], d_hidden * tanh_cell);
   UNROLLED(gate, 4) {
-    const T slope = gate == LSTM_CANDIDATE ? tanh_slope(gates[gate]) : sigmoid_slope(gates[gate]);
-    store_part(gates_grad, gate, of_gates[gate] * slope);
+    const T derivative =
+        gate == LSTM_CANDIDATE ? tanh_derivative(gates[gate]) : sigmoid_derivative(gates[gate]);
+    store_slice(gates_grad, gate, d_gates[gate] * derivative);
   }
-  store_part(cell_grad, 0, of_cell * gates[LSTM_FORGET]);
+  store_slice(cell_grad, 0, d_cell * gates[LSTM_FORGET]);
 }

@@ -1,4 +1,4 @@
-"""Operators on lists of tensors."""
+"""The _foreach_ operators, which run on multi-tensor apply."""
 
 import math
 
@@ -10,7 +10,7 @@ from support.compare import FLOATS, assert_same, check, name_of, to_device
 
 # Empty, within a chunk, whole chunks, and whole chunks with a remainder.
 SIZES = (0, 1, 5, 8192, 0, 20001)
-NUMBERS = [0.5, 2, -1.25, 3, 1, 0.75]
+SCALARS = [0.5, 2, -1.25, 3, 1, 0.75]
 
 
 def tensors(dtype=torch.float32):
@@ -42,16 +42,16 @@ def test_unary(name):
     [
         ("add", lambda: [3]),
         ("div", lambda: [torch.tensor(0.5)]),
-        ("sub", lambda: [NUMBERS]),
+        ("sub", lambda: [SCALARS]),
         ("mul", lambda: [torch.tensor(0.5)]),
         ("div", lambda: [tensors()]),
         ("maximum", lambda: [tensors()]),
         ("clamp_min", lambda: [1.0]),
-        ("clamp_max", lambda: [NUMBERS]),
+        ("clamp_max", lambda: [SCALARS]),
         ("lerp", lambda: [tensors(), 0.9]),
         ("lerp", lambda: [tensors(), tensors()]),
         ("addcmul", lambda: [tensors(), tensors(), 0.1]),
-        ("addcdiv", lambda: [tensors(), tensors(), NUMBERS]),
+        ("addcdiv", lambda: [tensors(), tensors(), SCALARS]),
     ],
 )
 def test_each_kind_of_operand(name, rest):
@@ -60,7 +60,7 @@ def test_each_kind_of_operand(name, rest):
         assert dispatches(form, *to_device((tensors(), *rest()))) == 1
 
 
-def test_a_tensor_and_a_number():
+def test_a_tensor_and_a_scalar():
     check(in_place("add"), tensors(), torch.tensor(0.5), alpha=3)
 
 
@@ -95,7 +95,7 @@ def test_a_row_sees_what_earlier_rows_wrote():
     check(chain, torch.randn(20000), torch.randn(20000))
 
 
-def test_what_the_kernel_does_not_take_is_still_right():
+def test_the_slow_path_takes_the_rest():
     x = torch.randn(6, 6)
     for first, second in ((x, x.t()), (x[::2], x[:3]), (x, x[0]), (x.long(), x), (x.half(), x)):
         check(torch._foreach_mul, [first], [second])

@@ -27,13 +27,14 @@ at::TensorOptions checked_options(std::optional<at::ScalarType> dtype,
   return at::TensorOptions().dtype(dtype).device(device.value_or(c10::DeviceType::PrivateUse1));
 }
 
-// Deterministic mode gives fresh memory NaN, or the largest integer, so that reading it repeats.
+// Deterministic mode fills new memory with NaN, or the largest integer, so that reading it
+// uninitialised gives the same result every time.
 bool fills_fresh_memory() {
   const at::Context& context = at::globalContext();
   return context.deterministicAlgorithms() && context.deterministicFillUninitializedMemory();
 }
 
-Tensor fresh(Tensor tensor) {
+Tensor fill_if_deterministic(Tensor tensor) {
   if (fills_fresh_memory()) at::native::fill_empty_deterministic_(tensor);
   return tensor;
 }
@@ -41,13 +42,15 @@ Tensor fresh(Tensor tensor) {
 Tensor new_tensor(IntArrayRef sizes, std::optional<at::ScalarType> dtype,
                   std::optional<at::Layout> layout, std::optional<at::Device> device,
                   std::optional<bool> pinned, std::optional<at::MemoryFormat> format) {
-  return fresh(empty(sizes, checked_options(dtype, layout, device, pinned).memory_format(format)));
+  return fill_if_deterministic(
+      empty(sizes, checked_options(dtype, layout, device, pinned).memory_format(format)));
 }
 
 Tensor new_strided_tensor(IntArrayRef sizes, IntArrayRef strides,
                           std::optional<at::ScalarType> dtype, std::optional<at::Layout> layout,
                           std::optional<at::Device> device, std::optional<bool> pinned) {
-  return fresh(empty_strided(sizes, strides, checked_options(dtype, layout, device, pinned)));
+  return fill_if_deterministic(
+      empty_strided(sizes, strides, checked_options(dtype, layout, device, pinned)));
 }
 
 // The storage grows first, so that a tensor is unchanged if memory runs out.
@@ -89,10 +92,10 @@ Tensor& set_empty_(Tensor& self) {
   return set_storage_(self, empty({0}, self.options()).storage(), 0, {0}, {});
 }
 
-// With one stream a device, memory is never in use on another.
+// Nothing to record: a device has only one stream, so memory is never in use on another.
 void record_stream(Tensor& /*self*/, at::Stream /*stream*/) {}
 
-bool is_dense_here_or_on_host(const Tensor& tensor) {
+bool is_dense_on_vulkan_or_cpu(const Tensor& tensor) {
   return tensor.key_set().has(c10::DispatchKey::Dense) &&
          (tensor.is_cpu() || tensor.is_privateuseone());
 }
@@ -100,7 +103,7 @@ bool is_dense_here_or_on_host(const Tensor& tensor) {
 // PyTorch asks this before `self.data = from`, and knows only its own devices. On a no, Module.to
 // makes new parameters, which unties shared weights and leaves an optimizer holding the old ones.
 bool can_take_data(const Tensor& self, const Tensor& from) {
-  return (is_dense_here_or_on_host(self) && is_dense_here_or_on_host(from)) ||
+  return (is_dense_on_vulkan_or_cpu(self) && is_dense_on_vulkan_or_cpu(from)) ||
          self.unsafeGetTensorImpl()->has_compatible_shallow_copy_type(from.key_set());
 }
 
