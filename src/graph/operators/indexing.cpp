@@ -1,7 +1,7 @@
 // Gathers and scatters: embedding, index_select, gather, index, index_put and scatter.
-#include "ops/indexing/gather_scatter/indexing.h"
 #include "graph/ir/operator.h"
 #include "graph/planner/call.h"
+#include "ops/indexing/gather_scatter/gather_scatter.h"
 
 namespace pumice::graph {
 namespace {

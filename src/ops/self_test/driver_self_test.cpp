@@ -8,9 +8,9 @@
 #include "gpu/memory/transfer.h"
 #include "ops/attention/attention.h"
 #include "ops/elementwise/elementwise.h"
-#include "ops/gemm/kernels/gemm_skinny.h"
-#include "ops/gemm/tuning/heuristic.h"
-#include "ops/indexing/gather_scatter/indexing.h"
+#include "ops/gemm/choice.h"
+#include "ops/gemm/direct.h"
+#include "ops/indexing/gather_scatter/gather_scatter.h"
 #include "ops/reduction/reduce/reduce.h"
 #include "ops/reduction/scan/scan.h"
 

@@ -4,7 +4,7 @@
 #include <ATen/Context.h>
 
 #include "aten/core/tensors.h"
-#include "ops/indexing/gather_scatter/indexing.h"
+#include "ops/indexing/gather_scatter/gather_scatter.h"
 
 namespace pumice::aten {
 

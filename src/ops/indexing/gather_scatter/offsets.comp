@@ -1,5 +1,5 @@
 // Writes the offset in the table of each place of a selection. A thread does one.
-#include "ops/indexing/gather_scatter/places.glsl"
+#include "ops/indexing/gather_scatter/locator.glsl"
 
 void main() {
   if (thread_index() >= args.count) return;

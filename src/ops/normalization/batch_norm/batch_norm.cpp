@@ -29,7 +29,8 @@ void normalise(Device& device, Mode mode, const Norm& norm, const View& input,
 
 void keep_records(Device& device, const Norm& norm, const ChannelStatistics& batch, double samples,
                   const BatchNormRecords& records) {
-  Launch launch(device, "ops/normalization/batch_norm/batch_norm_records.comp");
+  Launch launch(device, "ops/normalization/batch_norm/batch_norm_update_stats.comp");
+  launch.label("batch_norm_records");
   launch.compute_in(batch.mean.dtype)
       .define("IS_TRAINING", 1)
       .read("mean", batch.mean)

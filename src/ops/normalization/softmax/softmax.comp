@@ -4,7 +4,7 @@
 #define TEAM_FUNCTION max_in_team
 #define TEAM_STATE T
 #define TEAM_COMBINE max
-#include "ops/core/rows/team.glsl"
+#include "ops/core/rows/team_reduce.glsl"
 
 // Peaks start here and not at -infinity, so that a masked element never meets inf - inf. What `max`
 // makes of a NaN is of no account, since that reaches every result through the sum.

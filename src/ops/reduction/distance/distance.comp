@@ -1,6 +1,6 @@
 // The distance between two points, by a norm of the reduction table. A thread a pair.
 #include "ops/reduction/distance/pairs.glsl"
-#include "ops/reduction/reduce/state.glsl"
+#include "ops/reduction/reduce/reduction_state.glsl"
 
 void main() {
   if (thread_index() >= args.count) return;

@@ -3,7 +3,7 @@
 #include <cmath>
 
 #include "ops/elementwise/elementwise.h"
-#include "ops/reduction/reduce/table.h"
+#include "ops/reduction/reduce/reduction_table.h"
 
 namespace pumice::ops {
 namespace {

@@ -1,7 +1,7 @@
 // One row of the reduction table. A team of threads takes each row of src (see rows.glsl), or a
 // slice of it. Slices leave partial states, which a second pass takes as its elements.
 #include "ops/core/rows/rows.glsl"
-#include "ops/reduction/reduce/state.glsl"
+#include "ops/reduction/reduce/reduction_state.glsl"
 
 State combine(State a, State b) {
   precise State both = COMBINE;
@@ -12,7 +12,7 @@ State combine(State a, State b) {
 #define TEAM_STATE State
 #define TEAM_COMBINE combine
 #define TEAM_SHUFFLE shuffle_state
-#include "ops/core/rows/team.glsl"
+#include "ops/core/rows/team_reduce.glsl"
 
 #if READS_PARTIALS
 #define Element State

@@ -15,7 +15,7 @@
 #endif
 #define ROW_OF(chain) (chain % ACROSS)
 
-#include "ops/reduction/scan/states.glsl"
+#include "ops/reduction/scan/team_scan.glsl"
 
 index_t position_of(Share share, index_t batch, uint step) {
   return batch + (IS_ACROSS != 0 ? share.member * STEPS + step

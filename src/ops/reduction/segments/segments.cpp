@@ -32,7 +32,8 @@ Launch& bind_reduction(Launch& launch, const SegmentReduction& reduction, int64_
 }  // namespace
 
 void number_segments(Device& device, const View& bounds, bool must_cover, const View& out) {
-  Launch launch(device, "ops/reduction/segments/number.comp");
+  Launch launch(device, "ops/reduction/segments/segment_ids.comp");
+  launch.label("number");
   bind_bounds(launch, bounds, out.count())
       .may_report("a bound of {value} is out of order, or does not fit {limit} elements")
       .write("dst", out)
@@ -43,7 +44,8 @@ void number_segments(Device& device, const View& bounds, bool must_cover, const 
 }
 
 void reduce_segments(Device& device, const SegmentReduction& reduction, const View& out) {
-  Launch launch(device, "ops/reduction/segments/reduce.comp");
+  Launch launch(device, "ops/reduction/segments/segment_reduce.comp");
+  launch.label("reduce");
   bind_reduction(launch, reduction, out.count())
       .write("dst", out)
       .set_int("has_initial", reduction.initial.has_value())
@@ -53,7 +55,8 @@ void reduce_segments(Device& device, const SegmentReduction& reduction, const Vi
 void reduce_segments_backward(Device& device, const SegmentReduction& reduction, const View& result,
                               const View& gradient, const View& out) {
   fill(device, out, 0);
-  Launch launch(device, "ops/reduction/segments/reduce_backward.comp");
+  Launch launch(device, "ops/reduction/segments/segment_reduce_backward.comp");
+  launch.label("reduce_backward");
   bind_reduction(launch, reduction, result.count())
       .read("results", result)
       .read("gradient", gradient)
@@ -64,7 +67,8 @@ void reduce_segments_backward(Device& device, const SegmentReduction& reduction,
 void reduce_bags(Device& device, const Bags& bags, const View& out, const View& sizes,
                  const View& winners) {
   const bool is_maximum = bags.combine == Combine::kMaximum;
-  Launch launch(device, "ops/reduction/segments/bags.comp");
+  Launch launch(device, "ops/reduction/segments/embedding_bag.comp");
+  launch.label("bags");
   bind_bounds(launch, bags.bounds, bags.rows.count())
       .may_report("index or offset {value} is out of bounds for size {limit}")
       .compute_in(out.dtype)

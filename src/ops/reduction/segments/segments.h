@@ -3,7 +3,7 @@
 // synchronisation.
 #pragma once
 
-#include "ops/indexing/gather_scatter/indexing.h"
+#include "ops/indexing/gather_scatter/gather_scatter.h"
 
 namespace pumice::ops {
 

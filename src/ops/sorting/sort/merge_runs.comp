@@ -1,7 +1,7 @@
 // Merges pairs of sorted runs that start 2^run_bits apart, as far as the first `wanted` entries. A
 // workgroup makes one tile: it finds which part of each run belongs there, and merges those parts
 // in shared memory.
-#include "ops/sorting/sort/tile.glsl"
+#include "ops/sorting/sort/merge_path.glsl"
 
 // A round of the search is one trip to memory, so it tries many places at once.
 const int PROBE_BITS = 5;

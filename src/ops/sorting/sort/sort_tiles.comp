@@ -1,7 +1,7 @@
 // A workgroup sorts a tile: part of a long row, or several short rows, each padded to a span of
 // 2^span_bits. A thread sorts ITEMS entries, and then runs are merged in pairs. Only the first
 // `wanted` of a run are kept, so fewer threads work in each round once runs are that long.
-#include "ops/sorting/sort/tile.glsl"
+#include "ops/sorting/sort/merge_path.glsl"
 
 int row_bits() { return findLSB(TILE) - args.span_bits; }
 

@@ -1,5 +1,5 @@
 // A thread writes the gradients of one feature of one segment. The rest are already zero.
-#include "ops/reduction/segments/reduction.glsl"
+#include "ops/reduction/segments/segment_reduce.glsl"
 
 T product_without(Column column, index_t left_out) {
   T product = args.initial;

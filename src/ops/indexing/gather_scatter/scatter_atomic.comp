@@ -1,8 +1,8 @@
 // Combines a dense view into the places of a table, with atomics. Positions are laid out in rows,
 // and a thread takes one column of STEPS rows. Where neighbouring rows go to one place, as with
 // sorted or few indices, it joins them first and needs one atomic for them all.
-#include "ops/indexing/gather_scatter/places.glsl"
-#include "ops/indexing/gather_scatter/source.glsl"
+#include "ops/indexing/gather_scatter/locator.glsl"
+#include "ops/indexing/gather_scatter/scatter_source.glsl"
 
 void commit(index_t offset, T value) {
 #if COMBINE == SUM

@@ -1,5 +1,5 @@
 // A tile of entries in shared memory, and the merging of two sorted runs of it.
-#include "ops/sorting/sort/entries.glsl"
+#include "ops/sorting/sort/sort_keys.glsl"
 
 const uint TILE = THREADS * ITEMS;
 

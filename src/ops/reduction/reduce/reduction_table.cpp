@@ -1,4 +1,4 @@
-#include "ops/reduction/reduce/table.h"
+#include "ops/reduction/reduce/reduction_table.h"
 
 #include <algorithm>
 #include <array>

@@ -2,7 +2,7 @@
 // A thread has one element of one slice. Those of the first slice that goes to a place do the work
 // of all that go there, in the order of the source.
 #include "ops/core/loop_nest.glsl"
-#include "ops/indexing/gather_scatter/source.glsl"
+#include "ops/indexing/gather_scatter/scatter_source.glsl"
 
 void main() {
   index_t slice = thread_index();

@@ -1,5 +1,5 @@
 // A thread reduces one feature of one segment, in order.
-#include "ops/reduction/segments/reduction.glsl"
+#include "ops/reduction/segments/segment_reduce.glsl"
 
 void main() {
   if (thread_index() >= args.count) return;

@@ -1,7 +1,7 @@
 // Moves bits between a dense view and the places of a table, in either direction. A thread moves
 // STEPS runs of VECTOR_WIDTH elements, a workgroup's width apart: first all indices, then all
 // loads.
-#include "ops/indexing/gather_scatter/places.glsl"
+#include "ops/indexing/gather_scatter/locator.glsl"
 
 #if WRITES_TABLE && table_BYTES == 8
 // A driver may store a vector a word at a time, and two writers of one place would then tear it.

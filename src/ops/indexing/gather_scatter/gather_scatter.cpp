@@ -1,10 +1,10 @@
-#include "ops/indexing/gather_scatter/indexing.h"
+#include "ops/indexing/gather_scatter/gather_scatter.h"
 
 #include <limits>
 
 #include "gpu/base/arithmetic.h"
 #include "ops/elementwise/elementwise.h"
-#include "ops/indexing/gather_scatter/places.h"
+#include "ops/indexing/gather_scatter/locator.h"
 #include "ops/sorting/sort/sort.h"
 
 namespace pumice::ops {
@@ -26,7 +26,7 @@ void move(Device& device, const View& table, const Selection& selection, const V
   const Places places(device, table, selection);
   const LoopNest nest = places.loops(dense);
   const int64_t run = places.vector_width(nest);
-  Launch launch(device, "ops/indexing/gather_scatter/move.comp");
+  Launch launch(device, "ops/indexing/gather_scatter/gather_scatter.comp");
   if (way == Way::kToTable) {
     launch.label("scatter").read("dense", dense.as_bits()).write("table", table.as_bits());
   } else {
@@ -52,7 +52,8 @@ void combine_atomically(Device& device, const View& table, const Selection& sele
                         const View& source, Combine combine, Scalar alpha) {
   const Places places(device, table, selection);
   const LoopNest nest = places.loops(source);
-  Launch launch(device, "ops/indexing/gather_scatter/accumulate.comp");
+  Launch launch(device, "ops/indexing/gather_scatter/scatter_atomic.comp");
+  launch.label("accumulate");
   const int64_t width = places.has_rows(nest) ? nest.sizes()[0] : launch.threads();
   const int64_t rows = divide_up(nest.count(), width);
   const int64_t bands = divide_up(rows, kAccumulateSteps);
@@ -91,7 +92,8 @@ void combine_in_order(Device& device, const View& table, const Selection& select
 
   const LoopNest within(inner);
   const LoopNest across({&outer, 1}, LoopNest::Order::kLogical);
-  Launch launch(device, "ops/indexing/gather_scatter/in_order.comp");
+  Launch launch(device, "ops/indexing/gather_scatter/scatter_sorted.comp");
+  launch.label("in_order");
   bind_source(launch, table.dtype, source, combine, alpha)
       .read("offsets", sorted.view())
       .read("order", order.view())

@@ -1,4 +1,4 @@
-#include "ops/indexing/gather_scatter/places.h"
+#include "ops/indexing/gather_scatter/locator.h"
 
 namespace pumice::ops {
 namespace {
