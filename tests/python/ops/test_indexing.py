@@ -16,7 +16,7 @@ def deterministic():
 
 
 def whole_numbers(*shape, dtype=torch.float32):
-    """Their sums are exact in any order."""
+    """Makes values whose sums are exact in any order."""
     return torch.randint(-3, 4, shape).to(dtype)
 
 
@@ -33,7 +33,7 @@ def test_slices_of_any_view(data):
 
 @pytest.mark.parametrize("dtype", [torch.bool, torch.float16, torch.complex64], ids=name_of)
 @pytest.mark.parametrize("width", [48, 47])
-def test_rows_in_runs_and_singly(dtype, width):
+def test_rows_by_vectors_and_by_elements(dtype, width):
     table = random_values(400 * 64, dtype, 0).view(400, 64)[:, :width]
     rows = torch.randperm(400)[:350]
     check(F.embedding, rows.view(7, 50), table)

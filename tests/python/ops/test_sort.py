@@ -11,7 +11,7 @@ SPECIAL = [0.0, -0.0, torch.inf, -torch.inf, torch.nan, -torch.nan, 1e-40, -1e-4
 
 
 def awkward(shape, dtype=torch.float32):
-    """With many ties, and the extremes of the dtype."""
+    """Makes values with many ties, and with the extremes of the dtype."""
     if dtype == torch.bool:
         return torch.rand(shape) < 0.5
     if dtype.is_floating_point:

@@ -20,7 +20,7 @@ void check_indices(const char* name, const Tensor& indices) {
               indices.toString(), " instead (while checking arguments for ", name, ")");
 }
 
-// The rows of a matrix. A skipped one comes out as zeros.
+// Gathers rows of a matrix. The `skipped` index gives a row of zeros.
 Tensor rows_of(const Tensor& matrix, const Tensor& indices, std::optional<int64_t> skipped = {}) {
   const ops::View table = movable_view_of(matrix);
   ops::Selection rows = slices_at(table, 0, view_of(indices));
@@ -34,7 +34,8 @@ std::optional<int64_t> padding_row(int64_t padding_idx) {
   return padding_idx >= 0 ? std::optional(padding_idx) : std::nullopt;
 }
 
-// ATen's own goes through reshape, index_select and view, which is most of a small call's time.
+// ATen's own embedding goes through reshape, index_select and view, which is most of a small call's
+// time.
 Tensor embedding(const Tensor& weight, const Tensor& indices, int64_t /*padding_idx*/,
                  bool /*scale_grad_by_freq*/, bool /*sparse*/) {
   TORCH_CHECK(weight.dim() == 2, "'weight' must be 2-D");
@@ -46,7 +47,8 @@ at::ScalarType wide_type_of(const Tensor& tensor) {
   return c10::promoteTypes(tensor.scalar_type(), at::kFloat);
 }
 
-// A table of zeros to add up the gradient in, which is wide so that its sums are rounded once.
+// A table of zeros to add up the gradient in. It is at least float32, so that its sums are rounded
+// once.
 Tensor zero_table(int64_t rows, const Tensor& gradient) {
   Tensor table = empty({rows, gradient.size(-1)}, gradient.options().dtype(wide_type_of(gradient)));
   ops::fill(gpu_of(table), view_of(table), 0);
@@ -93,7 +95,7 @@ Combine combine_of_mode(int64_t mode) {
 }
 
 void check_bags(const Tensor& weight, const Tensor& indices, const Tensor& offsets, Combine combine,
-                const std::optional<Tensor>& scales) {
+                const std::optional<Tensor>& sample_weights) {
   TORCH_CHECK(weight.dim() == 2, "weight has to be a 2D Tensor, but got Tensor of dimension ",
               weight.dim());
   TORCH_CHECK(weight.is_floating_point(),
@@ -102,10 +104,11 @@ void check_bags(const Tensor& weight, const Tensor& indices, const Tensor& offse
               "embedding_bag: indices and offsets have to be 1D Tensors");
   check_indices("embedding_bag", indices);
   check_indices("embedding_bag", offsets);
-  if (!scales || !scales->defined()) return;
+  if (!sample_weights || !sample_weights->defined()) return;
   TORCH_CHECK(combine == Combine::kSum,
               "embedding_bag: per_sample_weights only supported with mode='sum'");
-  TORCH_CHECK(scales->scalar_type() == weight.scalar_type() && scales->sizes() == indices.sizes(),
+  TORCH_CHECK(sample_weights->scalar_type() == weight.scalar_type() &&
+                  sample_weights->sizes() == indices.sizes(),
               "embedding_bag: expected per_sample_weights to have the type of weight and the shape "
               "of indices");
 }
@@ -114,47 +117,47 @@ void check_bags(const Tensor& weight, const Tensor& indices, const Tensor& offse
 // last three have CUDA's shapes, which are what a traced graph expects.
 std::tuple<Tensor, Tensor, Tensor, Tensor> embedding_bag(
     const Tensor& weight, const Tensor& indices, const Tensor& offsets, bool /*scale_grad_by_freq*/,
-    int64_t mode, bool /*sparse*/, const std::optional<Tensor>& scales, bool include_last_offset,
-    int64_t padding_idx) {
+    int64_t mode, bool /*sparse*/, const std::optional<Tensor>& sample_weights,
+    bool include_last_offset, int64_t padding_idx) {
   const Combine combine = combine_of_mode(mode);
-  check_bags(weight, indices, offsets, combine, scales);
+  check_bags(weight, indices, offsets, combine, sample_weights);
   const int64_t count = offsets.numel() - (include_last_offset ? 1 : 0);
   TORCH_CHECK(count >= 0, "include_last_offset: number of offset should be at least 1");
-  const at::TensorOptions whole =
+  const at::TensorOptions index_options =
       weight.options().dtype(c10::promoteTypes(indices.scalar_type(), offsets.scalar_type()));
   Tensor bounds = offsets;
   if (!include_last_offset) {
-    bounds = empty({count + 1}, whole).fill_(indices.numel());
+    bounds = empty({count + 1}, index_options).fill_(indices.numel());
     bounds.narrow(0, 0, count).copy_(offsets);
   }
   const Tensor out = empty({count, weight.size(1)}, weight.options());
-  const Tensor bag_numbers = empty(indices.sizes(), whole);
-  const Tensor sizes = empty(offsets.sizes(), whole).zero_();
-  const Tensor winners =
-      combine == Combine::kMaximum ? empty(out.sizes(), whole) : empty({0}, whole);
+  const Tensor bag_ids = empty(indices.sizes(), index_options);
+  const Tensor sizes = empty(offsets.sizes(), index_options).zero_();
+  const Tensor max_indices =
+      combine == Combine::kMaximum ? empty(out.sizes(), index_options) : empty({0}, index_options);
   gpu::Device& device = gpu_of(weight);
-  ops::number_segments(device, view_of(bounds), /*must_cover=*/count > 0 && !include_last_offset,
-                       view_of(bag_numbers));
-  ops::reduce_bags(
-      device,
-      {view_of(weight), view_of(indices), view_of(bounds), view_of(scales), padding_idx, combine},
-      view_of(out), view_of(sizes), view_of(winners));
-  return {out, bag_numbers, sizes, winners};
+  ops::write_segment_ids(device, view_of(bounds), /*must_cover=*/count > 0 && !include_last_offset,
+                         view_of(bag_ids));
+  ops::reduce_bags(device,
+                   {view_of(weight), view_of(indices), view_of(bounds), view_of(sample_weights),
+                    padding_idx, combine},
+                   view_of(out), view_of(sizes), view_of(max_indices));
+  return {out, bag_ids, sizes, max_indices};
 }
 
-Tensor embedding_bag_backward(const Tensor& gradient, const Tensor& indices,
-                              const Tensor& bag_numbers, const Tensor& sizes, const Tensor& winners,
-                              int64_t num_weights, bool scale_grad_by_freq, int64_t mode,
-                              const std::optional<Tensor>& scales, int64_t padding_idx) {
+Tensor embedding_bag_backward(const Tensor& gradient, const Tensor& indices, const Tensor& bag_ids,
+                              const Tensor& sizes, const Tensor& max_indices, int64_t num_weights,
+                              bool scale_grad_by_freq, int64_t mode,
+                              const std::optional<Tensor>& sample_weights, int64_t padding_idx) {
   TORCH_CHECK(gradient.dim() == 2, "embedding_bag: expected a 2D gradient");
   const Combine combine = combine_of_mode(mode);
   if (combine == Combine::kMaximum) {
-    TORCH_CHECK(winners.sizes() == gradient.sizes(),
+    TORCH_CHECK(max_indices.sizes() == gradient.sizes(),
                 "embedding_bag: expected maximum_indices to have the gradient's shape");
     const Tensor sums = zero_table(num_weights, gradient);
-    ops::Selection places = ops::Selection::of_elements({view_of(winners), 0});
-    places.skipped = -1;
-    ops::scatter(gpu_of(sums), view_of(sums), places, view_of(gradient),
+    ops::Selection selection = ops::Selection::of_elements({view_of(max_indices), 0});
+    selection.skipped = -1;
+    ops::scatter(gpu_of(sums), view_of(sums), selection, view_of(gradient),
                  {.combine = Combine::kSum, .is_ordered = wants_determinism()});
     return sums.to(gradient.scalar_type());
   }
@@ -162,18 +165,19 @@ Tensor embedding_bag_backward(const Tensor& gradient, const Tensor& indices,
   if (combine == Combine::kMean) {
     of_bags = of_bags.div(sizes.narrow(0, 0, gradient.size(0)).clamp_min(1).unsqueeze(1));
   }
-  const Tensor of_rows = rows_of(of_bags, bag_numbers, -1);
-  if (is_given(scales)) of_rows.mul_(scales->unsqueeze(1));
+  const Tensor of_rows = rows_of(of_bags, bag_ids, -1);
+  if (is_given(sample_weights)) of_rows.mul_(sample_weights->unsqueeze(1));
   return embedding_backward(of_rows, indices, num_weights, padding_idx, scale_grad_by_freq)
       .to(gradient.scalar_type());
 }
 
-Tensor embedding_bag_scales_backward(const Tensor& gradient, const Tensor& weight,
-                                     const Tensor& indices, const Tensor& /*offsets*/,
-                                     const Tensor& bag_numbers, int64_t mode, int64_t padding_idx) {
+Tensor embedding_bag_sample_weights_backward(const Tensor& gradient, const Tensor& weight,
+                                             const Tensor& indices, const Tensor& /*offsets*/,
+                                             const Tensor& bag_ids, int64_t mode,
+                                             int64_t padding_idx) {
   TORCH_CHECK(combine_of_mode(mode) == Combine::kSum,
               "embedding_bag_backward: per_sample_weights only supported for mode='sum'");
-  return rows_of(gradient.to(wide_type_of(gradient)), bag_numbers, -1)
+  return rows_of(gradient.to(wide_type_of(gradient)), bag_ids, -1)
       .mul_(rows_of(weight, indices, padding_row(padding_idx)))
       .sum(-1)
       .to(gradient.scalar_type());
@@ -189,7 +193,8 @@ TORCH_LIBRARY_IMPL(aten, PrivateUse1, library) {
   add_kernel(library, "_embedding_bag_forward_only", embedding_bag);
   library.impl("_embedding_bag_backward", at::native::_embedding_bag_backward_symint);
   add_kernel(library, "_embedding_bag_dense_backward", embedding_bag_backward);
-  add_kernel(library, "_embedding_bag_per_sample_weights_backward", embedding_bag_scales_backward);
+  add_kernel(library, "_embedding_bag_per_sample_weights_backward",
+             embedding_bag_sample_weights_backward);
 }
 
 }  // namespace pumice::aten

@@ -68,7 +68,7 @@ class AdvancedIndex {
   std::vector<int64_t> result_strides(const Tensor& self) const {
     if (self.is_contiguous()) return {};
     at::DimVector strides;
-    for (const int64_t dim : selection_.walks) {
+    for (const int64_t dim : selection_.table_dims) {
       strides.push_back(dim == ops::Selection::kIndexed ? 0 : self.stride(dim));
     }
     return at::infer_dense_strides(sizes(), strides);
@@ -123,7 +123,7 @@ class AdvancedIndex {
   ops::Selection selection_;
 };
 
-void check_apart(const Tensor& written, const Tensor& source, const IndexList& indices) {
+void check_no_overlap(const Tensor& written, const Tensor& source, const IndexList& indices) {
   at::assert_no_overlap(written, source);
   for (const std::optional<Tensor> index : indices) {
     if (is_given(index)) at::assert_no_overlap(written, *index);
@@ -144,12 +144,13 @@ Tensor index(const Tensor& self, const IndexList& indices) {
 Tensor& index_out(const Tensor& self, const IndexList& indices, Tensor& out) {
   const AdvancedIndex picked(self, indices);
   prepare_out(out, picked.sizes(), picked.result_strides(self), self.options());
-  check_apart(out, self, indices);
+  check_no_overlap(out, self, indices);
   ops::gather(gpu_of(self), movable_view_of(self), picked.selection(), movable_view_of(out));
   return out;
 }
 
-// x[mask] = number needs no list of places, and so no wait for the GPU.
+// x[mask] = number needs no nonzero(), and so no wait for the GPU. Returns whether this is that
+// case.
 bool fill_by_mask(Tensor& self, const IndexList& indices, const Tensor& value) {
   if (!self.is_privateuseone() || value.numel() != 1 || value.dim() > 1 || indices.empty())
     return false;
@@ -187,7 +188,7 @@ Tensor& index_put_(Tensor& self, const IndexList& indices, const Tensor& value, 
               "Index put requires the source and destination dtypes match, got ",
               self.scalar_type(), " for the destination and ", value.scalar_type(),
               " for the source.");
-  check_apart(self, value, indices);
+  check_no_overlap(self, value, indices);
   const AdvancedIndex picked(self, indices);
   TORCH_CHECK(at::is_expandable_to(value.sizes(), picked.sizes()),
               "shape mismatch: value tensor of shape ", value.sizes(),
@@ -250,7 +251,7 @@ void gather(const Tensor& self, int64_t dim, const Tensor& index, bool /*sparse_
               at_least_1d(movable_view_of(out)));
 }
 
-// The elements of a 1-dim table, for take and put.
+// Selects elements of a 1-dim table, for take and put.
 ops::Selection flat_selection(const char* name, const ops::View& table, const Tensor& index) {
   TORCH_CHECK(index.scalar_type() == at::kLong, name,
               "(): Expected a long tensor for index, but got ", index.scalar_type());

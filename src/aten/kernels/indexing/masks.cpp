@@ -1,5 +1,5 @@
-// Operators on the places that a mask picks. Where the size of the result depends on data, as for
-// nonzero and masked_select, they wait for the GPU.
+// nonzero, masked_select, masked_scatter and the indices of triangles, all by stream compaction.
+// Where the size of the result depends on data, they wait for the GPU.
 #include <ATen/ExpandUtils.h>
 #include <ATen/MemoryOverlap.h>
 #include <ATen/ops/imag.h>
@@ -31,7 +31,7 @@ struct CountedMask {
   ops::Scratch counts;
 };
 
-// Some dtypes have zeros that their bits alone do not show.
+// The kernels test bits, so dtypes with zeros that their bits alone do not show become bool first.
 Tensor testable(const Tensor& self) {
   return self.is_complex() || c10::isFloat8Type(self.scalar_type()) ? self.to(at::kBool) : self;
 }
@@ -46,7 +46,7 @@ Tensor& nonzero_out(const Tensor& self, Tensor& out) {
   const ops::View mask = view_of(tested);
   const CountedMask counted(device, mask);
   const int64_t total = counted.wait_for_total(device);
-  // Column by column, as on the CPU and on CUDA.
+  // The result is column-major, as on the CPU and on CUDA.
   prepare_out(out, {total, self.dim()}, {1, total}, out.options());
   ops::nonzero(device, mask, counted.counts.view(), view_of(out));
   return out;
@@ -101,8 +101,8 @@ Tensor triangle_indices(int64_t rows, int64_t columns, int64_t diagonal,
   const Tensor mask = kIsLower ? ones.tril(diagonal) : ones.triu(diagonal);
   const int64_t size = kIsLower ? lower_triangle_size(rows, columns, diagonal)
                                 : lower_triangle_size(columns, rows, -diagonal);
-  Tensor places = empty({2, size}, options.dtype(at::kLong)).t();
-  return nonzero_static_out(mask, size, 0, places).t().to(dtype.value_or(at::kLong));
+  Tensor coordinates = empty({2, size}, options.dtype(at::kLong)).t();
+  return nonzero_static_out(mask, size, 0, coordinates).t().to(dtype.value_or(at::kLong));
 }
 
 Tensor& masked_select_out(const Tensor& self, const Tensor& mask, Tensor& out) {

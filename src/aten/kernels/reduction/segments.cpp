@@ -14,7 +14,7 @@ namespace {
 
 using ops::Combine;
 
-// Of the segments whose lengths run along the last dimension.
+// Turns lengths of segments, along the last dimension, into their bounds by a prefix sum.
 Tensor bounds_of(const Tensor& lengths) {
   at::DimVector sizes(lengths.sizes());
   ++sizes.back();
@@ -36,7 +36,7 @@ Tensor repeat_interleave(const Tensor& repeats, std::optional<int64_t> output_si
     TORCH_CHECK(least.item<int64_t>() >= 0, "repeats can not be negative");
   }
   Tensor out = empty({*output_size}, repeats.options());
-  ops::number_segments(gpu_of(out), view_of(bounds), /*must_cover=*/true, view_of(out));
+  ops::write_segment_ids(gpu_of(out), view_of(bounds), /*must_cover=*/true, view_of(out));
   return out;
 }
 
@@ -62,7 +62,7 @@ class Segments {
                 given.sizes(), " for axis ", axis_, " of ", data.sizes());
     bounds_ = has_offsets ? given.contiguous() : bounds_of(given);
     TORCH_CHECK(bounds_.size(-1) > 0, "segment_reduce(): offsets must not be empty");
-    reduction_ = {lines_of(data_), lines_of(bounds_).selected(2, 0), combine_called(reduce)};
+    reduction_ = {as_3d(data_), as_3d(bounds_).selected(2, 0), combine_called(reduce)};
     if (initial) reduction_.initial = initial->toDouble();
   }
 
@@ -74,8 +74,9 @@ class Segments {
     return sizes;
   }
 
-  // Of a contiguous tensor: the dimensions before the axis, the axis, and those after it.
-  ops::View lines_of(const Tensor& tensor) const {
+  // Views a contiguous tensor as 3-dim: the dimensions before the axis, the axis, and those after
+  // it.
+  ops::View as_3d(const Tensor& tensor) const {
     const ops::View view = view_of(tensor);
     return ops::View::contiguous(view.data, view.dtype,
                                  {dims_of(tensor.sizes().slice(0, axis_)).product(),
@@ -102,7 +103,7 @@ Tensor segment_reduce(const Tensor& data, std::string_view reduce,
                 "data.size(lengths.dim()-1) when !unsafe.");
   }
   Tensor out = empty(segments.result_sizes(), data.options());
-  ops::reduce_segments(gpu_of(data), segments.reduction(), segments.lines_of(out));
+  ops::reduce_segments(gpu_of(data), segments.reduction(), segments.as_3d(out));
   return out;
 }
 
@@ -114,12 +115,12 @@ Tensor segment_reduce_backward(const Tensor& gradient, const Tensor& result, con
   const Tensor results = result.expand(segments.result_sizes()).contiguous();
   const Tensor gradients = gradient.expand(segments.result_sizes()).contiguous();
   Tensor out = empty(data.sizes(), data.options());
-  ops::reduce_segments_backward(gpu_of(data), segments.reduction(), segments.lines_of(results),
-                                segments.lines_of(gradients), segments.lines_of(out));
+  ops::reduce_segments_backward(gpu_of(data), segments.reduction(), segments.as_3d(results),
+                                segments.as_3d(gradients), segments.as_3d(out));
   return out;
 }
 
-// Every device has 32-bit atomics.
+// Counts are int32 where they fit, because every device has 32-bit atomics.
 at::ScalarType type_to_count(const Tensor& items) {
   return items.numel() <= std::numeric_limits<int32_t>::max() ? at::kInt : at::kLong;
 }
@@ -152,7 +153,8 @@ Tensor bincount(const Tensor& self, const std::optional<Tensor>& weights, int64_
   return out.to(at::kLong);
 }
 
-// Of `a`, among `d` bins from `b` to `c`, or -1. Rounding may have made those two one.
+// The bin of `a` among `d` bins from `b` to `c`, or -1 outside them. Rounding may have made `b` and
+// `c` equal.
 constexpr ops::ElementwiseOp kBinNumber{
     "bin_number", 4,
     "a >= b && a <= c ? (b == c ? math_trunc_divide(d, T(2)) "

@@ -40,21 +40,22 @@ void topk(const Tensor& self, int64_t /*k*/, int64_t dim, bool largest, bool /*s
   sort_into(self, dim, largest, values, indices);
 }
 
-// The statistics take rows that lie along the last dimension, and leave that with one element.
+// The order statistics below take rows that lie along the last dimension, and leave that with one
+// element.
 
 Pair kth_smallest(const Tensor& rows, int64_t k) {
   const auto [values, indices] = rows.topk(k, -1, /*largest=*/false);
   return {values.narrow(-1, k - 1, 1), indices.narrow(-1, k - 1, 1)};
 }
 
-// Of a row of `b` elements, `a` of them NaN.
+// The median's position in a sorted row of `b` elements, `a` of them NaN.
 constexpr ops::ElementwiseOp kMedianRank{"median_rank", 2, "a > 0 ? b - a : (b - 1) / 2",
                                          ops::ElementwiseOp::kInteger};
 constexpr ops::ElementwiseOp kNanmedianRank{"nanmedian_rank", 2, "((a < b ? b - a : b) - 1) / 2",
                                             ops::ElementwiseOp::kInteger};
 
 template <const ops::ElementwiseOp& kRank>
-Pair middle(const Tensor& rows) {
+Pair median_of_rows(const Tensor& rows) {
   const int64_t length = rows.size(-1);
   if (!rows.is_floating_point()) return kth_smallest(rows, (length + 1) / 2);
   const auto [values, indices] = rows.sort();
@@ -63,8 +64,8 @@ Pair middle(const Tensor& rows) {
   return {values.gather(-1, rank), indices.gather(-1, rank)};
 }
 
-// The smallest of the commonest values, at its last place.
-Pair commonest(const Tensor& rows) {
+// Gives the smallest of the commonest values, and the index of its last occurrence.
+Pair mode_of_rows(const Tensor& rows) {
   const int64_t length = rows.size(-1);
   const auto [values, indices] = rows.sort();
   const Tensor starts_run = at::ones(rows.sizes(), rows.options().dtype(at::kBool));
@@ -87,9 +88,9 @@ Outputs reduce_rows(const char* name, const std::function<Pair(const Tensor&)>& 
     prepare_out(out, result.sizes(), {}, result.options());
     out.copy_(result);
   };
-  const auto [found, places] = statistic(whole.movedim(dim, -1));
+  const auto [found, positions] = statistic(whole.movedim(dim, -1));
   deliver(found, values);
-  deliver(places, indices);
+  deliver(positions, indices);
   return {values, indices};
 }
 
@@ -107,23 +108,24 @@ Outputs kthvalue_out(const Tensor& self, int64_t k, int64_t dim, bool keepdim, T
 
 template <const ops::ElementwiseOp& kRank>
 Outputs median_out(const Tensor& self, int64_t dim, bool keepdim, Tensor& values, Tensor& indices) {
-  return reduce_rows("median", middle<kRank>, self, dim, keepdim, values, indices);
+  return reduce_rows("median", median_of_rows<kRank>, self, dim, keepdim, values, indices);
 }
 
 template <const ops::ElementwiseOp& kRank>
 Tensor median_of_all(const Tensor& self) {
-  if (self.numel() > 0) return std::get<0>(middle<kRank>(self.reshape(-1))).squeeze(0).clone();
+  if (self.numel() > 0)
+    return std::get<0>(median_of_rows<kRank>(self.reshape(-1))).squeeze(0).clone();
   return at::full({}, std::numeric_limits<float>::quiet_NaN()).to(self.options());
 }
 
 Pair mode(const Tensor& self, int64_t dim, bool keepdim) {
   Tensor values = empty({0}, self.options());
   Tensor indices = empty({0}, self.options().dtype(at::kLong));
-  return reduce_rows("mode", commonest, self, dim, keepdim, values, indices);
+  return reduce_rows("mode", mode_of_rows, self, dim, keepdim, values, indices);
 }
 
 Outputs mode_out(const Tensor& self, int64_t dim, bool keepdim, Tensor& values, Tensor& indices) {
-  return reduce_rows("mode", commonest, self, dim, keepdim, values, indices);
+  return reduce_rows("mode", mode_of_rows, self, dim, keepdim, values, indices);
 }
 
 }  // namespace

@@ -1,4 +1,5 @@
-// unique and its kin. The size of their results depends on data, so they wait for the GPU once.
+// unique and its kin, by a sort and run-length encoding. The size of their results depends on data,
+// so they wait for the GPU once.
 #include <ATen/WrapDimUtils.h>
 #include <ATen/ops/full.h>
 #include <ATen/ops/ne.h>
@@ -19,19 +20,19 @@ struct Wanted {
 
 Tensor no_indices(const Tensor& like) { return empty({0}, like.options().dtype(at::kLong)); }
 
-// Where an element differs from the one before it along the first dimension.
-Tensor changes(const Tensor& items) {
+// Flags each element that differs from the one before it along the first dimension.
+Tensor head_flags(const Tensor& items) {
   Tensor differs = at::ones(items.sizes(), items.options().dtype(at::kBool));
   Tensor later = differs.slice(0, 1);
   at::ne_out(later, items.slice(0, 1), items.slice(0, 0, -1));
   return differs;
 }
 
-// The number of each element's run. `order`, if defined, is where the elements were before sorting.
-Tensor run_numbers(const Tensor& starts_run, const Tensor& order) {
-  const Tensor numbers = starts_run.cumsum(0).sub_(1);
-  return order.defined() ? empty(numbers.sizes(), numbers.options()).scatter_(0, order, numbers)
-                         : numbers;
+// Gives each element the id of its run of equal values. `order`, if defined, is where the elements
+// were before sorting.
+Tensor run_ids(const Tensor& starts_run, const Tensor& order) {
+  const Tensor ids = starts_run.cumsum(0).sub_(1);
+  return order.defined() ? empty(ids.sizes(), ids.options()).scatter_(0, order, ids) : ids;
 }
 
 // Keeps the first of each run of `items`, which lie along `dim`.
@@ -45,13 +46,13 @@ Uniques first_of_runs(const Tensor& items, int64_t dim, const Tensor& starts_run
     counts.sub_(starts);
   }
   return {items.index_select(dim, order.defined() ? order.index_select(0, starts) : starts),
-          wanted.inverse ? run_numbers(starts_run, order) : no_indices(items), counts};
+          wanted.inverse ? run_ids(starts_run, order) : no_indices(items), counts};
 }
 
 Uniques unique_elements(const Tensor& self, bool sorts, Wanted wanted) {
   const Tensor flat = self.reshape(-1);
   const auto [ordered, order] = sorts ? flat.sort() : std::tuple(flat, Tensor());
-  auto [values, inverse, counts] = first_of_runs(flat, 0, changes(ordered), order, wanted);
+  auto [values, inverse, counts] = first_of_runs(flat, 0, head_flags(ordered), order, wanted);
   return {values, wanted.inverse ? inverse.view(self.sizes()) : inverse, counts};
 }
 
@@ -60,7 +61,7 @@ Uniques unique_elements(const Tensor& self, bool sorts, Wanted wanted) {
 Tensor row_keys(Tensor rows) {
   while (rows.size(1) > 1) {
     const auto [ordered, order] = rows.sort(0);
-    const Tensor ranks = run_numbers(changes(ordered), order);
+    const Tensor ranks = run_ids(head_flags(ordered), order);
     rows = ranks.slice(1, 0, std::nullopt, 2).mul(rows.size(0));
     rows.slice(1, 0, ranks.size(1) / 2).add_(ranks.slice(1, 1, std::nullopt, 2));
   }
@@ -79,9 +80,9 @@ Uniques unique_slices(const Tensor& self, int64_t dim, bool sorts, Wanted wanted
       empty_dims == 0,
       "There are 0 sized dimensions, and they aren't selected, so unique cannot be applied");
   const Tensor rows = self.movedim(dim, 0).reshape({self.size(dim), -1});
-  if (!sorts) return first_of_runs(self, dim, changes(rows).any(1), {}, wanted);
+  if (!sorts) return first_of_runs(self, dim, head_flags(rows).any(1), {}, wanted);
   const auto [ordered, order] = row_keys(rows).sort();
-  return first_of_runs(self, dim, changes(ordered), order, wanted);
+  return first_of_runs(self, dim, head_flags(ordered), order, wanted);
 }
 
 }  // namespace

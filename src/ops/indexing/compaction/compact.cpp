@@ -30,11 +30,11 @@ uint64_t magnitude_bits(DType dtype) {
 // Binds what mask.glsl needs. The mask is the nest's first view.
 Launch& bind_mask(Launch& launch, const Device& device, const View& mask, const LoopNest& nest) {
   const View flat{mask.data, mask.dtype, nest.sizes(), nest.strides(0)};
-  const bool has_runs =
+  const bool is_vectorized =
       nest.rank() == 1 && flat.has_aligned_vectors(0, max_vector_width(mask.dtype));
   return launch.threads(kThreads)
       .define("VECTOR_WIDTH", kElementsPerThread)
-      .define("HAS_RUNS", has_runs)
+      .define("IS_VECTORIZED", is_vectorized)
       .read("mask", mask.as(bits_of(mask.dtype)))
       .set_uint64("magnitude_bits", magnitude_bits(mask.dtype))
       .set_indices("mask_strides", nest.strides(0))
@@ -65,8 +65,8 @@ void nonzero(Device& device, const View& mask, const View& counts, const View& o
       .define("LISTS_COORDINATES", true)
       .read("counts", counts)
       .write("dst", out)
-      .set_index("row_stride", out.strides[0])
-      .set_index("rows", out.sizes[0])
+      .set_index("list_stride", out.strides[0])
+      .set_index("list_length", out.sizes[0])
       .set_index("coordinate_stride", out.strides[1])
       .set_divisors("shape", mask.sizes.reversed())
       .run_groups(counts.count());
@@ -84,7 +84,7 @@ void masked_select(Device& device, const View& values, const View& mask, const V
       .read("counts", counts)
       .read("src", values.as(bits))
       .write("dst", out.as(bits))
-      .set_index("row_stride", out.strides[0])
+      .set_index("list_stride", out.strides[0])
       .set_indices("value_strides", nest.strides(1))
       .run_groups(counts.count());
 }
@@ -101,8 +101,8 @@ void masked_scatter(Device& device, const View& source, const View& mask, const 
       .read("counts", counts)
       .read("src", source.as(bits))
       .write("dst", out.as(bits))
-      .set_index("row_stride", source.strides[0])
-      .set_index("rows", source.count())
+      .set_index("list_stride", source.strides[0])
+      .set_index("list_length", source.count())
       .set_indices("value_strides", nest.strides(1))
       .run_groups(counts.count());
 }

@@ -1,4 +1,5 @@
-// Counts the elements of a mask that are not zero. A workgroup counts one chunk.
+// The first pass of stream compaction. A workgroup counts the elements that are not zero in one
+// chunk of the mask.
 #include "ops/indexing/compaction/mask.glsl"
 
 void main() {

@@ -1,5 +1,5 @@
-// A workgroup walks its chunk of the mask a tile at a time, and a thread tests VECTOR_WIDTH
-// neighbours.
+// What both passes of stream compaction share. A workgroup walks its chunk of the mask a tile at a
+// time, and a thread tests VECTOR_WIDTH consecutive elements.
 #include "ops/core/loop_nest.glsl"
 
 const uint TILE = THREADS * VECTOR_WIDTH;
@@ -13,11 +13,11 @@ uint is_set(VALUE(mask) bits) { return uint((bits & VALUE(mask)(args.magnitude_b
 uint flags_in(index_t tile) {
   const index_t first = tile + gl_LocalInvocationID.x * VECTOR_WIDTH;
   uint flags = 0;
-#if HAS_RUNS
+#if IS_VECTORIZED
   if (first + VECTOR_WIDTH <= args.count) {
-    VALUE(mask) run[VECTOR_WIDTH];
-    load_vector(mask, first, run);
-    UNROLLED(lane, VECTOR_WIDTH) flags |= is_set(run[lane]) << lane;
+    VALUE(mask) elements[VECTOR_WIDTH];
+    load_vector(mask, first, elements);
+    UNROLLED(lane, VECTOR_WIDTH) flags |= is_set(elements[lane]) << lane;
     return flags;
   }
 #endif
@@ -31,14 +31,15 @@ uint flags_in(index_t tile) {
 
 shared index_t partial_sums[THREADS];
 
-// The sum of `value` over earlier threads, and over all. The whole workgroup must call it.
-index_t sum_before(index_t value, out index_t total) {
+// A Hillis-Steele scan. Returns the sum of `value` over earlier threads, and sets `total` to the
+// sum over all. The whole workgroup must call it.
+index_t exclusive_prefix_sum(index_t value, out index_t total) {
   const uint thread = gl_LocalInvocationID.x;
   index_t sum = value;
-  for (uint reach = 1; reach < THREADS; reach *= 2) {
+  for (uint stride = 1; stride < THREADS; stride *= 2) {
     partial_sums[thread] = sum;
     barrier();
-    if (thread >= reach) sum += partial_sums[thread - reach];
+    if (thread >= stride) sum += partial_sums[thread - stride];
     barrier();
   }
   if (thread == THREADS - 1) partial_sums[0] = sum;
@@ -50,6 +51,6 @@ index_t sum_before(index_t value, out index_t total) {
 
 index_t workgroup_sum(index_t value) {
   index_t total;
-  sum_before(value, total);
+  exclusive_prefix_sum(value, total);
   return total;
 }

@@ -1,4 +1,5 @@
-// How a value joins what is held. The numbers are those of ops::Combine.
+// The reduction operator of a scatter or a segmented reduction. The numbers are those of
+// ops::Combine.
 #include "ops/core/math/math.glsl"
 
 #define REPLACE 0
@@ -7,17 +8,17 @@
 #define MAXIMUM 3
 #define MINIMUM 4
 
-T combined(T held, T value) {
+T combined(T current, T value) {
 #if COMBINE == REPLACE
   return value;
 #elif COMBINE == SUM
-  precise const T sum = held + value;
+  precise const T sum = current + value;
   return sum;
 #elif COMBINE == PRODUCT
-  return held * value;
+  return current * value;
 #elif COMBINE == MAXIMUM
-  return math_maximum(held, value);
+  return math_maximum(current, value);
 #else
-  return math_minimum(held, value);
+  return math_minimum(current, value);
 #endif
 }

@@ -1,18 +1,18 @@
-// Moves bits between a dense view and the places of a table, in either direction. A thread moves
-// STEPS runs of VECTOR_WIDTH elements, a workgroup's width apart: first all indices, then all
-// loads.
+// A gather, or with WRITES_TABLE a scatter that overwrites. Both only copy bits. A thread moves
+// STEPS vectors, a workgroup's width apart. It reads all of their indices and then all of their
+// data, so that the loads overlap.
 #include "ops/indexing/gather_scatter/locator.glsl"
 
 #if WRITES_TABLE && table_BYTES == 8
-// A driver may store a vector a word at a time, and two writers of one place would then tear it.
-layout(buffer_reference, buffer_reference_align = 8) restrict writeonly buffer Whole {
+// A driver may store a vector a word at a time, and two writers of one element would then tear it.
+layout(buffer_reference, buffer_reference_align = 8) restrict writeonly buffer Element64 {
   uint64_t element;
 };
 
 void store_in_table(index_t offset, uvec4 words) {
   if (!may_touch(table, offset, VECTOR_WIDTH)) return;
   UNROLLED(lane, VECTOR_WIDTH) {
-    Whole(address_of(table) + uint64_t(offset + lane) * 8).element =
+    Element64(address_of(table) + uint64_t(offset + lane) * 8).element =
         packUint2x32(lane == 0 ? words.xy : words.zw);
   }
 }
@@ -28,29 +28,29 @@ index_t position_of(uint step) {
 
 void main() {
   if (position_of(0) >= args.count) return;
-  Place places[STEPS];
-  UNROLLED(step, STEPS) places[step] = locate(min(position_of(step), args.count - VECTOR_WIDTH));
+  Location locations[STEPS];
+  UNROLLED(step, STEPS) locations[step] = locate(min(position_of(step), args.count - VECTOR_WIDTH));
 
   uvec4 words[STEPS];
   UNROLLED(step, STEPS) {
 #if WRITES_TABLE
-    words[step] = load_words(dense, places[step].in_dense, VECTOR_WIDTH);
+    words[step] = load_words(dense, locations[step].in_dense, VECTOR_WIDTH);
 #else
     words[step] = uvec4(0);
-    if (places[step].is_picked)
-      words[step] = load_words(table, places[step].in_table, VECTOR_WIDTH);
+    if (locations[step].is_selected)
+      words[step] = load_words(table, locations[step].in_table, VECTOR_WIDTH);
 #endif
   }
 
   UNROLLED(step, STEPS) {
     if (position_of(step) < args.count) {
 #if WRITES_TABLE
-      if (places[step].is_picked) store_in_table(places[step].in_table, words[step]);
+      if (locations[step].is_selected) store_in_table(locations[step].in_table, words[step]);
 #else
-      store_words(dense, places[step].in_dense, VECTOR_WIDTH, words[step]);
+      store_words(dense, locations[step].in_dense, VECTOR_WIDTH, words[step]);
 #endif
     }
-    keep_refusal(places[0], places[step]);
+    keep_bad_index(locations[0], locations[step]);
   }
-  report_refusal(places[0]);
+  report_bad_index(locations[0]);
 }

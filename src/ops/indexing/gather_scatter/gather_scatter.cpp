@@ -11,35 +11,35 @@ namespace pumice::ops {
 namespace {
 
 // The accesses that a thread keeps in flight.
-constexpr int64_t kMoveSteps = 4;
-constexpr int64_t kAccumulateSteps = 8;
+constexpr int64_t kCopySteps = 4;
+constexpr int64_t kAtomicSteps = 8;
 
 constexpr ElementwiseOp kFloatMean{"scatter_mean", 2, "b > 1 ? math_divide(a, b) : a",
                                    ElementwiseOp::kReal};
-constexpr ElementwiseOp kWholeMean{"scatter_mean", 2, "b != 0 ? math_floor_divide(a, b) : a",
-                                   ElementwiseOp::kBool | ElementwiseOp::kInteger};
+constexpr ElementwiseOp kIntegerMean{"scatter_mean", 2, "b != 0 ? math_floor_divide(a, b) : a",
+                                     ElementwiseOp::kBool | ElementwiseOp::kInteger};
 
-enum class Way : uint8_t { kFromTable, kToTable };
+enum class CopyDirection : uint8_t { kFromTable, kToTable };
 
-void move(Device& device, const View& table, const Selection& selection, const View& dense,
-          Way way) {
-  const Places places(device, table, selection);
-  const LoopNest nest = places.loops(dense);
-  const int64_t run = places.vector_width(nest);
+void copy_selection(Device& device, const View& table, const Selection& selection,
+                    const View& dense, CopyDirection direction) {
+  const Locator locator(device, table, selection);
+  const LoopNest nest = locator.loops(dense);
+  const int64_t vector_width = locator.vector_width(nest);
   Launch launch(device, "ops/indexing/gather_scatter/gather_scatter.comp");
-  if (way == Way::kToTable) {
+  if (direction == CopyDirection::kToTable) {
     launch.label("scatter").read("dense", dense.as_bits()).write("table", table.as_bits());
   } else {
     launch.label("gather").read("table", table.as_bits()).write("dense", dense.as_bits());
   }
-  places.bind(launch, nest)
-      .define("WRITES_TABLE", way == Way::kToTable)
-      .define("VECTOR_WIDTH", run)
-      .define("STEPS", kMoveSteps)
-      .run_threads(divide_up(nest.count(), run * kMoveSteps));
+  locator.bind(launch, nest)
+      .define("WRITES_TABLE", direction == CopyDirection::kToTable)
+      .define("VECTOR_WIDTH", vector_width)
+      .define("STEPS", kCopySteps)
+      .run_threads(divide_up(nest.count(), vector_width * kCopySteps));
 }
 
-// Binds what source.glsl needs.
+// Binds what scatter_source.glsl needs.
 Launch& bind_source(Launch& launch, DType dtype, const View& source, Combine combine,
                     Scalar alpha) {
   return launch.compute_in(dtype)
@@ -48,46 +48,46 @@ Launch& bind_source(Launch& launch, DType dtype, const View& source, Combine com
       .set_value("alpha", alpha);
 }
 
-void combine_atomically(Device& device, const View& table, const Selection& selection,
-                        const View& source, Combine combine, Scalar alpha) {
-  const Places places(device, table, selection);
-  const LoopNest nest = places.loops(source);
+void scatter_atomic(Device& device, const View& table, const Selection& selection,
+                    const View& source, Combine combine, Scalar alpha) {
+  const Locator locator(device, table, selection);
+  const LoopNest nest = locator.loops(source);
   Launch launch(device, "ops/indexing/gather_scatter/scatter_atomic.comp");
   launch.label("accumulate");
-  const int64_t width = places.has_rows(nest) ? nest.sizes()[0] : launch.threads();
+  const int64_t width = locator.is_slice_innermost(nest) ? nest.sizes()[0] : launch.threads();
   const int64_t rows = divide_up(nest.count(), width);
-  const int64_t bands = divide_up(rows, kAccumulateSteps);
-  bind_source(places.bind(launch, nest), table.dtype, source, combine, alpha)
-      .define("STEPS", kAccumulateSteps)
+  const int64_t row_blocks = divide_up(rows, kAtomicSteps);
+  bind_source(locator.bind(launch, nest), table.dtype, source, combine, alpha)
+      .define("STEPS", kAtomicSteps)
       .atomic("table", table)
       .set_divisor("width", width)
       .set_index("rows", rows)
-      .set_index("bands", bands)
-      .run_threads(bands * width);
+      .set_index("row_blocks", row_blocks)
+      .run_threads(row_blocks * width);
 }
 
-// Whole slices are sorted by where they go, so an embedding's gradient sorts one key for each
-// token.
-void combine_in_order(Device& device, const View& table, const Selection& selection,
-                      const View& source, Combine combine, Scalar alpha) {
-  Places places(device, table, selection);
-  std::array inner{source, places.walk()};
+// The deterministic scatter. Whole slices are sorted by destination, so an embedding's gradient
+// sorts one key for each token.
+void scatter_sorted(Device& device, const View& table, const Selection& selection,
+                    const View& source, Combine combine, Scalar alpha) {
+  Locator locator(device, table, selection);
+  std::array inner{source, locator.table_view()};
   View outer = source;
   for (int dim = 0; dim < source.rank(); ++dim) {
-    if (places.is_slice_dim(dim)) {
-      places.drop(dim);
+    if (locator.is_slice_dim(dim)) {
+      locator.drop(dim);
       outer.sizes[dim] = 1;
     } else {
       inner[0].sizes[dim] = inner[1].sizes[dim] = 1;
     }
   }
   const int64_t slices = outer.count();
-  const bool is_small = places.extent() <= std::numeric_limits<int32_t>::max();
+  const bool is_small = locator.extent() <= std::numeric_limits<int32_t>::max();
   const DType key = is_small ? DType::kInt32 : DType::kInt64;
   const Scratch offsets(device, key, {slices});
   const Scratch sorted(device, key, {slices});
   const Scratch order(device, DType::kInt64, {slices});
-  places.write_offsets(View::contiguous(offsets.view().data, key, outer.sizes));
+  locator.write_offsets(View::contiguous(offsets.view().data, key, outer.sizes));
   sort(device, offsets.view(), 0, Direction::kAscending, sorted.view(), order.view());
 
   const LoopNest within(inner);
@@ -98,7 +98,7 @@ void combine_in_order(Device& device, const View& table, const Selection& select
       .read("offsets", sorted.view())
       .read("order", order.view())
       .update("table", table)
-      .set_index("extent", places.extent())
+      .set_index("extent", locator.extent())
       .set_index("slices", slices)
       .set_divisor("slice_elements", within.count())
       .set_divisors("inner_sizes", within.sizes())
@@ -116,9 +116,9 @@ void accumulate(Device& device, const View& table, const Selection& selection, c
   if (!options.includes_table) scatter(device, table, selection, identity_of(combine, table.dtype));
   const bool has_atomics = bytes_of(table.dtype) == 4 || device.capabilities().int64_atomics;
   if (!has_atomics || (options.is_ordered && is_float(table.dtype))) {
-    return combine_in_order(device, table, selection, source, combine, options.alpha);
+    return scatter_sorted(device, table, selection, source, combine, options.alpha);
   }
-  combine_atomically(device, table, selection, source, combine, options.alpha);
+  scatter_atomic(device, table, selection, source, combine, options.alpha);
 }
 
 void divide_by_counts(Device& device, const View& sums, const Selection& selection,
@@ -129,7 +129,7 @@ void divide_by_counts(Device& device, const View& sums, const Selection& selecti
   if (is_float(table.dtype)) {
     return elementwise(device, kFloatMean, sums.dtype, {sums, counts.view()}, table);
   }
-  elementwise(device, kWholeMean, table.dtype, {sums, counts.view()}, table);
+  elementwise(device, kIntegerMean, table.dtype, {sums, counts.view()}, table);
 }
 
 }  // namespace
@@ -146,7 +146,7 @@ Scalar identity_of(Combine combine, DType dtype) {
 }
 
 void gather(Device& device, const View& table, const Selection& selection, const View& out) {
-  if (out.count() > 0) move(device, table, selection, out, Way::kFromTable);
+  if (out.count() > 0) copy_selection(device, table, selection, out, CopyDirection::kFromTable);
 }
 
 void scatter(Device& device, const View& table, const Selection& selection, const View& source,
@@ -156,13 +156,12 @@ void scatter(Device& device, const View& table, const Selection& selection, cons
   if (options.combine == Combine::kReplace) {
     // Copies of one element need no order.
     if (!options.is_ordered || source.count() == 1) {
-      return move(device, table, selection, dense, Way::kToTable);
+      return copy_selection(device, table, selection, dense, CopyDirection::kToTable);
     }
-    return combine_in_order(device, table.as_bits(), selection, dense.as_bits(), options.combine,
-                            1);
+    return scatter_sorted(device, table.as_bits(), selection, dense.as_bits(), options.combine, 1);
   }
   device.require(table.dtype);
-  // A narrow table is worked on in a wide copy, which has atomics and is rounded once.
+  // A table of 8 or 16 bits is reduced in a 32-bit copy, which has atomics and is rounded once.
   std::optional<Scratch> widened;
   if (computed_as(table.dtype) != table.dtype) {
     copy(device, table, widened.emplace(device, computed_as(table.dtype), table.sizes).view());

@@ -1,4 +1,5 @@
-// The gather and the scatter behind every indexing operator.
+// The gather and the scatter behind every indexing operator. The table is the tensor that is
+// indexed. The other side, a gather's output or a scatter's source, is called dense.
 #pragma once
 
 #include "ops/indexing/gather_scatter/selection.h"
@@ -10,16 +11,17 @@ void gather(Device& device, const View& table, const Selection& selection, const
 
 enum class Combine : uint8_t { kReplace, kSum, kProduct, kMaximum, kMinimum, kMean };
 
-// What changes nothing that it is combined with, in a dtype that shaders compute in.
+// The identity element of a reduction, in a dtype that shaders compute in.
 Scalar identity_of(Combine combine, DType dtype);
 
 struct ScatterOptions {
   Combine combine = Combine::kReplace;
-  Scalar alpha = 1;            // scales the terms of a sum
-  bool includes_table = true;  // whether what a picked place holds takes part
+  Scalar alpha = 1;  // scales the terms of a sum
+  bool includes_table =
+      true;  // PyTorch's include_self: whether a destination's old value takes part
 
-  // Whether sources that share a place are taken in row-major order, at the cost of a sort.
-  // Otherwise any one of them replaces the place, and floats are combined in any order.
+  // Whether sources that share a destination are taken in row-major order, which is deterministic
+  // and costs a sort. Otherwise any one of them replaces it, and floats are combined in any order.
   bool is_ordered = false;
 };
 
@@ -28,7 +30,7 @@ struct ScatterOptions {
 void scatter(Device& device, const View& table, const Selection& selection, const View& source,
              const ScatterOptions& options = {});
 
-// The same, of one number.
+// Scatters one number to every selected element.
 void scatter(Device& device, const View& table, const Selection& selection, Scalar value,
              const ScatterOptions& options = {});
 

@@ -1,17 +1,18 @@
-// From a position in a selection to an element of the dense view and its place in the table.
+// The address calculation of gather and scatter, with bounds checks. It maps a position in a
+// selection to an offset in the dense view and one in the table.
 #include "ops/core/loop_nest.glsl"
 
-struct Place {
+struct Location {
   index_t in_dense;
   index_t in_table;
-  bool is_picked;  // otherwise `in_table` means nothing
-  bool is_refused;
-  int64_t refused_index;
-  index_t refused_limit;
+  bool is_selected;  // otherwise `in_table` means nothing
+  bool is_out_of_range;
+  int64_t bad_index;
+  index_t bad_index_limit;
 };
 
-// This has no branch, so that the indices of several places can be on their way at once.
-void apply_index(inout Place place, int64_t index, index_t limit, index_t step) {
+// This has no branch, so that the loads of several locations' indices can overlap.
+void apply_index(inout Location location, int64_t index, index_t limit, index_t step) {
   const int64_t wrapped = index + int64_t(index < 0 && args.wraps != 0 ? limit : 0);
   const bool is_inside = uint64_t(wrapped) < uint64_t(limit);
 #if SKIPS
@@ -19,45 +20,45 @@ void apply_index(inout Place place, int64_t index, index_t limit, index_t step) 
 #else
   const bool is_skipped = false;
 #endif
-  const bool is_refused = !is_inside && !is_skipped;
-  place.in_table += index_t(wrapped) * step;
-  place.is_picked = place.is_picked && is_inside && !is_skipped;
-  place.is_refused = place.is_refused || is_refused;
-  place.refused_index = is_refused ? index : place.refused_index;
-  place.refused_limit = is_refused ? limit : place.refused_limit;
+  const bool is_out_of_range = !is_inside && !is_skipped;
+  location.in_table += index_t(wrapped) * step;
+  location.is_selected = location.is_selected && is_inside && !is_skipped;
+  location.is_out_of_range = location.is_out_of_range || is_out_of_range;
+  location.bad_index = is_out_of_range ? index : location.bad_index;
+  location.bad_index_limit = is_out_of_range ? limit : location.bad_index_limit;
 }
 
-#define LOOK_UP(number, values)                                                                 \
-  {                                                                                             \
-    LOCATE(offset, coordinates, args.PASTE(values, _strides));                                  \
-    apply_index(place, int64_t(load(values, offset)), args.limits[number], args.steps[number]); \
+#define APPLY_INDEX_TENSOR(number, values)                                                         \
+  {                                                                                                \
+    LOCATE(offset, coordinates, args.PASTE(values, _strides));                                     \
+    apply_index(location, int64_t(load(values, offset)), args.limits[number], args.steps[number]); \
   }
 
-Place locate(index_t position) {
+Location locate(index_t position) {
   UNRAVEL(coordinates, position, args.sizes);
   LOCATE(in_dense, coordinates, args.dense_strides);
   LOCATE(in_table, coordinates, args.table_strides);
-  Place place = Place(in_dense, in_table, true, false, 0, 0);
-#if LOOKUPS > 0
-  LOOK_UP(0, index_a)
+  Location location = Location(in_dense, in_table, true, false, 0, 0);
+#if INDEX_TENSORS > 0
+  APPLY_INDEX_TENSOR(0, index_a)
 #endif
-#if LOOKUPS > 1
-  LOOK_UP(1, index_b)
+#if INDEX_TENSORS > 1
+  APPLY_INDEX_TENSOR(1, index_b)
 #endif
-#if LOOKUPS > 2
-  LOOK_UP(2, index_c)
+#if INDEX_TENSORS > 2
+  APPLY_INDEX_TENSOR(2, index_c)
 #endif
-#if LOOKUPS > 3
-  LOOK_UP(3, index_d)
+#if INDEX_TENSORS > 3
+  APPLY_INDEX_TENSOR(3, index_d)
 #endif
-  return place;
+  return location;
 }
 
-// Keeps in `kept` whichever of the two was refused, so that a thread reports once.
-void keep_refusal(inout Place kept, Place place) {
-  if (place.is_refused) kept = place;
+// Keeps in `kept` whichever of the two has an index out of range, so that a thread reports once.
+void keep_bad_index(inout Location kept, Location location) {
+  if (location.is_out_of_range) kept = location;
 }
 
-void report_refusal(Place place) {
-  if (place.is_refused) report(place.refused_index, int64_t(place.refused_limit));
+void report_bad_index(Location location) {
+  if (location.is_out_of_range) report(location.bad_index, int64_t(location.bad_index_limit));
 }

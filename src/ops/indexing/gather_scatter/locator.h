@@ -1,5 +1,6 @@
-// A selection applied to one table: the loops that pair each element of a dense view with its place
-// in the table. places.glsl is the other half.
+// The address calculation of gather and scatter. It applies a selection to one table, and makes the
+// loops that pair each element of a dense view with one of the table. locator.glsl is the shader's
+// half.
 #pragma once
 
 #include <list>
@@ -9,50 +10,50 @@
 
 namespace pumice::ops {
 
-class Places {
+class Locator {
  public:
-  // The selection is not empty.
-  Places(Device& device, const View& table, const Selection& selection);
+  // The selection must not be empty.
+  Locator(Device& device, const View& table, const Selection& selection);
 
-  // The table's strides along the selection's dimensions, with 0 where indices decide.
-  const View& walk() const { return walk_; }
+  // The table with the selection's sizes. Its stride is 0 along a dimension that indices decide.
+  const View& table_view() const { return table_view_; }
 
   // Whether a step along this dimension of the selection moves in the table and changes no index.
   bool is_slice_dim(int dim) const;
 
-  // Keeps the first place along `dim`.
+  // Keeps only the first element along `dim`.
   void drop(int dim);
 
-  // Over `dense`, the table and the indices. `dense` has the selection's sizes.
+  // Makes the loops over `dense`, the table and the indices. `dense` has the selection's sizes.
   LoopNest loops(const View& dense) const;
 
   // Whether the innermost loop stays within one slice of the table.
-  bool has_rows(const LoopNest& nest) const;
+  bool is_slice_innermost(const LoopNest& nest) const;
 
   // How many elements of the innermost loop move in one access.
   int64_t vector_width(const LoopNest& nest) const;
 
-  // Binds what places.glsl needs.
+  // Binds what locator.glsl needs.
   Launch& bind(Launch& launch, const LoopNest& nest) const;
 
   // One more than the table's last offset.
   int64_t extent() const { return extent_; }
 
-  // Writes each place's offset in the table, or extent() where an index picks nothing.
+  // Writes each selected element's offset in the table, or extent() where an index picks nothing.
   void write_offsets(const View& out) const;
 
  private:
-  struct Lookup {
+  struct IndexTensor {
     View values;
     int64_t size;
     int64_t stride;
   };
 
-  void fold_lookups();
+  void fold_index_tensors();
 
   Device& device_;
-  View walk_;
-  std::vector<Lookup> lookups_;
+  View table_view_;
+  std::vector<IndexTensor> index_tensors_;
   int64_t extent_;
   bool wraps_;
   std::optional<int64_t> skipped_;

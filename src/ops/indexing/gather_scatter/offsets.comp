@@ -1,9 +1,10 @@
-// Writes the offset in the table of each place of a selection. A thread does one.
+// Resolves indices to flat offsets in the table, one for each thread. They are the sort keys of a
+// deterministic scatter, or stand in for more index tensors than a kernel takes.
 #include "ops/indexing/gather_scatter/locator.glsl"
 
 void main() {
   if (thread_index() >= args.count) return;
-  const Place place = locate(thread_index());
-  store(offsets, place.in_dense, place.is_picked ? place.in_table : args.extent);
-  report_refusal(place);
+  const Location location = locate(thread_index());
+  store(offsets, location.in_dense, location.is_selected ? location.in_table : args.extent);
+  report_bad_index(location);
 }

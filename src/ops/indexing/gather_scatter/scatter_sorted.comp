@@ -1,6 +1,6 @@
-// Combines slices of a dense view into a table, given their offsets there in stably sorted order.
-// A thread has one element of one slice. Those of the first slice that goes to a place do the work
-// of all that go there, in the order of the source.
+// A deterministic scatter, as a segmented reduction over slices that are stably sorted by
+// destination. A thread has one element of one slice. The first slice for each destination reduces
+// all that go there, in the order of the source, so there are no atomics.
 #include "ops/core/loop_nest.glsl"
 #include "ops/indexing/gather_scatter/scatter_source.glsl"
 
@@ -16,11 +16,11 @@ void main() {
   LOCATE(in_dense, within, args.dense_inner_strides);
   LOCATE(in_table, within, args.table_inner_strides);
   in_table += index_t(offset);
-  T held = load(table, in_table);
+  T current = load(table, in_table);
   for (; slice < args.slices && load(offsets, slice) == offset; ++slice) {
     UNRAVEL(coordinates, index_t(load(order, slice)), args.outer_sizes);
     LOCATE(start, coordinates, args.dense_outer_strides);
-    held = combined(held, contribution(start + in_dense));
+    current = combined(current, contribution(start + in_dense));
   }
-  store(table, in_table, held);
+  store(table, in_table, current);
 }

@@ -1,4 +1,4 @@
-// What an element of a scatter's source brings to its place.
+// Loads an element of a scatter's source, and scales it by alpha for a sum.
 #include "ops/indexing/gather_scatter/combine.glsl"
 
 T contribution(index_t offset) {

@@ -11,7 +11,7 @@ Selection Selection::of_slices(const Dims& table_sizes, std::vector<Index> indic
       continue;
     }
     selection.sizes.push_back(table_sizes[dim]);
-    selection.walks.push_back(dim);
+    selection.table_dims.push_back(dim);
   }
   if (indices.empty()) return selection;
 
@@ -20,7 +20,7 @@ Selection Selection::of_slices(const Dims& table_sizes, std::vector<Index> indic
   const Dims shape = indices.front().values.sizes;
   for (int dim = 0; dim < shape.size(); ++dim) {
     selection.sizes.insert(first + dim, shape[dim]);
-    selection.walks.insert(first + dim, kIndexed);
+    selection.table_dims.insert(first + dim, kIndexed);
   }
   for (Index& index : indices) {
     Dims strides = Dims::filled(selection.sizes.size(), 0);
@@ -35,7 +35,7 @@ Selection Selection::of_slices(const Dims& table_sizes, std::vector<Index> indic
 Selection Selection::of_elements(const Index& index) {
   Selection selection{.sizes = index.values.sizes, .indices = {index}};
   for (int dim = 0; dim < index.values.rank(); ++dim) {
-    selection.walks.push_back(dim == index.dim ? kIndexed : dim);
+    selection.table_dims.push_back(dim == index.dim ? kIndexed : dim);
   }
   return selection;
 }

@@ -1,5 +1,5 @@
-// Which elements of a table some index tensors pick. Every indexing operator is a selection that is
-// then gathered from or scattered to.
+// Describes which elements some index tensors pick from a table, the tensor that is indexed. Every
+// indexing operator is a selection that is then gathered from or scattered to.
 #pragma once
 
 #include <optional>
@@ -15,8 +15,9 @@ struct Index {
   int dim;
 };
 
-// It knows the table's sizes but not its strides, so it also serves for a copy of the table. An
-// index that is out of range touches nothing, and is an error at the next synchronisation.
+// A selection knows the table's sizes but not its strides, so it also serves for a copy of the
+// table. An index that is out of range touches nothing, and is an error at the next
+// synchronisation.
 struct Selection {
   static constexpr int64_t kIndexed = -1;
 
@@ -28,7 +29,7 @@ struct Selection {
   static Selection of_elements(const Index& index);
 
   Dims sizes;
-  Dims walks;                      // for each of `sizes`, the table's dimension, or kIndexed
+  Dims table_dims;                 // for each of `sizes`, the table's dimension, or kIndexed
   std::vector<Index> indices;      // of shape `sizes`
   bool wraps = false;              // whether a negative index counts from the end
   std::optional<int64_t> skipped;  // an index that picks nothing, and is no error

@@ -1,8 +1,9 @@
-// Reads the bounds of segments.
+// Reads and validates the bounds of segments, which are offsets like the row pointers of CSR.
 
 int64_t bound_at(index_t number) { return int64_t(load(bounds, number * args.bound_stride)); }
 
-// The segment that starts at this bound. A bad one is reported, and is empty.
+// Finds the elements of the segment that starts at bound `number`. A bad segment is reported, and
+// is empty.
 void find_segment(index_t number, out index_t begin, out index_t end) {
   const int64_t first = bound_at(number), last = bound_at(number + 1);
   const bool is_valid = first >= 0 && first <= last && last <= int64_t(args.elements);

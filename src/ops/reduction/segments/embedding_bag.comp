@@ -1,4 +1,5 @@
-// A thread reduces one feature of the rows of one bag, in order.
+// embedding_bag: a gather fused with a segmented reduction. A thread reduces one feature of the
+// rows of one bag, in order.
 #include "ops/core/math/math.glsl"
 #include "ops/reduction/segments/bounds.glsl"
 
@@ -10,7 +11,7 @@ void main() {
   find_segment(bag, begin, end);
 
   T result = T(0);
-  int64_t winner = -1;
+  int64_t max_index = -1;
   index_t size = 0;
   for (index_t entry = begin; entry < end; ++entry) {
     const int64_t row = int64_t(load(rows, entry * args.row_stride));
@@ -20,10 +21,10 @@ void main() {
 #if IS_MAXIMUM
     if (size == 0 || value > result) {
       result = value;
-      winner = row;
+      max_index = row;
     }
-#elif HAS_SCALES
-    result += value * load(scales, entry * args.scale_stride);
+#elif HAS_SAMPLE_WEIGHTS
+    result += value * load(sample_weights, entry * args.sample_weight_stride);
 #else
     result += value;
 #endif
@@ -33,6 +34,6 @@ void main() {
   store(dst, thread_index(), args.is_mean != 0 && size > 0 ? math_divide(result, T(size)) : result);
   if (feature == 0) store(sizes, bag, size);
 #if IS_MAXIMUM
-  store(winners, thread_index(), winner);
+  store(max_indices, thread_index(), max_index);
 #endif
 }

@@ -1,4 +1,4 @@
-// A thread reduces one feature of one segment, in order.
+// A segmented reduction. A thread reduces one feature of one segment, in order.
 #include "ops/reduction/segments/segment_reduce.glsl"
 
 void main() {

@@ -1,4 +1,5 @@
-// A thread writes the gradients of one feature of one segment. The rest are already zero.
+// The gradient of a segmented reduction. A thread writes it for one feature of one segment. The
+// host has zeroed the elements that are in no segment.
 #include "ops/reduction/segments/segment_reduce.glsl"
 
 T product_without(Column column, index_t left_out) {
@@ -15,26 +16,27 @@ void main() {
   if (thread_index() >= args.count) return;
   const Column column = own_column();
   const T result = load(results, thread_index());
-  T slope = load(gradient, thread_index());
+  T result_gradient = load(gradient, thread_index());
 #if IS_MEAN
-  slope = math_divide(slope, T(column.size));
+  result_gradient = math_divide(result_gradient, T(column.size));
 #elif COMBINE == MAXIMUM || COMBINE == MINIMUM
   uint ties = 0;
   for (index_t i = 0; i < column.size; ++i) ties += uint(is_extreme(element_of(column, i), result));
   // PyTorch shares out only a positive gradient.
-  if (slope > 0) slope = math_divide(slope, T(ties));
+  if (result_gradient > 0) result_gradient = math_divide(result_gradient, T(ties));
 #endif
 
   for (index_t i = 0; i < column.size; ++i) {
 #if COMBINE == SUM
-    const T share = slope;
+    const T element_gradient = result_gradient;
 #elif COMBINE == PRODUCT
     const T element = element_of(column, i);
-    const T share = element == 0 || isnan(element) ? slope * product_without(column, i)
-                                                   : math_divide(slope * result, element);
+    const T element_gradient = element == 0 || isnan(element)
+                                   ? result_gradient * product_without(column, i)
+                                   : math_divide(result_gradient * result, element);
 #else
-    const T share = is_extreme(element_of(column, i), result) ? slope : T(0);
+    const T element_gradient = is_extreme(element_of(column, i), result) ? result_gradient : T(0);
 #endif
-    store(dst, offset_in(column, i), share);
+    store(dst, offset_in(column, i), element_gradient);
   }
 }

@@ -13,7 +13,7 @@ Launch& bind_bounds(Launch& launch, const View& bounds, int64_t elements) {
       .set_index("elements", elements);
 }
 
-// Binds what reduction.glsl needs.
+// Binds what segment_reduce.glsl needs.
 Launch& bind_reduction(Launch& launch, const SegmentReduction& reduction, int64_t results) {
   const View& data = reduction.data;
   const bool is_mean = reduction.combine == Combine::kMean;
@@ -31,7 +31,7 @@ Launch& bind_reduction(Launch& launch, const SegmentReduction& reduction, int64_
 
 }  // namespace
 
-void number_segments(Device& device, const View& bounds, bool must_cover, const View& out) {
+void write_segment_ids(Device& device, const View& bounds, bool must_cover, const View& out) {
   Launch launch(device, "ops/reduction/segments/segment_ids.comp");
   launch.label("number");
   bind_bounds(launch, bounds, out.count())
@@ -65,7 +65,7 @@ void reduce_segments_backward(Device& device, const SegmentReduction& reduction,
 }
 
 void reduce_bags(Device& device, const Bags& bags, const View& out, const View& sizes,
-                 const View& winners) {
+                 const View& max_indices) {
   const bool is_maximum = bags.combine == Combine::kMaximum;
   Launch launch(device, "ops/reduction/segments/embedding_bag.comp");
   launch.label("bags");
@@ -73,10 +73,11 @@ void reduce_bags(Device& device, const Bags& bags, const View& out, const View& 
       .may_report("index or offset {value} is out of bounds for size {limit}")
       .compute_in(out.dtype)
       .define("IS_MAXIMUM", is_maximum)
-      .define("HAS_SCALES", bags.scales.has_value());
-  if (is_maximum) launch.write("winners", winners);
-  if (bags.scales) {
-    launch.read("scales", *bags.scales).set_index("scale_stride", bags.scales->strides[0]);
+      .define("HAS_SAMPLE_WEIGHTS", bags.sample_weights.has_value());
+  if (is_maximum) launch.write("max_indices", max_indices);
+  if (bags.sample_weights) {
+    launch.read("sample_weights", *bags.sample_weights)
+        .set_index("sample_weight_stride", bags.sample_weights->strides[0]);
   }
   launch.read("table", bags.table)
       .read("rows", bags.rows)

@@ -1,4 +1,5 @@
-// A thread looks one value up in its row, by the function that ANSWER names.
+// searchsorted, bucketize and isin. A thread looks one value up in its row, by binary or linear
+// search. SEARCH_FUNCTION names the function below that does it.
 #include "ops/core/loop_nest.glsl"
 
 index_t row_start;
@@ -12,7 +13,7 @@ T element(index_t position) {
 }
 
 // Declares `found`: the first position whose element, named `y`, does not meet the condition.
-#define BISECT(found, condition)                      \
+#define BINARY_SEARCH(found, condition)               \
   index_t found = 0;                                  \
   for (index_t end = args.row_length; found < end;) { \
     const index_t middle = found + (end - found) / 2; \
@@ -26,7 +27,7 @@ T element(index_t position) {
 
 // As in PyTorch, a NaN on either side sends the search to the right.
 index_t insertion_point(T x, bool is_right) {
-  BISECT(found, !(y > x || (y == x && !is_right)));
+  BINARY_SEARCH(found, !(y > x || (y == x && !is_right)));
   return found;
 }
 
@@ -39,7 +40,7 @@ uint is_among(T x, bool inverts) {
 }
 
 uint is_among_sorted(T x, bool inverts) {
-  BISECT(found, y < x);
+  BINARY_SEARCH(found, y < x);
   return uint((found < args.row_length && element(found) == x) != inverts);
 }
 
@@ -55,5 +56,5 @@ void main() {
   order_start = order_offset;
 #endif
   const T x = ROUNDED(COMPUTE_DTYPE, load(src, src_offset));
-  store(dst, dst_offset, ANSWER(x, args.option != 0));
+  store(dst, dst_offset, SEARCH_FUNCTION(x, args.option != 0));
 }

@@ -17,16 +17,16 @@ View row_starts(const View& sequences, const View& out) {
   return starts.broadcast_to(out.sizes);
 }
 
-// `answer` names a function of search.comp, which is given `option`.
-void search(Device& device, gpu::Name answer, bool option, DType dtype, const View& sequences,
+// `function` names a function of search.comp, which is given `option`. It is also the label.
+void search(Device& device, gpu::Name function, bool option, DType dtype, const View& sequences,
             const std::optional<View>& order, const View& values, const View& out) {
   if (out.count() == 0) return;
   const LoopNest nest(std::array{out, values, row_starts(sequences, out),
                                  row_starts(order.value_or(sequences), out)});
   Launch launch(device, "ops/sorting/search/search.comp");
-  launch.label(answer)
+  launch.label(function)
       .compute_in(dtype)
-      .define_text("ANSWER", answer)
+      .define_text("SEARCH_FUNCTION", function)
       .define("HAS_ORDER", order.has_value());
   if (order) {
     launch.read("order", *order)

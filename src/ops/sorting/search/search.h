@@ -1,4 +1,5 @@
-// Looks values up in sequences. Both sides are cast to `dtype` to be compared.
+// Binary search in sorted sequences, and set membership. Both sides are cast to `dtype` to be
+// compared.
 #pragma once
 
 #include <optional>
@@ -15,7 +16,7 @@ void search_sorted(Device& device, DType dtype, const View& sequences,
                    const std::optional<View>& order, const View& values, SearchSide side,
                    const View& out);
 
-// Whether each of `values` is among `members`, which has one dimension; or whether it is not.
+// Tests whether each of `values` is among the 1-dim `members`, or with `inverts` whether it is not.
 void is_member(Device& device, DType dtype, const View& values, const View& members, bool inverts,
                const View& out);
 

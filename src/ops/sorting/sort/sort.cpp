@@ -10,18 +10,18 @@
 namespace pumice::ops {
 namespace {
 
-// A tile is kItems entries for each thread. Both are powers of two.
+// A tile is kItems key-index pairs for each thread. Both are powers of two.
 constexpr int64_t kThreads = 256;
 constexpr int64_t kItems = 8;
 
-// Where only this fraction of a tile is wanted, sorting the survivors again beats merging them.
+// Where top-k keeps only this fraction of a tile, sorting the survivors again beats merging them.
 constexpr int64_t kMinShrinkage = 4;
 
-constexpr int64_t kOperationsPerEntry = 400;
+constexpr int64_t kOperationsPerPair = 400;
 
 int64_t ceil_log2(int64_t value) { return std::bit_width(static_cast<uint64_t>(value - 1)); }
 
-// How entries.glsl reads the bits of a dtype.
+// What sort_keys.glsl must know to turn the bits of a dtype into a key.
 struct Encoding {
   uint64_t sign_bit = 0;  // 0 for an unsigned type
   uint64_t infinity = 0;  // 0 for an integer
@@ -38,8 +38,8 @@ Encoding encoding_of(DType dtype) {
 }
 
 // Rows of keys between passes, with the positions that they came from.
-struct Entries {
-  Entries(Device& device, DType key, int64_t rows, int64_t length)
+struct KeyIndexRows {
+  KeyIndexRows(Device& device, DType key, int64_t rows, int64_t length)
       : keys(device, key, {rows, length}), positions(device, DType::kUInt32, {rows, length}) {}
 
   int64_t length() const { return keys.view().sizes[1]; }
@@ -61,7 +61,7 @@ class Sorter {
         key_(bytes_of(in.dtype) == 8 ? DType::kUInt64 : DType::kUInt32),
         direction_(direction),
         dim_(dim),
-        wanted_(values.sizes[dim]) {
+        top_k_(values.sizes[dim]) {
     // Merging needs a few shared words besides the tile.
     const gpu::Capabilities& limits = device.capabilities();
     while (threads_ > limits.threads || tile() * (bytes_of(key_) + 4) >= limits.shared_bytes) {
@@ -70,35 +70,35 @@ class Sorter {
   }
 
   void run() const {
-    std::unique_ptr<Entries> entries;
+    std::unique_ptr<KeyIndexRows> pairs;
     int64_t length = in_.sizes[dim_];
-    while (length > tile() && wanted_ * kMinShrinkage <= tile()) {
-      length = length / tile() * wanted_ + std::min(length % tile(), wanted_);
-      std::unique_ptr<Entries> survivors = make_entries(length);
-      sort_tiles(entries.get(), survivors.get(), wanted_);
-      entries = std::move(survivors);
+    while (length > tile() && top_k_ * kMinShrinkage <= tile()) {
+      length = length / tile() * top_k_ + std::min(length % tile(), top_k_);
+      std::unique_ptr<KeyIndexRows> survivors = make_pairs(length);
+      sort_tiles(pairs.get(), survivors.get(), top_k_);
+      pairs = std::move(survivors);
     }
-    if (length <= tile()) return sort_tiles(entries.get(), nullptr, tile());
+    if (length <= tile()) return sort_tiles(pairs.get(), nullptr, tile());
 
-    entries = make_entries(length);
-    sort_tiles(nullptr, entries.get(), tile());
+    pairs = make_pairs(length);
+    sort_tiles(nullptr, pairs.get(), tile());
     for (int64_t run = tile(); run < length; run *= 2) {
-      std::unique_ptr<Entries> merged = 2 * run < length ? make_entries(length) : nullptr;
-      merge_runs(*entries, merged.get(), run);
-      entries = std::move(merged);
+      std::unique_ptr<KeyIndexRows> merged = 2 * run < length ? make_pairs(length) : nullptr;
+      merge_runs(*pairs, merged.get(), run);
+      pairs = std::move(merged);
     }
   }
 
  private:
   int64_t tile() const { return threads_ * kItems; }
 
-  std::unique_ptr<Entries> make_entries(int64_t length) const {
-    return std::make_unique<Entries>(device_, key_, rows_.count(), length);
+  std::unique_ptr<KeyIndexRows> make_pairs(int64_t length) const {
+    return std::make_unique<KeyIndexRows>(device_, key_, rows_.count(), length);
   }
 
-  // Binds what entries.glsl needs. A pass reads the input where `from` is null, and writes the
+  // Binds what sort_keys.glsl needs. A pass reads the input where `from` is null, and writes the
   // results where `to` is.
-  Launch& bind(Launch& launch, const Entries* from, const Entries* to) const {
+  Launch& bind(Launch& launch, const KeyIndexRows* from, const KeyIndexRows* to) const {
     launch.threads(threads_)
         .compute_in(key_)
         .define("ITEMS", kItems)
@@ -132,28 +132,28 @@ class Sorter {
   }
 
   // The sorted tiles of a row are written `spacing` apart.
-  void sort_tiles(const Entries* from, const Entries* to, int64_t spacing) const {
+  void sort_tiles(const KeyIndexRows* from, const KeyIndexRows* to, int64_t spacing) const {
     const int64_t length = from != nullptr ? from->length() : in_.sizes[dim_];
     const int64_t span_bits = ceil_log2(std::clamp(length, kItems, tile()));
     const int64_t tiles = divide_up(length, tile());
     const int64_t groups = divide_up(rows_.count(), tile() >> span_bits) * tiles;
     Launch launch(device_, "ops/sorting/sort/sort_tiles.comp");
     bind(launch, from, to)
-        .set_int("wanted", std::min(wanted_, tile()))
+        .set_int("top_k", std::min(top_k_, tile()))
         .set_int("spacing", spacing)
         .set_int("span_bits", span_bits)
         .set_int("is_across", rows_.count() > 1 && rows_.strides(0)[0] < in_.strides[dim_])
         .set_divisor("tiles", tiles)
         .set_index("row_count", rows_.count())
-        .arithmetic(groups * tile() * kOperationsPerEntry)
+        .arithmetic(groups * tile() * kOperationsPerPair)
         .run_groups(groups);
   }
 
-  void merge_runs(const Entries& from, const Entries* to, int64_t run) const {
+  void merge_runs(const KeyIndexRows& from, const KeyIndexRows* to, int64_t run) const {
     const int64_t tiles = divide_up(from.length(), tile());
     Launch launch(device_, "ops/sorting/sort/merge_runs.comp");
     bind(launch, &from, to)
-        .set_int("wanted", wanted_)
+        .set_int("top_k", top_k_)
         .set_int("run_bits", ceil_log2(run))
         .set_divisor("tiles", tiles)
         .run_groups(rows_.count() * tiles);
@@ -168,7 +168,7 @@ class Sorter {
   DType key_;
   Direction direction_;
   int dim_;
-  int64_t wanted_;
+  int64_t top_k_;
   int64_t threads_ = kThreads;
 };
 

@@ -1,8 +1,8 @@
-// Where a pass of a sort gets its entries, and where it puts them. The first pass turns elements
-// into keys, unsigned integers in the order that is asked for, and the last turns them back.
+// Loads and stores the key-index pairs of a pass of the merge sort. The first pass turns elements
+// into keys, unsigned integers that sort in the order asked for, and the last turns them back.
 #include "ops/core/loop_nest.glsl"
 
-struct Entry {
+struct KeyIndex {
   T key;
   uint position;
 };
@@ -21,7 +21,7 @@ T element_bits(index_t row, uint position) {
 #endif
 
 #if IS_FIRST
-// Both zeros get one key, and so do all NaNs.
+// Maps an element's bits to an order-preserving key. Both zeros get one key, and so do all NaNs.
 T ascending_key(T bits) {
   if (args.infinity == 0) return bits ^ args.sign_bit;
   const T magnitude = bits & ~args.sign_bit;
@@ -29,35 +29,36 @@ T ascending_key(T bits) {
   return bits == magnitude ? args.sign_bit + magnitude : args.sign_bit - magnitude;
 }
 
-Entry get(index_t row, uint at) {
-  return Entry(ascending_key(element_bits(row, at)) ^ args.flip, at);
+KeyIndex load_pair(index_t row, uint at) {
+  return KeyIndex(ascending_key(element_bits(row, at)) ^ args.flip, at);
 }
 #else
-Entry get(index_t row, uint at) {
+KeyIndex load_pair(index_t row, uint at) {
   const index_t offset = row * args.row_length + at;
-  return Entry(load(src_keys, offset), load(src_positions, offset));
+  return KeyIndex(load(src_keys, offset), load(src_positions, offset));
 }
 #endif
 
 #if IS_LAST
-// Only a key that several bit patterns share costs a look at the input.
-T bits_of(index_t row, Entry entry) {
-  const T key = entry.key ^ args.flip;
+// Recovers an element's bits from its key. Only zeros and NaNs, which share keys, cost a second
+// read of the input.
+T bits_of(index_t row, KeyIndex pair) {
+  const T key = pair.key ^ args.flip;
   if (args.infinity == 0) return key ^ args.sign_bit;
   const bool is_shared = key == args.sign_bit || key > args.sign_bit + args.infinity;
-  if (is_shared) return element_bits(row, entry.position);
+  if (is_shared) return element_bits(row, pair.position);
   return key > args.sign_bit ? key - args.sign_bit : args.sign_bit | args.sign_bit - key;
 }
 
-void put(index_t row, uint at, Entry entry) {
+void store_pair(index_t row, uint at, KeyIndex pair) {
   LOCATE_ELEMENT(value_offset, dst, row, at);
   LOCATE_ELEMENT(position_offset, dst_positions, row, at);
-  store(dst, value_offset, bits_of(row, entry));
-  store(dst_positions, position_offset, entry.position);
+  store(dst, value_offset, bits_of(row, pair));
+  store(dst_positions, position_offset, pair.position);
 }
 #else
-void put(index_t row, uint at, Entry entry) {
-  store(dst_keys, row * args.dst_length + at, entry.key);
-  store(dst_positions, row * args.dst_length + at, entry.position);
+void store_pair(index_t row, uint at, KeyIndex pair) {
+  store(dst_keys, row * args.dst_length + at, pair.key);
+  store(dst_positions, row * args.dst_length + at, pair.position);
 }
 #endif
