@@ -104,7 +104,7 @@ std::optional<Objection> refuse_inference(const Arguments& arguments) {
 void batch_norm_training(Call& call) {
   const View input = images_of(call);
   const Dims channels{input.sizes[1]};
-  ops::BatchNormRecords records{call.result_as(channels, 1), call.result_as(channels, 2)};
+  ops::BatchNormTrainingStats records{call.result_as(channels, 1), call.result_as(channels, 2)};
   if (call.has("running_mean")) {
     records.running = {call.result_as(channels, 3), call.result_as(channels, 4)};
     records.momentum = call.real("momentum");

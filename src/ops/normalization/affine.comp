@@ -1,4 +1,4 @@
-// affine.glsl, with coefficients that an earlier dispatch has stored.
+// The affine pass of affine.glsl, with coefficients that an earlier dispatch has stored.
 #include "ops/normalization/affine.glsl"
 
 Coefficients coefficients_of(index_t row) {

@@ -3,21 +3,21 @@
 namespace pumice::ops {
 namespace {
 
-// The accesses over which a thread spreads the cost of a row's coefficients: of runs, and of one
-// element.
-constexpr int64_t kWideSteps = 4;
-constexpr int64_t kNarrowSteps = 8;
+// The accesses over which a thread spreads the cost of a row's coefficients, when they are vectors
+// and when they are single elements.
+constexpr int64_t kVectorSteps = 4;
+constexpr int64_t kScalarSteps = 8;
 
-// Where channels are innermost, a workgroup reads pieces of at least this size.
+// Where channels are innermost, a workgroup reads at least this many contiguous bytes.
 constexpr int64_t kCoalescedBytes = 256;
 
 }  // namespace
 
 void run_affine(const Device& device, Launch& launch, const Rows& rows, const View& input,
                 const View& out) {
-  const int64_t steps = rows.vector_width() > 1 ? kWideSteps : kNarrowSteps;
+  const int64_t steps = rows.vector_width() > 1 ? kVectorSteps : kScalarSteps;
   Teams teams = rows.covering_teams(device, steps, kCoalescedBytes);
-  teams.slices = rows.batches_in_row(teams);
+  teams.splits = rows.tiles_per_row(teams);
   rows.set_strides(launch.read("src", input), STRIDES_OF(src), 0);
   rows.set_strides(launch.write("dst", out).allow_fusion(), STRIDES_OF(dst), 1);
   rows.run(device, launch, teams);

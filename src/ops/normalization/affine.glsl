@@ -1,5 +1,5 @@
-// Applies each row's Coefficients to its elements. A thread takes one batch of a row (see
-// reduce/rows.glsl), so it gets the coefficients once for several accesses.
+// The affine pass of a normalisation, which scales and shifts each row by its Coefficients. A
+// thread takes one thread tile (see rows.h), so it gets the coefficients once for several accesses.
 #include "ops/normalization/norm.glsl"
 #include "ops/core/rows/rows.glsl"
 
@@ -7,31 +7,32 @@
 Coefficients coefficients_of(index_t row);
 
 void main() {
-  const Share share = thread_share();
-  if (share.is_spare) return;
+  const ThreadWork work = thread_work();
+  if (work.is_padding) return;
 
   T values[STEPS][VECTOR_WIDTH];
-  LOCATE_ROW(src_start, src, share.row);
-  LOAD_BATCH(src, src_start, share.first, values)
+  LOCATE_ROW(src_start, src, work.row);
+  LOAD_TILE(src, src_start, work.first, values)
 #ifdef gradient_DTYPE
   T gradients[STEPS][VECTOR_WIDTH];
-  LOCATE_ROW(gradient_start, gradient, share.row);
-  LOAD_BATCH(gradient, gradient_start, share.first, gradients)
+  LOCATE_ROW(gradient_start, gradient, work.row);
+  LOAD_TILE(gradient, gradient_start, work.first, gradients)
 #endif
 
-  UNROLLED(row, ACROSS) {
-    const Coefficients by = coefficients_of(share.row + row);
+  UNROLLED(row, VECTOR_ROWS) {
+    const Coefficients affine = coefficients_of(work.row + row);
     UNROLLED(step, STEPS) {
-      UNROLLED(lane, ALONG) {
-        precise T result = fma(values[step][row + lane] - by.centre, by.scale, by.shift);
+      UNROLLED(lane, VECTOR_COLUMNS) {
+        precise T result =
+            fma(values[step][row + lane] - affine.centre, affine.scale, affine.shift);
 #ifdef gradient_DTYPE
-        result = fma(gradients[step][row + lane], by.gain, result);
+        result = fma(gradients[step][row + lane], affine.gradient_scale, result);
 #endif
         values[step][row + lane] = result;
       }
     }
   }
 
-  LOCATE_ROW(dst_start, dst, share.row);
-  STORE_BATCH(dst, dst_start, share.first, values)
+  LOCATE_ROW(dst_start, dst, work.row);
+  STORE_TILE(dst, dst_start, work.first, values)
 }

@@ -1,4 +1,5 @@
-// The last pass of batch and group normalisation, and of their gradients.
+// A scale and a shift for each channel: the last pass of batch and group normalisation, and of
+// their gradients.
 #pragma once
 
 #include <optional>
@@ -10,8 +11,8 @@ namespace pumice::ops {
 // The size of the last dimension of a table of norm.glsl's Coefficients.
 constexpr int64_t kCoefficients = 4;
 
-// out = (input - centre) * scale + shift + gradient * gain. `coefficients` is contiguous, and has
-// the dimensions of `input` that are not in `dims`, and then its own.
+// out = (input - centre) * scale + shift + gradient * gradient_scale. `coefficients` is contiguous,
+// and has the dimensions of `input` that are not in `dims`, and then its own.
 void apply_coefficients(Device& device, const View& coefficients, DimSet dims, const View& input,
                         const std::optional<View>& gradient, const View& out);
 

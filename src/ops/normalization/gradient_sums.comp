@@ -1,11 +1,12 @@
-// Sums the gradient, and its product with the standardised src. A team of threads takes a slice of
-// a row (see reduce/rows.glsl), and leaves its sums in partials[2][slices][rows].
+// The reduction in a normalisation's backward pass: sum(dy) and sum(dy * xhat), where dy is the
+// gradient and xhat the standardised src. A team of threads takes one split of a row (see rows.h),
+// and leaves its sums in partials[2][splits][rows].
 #include "ops/normalization/norm.glsl"
 #include "ops/core/rows/team_sum.glsl"
 
 T centre_at(index_t i) {
 #ifdef centre_DTYPE
-  return load_entry(centre, i);
+  return load_1d(centre, i);
 #else
   return T(0);
 #endif
@@ -13,57 +14,57 @@ T centre_at(index_t i) {
 
 T scale_at(index_t i) {
 #ifdef scale_DTYPE
-  return load_entry(scale, i);
+  return load_1d(scale, i);
 #else
   return T(1);
 #endif
 }
 
 void main() {
-  const Share share = thread_share();
-  LOCATE_ROW(src_start, src, share.row);
-  LOCATE_ROW(gradient_start, gradient, share.row);
+  const ThreadWork work = thread_work();
+  LOCATE_ROW(src_start, src, work.row);
+  LOCATE_ROW(gradient_start, gradient, work.row);
 
-  T row_centres[ACROSS], plain[ACROSS], weighted[ACROSS];
-  UNROLLED(row, ACROSS) {
-    row_centres[row] = ALONG_SUMMED != 0 ? T(0) : centre_at(share.row + row);
-    plain[row] = weighted[row] = 0;
+  T row_centres[VECTOR_ROWS], sum_dy[VECTOR_ROWS], sum_dy_xhat[VECTOR_ROWS];
+  UNROLLED(row, VECTOR_ROWS) {
+    row_centres[row] = ALONG_SUMMED != 0 ? T(0) : centre_at(work.row + row);
+    sum_dy[row] = sum_dy_xhat[row] = 0;
   }
 
-  const index_t end = share.is_spare ? index_t(0) : args.row_length;
-  for (index_t first = share.first; first < end; first += batch_spacing()) {
+  const index_t end = work.is_padding ? index_t(0) : args.row_length;
+  for (index_t first = work.first; first < end; first += tile_stride()) {
     T values[STEPS][VECTOR_WIDTH], gradients[STEPS][VECTOR_WIDTH];
-    LOAD_BATCH(src, src_start, first, values)
-    LOAD_BATCH(gradient, gradient_start, first, gradients)
+    LOAD_TILE(src, src_start, first, values)
+    LOAD_TILE(gradient, gradient_start, first, gradients)
     UNROLLED(step, STEPS) {
-      const index_t position = within_row(first + step * step_length());
-      T centres[ALONG], scales[ALONG];
-      UNROLLED(lane, ALONG) {
+      const index_t position = clamp_to_row(first + step * step_length());
+      T centres[VECTOR_COLUMNS], scales[VECTOR_COLUMNS];
+      UNROLLED(lane, VECTOR_COLUMNS) {
         centres[lane] = ALONG_SUMMED != 0 ? centre_at(position + lane) : T(0);
         scales[lane] = scale_at(position + lane);
       }
-      UNROLLED(row, ACROSS) {
-        T run_plain = 0, run_weighted = 0;
-        UNROLLED(lane, ALONG) {
+      UNROLLED(row, VECTOR_ROWS) {
+        T vector_dy = 0, vector_dy_xhat = 0;
+        UNROLLED(lane, VECTOR_COLUMNS) {
           const T centre = ALONG_SUMMED != 0 ? centres[lane] : row_centres[row];
           const T dy = gradients[step][row + lane];
-          run_plain += dy;
-          run_weighted += dy * ((values[step][row + lane] - centre) * scales[lane]);
+          vector_dy += dy;
+          vector_dy_xhat += dy * ((values[step][row + lane] - centre) * scales[lane]);
         }
-        plain[row] += is_in_row(first, step) ? run_plain : T(0);
-        weighted[row] += is_in_row(first, step) ? run_weighted : T(0);
+        sum_dy[row] += is_in_row(first, step) ? vector_dy : T(0);
+        sum_dy_xhat[row] += is_in_row(first, step) ? vector_dy_xhat : T(0);
       }
     }
   }
 
-  UNROLLED(row, ACROSS) {
-    plain[row] = sum_in_team(plain[row]);
-    weighted[row] = sum_in_team(weighted[row]);
+  UNROLLED(row, VECTOR_ROWS) {
+    sum_dy[row] = sum_in_team(sum_dy[row]);
+    sum_dy_xhat[row] = sum_in_team(sum_dy_xhat[row]);
   }
-  if (share.is_spare || !share.leads) return;
-  UNROLLED(row, ACROSS) {
-    LOCATE_ROW(offset, partials, share.row + row);
-    store(partials, share.slice * args.row_count + offset, plain[row]);
-    store(partials, (args.slices + share.slice) * args.row_count + offset, weighted[row]);
+  if (work.is_padding || !work.is_leader) return;
+  UNROLLED(row, VECTOR_ROWS) {
+    LOCATE_ROW(offset, partials, work.row + row);
+    store(partials, work.split * args.row_count + offset, sum_dy[row]);
+    store(partials, (args.splits + work.split) * args.row_count + offset, sum_dy_xhat[row]);
   }
 }

@@ -6,11 +6,12 @@
 namespace pumice::ops {
 namespace {
 
-// The loads of each input that a thread keeps in flight: of runs, and of one element.
-constexpr int64_t kWideSteps = 2;
-constexpr int64_t kNarrowSteps = 8;
+// The loads of each input that a thread keeps in flight, when they are vectors and when they are
+// single elements.
+constexpr int64_t kVectorSteps = 2;
+constexpr int64_t kScalarSteps = 8;
 
-// Across rows, a workgroup reads pieces of at least this size.
+// In an outer reduction, a workgroup reads at least this many contiguous bytes.
 constexpr int64_t kCoalescedBytes = 256;
 
 }  // namespace
@@ -19,14 +20,14 @@ void sum_gradients(Device& device, const View& input, const View& gradient, DimS
                    const Standardisation& standardisation, const GradientSums& sums) {
   static const Reduction& sum = reduction("sum");
   Dims sizes = only_dims(input, ~dims).sizes;
-  if (sizes.product() == 0 || (!sums.plain && !sums.weighted)) return;
+  if (sizes.product() == 0 || (!sums.sum_dy && !sums.sum_dy_xhat)) return;
 
   const View numbering = View::contiguous({}, input.dtype, sizes);
   const Rows rows(std::array{input, gradient}, {&numbering, 1}, dims,
                   Rows::Vectorize::kAlongOrAcross);
-  const int64_t steps = rows.vector_width() > 1 ? kWideSteps : kNarrowSteps;
-  const Teams teams = rows.gathering_teams(device, steps, kCoalescedBytes);
-  sizes.insert(0, teams.slices);
+  const int64_t steps = rows.vector_width() > 1 ? kVectorSteps : kScalarSteps;
+  const Teams teams = rows.reducing_teams(device, steps, kCoalescedBytes);
+  sizes.insert(0, teams.splits);
   sizes.insert(0, 2);
   const Scratch partials(device, computed_as(input.dtype), sizes);
 
@@ -38,16 +39,16 @@ void sum_gradients(Device& device, const View& input, const View& gradient, DimS
       .set_indices("partials_kept_strides", rows.kept().strides(2));
   rows.set_strides(launch.read("src", input), STRIDES_OF(src), 0);
   rows.set_strides(launch.read("gradient", gradient), STRIDES_OF(gradient), 1);
-  read_vector(launch, VECTOR(centre), standardisation.centre);
-  read_vector(launch, VECTOR(scale), standardisation.scale);
+  read_1d(launch, NAMES_1D(centre), standardisation.centre);
+  read_1d(launch, NAMES_1D(scale), standardisation.scale);
   rows.run(device, launch, teams);
 
-  const auto join_slices = [&](int64_t which, const View& out) {
-    const View slices = partials.view().selected(0, which);
-    reduce(device, sum, slices.dtype, slices, DimSet().set(0), {out});
+  const auto sum_splits = [&](int64_t which, const View& out) {
+    const View splits = partials.view().selected(0, which);
+    reduce(device, sum, splits.dtype, splits, DimSet().set(0), {out});
   };
-  if (sums.plain) join_slices(0, *sums.plain);
-  if (sums.weighted) join_slices(1, *sums.weighted);
+  if (sums.sum_dy) sum_splits(0, *sums.sum_dy);
+  if (sums.sum_dy_xhat) sum_splits(1, *sums.sum_dy_xhat);
 }
 
 }  // namespace pumice::ops

@@ -1,4 +1,5 @@
-// The two sums from which the gradients of every normalisation follow.
+// sum(dy) and sum(dy * xhat), from which the gradients of every normalisation follow. dy is the
+// output's gradient, and xhat the standardised input.
 #pragma once
 
 #include <optional>
@@ -7,8 +8,8 @@
 
 namespace pumice::ops {
 
-// Turns x into (x - centre) * scale. The vectors run along the one dimension that is kept, or the
-// one that is summed.
+// Turns x into xhat = (x - centre) * scale. Those two lie along the one dimension that is kept, or
+// the one that is summed.
 struct Standardisation {
   enum class Along : uint8_t { kKept, kSummed };
 
@@ -17,13 +18,13 @@ struct Standardisation {
   std::optional<View> scale = {};  // only along kSummed: otherwise it can wait for the sum
 };
 
-// Each has the kept dimensions alone.
+// Each sum has the kept dimensions alone, and is left out if it is not wanted.
 struct GradientSums {
-  std::optional<View> plain;     // of the gradient
-  std::optional<View> weighted;  // of the gradient times the standardised input
+  std::optional<View> sum_dy;
+  std::optional<View> sum_dy_xhat;
 };
 
-// Reads `input` and `gradient` once, and gives the same bits each time.
+// Reads `input` and `gradient` once, in a deterministic split reduction.
 void sum_gradients(Device& device, const View& input, const View& gradient, DimSet dims,
                    const Standardisation& standardisation, const GradientSums& sums);
 

@@ -1,20 +1,21 @@
-// What the normalisation shaders share.
+// Access to parameters, statistics and affine coefficients, for all normalisation shaders.
 #ifndef NORM_GLSL
 #define NORM_GLSL
 
-// Of a vector that norm.h has bound.
-#define load_entry(b, i) T(load(b, (i) * args.PASTE(b, _stride)))
-#define store_entry(b, i, x) store(b, (i) * args.PASTE(b, _stride), x)
+// Access element `i` of a strided 1-dim buffer, which read_1d or write_1d of norm.h has bound.
+#define load_1d(b, i) T(load(b, (i) * args.PASTE(b, _stride)))
+#define store_1d(b, i, x) store(b, (i) * args.PASTE(b, _stride), x)
 
-// What affine.glsl does to a row: (src - centre) * scale + shift + gradient * gain.
+// What affine.glsl does to a row: (src - centre) * scale + shift + gradient * gradient_scale.
 struct Coefficients {
   T centre;
   T scale;
   T shift;
-  T gain;
+  T gradient_scale;
 };
 
-#define store_coefficients(row, of) \
-  store_vector(coefficients, (row) * 4, T[4](of.centre, of.scale, of.shift, of.gain))
+#define store_coefficients(row, affine) \
+  store_vector(coefficients, (row) * 4, \
+               T[4](affine.centre, affine.scale, affine.shift, affine.gradient_scale))
 
 #endif

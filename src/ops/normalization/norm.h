@@ -1,4 +1,4 @@
-// What the normalisations share.
+// The parameters and gradients of batch, group, layer and RMS normalisation.
 #pragma once
 
 #include <optional>
@@ -15,29 +15,27 @@ struct Norm {
   double epsilon = 0;
 };
 
-// Those that are wanted.
+// The outputs of a backward pass. One that is absent is not computed.
 struct NormGradients {
   std::optional<View> input;
   std::optional<View> weight;
   std::optional<View> bias;
 };
 
-// A buffer of one dimension, for load_entry and store_entry of norm.glsl.
-struct VectorNames {
+// The argument names of a 1-dim buffer, for load_1d and store_1d of norm.glsl.
+struct Names1d {
   gpu::Name buffer;
   gpu::Name stride;
 };
-#define VECTOR(buffer) {#buffer, #buffer "_stride"}
+#define NAMES_1D(buffer) {#buffer, #buffer "_stride"}
 
-// These bind nothing for an absent vector.
-inline void read_vector(Launch& launch, const VectorNames& names,
-                        const std::optional<View>& vector) {
-  if (vector) launch.read(names.buffer, *vector).set_index(names.stride, vector->strides[0]);
+// These bind nothing for an absent view.
+inline void read_1d(Launch& launch, const Names1d& names, const std::optional<View>& view) {
+  if (view) launch.read(names.buffer, *view).set_index(names.stride, view->strides[0]);
 }
 
-inline void write_vector(Launch& launch, const VectorNames& names,
-                         const std::optional<View>& vector) {
-  if (vector) launch.write(names.buffer, *vector).set_index(names.stride, vector->strides[0]);
+inline void write_1d(Launch& launch, const Names1d& names, const std::optional<View>& view) {
+  if (view) launch.write(names.buffer, *view).set_index(names.stride, view->strides[0]);
 }
 
 }  // namespace pumice::ops

@@ -9,8 +9,8 @@ import torch.nn.functional as F
 from support.compare import assert_same, name_of, to_device
 from support.exact import check_with_gradients
 
-# Rows that are held and rows that are read again, by runs and by elements; columns whose sums take
-# one slice and several.
+# Rows that stay in registers and rows that are read again, by vectors and by elements; columns
+# whose sums take one split and several.
 LAYERS = [
     *[(shape, torch.float32) for shape in [(7, 768), (2, 8200), (3, 1023), (2, 4099), (2100, 8)]],
     ((7, 768), torch.float16),

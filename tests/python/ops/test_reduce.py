@@ -29,8 +29,8 @@ LAYOUTS = {
 layouts = pytest.mark.parametrize(("shape", "dim"), LAYOUTS.values(), ids=LAYOUTS)
 
 
-def small_whole_numbers(shape, dtype):
-    """Their sums are exact in any order, and their extremes are full of ties."""
+def small_integers(shape, dtype):
+    """Makes values whose sums are exact in any order, and whose extremes are full of ties."""
     return random_values(math.prod(shape), torch.int32, seed=1).view(shape).to(dtype)
 
 
@@ -62,9 +62,7 @@ def test_any_dimensions_of_any_view(function, data):
     dims = data.draw(st.lists(st.integers(0, x.dim() - 1), min_size=1, unique=True))
     if function is torch.sum:
         x.untyped_storage().copy_(
-            small_whole_numbers(
-                [x.untyped_storage().size() // x.itemsize], x.dtype
-            ).untyped_storage()
+            small_integers([x.untyped_storage().size() // x.itemsize], x.dtype).untyped_storage()
         )
     check(function, x, dims, keepdim=data.draw(st.booleans()))
 
@@ -83,19 +81,19 @@ def test_out_may_be_any_view(data):
 
 
 def test_two_passes_write_through_strides():
-    x = small_whole_numbers((9000, 2, 3), torch.float32).transpose(1, 2)
+    x = small_integers((9000, 2, 3), torch.float32).transpose(1, 2)
     check_writes(lambda out, x: torch.sum(x, 0, out=out), torch.zeros(3, 4)[:, ::2], x)
 
 
 @layouts
 @pytest.mark.parametrize("dtype", [torch.float32, torch.float16], ids=name_of)
 def test_sum_in_each_layout(shape, dim, dtype):
-    check(torch.sum, small_whole_numbers(shape, dtype), dim, tolerance={"rtol": 0, "atol": 0})
+    check(torch.sum, small_integers(shape, dtype), dim, tolerance={"rtol": 0, "atol": 0})
 
 
 @layouts
 def test_extremes_in_each_layout(shape, dim):
-    x = small_whole_numbers(shape, torch.float32)
+    x = small_integers(shape, torch.float32)
     dim = dim if isinstance(dim, int) else dim[0]
     check(torch.max, x, dim)
     check(torch.max, torch.randn(shape), dim)
@@ -193,12 +191,12 @@ def test_equal():
 
 def test_nansum_and_count_nonzero_in_two_passes():
     shape, dim = LAYOUTS["along-two-passes"]
-    x = small_whole_numbers(shape, torch.float32)
+    x = small_integers(shape, torch.float32)
     x[x == 3] = math.nan
     check(torch.nansum, x, dim)
     check(torch.count_nonzero, x, dim)
 
 
-def test_runs_of_eight_bytes():
-    check(torch.sum, small_whole_numbers((6, 5, 196), torch.float16), (0, 2))
-    check(torch.argmax, small_whole_numbers((70, 12), torch.uint8), 0)
+def test_vectors_of_eight_bytes():
+    check(torch.sum, small_integers((6, 5, 196), torch.float16), (0, 2))
+    check(torch.argmax, small_integers((70, 12), torch.uint8), 0)

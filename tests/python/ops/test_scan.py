@@ -7,8 +7,8 @@ from support.compare import assert_same, check, check_writes, name_of, to_device
 from support.strategies import shapes, tensors
 
 EXACT = {"rtol": 0, "atol": 0}
-# Teams within a subgroup and beyond one, several batches and sliced rows; along and across rows,
-# with and without wide accesses.
+# Teams within a subgroup and beyond one, several tiles and split rows; along and across rows,
+# with and without vector accesses.
 LAYOUTS = [
     *(((37, length), 1) for length in (3, 24, 1023, 1024, 9000)),
     *(((length,), 0) for length in (70_000, 70_001)),
@@ -18,7 +18,7 @@ LAYOUTS = [
 
 
 def small_integers(shape, dtype):
-    """Their sums are exact in any order."""
+    """Makes values whose sums are exact in any order."""
     return torch.randint(-3, 4, shape).to(dtype)
 
 

@@ -41,7 +41,7 @@ def test_out_may_be_any_view(data):
 @both_kinds
 @pytest.mark.parametrize("dtype", RELATIVE, ids=name_of)
 @pytest.mark.parametrize("length", [197, 1024, 1032, 4097, 20_000])
-def test_rows_that_are_held_and_rows_that_are_read_twice(function, dtype, length):
+def test_rows_in_registers_and_rows_that_are_read_twice(function, dtype, length):
     x = (torch.randn(11, length) * 3).to(dtype)
     expected = function(x.double(), 1).to(dtype)  # the CPU's float32 sums drift over such lengths
     assert_same(function(to_device(x), 1), expected, **RELATIVE[dtype])
@@ -80,7 +80,7 @@ def test_half_to_float(name):
 
 @both_kinds
 @pytest.mark.parametrize("shape", [(1, 50_257), (1, 150_000)], ids=str)
-def test_one_long_row_is_cut_into_slices(function, shape):
+def test_one_long_row_is_split_among_workgroups(function, shape):
     x = torch.randn(shape) * 3
     x[:, :9000] = -math.inf
     expected = function(x.double(), 1).float()

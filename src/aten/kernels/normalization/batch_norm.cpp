@@ -1,4 +1,4 @@
-// Batch normalisation.
+// Adapters for batch normalisation and its gradient.
 #include "ops/normalization/batch_norm/batch_norm.h"
 
 #include <ATen/OpMathType.h>
@@ -57,7 +57,7 @@ class Call {
   }
 
  private:
-  // These are written, so a copy will not do.
+  // Running statistics are updated in place, so they must be viewed and not copied.
   ops::View running(const char* name, const Tensor& tensor) {
     return *parameters_.add(name, tensor.dim() == 1 ? tensor : tensor.view(-1));
   }
@@ -140,7 +140,8 @@ auto with_update_out(const Tensor& input, const OptionalTensor& weight, const Op
   return std::tie(out, save_mean, save_invstd, reserve);
 }
 
-// A composition, so that the running statistics change even where a step of it falls back.
+// This is composed of other operators, so that the running statistics change even where one of them
+// falls back to the CPU.
 std::tuple<Tensor, Tensor> update_stats(const Tensor& input, const OptionalTensor& running_mean,
                                         const OptionalTensor& running_var, double momentum) {
   NormParameters parameters("batch_norm_update_stats", input, input.size(1));
@@ -151,12 +152,12 @@ std::tuple<Tensor, Tensor> update_stats(const Tensor& input, const OptionalTenso
   const Tensor channels = input.transpose(0, 1).reshape({input.size(1), -1});
   const auto [variance, mean] =
       at::var_mean(channels.to(at::toOpMathType(input.scalar_type())), 1, /*unbiased=*/false);
-  const auto move = [&](const Tensor& running, const Tensor& target) {
+  const auto update_moving_average = [&](const Tensor& running, const Tensor& target) {
     running.copy_(target.mul(momentum).add_(running.flatten(), 1 - momentum).view_as(running));
   };
   const auto samples = static_cast<double>(channels.size(1));
-  if (has_mean) move(*running_mean, mean);
-  if (has_variance) move(*running_var, variance.mul(samples / (samples - 1)));
+  if (has_mean) update_moving_average(*running_mean, mean);
+  if (has_variance) update_moving_average(*running_var, variance.mul(samples / (samples - 1)));
   return {mean.to(parameters.options()), variance.to(parameters.options())};
 }
 
@@ -173,9 +174,9 @@ ThreeTensors backward(const Tensor& gradient, const Tensor& input, const Optiona
   };
   const auto mean =
       training ? saved("save_mean", save_mean) : parameters.add("running_mean", running_mean);
-  const auto spread =
+  const auto invstd_or_variance =
       training ? saved("save_invstd", save_invstd) : parameters.add("running_var", running_var);
-  TORCH_CHECK(mean && spread,
+  TORCH_CHECK(mean && invstd_or_variance,
               training ? "save_mean and save_invstd must be defined in training mode"
                        : "running_mean and running_var must be defined in evaluation mode");
 
@@ -184,10 +185,10 @@ ThreeTensors backward(const Tensor& gradient, const Tensor& input, const Optiona
   const Tensor aligned = in_format_of(input, gradient);
   if (training) {
     ops::batch_norm_training_backward(gpu_of(input), norm, view_of(input), view_of(aligned), *mean,
-                                      *spread, views_of(results));
+                                      *invstd_or_variance, views_of(results));
   } else {
     ops::batch_norm_backward(gpu_of(input), norm, view_of(input), view_of(aligned),
-                             {*mean, *spread}, views_of(results));
+                             {*mean, *invstd_or_variance}, views_of(results));
   }
   return results;
 }

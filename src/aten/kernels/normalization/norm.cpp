@@ -15,17 +15,17 @@ namespace {
 using ops::View;
 using TwoTensors = std::tuple<Tensor, Tensor>;
 
-// A contiguous tensor with other sizes, or nothing for an undefined one.
+// Views a contiguous tensor with other sizes. An undefined tensor gives nothing.
 std::optional<View> shaped(const Tensor& tensor, const ops::Dims& sizes) {
   if (!tensor.defined()) return std::nullopt;
   return View::contiguous(pointer_of(tensor), dtype_of(tensor.scalar_type()), sizes);
 }
 
 // A call of layer or RMS normalisation, whose input is taken as a matrix.
-class Layers {
+class LayerNormCall {
  public:
-  Layers(const char* name, const Tensor& input, IntArrayRef shape, const OptionalTensor& weight,
-         const OptionalTensor& bias)
+  LayerNormCall(const char* name, const Tensor& input, IntArrayRef shape,
+                const OptionalTensor& weight, const OptionalTensor& bias)
       : shape_(shape),
         input_(input.contiguous()),
         parameters_(name, input_, c10::multiply_integers(shape)) {
@@ -82,10 +82,10 @@ class Layers {
 
 ThreeTensors layer_norm(const Tensor& input, IntArrayRef shape, const OptionalTensor& weight,
                         const OptionalTensor& bias, double eps) {
-  const Layers layers("layer_norm", input, shape, weight, bias);
-  Tensor mean = layers.empty_statistic(layers.parameters().saved_options());
-  Tensor invstd = layers.empty_statistic(mean.options());
-  Tensor out = layers.forward(eps, mean, invstd);
+  const LayerNormCall call("layer_norm", input, shape, weight, bias);
+  Tensor mean = call.empty_statistic(call.parameters().saved_options());
+  Tensor invstd = call.empty_statistic(mean.options());
+  Tensor out = call.forward(eps, mean, invstd);
   return {std::move(out), std::move(mean), std::move(invstd)};
 }
 
@@ -93,25 +93,25 @@ ThreeTensors layer_norm_backward(const Tensor& gradient, const Tensor& input, In
                                  const Tensor& mean, const Tensor& invstd,
                                  const OptionalTensor& weight, const OptionalTensor& bias,
                                  std::array<bool, 3> wanted) {
-  return Layers("layer_norm_backward", input, shape, weight, bias)
+  return LayerNormCall("layer_norm_backward", input, shape, weight, bias)
       .backward(gradient, mean, invstd, wanted);
 }
 
 TwoTensors rms_norm(const Tensor& input, IntArrayRef shape, const OptionalTensor& weight,
                     std::optional<double> eps) {
-  const Layers layers("rms_norm", input, shape, weight, {});
+  const LayerNormCall call("rms_norm", input, shape, weight, {});
   const at::ScalarType computed = at::toOpMathType(input.scalar_type());
-  const double least = computed == at::kDouble ? std::numeric_limits<double>::epsilon()
-                                               : std::numeric_limits<float>::epsilon();
-  Tensor invstd = layers.empty_statistic(layers.parameters().saved_options());
-  Tensor out = layers.forward(eps.value_or(least), {}, invstd);
+  const double default_eps = computed == at::kDouble ? std::numeric_limits<double>::epsilon()
+                                                     : std::numeric_limits<float>::epsilon();
+  Tensor invstd = call.empty_statistic(call.parameters().saved_options());
+  Tensor out = call.forward(eps.value_or(default_eps), {}, invstd);
   return {std::move(out), std::move(invstd)};
 }
 
 TwoTensors rms_norm_backward(const Tensor& gradient, const Tensor& input, IntArrayRef shape,
                              const Tensor& invstd, const OptionalTensor& weight,
                              std::array<bool, 2> wanted) {
-  Layers layers("rms_norm_backward", input, shape, weight, {});
+  LayerNormCall call("rms_norm_backward", input, shape, weight, {});
   if (device_lacks_dtype(input)) {
     auto [of_input, of_weight] =
         composed::rms_norm_backward(gradient, input, shape, invstd, weight);
@@ -119,7 +119,7 @@ TwoTensors rms_norm_backward(const Tensor& gradient, const Tensor& input, IntArr
             wanted[1] ? std::move(of_weight) : Tensor()};
   }
   auto [of_input, of_weight, of_bias] =
-      layers.backward(gradient, {}, invstd, {wanted[0], wanted[1], false});
+      call.backward(gradient, {}, invstd, {wanted[0], wanted[1], false});
   return {std::move(of_input), std::move(of_weight)};
 }
 

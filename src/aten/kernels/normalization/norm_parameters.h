@@ -24,7 +24,8 @@ class NormParameters {
                                 "_vulkan\" not implemented for '", input.scalar_type(), "'");
   }
 
-  // Empty for an absent or undefined tensor. The view lasts as long as this object.
+  // Checks a parameter and views it as 1-dim, or gives nothing for an absent or undefined one. The
+  // view lasts as long as this object.
   std::optional<ops::View> add(const char* name, const OptionalTensor& tensor) {
     if (!is_given(tensor)) return std::nullopt;
     if (!type_) {
@@ -45,12 +46,13 @@ class NormParameters {
     return ops::View::contiguous(pointer_of(dense), dtype_of(dense.scalar_type()), {count});
   }
 
-  // Of the statistics that layer and batch norm save. The CPU's 16 bits would spoil the gradients.
+  // The options of the statistics that layer and batch norm save. They are at least float32,
+  // because the CPU's 16 bits would spoil the gradients.
   at::TensorOptions saved_options() const {
     return input_.options().dtype(at::toOpMathType(input_.scalar_type()));
   }
 
-  // Of the parameters so far.
+  // The options of a tensor with the dtype of the parameters added so far, or else the input's.
   at::TensorOptions options() const {
     return input_.options().dtype(type_.value_or(input_.scalar_type()));
   }
@@ -74,7 +76,8 @@ inline void check_gradient(const Tensor& gradient, const Tensor& input) {
               input.scalar_type(), " but found ", gradient.scalar_type(), " for the gradient");
 }
 
-// One transposing copy costs less than two passes against the grain.
+// Gives the gradient the input's layout. One transposing copy costs less than two passes of strided
+// reads.
 inline Tensor in_format_of(const Tensor& input, const Tensor& gradient) {
   const at::MemoryFormat format = format_of(input);
   return format_of(gradient) == format ? gradient : gradient.contiguous(format);

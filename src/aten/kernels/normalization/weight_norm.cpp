@@ -1,4 +1,4 @@
-// The operators that rescale slices by their vector norms.
+// weight_norm and renorm, which rescale slices by their vector norms.
 #include <ATen/OpMathType.h>
 #include <ATen/ops/linalg_vector_norm.h>
 #include <ATen/ops/renorm_meta.h>
@@ -34,12 +34,14 @@ void renorm(const Tensor& self, const at::Scalar& power, int64_t dim, const at::
 constexpr ElementwiseOp kWeightNorm{"weight_norm", 3, "a * math_divide(b, c)",
                                     ElementwiseOp::kReal};
 
-// Of the gradient, the direction, the magnitude, the norm and the gradient of the magnitude.
+// Its inputs are the gradient, the direction, the magnitude, the norm and the gradient of the
+// magnitude.
 constexpr ElementwiseOp kWeightNormBackward{"weight_norm_backward", 5,
                                             "(a - b * math_divide(e, d)) * math_divide(c, d)",
                                             ElementwiseOp::kReal};
 
-// `per_slice` has an element for each slice of `whole` along `dim`.
+// Shapes `per_slice`, which has an element for each slice of `whole` along `dim`, to broadcast with
+// it.
 Tensor along(const Tensor& per_slice, const Tensor& whole, int64_t dim) {
   at::DimVector sizes(whole.dim(), 1);
   sizes[c10::maybe_wrap_dim(dim, whole.dim(), /*wrap_scalar=*/false)] = whole.size(dim);

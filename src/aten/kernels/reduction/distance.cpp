@@ -1,4 +1,4 @@
-// Distances between points.
+// cdist and pdist, with their gradients.
 #include "ops/reduction/distance/distance.h"
 
 #include <ATen/ExpandUtils.h>

@@ -1,4 +1,4 @@
-// Reductions.
+// Adapters for the operators of the reduction table: sum, mean, max, argmax, var, norms and others.
 #include "ops/reduction/reduce/reduce.h"
 
 #include <ATen/WrapDimUtilsMulti.h>
@@ -53,10 +53,10 @@ at::DimVector reduced_shape(const Tensor& self, DimSet dims, bool keepdim) {
   return shape;
 }
 
-// A row of the reduction table, run on tensors.
+// Runs one operator of the reduction table on tensors.
 class Reducer {
  public:
-  explicit Reducer(std::string_view row) : op_(&ops::reduction(row)) {}
+  explicit Reducer(std::string_view op_name) : op_(&ops::reduction(op_name)) {}
 
   const char* name() const { return op_->name.text(); }
 
@@ -71,23 +71,23 @@ class Reducer {
 };
 
 // The meta function has already turned any dtype= argument into the output's dtype.
-auto in_output_dtype(std::string_view row) {
-  return [reduce = Reducer(row)](const Tensor& self, auto dims, bool /*keepdim*/,
-                                 std::optional<ScalarType> /*dtype*/, const Tensor& out) {
+auto in_output_dtype(std::string_view op_name) {
+  return [reduce = Reducer(op_name)](const Tensor& self, auto dims, bool /*keepdim*/,
+                                     std::optional<ScalarType> /*dtype*/, const Tensor& out) {
     reduce(out.scalar_type(), self, dim_set(self, dims), out);
   };
 }
 
-auto in_input_dtype(std::string_view row) {
-  return
-      [reduce = Reducer(row)](const Tensor& self, auto dims, bool /*keepdim*/, const Tensor& out) {
-        reduce(self.scalar_type(), self, dim_set(self, dims), out);
-      };
+auto in_input_dtype(std::string_view op_name) {
+  return [reduce = Reducer(op_name)](const Tensor& self, auto dims, bool /*keepdim*/,
+                                     const Tensor& out) {
+    reduce(self.scalar_type(), self, dim_set(self, dims), out);
+  };
 }
 
-auto with_indices(std::string_view row) {
-  return [reduce = Reducer(row)](const Tensor& self, int64_t dim, bool /*keepdim*/,
-                                 const Tensor& values, const Tensor& indices) {
+auto with_indices(std::string_view op_name) {
+  return [reduce = Reducer(op_name)](const Tensor& self, int64_t dim, bool /*keepdim*/,
+                                     const Tensor& values, const Tensor& indices) {
     reduce(self.scalar_type(), self, dim_set(self, dim), indices, values);
   };
 }
@@ -95,7 +95,7 @@ auto with_indices(std::string_view row) {
 // The three forms of `all` and `any`, for which an empty list does mean no dimension.
 class Logical {
  public:
-  explicit Logical(std::string_view row) : reduce_(row) {}
+  explicit Logical(std::string_view op_name) : reduce_(op_name) {}
 
   void operator()(const Tensor& self, const Tensor& out) const {
     reduce_(at::kBool, self, kEveryDim, out);
@@ -121,11 +121,11 @@ void aminmax(const Tensor& self, std::optional<int64_t> dim, bool /*keepdim*/, c
 }
 
 ScalarType sum_dtype(const Tensor& self) {
-  const bool is_whole = at::isIntegralType(self.scalar_type(), /*includeBool=*/true);
-  return is_whole ? at::kLong : self.scalar_type();
+  const bool is_integral = at::isIntegralType(self.scalar_type(), /*includeBool=*/true);
+  return is_integral ? at::kLong : self.scalar_type();
 }
 
-Tensor whole_product(const Tensor& self, std::optional<ScalarType> dtype) {
+Tensor product_of_all(const Tensor& self, std::optional<ScalarType> dtype) {
   static const Reducer reduce("prod");
   Tensor out = empty({}, self.options().dtype(dtype.value_or(sum_dtype(self))));
   reduce(out.scalar_type(), self, kEveryDim, out);
@@ -195,8 +195,8 @@ bool equal(const Tensor& self, const Tensor& other) {
 }
 
 // max() and min() of a whole tensor.
-void add_whole_extreme(torch::Library& library, Overloads names, std::string_view row) {
-  const auto run = [names, reduce = Reducer(row)](const Tensor& self, const Tensor& out) {
+void add_extreme_of_all(torch::Library& library, Overloads names, std::string_view op_name) {
+  const auto run = [names, reduce = Reducer(op_name)](const Tensor& self, const Tensor& out) {
     TORCH_CHECK(self.numel() > 0, names.functional,
                 "(): Expected reduction dim to be specified for input.numel() == 0. Specify the "
                 "reduction dim with the 'dim' argument.");
@@ -232,8 +232,8 @@ void run_variance(const Reducer& reduce, const Tensor& self, DimSet dims,
 }
 
 void add_variance(torch::Library& library, Overloads names, const char* with_mean,
-                  std::string_view row) {
-  const Reducer reduce(row);
+                  std::string_view op_name) {
+  const Reducer reduce(op_name);
   add_kernel(library, names.functional,
              [reduce](const Tensor& self, OptionalIntArrayRef dim, const OptionalScalar& correction,
                       bool keepdim) {
@@ -270,7 +270,7 @@ TORCH_LIBRARY_IMPL(aten, PrivateUse1, library) {
   add_structured<structured_mean_dim>(library, {"mean.dim", "mean.out"}, in_output_dtype("mean"));
   add_structured<structured_prod_dim_int>(library, {"prod.dim_int", "prod.int_out"},
                                           in_output_dtype("prod"));
-  add_kernel(library, "prod", whole_product);
+  add_kernel(library, "prod", product_of_all);
   add_kernel(library, "nansum", nansum);
   add_kernel(library, "nansum.out", nansum_out);
   add_kernel(library, "count_nonzero.dim_IntList", count_nonzero);
@@ -290,8 +290,8 @@ TORCH_LIBRARY_IMPL(aten, PrivateUse1, library) {
                                         with_indices("argmax"));
   add_structured<structured_min_dim, 2>(library, {"min.dim", "min.dim_min"},
                                         with_indices("argmin"));
-  add_whole_extreme(library, {"max", "max.unary_out"}, "amax");
-  add_whole_extreme(library, {"min", "min.unary_out"}, "amin");
+  add_extreme_of_all(library, {"max", "max.unary_out"}, "amax");
+  add_extreme_of_all(library, {"min", "min.unary_out"}, "amin");
 
   add_structured<structured_all>(library, {"all", "all.all_out"}, Logical("all"));
   add_structured<structured_all_dim>(library, {"all.dim", "all.out"}, Logical("all"));

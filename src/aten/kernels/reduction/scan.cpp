@@ -1,4 +1,4 @@
-// Running sums, products and extremes.
+// Scans: cumsum, cumprod, cummax, cummin and logcumsumexp.
 #include <ATen/MemoryOverlap.h>
 #include <ATen/WrapDimUtils.h>
 #include <ATen/ops/cumprod_meta.h>

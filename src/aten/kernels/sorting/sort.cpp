@@ -113,8 +113,9 @@ Outputs median_out(const Tensor& self, int64_t dim, bool keepdim, Tensor& values
 
 template <const ops::ElementwiseOp& kRank>
 Tensor median_of_all(const Tensor& self) {
-  if (self.numel() > 0)
+  if (self.numel() > 0) {
     return std::get<0>(median_of_rows<kRank>(self.reshape(-1))).squeeze(0).clone();
+  }
   return at::full({}, std::numeric_limits<float>::quiet_NaN()).to(self.options());
 }
 

@@ -1,43 +1,50 @@
-// Which elements a thread takes, as rows.h has planned. A team of 2^team_bits threads shares a row,
-// or ACROSS neighbouring rows. Its members are 2^spacing_bits threads apart, chosen so that
-// neighbouring threads touch neighbouring memory. They take turns at the runs of the row.
+// Maps the threads of a row-wise kernel to elements. rows.h plans this, and defines the terms.
+//
+// A team of 2^team_bits threads shares a row, or VECTOR_ROWS neighbouring rows. Its threads are
+// 2^spacing_bits apart in the workgroup, chosen so that their accesses coalesce. They take the
+// row's vectors in turn.
 #ifndef ROWS_GLSL
 #define ROWS_GLSL
 #include "ops/core/loop_nest.glsl"
 
-#define VECTOR_WIDTH (ALONG * ACROSS)
+// A vector is VECTOR_COLUMNS elements of one row, or one element of each of VECTOR_ROWS rows. At
+// most one of the two is above 1.
+#define VECTOR_WIDTH (VECTOR_COLUMNS * VECTOR_ROWS)
 
-// The positions in a row that a team covers in one step, and in one batch.
-index_t step_length() { return index_t(ALONG) << args.team_bits; }
-index_t batch_length() { return step_length() * STEPS; }
+// How many positions of a row a team covers with one vector a thread, and with one tile.
+index_t step_length() { return index_t(VECTOR_COLUMNS) << args.team_bits; }
+index_t tile_length() { return step_length() * STEPS; }
 
-// From one of a thread's batches to its next.
-index_t batch_spacing() { return batch_length() * args.slices; }
+// The distance between a thread's tiles, when the splits of a row take tiles in turn.
+index_t tile_stride() { return tile_length() * args.splits; }
 
-struct Share {
-  index_t row;  // the first of ACROSS
-  index_t slice;
-  index_t first;  // the position in the row of the thread's first run
-  uint member;    // its number in the team
-  bool leads;     // one member of each team does
-  bool is_spare;  // teams past the last row repeat it, to keep the barriers whole, and must not
-                  // store
+// The part of the problem that is assigned to one thread.
+struct ThreadWork {
+  index_t row;  // the first of VECTOR_ROWS rows
+  index_t split;
+  index_t first;    // the position in the row of the thread's first vector
+  uint team_rank;   // the thread's index in its team
+  bool is_leader;   // true for one thread of each team
+  bool is_padding;  // past the last row: the team repeats that row to reach every barrier, and must
+                    // not store
 };
 
-Share thread_share() {
+ThreadWork thread_work() {
   const uint thread = local_index();
-  const uint member = bitfieldExtract(thread, args.spacing_bits, args.team_bits);
+  const uint team_rank = bitfieldExtract(thread, args.spacing_bits, args.team_bits);
   const uint team = args.spacing_bits == 0 ? thread >> args.team_bits
                                            : bitfieldExtract(thread, 0, args.spacing_bits);
-  index_t slice = group_index();
-  const index_t group = take_remainder(slice, args.groups_in_slice);
-  const index_t row = (group * uint(THREADS >> args.team_bits) + team) * ACROSS;
-  return Share(min(row, args.row_count - ACROSS), slice, slice * batch_length() + member * ALONG,
-               member, member == 0, row >= args.row_count);
+  index_t split = group_index();
+  const index_t group = take_remainder(split, args.groups_per_split);
+  const index_t row = (group * uint(THREADS >> args.team_bits) + team) * VECTOR_ROWS;
+  return ThreadWork(min(row, args.row_count - VECTOR_ROWS), split,
+                    split * tile_length() + team_rank * VECTOR_COLUMNS, team_rank, team_rank == 0,
+                    row >= args.row_count);
 }
 
-// A position that is safe to load from. Loads without branches around them overlap best.
-index_t within_row(index_t position) { return min(position, args.row_length - ALONG); }
+// Clamps a position so that it is safe to load from. Loads without branches around them overlap
+// best.
+index_t clamp_to_row(index_t position) { return min(position, args.row_length - VECTOR_COLUMNS); }
 
 // Declares `offset`: where a row starts in the buffer `b`.
 #define LOCATE_ROW(offset, b, row)                           \
@@ -49,24 +56,24 @@ index_t within_row(index_t position) { return min(position, args.row_length - AL
   UNRAVEL(PASTE(offset, _coordinates), position, args.reduced_sizes) \
   LOCATE(offset, PASTE(offset, _coordinates), args.PASTE(b, _reduced_strides))
 
-// Whether a step of the batch that starts at position `first` is still in the row.
+// Whether a step of the thread tile that starts at position `first` is still in the row.
 bool is_in_row(index_t first, uint step) { return first + step * step_length() < args.row_length; }
 
-// Moves that batch between the buffer `b` and `values[STEPS][VECTOR_WIDTH]`. Steps past the end of
-// the row load its last run, and store nothing.
-#define LOAD_BATCH(b, row_start, first, values)                           \
-  UNROLLED(step, STEPS) {                                                 \
-    LOCATE_IN_ROW(offset, b, within_row((first) + step * step_length())); \
-    load_vector(b, (row_start) + offset, values[step]);                   \
+// Move a thread tile between the buffer `b` and `values[STEPS][VECTOR_WIDTH]`. Steps past the end
+// of the row load its last vector, and store nothing.
+#define LOAD_TILE(b, row_start, first, values)                              \
+  UNROLLED(step, STEPS) {                                                   \
+    LOCATE_IN_ROW(offset, b, clamp_to_row((first) + step * step_length())); \
+    load_vector(b, (row_start) + offset, values[step]);                     \
   }
-#define STORE_BATCH(b, row_start, first, values)                                     \
+#define STORE_TILE(b, row_start, first, values)                                      \
   UNROLLED(step, STEPS) {                                                            \
     LOCATE_IN_ROW(offset, b, (first) + step * step_length());                        \
     if (is_in_row(first, step)) store_vector(b, (row_start) + offset, values[step]); \
   }
 
-#define EACH_IN_BATCH(step, lane) \
-  UNROLLED(step, STEPS)           \
+#define EACH_IN_TILE(step, lane) \
+  UNROLLED(step, STEPS)          \
     UNROLLED(lane, VECTOR_WIDTH)
 
 #endif

@@ -1,4 +1,7 @@
-// Defines `TEAM_STATE TEAM_FUNCTION(TEAM_STATE)`, which gives every member of a team the
+// An all-reduce within a team: a butterfly of subgroup shuffles, and then rounds through shared
+// memory.
+//
+// Defines `TEAM_STATE TEAM_FUNCTION(TEAM_STATE)`, which gives every thread of a team the
 // TEAM_COMBINE of all their states, in a fixed order. The whole workgroup must call it together.
 //
 // Define those three macros and include this, once for each function. TEAM_COMBINE must be
@@ -12,10 +15,11 @@
 shared TEAM_STATE PASTE(TEAM_FUNCTION, _states)[THREADS];
 
 TEAM_STATE TEAM_FUNCTION(TEAM_STATE state) {
-  // A trip through shared memory joins eight states, which on most devices is all the subgroups.
+  // A round through shared memory combines eight states, which on most devices is all the
+  // subgroups.
   const int BITS_IN_SHARED_ROUND = 3;
 
-  // A team's threads differ in these bits of their numbers, which are dealt with lowest first.
+  // A team's threads differ in these bits of their local indices. The lowest is reduced first.
   int bit = args.spacing_bits;
   const int end = bit + args.team_bits;
 

@@ -1,4 +1,4 @@
-// Defines `T sum_in_team(T)`. See team.glsl.
+// Defines `T sum_in_team(T)`, the all-reduce of team_reduce.glsl for a sum.
 T plus(T a, T b) { return a + b; }
 
 #define TEAM_FUNCTION sum_in_team

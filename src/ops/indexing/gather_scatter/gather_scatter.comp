@@ -37,8 +37,9 @@ void main() {
     words[step] = load_words(dense, locations[step].in_dense, VECTOR_WIDTH);
 #else
     words[step] = uvec4(0);
-    if (locations[step].is_selected)
+    if (locations[step].is_selected) {
       words[step] = load_words(table, locations[step].in_table, VECTOR_WIDTH);
+    }
 #endif
   }
 

@@ -20,41 +20,40 @@ void normalise(Device& device, Mode mode, const Norm& norm, const View& input,
   launch.compute_in(input.dtype)
       .define("IS_TRAINING", mode == Mode::kTraining)
       .set_value("epsilon", norm.epsilon);
-  read_vector(launch, VECTOR(mean), statistics.mean);
-  read_vector(launch, VECTOR(variance), statistics.variance);
-  read_vector(launch, VECTOR(weight), norm.weight);
-  read_vector(launch, VECTOR(bias), norm.bias);
+  read_1d(launch, NAMES_1D(mean), statistics.mean);
+  read_1d(launch, NAMES_1D(variance), statistics.variance);
+  read_1d(launch, NAMES_1D(weight), norm.weight);
+  read_1d(launch, NAMES_1D(bias), norm.bias);
   run_affine(device, launch, rows, input, out);
 }
 
-void keep_records(Device& device, const Norm& norm, const ChannelStatistics& batch, double samples,
-                  const BatchNormRecords& records) {
+void update_stats(Device& device, const Norm& norm, const ChannelStatistics& batch, double samples,
+                  const BatchNormTrainingStats& stats) {
   Launch launch(device, "ops/normalization/batch_norm/batch_norm_update_stats.comp");
   launch.label("batch_norm_records");
   launch.compute_in(batch.mean.dtype)
       .define("IS_TRAINING", 1)
       .read("mean", batch.mean)
       .read("variance", batch.variance);
-  write_vector(launch, VECTOR(saved_mean), records.saved_mean);
-  write_vector(launch, VECTOR(saved_invstd), records.saved_invstd);
-  if (records.running) {
-    launch.update("running_mean", records.running->mean)
-        .update("running_variance", records.running->variance)
-        .set_index("running_mean_stride", records.running->mean.strides[0])
-        .set_index("running_variance_stride", records.running->variance.strides[0])
-        .set_value("momentum", records.momentum)
-        .set_value("retention", 1 - records.momentum)
-        .set_value("unbiasing", samples / (samples - 1));
+  write_1d(launch, NAMES_1D(saved_mean), stats.saved_mean);
+  write_1d(launch, NAMES_1D(saved_invstd), stats.saved_invstd);
+  if (stats.running) {
+    launch.update("running_mean", stats.running->mean)
+        .update("running_variance", stats.running->variance)
+        .set_index("running_mean_stride", stats.running->mean.strides[0])
+        .set_index("running_variance_stride", stats.running->variance.strides[0])
+        .set_value("momentum", stats.momentum)
+        .set_value("retention", 1 - stats.momentum)
+        .set_value("bessel_correction", samples / (samples - 1));
   }
   launch.set_value("epsilon", norm.epsilon)
       .set_index("channels", batch.mean.count())
       .run_threads(batch.mean.count());
 }
 
-// `spreads` are the saved invstd in training, and otherwise the variance.
-void differentiate(Device& device, Mode mode, const Norm& norm, const View& input,
-                   const View& gradient, const View& mean, const View& spreads,
-                   const NormGradients& out) {
+// `invstd_or_variance` is the saved invstd in training, and otherwise the variance.
+void backward(Device& device, Mode mode, const Norm& norm, const View& input, const View& gradient,
+              const View& mean, const View& invstd_or_variance, const NormGradients& out) {
   const int64_t channels = input.sizes[kChannelDim];
   const bool is_training = mode == Mode::kTraining;
   const Scratch sums(device, computed_as(input.dtype), {2, channels});
@@ -67,11 +66,11 @@ void differentiate(Device& device, Mode mode, const Norm& norm, const View& inpu
                   {sums.view().selected(0, 0), sums.view().selected(0, 1)});
     launch.read("sums", sums.view());
   }
-  read_vector(launch, VECTOR(mean), mean);
-  read_vector(launch, VECTOR(spreads), spreads);
-  read_vector(launch, VECTOR(weight), norm.weight);
-  write_vector(launch, VECTOR(weight_gradient), out.weight);
-  write_vector(launch, VECTOR(bias_gradient), out.bias);
+  read_1d(launch, NAMES_1D(mean), mean);
+  read_1d(launch, NAMES_1D(invstd_or_variance), invstd_or_variance);
+  read_1d(launch, NAMES_1D(weight), norm.weight);
+  write_1d(launch, NAMES_1D(weight_gradient), out.weight);
+  write_1d(launch, NAMES_1D(bias_gradient), out.bias);
   launch.write("coefficients", coefficients.view())
       .set_value("epsilon", norm.epsilon)
       .set_value("samples", only_dims(input, kAllButChannels).count())
@@ -94,27 +93,27 @@ void batch_norm(Device& device, const Norm& norm, const View& input,
 }
 
 void batch_norm_training(Device& device, const Norm& norm, const View& input,
-                         const BatchNormRecords& records, const View& out) {
+                         const BatchNormTrainingStats& stats, const View& out) {
   static const Reduction& variance = reduction("var");
   // The saved statistics may be 16-bit, which is too coarse to normalise by.
   const Scratch moments(device, computed_as(input.dtype), {2, input.sizes[kChannelDim]});
   const ChannelStatistics batch{moments.view().selected(0, 0), moments.view().selected(0, 1)};
   const auto samples = static_cast<double>(only_dims(input, kAllButChannels).count());
   reduce(device, variance, input.dtype, input, kAllButChannels, {batch.variance, batch.mean});
-  keep_records(device, norm, batch, samples, records);
+  update_stats(device, norm, batch, samples, stats);
   normalise(device, Mode::kTraining, norm, input, batch, out);
 }
 
 void batch_norm_backward(Device& device, const Norm& norm, const View& input, const View& gradient,
                          const ChannelStatistics& statistics, const NormGradients& out) {
-  differentiate(device, Mode::kInference, norm, input, gradient, statistics.mean,
-                statistics.variance, out);
+  backward(device, Mode::kInference, norm, input, gradient, statistics.mean, statistics.variance,
+           out);
 }
 
 void batch_norm_training_backward(Device& device, const Norm& norm, const View& input,
                                   const View& gradient, const View& saved_mean,
                                   const View& saved_invstd, const NormGradients& out) {
-  differentiate(device, Mode::kTraining, norm, input, gradient, saved_mean, saved_invstd, out);
+  backward(device, Mode::kTraining, norm, input, gradient, saved_mean, saved_invstd, out);
 }
 
 }  // namespace pumice::ops

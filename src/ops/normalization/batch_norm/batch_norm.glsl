@@ -1,4 +1,4 @@
-// What the batch norm shaders share.
+// The inverse standard deviation, as every batch norm shader computes it.
 #include "ops/core/math/math.glsl"
 #include "ops/normalization/norm.glsl"
 

@@ -1,4 +1,5 @@
-// Batch normalisation. The channels are dimension 1 of the input, and the only one of the rest.
+// Batch normalisation. The channels are dimension 1 of the input. Parameters and statistics have
+// one dimension, with an element for each channel.
 #pragma once
 
 #include <optional>
@@ -12,8 +13,8 @@ struct ChannelStatistics {
   View variance;
 };
 
-// What training leaves behind, besides its output.
-struct BatchNormRecords {
+// The statistics that a training step writes.
+struct BatchNormTrainingStats {
   View saved_mean;
   View saved_invstd;
   std::optional<ChannelStatistics> running;  // moved by `momentum` towards the batch's own
@@ -24,11 +25,11 @@ struct BatchNormRecords {
 void batch_norm(Device& device, const Norm& norm, const View& input,
                 const ChannelStatistics& statistics, const View& out);
 
-// Normalises by the statistics of `input`.
+// Normalises by the statistics of `input`, which a Welford reduction finds first.
 void batch_norm_training(Device& device, const Norm& norm, const View& input,
-                         const BatchNormRecords& records, const View& out);
+                         const BatchNormTrainingStats& stats, const View& out);
 
-// The gradients of each of those.
+// The backward passes of the two functions above.
 void batch_norm_backward(Device& device, const Norm& norm, const View& input, const View& gradient,
                          const ChannelStatistics& statistics, const NormGradients& out);
 void batch_norm_training_backward(Device& device, const Norm& norm, const View& input,

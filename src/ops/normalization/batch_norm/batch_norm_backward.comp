@@ -1,35 +1,35 @@
-// From a channel's gradient sums to the gradients of its parameters, and the coefficients that give
-// the input's. A thread a channel.
+// The middle pass of batch norm's gradient. A thread turns one channel's sums into the gradients of
+// its parameters, and the coefficients from which affine.comp makes the input's gradient.
 #include "ops/normalization/batch_norm/batch_norm.glsl"
 
 void main() {
   const index_t channel = thread_index();
   if (channel >= args.channels) return;
-  const T spread = load_entry(spreads, channel);
-  const T invstd = IS_TRAINING != 0 ? spread : invstd_of(spread);
-  T gain = invstd;
+  const T statistic = load_1d(invstd_or_variance, channel);
+  const T invstd = IS_TRAINING != 0 ? statistic : invstd_of(statistic);
+  T gradient_scale = invstd;
 #ifdef weight_DTYPE
-  gain *= load_entry(weight, channel);
+  gradient_scale *= load_1d(weight, channel);
 #endif
 
 #ifdef sums_DTYPE
-  const T plain = load(sums, channel);
-  const T weighted = load(sums, args.channels + channel) * invstd;
+  const T sum_dy = load(sums, channel);
+  const T sum_dy_xhat = load(sums, args.channels + channel) * invstd;
 #endif
 #ifdef weight_gradient_DTYPE
-  store_entry(weight_gradient, channel, weighted);
+  store_1d(weight_gradient, channel, sum_dy_xhat);
 #endif
 #ifdef bias_gradient_DTYPE
-  store_entry(bias_gradient, channel, plain);
+  store_1d(bias_gradient, channel, sum_dy);
 #endif
 
 #if IS_TRAINING
-  const Coefficients of =
-      Coefficients(load_entry(mean, channel), -math_divide(weighted, args.samples) * invstd * gain,
-                   -math_divide(plain, args.samples) * gain, gain);
+  const Coefficients affine = Coefficients(
+      load_1d(mean, channel), -math_divide(sum_dy_xhat, args.samples) * invstd * gradient_scale,
+      -math_divide(sum_dy, args.samples) * gradient_scale, gradient_scale);
 #else
   // Fixed statistics only scale the gradient, which then takes the place of the input.
-  const Coefficients of = Coefficients(0, gain, 0, 0);
+  const Coefficients affine = Coefficients(0, gradient_scale, 0, 0);
 #endif
-  store_coefficients(channel, of);
+  store_coefficients(channel, affine);
 }

@@ -11,7 +11,8 @@ namespace {
 
 constexpr DimSet kPlane(~uint64_t{3});
 
-// Two numbers for each channel of each sample, and the coefficients that come of them.
+// Scratch for each channel of each sample. A pair is the mean and variance in the forward pass, and
+// sum(dy) and sum(dy * x) in the backward pass.
 struct ChannelTables {
   ChannelTables(Device& device, const View& input)
       : pairs(device, computed_as(input.dtype), {2, input.sizes[0], input.sizes[1]}),
@@ -33,7 +34,7 @@ void run_on_groups(Device& device, Launch& launch, const ChannelTables& tables, 
   const View grouped =
       View::contiguous(table.data, table.dtype, {table.sizes[0] * groups, table.sizes[1] / groups});
   const Rows rows({&grouped, 1}, {}, DimSet().set(1), Rows::Vectorize::kNone);
-  read_vector(launch, VECTOR(weight), weight);
+  read_1d(launch, NAMES_1D(weight), weight);
   launch.use_subgroups()
       .read("firsts", table)
       .read("seconds", tables.second())
@@ -52,9 +53,9 @@ void group_norm(Device& device, const Norm& norm, int64_t groups, const View& in
 
   Launch launch(device, "ops/normalization/group_norm/group_norm.comp");
   launch.compute_in(input.dtype).set_value("epsilon", norm.epsilon);
-  read_vector(launch, VECTOR(bias), norm.bias);
-  write_vector(launch, VECTOR(means), saved.mean);
-  write_vector(launch, VECTOR(invstds), saved.invstd);
+  read_1d(launch, NAMES_1D(bias), norm.bias);
+  write_1d(launch, NAMES_1D(means), saved.mean);
+  write_1d(launch, NAMES_1D(invstds), saved.invstd);
   run_on_groups(device, launch, tables, groups, norm.weight);
 
   apply_coefficients(device, tables.coefficients.view(), kPlane, input, {}, out);
@@ -73,8 +74,8 @@ void group_norm_backward(Device& device, const std::optional<View>& weight, int6
   launch.compute_in(input.dtype)
       .write("weight_terms", weight_terms.view())
       .set_value("group_elements", only_dims(input, DimSet().set().reset(0)).count() / groups);
-  read_vector(launch, VECTOR(means), saved.mean);
-  read_vector(launch, VECTOR(invstds), saved.invstd);
+  read_1d(launch, NAMES_1D(means), saved.mean);
+  read_1d(launch, NAMES_1D(invstds), saved.invstd);
   run_on_groups(device, launch, tables, groups, weight);
 
   const DimSet samples = DimSet().set(0);

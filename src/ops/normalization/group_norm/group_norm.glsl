@@ -1,23 +1,23 @@
-// What the shaders that join a group's channels share. A team of threads takes each group of each
-// sample as a row (see reduce/rows.glsl), whose elements are the entries of `firsts` and `seconds`.
+// Maps threads to channels in the middle passes of group norm. A team of threads takes each group
+// of each sample as a row (see rows.h). Its elements are the channels' statistics, in `firsts` and
+// `seconds`.
 #include "ops/core/math/math.glsl"
 #include "ops/normalization/norm.glsl"
 #include "ops/core/rows/team_sum.glsl"
 
-// A thread's channels, and their places in the tables.
-#define EACH_CHANNEL(channel, entry, share)                                                       \
-  for (index_t entry = share.row * args.row_length + share.first, channel = first_channel(share); \
-       entry < (share.row + 1) * args.row_length;                                                 \
-       entry += step_length(), channel += step_length())
+// Loops over a thread's channels. `entry` is the channel's index among those of all samples.
+#define EACH_CHANNEL(channel, entry, work)                                                     \
+  for (index_t entry = work.row * args.row_length + work.first, channel = first_channel(work); \
+       entry < (work.row + 1) * args.row_length; entry += step_length(), channel += step_length())
 
-index_t first_channel(Share share) {
-  index_t row = share.row;
-  return take_remainder(row, args.groups) * args.row_length + share.first;
+index_t first_channel(ThreadWork work) {
+  index_t row = work.row;
+  return take_remainder(row, args.groups) * args.row_length + work.first;
 }
 
 T weight_at(index_t channel) {
 #ifdef weight_DTYPE
-  return load_entry(weight, channel);
+  return load_1d(weight, channel);
 #else
   return T(1);
 #endif

@@ -5,7 +5,7 @@
 
 namespace pumice::ops {
 
-// Each has an entry for every group of the first sample, then of the next.
+// Each statistic is samples x groups, flattened.
 struct GroupStatistics {
   View mean;
   View invstd;

@@ -11,12 +11,12 @@ namespace {
 constexpr DimSet kAlongColumns(1);
 constexpr DimSet kAlongRows(2);
 
-// The elements that a thread keeps in registers, when it loads runs and one element at a time. The
-// backward pass shares them between the input and the gradient.
-constexpr int64_t kHeldWide = 32;
-constexpr int64_t kHeldNarrow = 16;
+// The elements that a thread keeps in registers, when it loads vectors and when it loads single
+// elements. The backward pass shares them between the input and the gradient.
+constexpr int64_t kVectorCachedElements = 32;
+constexpr int64_t kScalarCachedElements = 16;
 
-// Across rows, a workgroup reads pieces of at least this size.
+// Where rows are strided, a workgroup reads at least this many contiguous bytes.
 constexpr int64_t kCoalescedBytes = 64;
 
 // An absent parameter is replaced by the input, which changes nothing about how rows are walked.
@@ -25,16 +25,19 @@ View repeated_for(const View& input, const std::optional<View>& parameter) {
 }
 
 // The first three views of `rows` are the input, the output and the weight.
-void run(Device& device, Launch& launch, const Rows& rows, int64_t held_inputs, const View& input,
+void run(Device& device, Launch& launch, const Rows& rows, int64_t cached_inputs, const View& input,
          const std::optional<View>& weight, const View& out) {
   rows.set_strides(launch.read("src", input).allow_fusion(), STRIDES_OF(src), 0);
   rows.set_strides(launch.write("dst", out).allow_fusion(), STRIDES_OF(dst), 1);
   if (weight) rows.set_strides(launch.read("weight", *weight), STRIDES_OF(weight), 2);
-  const int64_t held = (rows.vector_width() > 1 ? kHeldWide : kHeldNarrow) / held_inputs;
-  Teams teams = rows.covering_teams(device, held / rows.vector_width(), kCoalescedBytes);
-  // A few rows finish sooner if each thread has one run.
-  const Teams spread = rows.covering_teams(device, 1, kCoalescedBytes);
-  if (rows.batches_in_row(spread) == 1 && rows.filling_slices(device, spread) > 1) teams = spread;
+  const int64_t cached =
+      (rows.vector_width() > 1 ? kVectorCachedElements : kScalarCachedElements) / cached_inputs;
+  Teams teams = rows.covering_teams(device, cached / rows.vector_width(), kCoalescedBytes);
+  // A few rows finish sooner if each thread has only one vector.
+  const Teams single_step = rows.covering_teams(device, 1, kCoalescedBytes);
+  if (rows.tiles_per_row(single_step) == 1 && rows.splits_to_fill(device, single_step) > 1) {
+    teams = single_step;
+  }
   rows.run(device, launch, teams);
 }
 
@@ -51,8 +54,8 @@ void layer_norm(Device& device, const Norm& norm, const View& input, const RowSt
       kAlongRows, Rows::Vectorize::kAlong);
   Launch launch(device, "ops/normalization/layer_norm/layer_norm.comp");
   launch.use_subgroups().compute_in(input.dtype).set_value("epsilon", norm.epsilon);
-  write_vector(launch, VECTOR(means), saved.mean);
-  write_vector(launch, VECTOR(invstds), saved.invstd);
+  write_1d(launch, NAMES_1D(means), saved.mean);
+  write_1d(launch, NAMES_1D(invstds), saved.invstd);
   if (norm.bias) rows.set_strides(launch.read("bias", *norm.bias), STRIDES_OF(bias), 3);
   run(device, launch, rows, 1, input, norm.weight, out);
 }
@@ -65,8 +68,8 @@ void layer_norm_backward(Device& device, const std::optional<View>& weight, cons
                     kAlongRows, Rows::Vectorize::kAlong);
     Launch launch(device, "ops/normalization/layer_norm/layer_norm_backward.comp");
     launch.use_subgroups().compute_in(input.dtype);
-    read_vector(launch, VECTOR(means), saved.mean);
-    read_vector(launch, VECTOR(invstds), saved.invstd);
+    read_1d(launch, NAMES_1D(means), saved.mean);
+    read_1d(launch, NAMES_1D(invstds), saved.invstd);
     rows.set_strides(launch.read("gradient", gradient), STRIDES_OF(gradient), 3);
     run(device, launch, rows, 2, input, weight, *out.input);
   }

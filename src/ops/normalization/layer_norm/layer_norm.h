@@ -6,7 +6,7 @@
 
 namespace pumice::ops {
 
-// An entry for each row.
+// The statistics that the backward pass needs, with an element for each row.
 struct RowStatistics {
   std::optional<View> mean;  // without it rows are not centred, which is RMS normalisation
   View invstd;

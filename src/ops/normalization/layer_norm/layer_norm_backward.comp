@@ -1,3 +1,4 @@
+// The input's gradient for layer or RMS normalisation:
 // dst = (g - mean(g) - z * mean(g * z)) * invstd, where g is the gradient times the weight and z
 // the standardised src. layer_norm.glsl says how work maps to threads.
 #include "ops/normalization/layer_norm/layer_norm.glsl"
@@ -5,54 +6,54 @@
 T g[STEPS][VECTOR_WIDTH];
 T z[STEPS][VECTOR_WIDTH];
 
-void load_batch(index_t row, index_t first, T mean, T invstd) {
+void load_tile(index_t row, index_t first, T mean, T invstd) {
   LOCATE_ROW(src_start, src, row);
   LOCATE_ROW(gradient_start, gradient, row);
-  LOAD_BATCH(src, src_start, first, z)
-  LOAD_BATCH(gradient, gradient_start, first, g)
+  LOAD_TILE(src, src_start, first, z)
+  LOAD_TILE(gradient, gradient_start, first, g)
   apply_weights(first, g);
-  EACH_IN_BATCH(step, lane) {
+  EACH_IN_TILE(step, lane) {
     precise T standardised = (z[step][lane] - mean) * invstd;
     z[step][lane] = standardised;
   }
 }
 
 void main() {
-  const Share share = thread_share();
-  const T invstd = load_entry(invstds, share.row);
+  const ThreadWork work = thread_work();
+  const T invstd = load_1d(invstds, work.row);
 #ifdef means_DTYPE
-  const T mean = load_entry(means, share.row);
+  const T mean = load_1d(means, work.row);
 #else
   const T mean = 0;
 #endif
 
-  T plain = 0, weighted = 0;
-  EACH_BATCH(first, share) {
-    load_batch(share.row, first, mean, invstd);
+  T mean_g = 0, mean_gz = 0;
+  EACH_TILE(first, work) {
+    load_tile(work.row, first, mean, invstd);
     UNROLLED(step, STEPS) {
-      T run_plain = 0, run_weighted = 0;
+      T vector_g = 0, vector_gz = 0;
       UNROLLED(lane, VECTOR_WIDTH) {
-        run_plain += g[step][lane];
-        run_weighted = fma(g[step][lane], z[step][lane], run_weighted);
+        vector_g += g[step][lane];
+        vector_gz = fma(g[step][lane], z[step][lane], vector_gz);
       }
-      plain += is_in_row(first, step) ? run_plain : T(0);
-      weighted += is_in_row(first, step) ? run_weighted : T(0);
+      mean_g += is_in_row(first, step) ? vector_g : T(0);
+      mean_gz += is_in_row(first, step) ? vector_gz : T(0);
     }
   }
-  weighted = mean_in_team(weighted);
+  mean_gz = mean_in_team(mean_gz);
 #ifdef means_DTYPE
-  plain = mean_in_team(plain);
+  mean_g = mean_in_team(mean_g);
 #else
-  plain = 0;
+  mean_g = 0;
 #endif
-  if (share.is_spare) return;
+  if (work.is_padding) return;
 
-  LOCATE_ROW(dst_start, dst, share.row);
-  EACH_BATCH(first, share) {
-    if (!row_is_held()) load_batch(share.row, first, mean, invstd);
-    EACH_IN_BATCH(step, lane) {
-      g[step][lane] = (g[step][lane] - plain - z[step][lane] * weighted) * invstd;
+  LOCATE_ROW(dst_start, dst, work.row);
+  EACH_TILE(first, work) {
+    if (!row_fits_in_registers()) load_tile(work.row, first, mean, invstd);
+    EACH_IN_TILE(step, lane) {
+      g[step][lane] = (g[step][lane] - mean_g - z[step][lane] * mean_gz) * invstd;
     }
-    STORE_BATCH(dst, dst_start, first, g)
+    STORE_TILE(dst, dst_start, first, g)
   }
 }

@@ -1,4 +1,5 @@
-// Softmax, or its logarithm. softmax.glsl says how work maps to threads.
+// Softmax or log-softmax, by online softmax: one pass finds the row max and the row sum together.
+// softmax.glsl says how work maps to threads.
 #include "ops/normalization/softmax/softmax.glsl"
 
 #define TEAM_FUNCTION max_in_team
@@ -6,96 +7,98 @@
 #define TEAM_COMBINE max
 #include "ops/core/rows/team_reduce.glsl"
 
-// Peaks start here and not at -infinity, so that a masked element never meets inf - inf. What `max`
-// makes of a NaN is of no account, since that reaches every result through the sum.
+// The running max starts here and not at -infinity, so that a masked element never meets inf - inf.
+// What `max` makes of a NaN does not matter, since that reaches every result through the sum.
 #ifdef T_IS_float64
 const T LOWEST_FINITE = -1.7976931348623157e308lf;
 #else
 const T LOWEST_FINITE = uintBitsToFloat(0xFF7FFFFFu);
 #endif
 
-T weight_of(T x, T peak) {
-  precise T below = x - peak;
-  return exponential(below);
+T shifted_exp(T x, T running_max) {
+  precise T shifted = x - running_max;
+  return exponential(shifted);
 }
 
-T held[STEPS][VECTOR_WIDTH];
+T cached[STEPS][VECTOR_WIDTH];
 
-// Positions past the end of the row weigh nothing.
-void load_batch(index_t row_start, index_t first) {
-  LOAD_BATCH(src, row_start, first, held)
-  EACH_IN_BATCH(step, lane)
-  held[step][lane] = is_in_row(first, step) ? held[step][lane] : -INFINITY;
+// Positions past the end of the row become -infinity, so they add nothing to the sum.
+void load_tile(index_t row_start, index_t first) {
+  LOAD_TILE(src, row_start, first, cached)
+  EACH_IN_TILE(step, lane)
+  cached[step][lane] = is_in_row(first, step) ? cached[step][lane] : -INFINITY;
 }
 
-// Returns the batch's weight. Plain softmax goes on to hold the weights in place of the elements.
-T weigh_batch(T peak) {
+// Returns the sum of exp(x - running_max) over the thread tile. Plain softmax also keeps each
+// exponential in place of its element.
+T exponentiate_tile(T running_max) {
   T sum = 0;
-  EACH_IN_BATCH(step, lane) {
-    const T weight = weight_of(held[step][lane], peak);
-    sum += weight;
-    if (IS_LOG == 0) held[step][lane] = weight;
+  EACH_IN_TILE(step, lane) {
+    const T term = shifted_exp(cached[step][lane], running_max);
+    sum += term;
+    if (IS_LOG == 0) cached[step][lane] = term;
   }
   return sum;
 }
 
 void main() {
-  const Share share = thread_share();
-  LOCATE_ROW(src_start, src, share.row);
+  const ThreadWork work = thread_work();
+  LOCATE_ROW(src_start, src, work.row);
 
-  // Each thread weighs its elements against its own peak, and rescales when it meets a higher one.
-  T peak = LOWEST_FINITE;
+  // Each thread keeps its own running max and sum, and rescales the sum when the max rises.
+  T running_max = LOWEST_FINITE;
   T sum = 0;
 #if READS_PARTIALS
-  EACH_SLICE(slice, share) {
+  EACH_SPLIT(split, work) {
     T partial[2];
-    load_vector(partials, partial_of(share, slice), partial);
-    const T earlier_peak = peak;
-    peak = max(peak, partial[0]);
-    sum = sum * weight_of(earlier_peak, peak) + partial[1] * weight_of(partial[0], peak);
+    load_vector(partials, partial_offset(work, split), partial);
+    const T previous_max = running_max;
+    running_max = max(running_max, partial[0]);
+    sum = sum * shifted_exp(previous_max, running_max) +
+          partial[1] * shifted_exp(partial[0], running_max);
   }
-  index_t first = last_batch(share);
+  index_t first = last_tile(work);
 #else
-  index_t first = share.first;
-  for (;; first += batch_spacing()) {
-    load_batch(src_start, first);
-    const T earlier_peak = peak;
-    EACH_IN_BATCH(step, lane) peak = max(peak, held[step][lane]);
-    sum = sum * weight_of(earlier_peak, peak) + weigh_batch(peak);
-    if (first + batch_spacing() >= args.row_length) break;
+  index_t first = work.first;
+  for (;; first += tile_stride()) {
+    load_tile(src_start, first);
+    const T previous_max = running_max;
+    EACH_IN_TILE(step, lane) running_max = max(running_max, cached[step][lane]);
+    sum = sum * shifted_exp(previous_max, running_max) + exponentiate_tile(running_max);
+    if (first + tile_stride() >= args.row_length) break;
   }
 #endif
 
-  const T row_peak = max_in_team(peak);
-  T rescale = weight_of(peak, row_peak);
+  const T row_max = max_in_team(running_max);
+  T rescale = shifted_exp(running_max, row_max);
   const T row_sum = sum_in_team(sum * rescale);
-  if (share.is_spare) return;
+  if (work.is_padding) return;
 
 #if WRITES_PARTIALS
-  const T partial[2] = {row_peak, row_sum};
-  if (share.leads) store_vector(partials, partial_of(share, share.slice), partial);
+  const T partial[2] = {row_max, row_sum};
+  if (work.is_leader) store_vector(partials, partial_offset(work, work.split), partial);
 #else
 #if READS_PARTIALS
-  peak = row_peak;
+  running_max = row_max;
   rescale = 1;
-  load_batch(src_start, first);
-  if (IS_LOG == 0) weigh_batch(peak);
+  load_tile(src_start, first);
+  if (IS_LOG == 0) exponentiate_tile(running_max);
 #endif
-  // The logarithm of the row's weight, or what to multiply the held weights by.
+  // The logarithm of the row sum, or what to multiply the cached exponentials by.
   const T normaliser = IS_LOG != 0    ? math_log(row_sum)
                        : row_sum == 0 ? args.masked_row
                                       : math_divide(rescale, row_sum);
-  LOCATE_ROW(dst_start, dst, share.row);
-  for (;; first -= batch_spacing()) {
-    EACH_IN_BATCH(step, lane) {
-      const T x = held[step][lane];
-      precise T result = IS_LOG != 0 ? x - row_peak - normaliser : x * normaliser;
-      held[step][lane] = result;
+  LOCATE_ROW(dst_start, dst, work.row);
+  for (;; first -= tile_stride()) {
+    EACH_IN_TILE(step, lane) {
+      const T x = cached[step][lane];
+      precise T result = IS_LOG != 0 ? x - row_max - normaliser : x * normaliser;
+      cached[step][lane] = result;
     }
-    STORE_BATCH(dst, dst_start, first, held)
-    if (first == share.first) break;
-    load_batch(src_start, first - batch_spacing());
-    if (IS_LOG == 0) weigh_batch(peak);
+    STORE_TILE(dst, dst_start, first, cached)
+    if (first == work.first) break;
+    load_tile(src_start, first - tile_stride());
+    if (IS_LOG == 0) exponentiate_tile(running_max);
   }
 #endif
 }

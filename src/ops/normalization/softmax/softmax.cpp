@@ -7,16 +7,18 @@
 namespace pumice::ops {
 namespace {
 
-// The elements that a thread keeps in registers, when it loads runs and one element at a time.
-constexpr int64_t kHeldWide = 32;
-constexpr int64_t kHeldNarrow = 16;
+// The elements that a thread keeps in registers, when it loads vectors and when it loads single
+// elements.
+constexpr int64_t kVectorCachedElements = 32;
+constexpr int64_t kScalarCachedElements = 16;
 
-// Across rows, a workgroup reads pieces of at least this size. Smaller ones let it hold longer
-// rows.
+// Where rows are strided, a workgroup reads at least this many contiguous bytes. Fewer let it keep
+// longer rows in registers.
 constexpr int64_t kCoalescedBytes = 64;
 
-// Rows of this many batches are worth a second dispatch, if they are too few to fill the device.
-constexpr int64_t kBatchesInLongRow = 4;
+// Rows of this many tiles are worth splitting, at the cost of a second dispatch, if they are too
+// few to fill the device.
+constexpr int64_t kMinTilesToSplit = 4;
 
 // `views` are the inputs and then the output. `bind` adds the inputs to a launch.
 template <class Bind>
@@ -34,10 +36,11 @@ void run(Device& device, gpu::Name shader, SoftmaxKind kind, std::span<const Vie
 
   const auto inputs = static_cast<int>(views.size() - 1);
   const Rows rows(views, {}, DimSet().set(dim), Rows::Vectorize::kAlong);
-  const int64_t held = (rows.vector_width() > 1 ? kHeldWide : kHeldNarrow) / inputs;
-  Teams teams = rows.covering_teams(device, held / rows.vector_width(), kCoalescedBytes);
-  if (const int64_t batches = rows.batches_in_row(teams); batches >= kBatchesInLongRow) {
-    teams.slices = std::min(batches, rows.filling_slices(device, teams));
+  const int64_t cached =
+      (rows.vector_width() > 1 ? kVectorCachedElements : kScalarCachedElements) / inputs;
+  Teams teams = rows.covering_teams(device, cached / rows.vector_width(), kCoalescedBytes);
+  if (const int64_t tiles = rows.tiles_per_row(teams); tiles >= kMinTilesToSplit) {
+    teams.splits = std::min(tiles, rows.splits_to_fill(device, teams));
   }
 
   const auto run_pass = [&](const View* written_partials, const View* read_partials) {
@@ -45,7 +48,7 @@ void run(Device& device, gpu::Name shader, SoftmaxKind kind, std::span<const Vie
     launch.use_subgroups()
         .compute_in(dtype)
         .define("IS_LOG", kind == SoftmaxKind::kLog)
-        .define("IS_COARSE", bytes_of(out.dtype) < 4)
+        .define("USES_BUILTIN_EXP", bytes_of(out.dtype) < 4)
         .define("WRITES_PARTIALS", written_partials != nullptr)
         .define("READS_PARTIALS", read_partials != nullptr);
     bind(launch, rows);
@@ -57,9 +60,9 @@ void run(Device& device, gpu::Name shader, SoftmaxKind kind, std::span<const Vie
     }
     rows.run(device, launch, teams);
   };
-  if (teams.slices == 1) return run_pass(nullptr, nullptr);
-  // A slice leaves two numbers at most.
-  const Scratch partials(device, dtype, {rows.kept().count(), teams.slices, 2});
+  if (teams.splits == 1) return run_pass(nullptr, nullptr);
+  // A split's partial result is two numbers at most: its max and its sum.
+  const Scratch partials(device, dtype, {rows.kept().count(), teams.splits, 2});
   run_pass(&partials.view(), nullptr);
   run_pass(nullptr, &partials.view());
 }

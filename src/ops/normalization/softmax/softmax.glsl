@@ -1,27 +1,29 @@
-// What softmax and its gradient share. A team of threads takes each row (see reduce/rows.glsl). A
-// thread keeps its last batch in registers, so only a row too long for one batch is read twice.
+// What softmax and its gradient share. A team of threads takes each row (see rows.h). A thread
+// keeps its last tile in registers, so only a row longer than one tile is read twice.
 //
-// A few long rows are cut into slices. One pass then WRITES_PARTIALS, and in the next every team
-// READS_PARTIALS of its whole row.
+// A few long rows are split among workgroups. One pass then WRITES_PARTIALS, and in the next every
+// team READS_PARTIALS of its whole row.
 #include "ops/core/math/math.glsl"
 #include "ops/core/rows/team_sum.glsl"
 
-// The built-in is far more accurate than a 16-bit result can show.
-#if IS_COARSE
+// For a 16-bit result, the built-in exp is more than accurate enough.
+#if USES_BUILTIN_EXP
 #define exponential exp
 #else
 #define exponential math_exp
 #endif
 
-index_t partial_of(Share share, index_t slice) { return (share.row * args.slices + slice) * 2; }
+index_t partial_offset(ThreadWork work, index_t split) {
+  return (work.row * args.splits + split) * 2;
+}
 
-// The slices whose partials a thread reads for its team.
-#define EACH_SLICE(slice, share) \
-  for (index_t slice = share.member; slice < args.slices; slice += 1u << args.team_bits)
+// Loops over the splits whose partial results a thread reads for its team.
+#define EACH_SPLIT(split, work) \
+  for (index_t split = work.team_rank; split < args.splits; split += 1u << args.team_bits)
 
-// Where a thread's last batch starts.
-index_t last_batch(Share share) {
-  index_t first = share.first;
-  while (first + batch_spacing() < args.row_length) first += batch_spacing();
+// Where a thread's last tile starts.
+index_t last_tile(ThreadWork work) {
+  index_t first = work.first;
+  while (first + tile_stride() < args.row_length) first += tile_stride();
   return first;
 }

@@ -1,20 +1,20 @@
-// dst = result * (gradient - sum(gradient * result)), or for the logarithm
-// gradient - exp(result) * sum(gradient). softmax.glsl says how work maps to threads.
+// The gradient of softmax, dst = result * (gradient - sum(gradient * result)), or of log-softmax,
+// dst = gradient - exp(result) * sum(gradient). softmax.glsl says how work maps to threads.
 #include "ops/normalization/softmax/softmax.glsl"
 
 T results[STEPS][VECTOR_WIDTH];
 T gradients[STEPS][VECTOR_WIDTH];
 
-void load_batch(index_t row, index_t first) {
+void load_tile(index_t row, index_t first) {
   LOCATE_ROW(result_start, result, row);
   LOCATE_ROW(gradient_start, gradient, row);
-  LOAD_BATCH(result, result_start, first, results)
-  LOAD_BATCH(gradient, gradient_start, first, gradients)
+  LOAD_TILE(result, result_start, first, results)
+  LOAD_TILE(gradient, gradient_start, first, gradients)
 }
 
-T sum_of_batch(index_t first) {
+T sum_of_tile(index_t first) {
   T sum = 0;
-  EACH_IN_BATCH(step, lane) {
+  EACH_IN_TILE(step, lane) {
     const T term = gradients[step][lane] * (IS_LOG != 0 ? 1 : results[step][lane]);
     sum += is_in_row(first, step) ? term : 0;
   }
@@ -22,37 +22,37 @@ T sum_of_batch(index_t first) {
 }
 
 void main() {
-  const Share share = thread_share();
+  const ThreadWork work = thread_work();
 
   T sum = 0;
 #if READS_PARTIALS
-  EACH_SLICE(slice, share) sum += load(partials, partial_of(share, slice));
-  index_t first = last_batch(share);
-  load_batch(share.row, first);
+  EACH_SPLIT(split, work) sum += load(partials, partial_offset(work, split));
+  index_t first = last_tile(work);
+  load_tile(work.row, first);
 #else
-  index_t first = share.first;
-  for (;; first += batch_spacing()) {
-    load_batch(share.row, first);
-    sum += sum_of_batch(first);
-    if (first + batch_spacing() >= args.row_length) break;
+  index_t first = work.first;
+  for (;; first += tile_stride()) {
+    load_tile(work.row, first);
+    sum += sum_of_tile(first);
+    if (first + tile_stride() >= args.row_length) break;
   }
 #endif
   sum = sum_in_team(sum);
-  if (share.is_spare) return;
+  if (work.is_padding) return;
 
 #if WRITES_PARTIALS
-  if (share.leads) store(partials, partial_of(share, share.slice), sum);
+  if (work.is_leader) store(partials, partial_offset(work, work.split), sum);
 #else
-  LOCATE_ROW(dst_start, dst, share.row);
-  for (;; first -= batch_spacing()) {
-    EACH_IN_BATCH(step, lane) {
+  LOCATE_ROW(dst_start, dst, work.row);
+  for (;; first -= tile_stride()) {
+    EACH_IN_TILE(step, lane) {
       const T y = results[step][lane], dy = gradients[step][lane];
       precise T dx = IS_LOG != 0 ? dy - exponential(y) * sum : y * (dy - sum);
       gradients[step][lane] = dx;
     }
-    STORE_BATCH(dst, dst_start, first, gradients)
-    if (first == share.first) break;
-    load_batch(share.row, first - batch_spacing());
+    STORE_TILE(dst, dst_start, first, gradients)
+    if (first == work.first) break;
+    load_tile(work.row, first - tile_stride());
   }
 #endif
 }

@@ -1,4 +1,5 @@
-// The distance between two points, by a norm of the reduction table. A thread a pair.
+// cdist and pdist. A thread computes the p-norm distance of one pair of points, with a norm from
+// the reduction table.
 #include "ops/reduction/distance/pairs.glsl"
 #include "ops/reduction/reduce/reduction_state.glsl"
 
@@ -10,8 +11,8 @@ void main() {
 
   State a = IDENTITY;
   for (index_t coordinate = 0; coordinate < args.coordinates; ++coordinate) {
-    const T element = gap_of(pair, coordinate), x = element;
-    a = ENTER;
+    const T element = difference_of(pair, coordinate), x = element;
+    a = UPDATE;
   }
-  store(dst, place_of(pair), FINISH);
+  store(dst, distance_offset(pair), FINISH);
 }

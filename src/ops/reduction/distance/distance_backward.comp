@@ -1,5 +1,5 @@
-// The gradient of the first points. A thread takes one coordinate of one, and visits every second
-// point.
+// The gradient of cdist and pdist. A thread takes one coordinate of one first point, and sums over
+// every second point, so it needs no atomics.
 #include "ops/reduction/distance/pairs.glsl"
 #include "ops/core/math/math.glsl"
 
@@ -10,9 +10,11 @@ void main() {
   T sum = 0;
   for (Pair pair = Pair(at[2], at[1], 0); pair.second < args.second_points; ++pair.second) {
     if (IS_TRIANGLE != 0 && pair.second == pair.first) continue;
-    const T gap = gap_of(pair, at[0]);
-    const T distance = load(result, place_of(pair));
-    if (gap != 0 && distance != 0) sum += load(gradient, place_of(pair)) * (SLOPE);
+    const T difference = difference_of(pair, at[0]);
+    const T distance = load(result, distance_offset(pair));
+    if (difference != 0 && distance != 0) {
+      sum += load(gradient, distance_offset(pair)) * (DERIVATIVE);
+    }
   }
   store(dst, thread_index(), sum);
 }

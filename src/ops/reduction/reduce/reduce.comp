@@ -1,5 +1,6 @@
-// One row of the reduction table. A team of threads takes each row of src (see rows.glsl), or a
-// slice of it. Slices leave partial states, which a second pass takes as its elements.
+// The kernel of every operator in the reduction table. A team of threads reduces each row of src
+// (see rows.h). In a split reduction, the first pass writes a partial result for each split of a
+// row, and the second pass reduces those.
 #include "ops/core/rows/rows.glsl"
 #include "ops/reduction/reduce/reduction_state.glsl"
 
@@ -17,62 +18,65 @@ State combine(State a, State b) {
 #if READS_PARTIALS
 #define Element State
 
-void fetch(index_t offset, out State run[1]) {
-  run[0].value = load(src, offset);
-#if HAS_TALLY
-  run[0].tally = index_t(load(tallies, offset));
+void fetch(index_t offset, out State loaded[1]) {
+  loaded[0].value = load(src, offset);
+#if HAS_COUNT
+  loaded[0].count = index_t(load(counts, offset));
 #endif
-#if HAS_SPREAD
-  run[0].spread = load(spreads, offset);
+#if HAS_M2
+  loaded[0].m2 = load(m2s, offset);
 #endif
 }
 
-State enter(State a, State partial, index_t position) { return combine(a, partial); }
+State update(State a, State partial, index_t position) { return combine(a, partial); }
 #else
 #define Element VALUE(src)
 
-void fetch(index_t offset, out Element run[VECTOR_WIDTH]) { load_vector(src, offset, run); }
+void fetch(index_t offset, out Element loaded[VECTOR_WIDTH]) { load_vector(src, offset, loaded); }
 
-State enter(State a, Element element, index_t position) {
+State update(State a, Element element, index_t position) {
   const T x = CASTS_INPUT != 0 ? ROUNDED(COMPUTE_DTYPE, element) : T(element);
-  precise State entered = ENTER;
-  return entered;
+  precise State updated = UPDATE;
+  return updated;
 }
 #endif
 
-// A batch is reduced on its own before it joins the rest, which keeps long sums accurate.
-void take_batch(inout State states[ACROSS], index_t row_start, index_t first, bool is_whole) {
+// A thread tile is reduced on its own before it joins the running state. This blocked summation
+// keeps long sums accurate.
+void reduce_tile(inout State states[VECTOR_ROWS], index_t row_start, index_t first,
+                 bool is_full_tile) {
   Element elements[STEPS][VECTOR_WIDTH];
   UNROLLED(step, STEPS) {
     const index_t position = first + step * step_length();
-    LOCATE_IN_ROW(offset, src, is_whole ? position : within_row(position));
+    LOCATE_IN_ROW(offset, src, is_full_tile ? position : clamp_to_row(position));
     fetch(row_start + offset, elements[step]);
   }
-  UNROLLED(row, ACROSS) {
-    State batch = IDENTITY;
+  UNROLLED(row, VECTOR_ROWS) {
+    State tile_state = IDENTITY;
     UNROLLED(step, STEPS) {
       const index_t position = first + step * step_length();
-      State entered = batch;
-      UNROLLED(lane, ALONG) entered = enter(entered, elements[step][row + lane], position + lane);
-      batch = replaced_if(is_whole || position < args.row_length, batch, entered);
+      State updated = tile_state;
+      UNROLLED(lane, VECTOR_COLUMNS)
+        updated = update(updated, elements[step][row + lane], position + lane);
+      tile_state = replaced_if(is_full_tile || position < args.row_length, tile_state, updated);
     }
-    states[row] = combine(states[row], batch);
+    states[row] = combine(states[row], tile_state);
   }
 }
 
 #if WRITES_PARTIALS
-void finish(State a, index_t row, index_t slice) {
-  const index_t offset = slice * args.row_count + row;
+void finish(State a, index_t row, index_t split) {
+  const index_t offset = split * args.row_count + row;
   store(dst, offset, a.value);
-#if HAS_TALLY
-  store(tallies, offset, a.tally);
+#if HAS_COUNT
+  store(counts, offset, a.count);
 #endif
-#if HAS_SPREAD
-  store(spreads, offset, a.spread);
+#if HAS_M2
+  store(m2s, offset, a.m2);
 #endif
 }
 #else
-void finish(State a, index_t row, index_t slice) {
+void finish(State a, index_t row, index_t split) {
   const T divisor = args.divisor;
   LOCATE_ROW(offset, dst, row);
   store(dst, offset, FINISH);
@@ -84,20 +88,20 @@ void finish(State a, index_t row, index_t slice) {
 #endif
 
 void main() {
-  const Share share = thread_share();
-  LOCATE_ROW(row_start, src, share.row);
+  const ThreadWork work = thread_work();
+  LOCATE_ROW(row_start, src, work.row);
 
-  State states[ACROSS];
-  UNROLLED(row, ACROSS) states[row] = IDENTITY;
-  if (!share.is_spare) {
-    index_t first = share.first;
-    for (; first + (STEPS - 1) * step_length() < args.row_length; first += batch_spacing()) {
-      take_batch(states, row_start, first, true);
+  State states[VECTOR_ROWS];
+  UNROLLED(row, VECTOR_ROWS) states[row] = IDENTITY;
+  if (!work.is_padding) {
+    index_t first = work.first;
+    for (; first + (STEPS - 1) * step_length() < args.row_length; first += tile_stride()) {
+      reduce_tile(states, row_start, first, true);
     }
-    if (first < args.row_length) take_batch(states, row_start, first, false);
+    if (first < args.row_length) reduce_tile(states, row_start, first, false);
   }
 
-  UNROLLED(row, ACROSS) states[row] = combine_in_team(states[row]);
-  if (share.is_spare || !share.leads) return;
-  UNROLLED(row, ACROSS) finish(states[row], share.row + row, share.slice);
+  UNROLLED(row, VECTOR_ROWS) states[row] = combine_in_team(states[row]);
+  if (work.is_padding || !work.is_leader) return;
+  UNROLLED(row, VECTOR_ROWS) finish(states[row], work.row + row, work.split);
 }

@@ -5,12 +5,12 @@ namespace {
 
 using Fields = Accumulator::Fields;
 
-// The loads that a thread keeps in flight, of 16 bytes and of one element.
-constexpr int64_t kWideSteps = 4;
-constexpr int64_t kNarrowSteps = 8;
+// The loads that a thread keeps in flight, when they are vectors and when they are single elements.
+constexpr int64_t kVectorSteps = 4;
+constexpr int64_t kScalarSteps = 8;
 
-// Across rows, a workgroup reads pieces of at least this size: of elements, and of partial states,
-// which are so few that only the length of a thread's loop matters.
+// In an outer reduction, a workgroup reads at least this many contiguous bytes. The second pass
+// asks for less: partial results are so few that only the length of a thread's loop matters.
 constexpr int64_t kCoalescedBytes = 256;
 constexpr int64_t kCoalescedPartialBytes = 32;
 
@@ -22,25 +22,26 @@ struct Job {
   double divisor;
   double power;
 
-  bool has_tally() const { return op.accumulator.fields != Fields::kNone; }
-  bool has_spread() const { return op.accumulator.fields == Fields::kMoments; }
+  bool has_count() const { return op.accumulator.fields != Fields::kNone; }
+  bool has_m2() const { return op.accumulator.fields == Fields::kMoments; }
 };
 
-// A state for each slice of each row, field by field.
+// The partial results of a split reduction: a State for each split of each row, with an array for
+// each field.
 struct Partials {
   Partials(const Job& job, const Dims& sizes) : values(job.device, computed_as(job.dtype), sizes) {
-    if (job.has_tally()) tallies.emplace(job.device, DType::kUInt64, sizes);
-    if (job.has_spread()) spreads.emplace(job.device, computed_as(job.dtype), sizes);
+    if (job.has_count()) counts.emplace(job.device, DType::kUInt64, sizes);
+    if (job.has_m2()) m2s.emplace(job.device, computed_as(job.dtype), sizes);
   }
 
   Scratch values;
-  std::optional<Scratch> tallies;
-  std::optional<Scratch> spreads;
+  std::optional<Scratch> counts;
+  std::optional<Scratch> m2s;
 };
 
 void read_elements(Launch& launch, const Job& job, const View& input) {
   launch.define("READS_PARTIALS", 0)
-      .define_text("ENTER", job.op.accumulator.enter)
+      .define_text("UPDATE", job.op.accumulator.update)
       .define("CASTS_INPUT", input.dtype != job.dtype)
       .read("src", input)
       .allow_fusion();
@@ -48,14 +49,14 @@ void read_elements(Launch& launch, const Job& job, const View& input) {
 
 void read_partials(Launch& launch, const Partials& partials) {
   launch.define("READS_PARTIALS", 1).read("src", partials.values.view());
-  if (partials.tallies) launch.read("tallies", partials.tallies->view());
-  if (partials.spreads) launch.read("spreads", partials.spreads->view());
+  if (partials.counts) launch.read("counts", partials.counts->view());
+  if (partials.m2s) launch.read("m2s", partials.m2s->view());
 }
 
 void write_partials(Launch& launch, const Partials& partials) {
   launch.define("WRITES_PARTIALS", 1).write("dst", partials.values.view());
-  if (partials.tallies) launch.write("tallies", partials.tallies->view());
-  if (partials.spreads) launch.write("spreads", partials.spreads->view());
+  if (partials.counts) launch.write("counts", partials.counts->view());
+  if (partials.m2s) launch.write("m2s", partials.m2s->view());
 }
 
 void write_results(Launch& launch, const Job& job, const Rows& rows,
@@ -79,8 +80,8 @@ void run_pass(const Job& job, const Rows& rows, const Teams& teams, Bind bind) {
   launch.label(job.op.name)
       .use_subgroups()
       .compute_in(job.dtype)
-      .define("HAS_TALLY", job.has_tally())
-      .define("HAS_SPREAD", job.has_spread())
+      .define("HAS_COUNT", job.has_count())
+      .define("HAS_M2", job.has_m2())
       .define_text("IDENTITY", job.op.accumulator.identity)
       .define_text("COMBINE", job.op.accumulator.combine);
   bind(launch);
@@ -97,20 +98,21 @@ void reduce_in_two_passes(const Job& job, const Rows& rows, const Teams& teams, 
     results[i].sizes = sizes;
     results[i].strides = rows.kept().strides(i + 1).reversed();
   }
-  sizes.insert(0, teams.slices);
+  sizes.insert(0, teams.splits);
   const Partials partials(job, sizes);
   run_pass(job, rows, teams, [&](Launch& launch) {
     read_elements(launch, job, input);
     write_partials(launch, partials);
   });
 
-  const Rows slices({&partials.values.view(), 1}, results, DimSet().set(0), Rows::Vectorize::kNone);
-  const Teams joining = slices.covering_teams(job.device, kNarrowSteps, kCoalescedPartialBytes);
-  run_pass(job, slices, joining, [&](Launch& launch) {
+  const Rows splits({&partials.values.view(), 1}, results, DimSet().set(0), Rows::Vectorize::kNone);
+  const Teams second_pass_teams =
+      splits.covering_teams(job.device, kScalarSteps, kCoalescedPartialBytes);
+  run_pass(job, splits, second_pass_teams, [&](Launch& launch) {
     read_partials(launch, partials);
-    // Partials are few, but index_t must be wide enough for their tallies.
-    if (job.has_tally()) launch.set_index("most_tally", rows.reduced().count());
-    write_results(launch, job, slices, results);
+    // Partials are few, but index_t must be wide enough for the counts in them.
+    if (job.has_count()) launch.set_index("max_count", rows.reduced().count());
+    write_results(launch, job, splits, results);
   });
 }
 
@@ -135,9 +137,9 @@ void reduce(Device& device, const Reduction& op, DType dtype, const View& input,
                   is_ordered ? LoopNest::Order::kLogical : LoopNest::Order::kMemory);
   const auto length = static_cast<double>(rows.reduced().count());
   const Job job{device, op, dtype, std::max(length - parameter, 0.0), parameter};
-  const int64_t steps = rows.vector_width() > 1 ? kWideSteps : kNarrowSteps;
-  const Teams teams = rows.gathering_teams(device, steps, kCoalescedBytes);
-  if (teams.slices > 1) return reduce_in_two_passes(job, rows, teams, input, results);
+  const int64_t steps = rows.vector_width() > 1 ? kVectorSteps : kScalarSteps;
+  const Teams teams = rows.reducing_teams(device, steps, kCoalescedBytes);
+  if (teams.splits > 1) return reduce_in_two_passes(job, rows, teams, input, results);
   run_pass(job, rows, teams, [&](Launch& launch) {
     read_elements(launch, job, input);
     write_results(launch, job, rows, results);

@@ -1,4 +1,5 @@
-// Runs a row of the reduction table over any dimensions of a strided view.
+// Runs an operator of the reduction table over any dimensions of a strided view. A few long rows
+// are split among workgroups and reduced in two passes, without atomics.
 #pragma once
 
 #include <optional>
@@ -8,15 +9,14 @@
 
 namespace pumice::ops {
 
-// Each either has the reduced dimensions, with a size of 1, or lacks them.
+// Each output either has the reduced dimensions, with a size of 1, or lacks them.
 struct ReductionOutputs {
   View first;
   std::optional<View> second = {};
 };
 
 // Elements are cast to `dtype`, and results to their outputs' dtypes. `parameter` is a norm's
-// power, or what a variance takes from the number of elements to get its divisor. The same call
-// gives the same bits each time.
+// power, or a variance's correction. The result is deterministic.
 void reduce(Device& device, const Reduction& op, DType dtype, const View& input, DimSet dims,
             const ReductionOutputs& outputs, double parameter = 0);
 

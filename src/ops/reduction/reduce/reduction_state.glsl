@@ -1,24 +1,25 @@
-// What a reduction carries from element to element, and the functions that table.cpp draws on.
+// The accumulator of a reduction, and the functions that the expressions of reduction_table.cpp
+// call: for argmax and argmin, and for Welford's variance.
 #include "ops/core/math/math.glsl"
 
 struct State {
   T value;
-#if HAS_TALLY
-  index_t tally;
+#if HAS_COUNT
+  index_t count;
 #endif
-#if HAS_SPREAD
-  T spread;
+#if HAS_M2
+  T m2;
 #endif
 };
 
 #if SUBGROUP_SIZE
 State shuffle_state(State state, uint mask) {
   state.value = shuffle_xor(state.value, mask);
-#if HAS_TALLY
-  state.tally = shuffle_xor(state.tally, mask);
+#if HAS_COUNT
+  state.count = shuffle_xor(state.count, mask);
 #endif
-#if HAS_SPREAD
-  state.spread = shuffle_xor(state.spread, mask);
+#if HAS_M2
+  state.m2 = shuffle_xor(state.m2, mask);
 #endif
   return state;
 }
@@ -32,29 +33,30 @@ State replaced_if(bool condition, State old, State replacement) {
   return condition ? replacement : old;
 }
 
-#if HAS_TALLY
-// A draw goes to the earlier position.
+#if HAS_COUNT
+// Picks the winner for argmax or argmin, where `count` is the index. A tie goes to the lower index.
 State better_of(State a, State b, bool a_wins, bool b_wins) {
-  return replaced_if(b_wins || (!a_wins && b.tally < a.tally), a, b);
+  return replaced_if(b_wins || (!a_wins && b.count < a.count), a, b);
 }
 #endif
 
-#if HAS_SPREAD
-// Welford's update, where `value` is the mean. Within a batch, the reciprocal is a constant.
-State moments_with(State a, T x) {
+#if HAS_M2
+// Welford's online update, where `value` is the mean. Within a tile, the reciprocal is a constant.
+State welford_update(State a, T x) {
   const T deviation = x - a.value;
-  const T mean = a.tally == 0 ? x : a.value + deviation * (1 / T(a.tally + 1));
-  return State(mean, a.tally + 1, a.spread + deviation * (x - mean));
+  const T mean = a.count == 0 ? x : a.value + deviation * (1 / T(a.count + 1));
+  return State(mean, a.count + 1, a.m2 + deviation * (x - mean));
 }
 
-// Chan's formula. An empty side is left out, as its distance from the other could overflow.
-State moments_of_both(State a, State b) {
-  const index_t tally = a.tally + b.tally;
-  const T gap = b.value - a.value;
-  const T shift = gap * (T(b.tally) / T(tally));
-  const State both = State(a.value + shift, tally, a.spread + b.spread + gap * shift * T(a.tally));
-  return replaced_if(b.tally == 0, replaced_if(a.tally == 0, both, b), a);
+// Chan's formula for merging two Welford states. An empty side is left out, as its distance from
+// the other could overflow.
+State welford_combine(State a, State b) {
+  const index_t count = a.count + b.count;
+  const T delta = b.value - a.value;
+  const T shift = delta * (T(b.count) / T(count));
+  const State both = State(a.value + shift, count, a.m2 + b.m2 + delta * shift * T(a.count));
+  return replaced_if(b.count == 0, replaced_if(a.count == 0, both, b), a);
 }
 
-T mean_of(State a) { return a.tally == 0 ? T(NAN) : a.value; }
+T mean_of(State a) { return a.count == 0 ? T(NAN) : a.value; }
 #endif

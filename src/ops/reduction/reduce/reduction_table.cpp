@@ -13,13 +13,12 @@ using gpu::Name;
 using enum Accumulator::Fields;
 using enum Reduction::Domain;
 
-constexpr Accumulator summing(Name enter) {
-  return {"State(0)", enter, "State(a.value + b.value)"};
+constexpr Accumulator summing(Name update) {
+  return {"State(0)", update, "State(a.value + b.value)"};
 }
 
 constexpr Accumulator kSum = summing("State(a.value + x)");
-constexpr Accumulator kSumOfNumbers =
-    summing("State(a.value + (isnan(to_float(element)) ? T(0) : x))");
+constexpr Accumulator kNanSum = summing("State(a.value + (isnan(to_float(element)) ? T(0) : x))");
 constexpr Accumulator kCount = summing("State(a.value + T(is_nonzero(element)))");
 constexpr Accumulator kSumOfMagnitudes = summing("State(a.value + abs(x))");
 constexpr Accumulator kSumOfSquares = summing("State(fma(x, x, a.value))");
@@ -30,45 +29,44 @@ constexpr Accumulator kAnd{"State(1)", "State(a.value & x)", "State(a.value & b.
 constexpr Accumulator kOr{"State(0)", "State(a.value | x)", "State(a.value | b.value)"};
 constexpr Accumulator kXor{"State(0)", "State(a.value ^ x)", "State(a.value ^ b.value)"};
 
-constexpr Accumulator kHighest{"State(T_LOWEST)", "State(math_maximum(a.value, x))",
-                               "State(math_maximum(a.value, b.value))"};
-constexpr Accumulator kLowest{"State(T_HIGHEST)", "State(math_minimum(a.value, x))",
-                              "State(math_minimum(a.value, b.value))"};
-constexpr Accumulator kLargest{"State(0)", "State(math_maximum(a.value, abs(x)))",
-                               kHighest.combine};
-constexpr Accumulator kSmallest{kLowest.identity, "State(math_minimum(a.value, abs(x)))",
-                                kLowest.combine};
+constexpr Accumulator kAmax{"State(T_LOWEST)", "State(math_maximum(a.value, x))",
+                            "State(math_maximum(a.value, b.value))"};
+constexpr Accumulator kAmin{"State(T_HIGHEST)", "State(math_minimum(a.value, x))",
+                            "State(math_minimum(a.value, b.value))"};
+constexpr Accumulator kAbsMax{"State(0)", "State(math_maximum(a.value, abs(x)))", kAmax.combine};
+constexpr Accumulator kAbsMin{kAmin.identity, "State(math_minimum(a.value, abs(x)))",
+                              kAmin.combine};
 
 // An identity wins only where the whole row equals it, and then position 0 is right.
-constexpr Accumulator kFirstHighest{
+constexpr Accumulator kArgmax{
     "State(T_LOWEST, 0)", "replaced_if(is_above(x, a.value), a, State(x, position))",
     "better_of(a, b, is_above(a.value, b.value), is_above(b.value, a.value))", kPosition};
-constexpr Accumulator kFirstLowest{
+constexpr Accumulator kArgmin{
     "State(T_HIGHEST, 0)", "replaced_if(is_below(x, a.value), a, State(x, position))",
     "better_of(a, b, is_below(a.value, b.value), is_below(b.value, a.value))", kPosition};
 
-constexpr Accumulator kWelford{"State(0, 0, 0)", "moments_with(a, x)", "moments_of_both(a, b)",
+constexpr Accumulator kWelford{"State(0, 0, 0)", "welford_update(a, x)", "welford_combine(a, b)",
                                kMoments};
 
 constexpr auto kTable = std::to_array<Reduction>({
     {"sum", kAny, kSum, "a.value"},
-    {"nansum", kAny, kSumOfNumbers, "a.value"},
+    {"nansum", kAny, kNanSum, "a.value"},
     {"count_nonzero", kAny, kCount, "a.value"},
     {"xor", kAny, kXor, "a.value"},
     {"mean", kReal, kSum, "math_divide(a.value, divisor)"},
     {"prod", kAny, kProduct, "a.value"},
     {"all", kAny, kAnd, "a.value"},  // these two are computed in bool
     {"any", kAny, kOr, "a.value"},
-    {"amax", kAny, kHighest, "a.value"},
-    {"amin", kAny, kLowest, "a.value"},
-    {"argmax", kAny, kFirstHighest, "a.tally", Name("a.value")},
-    {"argmin", kAny, kFirstLowest, "a.tally", Name("a.value")},
-    {"var", kReal, kWelford, "math_divide(a.spread, divisor)", Name("mean_of(a)")},
-    {"std", kReal, kWelford, "math_sqrt(math_divide(a.spread, divisor))", Name("mean_of(a)")},
+    {"amax", kAny, kAmax, "a.value"},
+    {"amin", kAny, kAmin, "a.value"},
+    {"argmax", kAny, kArgmax, "a.count", Name("a.value")},
+    {"argmin", kAny, kArgmin, "a.count", Name("a.value")},
+    {"var", kReal, kWelford, "math_divide(a.m2, divisor)", Name("mean_of(a)")},
+    {"std", kReal, kWelford, "math_sqrt(math_divide(a.m2, divisor))", Name("mean_of(a)")},
     {"norm_1", kReal, kSumOfMagnitudes, "a.value"},
     {"norm_2", kReal, kSumOfSquares, "math_sqrt(a.value)"},
-    {"norm_infinity", kReal, kLargest, "a.value"},
-    {"norm_minus_infinity", kReal, kSmallest, "a.value"},
+    {"norm_infinity", kReal, kAbsMax, "a.value"},
+    {"norm_minus_infinity", kReal, kAbsMin, "a.value"},
     {"norm_p", kPower, kSumOfPowers, "math_pow(a.value, math_divide(T(1), args.power))"},
 });
 

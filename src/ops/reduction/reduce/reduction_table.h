@@ -1,4 +1,4 @@
-// Reductions, as data.
+// The reduction table: each operator is a few GLSL expressions that reduce.comp is compiled with.
 #pragma once
 
 #include <optional>
@@ -9,18 +9,18 @@
 
 namespace pumice::ops {
 
-// How elements are gathered into a State, in GLSL. See state.glsl.
+// GLSL expressions that accumulate elements into a State. See reduction_state.glsl.
 struct Accumulator {
   // What a State holds after its `value`.
   enum class Fields : uint8_t {
     kNone,
-    kPosition,  // `tally`: where in the row, counted in row-major order, the value was found
-    kMoments,   // `tally`: how many elements there were; `spread`: their squared deviations
+    kPosition,  // `count`: how many elements precede the value in row-major order, so its index
+    kMoments,   // `count`: how many elements there were; `m2`: the sum of their squared deviations
   };
 
   gpu::Name identity;
-  gpu::Name enter;    // of a state `a`, and `x`, the cast of an `element` from a later `position`
-  gpu::Name combine;  // of states `a` and `b`, in either order
+  gpu::Name update;   // adds to the state `a` an `element` at a later `position`, cast as `x`
+  gpu::Name combine;  // merges the states `a` and `b`, and is commutative
   Fields fields = Fields::kNone;
 };
 
@@ -34,8 +34,8 @@ struct Reduction {
   gpu::Name name;
   Domain domain;
   Accumulator accumulator;
-  gpu::Name finish;                      // GLSL, of the state `a` and the caller's `divisor`
-  std::optional<gpu::Name> second = {};  // another result that comes with it
+  gpu::Name finish;                      // the result, from the state `a` and `divisor`
+  std::optional<gpu::Name> second = {};  // a second result, such as the mean beside a variance
 
   bool accepts(DType dtype) const { return domain == Domain::kAny || is_float(dtype); }
 };
@@ -43,7 +43,7 @@ struct Reduction {
 // Throws for a name that is not in the table. Callers keep the result.
 const Reduction& reduction(std::string_view name);
 
-// The row for a vector norm.
+// The reduction that computes the vector norm of this power.
 const Reduction& norm_reduction(double power);
 
 }  // namespace pumice::ops

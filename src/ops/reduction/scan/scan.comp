@@ -1,131 +1,135 @@
-// A team walks its slice of a row a batch at a time, carrying the total so far. Where rows have
-// several slices, an earlier pass that WRITES_TOTALS tells each what comes before it.
+// An inclusive scan (prefix sum) along each row. A team walks its split of a row a tile at a time,
+// carrying the running total. Rows with several splits use reduce-then-scan: a first pass
+// WRITES_PARTIALS, the total of each split, and the second starts each split from those before it.
 //
-// A thread's elements form CHAINS of LINKS neighbours in a row. Along rows, each run is a chain,
-// and members take turns at them. Across rows, a member takes STEPS positions together, and has a
-// chain in each of its rows. Either way, neighbouring threads touch neighbouring memory.
+// A thread tile is SCANS serial scans, each of ITEMS consecutive elements of a row. Along rows,
+// each vector is one scan, and threads take vectors in turn. Across rows, a thread takes STEPS
+// consecutive positions, and has one scan in each of its rows. Either way, accesses coalesce.
 #if IS_ACROSS
-#define CHAINS ACROSS
-#define LINKS STEPS
-#define LINK(states, chain, link) states[link][chain]
+#define SCANS VECTOR_ROWS
+#define ITEMS STEPS
+#define ITEM(states, scan, item) states[item][scan]
 #else
-#define CHAINS STEPS
-#define LINKS ALONG
-#define LINK(states, chain, link) states[chain][link]
+#define SCANS STEPS
+#define ITEMS VECTOR_COLUMNS
+#define ITEM(states, scan, item) states[scan][item]
 #endif
-#define ROW_OF(chain) (chain % ACROSS)
+#define ROW_OF(scan) (scan % VECTOR_ROWS)
 
 #include "ops/reduction/scan/team_scan.glsl"
 
-index_t position_of(Share share, index_t batch, uint step) {
-  return batch + (IS_ACROSS != 0 ? share.member * STEPS + step
-                                 : step * step_length() + share.member * ALONG);
+index_t position_of(ThreadWork work, index_t tile_start, uint step) {
+  return tile_start + (IS_ACROSS != 0 ? work.team_rank * STEPS + step
+                                      : step * step_length() + work.team_rank * VECTOR_COLUMNS);
 }
 
-void load_batch(Share share, index_t row_start, index_t batch,
-                out State states[STEPS][VECTOR_WIDTH]) {
-  VALUE(src) runs[STEPS][VECTOR_WIDTH];
+void load_tile(ThreadWork work, index_t row_start, index_t tile_start,
+               out State states[STEPS][VECTOR_WIDTH]) {
+  VALUE(src) loaded[STEPS][VECTOR_WIDTH];
   UNROLLED(step, STEPS) {
-    load_vector(src, row_start + within_row(position_of(share, batch, step)) * args.src_stride,
-                runs[step]);
+    load_vector(src,
+                row_start + clamp_to_row(position_of(work, tile_start, step)) * args.src_stride,
+                loaded[step]);
   }
   UNROLLED(step, STEPS) {
-    const index_t position = position_of(share, batch, step);
+    const index_t position = position_of(work, tile_start, step);
     UNROLLED(lane, VECTOR_WIDTH) {
-      const T x = CASTS != 0 ? ROUNDED(COMPUTE_DTYPE, runs[step][lane]) : T(runs[step][lane]);
+      const T x = CASTS != 0 ? ROUNDED(COMPUTE_DTYPE, loaded[step][lane]) : T(loaded[step][lane]);
       states[step][lane] =
-          position < args.row_length ? STATE(x, position + lane % ALONG) : identity();
+          position < args.row_length ? STATE(x, position + lane % VECTOR_COLUMNS) : identity();
     }
   }
 }
 
-index_t slice_begin(Share share) { return share.slice * args.batches * batch_length(); }
+index_t split_begin(ThreadWork work) { return work.split * args.tiles * tile_length(); }
 
-index_t slice_end(Share share) {
-  return min(slice_begin(share) + args.batches * batch_length(), args.row_length);
+index_t split_end(ThreadWork work) {
+  return min(split_begin(work) + args.tiles * tile_length(), args.row_length);
 }
 
-#if WRITES_TOTALS
+#if WRITES_PARTIALS
 void main() {
-  const Share share = thread_share();
-  LOCATE_ROW(src_start, src, share.row);
-  State sums[CHAINS], before[CHAINS];
-  UNROLLED(chain, CHAINS) sums[chain] = identity();
-  for (index_t batch = slice_begin(share); batch < slice_end(share); batch += batch_length()) {
+  const ThreadWork work = thread_work();
+  LOCATE_ROW(src_start, src, work.row);
+  State aggregates[SCANS], prefix[SCANS];
+  UNROLLED(scan, SCANS) aggregates[scan] = identity();
+  for (index_t tile_start = split_begin(work); tile_start < split_end(work);
+       tile_start += tile_length()) {
     State states[STEPS][VECTOR_WIDTH];
-    load_batch(share, src_start, batch, states);
-    UNROLLED(chain, CHAINS)
-      UNROLLED(link, LINKS) {
-        sums[ROW_OF(chain)] = combine(sums[ROW_OF(chain)], LINK(states, chain, link));
+    load_tile(work, src_start, tile_start, states);
+    UNROLLED(scan, SCANS)
+      UNROLLED(item, ITEMS) {
+        aggregates[ROW_OF(scan)] = combine(aggregates[ROW_OF(scan)], ITEM(states, scan, item));
       }
   }
-  scan_team(sums, before);
-  if (!share.leads || share.is_spare) return;
-  UNROLLED(row, ACROSS) {
-    const index_t at = share.slice * args.row_count + share.row + row;
-    store(totals, at, sums[row].value);
+  scan_in_team(aggregates, prefix);
+  if (!work.is_leader || work.is_padding) return;
+  UNROLLED(row, VECTOR_ROWS) {
+    const index_t at = work.split * args.row_count + work.row + row;
+    store(partials, at, aggregates[row].value);
 #if HAS_POSITIONS
-    store(total_positions, at, sums[row].position);
+    store(partial_positions, at, aggregates[row].position);
 #endif
   }
 }
 #else
-// The first ACROSS of `carried` become the totals of the earlier slices of the thread's rows.
-void begin_slice(Share share, out State carried[CHAINS]) {
-  UNROLLED(chain, CHAINS) carried[chain] = identity();
-#if READS_TOTALS
-  for (index_t slice = share.member; slice < share.slice; slice += 1u << args.team_bits) {
-    UNROLLED(row, ACROSS) {
-      const index_t at = slice * args.row_count + share.row + row;
-      const State total = STATE(load(totals, at), index_t(load(total_positions, at)));
-      carried[row] = combine(carried[row], total);
+// Sets the first VECTOR_ROWS of `carry` to the totals of the earlier splits of the thread's rows.
+void load_carry(ThreadWork work, out State carry[SCANS]) {
+  UNROLLED(scan, SCANS) carry[scan] = identity();
+#if READS_PARTIALS
+  for (index_t split = work.team_rank; split < work.split; split += 1u << args.team_bits) {
+    UNROLLED(row, VECTOR_ROWS) {
+      const index_t at = split * args.row_count + work.row + row;
+      const State partial = STATE(load(partials, at), index_t(load(partial_positions, at)));
+      carry[row] = combine(carry[row], partial);
     }
   }
-  State before[CHAINS];
-  scan_team(carried, before);
+  State prefix[SCANS];
+  scan_in_team(carry, prefix);
 #endif
 }
 
-void scan_batch(inout State states[STEPS][VECTOR_WIDTH], inout State carried[CHAINS]) {
-  State sums[CHAINS], before[CHAINS];
-  UNROLLED(chain, CHAINS) {
-    UNROLLED(link, LINKS) {
-      const State state = LINK(states, chain, link);
-      sums[chain] = link == 0 ? state : combine(sums[chain], state);
-      LINK(states, chain, link) = sums[chain];
+void scan_tile(inout State states[STEPS][VECTOR_WIDTH], inout State carry[SCANS]) {
+  State aggregates[SCANS], prefix[SCANS];
+  UNROLLED(scan, SCANS) {
+    UNROLLED(item, ITEMS) {
+      const State state = ITEM(states, scan, item);
+      aggregates[scan] = item == 0 ? state : combine(aggregates[scan], state);
+      ITEM(states, scan, item) = aggregates[scan];
     }
   }
-  scan_team(sums, before);
-  UNROLLED(chain, CHAINS) {
-    const State earlier = combine(carried[ROW_OF(chain)], before[chain]);
-    UNROLLED(link, LINKS) LINK(states, chain, link) = combine(earlier, LINK(states, chain, link));
-    carried[ROW_OF(chain)] = combine(carried[ROW_OF(chain)], sums[chain]);
+  scan_in_team(aggregates, prefix);
+  UNROLLED(scan, SCANS) {
+    const State earlier = combine(carry[ROW_OF(scan)], prefix[scan]);
+    UNROLLED(item, ITEMS) ITEM(states, scan, item) = combine(earlier, ITEM(states, scan, item));
+    carry[ROW_OF(scan)] = combine(carry[ROW_OF(scan)], aggregates[scan]);
   }
 }
 
-#define STORE_FIELD(b, row_start, position, run, field)                     \
-  {                                                                         \
-    VALUE(b) fields[VECTOR_WIDTH];                                          \
-    UNROLLED(lane, VECTOR_WIDTH) fields[lane] = VALUE(b)(run[lane].field);  \
-    store_vector(b, row_start + position * args.PASTE(b, _stride), fields); \
+#define STORE_FIELD(b, row_start, position, vector_states, field)                    \
+  {                                                                                  \
+    VALUE(b) fields[VECTOR_WIDTH];                                                   \
+    UNROLLED(lane, VECTOR_WIDTH) fields[lane] = VALUE(b)(vector_states[lane].field); \
+    store_vector(b, row_start + position * args.PASTE(b, _stride), fields);          \
   }
 
 void main() {
-  const Share share = thread_share();
-  LOCATE_ROW(src_start, src, share.row);
-  LOCATE_ROW(dst_start, dst, share.row);
+  const ThreadWork work = thread_work();
+  LOCATE_ROW(src_start, src, work.row);
+  LOCATE_ROW(dst_start, dst, work.row);
 #if HAS_POSITIONS
-  LOCATE_ROW(positions_start, positions, share.row);
+  LOCATE_ROW(positions_start, positions, work.row);
 #endif
-  State carried[CHAINS];
-  begin_slice(share, carried);
-  for (index_t batch = slice_begin(share); batch < slice_end(share); batch += batch_length()) {
+  State carry[SCANS];
+  load_carry(work, carry);
+  for (index_t tile_start = split_begin(work); tile_start < split_end(work);
+       tile_start += tile_length()) {
     State states[STEPS][VECTOR_WIDTH];
-    load_batch(share, src_start, batch, states);
-    scan_batch(states, carried);
+    load_tile(work, src_start, tile_start, states);
+    scan_tile(states, carry);
     UNROLLED(step, STEPS) {
-      const index_t at = position_of(share, batch, step);
-      if (at < args.row_length && !share.is_spare) {
+      const index_t at = position_of(work, tile_start, step);
+      if (at < args.row_length && !work.is_padding) {
         STORE_FIELD(dst, dst_start, at, states[step], value);
 #if HAS_POSITIONS
         STORE_FIELD(positions, positions_start, at, states[step], position);

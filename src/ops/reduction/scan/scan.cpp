@@ -6,21 +6,21 @@
 namespace pumice::ops {
 namespace {
 
-// The runs that a thread has in flight. Their states must fit in 16 KiB of shared memory.
+// The loads that a thread has in flight. Their states must fit in 16 KiB of shared memory.
 constexpr int64_t kSteps = 4;
-constexpr int64_t kNarrowSteps = 8;
+constexpr int64_t kScalarSteps = 8;
 
 constexpr int64_t kCoalescedBytes = 512;
 constexpr int64_t kGroupsPerComputeUnit = 8;
 
-// Slicing rows reads them twice, which only a large gain in parallelism repays.
-constexpr int64_t kMinSlices = 4;
+// Splitting rows reads them twice, which only a large gain in parallelism repays.
+constexpr int64_t kMinSplits = 4;
 
-int64_t batches_in_slice(const Device& device, const Rows& rows, const Teams& teams) {
-  const int64_t batches = rows.batches_in_row(teams);
+int64_t tiles_per_split(const Device& device, const Rows& rows, const Teams& teams) {
+  const int64_t tiles = rows.tiles_per_row(teams);
   const int64_t wanted_groups = device.capabilities().compute_units * kGroupsPerComputeUnit;
-  const int64_t slices = std::min(batches, wanted_groups / rows.groups_in_slice(device, teams));
-  return slices < kMinSlices ? batches : divide_up(batches, slices);
+  const int64_t splits = std::min(tiles, wanted_groups / rows.groups_per_split(device, teams));
+  return splits < kMinSplits ? tiles : divide_up(tiles, splits);
 }
 
 }  // namespace
@@ -30,12 +30,12 @@ void scan(Device& device, const Scan& op, const View& in, int dim, const View& o
   if (out.count() == 0) return;
   const std::array views{out, in, positions.value_or(out)};
   const Rows rows(views, {}, DimSet().set(dim), Rows::Vectorize::kAlongOrAcross);
-  const int64_t steps = rows.vector_width() == 1 && !positions ? kNarrowSteps : kSteps;
+  const int64_t steps = rows.vector_width() == 1 && !positions ? kScalarSteps : kSteps;
   Teams teams = rows.covering_teams(device, steps, kCoalescedBytes);
-  const int64_t batches = batches_in_slice(device, rows, teams);
-  teams.slices = divide_up(rows.batches_in_row(teams), batches);
+  const int64_t tiles = tiles_per_split(device, rows, teams);
+  teams.splits = divide_up(rows.tiles_per_row(teams), tiles);
 
-  const auto begin_pass = [&](Launch& launch, bool writes_totals) {
+  const auto begin_pass = [&](Launch& launch, bool writes_partials) {
     launch.label(op.name)
         .use_subgroups()
         .compute_in(out.dtype)
@@ -44,12 +44,12 @@ void scan(Device& device, const Scan& op, const View& in, int dim, const View& o
         .define("HAS_POSITIONS", positions.has_value())
         .define("IS_ACROSS", rows.is_across())
         .define("CASTS", in.dtype != out.dtype)
-        .define("WRITES_TOTALS", writes_totals)
-        .define("READS_TOTALS", !writes_totals && teams.slices > 1)
+        .define("WRITES_PARTIALS", writes_partials)
+        .define("READS_PARTIALS", !writes_partials && teams.splits > 1)
         .read("src", in)
         .set_indices("src_kept_strides", rows.kept().strides(1))
         .set_index("src_stride", in.strides[dim])
-        .set_index("batches", batches);
+        .set_index("tiles", tiles);
   };
 
   Launch launch(device, "ops/reduction/scan/scan.comp");
@@ -62,18 +62,18 @@ void scan(Device& device, const Scan& op, const View& in, int dim, const View& o
         .set_indices("positions_kept_strides", rows.kept().strides(2))
         .set_index("positions_stride", positions->strides[dim]);
   }
-  if (teams.slices == 1) return rows.run(device, launch, teams);
+  if (teams.splits == 1) return rows.run(device, launch, teams);
 
-  const int64_t count = teams.slices * rows.kept().count();
-  const Scratch totals(device, computed_as(out.dtype), {count});
-  const Scratch total_positions(device, DType::kInt64, {positions ? count : 0});
+  const int64_t count = teams.splits * rows.kept().count();
+  const Scratch partials(device, computed_as(out.dtype), {count});
+  const Scratch partial_positions(device, DType::kInt64, {positions ? count : 0});
   Launch first(device, "ops/reduction/scan/scan.comp");
   begin_pass(first, true);
-  first.write("totals", totals.view());
-  launch.read("totals", totals.view());
+  first.write("partials", partials.view());
+  launch.read("partials", partials.view());
   if (positions) {
-    first.write("total_positions", total_positions.view());
-    launch.read("total_positions", total_positions.view());
+    first.write("partial_positions", partial_positions.view());
+    launch.read("partial_positions", partial_positions.view());
   }
   rows.run(device, first, teams);
   rows.run(device, launch, teams);

@@ -1,4 +1,4 @@
-// Running sums, products and extremes along one dimension.
+// Inclusive scans along one dimension: prefix sums, products and extremes.
 #pragma once
 
 #include <optional>
@@ -10,7 +10,7 @@ namespace pumice::ops {
 struct Scan {
   gpu::Name name;
   gpu::Name identity;
-  gpu::Name combine;  // GLSL, of the States `a` and `b` of scan.comp, in either order
+  gpu::Name combine;  // commutative GLSL that merges the States `a` and `b` of team_scan.glsl
 };
 
 inline constexpr Scan kCumsum{"cumsum", "0", "State(a.value + b.value)"};

@@ -1,4 +1,5 @@
-// What a scan carries along a row, and how a team scans CHAINS of those at once.
+// The state that a scan carries along a row, and an exclusive scan across the threads of a team, by
+// subgroup shuffles and then through shared memory.
 #include "ops/core/math/math.glsl"
 #include "ops/core/rows/rows.glsl"
 
@@ -27,26 +28,26 @@ State combine(State a, State b) {
   return both;
 }
 
-shared State exchanged[CHAINS][THREADS];
+shared State exchanged[SCANS][THREADS];
 
-// Turns each member's `totals` into the whole team's, and gives it those of the members `before`
-// it. The whole workgroup must call it together.
-void scan_team(inout State totals[CHAINS], out State before[CHAINS]) {
+// Does SCANS scans at once. Each thread passes its own `aggregates`, and gets back the whole
+// team's, with the `prefix` of the threads before it. The whole workgroup must call it together.
+void scan_in_team(inout State aggregates[SCANS], out State prefix[SCANS]) {
   const int BITS_IN_SHARED_ROUND = 3;
   const uint thread = local_index();
-  UNROLLED(chain, CHAINS) before[chain] = identity();
+  UNROLLED(scan, SCANS) prefix[scan] = identity();
 
-  // A team's threads differ in these bits of their numbers, which are dealt with lowest first.
+  // A team's threads differ in these bits of their local indices. The lowest is scanned first.
   int bit = args.spacing_bits;
   const int end = bit + args.team_bits;
 
 #if SUBGROUP_SIZE
   for (; bit < min(end, findLSB(SUBGROUP_SIZE)); ++bit) {
-    UNROLLED(chain, CHAINS) {
-      const State other = STATE(shuffle_xor(totals[chain].value, 1u << bit),
-                                shuffle_xor(totals[chain].position, 1u << bit));
-      if ((thread >> bit & 1) != 0) before[chain] = combine(other, before[chain]);
-      totals[chain] = combine(totals[chain], other);
+    UNROLLED(scan, SCANS) {
+      const State other = STATE(shuffle_xor(aggregates[scan].value, 1u << bit),
+                                shuffle_xor(aggregates[scan].position, 1u << bit));
+      if ((thread >> bit & 1) != 0) prefix[scan] = combine(other, prefix[scan]);
+      aggregates[scan] = combine(aggregates[scan], other);
     }
   }
 #endif
@@ -54,16 +55,16 @@ void scan_team(inout State totals[CHAINS], out State before[CHAINS]) {
   for (; bit < end; bit += BITS_IN_SHARED_ROUND) {
     const uint partners = 1u << min(end - bit, BITS_IN_SHARED_ROUND);
     const uint first = thread & ~((partners - 1) << bit);
-    UNROLLED(chain, CHAINS) {
-      exchanged[chain][thread] = totals[chain];
-      totals[chain] = identity();
+    UNROLLED(scan, SCANS) {
+      exchanged[scan][thread] = aggregates[scan];
+      aggregates[scan] = identity();
     }
     barrier();
     for (uint partner = 0; partner < partners; ++partner) {
       const uint other = first + (partner << bit);
-      UNROLLED(chain, CHAINS) {
-        if (other == thread) before[chain] = combine(totals[chain], before[chain]);
-        totals[chain] = combine(totals[chain], exchanged[chain][other]);
+      UNROLLED(scan, SCANS) {
+        if (other == thread) prefix[scan] = combine(aggregates[scan], prefix[scan]);
+        aggregates[scan] = combine(aggregates[scan], exchanged[scan][other]);
       }
     }
     barrier();

@@ -64,8 +64,9 @@ void main() {
   barrier();
   odd_even_sort();
   barrier();
-  for (int run_bits = findLSB(ITEMS); run_bits < args.span_bits; ++run_bits)
+  for (int run_bits = findLSB(ITEMS); run_bits < args.span_bits; ++run_bits) {
     merge_neighbouring_runs(run_bits);
+  }
 
   [[dont_unroll]] for (uint item = 0; item < ITEMS; ++item) {
     const index_t row = first_row + (tile_index_of(item) >> args.span_bits);
