@@ -24,7 +24,7 @@ class Launch {
   using Numbers = std::span<const int64_t>;
   enum class Use : uint8_t { kRead, kWrite, kUpdate };
 
-  // `shader` is a path under src/, such as "ops/image/pooling/tiles.comp".
+  // `shader` is a path under src/, such as "ops/image/pooling/pool_tiled.comp".
   Launch(Device& device, Name shader);
 
   // The name in the shader log, where the file's own is not enough.

@@ -5,14 +5,17 @@
 namespace pumice::ops {
 namespace {
 
-void run(Device& device, gpu::Name shader, const View& src, const Padding& padding,
+void run(Device& device, gpu::Name shader, gpu::Name label, const View& src, const Padding& padding,
          const View& dst) {
   if (dst.count() == 0) return;
   const int rank = padding.before.size();
   Dims before = padding.before.reversed();
   while (before.size() < 3) before.push_back(0);
   Launch launch(device, shader);
-  launch.compute_in(dst.dtype).define("REFLECTS", padding.reflects).set_ints("before", before);
+  launch.label(label)
+      .compute_in(dst.dtype)
+      .define("REFLECTS", padding.reflects)
+      .set_ints("before", before);
   separable::run(launch, separable::width_first(src), separable::width_first(dst),
                  {.is_mapped = {true, rank > 1, rank > 2}});
 }
@@ -34,12 +37,13 @@ void pad(Device& device, const View& input, const Padding& padding, const View& 
   if (out.count() == 0) return;
   check_padding(input, padding, out);
   const DType bits = bits_of(input.dtype);
-  run(device, "ops/data_movement/padding/pad.comp", input.as(bits), padding, out.as(bits));
+  run(device, "ops/data_movement/padding/pad.comp", "pad", input.as(bits), padding, out.as(bits));
 }
 
 void pad_gradient(Device& device, const View& grad_out, const Padding& padding,
                   const View& grad_in) {
-  run(device, "ops/data_movement/padding/pad_gradient.comp", grad_out, padding, grad_in);
+  run(device, "ops/data_movement/padding/pad_backward.comp", "pad_gradient", grad_out, padding,
+      grad_in);
 }
 
 }  // namespace pumice::ops

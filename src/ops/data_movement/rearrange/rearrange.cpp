@@ -54,7 +54,8 @@ void reorder(Device& device, const View& in, DimSet flipped, const Dims& rotatio
       View{in.data, in.dtype, loops.sizes, loops.src_strides}.has_aligned_vectors(0, widest) &&
       View{out.data, out.dtype, loops.sizes, loops.dst_strides}.has_aligned_vectors(0, widest);
   const int64_t run = has_runs ? widest : 1;
-  Launch(device, "ops/data_movement/rearrange/reorder.comp")
+  Launch(device, "ops/data_movement/rearrange/flip_roll.comp")
+      .label("reorder")
       .define("VECTOR_WIDTH", run)
       .define("STEPS", kSteps)
       .read("src", in.as_bits())
@@ -96,7 +97,8 @@ void lower_triangle(Device& device, const View& in, int64_t diagonal, const View
   diagonals.strides[out.rank() - 2] = -1;
   diagonals.strides.back() = 1;
   const LoopNest nest(std::array{out, in, diagonals});
-  Launch(device, "ops/data_movement/rearrange/triangle.comp")
+  Launch(device, "ops/data_movement/rearrange/tril.comp")
+      .label("triangle")
       .define("STEPS", kSteps)
       .read("src", in.as_bits())
       .write("dst", out.as_bits())
@@ -124,7 +126,8 @@ void sum_windows(Device& device, const View& windows, int dim, int64_t step, con
   View along = coordinate_view(out);
   along.strides[dim] = 1;
   const LoopNest nest(std::array{out, lines, along});
-  Launch(device, "ops/data_movement/rearrange/sum_windows.comp")
+  Launch(device, "ops/data_movement/rearrange/unfold_backward.comp")
+      .label("sum_windows")
       .compute_in(out.dtype)
       .read("src", windows)
       .write("dst", out)

@@ -43,7 +43,8 @@ void interleave(Device& device, const View& planes, const View& pixels, Directio
   const int last = planes.rank() - 1;
   const View first_channels = planes.selected(last, 0);
   const LoopNest nest({&first_channels, 1}, LoopNest::Order::kLogical);
-  Launch launch(device, "ops/image/grid_sample/interleave.comp");
+  Launch launch(device, "ops/image/grid_sample/pack_channels.comp");
+  launch.label("interleave");
   if (direction == Direction::kToPixels) {
     launch.read("planes", planes.as(bits_of(planes.dtype)))
         .write("pixels", pixels.as(bits_of(pixels.dtype)));
@@ -166,8 +167,8 @@ void scatter(Device& device, const View& grad_out, const View& grid, const GridS
       taps * (kWidestIndexBytes + value_bytes) + (sums.sizes.back() + 1) * value_bytes;
   const gpu::Capabilities& capabilities = device.capabilities();
 
-  Launch launch(device, "ops/image/grid_sample/input_gradient.comp");
-  launch
+  Launch launch(device, "ops/image/grid_sample/grid_sample_backward_input.comp");
+  launch.label("input_gradient")
       .threads(std::min(
           {kScatterThreads, capabilities.threads, capabilities.shared_bytes / bytes_per_point}))
       .read("grad_out", grad_out)
@@ -239,8 +240,9 @@ void grid_sample_grid_gradient(Device& device, const View& grad_out, const View&
   }
   check_grid(input, grid, grad_out);
   with_channel_runs(device, input, sampling.filter, grad_out, [&](const View& src) {
-    Launch launch(device, "ops/image/grid_sample/grid_gradient.comp");
-    launch.read("src", src)
+    Launch launch(device, "ops/image/grid_sample/grid_sample_backward_grid.comp");
+    launch.label("grid_gradient")
+        .read("src", src)
         .read("grad_out", grad_out)
         .write("grad_grid", grad_grid)
         .set_indices("grad_grid_strides", grid_strides_of(grad_grid));

@@ -38,9 +38,10 @@ void suppress_boxes(Device& device, const View& boxes, const View& scores, doubl
   sort(device, scores, 0, Direction::kDescending, sorted.view(), order.view());
 
   const Scratch overlaps(device, DType::kUInt32, {words, box_count});
-  Launch compare(device, "ops/image/nms/overlaps.comp");
+  Launch compare(device, "ops/image/nms/iou_mask.comp");
   const int64_t groups_in_word = divide_up(box_count, compare.threads());
-  compare.compute_in(boxes.dtype)
+  compare.label("overlaps")
+      .compute_in(boxes.dtype)
       .read("boxes", boxes)
       .read("order", order.view())
       .write("overlaps", overlaps.view())
@@ -51,7 +52,8 @@ void suppress_boxes(Device& device, const View& boxes, const View& scores, doubl
       .arithmetic(box_count * box_count / 2 * kOperationsPerPair)
       .run_groups(words * groups_in_word);
 
-  Launch(device, "ops/image/nms/sweep.comp")
+  Launch(device, "ops/image/nms/keep_from_mask.comp")
+      .label("sweep")
       .threads(threads)
       .define("MAX_WORDS", most_boxes / kWordBits)
       .read("overlaps", overlaps.view())

@@ -86,7 +86,7 @@ class Pooling {
     tiles[0] /= columns;
     tiles[1] = divide_up(tiles[1], rows);
 
-    Launch launch(device_, "ops/image/pooling/tiles.comp");
+    Launch launch(device_, "ops/image/pooling/pool_tiled.comp");
     bind(launch);
     geometry_.define_windows(launch);
     launch.label("pool_tiles")
@@ -124,7 +124,7 @@ class Pooling {
     const int64_t bands_in_group = std::max<int64_t>(columns / width, 1);
     const Dims bands = geometry_.dst.sizes.from(1);
 
-    Launch launch(device_, "ops/image/pooling/bands.comp");
+    Launch launch(device_, "ops/image/pooling/pool_two_stage.comp");
     bind(launch);
     geometry_.set_windows(launch);
     launch.label("pool_bands")
@@ -165,7 +165,7 @@ class Pooling {
     const int64_t members = power_of_two_within(
         std::min(wanted, is_along_window ? threads : threads / kCoalescedTeams));
 
-    Launch launch(device_, "ops/image/pooling/teams.comp");
+    Launch launch(device_, "ops/image/pooling/pool_split_window.comp");
     bind(launch);
     geometry_.set_windows(launch);
     launch.label("pool_teams")

@@ -4,7 +4,7 @@
 
 #include "gpu/base/arithmetic.h"
 #include "ops/core/separable/separable.h"
-#include "ops/image/upsample/by_tables.h"
+#include "ops/image/upsample/antialias_and_uint8.h"
 #include "ops/image/upsample/geometry.h"
 
 namespace pumice::ops {

@@ -1,5 +1,5 @@
 // Operators that rearrange an image: unfold, fold and channel_shuffle.
-#include "ops/data_movement/im2col/unfold.h"
+#include "ops/data_movement/im2col/im2col.h"
 
 #include <ATen/native/im2col_shape_check.h>
 #include <ATen/ops/channel_shuffle_native.h>

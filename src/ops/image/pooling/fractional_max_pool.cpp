@@ -17,7 +17,7 @@ void fractional_max_pool(Device& device, const View& in, const Dims& window, con
     if (in.dtype == DType::kFloat64) return static_cast<double>(slack) / static_cast<double>(steps);
     return static_cast<float>(slack) / static_cast<float>(steps);
   };
-  Launch(device, "ops/image/pooling/fractional.comp")
+  Launch(device, "ops/image/pooling/fractional_max_pool.comp")
       .label("fractional_max_pool")
       .compute_in(in.dtype)
       .define("RANK", window.size())

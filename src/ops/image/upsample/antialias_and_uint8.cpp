@@ -1,4 +1,4 @@
-#include "ops/image/upsample/by_tables.h"
+#include "ops/image/upsample/antialias_and_uint8.h"
 
 #include <cmath>
 
@@ -54,7 +54,7 @@ void apply(Device& device, TapTable table, int axis, const View& src, const View
   const Scratch row_starts = uploaded<int32_t>(device, DType::kInt32, table.row_starts);
   const Scratch sources = uploaded<int32_t>(device, DType::kInt32, table.sources);
   const Scratch weights = uploaded_weights(device, computed_as(dst.dtype), table.weights);
-  Launch launch(device, "ops/image/upsample/by_tables.comp");
+  Launch launch(device, "ops/image/upsample/antialias_and_uint8.comp");
   launch.label("resize_by_tables")
       .compute_in(computed_as(dst.dtype))
       .read("row_starts", row_starts.view())

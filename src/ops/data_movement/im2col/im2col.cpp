@@ -1,4 +1,4 @@
-#include "ops/data_movement/im2col/unfold.h"
+#include "ops/data_movement/im2col/im2col.h"
 
 namespace pumice::ops {
 namespace {
@@ -43,14 +43,14 @@ void unfold(Device& device, const View& image, const Windows& windows, const Vie
   Dims loops = window_counts(image, windows);
   loops.append(Dims{image.sizes[1], image.sizes[0]});
   const DType bits = bits_of(image.dtype);
-  Launch launch(device, "ops/data_movement/im2col/unfold.comp");
-  launch.read("image", image.as(bits)).write("columns", columns.as(bits));
+  Launch launch(device, "ops/data_movement/im2col/im2col.comp");
+  launch.label("unfold").read("image", image.as(bits)).write("columns", columns.as(bits));
   run(launch, image, windows, columns, loops);
 }
 
 void fold(Device& device, const View& columns, const Windows& windows, const View& image) {
-  Launch launch(device, "ops/data_movement/im2col/fold.comp");
-  launch.read("columns", columns).write("image", image);
+  Launch launch(device, "ops/data_movement/im2col/col2im.comp");
+  launch.label("fold").read("columns", columns).write("image", image);
   run(launch, image, windows, columns, image.sizes.reversed());
 }
 

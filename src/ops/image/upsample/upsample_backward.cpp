@@ -1,7 +1,7 @@
 // The gradient of a resize. It gathers, so each element is written once and sums have one order.
 #include "gpu/base/arithmetic.h"
 #include "ops/core/separable/separable.h"
-#include "ops/image/upsample/by_tables.h"
+#include "ops/image/upsample/antialias_and_uint8.h"
 #include "ops/image/upsample/geometry.h"
 
 namespace pumice::ops {
@@ -49,7 +49,8 @@ bool try_doubling(Device& device, const ResizeGeometry& geometry, const View& sr
   loops[lane_dim] /= lanes;
   loops[kY] = divide_up(loops[kY], kDoublingRows);
   if (is_interleaved) std::rotate(loops.begin(), &loops[kChannel], &loops[kBatch]);
-  Launch(device, "ops/image/upsample/doubling_gradient.comp")
+  Launch(device, "ops/image/upsample/upsample_2x_backward.comp")
+      .label("doubling_gradient")
       .compute_in(dst.dtype)
       .define("BLENDS", geometry.axes[kX].taps > 1)
       .define("DOUBLES_DEPTH", doubles_depth)
@@ -77,7 +78,7 @@ Work work_of(const ResizeGeometry& geometry, const View& src, const View& dst) {
 
 void gather(Device& device, const ResizeGeometry& geometry, const View& src, const View& dst) {
   const auto& axes = geometry.axes;
-  Launch launch(device, "ops/image/upsample/gradient.comp");
+  Launch launch(device, "ops/image/upsample/upsample_backward.comp");
   launch.label("upsample_gradient")
       .compute_in(dst.dtype)
       .define_list("AXIS_TAPS", Dims{axes[kX].taps, axes[kY].taps, axes[kZ].taps})

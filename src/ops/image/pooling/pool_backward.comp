@@ -1,7 +1,7 @@
 // The gradient of any windows. A thread makes STORE_RUN elements along axis 0 in each of ROWS rows
 // along axis 1, by visiting every window that overlaps them. LOAD_RUN is more than 1 only where
 // axis 0 is not pooled, and then it is STORE_RUN.
-#include "ops/image/pooling/shares.glsl"
+#include "ops/image/pooling/pool_backward.glsl"
 
 // The windows that overlap the elements from `first` to `last`.
 Span windows_over(uint axis, index_t first, index_t last) {

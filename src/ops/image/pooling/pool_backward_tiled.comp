@@ -2,7 +2,7 @@
 // input's gradient. Its sides are multiples of the strides, so the same windows lie over every
 // tile, and which elements each one holds is settled when this is compiled. Loads are clamped
 // rather than skipped, so that no branch keeps them from overlapping.
-#include "ops/image/pooling/shares.glsl"
+#include "ops/image/pooling/pool_backward.glsl"
 
 const uint TILE[AXES] = {TILE_SIDES};
 

@@ -67,7 +67,7 @@ class PoolGradient {
 
   void run_tiles(const Tile& tile) const {
     const int64_t own_windows = tile.sides[0] / windows_.strides[0];
-    Launch launch(device_, "ops/image/pooling/gradient_tiles.comp");
+    Launch launch(device_, "ops/image/pooling/pool_backward_tiled.comp");
     geometry_.define_windows(launch);
     launch.label("pool_gradient_tiles")
         .define("LOAD_RUN", geometry_.dst_run(std::gcd(kLongestRun, own_windows)))
@@ -82,7 +82,7 @@ class PoolGradient {
   void run_general() const {
     const bool loads_runs =
         geometry_.is_pooled[0] == 0 && geometry_.dst_run(store_run_) == store_run_;
-    Launch launch(device_, "ops/image/pooling/gradient.comp");
+    Launch launch(device_, "ops/image/pooling/pool_backward.comp");
     geometry_.set_windows(launch);
     if (windows_.is_adaptive) {
       launch.set_divisors("input_counts", geometry_.src.sizes);
