@@ -49,13 +49,13 @@ void average_pool(Call& call) {
 
 template <WindowsOf kWindowsOf>
 void max_pool_backward(Call& call) {
-  ops::max_pool_gradient(call.device(), call.first(), call.tensor("indices"), kWindowsOf(call),
+  ops::max_pool_backward(call.device(), call.first(), call.tensor("indices"), kWindowsOf(call),
                          result_of(call));
 }
 
 template <WindowsOf kWindowsOf>
 void average_pool_backward(Call& call) {
-  ops::average_pool_gradient(call.device(), call.first(), kWindowsOf(call), averaging_of(call),
+  ops::average_pool_backward(call.device(), call.first(), kWindowsOf(call), averaging_of(call),
                              result_of(call));
 }
 

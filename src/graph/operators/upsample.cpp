@@ -45,7 +45,7 @@ void add_resize(Registry& registry, const std::string& name, int axes,
   registry.add(name, forward);
   forward.keep_whole = true;
   registry.add(name + ".vec", forward);
-  registry.add(name + "_backward", {.plan = plan_of(ops::upsample_gradient)});
+  registry.add(name + "_backward", {.plan = plan_of(ops::upsample_backward)});
 }
 
 void add_operators(Registry& registry) {

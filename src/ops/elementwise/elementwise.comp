@@ -5,25 +5,25 @@
 #include "ops/core/math/math.glsl"
 
 // Only a single loop can end part of the way through a run.
-const bool MAY_BE_PARTIAL = VECTOR_WIDTH > 1 && args.sizes.length() == 1;
+const bool MAY_HAVE_TAIL = VECTOR_WIDTH > 1 && args.sizes.length() == 1;
 
 #define CAST(x, rounds) (rounds != 0 ? ROUNDED(COMPUTE_DTYPE, x) : T(x))
 
 #define FETCH_SCALAR(values, operand, rounds) \
   UNROLLED(lane, VECTOR_WIDTH) values[lane] = CAST(args.operand, rounds)
 
-#define FETCH_REPEATED(values, operand, rounds)                       \
+#define FETCH_BROADCAST(values, operand, rounds)                      \
   {                                                                   \
     LOCATE(offset, coordinates, args.PASTE(operand, _strides));       \
     const VALUE(operand) loaded = load(operand, offset);              \
     UNROLLED(lane, VECTOR_WIDTH) values[lane] = CAST(loaded, rounds); \
   }
 
-#define FETCH_RUN(values, operand, rounds)                                                      \
+#define FETCH_VECTOR(values, operand, rounds)                                                   \
   {                                                                                             \
     LOCATE(offset, coordinates, args.PASTE(operand, _strides));                                 \
     VALUE(operand) loaded[VECTOR_WIDTH];                                                        \
-    if (MAY_BE_PARTIAL && lanes < VECTOR_WIDTH) {                                               \
+    if (MAY_HAVE_TAIL && lanes < VECTOR_WIDTH) {                                                \
       UNROLLED(lane, VECTOR_WIDTH) loaded[lane] = load(operand, offset + min(lane, lanes - 1)); \
     } else {                                                                                    \
       load_vector(operand, offset, loaded);                                                     \
@@ -42,7 +42,7 @@ VALUE(dst) apply(T a, T b, T c, T d, T e) {
 uint lanes_from(index_t first) { return uint(min(args.count - first, VECTOR_WIDTH)); }
 
 // Computes the run that starts at element `first`, and returns where it belongs.
-index_t compute_run(index_t first, out VALUE(dst) results[VECTOR_WIDTH]) {
+index_t compute_vector(index_t first, out VALUE(dst) results[VECTOR_WIDTH]) {
   const uint lanes = lanes_from(first);
   UNRAVEL(coordinates, first, args.sizes);
   T a[VECTOR_WIDTH], b[VECTOR_WIDTH], c[VECTOR_WIDTH], d[VECTOR_WIDTH], e[VECTOR_WIDTH];
@@ -75,12 +75,12 @@ void main() {
   VALUE(dst) results[STEPS][VECTOR_WIDTH];
   index_t offsets[STEPS];
   UNROLLED(step, STEPS) {
-    offsets[step] = compute_run(first_of(first_of(step) < args.count ? step : 0), results[step]);
+    offsets[step] = compute_vector(first_of(first_of(step) < args.count ? step : 0), results[step]);
   }
   UNROLLED(step, STEPS) {
     if (first_of(step) >= args.count) break;
     const uint lanes = lanes_from(first_of(step));
-    if (MAY_BE_PARTIAL && lanes < VECTOR_WIDTH) {
+    if (MAY_HAVE_TAIL && lanes < VECTOR_WIDTH) {
       UNROLLED(lane, VECTOR_WIDTH) {
         if (lane < lanes) store(dst, offsets[step] + lane, results[step][lane]);
       }

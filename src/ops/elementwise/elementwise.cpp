@@ -25,7 +25,7 @@ constexpr std::array<OperandNames, kMaxOperands> kNames = {{
 }};
 
 // Without wide accesses, a thread keeps this many narrow ones in flight.
-constexpr int64_t kNarrowSteps = 4;
+constexpr int64_t kScalarSteps = 4;
 
 // About what a special function costs for each element.
 constexpr int64_t kSpecialOperations = 300;
@@ -53,8 +53,8 @@ void elementwise(Device& device, const ElementwiseOp& op, DType dtype,
   }
   const LoopNest nest({views.data(), view_count});
   const bool is_special = (op.flags & ElementwiseOp::kSpecial) != 0;
-  const int64_t run = is_special ? 1 : nest.vector_width();
-  const int64_t steps = is_special || run > 1 ? 1 : kNarrowSteps;
+  const int64_t vector_width = is_special ? 1 : nest.vector_width();
+  const int64_t steps = is_special || vector_width > 1 ? 1 : kScalarSteps;
 
   Launch launch(device, is_special ? gpu::Name("ops/elementwise/special.comp")
                                    : gpu::Name("ops/elementwise/elementwise.comp"));
@@ -63,7 +63,7 @@ void elementwise(Device& device, const ElementwiseOp& op, DType dtype,
       .compute_in(dtype)
       .define_text("EXPRESSION", op.expression)
       .define("OPERANDS", op.operands)
-      .define("VECTOR_WIDTH", run)
+      .define("VECTOR_WIDTH", vector_width)
       .define("STEPS", steps)
       .define("ROUNDS_RESULT", out.dtype != dtype);
   int view = 0;
@@ -77,7 +77,9 @@ void elementwise(Device& device, const ElementwiseOp& op, DType dtype,
       continue;
     }
     const bool repeats = nest.repeats(++view);
-    launch.define_text(names.fetch, repeats ? gpu::Name("FETCH_REPEATED") : gpu::Name("FETCH_RUN"))
+    launch
+        .define_text(names.fetch,
+                     repeats ? gpu::Name("FETCH_BROADCAST") : gpu::Name("FETCH_VECTOR"))
         .read(names.operand, views[view])
         .set_indices(names.strides, nest.strides(view));
   }
@@ -85,7 +87,7 @@ void elementwise(Device& device, const ElementwiseOp& op, DType dtype,
       .set_indices("dst_strides", nest.strides(0))
       .set_divisors("sizes", nest.sizes())
       .set_index("count", nest.count())
-      .run_threads(divide_up(nest.count(), run * steps));
+      .run_threads(divide_up(nest.count(), vector_width * steps));
 }
 
 void copy(Device& device, const View& from, const View& to) {

@@ -17,7 +17,7 @@ def test_opinfo(op, dtype):
 
 
 @st.composite
-def parts_and_dim(draw, dtypes):
+def inputs_and_dim(draw, dtypes):
     shape = draw(shapes(min_dims=1, max_dims=3))
     dim = draw(st.integers(0, len(shape) - 1))
     lengths = draw(st.lists(st.sampled_from([0, 1, 3, 16]), min_size=1, max_size=3))
@@ -25,13 +25,13 @@ def parts_and_dim(draw, dtypes):
     return parts, draw(st.sampled_from([dim, dim - len(shape)]))
 
 
-@given(parts_and_dim(st.sampled_from(ALL)))
+@given(inputs_and_dim(st.sampled_from(ALL)))
 def test_any_views_and_dtypes(case):
     parts, dim = case
     assert_same(torch.cat(to_device(parts), dim), torch.cat(parts, dim), rtol=0, atol=0)
 
 
-@given(parts_and_dim(torch.float32), st.data())
+@given(inputs_and_dim(torch.float32), st.data())
 def test_out_may_be_any_view(case, data):
     parts, dim = case
     out = data.draw(outputs(torch.cat(parts, dim).shape, torch.float32))
@@ -59,13 +59,13 @@ def test_conjugate_views():
     check(lambda z: torch.stack([z.conj(), z, z.real], 1), z)
 
 
-def test_many_parts():
+def test_many_inputs():
     check(lambda x: torch.stack(x.unbind(0), 1), torch.randn(300, 4))
 
 
 @pytest.mark.parametrize("unit", [16, 3], ids=["aligned", "unaligned"])
 @pytest.mark.parametrize("count", [2, 5, 17])
-def test_parts_of_many_lengths_share_a_dispatch(unit, count):
+def test_inputs_of_many_lengths_share_a_dispatch(unit, count):
     whole = random_values(5 * 2000 * unit, torch.float16, seed=3).view(5, -1)
     lengths = [700, 1, 171, 2, 64]
     for dim, source in ((1, whole), (0, whole[0])):

@@ -45,7 +45,7 @@ def test_samples_any_view_at_any_view(mode, dims, data):
 
 @every_mode
 @pytest.mark.parametrize("dtype", [*FLOATS, torch.float64], ids=name_of)
-def test_runs_of_channels(mode, dims, dtype):
+def test_vectors_of_channels(mode, dims, dtype):
     """A channels-last input is read in place; a planar one is interleaved for a dense grid."""
     x = torch.randn(2, 24, *(2, 3, 5)[-dims:]).to(dtype)
     grid = random_grid(2, (3, 11, 37)[-dims:]).to(dtype)
@@ -57,7 +57,7 @@ def test_runs_of_channels(mode, dims, dtype):
     ("batch", "points"),
     [(2, (9, 13, 70)), (1, (700, 1, 1)), (1, (1, 1, 700)), (70, (1, 2, 3)), (3, (300, 2))],
 )
-def test_bricks_cover_any_grid(batch, points):
+def test_tiles_cover_any_grid(batch, points):
     check_sample(torch.randn(batch, 7, *(4, 5, 6)[-len(points) :]), random_grid(batch, points))
 
 

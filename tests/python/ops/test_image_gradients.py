@@ -97,14 +97,14 @@ def test_pooling_refuses_gradients_that_do_not_fit():
 @LAYOUTS
 @pytest.mark.parametrize("mode", ["nearest", "bilinear"])
 @pytest.mark.parametrize("dtype", [torch.float32, torch.float16], ids=name_of)
-def test_doubling(mode, dtype, channels_last):
+def test_upsample_2x(mode, dtype, channels_last):
     for height, width in ((5, 12), (1, 4)):
         x = image(2, 8, height, width, dtype=dtype, channels_last=channels_last)
         check_gradients(partial(F.interpolate, scale_factor=2, mode=mode), x)
 
 
 @pytest.mark.parametrize("mode", ["nearest-exact", "trilinear"])
-def test_doubling_volumes(mode):
+def test_upsample_2x_volumes(mode):
     for factors in (2, (1, 2, 2)):
         check_gradients(
             partial(F.interpolate, scale_factor=factors, mode=mode), image(2, 1, 3, 5, 4)

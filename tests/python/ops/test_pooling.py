@@ -106,10 +106,12 @@ def test_max_of_any_view(data, rank):
 
 
 @given(st.data(), RANKS, st.booleans(), st.sampled_from([None, -3]))
-def test_average_of_any_view(data, rank, counts_padding, divisor):
+def test_average_of_any_view(data, rank, count_include_pad, divisor):
     x = data.draw(inputs(rank, [*FLOATS, torch.int64], min_side=5))
     extra = {"divisor_override": divisor} if rank > 1 else {}
-    check(AVERAGE[rank], x, count_include_pad=counts_padding, **data.draw(windows(rank)), **extra)
+    check(
+        AVERAGE[rank], x, count_include_pad=count_include_pad, **data.draw(windows(rank)), **extra
+    )
 
 
 @given(st.data(), RANKS)
@@ -149,7 +151,7 @@ def test_out_may_be_any_view(data):
         pytest.param(channels_last(values(2, 16, 9, 11)), id="channels-last"),
     ],
 )
-def test_tiles(x, dtype):
+def test_tiled_kernel(x, dtype):
     x = x.to(dtype)
     assert "pool_tiles" in kernels_of(F.avg_pool2d, to_device(x), 3, 2, 1)
     check(F.avg_pool2d, x, 3, 2, 1)
@@ -182,8 +184,8 @@ def test_adaptive_kernels(kernel, x, size, dtype):
 def test_large_sliding_windows(layout):
     x = layout(values(2, 4, 29, 43))
     window = {"kernel_size": (9, 13), "stride": (4, 3), "padding": (4, 5), "ceil_mode": True}
-    for counts_padding in (False, True):
-        check(F.avg_pool2d, x, count_include_pad=counts_padding, **window)
+    for count_include_pad in (False, True):
+        check(F.avg_pool2d, x, count_include_pad=count_include_pad, **window)
     for dilation in (1, (2, 3)):
         check_max(F.max_pool2d, with_ties_and_specials(x), dilation=dilation, **window)
     check(F.max_pool2d, with_ties_and_specials(x), tolerance=EXACT, **window)
@@ -217,10 +219,12 @@ def test_max_pool_ceil_mode_drops_window_outside_input():
 
 
 @pytest.mark.parametrize("padding", [0, 1])
-@pytest.mark.parametrize("counts_padding", [False, True])
+@pytest.mark.parametrize("count_include_pad", [False, True])
 @pytest.mark.parametrize("divisor", [None, 5])
-def test_avg_pool_divisor_at_ceil_mode_edge(padding, counts_padding, divisor):
-    check(F.avg_pool2d, values(2, 2, 8, 11), (3, 4), (2, 3), padding, True, counts_padding, divisor)
+def test_avg_pool_divisor_at_ceil_mode_edge(padding, count_include_pad, divisor):
+    check(
+        F.avg_pool2d, values(2, 2, 8, 11), (3, 4), (2, 3), padding, True, count_include_pad, divisor
+    )
 
 
 @pytest.mark.parametrize("size", [1, 2])

@@ -16,7 +16,7 @@ def test_flip_and_roll_of_any_view(data):
 
 
 @pytest.mark.parametrize("dtype", [torch.uint8, torch.complex64], ids=name_of)
-def test_flip_and_roll_in_runs_and_singly(dtype):
+def test_flip_and_roll_vectorized_and_scalar(dtype):
     x = random_values(3 * 14 * 15 * 32, dtype, 0).view(3, 14, 15, 32)
     check(torch.roll, x, (-3, 4), (1, 2))
     check(torch.roll, x, 16, 3)
@@ -42,7 +42,7 @@ def test_triangle_indices(function):
 
 
 @pytest.mark.parametrize(("size", "step"), [(5, 1), (5, 2), (3, 3), (2, 7), (20, 1), (0, 1)])
-def test_unfold_gradient(size, step):
+def test_unfold_backward(size, step):
     windows = torch.empty(3, 20, 6).unfold(1, size, step)
     gradient = torch.randn(windows.shape[::-1]).permute(3, 2, 1, 0)
     check(torch.ops.aten.unfold_backward, gradient, (3, 20, 6), 1, size, step)

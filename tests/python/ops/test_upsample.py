@@ -76,7 +76,7 @@ def test_writes_into_any_view(data):
 
 @pytest.mark.parametrize("dtype", [*FLOATS, torch.float64], ids=name_of)
 @pytest.mark.parametrize(("mode", "dims"), [case for case in MODES if case[0] != "nearest-exact"])
-def test_rows_of_whole_runs(mode, dims, dtype):
+def test_rows_of_whole_vectors(mode, dims, dtype):
     x = image(2, 3, *(3, 5, 12)[-dims:], dtype=dtype)
     check_resize(x, mode, scale_factor=2.0)
     check_resize(x, mode, size=(4, 11, 40)[-dims:])
@@ -84,7 +84,7 @@ def test_rows_of_whole_runs(mode, dims, dtype):
 
 @pytest.mark.parametrize("factor", [2, 4, 8])
 @pytest.mark.parametrize("mode", [*NEAREST, "bilinear", "bicubic"])
-def test_whole_factors(mode, factor):
+def test_integer_factors(mode, factor):
     dtype = torch.uint8 if mode == "nearest-exact" else torch.float16
     for width in (1, 8 // factor, 48 // factor):
         check_resize(image(1, 2, 3, width, dtype=dtype), mode, scale_factor=(1.5, factor))

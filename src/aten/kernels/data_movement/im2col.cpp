@@ -61,14 +61,14 @@ ops::View with_batch(const Tensor& tensor, int rank) {
 
 void im2col(const Tensor& self, IntArrayRef size, IntArrayRef dilation, IntArrayRef padding,
             IntArrayRef stride, const Tensor& out) {
-  ops::unfold(gpu_of(self), with_batch(self, 4), sliding(2, size, stride, padding, dilation),
+  ops::im2col(gpu_of(self), with_batch(self, 4), sliding(2, size, stride, padding, dilation),
               with_batch(out, 3));
 }
 
 void col2im(const Tensor& self, IntArrayRef /*sides*/, IntArrayRef size, IntArrayRef dilation,
             IntArrayRef padding, IntArrayRef stride, const Tensor& out) {
-  ops::fold(gpu_of(self), with_batch(self, 3), sliding(2, size, stride, padding, dilation),
-            with_batch(out, 4));
+  ops::col2im(gpu_of(self), with_batch(self, 3), sliding(2, size, stride, padding, dilation),
+              with_batch(out, 4));
 }
 
 }  // namespace

@@ -89,7 +89,7 @@ void add_padding(torch::Library& library, Overloads forward, Overloads backward)
   add_structured<PadBackward<kRank, kReflects>>(library, backward,
                                                 [](const Tensor& grad, const Tensor& /*self*/,
                                                    IntArrayRef padding, const Tensor& grad_input) {
-                                                  run(ops::pad_gradient, kReflects, grad, padding,
+                                                  run(ops::pad_backward, kReflects, grad, padding,
                                                       grad_input);
                                                 });
 }

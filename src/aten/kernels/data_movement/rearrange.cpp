@@ -64,8 +64,8 @@ Tensor unfold_backward(const Tensor& gradient, IntArrayRef input_sizes, int64_t 
   const auto along = static_cast<int>(c10::maybe_wrap_dim(dim, out.dim()));
   const Tensor unfolded = out.unfold(dim, size, step);
   const ops::View windows = view_of(gradient).broadcast_to(dims_of(unfolded.sizes()));
-  ops::sum_windows(gpu_of(out), out.dim() == 0 ? windows.unsqueezed(0) : windows, along, step,
-                   at_least_1d(view_of(out)));
+  ops::unfold_backward(gpu_of(out), out.dim() == 0 ? windows.unsqueezed(0) : windows, along, step,
+                       at_least_1d(view_of(out)));
   return out;
 }
 
@@ -74,10 +74,8 @@ Tensor unfold_backward(const Tensor& gradient, IntArrayRef input_sizes, int64_t 
 TORCH_LIBRARY_IMPL(aten, PrivateUse1, library) {
   add_kernel(library, "flip", flip);
   add_kernel(library, "roll", roll);
-  add_structured<at::meta::structured_tril>(library, PLAIN_FORMS(tril),
-                                            triangle<ops::lower_triangle>);
-  add_structured<at::meta::structured_triu>(library, PLAIN_FORMS(triu),
-                                            triangle<ops::upper_triangle>);
+  add_structured<at::meta::structured_tril>(library, PLAIN_FORMS(tril), triangle<ops::tril>);
+  add_structured<at::meta::structured_triu>(library, PLAIN_FORMS(triu), triangle<ops::triu>);
   add_kernel(library, "trace", trace);
   add_kernel(library, "unfold_backward", unfold_backward);
 }

@@ -66,12 +66,12 @@ std::tuple<Tensor, Tensor> grid_sampler_backward(const Tensor& grad, const Tenso
     at::globalContext().alertNotDeterministic(kSpatialDims == 2 ? "grid_sampler_2d_backward"
                                                                 : "grid_sampler_3d_backward");
     grad_input = empty(input.sizes(), input.options());
-    ops::grid_sample_input_gradient(gpu_of(input), view_of(grad), view_of(grid), sampling,
+    ops::grid_sample_backward_input(gpu_of(input), view_of(grad), view_of(grid), sampling,
                                     view_of(grad_input));
   }
   if (wanted[1]) {
     grad_grid = empty(grid.sizes(), grid.options());
-    ops::grid_sample_grid_gradient(gpu_of(input), view_of(grad), view_of(input), view_of(grid),
+    ops::grid_sample_backward_grid(gpu_of(input), view_of(grad), view_of(input), view_of(grid),
                                    sampling, view_of(grad_grid));
   }
   return {std::move(grad_input), std::move(grad_grid)};

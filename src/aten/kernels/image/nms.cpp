@@ -21,8 +21,7 @@ Tensor nms(const Tensor& boxes, const Tensor& scores, double threshold) {
                               boxes.scalar_type(), "'");
   gpu::Device& device = gpu_of(boxes);
   const ops::Scratch count(device, DType::kInt64, {});
-  ops::suppress_boxes(device, view_of(boxes), view_of(scores), threshold, view_of(kept),
-                      count.view());
+  ops::nms(device, view_of(boxes), view_of(scores), threshold, view_of(kept), count.view());
   int64_t length = 0;
   gpu::download(device, gpu::Array(count.view()).range, &length);
   return kept.resize_({length});

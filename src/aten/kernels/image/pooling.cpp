@@ -22,10 +22,10 @@ using structured::Form;
 
 template <int kRank>
 void average_pool(const Tensor& self, IntArrayRef size, IntArrayRef stride, IntArrayRef padding,
-                  bool /*ceil_mode*/, bool counts_padding, std::optional<int64_t> divisor,
+                  bool /*ceil_mode*/, bool count_include_pad, std::optional<int64_t> divisor,
                   const Tensor& out) {
   ops::average_pool(gpu_of(self), view_of(self), sliding(kRank, size, stride, padding, 1),
-                    {counts_padding, divisor}, view_of(out));
+                    {count_include_pad, divisor}, view_of(out));
 }
 
 template <int kRank>

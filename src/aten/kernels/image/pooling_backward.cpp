@@ -35,7 +35,7 @@ void max_gradient(const Tensor& grad, const Tensor& self, const Windows& windows
               indices.scalar_type());
   TORCH_CHECK(indices.sizes() == grad.sizes(), "expected sizes ", grad.sizes(),
               " for `indices` but got sizes ", indices.sizes());
-  ops::max_pool_gradient(gpu_of(grad), view_of(grad), view_of(indices), windows,
+  ops::max_pool_backward(gpu_of(grad), view_of(grad), view_of(indices), windows,
                          view_of(grad_input));
 }
 
@@ -55,11 +55,11 @@ void adaptive_max_pool_backward(const Tensor& grad, const Tensor& self, const Te
 template <int kRank>
 void average_pool_backward(const Tensor& grad, const Tensor& self, IntArrayRef size,
                            IntArrayRef stride, IntArrayRef padding, bool /*ceil_mode*/,
-                           bool counts_padding, std::optional<int64_t> divisor,
+                           bool count_include_pad, std::optional<int64_t> divisor,
                            const Tensor& grad_input) {
   check_gradient(kRank, grad, self);
-  ops::average_pool_gradient(gpu_of(grad), view_of(grad), sliding(kRank, size, stride, padding, 1),
-                             {counts_padding, divisor}, view_of(grad_input));
+  ops::average_pool_backward(gpu_of(grad), view_of(grad), sliding(kRank, size, stride, padding, 1),
+                             {count_include_pad, divisor}, view_of(grad_input));
 }
 
 template <int kRank>
@@ -68,7 +68,7 @@ void adaptive_average_pool_backward(const Tensor& grad, const Tensor& self,
   at::native::adaptive_pool_empty_output_check(
       grad, kRank == 2 ? "adaptive_avg_pool2d_backward" : "adaptive_avg_pool3d_backward");
   check_gradient(kRank, grad, self);
-  ops::average_pool_gradient(gpu_of(grad), view_of(grad), Windows::adaptive(kRank), {},
+  ops::average_pool_backward(gpu_of(grad), view_of(grad), Windows::adaptive(kRank), {},
                              view_of(grad_input));
 }
 

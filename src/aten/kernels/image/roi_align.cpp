@@ -38,7 +38,7 @@ Tensor roi_align_backward(const Tensor& grad, const Tensor& rois, double scale, 
               IntArrayRef(sizes), ", but got ", grad.sizes());
   at::globalContext().alertNotDeterministic("roi_align_backward_kernel");
   Tensor grad_input = empty({batch, channels, height, width}, grad.options());
-  ops::roi_align_gradient(gpu_of(grad), view_of(grad), view_of(rois), {scale, samples, is_aligned},
+  ops::roi_align_backward(gpu_of(grad), view_of(grad), view_of(rois), {scale, samples, is_aligned},
                           view_of(grad_input));
   return grad_input;
 }

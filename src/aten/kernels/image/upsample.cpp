@@ -59,7 +59,7 @@ class Resize {
  private:
   template <class... Rest>
   void run(const Tensor& grad, IntArrayRef /*input_size*/, const Rest&... rest) {
-    function_ = ops::upsample_gradient;
+    function_ = ops::upsample_backward;
     run(grad, rest...);
   }
 

@@ -6,10 +6,10 @@ namespace pumice::ops::separable {
 namespace {
 
 // A thread's channels share its taps and weights.
-constexpr int64_t kPlanarLanes = 4;
-constexpr int64_t kMaxLanes = 8;
+constexpr int64_t kPlanarChannelsPerThread = 4;
+constexpr int64_t kMaxChannelsPerThread = 8;
 
-bool is_interleaved(const View& view) {
+bool has_dense_channels(const View& view) {
   return view.sizes[kChannel] > 1 && view.strides[kChannel] == 1;
 }
 
@@ -24,10 +24,10 @@ void merge_batch_into_channels(View& view) {
   view.sizes[kBatch] = 1;
 }
 
-int64_t lanes_for(const View& src) {
-  const int64_t run = std::min(max_vector_width(src.dtype), kMaxLanes);
-  if (src.has_whole_vectors(kChannel, run)) return run;
-  return src.sizes[kChannel] > kPlanarLanes / 2 ? kPlanarLanes : 1;
+int64_t channels_per_thread_for(const View& src) {
+  const int64_t width = std::min(max_vector_width(src.dtype), kMaxChannelsPerThread);
+  if (src.has_whole_vectors(kChannel, width)) return width;
+  return src.sizes[kChannel] > kPlanarChannelsPerThread / 2 ? kPlanarChannelsPerThread : 1;
 }
 
 }  // namespace
@@ -41,8 +41,8 @@ View width_first(const View& view) {
 View laid_out_like(const View& like, const Scratch& scratch) {
   View view = scratch.view();
   int64_t stride = 1;
-  for (const int64_t dim : is_interleaved(like) ? Dims{kChannel, kX, kY, kZ, kBatch}
-                                                : Dims{kX, kY, kZ, kChannel, kBatch}) {
+  for (const int64_t dim : has_dense_channels(like) ? Dims{kChannel, kX, kY, kZ, kBatch}
+                                                    : Dims{kX, kY, kZ, kChannel, kBatch}) {
     view.strides[dim] = stride;
     stride *= view.sizes[dim];
   }
@@ -54,18 +54,19 @@ void run(Launch& launch, View src, View dst, const Work& work) {
     merge_batch_into_channels(src);
     merge_batch_into_channels(dst);
   }
-  const int64_t lanes = lanes_for(src);
+  const int64_t channels_per_thread = channels_per_thread_for(src);
   Dims loops = dst.sizes;
-  loops[kChannel] = divide_up(loops[kChannel], lanes);
-  if (is_interleaved(dst)) std::rotate(loops.begin(), &loops[kChannel], &loops[kBatch]);
+  loops[kChannel] = divide_up(loops[kChannel], channels_per_thread);
+  if (has_dense_channels(dst)) std::rotate(loops.begin(), &loops[kChannel], &loops[kBatch]);
 
   launch
-      .define_list("MAPPED_AXES", Dims{work.is_mapped[kX], work.is_mapped[kY], work.is_mapped[kZ]})
-      .define("IN_FLIGHT", work.is_mapped[kX] ? work.taps_in_flight : 1)
-      .define("LANES", lanes)
-      .define("INTERLEAVED", is_interleaved(dst))
-      .define("LOADS_RUNS", src.has_whole_vectors(kChannel, lanes))
-      .define("STORES_RUNS", dst.has_whole_vectors(kChannel, lanes))
+      .define_list("FILTERED_AXES",
+                   Dims{work.is_filtered[kX], work.is_filtered[kY], work.is_filtered[kZ]})
+      .define("TAPS_IN_FLIGHT", work.is_filtered[kX] ? work.taps_in_flight : 1)
+      .define("CHANNELS_PER_THREAD", channels_per_thread)
+      .define("CHANNELS_LAST", has_dense_channels(dst))
+      .define("LOADS_VECTORS", src.has_whole_vectors(kChannel, channels_per_thread))
+      .define("STORES_VECTORS", dst.has_whole_vectors(kChannel, channels_per_thread))
       .read("src", src)
       .write("dst", dst)
       .set_ints("src_sizes", std::span(src.sizes.begin(), kChannel))

@@ -1,10 +1,11 @@
 // dst = a weighted sum of src, with taps that are found along each axis apart. A thread makes one
-// pixel in LANES channels. It takes the taps along x IN_FLIGHT at a time, and goes through all the
-// rows with each such batch. The shader that includes this defines the two functions below.
+// pixel in CHANNELS_PER_THREAD channels. It takes the taps along x TAPS_IN_FLIGHT at a time, and
+// goes through all the rows with each such batch. The shader that includes this defines the two
+// functions below.
 #include "ops/core/loop_nest.glsl"
 
 const uint X = 0, Y = 1, Z = 2, CHANNEL = 3, BATCH = 4;
-const uint IS_MAPPED[3] = {MAPPED_AXES};
+const uint IS_FILTERED[3] = {FILTERED_AXES};
 
 struct Span {
   int first;
@@ -17,26 +18,26 @@ struct Tap {
 };
 
 // The numbers of the taps of dst's coordinate `at`, and the tap with one of those numbers.
-Span mapped_span(uint axis, int at);
-Tap mapped_tap(uint axis, int at, int number);
+Span filter_span(uint axis, int at);
+Tap filter_tap(uint axis, int at, int number);
 
-#ifndef RESULT_OF
-#define RESULT_OF(sum) (sum)
+#ifndef EPILOGUE
+#define EPILOGUE(sum) (sum)
 #endif
 
 Span span_of(uint axis, int at) {
-  return IS_MAPPED[axis] != 0 ? mapped_span(axis, at) : Span(0, 1);
+  return IS_FILTERED[axis] != 0 ? filter_span(axis, at) : Span(0, 1);
 }
 
 Tap tap_of(uint axis, int at, int number) {
-  return IS_MAPPED[axis] != 0 ? mapped_tap(axis, at, number) : Tap(at, T(1));
+  return IS_FILTERED[axis] != 0 ? filter_tap(axis, at, number) : Tap(at, T(1));
 }
 
-void load_lanes(index_t pixel, index_t channel, out VALUE(src) values[LANES]) {
-#if LOADS_RUNS
+void load_channels(index_t pixel, index_t channel, out VALUE(src) values[CHANNELS_PER_THREAD]) {
+#if LOADS_VECTORS
   load_vector(src, pixel + channel, values);
 #else
-  UNROLLED(lane, LANES) {
+  UNROLLED(lane, CHANNELS_PER_THREAD) {
     const index_t clamped = min(channel + lane, args.channels - 1);
     values[lane] = load(src, pixel + clamped * args.src_strides[CHANNEL]);
   }
@@ -44,28 +45,28 @@ void load_lanes(index_t pixel, index_t channel, out VALUE(src) values[LANES]) {
 }
 
 // Taps from `count` on repeat the one before, and are dropped.
-void add_row(index_t row, index_t channel, T weight, Tap taps[IN_FLIGHT], int count,
-             inout T sums[LANES]) {
-  VALUE(src) values[IN_FLIGHT][LANES];
-  UNROLLED(i, IN_FLIGHT) {
-    load_lanes(row + index_t(taps[i].source) * args.src_strides[X], channel, values[i]);
+void add_row(index_t row, index_t channel, T weight, Tap taps[TAPS_IN_FLIGHT], int count,
+             inout T accumulators[CHANNELS_PER_THREAD]) {
+  VALUE(src) values[TAPS_IN_FLIGHT][CHANNELS_PER_THREAD];
+  UNROLLED(i, TAPS_IN_FLIGHT) {
+    load_channels(row + index_t(taps[i].source) * args.src_strides[X], channel, values[i]);
   }
-  UNROLLED(i, IN_FLIGHT)
-    UNROLLED(lane, LANES) {
-      const T sum = sums[lane] + weight * taps[i].weight * T(values[i][lane]);
-      sums[lane] = i == 0 || int(i) < count ? sum : sums[lane];
+  UNROLLED(i, TAPS_IN_FLIGHT)
+    UNROLLED(lane, CHANNELS_PER_THREAD) {
+      const T sum = accumulators[lane] + weight * taps[i].weight * T(values[i][lane]);
+      accumulators[lane] = i == 0 || int(i) < count ? sum : accumulators[lane];
     }
 }
 
-void store_lanes(index_t place[5], T sums[LANES]) {
-  LOCATE(offset, place, args.dst_strides);
-  VALUE(dst) results[LANES];
-  UNROLLED(lane, LANES) results[lane] = VALUE(dst)(RESULT_OF(sums[lane]));
-#if STORES_RUNS
+void store_channels(index_t coords[5], T accumulators[CHANNELS_PER_THREAD]) {
+  LOCATE(offset, coords, args.dst_strides);
+  VALUE(dst) results[CHANNELS_PER_THREAD];
+  UNROLLED(lane, CHANNELS_PER_THREAD) results[lane] = VALUE(dst)(EPILOGUE(accumulators[lane]));
+#if STORES_VECTORS
   store_vector(dst, offset, results);
 #else
-  UNROLLED(lane, LANES) {
-    if (place[CHANNEL] + lane >= args.channels) continue;
+  UNROLLED(lane, CHANNELS_PER_THREAD) {
+    if (coords[CHANNEL] + lane >= args.channels) continue;
     store(dst, offset + lane * args.dst_strides[CHANNEL], results[lane]);
   }
 #endif
@@ -74,28 +75,28 @@ void store_lanes(index_t place[5], T sums[LANES]) {
 void main() {
   UNRAVEL(counters, thread_index(), args.loops);
   if (counters[BATCH] >= args.loops[BATCH].value) return;
-  index_t place[5] = counters;
-  if (INTERLEAVED != 0)
-    UNROLLED(dim, BATCH) place[dim] = counters[(dim + 1) % BATCH];
-  place[CHANNEL] *= LANES;
-  const ivec3 at = ivec3(place[X], place[Y], place[Z]);
-  const Span columns = span_of(X, at.x), rows = span_of(Y, at.y), layers = span_of(Z, at.z);
+  index_t coords[5] = counters;
+  if (CHANNELS_LAST != 0)
+    UNROLLED(dim, BATCH) coords[dim] = counters[(dim + 1) % BATCH];
+  coords[CHANNEL] *= CHANNELS_PER_THREAD;
+  const ivec3 at = ivec3(coords[X], coords[Y], coords[Z]);
+  const Span columns = span_of(X, at.x), rows = span_of(Y, at.y), slices = span_of(Z, at.z);
 
-  T sums[LANES];
-  UNROLLED(lane, LANES) sums[lane] = T(0);
-  for (int x = columns.first; x < columns.end; x += IN_FLIGHT) {
-    Tap taps[IN_FLIGHT];
-    UNROLLED(i, IN_FLIGHT) taps[i] = tap_of(X, at.x, min(x + int(i), columns.end - 1));
-    for (int z = layers.first; z < layers.end; ++z) {
-      const Tap layer = tap_of(Z, at.z, z);
+  T accumulators[CHANNELS_PER_THREAD];
+  UNROLLED(lane, CHANNELS_PER_THREAD) accumulators[lane] = T(0);
+  for (int x = columns.first; x < columns.end; x += TAPS_IN_FLIGHT) {
+    Tap taps[TAPS_IN_FLIGHT];
+    UNROLLED(i, TAPS_IN_FLIGHT) taps[i] = tap_of(X, at.x, min(x + int(i), columns.end - 1));
+    for (int z = slices.first; z < slices.end; ++z) {
+      const Tap slice = tap_of(Z, at.z, z);
       const index_t plane =
-          place[BATCH] * args.src_strides[BATCH] + index_t(layer.source) * args.src_strides[Z];
+          coords[BATCH] * args.src_strides[BATCH] + index_t(slice.source) * args.src_strides[Z];
       for (int y = rows.first; y < rows.end; ++y) {
         const Tap row = tap_of(Y, at.y, y);
-        add_row(plane + index_t(row.source) * args.src_strides[Y], place[CHANNEL],
-                layer.weight * row.weight, taps, columns.end - x, sums);
+        add_row(plane + index_t(row.source) * args.src_strides[Y], coords[CHANNEL],
+                slice.weight * row.weight, taps, columns.end - x, accumulators);
       }
     }
   }
-  store_lanes(place, sums);
+  store_channels(coords, accumulators);
 }

@@ -22,9 +22,10 @@ View width_first(const View& view);
 View laid_out_like(const View& like, const Scratch& scratch);
 
 struct Work {
-  std::array<bool, 3> is_mapped{};  // along any other axis, an output sees only its own coordinate
-  int64_t taps_in_flight = 1;       // along x
-  int64_t taps_per_output = 1;      // roughly
+  std::array<bool, 3>
+      is_filtered{};            // along any other axis, an output sees only its own coordinate
+  int64_t taps_in_flight = 1;   // along x
+  int64_t taps_per_output = 1;  // roughly
 };
 
 // Binds two width-first views as `src` and `dst`, and runs a shader that includes separable.glsl.

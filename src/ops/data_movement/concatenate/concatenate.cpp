@@ -15,14 +15,14 @@ constexpr auto kSources =
                               "src8", "src9", "src10", "src11", "src12", "src13", "src14"});
 
 // The numbers of parts that the shader is compiled for. The arguments of six fit in 256 bytes.
-constexpr auto kSlots = std::to_array<int>({2, 6, kSources.size()});
+constexpr auto kSlotCounts = std::to_array<int>({2, 6, kSources.size()});
 
 // The accesses that a thread keeps in flight: of 16 bytes, and of one element.
-constexpr int64_t kWideSteps = 2;
-constexpr int64_t kNarrowSteps = 8;
+constexpr int64_t kVectorSteps = 2;
+constexpr int64_t kScalarSteps = 8;
 
 // A part and its place in the output, as dense rows that are evenly spaced in each.
-struct Piece {
+struct SliceCopy {
   gpu::Array from;
   gpu::Array to;
   int64_t count;
@@ -32,20 +32,20 @@ struct Piece {
   bool is_aligned;
 };
 
-std::optional<Piece> piece_of(const View& part, const View& place) {
-  if (part.dtype != place.dtype) return std::nullopt;
-  const LoopNest nest(std::array{place, part});
+std::optional<SliceCopy> slice_copy_of(const View& input, const View& slice) {
+  if (input.dtype != slice.dtype) return std::nullopt;
+  const LoopNest nest(std::array{slice, input});
   const bool has_dense_rows = nest.strides(0)[0] == 1 && nest.strides(1)[0] == 1;
   if (nest.rank() > (has_dense_rows ? 2 : 1)) return std::nullopt;
   const int64_t width = has_dense_rows ? nest.sizes()[0] : 1;
-  const int64_t run = max_vector_width(part.dtype);
-  return Piece{part,
-               place,
-               nest.count(),
-               width,
-               nest.strides(1).back(),
-               nest.strides(0).back(),
-               width % run == 0 && nest.vector_width() == run};
+  const int64_t vector_width = max_vector_width(input.dtype);
+  return SliceCopy{input,
+                   slice,
+                   nest.count(),
+                   width,
+                   nest.strides(1).back(),
+                   nest.strides(0).back(),
+                   width % vector_width == 0 && nest.vector_width() == vector_width};
 }
 
 // Pieces that go in one dispatch, in the order of their places in memory.
@@ -53,40 +53,41 @@ class Batch {
  public:
   explicit Batch(Device& device) : device_(device) {}
 
-  void add(const Piece& piece) {
-    pieces_[size_++] = piece;
-    if (size_ == pieces_.size()) run();
+  void add(const SliceCopy& slice_copy) {
+    copies_[size_++] = slice_copy;
+    if (size_ == copies_.size()) run();
   }
 
   void run() {
     if (size_ == 0) return;
-    const std::span pieces = std::span(pieces_).first(std::exchange(size_, 0));
-    const DType bits = bits_of(pieces[0].to.dtype);
-    const int64_t run =
-        std::ranges::all_of(pieces, &Piece::is_aligned) ? max_vector_width(bits) : 1;
-    const int64_t steps = run > 1 ? kWideSteps : kNarrowSteps;
-    const int slots = *std::ranges::lower_bound(kSlots, std::ssize(pieces));
+    const std::span copies = std::span(copies_).first(std::exchange(size_, 0));
+    const DType bits = bits_of(copies[0].to.dtype);
+    const int64_t vector_width =
+        std::ranges::all_of(copies, &SliceCopy::is_aligned) ? max_vector_width(bits) : 1;
+    const int64_t steps = vector_width > 1 ? kVectorSteps : kScalarSteps;
+    const int slots = *std::ranges::lower_bound(kSlotCounts, std::ssize(copies));
 
     Launch launch(device_, "ops/data_movement/concatenate/concatenate.comp");
-    gpu::Range written = pieces[0].to.range;
+    gpu::Range written = copies[0].to.range;
     Dims first_groups, counts, widths, from_strides, to_strides, starts;
     int64_t groups = 0;
     for (int slot = 0; slot < slots; ++slot) {
-      const Piece piece = slot < std::ssize(pieces) ? pieces[slot] : Piece{.to = pieces[0].to};
+      const SliceCopy slice_copy =
+          slot < std::ssize(copies) ? copies[slot] : SliceCopy{.to = copies[0].to};
       const auto start =
-          static_cast<int64_t>(piece.to.range.begin.offset() - written.begin.offset());
-      written.bytes = std::max(written.bytes, start + piece.to.range.bytes);
-      launch.read(kSources[slot], {piece.from.range, bits});
+          static_cast<int64_t>(slice_copy.to.range.begin.offset() - written.begin.offset());
+      written.bytes = std::max(written.bytes, start + slice_copy.to.range.bytes);
+      launch.read(kSources[slot], {slice_copy.from.range, bits});
       first_groups.push_back(groups);
-      counts.push_back(piece.count);
-      widths.push_back(piece.width);
-      from_strides.push_back(piece.from_stride);
-      to_strides.push_back(piece.to_stride);
+      counts.push_back(slice_copy.count);
+      widths.push_back(slice_copy.width);
+      from_strides.push_back(slice_copy.from_stride);
+      to_strides.push_back(slice_copy.to_stride);
       starts.push_back(start / bytes_of(bits));
-      groups += divide_up(piece.count, launch.threads() * steps * run);
+      groups += divide_up(slice_copy.count, launch.threads() * steps * vector_width);
     }
-    launch.define("PARTS", slots)
-        .define("VECTOR_WIDTH", run)
+    launch.define("INPUTS", slots)
+        .define("VECTOR_WIDTH", vector_width)
         .define("STEPS", steps)
         .write("dst", {written, bits})
         .set_indices("first_groups", first_groups)
@@ -101,22 +102,22 @@ class Batch {
  private:
   Device& device_;
   size_t size_ = 0;
-  std::array<Piece, kSources.size()> pieces_;
+  std::array<SliceCopy, kSources.size()> copies_;
 };
 
 }  // namespace
 
-void concatenate(Device& device, std::span<const View> parts, int dim, const View& out) {
+void concatenate(Device& device, std::span<const View> inputs, int dim, const View& out) {
   Batch batch(device);
   int64_t start = 0;
-  for (const View& part : parts) {
-    const View place = out.narrowed(dim, start, part.sizes[dim]);
-    start += part.sizes[dim];
-    if (part.count() == 0) continue;
-    if (const std::optional<Piece> piece = piece_of(part, place)) {
-      batch.add(*piece);
+  for (const View& input : inputs) {
+    const View slice = out.narrowed(dim, start, input.sizes[dim]);
+    start += input.sizes[dim];
+    if (input.count() == 0) continue;
+    if (const std::optional<SliceCopy> slice_copy = slice_copy_of(input, slice)) {
+      batch.add(*slice_copy);
     } else {
-      copy(device, part, place);
+      copy(device, input, slice);
     }
   }
   batch.run();

@@ -8,6 +8,6 @@
 namespace pumice::ops {
 
 // The parts have `out`'s sizes in every other dimension, and are cast to its dtype.
-void concatenate(Device& device, std::span<const View> parts, int dim, const View& out);
+void concatenate(Device& device, std::span<const View> inputs, int dim, const View& out);
 
 }  // namespace pumice::ops

@@ -9,14 +9,14 @@ index_t pixel_of(uint axis, index_t window, index_t tap) {
 }
 
 void main() {
-  UNRAVEL(place, thread_index(), args.loops);
-  if (place[BATCH] >= args.loops[BATCH].value) return;
-  LOCATE(offset, place, args.column_strides);
+  UNRAVEL(coords, thread_index(), args.loops);
+  if (coords[BATCH] >= args.loops[BATCH].value) return;
+  LOCATE(offset, coords, args.column_strides);
   const index_t plane =
-      place[BATCH] * args.image_strides[BATCH] + place[CHANNEL] * args.image_strides[CHANNEL];
-  for (index_t row = 0; row < args.windows[Y]; ++row) {
-    for (index_t column = 0; column < args.windows[X]; ++column, offset += args.tap_stride) {
-      const index_t x = pixel_of(X, place[X], column), y = pixel_of(Y, place[Y], row);
+      coords[BATCH] * args.image_strides[BATCH] + coords[CHANNEL] * args.image_strides[CHANNEL];
+  for (index_t row = 0; row < args.kernel_size[Y]; ++row) {
+    for (index_t column = 0; column < args.kernel_size[X]; ++column, offset += args.tap_stride) {
+      const index_t x = pixel_of(X, coords[X], column), y = pixel_of(Y, coords[Y], row);
       VALUE(image) value = VALUE(image)(0);
       if (x < args.image_sides[X] && y < args.image_sides[Y]) {
         value = load(image, plane + y * args.image_strides[Y] + x * args.image_strides[X]);

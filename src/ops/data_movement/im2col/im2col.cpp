@@ -29,7 +29,7 @@ void run(Launch& launch, const View& image, const Windows& windows, const View& 
       .set_indices("column_strides", Dims{next_window, next_window * counts[0],
                                           next_tap * windows.sizes.product(), columns.strides[0]})
       .set_index("tap_stride", next_tap)
-      .set_indices("windows", windows.sizes.reversed())
+      .set_indices("kernel_size", windows.sizes.reversed())
       .set_divisors("strides", windows.strides.reversed())
       .set_indices("padding", windows.padding.reversed())
       .set_indices("dilations", windows.dilations.reversed())
@@ -39,7 +39,7 @@ void run(Launch& launch, const View& image, const Windows& windows, const View& 
 
 }  // namespace
 
-void unfold(Device& device, const View& image, const Windows& windows, const View& columns) {
+void im2col(Device& device, const View& image, const Windows& windows, const View& columns) {
   Dims loops = window_counts(image, windows);
   loops.append(Dims{image.sizes[1], image.sizes[0]});
   const DType bits = bits_of(image.dtype);
@@ -48,7 +48,7 @@ void unfold(Device& device, const View& image, const Windows& windows, const Vie
   run(launch, image, windows, columns, loops);
 }
 
-void fold(Device& device, const View& columns, const Windows& windows, const View& image) {
+void col2im(Device& device, const View& columns, const Windows& windows, const View& image) {
   Launch launch(device, "ops/data_movement/im2col/col2im.comp");
   launch.label("fold").read("columns", columns).write("image", image);
   run(launch, image, windows, columns, image.sizes.reversed());

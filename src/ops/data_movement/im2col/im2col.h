@@ -7,7 +7,7 @@ namespace pumice::ops {
 
 // `image` is (batch, channels, height, width). `columns` is (batch, channels times the elements of
 // a window, windows), of the same dtype. Padding is zero.
-void unfold(Device& device, const View& image, const Windows& windows, const View& columns);
-void fold(Device& device, const View& columns, const Windows& windows, const View& image);
+void im2col(Device& device, const View& image, const Windows& windows, const View& columns);
+void col2im(Device& device, const View& columns, const Windows& windows, const View& image);
 
 }  // namespace pumice::ops

@@ -1,9 +1,9 @@
 // Each output has one tap. T is an integer, so bits pass through the sum unchanged.
 #include "ops/core/separable/separable.glsl"
 
-Span mapped_span(uint axis, int at) { return Span(0, 1); }
+Span filter_span(uint axis, int at) { return Span(0, 1); }
 
-Tap mapped_tap(uint axis, int at, int number) {
+Tap filter_tap(uint axis, int at, int number) {
   const int last = args.src_sizes[axis] - 1;
   const int source = at - args.before[axis];
   return Tap(REFLECTS != 0 ? last - abs(last - abs(source)) : clamp(source, 0, last), T(1));

@@ -5,16 +5,16 @@
 // In the order in which they lie. Those that the padded image has are consecutive.
 const int IN_FIRST_MIRROR = 0, ORIGINAL = 1, IN_LAST_MIRROR = 2, COPIES = 3;
 
-Tap mapped_tap(uint axis, int at, int copy) {
+Tap filter_tap(uint axis, int at, int copy) {
   const int last = args.dst_sizes[axis] - 1;
   const int place = copy == IN_FIRST_MIRROR ? -at : copy == ORIGINAL ? at : last + (last - at);
   return Tap(args.before[axis] + place, T(1));
 }
 
-Span mapped_span(uint axis, int at) {
+Span filter_span(uint axis, int at) {
   int first = 0, end = 0;
   UNROLLED(copy, COPIES) {
-    const int source = mapped_tap(axis, at, int(copy)).source;
+    const int source = filter_tap(axis, at, int(copy)).source;
     first += int(source < 0);
     end += int(source < args.src_sizes[axis]);
   }
@@ -22,9 +22,9 @@ Span mapped_span(uint axis, int at) {
               min(end, at == args.dst_sizes[axis] - 1 ? IN_LAST_MIRROR : COPIES));
 }
 #else
-Tap mapped_tap(uint axis, int at, int source) { return Tap(source, T(1)); }
+Tap filter_tap(uint axis, int at, int source) { return Tap(source, T(1)); }
 
-Span mapped_span(uint axis, int at) {
+Span filter_span(uint axis, int at) {
   const int original = args.before[axis] + at, padded = args.src_sizes[axis];
   return Span(at == 0 ? 0 : max(original, 0),
               at == args.dst_sizes[axis] - 1 ? padded : min(original + 1, padded));

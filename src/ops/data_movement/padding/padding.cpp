@@ -17,7 +17,7 @@ void run(Device& device, gpu::Name shader, gpu::Name label, const View& src, con
       .define("REFLECTS", padding.reflects)
       .set_ints("before", before);
   separable::run(launch, separable::width_first(src), separable::width_first(dst),
-                 {.is_mapped = {true, rank > 1, rank > 2}});
+                 {.is_filtered = {true, rank > 1, rank > 2}});
 }
 
 void check_padding(const View& input, const Padding& padding, const View& out) {
@@ -40,7 +40,7 @@ void pad(Device& device, const View& input, const Padding& padding, const View& 
   run(device, "ops/data_movement/padding/pad.comp", "pad", input.as(bits), padding, out.as(bits));
 }
 
-void pad_gradient(Device& device, const View& grad_out, const Padding& padding,
+void pad_backward(Device& device, const View& grad_out, const Padding& padding,
                   const View& grad_in) {
   run(device, "ops/data_movement/padding/pad_backward.comp", "pad_gradient", grad_out, padding,
       grad_in);

@@ -17,7 +17,7 @@ struct Padding {
 
 // The views are (batch, channels, one to three spatial dimensions), of one dtype.
 void pad(Device& device, const View& input, const Padding& padding, const View& out);
-void pad_gradient(Device& device, const View& grad_out, const Padding& padding,
+void pad_backward(Device& device, const View& grad_out, const Padding& padding,
                   const View& grad_in);
 
 }  // namespace pumice::ops

@@ -33,8 +33,8 @@ struct Loops {
   Dims rotations;
 };
 
-void reorder(Device& device, const View& in, DimSet flipped, const Dims& rotations,
-             const View& out) {
+void flip_and_roll(Device& device, const View& in, DimSet flipped, const Dims& rotations,
+                   const View& out) {
   Dims dims = Dims::filled(out.rank(), 0);
   std::iota(dims.begin(), dims.end(), 0);
   std::ranges::sort(dims, {}, [&](int64_t dim) { return out.strides[dim]; });
@@ -48,15 +48,15 @@ void reorder(Device& device, const View& in, DimSet flipped, const Dims& rotatio
   }
   if (loops.sizes.empty()) loops.add(1, 1, 1, 0);
 
-  const int64_t widest = max_vector_width(out.dtype);
-  const bool has_runs =
-      loops.sizes[0] % widest == 0 && loops.rotations[0] % widest == 0 &&
-      View{in.data, in.dtype, loops.sizes, loops.src_strides}.has_aligned_vectors(0, widest) &&
-      View{out.data, out.dtype, loops.sizes, loops.dst_strides}.has_aligned_vectors(0, widest);
-  const int64_t run = has_runs ? widest : 1;
+  const int64_t max_width = max_vector_width(out.dtype);
+  const bool is_vectorized =
+      loops.sizes[0] % max_width == 0 && loops.rotations[0] % max_width == 0 &&
+      View{in.data, in.dtype, loops.sizes, loops.src_strides}.has_aligned_vectors(0, max_width) &&
+      View{out.data, out.dtype, loops.sizes, loops.dst_strides}.has_aligned_vectors(0, max_width);
+  const int64_t vector_width = is_vectorized ? max_width : 1;
   Launch(device, "ops/data_movement/rearrange/flip_roll.comp")
       .label("reorder")
-      .define("VECTOR_WIDTH", run)
+      .define("VECTOR_WIDTH", vector_width)
       .define("STEPS", kSteps)
       .read("src", in.as_bits())
       .write("dst", out.as_bits())
@@ -66,7 +66,7 @@ void reorder(Device& device, const View& in, DimSet flipped, const Dims& rotatio
       .set_indices("dst_strides", loops.dst_strides)
       .set_divisors("sizes", loops.sizes)
       .set_index("count", out.count())
-      .run_threads(divide_up(out.count(), run * kSteps));
+      .run_threads(divide_up(out.count(), vector_width * kSteps));
 }
 
 // A view of no memory, whose offsets are a function of the coordinates for a shader to use.
@@ -77,7 +77,7 @@ View coordinate_view(const View& like) {
 }  // namespace
 
 void flip(Device& device, const View& in, DimSet dims, const View& out) {
-  if (out.count() > 0) reorder(device, in, dims, Dims::filled(in.rank(), 0), out);
+  if (out.count() > 0) flip_and_roll(device, in, dims, Dims::filled(in.rank(), 0), out);
 }
 
 void roll(Device& device, const View& in, const Dims& shifts, const View& out) {
@@ -87,10 +87,10 @@ void roll(Device& device, const View& in, const Dims& shifts, const View& out) {
     const int64_t size = in.sizes[dim];
     rotations.push_back((size - shifts[dim] % size) % size);
   }
-  reorder(device, in, {}, rotations, out);
+  flip_and_roll(device, in, {}, rotations, out);
 }
 
-void lower_triangle(Device& device, const View& in, int64_t diagonal, const View& out) {
+void tril(Device& device, const View& in, int64_t diagonal, const View& out) {
   if (out.count() == 0) return;
   const int64_t rows = out.sizes[out.rank() - 2];
   View diagonals = coordinate_view(out);
@@ -112,13 +112,13 @@ void lower_triangle(Device& device, const View& in, int64_t diagonal, const View
       .run_threads(divide_up(out.count(), kSteps));
 }
 
-void upper_triangle(Device& device, const View& in, int64_t diagonal, const View& out) {
+void triu(Device& device, const View& in, int64_t diagonal, const View& out) {
   const int row = out.rank() - 2;
-  lower_triangle(device, in.transposed(row, row + 1), -std::max(diagonal, -out.sizes[row]),
-                 out.transposed(row, row + 1));
+  tril(device, in.transposed(row, row + 1), -std::max(diagonal, -out.sizes[row]),
+       out.transposed(row, row + 1));
 }
 
-void sum_windows(Device& device, const View& windows, int dim, int64_t step, const View& out) {
+void unfold_backward(Device& device, const View& windows, int dim, int64_t step, const View& out) {
   if (out.count() == 0) return;
   View lines = windows.selected(out.rank(), 0);
   lines.sizes = out.sizes;

@@ -12,13 +12,13 @@ void roll(Device& device, const View& in, const Dims& shifts, const View& out);
 
 // Zeroes the elements of the last two dimensions whose column - row is above `diagonal`. `out` may
 // be the input.
-void lower_triangle(Device& device, const View& in, int64_t diagonal, const View& out);
+void tril(Device& device, const View& in, int64_t diagonal, const View& out);
 
 // The same, where it is below `diagonal`.
-void upper_triangle(Device& device, const View& in, int64_t diagonal, const View& out);
+void triu(Device& device, const View& in, int64_t diagonal, const View& out);
 
 // The gradient of Tensor.unfold: adds up windows that start `step` apart along `dim`. `windows`
 // counts them in `dim`, and has their elements in one more dimension at the end.
-void sum_windows(Device& device, const View& windows, int dim, int64_t step, const View& out);
+void unfold_backward(Device& device, const View& windows, int dim, int64_t step, const View& out);
 
 }  // namespace pumice::ops

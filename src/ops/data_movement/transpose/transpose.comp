@@ -2,49 +2,49 @@
 // tile by rows into shared memory, and writes it by columns.
 #include "ops/core/loop_nest.glsl"
 
-#define LOADS (SIDE * SIDE / (SRC_RUN * THREADS))
-#define STORES (SIDE * SIDE / (DST_RUN * THREADS))
+#define LOADS (TILE_SIDE * TILE_SIDE / (LOAD_WIDTH * THREADS))
+#define STORES (TILE_SIDE * TILE_SIDE / (STORE_WIDTH * THREADS))
 
-shared VALUE(src) tile[SIDE * SIDE];
+shared VALUE(src) tile[TILE_SIDE * TILE_SIDE];
 
 // Each row is shuffled differently, which spreads a column over the banks without padding.
-uint place_in_tile(uint row, uint column) { return row * SIDE + (column ^ row); }
+uint swizzled(uint row, uint column) { return row * TILE_SIDE + (column ^ row); }
 
 // The start of a thread's run: x along the runs, and y across them.
-uvec2 run_start(uint step, uint run) {
-  const uint first = (step * THREADS + gl_LocalInvocationID.x) * run;
-  return uvec2(first % SIDE, first / SIDE);
+uvec2 vector_start(uint step, uint vector_width) {
+  const uint first = (step * THREADS + gl_LocalInvocationID.x) * vector_width;
+  return uvec2(first % TILE_SIDE, first / TILE_SIDE);
 }
 
 void main() {
   UNRAVEL(at, group_index(), args.tiles);
-  const index_t top = (args.swaps_tiles != 0 ? at[1] : at[0]) * SIDE;
-  const index_t left = (args.swaps_tiles != 0 ? at[0] : at[1]) * SIDE;
+  const index_t top = (args.swaps_tiles != 0 ? at[1] : at[0]) * TILE_SIDE;
+  const index_t left = (args.swaps_tiles != 0 ? at[0] : at[1]) * TILE_SIDE;
   at[0] = at[1] = 0;
   LOCATE(src_start, at, args.src_strides);
   LOCATE(dst_start, at, args.dst_strides);
 
   // Runs beyond an edge repeat the last one, so that no branch keeps the loads from overlapping.
-  VALUE(src) loaded[LOADS][SRC_RUN];
+  VALUE(src) loaded[LOADS][LOAD_WIDTH];
   UNROLLED(step, LOADS) {
-    const uvec2 start = run_start(step, SRC_RUN);
+    const uvec2 start = vector_start(step, LOAD_WIDTH);
     const index_t row = min(top + start.y, args.height - 1);
-    const index_t column = min(left + start.x, args.width - SRC_RUN);
+    const index_t column = min(left + start.x, args.width - LOAD_WIDTH);
     load_vector(src, src_start + row * args.src_strides[0] + column, loaded[step]);
   }
   UNROLLED(step, LOADS) {
-    const uvec2 start = run_start(step, SRC_RUN);
-    UNROLLED(lane, SRC_RUN) tile[place_in_tile(start.y, start.x + lane)] = loaded[step][lane];
+    const uvec2 start = vector_start(step, LOAD_WIDTH);
+    UNROLLED(lane, LOAD_WIDTH) tile[swizzled(start.y, start.x + lane)] = loaded[step][lane];
   }
   barrier();
 
   UNROLLED(step, STORES) {
-    const uvec2 start = run_start(step, DST_RUN);
-    VALUE(src) run[DST_RUN];
-    UNROLLED(lane, DST_RUN) run[lane] = tile[place_in_tile(start.x + lane, start.y)];
+    const uvec2 start = vector_start(step, STORE_WIDTH);
+    VALUE(src) values[STORE_WIDTH];
+    UNROLLED(lane, STORE_WIDTH) values[lane] = tile[swizzled(start.x + lane, start.y)];
     const index_t row = top + start.x, column = left + start.y;
     if (row < args.height && column < args.width) {
-      store_vector(dst, dst_start + column * args.dst_strides[1] + row, run);
+      store_vector(dst, dst_start + column * args.dst_strides[1] + row, values);
     }
   }
 }

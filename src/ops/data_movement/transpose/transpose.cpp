@@ -10,7 +10,7 @@ namespace {
 constexpr int64_t kTileSide = 64;
 
 // Below this, most of a tile would be empty, and the cache joins up a plain copy's accesses.
-constexpr int64_t kShortestSide = 16;
+constexpr int64_t kMinSide = 16;
 
 constexpr int64_t kThreads = 256;
 
@@ -22,9 +22,11 @@ int dense_dim(const View& view) {
   return -1;
 }
 
-int64_t run_along(const View& view, int dim) {
-  const int64_t run = max_vector_width(view.dtype);
-  return view.sizes[dim] % run == 0 && view.has_aligned_vectors(dim, run) ? run : 1;
+int64_t vector_width_along(const View& view, int dim) {
+  const int64_t vector_width = max_vector_width(view.dtype);
+  return view.sizes[dim] % vector_width == 0 && view.has_aligned_vectors(dim, vector_width)
+             ? vector_width
+             : 1;
 }
 
 }  // namespace
@@ -36,7 +38,7 @@ bool try_transposing_copy(Device& device, const View& from, const View& to) {
   View source{from.data, from.dtype, nest.sizes(), nest.strides(1)};
   const int across = dense_dim(source);
   if (dense_dim(target) != 0 || across <= 0) return false;
-  if (std::min(nest.sizes()[0], nest.sizes()[across]) < kShortestSide) return false;
+  if (std::min(nest.sizes()[0], nest.sizes()[across]) < kMinSide) return false;
 
   // From here on, dimension 0 is dense in the target and dimension 1 in the source.
   target = target.transposed(1, across);
@@ -50,9 +52,9 @@ bool try_transposing_copy(Device& device, const View& from, const View& to) {
 
   Launch(device, "ops/data_movement/transpose/transpose.comp")
       .threads(device.capabilities().threads >= kThreads ? kThreads : kThreads / 2)
-      .define("SIDE", side)
-      .define("SRC_RUN", run_along(source, 1))
-      .define("DST_RUN", run_along(target, 0))
+      .define("TILE_SIDE", side)
+      .define("LOAD_WIDTH", vector_width_along(source, 1))
+      .define("STORE_WIDTH", vector_width_along(target, 0))
       .read("src", source)
       .write("dst", target)
       .set_indices("src_strides", source.strides)

@@ -6,65 +6,66 @@
 const uint ZEROS = 0, BORDER = 1, REFLECTION = 2;
 
 // Further out than this, a coordinate no longer says where in a reflection it is.
-const T FARTHEST = 4294967296.0;
+const T MAX_COORDINATE = 4294967296.0;
 
 struct Footprint {
   int pixels[TAPS];  // always within the input
   bool is_inside[TAPS];
   T4 weights;
-  T4 slopes;  // of the weights, with respect to the grid's coordinate
+  T4 derivatives;  // of the weights, with respect to the grid's coordinate
 };
 
 T half_extent(int size, bool align_corners) { return T(align_corners ? size - 1 : size) * 0.5; }
 
-T in_pixels(T coordinate, int size, bool align_corners) {
+T unnormalize(T coordinate, int size, bool align_corners) {
   precise T scaled = (coordinate + 1) * half_extent(size, align_corners);
   precise T position = scaled - (align_corners ? 0 : 0.5);
   return position;
 }
 
-T clipped(T position, int size) { return position > 0 ? min(position, T(size - 1)) : 0; }
+T clip_coordinate(T position, int size) { return position > 0 ? min(position, T(size - 1)) : 0; }
 
 // The period is a whole number, so the remainder is taken in integers, and is exact.
-T reflected(T position, int size, bool align_corners, inout T slope) {
+T reflect_coordinate(T position, int size, bool align_corners, inout T derivative) {
   const T mirror = align_corners ? 0 : -0.5;
   const uint period = max(2 * uint(align_corners ? size - 1 : size), 1);
   precise T away = abs(position - mirror);
-  if (!(away < FARTHEST)) return 0;
+  if (!(away < MAX_COORDINATE)) return 0;
   const T whole = floor(away);
   precise T phase = T(uint(whole) % period) + (away - whole);
   precise T folded = min(phase, T(period) - phase) + mirror;
-  if ((position < mirror) != (phase > T(period) - phase)) slope = -slope;
+  if ((position < mirror) != (phase > T(period) - phase)) derivative = -derivative;
   return folded;
 }
 
 // Multiplies `slope` by the derivative, which is taken to be 0 on the edge itself.
-T padded(T position, int size, bool align_corners, inout T slope) {
+T pad_coordinate(T position, int size, bool align_corners, inout T derivative) {
   if (PADDING == ZEROS) return position;
-  if (PADDING == REFLECTION) position = reflected(position, size, align_corners, slope);
-  if (!(position > 0 && position < T(size - 1))) slope = 0;
-  return clipped(position, size);
+  if (PADDING == REFLECTION)
+    position = reflect_coordinate(position, size, align_corners, derivative);
+  if (!(position > 0 && position < T(size - 1))) derivative = 0;
+  return clip_coordinate(position, size);
 }
 
 // The cubic filter pads each tap; the others pad the position.
 Footprint footprint_of(T coordinate, int size, bool align_corners) {
-  T position = in_pixels(coordinate, size, align_corners);
-  T slope = half_extent(size, align_corners);
-  if (TAPS != CUBIC) position = padded(position, size, align_corners, slope);
+  T position = unnormalize(coordinate, size, align_corners);
+  T derivative = half_extent(size, align_corners);
+  if (TAPS != CUBIC) position = pad_coordinate(position, size, align_corners, derivative);
   const T base = TAPS == NEAREST ? math_round(position) : floor(position);
 
   Footprint footprint;
-  const T fraction = abs(position) < FARTHEST ? position - base : 0;
+  const T fraction = abs(position) < MAX_COORDINATE ? position - base : 0;
   footprint.weights = filter_weights(TAPS, fraction);
-  footprint.slopes = filter_slopes(TAPS, fraction) * slope;
+  footprint.derivatives = filter_derivatives(TAPS, fraction) * derivative;
   UNROLLED(tap, TAPS) {
     T pixel = base + T(int(tap) - taps_before(TAPS));
-    T unused_slope = 0;
-    if (TAPS == CUBIC) pixel = padded(pixel, size, align_corners, unused_slope);
+    T unused_derivative = 0;
+    if (TAPS == CUBIC) pixel = pad_coordinate(pixel, size, align_corners, unused_derivative);
     footprint.is_inside[tap] = pixel >= 0 && pixel <= T(size - 1);
     // An outside tap is loaded and dropped, so it stays by its neighbours, in cache. T may have
     // rounded the size up.
-    footprint.pixels[tap] = int(min(uint(clipped(pixel, size)), uint(size - 1)));
+    footprint.pixels[tap] = int(min(uint(clip_coordinate(pixel, size)), uint(size - 1)));
   }
   return footprint;
 }

@@ -12,50 +12,51 @@ namespace {
 constexpr int kChannelDim = 1;
 
 // The base-2 logarithms of a brick's sides, x first, where the grid is large enough.
-constexpr std::array<int64_t, 3> kBrickBits = {5, 2, 1};
+constexpr std::array<int64_t, 3> kTileBits = {5, 2, 1};
 
 // With fewer bricks than this, the channels are divided among workgroups too.
 constexpr int64_t kGroupsPerComputeUnit = 8;
 
 // Loading several channels at once repays a copy that interleaves them, if there are this many
 // taps for each byte of the input. Trilinear warping of a 16-bit volume has 4.
-constexpr int64_t kTapsPerByteToInterleave = 3;
+constexpr int64_t kTapsPerByteToPack = 3;
 
 // The input's gradient is summed in pixels of this many channels: the 32 bytes that a cache takes
 // in one atomic transaction.
-constexpr int64_t kScatteredRun = 8;
+constexpr int64_t kScatterWidth = 8;
 constexpr int64_t kScatterThreads = 128;
 
 // (batch, runs of channels, spatial dimensions, channels of a run).
-View in_channel_runs(const View& input, int64_t run) {
+View in_channel_vectors(const View& input, int64_t width) {
   View view = input;
-  view.sizes.push_back(run);
+  view.sizes.push_back(width);
   view.strides.push_back(input.strides[kChannelDim]);
-  view.sizes[kChannelDim] /= run;
-  view.strides[kChannelDim] *= run;
+  view.sizes[kChannelDim] /= width;
+  view.strides[kChannelDim] *= width;
   return view;
 }
 
-enum class Direction : uint8_t { kToPixels, kToPlanes };
+enum class Direction : uint8_t { kPack, kUnpack };
 
 // Copies between two views in channel runs, of which `pixels` is contiguous.
-void interleave(Device& device, const View& planes, const View& pixels, Direction direction) {
-  const int last = planes.rank() - 1;
-  const View first_channels = planes.selected(last, 0);
+void copy_packed(Device& device, const View& planar, const View& packed_pixels,
+                 Direction direction) {
+  const int last = planar.rank() - 1;
+  const View first_channels = planar.selected(last, 0);
   const LoopNest nest({&first_channels, 1}, LoopNest::Order::kLogical);
   Launch launch(device, "ops/image/grid_sample/pack_channels.comp");
   launch.label("interleave");
-  if (direction == Direction::kToPixels) {
-    launch.read("planes", planes.as(bits_of(planes.dtype)))
-        .write("pixels", pixels.as(bits_of(pixels.dtype)));
+  if (direction == Direction::kPack) {
+    launch.read("planar", planar.as(bits_of(planar.dtype)))
+        .write("packed_pixels", packed_pixels.as(bits_of(packed_pixels.dtype)));
   } else {
-    launch.read("pixels", pixels).write("planes", planes);
+    launch.read("packed_pixels", packed_pixels).write("planar", planar);
   }
-  launch.define("TO_PIXELS", direction == Direction::kToPixels)
-      .define("VECTOR_WIDTH", planes.sizes[last])
+  launch.define("PACKS", direction == Direction::kPack)
+      .define("VECTOR_WIDTH", planar.sizes[last])
       .set_divisors("sizes", nest.sizes())
-      .set_indices("plane_strides", nest.strides(0))
-      .set_index("channel_stride", planes.strides[last])
+      .set_indices("planar_strides", nest.strides(0))
+      .set_index("channel_stride", planar.strides[last])
       .set_index("count", nest.count())
       .run_threads(nest.count());
 }
@@ -70,17 +71,17 @@ Dims in_shader_order(const Dims& dims, int axes) {
 }
 
 // The threads that a short side leaves over go to the other sides, and last to the batch.
-Dims brick_bits_for(const Dims& points, int64_t threads) {
+Dims tile_bits_for(const Dims& points, int64_t threads) {
   Dims bits = Dims::filled(points.size(), 0);
   int64_t spare = std::countr_zero(static_cast<uint64_t>(threads));
-  const auto grow = [&](int dim, int64_t most) {
+  const auto grow = [&](int dim, int64_t max_bits) {
     const int64_t useful = std::bit_width(static_cast<uint64_t>(points[dim] - 1));
-    const int64_t added = std::min({most, spare, useful - bits[dim]});
+    const int64_t added = std::min({max_bits, spare, useful - bits[dim]});
     bits[dim] += added;
     spare -= added;
   };
   const int axes = points.size() - 1;
-  for (int axis = 0; axis < axes; ++axis) grow(axis, kBrickBits[axis]);
+  for (int axis = 0; axis < axes; ++axis) grow(axis, kTileBits[axis]);
   for (int axis = axes - 1; axis >= 0; --axis) grow(axis, spare);
   bits.back() = spare;
   return bits;
@@ -100,24 +101,24 @@ enum class Channels : uint8_t { kTogether, kMaySplit };
 
 // Binds what taps.glsl needs, and runs. `src` is the input or its gradient, in channel runs, and
 // `dst` is the output or its gradient. The caller binds their memory.
-void run_bricks(Device& device, Launch& launch, const View& src, const View& grid,
-                const GridSampling& sampling, const View& dst, Channels channels) {
+void run_tiles(Device& device, Launch& launch, const View& src, const View& grid,
+               const GridSampling& sampling, const View& dst, Channels channels) {
   const int axes = dst.rank() - 2;
   launch.threads(power_of_two_within(launch.threads()));
 
   Dims points = in_shader_order(dst.sizes, axes);
   points.erase(axes + 1);
-  const Dims brick_bits = brick_bits_for(points, launch.threads());
-  Dims bricks;
+  const Dims tile_bits = tile_bits_for(points, launch.threads());
+  Dims tiles;
   for (int dim = 0; dim <= axes; ++dim) {
-    bricks.push_back(divide_up(points[dim], int64_t{1} << brick_bits[dim]));
+    tiles.push_back(divide_up(points[dim], int64_t{1} << tile_bits[dim]));
   }
-  const int64_t runs = src.sizes[kChannelDim];
+  const int64_t channel_vectors = src.sizes[kChannelDim];
   const int64_t wanted_groups = device.capabilities().compute_units * kGroupsPerComputeUnit;
   const int64_t slices =
-      channels == Channels::kMaySplit ? divide_up(wanted_groups, bricks.product()) : 1;
-  const int64_t runs_in_slice = divide_up(runs, slices);
-  bricks.push_back(divide_up(runs, runs_in_slice));
+      channels == Channels::kMaySplit ? divide_up(wanted_groups, tiles.product()) : 1;
+  const int64_t vectors_in_slice = divide_up(channel_vectors, slices);
+  tiles.push_back(divide_up(channel_vectors, vectors_in_slice));
   const Dims src_sizes = in_shader_order(src.sizes, axes);
 
   launch.compute_in(dst.dtype)
@@ -132,39 +133,40 @@ void run_bricks(Device& device, Launch& launch, const View& src, const View& gri
       .set_indices("grid_strides", grid_strides_of(grid))
       .set_indices("dst_strides", in_shader_order(dst.strides, axes))
       .set_indices("points", points)
-      .set_ints("brick_bits", brick_bits)
-      .set_divisors("bricks", bricks)
-      .set_index("runs", runs)
-      .set_index("runs_in_slice", runs_in_slice)
-      .run_groups(bricks.product());
+      .set_ints("tile_bits", tile_bits)
+      .set_divisors("tiles", tiles)
+      .set_index("channel_vectors", channel_vectors)
+      .set_index("vectors_in_slice", vectors_in_slice)
+      .run_groups(tiles.product());
 }
 
 // Calls `use` with the input in channel runs, each of which is one aligned access.
 template <class Use>
-void with_channel_runs(Device& device, const View& input, Filter filter, const View& out, Use use) {
-  const int64_t run = max_vector_width(input.dtype);
-  const bool fills_runs = input.sizes[kChannelDim] % run == 0;
-  if (input.has_whole_vectors(kChannelDim, run)) {
-    return use(in_channel_runs(input, run));
+void with_channel_vectors(Device& device, const View& input, Filter filter, const View& out,
+                          Use use) {
+  const int64_t width = max_vector_width(input.dtype);
+  const bool fills_vectors = input.sizes[kChannelDim] % width == 0;
+  if (input.has_whole_vectors(kChannelDim, width)) {
+    return use(in_channel_vectors(input, width));
   }
   const int64_t taps = out.count() * taps_per_output(filter, out.rank() - 2);
-  if (!fills_runs || taps < kTapsPerByteToInterleave * input.count() * bytes_of(input.dtype)) {
-    return use(in_channel_runs(input, 1));
+  if (!fills_vectors || taps < kTapsPerByteToPack * input.count() * bytes_of(input.dtype)) {
+    return use(in_channel_vectors(input, 1));
   }
-  const View runs = in_channel_runs(input, run);
-  const Scratch interleaved(device, runs.dtype, runs.sizes);
-  interleave(device, runs, interleaved.view(), Direction::kToPixels);
-  use(interleaved.view());
+  const View channel_vectors = in_channel_vectors(input, width);
+  const Scratch packed(device, channel_vectors.dtype, channel_vectors.sizes);
+  copy_packed(device, channel_vectors, packed.view(), Direction::kPack);
+  use(packed.view());
 }
 
 // `sums` is in channel runs.
 void scatter(Device& device, const View& grad_out, const View& grid, const GridSampling& sampling,
-             const View& sums) {
-  constexpr int64_t kWidestIndexBytes = 8;
-  const int64_t value_bytes = bytes_of(sums.dtype);
+             const View& accumulators) {
+  constexpr int64_t kMaxIndexBytes = 8;
+  const int64_t value_bytes = bytes_of(accumulators.dtype);
   const int64_t taps = taps_per_output(sampling.filter, grad_out.rank() - 2);
   const int64_t bytes_per_point =
-      taps * (kWidestIndexBytes + value_bytes) + (sums.sizes.back() + 1) * value_bytes;
+      taps * (kMaxIndexBytes + value_bytes) + (accumulators.sizes.back() + 1) * value_bytes;
   const gpu::Capabilities& capabilities = device.capabilities();
 
   Launch launch(device, "ops/image/grid_sample/grid_sample_backward_input.comp");
@@ -172,10 +174,10 @@ void scatter(Device& device, const View& grad_out, const View& grid, const GridS
       .threads(std::min(
           {kScatterThreads, capabilities.threads, capabilities.shared_bytes / bytes_per_point}))
       .read("grad_out", grad_out)
-      .atomic("sums", sums)
+      .atomic("accumulators", accumulators)
       .arithmetic(grad_out.count() * taps);
-  fill(device, sums, 0);
-  run_bricks(device, launch, sums, grid, sampling, grad_out, Channels::kMaySplit);
+  fill(device, accumulators, 0);
+  run_tiles(device, launch, accumulators, grid, sampling, grad_out, Channels::kMaySplit);
 }
 
 void check_grid(const View& input, const View& grid, const View& out) {
@@ -212,41 +214,42 @@ void grid_sample(Device& device, const View& input, const View& grid, const Grid
                  const View& out) {
   if (out.count() == 0) return;
   check_grid(input, grid, out);
-  with_channel_runs(device, input, sampling.filter, out, [&](const View& src) {
+  with_channel_vectors(device, input, sampling.filter, out, [&](const View& src) {
     Launch launch(device, "ops/image/grid_sample/grid_sample.comp");
     launch.read("src", src).write("dst", out);
-    run_bricks(device, launch, src, grid, sampling, out, Channels::kMaySplit);
+    run_tiles(device, launch, src, grid, sampling, out, Channels::kMaySplit);
   });
 }
 
-void grid_sample_input_gradient(Device& device, const View& grad_out, const View& grid,
+void grid_sample_backward_input(Device& device, const View& grad_out, const View& grid,
                                 const GridSampling& sampling, const View& grad_in) {
   if (grad_out.count() == 0) return fill(device, grad_in, 0);
   check_grid(grad_in, grid, grad_out);
-  const int64_t run = std::gcd(grad_in.sizes[kChannelDim], kScatteredRun);
-  const View runs = in_channel_runs(grad_in, run);
+  const int64_t width = std::gcd(grad_in.sizes[kChannelDim], kScatterWidth);
+  const View channel_vectors = in_channel_vectors(grad_in, width);
   const DType wide = computed_as(grad_in.dtype);
-  if (run == 1 && wide == grad_in.dtype) return scatter(device, grad_out, grid, sampling, runs);
-  const Scratch sums(device, wide, runs.sizes);
-  scatter(device, grad_out, grid, sampling, sums.view());
-  interleave(device, runs, sums.view(), Direction::kToPlanes);
+  if (width == 1 && wide == grad_in.dtype)
+    return scatter(device, grad_out, grid, sampling, channel_vectors);
+  const Scratch accumulators(device, wide, channel_vectors.sizes);
+  scatter(device, grad_out, grid, sampling, accumulators.view());
+  copy_packed(device, channel_vectors, accumulators.view(), Direction::kUnpack);
 }
 
-void grid_sample_grid_gradient(Device& device, const View& grad_out, const View& input,
+void grid_sample_backward_grid(Device& device, const View& grad_out, const View& input,
                                const View& grid, const GridSampling& sampling,
                                const View& grad_grid) {
   if (grad_out.count() == 0 || sampling.filter == Filter::kNearest) {
     return fill(device, grad_grid, 0);
   }
   check_grid(input, grid, grad_out);
-  with_channel_runs(device, input, sampling.filter, grad_out, [&](const View& src) {
+  with_channel_vectors(device, input, sampling.filter, grad_out, [&](const View& src) {
     Launch launch(device, "ops/image/grid_sample/grid_sample_backward_grid.comp");
     launch.label("grid_gradient")
         .read("src", src)
         .read("grad_out", grad_out)
         .write("grad_grid", grad_grid)
         .set_indices("grad_grid_strides", grid_strides_of(grad_grid));
-    run_bricks(device, launch, src, grid, sampling, grad_out, Channels::kTogether);
+    run_tiles(device, launch, src, grid, sampling, grad_out, Channels::kTogether);
   });
 }
 

@@ -25,10 +25,10 @@ void grid_sample(Device& device, const View& input, const View& grid, const Grid
                  const View& out);
 
 // The gradient with respect to the input. Its sums are atomic, so their rounding may vary.
-void grid_sample_input_gradient(Device& device, const View& grad_out, const View& grid,
+void grid_sample_backward_input(Device& device, const View& grad_out, const View& grid,
                                 const GridSampling& sampling, const View& grad_in);
 
-void grid_sample_grid_gradient(Device& device, const View& grad_out, const View& input,
+void grid_sample_backward_grid(Device& device, const View& grad_out, const View& input,
                                const View& grid, const GridSampling& sampling,
                                const View& grad_grid);
 

@@ -2,15 +2,16 @@
 // VECTOR_WIDTH at a time, and then weighs those sums by the taps' slopes.
 #include "ops/image/grid_sample/taps.glsl"
 
-void add_run(Tap taps[ALL_TAPS], index_t run, index_t dst_offset, inout T sums[ALL_TAPS]) {
+void accumulate_vector(Tap taps[ALL_TAPS], index_t vec, index_t dst_offset,
+                       inout T accumulators[ALL_TAPS]) {
   uvec4 words[ALL_TAPS];
   UNROLLED(i, ALL_TAPS) {
-    words[i] = load_words(src, run * args.src_strides[CHANNEL] + taps[i].offset, VECTOR_WIDTH);
+    words[i] = load_words(src, vec * args.src_strides[CHANNEL] + taps[i].offset, VECTOR_WIDTH);
   }
   UNROLLED(lane, VECTOR_WIDTH) {
     const T gradient =
-        load(grad_out, dst_offset + (run * VECTOR_WIDTH + lane) * args.dst_strides[CHANNEL]);
-    UNROLLED(i, ALL_TAPS) sums[i] += gradient * decode_lane(src, words[i], lane);
+        load(grad_out, dst_offset + (vec * VECTOR_WIDTH + lane) * args.dst_strides[CHANNEL]);
+    UNROLLED(i, ALL_TAPS) accumulators[i] += gradient * decode_lane(src, words[i], lane);
   }
 }
 
@@ -20,15 +21,16 @@ void main() {
   Tap taps[ALL_TAPS];
   find_taps(point, taps);
   LOCATE(dst_offset, point, args.dst_strides);
-  T sums[ALL_TAPS];
-  UNROLLED(i, ALL_TAPS) sums[i] = 0;
-  [[dont_unroll]] for (index_t run = first; run < end; ++run)
-    add_run(taps, run, dst_offset, sums);
+  T accumulators[ALL_TAPS];
+  UNROLLED(i, ALL_TAPS) accumulators[i] = 0;
+  [[dont_unroll]] for (index_t vec = first; vec < end; ++vec)
+    accumulate_vector(taps, vec, dst_offset, accumulators);
 
   LOCATE(offset, point, args.grad_grid_strides);
   UNROLLED(axis, AXES) {
     T total = 0;
-    UNROLLED(i, ALL_TAPS) total += taps[i].mask != 0 ? taps[i].slopes[axis] * sums[i] : 0;
+    UNROLLED(i, ALL_TAPS)
+      total += taps[i].mask != 0 ? taps[i].derivatives[axis] * accumulators[i] : 0;
     store(grad_grid, offset + axis * args.grad_grid_strides[CHANNEL], total);
   }
 }

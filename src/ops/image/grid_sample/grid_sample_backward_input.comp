@@ -4,7 +4,7 @@
 // are a single transaction, however scattered the points are.
 #include "ops/image/grid_sample/taps.glsl"
 
-const index_t NOWHERE = ~index_t(0);
+const index_t OUT_OF_BOUNDS = ~index_t(0);
 
 shared index_t offsets[ALL_TAPS][THREADS];
 shared T weights[ALL_TAPS][THREADS];
@@ -16,39 +16,39 @@ struct Addition {
 };
 
 void add(index_t channel_offset, Addition addition) {
-  if (addition.offset != NOWHERE) {
-    atomic_add(sums, channel_offset + addition.offset, addition.amount);
+  if (addition.offset != OUT_OF_BOUNDS) {
+    atomic_add(accumulators, channel_offset + addition.offset, addition.amount);
   }
 }
 
 // In a smooth warp, a point's last tap along x is mostly the next point's first. It is held back,
 // so that the two become one addition.
-void scatter_run(index_t run) {
+void scatter_vector(index_t vec) {
   const uint lane = gl_LocalInvocationID.x % VECTOR_WIDTH,
              first_point = gl_LocalInvocationID.x - lane;
-  const index_t channel_offset = run * args.src_strides[CHANNEL] + lane;
-  Addition held[ALL_TAPS / TAPS];
-  UNROLLED(row, held.length()) held[row] = Addition(NOWHERE, 0);
+  const index_t channel_offset = vec * args.src_strides[CHANNEL] + lane;
+  Addition pending[ALL_TAPS / TAPS];
+  UNROLLED(row, pending.length()) pending[row] = Addition(OUT_OF_BOUNDS, 0);
   [[dont_unroll]] for (uint point = first_point; point < first_point + VECTOR_WIDTH; ++point) {
     const T gradient = gradients[lane][point];
     UNROLLED(i, ALL_TAPS) {
       const uint row = i / TAPS;
       Addition addition = Addition(offsets[i][point], weights[i][point] * gradient);
       if (i % TAPS == 0) {
-        if (held[row].offset == addition.offset) {
-          addition.amount += held[row].amount;
+        if (pending[row].offset == addition.offset) {
+          addition.amount += pending[row].amount;
         } else {
-          add(channel_offset, held[row]);
+          add(channel_offset, pending[row]);
         }
       }
       if (i % TAPS == TAPS - 1) {
-        held[row] = addition;
+        pending[row] = addition;
       } else {
         add(channel_offset, addition);
       }
     }
   }
-  UNROLLED(row, held.length()) add(channel_offset, held[row]);
+  UNROLLED(row, pending.length()) add(channel_offset, pending[row]);
 }
 
 void main() {
@@ -60,20 +60,20 @@ void main() {
   Tap taps[ALL_TAPS];
   find_taps(point, taps);
   UNROLLED(i, ALL_TAPS) {
-    offsets[i][thread] = exists && taps[i].mask != 0 ? taps[i].offset : NOWHERE;
+    offsets[i][thread] = exists && taps[i].mask != 0 ? taps[i].offset : OUT_OF_BOUNDS;
     weights[i][thread] = taps[i].weight;
   }
 
   LOCATE(dst_offset, point, args.dst_strides);
-  [[dont_unroll]] for (index_t run = first; run < end; ++run) {
+  [[dont_unroll]] for (index_t vec = first; vec < end; ++vec) {
     T channels[VECTOR_WIDTH];
     UNROLLED(lane, VECTOR_WIDTH) {
       channels[lane] =
-          load(grad_out, dst_offset + (run * VECTOR_WIDTH + lane) * args.dst_strides[CHANNEL]);
+          load(grad_out, dst_offset + (vec * VECTOR_WIDTH + lane) * args.dst_strides[CHANNEL]);
     }
-    if (run != first) barrier();
+    if (vec != first) barrier();
     UNROLLED(lane, VECTOR_WIDTH) gradients[lane][thread] = channels[lane];
     barrier();
-    scatter_run(run);
+    scatter_vector(vec);
   }
 }

@@ -4,13 +4,13 @@
 void main() {
   if (thread_index() >= args.count) return;
   UNRAVEL(pixel, thread_index(), args.sizes);
-  LOCATE(offset, pixel, args.plane_strides);
-  VALUE(pixels) channels[VECTOR_WIDTH];
-#if TO_PIXELS
-  UNROLLED(lane, VECTOR_WIDTH) channels[lane] = load(planes, offset + lane * args.channel_stride);
-  store_vector(pixels, thread_index() * VECTOR_WIDTH, channels);
+  LOCATE(offset, pixel, args.planar_strides);
+  VALUE(packed_pixels) channels[VECTOR_WIDTH];
+#if PACKS
+  UNROLLED(lane, VECTOR_WIDTH) channels[lane] = load(planar, offset + lane * args.channel_stride);
+  store_vector(packed_pixels, thread_index() * VECTOR_WIDTH, channels);
 #else
-  load_vector(pixels, thread_index() * VECTOR_WIDTH, channels);
-  UNROLLED(lane, VECTOR_WIDTH) store(planes, offset + lane * args.channel_stride, channels[lane]);
+  load_vector(packed_pixels, thread_index() * VECTOR_WIDTH, channels);
+  UNROLLED(lane, VECTOR_WIDTH) store(planar, offset + lane * args.channel_stride, channels[lane]);
 #endif
 }

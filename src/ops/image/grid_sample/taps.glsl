@@ -12,7 +12,7 @@ const uint ALL_TAPS = TAPS * TAPS * (AXES == 3 ? TAPS : 1);
 struct Tap {
   index_t offset;
   T weight;
-  T slopes[AXES];  // of the weight, with respect to each of the point's coordinates
+  T derivatives[AXES];  // of the weight, with respect to each of the point's coordinates
   uint mask;  // clears what is loaded for a tap outside the input: a weight of 0 would let NaN in
 };
 
@@ -27,7 +27,7 @@ void find_taps(index_t point[AXES + 1], out Tap taps[ALL_TAPS]) {
     Tap tap;
     tap.offset = point[BATCH] * args.src_strides[BATCH];
     tap.weight = 1;
-    UNROLLED(axis, AXES) tap.slopes[axis] = 1;
+    UNROLLED(axis, AXES) tap.derivatives[axis] = 1;
     tap.mask = ~0u;
     uint digits = i;
     UNROLLED(axis, AXES) {
@@ -36,8 +36,8 @@ void find_taps(index_t point[AXES + 1], out Tap taps[ALL_TAPS]) {
       tap.offset += index_t(footprints[axis].pixels[along]) * args.src_strides[axis];
       tap.weight *= footprints[axis].weights[along];
       UNROLLED(other, AXES) {
-        tap.slopes[other] *=
-            other == axis ? footprints[axis].slopes[along] : footprints[axis].weights[along];
+        tap.derivatives[other] *=
+            other == axis ? footprints[axis].derivatives[along] : footprints[axis].weights[along];
       }
       tap.mask &= footprints[axis].is_inside[along] ? ~0u : 0u;
     }
@@ -47,16 +47,16 @@ void find_taps(index_t point[AXES + 1], out Tap taps[ALL_TAPS]) {
 
 // Returns whether the point is within the grid. The slice is the runs from `first` to `end`.
 bool find_point(out index_t point[AXES + 1], out index_t first, out index_t end) {
-  UNRAVEL(brick, group_index(), args.bricks);
-  uint in_brick = gl_LocalInvocationID.x;
+  UNRAVEL(tile, group_index(), args.tiles);
+  uint in_tile = gl_LocalInvocationID.x;
   bool exists = true;
   UNROLLED(dim, AXES + 1) {
-    const int bits = args.brick_bits[dim];
-    point[dim] = (brick[dim] << bits) + bitfieldExtract(in_brick, 0, bits);
-    in_brick >>= bits;
+    const int bits = args.tile_bits[dim];
+    point[dim] = (tile[dim] << bits) + bitfieldExtract(in_tile, 0, bits);
+    in_tile >>= bits;
     exists = exists && point[dim] < args.points[dim];
   }
-  first = brick[CHANNEL] * args.runs_in_slice;
-  end = min(first + args.runs_in_slice, args.runs);
+  first = tile[CHANNEL] * args.vectors_in_slice;
+  end = min(first + args.vectors_in_slice, args.channel_vectors);
   return exists;
 }

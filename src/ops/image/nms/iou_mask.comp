@@ -17,12 +17,12 @@ T4 box_at(index_t rank) {
 precise T area_of(T4 box) { return (box.z - box.x) * (box.w - box.y); }
 
 // A NaN coordinate makes the union NaN, so it does not matter what min and max do with it.
-bool overlap(T4 a, T4 b) {
+bool exceeds_threshold(T4 a, T4 b) {
   const T width = max(min(a.z, b.z) - max(a.x, b.x), T(0));
   const T height = max(min(a.w, b.w) - max(a.y, b.y), T(0));
   precise T intersection = width * height;
-  precise T united = area_of(a) + area_of(b) - intersection;
-  return math_divide(intersection, united) > args.threshold;
+  precise T union_area = area_of(a) + area_of(b) - intersection;
+  return math_divide(intersection, union_area) > args.threshold;
 }
 
 void main() {
@@ -39,7 +39,7 @@ void main() {
   const T4 box = box_at(rank);
   uint bits = 0;
   for (uint bit = 0; bit < min(rank - first_earlier, WORD_BITS); ++bit) {
-    bits |= uint(overlap(earlier[bit], box)) << bit;
+    bits |= uint(exceeds_threshold(earlier[bit], box)) << bit;
   }
-  store(overlaps, word * args.box_count + rank, bits);
+  store(iou_mask, word * args.box_count + rank, bits);
 }

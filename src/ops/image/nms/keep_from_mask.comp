@@ -7,28 +7,28 @@ const uint BLOCK_WORDS = THREADS / WORD_BITS;
 shared uint kept_bits[MAX_WORDS];
 shared uint last_changed;  // the number of a round
 
-uint overlaps_of(uint rank, uint word) { return load(overlaps, word * args.box_count + rank); }
+uint mask_word(uint rank, uint word) { return load(iou_mask, word * args.box_count + rank); }
 
 bool survives_earlier_blocks(uint rank, uint first_word) {
   uint hits = 0;
   for (uint block = 0; block < first_word; block += BLOCK_WORDS) {
-    UNROLLED(word, BLOCK_WORDS) hits |= overlaps_of(rank, block + word) & kept_bits[block + word];
+    UNROLLED(word, BLOCK_WORDS) hits |= mask_word(rank, block + word) & kept_bits[block + word];
   }
   return hits == 0;
 }
 
-bool settle_block(uint rank, uint first_word, inout uint round) {
+bool resolve_block(uint rank, uint first_word, inout uint round) {
   const bool is_candidate = rank < args.box_count && survives_earlier_blocks(rank, first_word);
-  uint rivals[BLOCK_WORDS];
+  uint suppressors[BLOCK_WORDS];
   UNROLLED(word, BLOCK_WORDS) {
-    const bool has_rivals = is_candidate && first_word + word <= rank / WORD_BITS;
-    rivals[word] = has_rivals ? overlaps_of(rank, first_word + word) : 0;
+    const bool has_suppressors = is_candidate && first_word + word <= rank / WORD_BITS;
+    suppressors[word] = has_suppressors ? mask_word(rank, first_word + word) : 0;
   }
   bool is_kept = false;
   do {
     ++round;
     uint hits = 0;
-    UNROLLED(word, BLOCK_WORDS) hits |= rivals[word] & kept_bits[first_word + word];
+    UNROLLED(word, BLOCK_WORDS) hits |= suppressors[word] & kept_bits[first_word + word];
     barrier();
     if (is_kept != (is_candidate && hits == 0)) {
       is_kept = !is_kept;
@@ -49,7 +49,7 @@ void main() {
     const uint first_word = first / WORD_BITS;
     if (thread < BLOCK_WORDS) kept_bits[first_word + thread] = 0;
     barrier();
-    const bool is_kept = settle_block(first + thread, first_word, round);
+    const bool is_kept = resolve_block(first + thread, first_word, round);
     UNROLLED(word, BLOCK_WORDS) {
       const uint bits = kept_bits[first_word + word];
       if (is_kept && word == thread / WORD_BITS) {

@@ -13,7 +13,7 @@ constexpr int64_t kWordBits = 32;
 constexpr int64_t kOperationsPerPair = 30;
 
 // The sweep is one workgroup, so it is a large one. A multiple of kWordBits.
-constexpr int64_t kSweepThreads = 512;
+constexpr int64_t kKeepThreads = 512;
 
 // A float is above this exactly when it is above `value`.
 float rounded_down(double value) {
@@ -24,27 +24,27 @@ float rounded_down(double value) {
 
 }  // namespace
 
-void suppress_boxes(Device& device, const View& boxes, const View& scores, double threshold,
-                    const View& kept, const View& count) {
+void nms(Device& device, const View& boxes, const View& scores, double threshold, const View& kept,
+         const View& count) {
   const int64_t box_count = boxes.sizes[0];
   const int64_t words = divide_up(box_count, kWordBits);
-  const int64_t threads = std::min(kSweepThreads, device.capabilities().threads);
+  const int64_t threads = std::min(kKeepThreads, device.capabilities().threads);
   // The sweep has a bit of shared memory for each box, in whole blocks, and one word besides.
-  const int64_t most_boxes = (device.capabilities().shared_bytes - 4) * 8 / threads * threads;
-  if (box_count > most_boxes) fail<Unsupported>("nms takes at most ", most_boxes, " boxes");
+  const int64_t max_boxes = (device.capabilities().shared_bytes - 4) * 8 / threads * threads;
+  if (box_count > max_boxes) fail<Unsupported>("nms takes at most ", max_boxes, " boxes");
 
   const Scratch sorted(device, scores.dtype, {box_count});
   const Scratch order(device, DType::kInt64, {box_count});
   sort(device, scores, 0, Direction::kDescending, sorted.view(), order.view());
 
-  const Scratch overlaps(device, DType::kUInt32, {words, box_count});
+  const Scratch iou_mask(device, DType::kUInt32, {words, box_count});
   Launch compare(device, "ops/image/nms/iou_mask.comp");
   const int64_t groups_in_word = divide_up(box_count, compare.threads());
   compare.label("overlaps")
       .compute_in(boxes.dtype)
       .read("boxes", boxes)
       .read("order", order.view())
-      .write("overlaps", overlaps.view())
+      .write("iou_mask", iou_mask.view())
       .set_value("threshold", boxes.dtype == DType::kFloat64 ? threshold : rounded_down(threshold))
       .set_indices("strides", boxes.strides)
       .set_divisor("groups_in_word", groups_in_word)
@@ -55,8 +55,8 @@ void suppress_boxes(Device& device, const View& boxes, const View& scores, doubl
   Launch(device, "ops/image/nms/keep_from_mask.comp")
       .label("sweep")
       .threads(threads)
-      .define("MAX_WORDS", most_boxes / kWordBits)
-      .read("overlaps", overlaps.view())
+      .define("MAX_WORDS", max_boxes / kWordBits)
+      .read("iou_mask", iou_mask.view())
       .read("order", order.view())
       .write("kept", kept)
       .write("kept_count", count)

@@ -10,7 +10,7 @@ namespace pumice::ops {
 //
 // `kept` is contiguous and has room for every box. It starts with the numbers of those kept, in
 // that order, and `count` says how many they are.
-void suppress_boxes(Device& device, const View& boxes, const View& scores, double threshold,
-                    const View& kept, const View& count);
+void nms(Device& device, const View& boxes, const View& scores, double threshold, const View& kept,
+         const View& count);
 
 }  // namespace pumice::ops

@@ -9,13 +9,14 @@ void fractional_max_pool(Device& device, const View& in, const Dims& window, con
   if (!is_float(in.dtype)) fail<Unsupported>("this pooling has no kernel for ", name_of(in.dtype));
   const View src = width_first(in);
   const View dst = width_first(out);
-  Dims sides = window.reversed();
-  if (sides.size() == 2) sides.push_back(1);
+  Dims kernel_size = window.reversed();
+  if (kernel_size.size() == 2) kernel_size.push_back(1);
   const auto step_along = [&](int axis) -> double {
-    const int64_t slack = src.sizes[axis] - sides[axis];
+    const int64_t last_start = src.sizes[axis] - kernel_size[axis];
     const int64_t steps = std::max<int64_t>(dst.sizes[axis] - 1, 1);
-    if (in.dtype == DType::kFloat64) return static_cast<double>(slack) / static_cast<double>(steps);
-    return static_cast<float>(slack) / static_cast<float>(steps);
+    if (in.dtype == DType::kFloat64)
+      return static_cast<double>(last_start) / static_cast<double>(steps);
+    return static_cast<float>(last_start) / static_cast<float>(steps);
   };
   Launch(device, "ops/image/pooling/fractional_max_pool.comp")
       .label("fractional_max_pool")
@@ -28,14 +29,14 @@ void fractional_max_pool(Device& device, const View& in, const Dims& window, con
       .set_value("step_x", step_along(kX))
       .set_value("step_y", step_along(kY))
       .set_value("step_z", step_along(kZ))
-      .set_indices("window", sides)
+      .set_indices("window", kernel_size)
       .set_indices("src_sizes", src.sizes)
       .set_indices("src_strides", src.strides)
       .set_indices("dst_strides", dst.strides)
       .set_indices("indices_strides", width_first(indices).strides)
       .set_indices("sample_strides", samples.strides)
       .set_divisors("dst_sizes", dst.sizes)
-      .arithmetic(dst.count() * sides.product())
+      .arithmetic(dst.count() * kernel_size.product())
       .run_threads(dst.count());
 }
 

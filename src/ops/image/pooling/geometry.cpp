@@ -28,10 +28,11 @@ AxisWindow window_along(const Windows& windows, int dim, int64_t inputs, int64_t
 
 View without_dimensions(const View& view) { return {view.data, view.dtype, {}, {}}; }
 
-int64_t longest_run(const View& view, int64_t limit) {
-  int64_t run = std::min(limit, max_vector_width(view.dtype));
-  while (run > 1 && (view.sizes[0] % run != 0 || !view.has_aligned_vectors(0, run))) run /= 2;
-  return run;
+int64_t aligned_vector_width(const View& view, int64_t limit) {
+  int64_t width = std::min(limit, max_vector_width(view.dtype));
+  while (width > 1 && (view.sizes[0] % width != 0 || !view.has_aligned_vectors(0, width)))
+    width /= 2;
+  return width;
 }
 
 // Turns the dimensions of the caller's views into axes, innermost first.
@@ -93,7 +94,7 @@ class AxisBuilder {
 };
 
 // The largest number that a shader works out, other than an offset in a view.
-int64_t largest_number(const PoolGeometry& geometry) {
+int64_t max_intermediate(const PoolGeometry& geometry) {
   const Windows& windows = geometry.windows;
   int64_t largest = 0;
   for (int axis = 0; axis < geometry.axes(); ++axis) {
@@ -159,14 +160,16 @@ PoolGeometry::PoolGeometry(const View& in, const Windows& spatial, const View& o
   while (axes() < kMinAxes) builder.add_filler();
 }
 
-int64_t PoolGeometry::src_run(int64_t limit) const { return longest_run(src, limit); }
+int64_t PoolGeometry::src_vector_width(int64_t limit) const {
+  return aligned_vector_width(src, limit);
+}
 
-int64_t PoolGeometry::dst_run(int64_t limit) const {
-  const int64_t run = longest_run(dst, limit);
-  if (!indices) return run;
+int64_t PoolGeometry::dst_vector_width(int64_t limit) const {
+  const int64_t width = aligned_vector_width(dst, limit);
+  if (!indices) return width;
   // A longer run of indices is several accesses, and needs no more alignment than one.
-  const int64_t index_run = longest_run(*indices, run);
-  return index_run == max_vector_width(indices->dtype) ? run : index_run;
+  const int64_t index_width = aligned_vector_width(*indices, width);
+  return index_width == max_vector_width(indices->dtype) ? width : index_width;
 }
 
 void PoolGeometry::bind(Launch& launch, const PoolKind& averaging) const {
@@ -181,7 +184,7 @@ void PoolGeometry::bind(Launch& launch, const PoolKind& averaging) const {
     if (averaging->divisor) {
       launch.set_value("divisor", *averaging->divisor);
     } else {
-      launch.define("COUNTS_PADDING", averaging->counts_padding);
+      launch.define("COUNT_INCLUDE_PAD", averaging->count_include_pad);
     }
   }
   if (indices) {
@@ -189,11 +192,11 @@ void PoolGeometry::bind(Launch& launch, const PoolKind& averaging) const {
         .define("INNER_POSITION_STEP", position_steps[0])
         .set_indices("position_steps", position_steps);
   }
-  // No shader reads `largest_number`: it is there to make index_t wide enough.
+  // No shader reads `max_intermediate`: it is there to make index_t wide enough.
   launch.set_indices("src_sizes", src.sizes)
       .set_indices("src_strides", src.strides)
       .set_indices("dst_strides", dst.strides)
-      .set_index("largest_number", largest_number(*this))
+      .set_index("max_intermediate", max_intermediate(*this))
       .arithmetic(dst.count() * windows.sizes.product());
 }
 

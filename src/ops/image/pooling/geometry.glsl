@@ -46,9 +46,9 @@ Span span_of(uint axis, index_t at) {
 }
 
 // The elements of a window that is not dilated, with or without those of the padding.
-index_t elements_along(uint axis, index_t at, bool counts_padding) {
+index_t elements_along(uint axis, index_t at, bool count_include_pad) {
 #if !ADAPTIVE
-  if (counts_padding && IS_POOLED[axis] != 0) {
+  if (count_include_pad && IS_POOLED[axis] != 0) {
     const index_t padded_size = args.src_sizes[axis] + 2 * PADDING[axis];
     return min(index_t(WINDOWS[axis]), padded_size - at * STRIDES[axis]);
   }
@@ -58,12 +58,12 @@ index_t elements_along(uint axis, index_t at, bool counts_padding) {
 }
 
 #if !IS_MAX
-T divisor_of(index_t place[AXES]) {
+T divisor_of(index_t coords[AXES]) {
 #if HAS_DIVISOR
   return args.divisor;
 #else
   T count = T(1);
-  UNROLLED(axis, AXES) count *= T(elements_along(axis, place[axis], COUNTS_PADDING != 0));
+  UNROLLED(axis, AXES) count *= T(elements_along(axis, coords[axis], COUNT_INCLUDE_PAD != 0));
   return count;
 #endif
 }
@@ -78,14 +78,14 @@ index_t position_along(uint axis, index_t coordinate) {
 #endif
 }
 
-index_t first_position(index_t place[AXES]) {
+index_t first_position(index_t coords[AXES]) {
   index_t position = 0;
-  UNROLLED(axis, AXES) position += position_along(axis, span_of(axis, place[axis]).first);
+  UNROLLED(axis, AXES) position += position_along(axis, span_of(axis, coords[axis]).first);
   return position;
 }
 
 // The place that lies `steps` further along `axis`.
-index_t[AXES] moved(index_t place[AXES], uint axis, index_t steps) {
-  place[axis] += steps;
-  return place;
+index_t[AXES] moved(index_t coords[AXES], uint axis, index_t steps) {
+  coords[axis] += steps;
+  return coords;
 }

@@ -22,8 +22,8 @@ struct PoolGeometry {
   int axes() const { return src.rank(); }
 
   // The longest run along axis 0, of at most `limit` elements, that is always whole and aligned.
-  int64_t src_run(int64_t limit) const;
-  int64_t dst_run(int64_t limit) const;
+  int64_t src_vector_width(int64_t limit) const;
+  int64_t dst_vector_width(int64_t limit) const;
 
   // Binds all that geometry.glsl needs but the windows.
   void bind(Launch& launch, const PoolKind& averaging) const;

@@ -1,6 +1,6 @@
-// The gradient of any windows. A thread makes STORE_RUN elements along axis 0 in each of ROWS rows
-// along axis 1, by visiting every window that overlaps them. LOAD_RUN is more than 1 only where
-// axis 0 is not pooled, and then it is STORE_RUN.
+// The gradient of any windows. A thread makes STORE_WIDTH elements along axis 0 in each of ROWS
+// rows along axis 1, by visiting every window that overlaps them. LOAD_WIDTH is more than 1 only
+// where axis 0 is not pooled, and then it is STORE_WIDTH.
 #include "ops/image/pooling/pool_backward.glsl"
 
 // The windows that overlap the elements from `first` to `last`.
@@ -19,18 +19,19 @@ Span windows_over(uint axis, index_t first, index_t last) {
 #endif
 }
 
-bool holds(Span span, index_t element) { return element - span.first < span.end - span.first; }
+bool contains(Span span, index_t element) { return element - span.first < span.end - span.first; }
 
-void add_window(index_t corner[AXES], index_t window[AXES], inout T sums[ROWS][STORE_RUN]) {
-  Share shares[LOAD_RUN];
-  load_shares(window, shares);
+void add_window(index_t corner[AXES], index_t window[AXES],
+                inout T accumulators[ROWS][STORE_WIDTH]) {
+  WindowGradient window_grads[LOAD_WIDTH];
+  load_window_grads(window, window_grads);
   const Span columns = span_of(0, window[0]), rows = span_of(1, window[1]);
-  UNROLLED(lane, STORE_RUN) {
-    Share share = shares[lane % LOAD_RUN];
-    if (LOAD_RUN == 1 && !holds(columns, corner[0] + lane)) share.amount = T(0);
+  UNROLLED(lane, STORE_WIDTH) {
+    WindowGradient window_grad = window_grads[lane % LOAD_WIDTH];
+    if (LOAD_WIDTH == 1 && !contains(columns, corner[0] + lane)) window_grad.value = T(0);
     UNROLLED(row, ROWS) {
-      const T amount = taken_at(position_of(moved(moved(corner, 0, lane), 1, row)), share);
-      if (holds(rows, corner[1] + row)) sums[row][lane] += amount;
+      const T value = gradient_at(position_of(moved(moved(corner, 0, lane), 1, row)), window_grad);
+      if (contains(rows, corner[1] + row)) accumulators[row][lane] += value;
     }
   }
 }
@@ -39,7 +40,7 @@ void add_window(index_t corner[AXES], index_t window[AXES], inout T sums[ROWS][S
 bool advance(inout index_t window[AXES], Span spans[AXES]) {
   bool carries = true;
   UNROLLED(axis, AXES) {
-    if (carries) window[axis] += axis == 0 ? LOAD_RUN : 1;
+    if (carries) window[axis] += axis == 0 ? LOAD_WIDTH : 1;
     carries = carries && window[axis] >= spans[axis].end;
     if (carries) window[axis] = spans[axis].first;
   }
@@ -53,7 +54,7 @@ void main() {
   index_t window[AXES];
   bool has_window = true;
   UNROLLED(axis, AXES) {
-    const uint side = axis == 0 ? STORE_RUN : axis == 1 ? ROWS : 1;
+    const uint side = axis == 0 ? STORE_WIDTH : axis == 1 ? ROWS : 1;
     corner[axis] *= side;
     const index_t last = min(corner[axis] + side, args.src_sizes[axis]) - 1;
     spans[axis] = windows_over(axis, corner[axis], last);
@@ -61,9 +62,9 @@ void main() {
     has_window = has_window && spans[axis].first < spans[axis].end;
   }
 
-  T sums[ROWS][STORE_RUN];
+  T accumulators[ROWS][STORE_WIDTH];
   UNROLLED(row, ROWS)
-    UNROLLED(lane, STORE_RUN) sums[row][lane] = T(0);
-  for (; has_window; has_window = advance(window, spans)) add_window(corner, window, sums);
-  UNROLLED(row, ROWS) store_gradients(moved(corner, 1, row), sums[row]);
+    UNROLLED(lane, STORE_WIDTH) accumulators[row][lane] = T(0);
+  for (; has_window; has_window = advance(window, spans)) add_window(corner, window, accumulators);
+  UNROLLED(row, ROWS) store_gradients(moved(corner, 1, row), accumulators[row]);
 }

@@ -1,38 +1,39 @@
 // What a window hands back to its elements: its gradient to the maximum, or a part of it to each.
 #include "ops/image/pooling/geometry.glsl"
 
-struct Share {
-  T amount;
+struct WindowGradient {
+  T value;
   index_t position;  // of the element that takes it; under an average, every position is 0
 };
 
-T taken_at(index_t position, Share share) {
-  return share.position == position ? share.amount : T(0);
+T gradient_at(index_t position, WindowGradient window_grad) {
+  return window_grad.position == position ? window_grad.value : T(0);
 }
 
-Share load_share(index_t window[AXES]) {
+WindowGradient load_window_grad(index_t window[AXES]) {
   LOCATE(offset, window, args.dst_strides);
 #if IS_MAX
   LOCATE(indices_offset, window, args.indices_strides);
-  return Share(load(grad_out, offset), index_t(load(indices, indices_offset)));
+  return WindowGradient(load(grad_out, offset), index_t(load(indices, indices_offset)));
 #else
-  return Share(load(grad_out, offset) / divisor_of(window), 0);
+  return WindowGradient(load(grad_out, offset) / divisor_of(window), 0);
 #endif
 }
 
 // Those of a run of windows along axis 0.
-void load_shares(index_t window[AXES], out Share shares[LOAD_RUN]) {
+void load_window_grads(index_t window[AXES], out WindowGradient window_grads[LOAD_WIDTH]) {
   LOCATE(offset, window, args.dst_strides);
-  T gradients[LOAD_RUN];
+  T gradients[LOAD_WIDTH];
   load_vector(grad_out, offset, gradients);
 #if IS_MAX
   LOCATE(indices_offset, window, args.indices_strides);
-  int64_t positions[LOAD_RUN];
+  int64_t positions[LOAD_WIDTH];
   load_vector(indices, indices_offset, positions);
-  UNROLLED(lane, LOAD_RUN) shares[lane] = Share(gradients[lane], index_t(positions[lane]));
+  UNROLLED(lane, LOAD_WIDTH)
+    window_grads[lane] = WindowGradient(gradients[lane], index_t(positions[lane]));
 #else
-  UNROLLED(lane, LOAD_RUN) {
-    shares[lane] = Share(gradients[lane] / divisor_of(moved(window, 0, lane)), 0);
+  UNROLLED(lane, LOAD_WIDTH) {
+    window_grads[lane] = WindowGradient(gradients[lane] / divisor_of(moved(window, 0, lane)), 0);
   }
 #endif
 }
@@ -44,7 +45,7 @@ index_t position_of(index_t element[AXES]) {
 }
 
 // A run that lies beyond the input is dropped.
-void store_gradients(index_t element[AXES], T gradients[STORE_RUN]) {
+void store_gradients(index_t element[AXES], T gradients[STORE_WIDTH]) {
   bool is_inside = true;
   UNROLLED(axis, AXES) is_inside = is_inside && element[axis] < args.src_sizes[axis];
   LOCATE(offset, element, args.src_strides);

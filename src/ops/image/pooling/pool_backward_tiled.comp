@@ -8,7 +8,7 @@ const uint TILE[AXES] = {TILE_SIDES};
 
 // How many windows overlap a tile, and how many of those belong to tiles before it.
 const uint OVERLAPPING[AXES] = {OVERLAPPING_WINDOWS};
-const uint EARLIER[AXES] = {EARLIER_WINDOWS};
+const uint HALO[AXES] = {HALO_WINDOWS};
 
 // Where a line along axis 0 starts, in a box with these sides.
 uint[AXES] start_of_line(uint line, uint sides[AXES]) {
@@ -22,17 +22,17 @@ uint[AXES] start_of_line(uint line, uint sides[AXES]) {
 }
 
 // Both are numbered within the tile. An element before the window's start has wrapped round.
-bool holds(uint axis, uint window, uint element) {
-  const uint distance = element + PADDING[axis] + (EARLIER[axis] - window) * STRIDES[axis];
+bool contains(uint axis, uint window, uint element) {
+  const uint distance = element + PADDING[axis] + (HALO[axis] - window) * STRIDES[axis];
   return distance % DILATIONS[axis] == 0 && distance / DILATIONS[axis] < WINDOWS[axis];
 }
 
 index_t window_at(index_t tile[AXES], uint axis, uint within) {
-  return tile[axis] * (TILE[axis] / STRIDES[axis]) + within - EARLIER[axis];
+  return tile[axis] * (TILE[axis] / STRIDES[axis]) + within - HALO[axis];
 }
 
 // The tile's own windows come in runs, and its neighbours' one at a time.
-void load_line(index_t tile[AXES], uint start[AXES], out Share line[OVERLAPPING[0]]) {
+void load_line(index_t tile[AXES], uint start[AXES], out WindowGradient line[OVERLAPPING[0]]) {
   index_t window[AXES];
   bool line_exists = true;
   UNROLLED(outer, AXES - 1) {
@@ -43,18 +43,18 @@ void load_line(index_t tile[AXES], uint start[AXES], out Share line[OVERLAPPING[
   }
   UNROLLED(i, OVERLAPPING[0]) {
     const index_t wanted = window_at(tile, 0, i);
-    const uint own = i - EARLIER[0];
+    const uint own = i - HALO[0];
     if (own >= TILE[0] / STRIDES[0]) {
       window[0] = min(wanted, args.window_counts[0] - 1);
-      line[i] = load_share(window);
-    } else if (own % LOAD_RUN == 0) {
-      window[0] = min(wanted, args.window_counts[0] - LOAD_RUN);
-      Share run[LOAD_RUN];
-      load_shares(window, run);
-      UNROLLED(lane, LOAD_RUN) line[i + lane] = run[lane];
+      line[i] = load_window_grad(window);
+    } else if (own % LOAD_WIDTH == 0) {
+      window[0] = min(wanted, args.window_counts[0] - LOAD_WIDTH);
+      WindowGradient loaded[LOAD_WIDTH];
+      load_window_grads(window, loaded);
+      UNROLLED(lane, LOAD_WIDTH) line[i + lane] = loaded[lane];
     }
     const bool is_in_line = wanted < args.window_counts[0];
-    line[i].amount = line_exists && is_in_line ? line[i].amount : T(0);
+    line[i].value = line_exists && is_in_line ? line[i].value : T(0);
   }
 }
 
@@ -63,39 +63,42 @@ index_t[AXES] element_at(index_t tile[AXES], uint within[AXES]) {
   return tile;
 }
 
-void add_line(inout T sums[TILE[0]], index_t position, Share line[OVERLAPPING[0]]) {
+void add_line(inout T accumulators[TILE[0]], index_t position,
+              WindowGradient line[OVERLAPPING[0]]) {
   UNROLLED(window, OVERLAPPING[0])
     UNROLLED(i, TILE[0]) {
-      if (holds(0, window, i)) sums[i] += taken_at(position + position_along(0, i), line[window]);
+      if (contains(0, window, i))
+        accumulators[i] += gradient_at(position + position_along(0, i), line[window]);
     }
 }
 
 void main() {
   if (thread_index() >= args.count) return;
   UNRAVEL(tile, thread_index(), args.tiles);
-  T sums[TILE_LINES][TILE[0]];
+  T accumulators[TILE_LINES][TILE[0]];
   UNROLLED(line, TILE_LINES)
-    UNROLLED(i, TILE[0]) sums[line][i] = T(0);
+    UNROLLED(i, TILE[0]) accumulators[line][i] = T(0);
 
   UNROLLED(window_line, WINDOW_LINES) {
     const uint window[AXES] = start_of_line(window_line, OVERLAPPING);
-    Share shares[OVERLAPPING[0]];
-    load_line(tile, window, shares);
+    WindowGradient window_grads[OVERLAPPING[0]];
+    load_line(tile, window, window_grads);
     UNROLLED(line, TILE_LINES) {
       const uint start[AXES] = start_of_line(line, TILE);
-      bool is_held = true;
+      bool is_contained = true;
       UNROLLED(outer, AXES - 1) {
-        is_held = is_held && holds(outer + 1, window[outer + 1], start[outer + 1]);
+        is_contained = is_contained && contains(outer + 1, window[outer + 1], start[outer + 1]);
       }
-      if (is_held) add_line(sums[line], position_of(element_at(tile, start)), shares);
+      if (is_contained)
+        add_line(accumulators[line], position_of(element_at(tile, start)), window_grads);
     }
   }
 
   UNROLLED(line, TILE_LINES)
-    UNROLLED(run, TILE[0] / STORE_RUN) {
-      T gradients[STORE_RUN];
-      UNROLLED(lane, STORE_RUN) gradients[lane] = sums[line][run * STORE_RUN + lane];
-      store_gradients(moved(element_at(tile, start_of_line(line, TILE)), 0, run * STORE_RUN),
+    UNROLLED(vec, TILE[0] / STORE_WIDTH) {
+      T gradients[STORE_WIDTH];
+      UNROLLED(lane, STORE_WIDTH) gradients[lane] = accumulators[line][vec * STORE_WIDTH + lane];
+      store_gradients(moved(element_at(tile, start_of_line(line, TILE)), 0, vec * STORE_WIDTH),
                       gradients);
     }
 }

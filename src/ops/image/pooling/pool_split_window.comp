@@ -4,11 +4,11 @@
 // and by team if it is not.
 #include "ops/image/pooling/reduction.glsl"
 
-#define VECTOR_WIDTH STORE_RUN
+#define VECTOR_WIDTH STORE_WIDTH
 
-shared Partial found[VECTOR_WIDTH][THREADS];
+shared Partial shared_partials[VECTOR_WIDTH][THREADS];
 
-// A tap beyond the window's end loads the input's first run, and yields NEUTRAL.
+// A tap beyond the window's end loads the input's first run, and yields IDENTITY.
 void load_tap(Span spans[AXES], index_t tap, out Partial elements[VECTOR_WIDTH]) {
   bool is_inside = tap < args.tap_count;
   index_t offset = 0, position = 0;
@@ -26,49 +26,55 @@ void load_tap(Span spans[AXES], index_t tap, out Partial elements[VECTOR_WIDTH])
   load_vector(src, is_inside ? offset : 0, values);
   UNROLLED(lane, VECTOR_WIDTH) {
     const T value = values[lane];
-    elements[lane] = partial_of(is_inside ? value : NEUTRAL, position + position_along(0, lane));
+    elements[lane] = partial_of(is_inside ? value : IDENTITY, position + position_along(0, lane));
   }
 }
 
-void reduce_share(index_t place[AXES], uint member, uint members,
-                  inout Partial partials[VECTOR_WIDTH]) {
+void reduce_own_taps(index_t coords[AXES], uint thread_in_window, uint threads_per_window,
+                     inout Partial partials[VECTOR_WIDTH]) {
   Span spans[AXES];
-  UNROLLED(axis, AXES) spans[axis] = span_of(axis, place[axis]);
-  for (index_t tap = member; tap < args.tap_count; tap += BATCH * members) {
-    Partial elements[BATCH][VECTOR_WIDTH];
-    UNROLLED(step, BATCH) load_tap(spans, tap + step * members, elements[step]);
-    UNROLLED(step, BATCH)
+  UNROLLED(axis, AXES) spans[axis] = span_of(axis, coords[axis]);
+  for (index_t tap = thread_in_window; tap < args.tap_count;
+       tap += LOADS_IN_FLIGHT * threads_per_window) {
+    Partial elements[LOADS_IN_FLIGHT][VECTOR_WIDTH];
+    UNROLLED(step, LOADS_IN_FLIGHT)
+      load_tap(spans, tap + step * threads_per_window, elements[step]);
+    UNROLLED(step, LOADS_IN_FLIGHT)
       UNROLLED(lane, VECTOR_WIDTH) append(partials[lane], elements[step][lane]);
   }
 }
 
 // Leaves the team's result with member 0. Members are `spacing` threads apart.
-void merge_team(uint member, uint members, uint spacing, inout Partial partials[VECTOR_WIDTH]) {
+void tree_reduce(uint thread_in_window, uint threads_per_window, uint spacing,
+                 inout Partial partials[VECTOR_WIDTH]) {
   const uint thread = gl_LocalInvocationID.x;
-  for (uint kept = members / 2; kept > 0; kept /= 2) {
-    if (member >= kept && member < 2 * kept)
-      UNROLLED(lane, VECTOR_WIDTH) found[lane][thread] = partials[lane];
+  for (uint remaining = threads_per_window / 2; remaining > 0; remaining /= 2) {
+    if (thread_in_window >= remaining && thread_in_window < 2 * remaining)
+      UNROLLED(lane, VECTOR_WIDTH) shared_partials[lane][thread] = partials[lane];
     barrier();
-    if (member < kept)
-      UNROLLED(lane, VECTOR_WIDTH) merge(partials[lane], found[lane][thread + kept * spacing]);
+    if (thread_in_window < remaining)
+      UNROLLED(lane, VECTOR_WIDTH)
+        merge(partials[lane], shared_partials[lane][thread + remaining * spacing]);
   }
 }
 
 void main() {
   const uint thread = gl_LocalInvocationID.x;
-  const uint members = uint(args.members), teams = THREADS >> findLSB(members);
-  const uint spacing = IS_POOLED[0] != 0 ? 1 : teams;
-  const uint member = thread >> findLSB(spacing) & members - 1;
-  const uint team = IS_POOLED[0] != 0 ? thread >> findLSB(members) : thread & teams - 1;
+  const uint threads_per_window = uint(args.threads_per_window),
+             windows_in_group = THREADS >> findLSB(threads_per_window);
+  const uint spacing = IS_POOLED[0] != 0 ? 1 : windows_in_group;
+  const uint thread_in_window = thread >> findLSB(spacing) & threads_per_window - 1;
+  const uint window_in_group =
+      IS_POOLED[0] != 0 ? thread >> findLSB(threads_per_window) : thread & windows_in_group - 1;
 
-  const index_t run = group_index() * teams + team;
-  const bool has_work = run < args.count;
-  UNRAVEL(place, run, args.runs);
-  place[0] *= VECTOR_WIDTH;
+  const index_t vec = group_index() * windows_in_group + window_in_group;
+  const bool has_work = vec < args.count;
+  UNRAVEL(coords, vec, args.vectors);
+  coords[0] *= VECTOR_WIDTH;
   Partial partials[VECTOR_WIDTH];
   UNROLLED(lane, VECTOR_WIDTH)
-    partials[lane] = partial_of(NEUTRAL, first_position(moved(place, 0, lane)));
-  if (has_work) reduce_share(place, member, members, partials);
-  merge_team(member, members, spacing, partials);
-  if (has_work && member == 0) store_results(place, partials);
+    partials[lane] = partial_of(IDENTITY, first_position(moved(coords, 0, lane)));
+  if (has_work) reduce_own_taps(coords, thread_in_window, threads_per_window, partials);
+  tree_reduce(thread_in_window, threads_per_window, spacing, partials);
+  if (has_work && thread_in_window == 0) store_results(coords, partials);
 }

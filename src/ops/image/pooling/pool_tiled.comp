@@ -4,14 +4,14 @@
 // skipped, so that no branch keeps them from overlapping.
 #include "ops/image/pooling/reduction.glsl"
 
-#define COLUMNS STORE_RUN
-#define REACH(axis, outputs) \
+#define COLUMNS STORE_WIDTH
+#define EXTENT(axis, outputs) \
   ((outputs - 1) * STRIDES[axis] + (WINDOWS[axis] - 1) * DILATIONS[axis] + 1)
 
 // A line starts at a run's boundary, LEAD elements before the first window.
-const uint LEAD = (LOAD_RUN - PADDING[0] % LOAD_RUN) % LOAD_RUN;
-const uint RUNS_IN_LINE = (LEAD + REACH(0, COLUMNS) + LOAD_RUN - 1) / LOAD_RUN;
-const uint LINES = REACH(1, ROWS);
+const uint LEAD = (LOAD_WIDTH - PADDING[0] % LOAD_WIDTH) % LOAD_WIDTH;
+const uint VECTORS_IN_LINE = (LEAD + EXTENT(0, COLUMNS) + LOAD_WIDTH - 1) / LOAD_WIDTH;
+const uint LINES = EXTENT(1, ROWS);
 
 // A line of input along axis 0, or the start of finding one.
 struct Line {
@@ -21,8 +21,8 @@ struct Line {
 };
 
 // A coordinate before the input's start has wrapped round, so one comparison finds both edges.
-index_t window_start(index_t place[AXES], uint axis) {
-  return place[axis] * STRIDES[axis] - PADDING[axis];
+index_t window_start(index_t coords[AXES], uint axis) {
+  return coords[axis] * STRIDES[axis] - PADDING[axis];
 }
 
 Line line_at(Line line, uint axis, index_t coordinate) {
@@ -34,37 +34,38 @@ Line line_at(Line line, uint axis, index_t coordinate) {
 }
 
 // A layer is one of the windows' taps along the axes beyond the tile's two.
-Line layer_at(index_t place[AXES], uint layer) {
+Line slice_at(index_t coords[AXES], uint slice) {
   Line line = Line(0, 0, true);
   UNROLLED(outer, AXES - 2) {
     const uint axis = outer + 2;
-    line = line_at(line, axis, window_start(place, axis) + layer % WINDOWS[axis] * DILATIONS[axis]);
-    layer /= WINDOWS[axis];
+    line =
+        line_at(line, axis, window_start(coords, axis) + slice % WINDOWS[axis] * DILATIONS[axis]);
+    slice /= WINDOWS[axis];
   }
   return line;
 }
 
-void load_line(Line line, index_t start, out Partial elements[RUNS_IN_LINE * LOAD_RUN]) {
-  UNROLLED(run, RUNS_IN_LINE) {
-    const index_t first = start + run * LOAD_RUN;
-    const index_t clamped = IS_POOLED[0] != 0 ? min(first, args.src_sizes[0] - LOAD_RUN) : first;
+void load_line(Line line, index_t start, out Partial elements[VECTORS_IN_LINE * LOAD_WIDTH]) {
+  UNROLLED(vec, VECTORS_IN_LINE) {
+    const index_t first = start + vec * LOAD_WIDTH;
+    const index_t clamped = IS_POOLED[0] != 0 ? min(first, args.src_sizes[0] - LOAD_WIDTH) : first;
     const bool is_inside = line.is_inside && clamped == first;
-    T values[LOAD_RUN];
-    load_vector(src, line.offset + clamped * (LOAD_RUN > 1 ? 1 : args.src_strides[0]), values);
-    UNROLLED(lane, LOAD_RUN) {
+    T values[LOAD_WIDTH];
+    load_vector(src, line.offset + clamped * (LOAD_WIDTH > 1 ? 1 : args.src_strides[0]), values);
+    UNROLLED(lane, LOAD_WIDTH) {
       const T value = values[lane];
-      elements[run * LOAD_RUN + lane] =
-          partial_of(is_inside ? value : NEUTRAL, line.position + position_along(0, first + lane));
+      elements[vec * LOAD_WIDTH + lane] =
+          partial_of(is_inside ? value : IDENTITY, line.position + position_along(0, first + lane));
     }
   }
 }
 
-bool row_holds_line(uint row, uint line) {
+bool row_reads_line(uint row, uint line) {
   const uint distance = line - row * STRIDES[1];
   return distance % DILATIONS[1] == 0 && distance / DILATIONS[1] < WINDOWS[1];
 }
 
-void append_line(inout Partial row[COLUMNS], Partial elements[RUNS_IN_LINE * LOAD_RUN]) {
+void append_line(inout Partial row[COLUMNS], Partial elements[VECTORS_IN_LINE * LOAD_WIDTH]) {
   UNROLLED(column, COLUMNS)
     UNROLLED(tap, WINDOWS[0]) {
       append(row[column], elements[LEAD + column * STRIDES[0] + tap * DILATIONS[0]]);
@@ -73,25 +74,25 @@ void append_line(inout Partial row[COLUMNS], Partial elements[RUNS_IN_LINE * LOA
 
 void main() {
   if (thread_index() >= args.count) return;
-  UNRAVEL(place, thread_index(), args.tiles);
-  place[0] *= COLUMNS;
+  UNRAVEL(coords, thread_index(), args.tiles);
+  coords[0] *= COLUMNS;
   // The last tile moves back to fit, and stores some of its neighbour's results again.
-  place[1] = min(place[1] * ROWS, args.last_tile_row);
+  coords[1] = min(coords[1] * ROWS, args.last_tile_row);
 
   Partial tile[ROWS][COLUMNS];
   UNROLLED(row, ROWS)
     UNROLLED(column, COLUMNS) {
       tile[row][column] =
-          partial_of(NEUTRAL, first_position(moved(moved(place, 1, row), 0, column)));
+          partial_of(IDENTITY, first_position(moved(moved(coords, 1, row), 0, column)));
     }
-  UNROLLED(layer, LAYERS)
+  UNROLLED(slice, SLICES)
     UNROLLED(line, LINES) {
-      Partial elements[RUNS_IN_LINE * LOAD_RUN];
-      load_line(line_at(layer_at(place, layer), 1, window_start(place, 1) + line),
-                window_start(place, 0) - LEAD, elements);
+      Partial elements[VECTORS_IN_LINE * LOAD_WIDTH];
+      load_line(line_at(slice_at(coords, slice), 1, window_start(coords, 1) + line),
+                window_start(coords, 0) - LEAD, elements);
       UNROLLED(row, ROWS) {
-        if (row_holds_line(row, line)) append_line(tile[row], elements);
+        if (row_reads_line(row, line)) append_line(tile[row], elements);
       }
     }
-  UNROLLED(row, ROWS) store_results(moved(place, 1, row), tile[row]);
+  UNROLLED(row, ROWS) store_results(moved(coords, 1, row), tile[row]);
 }

@@ -1,5 +1,5 @@
 // Large or adaptive windows, not dilated, over whole rows. A band is the input under one row of
-// outputs, and a workgroup takes a few bands. First each thread reduces LOAD_RUN neighbouring
+// outputs, and a workgroup takes a few bands. First each thread reduces LOAD_WIDTH neighbouring
 // columns of a band into shared memory, so that loads are coalesced wherever the windows' edges
 // fall. Then each thread reduces the columns of one window.
 #include "ops/image/pooling/reduction.glsl"
@@ -8,82 +8,83 @@
 shared Partial columns[MAX_COLUMNS + MAX_COLUMNS / BANKS];
 uint slot_of(uint column) { return column + column / BANKS; }
 
-index_t first_band() { return group_index() * args.bands_in_group; }
+index_t first_out_row() { return group_index() * args.out_rows_in_group; }
 
-index_t[AXES] place_of(index_t band, index_t along_row) {
-  UNRAVEL(outer, first_band() + band, args.band_sizes);
-  index_t place[AXES];
-  place[0] = along_row;
-  UNROLLED(axis, AXES - 1) place[axis + 1] = outer[axis];
-  return place;
+index_t[AXES] coords_of(index_t out_row, index_t along_row) {
+  UNRAVEL(outer, first_out_row() + out_row, args.out_row_sizes);
+  index_t coords[AXES];
+  coords[0] = along_row;
+  UNROLLED(axis, AXES - 1) coords[axis + 1] = outer[axis];
+  return coords;
 }
 
 // `count` is a constant once this is inlined. All loads come before the first use of any.
-void append_rows(inout Partial partials[LOAD_RUN], index_t offset, index_t position, uint count) {
-  T values[1 << BATCH_LEVELS][LOAD_RUN];
+void append_rows(inout Partial partials[LOAD_WIDTH], index_t offset, index_t position, uint count) {
+  T values[1 << UNROLL_LOG2][LOAD_WIDTH];
   UNROLLED(row, values.length()) {
     if (row < count) load_vector(src, offset + row * args.src_strides[1], values[row]);
   }
   UNROLLED(row, values.length())
-    UNROLLED(lane, LOAD_RUN) {
+    UNROLLED(lane, LOAD_WIDTH) {
       const index_t own_position = position + position_along(1, row) + position_along(0, lane);
       if (row < count) append(partials[lane], partial_of(values[row][lane], own_position));
     }
 }
 
 // Takes the rows in the largest batches that fit, so that no load is wasted or masked.
-void append_layer(inout Partial partials[LOAD_RUN], index_t offset, index_t position,
+void append_slice(inout Partial partials[LOAD_WIDTH], index_t offset, index_t position,
                   index_t rows) {
-  UNROLLED(level, BATCH_LEVELS + 1) {
-    const uint batch = 1 << BATCH_LEVELS - level;
-    [[dont_unroll]] for (; rows >= batch; rows -= batch) {
-      append_rows(partials, offset, position, batch);
-      offset += batch * args.src_strides[1];
-      position += position_along(1, batch);
+  UNROLLED(level, UNROLL_LOG2 + 1) {
+    const uint unroll = 1 << UNROLL_LOG2 - level;
+    [[dont_unroll]] for (; rows >= unroll; rows -= unroll) {
+      append_rows(partials, offset, position, unroll);
+      offset += unroll * args.src_strides[1];
+      position += position_along(1, unroll);
     }
   }
 }
 
-void reduce_columns(uint run) {
-  index_t band = run;
-  const index_t column = take_remainder(band, args.runs_in_row) * LOAD_RUN;
-  const index_t place[AXES] = place_of(band, 0);
+void reduce_columns(uint vec) {
+  index_t out_row = vec;
+  const index_t column = take_remainder(out_row, args.vectors_in_row) * LOAD_WIDTH;
+  const index_t coords[AXES] = coords_of(out_row, 0);
   index_t corner[AXES];
   index_t position = 0;
   UNROLLED(axis, AXES) {
-    corner[axis] = axis == 0 ? column : span_of(axis, place[axis]).first;
+    corner[axis] = axis == 0 ? column : span_of(axis, coords[axis]).first;
     position += position_along(axis, corner[axis]);
   }
   LOCATE(offset, corner, args.src_strides);
 
-  Partial partials[LOAD_RUN];
-  UNROLLED(lane, LOAD_RUN) partials[lane] = partial_of(NEUTRAL, position + position_along(0, lane));
-  const index_t rows = elements_along(1, place[1], false);
-  const index_t layers = elements_along(2, place[2], false);
-  for (index_t layer = 0; layer < layers; ++layer) {
-    append_layer(partials, offset + layer * args.src_strides[2],
-                 position + position_along(2, layer), rows);
+  Partial partials[LOAD_WIDTH];
+  UNROLLED(lane, LOAD_WIDTH)
+    partials[lane] = partial_of(IDENTITY, position + position_along(0, lane));
+  const index_t rows = elements_along(1, coords[1], false);
+  const index_t slices = elements_along(2, coords[2], false);
+  for (index_t slice = 0; slice < slices; ++slice) {
+    append_slice(partials, offset + slice * args.src_strides[2],
+                 position + position_along(2, slice), rows);
   }
-  UNROLLED(lane, LOAD_RUN) columns[slot_of(run * LOAD_RUN + lane)] = partials[lane];
+  UNROLLED(lane, LOAD_WIDTH) columns[slot_of(vec * LOAD_WIDTH + lane)] = partials[lane];
 }
 
 void reduce_window(uint window) {
-  index_t band = window;
-  const index_t along_row = take_remainder(band, args.windows_in_row);
+  index_t out_row = window;
+  const index_t along_row = take_remainder(out_row, args.windows_in_row);
   const Span span = span_of(0, along_row);
-  const uint row_start = uint(band * args.src_sizes[0]);
-  Partial whole[1] = {columns[slot_of(row_start + uint(span.first))]};
+  const uint row_start = uint(out_row * args.src_sizes[0]);
+  Partial total[1] = {columns[slot_of(row_start + uint(span.first))]};
   for (uint column = uint(span.first) + 1; column < span.end; ++column) {
-    merge(whole[0], columns[slot_of(row_start + column)]);
+    merge(total[0], columns[slot_of(row_start + column)]);
   }
-  store_results(place_of(band, along_row), whole);
+  store_results(coords_of(out_row, along_row), total);
 }
 
 void main() {
-  const index_t bands = min(args.bands_in_group, args.band_count - first_band());
-  const uint runs = uint(bands * args.runs_in_row.value);
-  const uint windows = uint(bands * args.windows_in_row.value);
-  for (uint run = gl_LocalInvocationID.x; run < runs; run += THREADS) reduce_columns(run);
+  const index_t out_rows = min(args.out_rows_in_group, args.out_row_count - first_out_row());
+  const uint vectors = uint(out_rows * args.vectors_in_row.value);
+  const uint windows = uint(out_rows * args.windows_in_row.value);
+  for (uint vec = gl_LocalInvocationID.x; vec < vectors; vec += THREADS) reduce_columns(vec);
   barrier();
   for (uint window = gl_LocalInvocationID.x; window < windows; window += THREADS) {
     reduce_window(window);

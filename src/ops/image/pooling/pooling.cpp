@@ -10,33 +10,33 @@
 namespace pumice::ops {
 namespace {
 
-constexpr int64_t kLongestRun = 8;
-constexpr int64_t kLargestPartialBytes = 16;  // a value and a position, of 64 bits each
-constexpr int64_t kBusyThreads = 1 << 17;     // enough to keep a large GPU's memory busy
+constexpr int64_t kMaxVectorWidth = 8;
+constexpr int64_t kMaxPartialBytes = 16;         // a value and a position, of 64 bits each
+constexpr int64_t kSaturatingThreads = 1 << 17;  // enough to keep a large GPU's memory busy
 
 // Tiles are unrolled, so their windows must be small.
 constexpr int64_t kTileThreads = 256;
 constexpr int64_t kMaxTileWindow = 64;  // taps in a window
-constexpr int64_t kMaxTileReach = 16;   // a window's extent or stride along an axis
+constexpr int64_t kMaxTileExtent = 16;  // a window's extent or stride along an axis
 constexpr int64_t kTileTaps = 144;      // taps in all of a tile's windows
 constexpr int64_t kTileRows = 2;
 constexpr int64_t kIndexedTileColumns = 2;    // a thread's indices are then a single store
 constexpr int64_t kUnalignedTileColumns = 2;  // more would scatter the single-element loads
 
-constexpr int64_t kBandThreads = 128;
-constexpr int64_t kBandColumnsPerThread = 4;  // or one run, if that is longer
-constexpr int64_t kBandBatchLevels = 3;       // a thread has up to 2^3 loads in flight
-constexpr int64_t kMaxBandColumns = 2048;
-constexpr int64_t kMaxBandSteps = 128;  // the most that a thread takes, if others could help it
+constexpr int64_t kTwoStageThreads = 128;
+constexpr int64_t kTwoStageColumnsPerThread = 4;  // or one run, if that is longer
+constexpr int64_t kTwoStageUnrollLog2 = 3;        // a thread has up to 2^3 loads in flight
+constexpr int64_t kMaxSharedColumns = 2048;
+constexpr int64_t kMaxSerialTaps = 128;  // the most that a thread takes, if others could help it
 constexpr int64_t kSharedBanks = 32;
 
-constexpr int64_t kTeamThreads = 256;
-constexpr int64_t kHugeTeamThreads = 1024;  // when there are few windows
-constexpr int64_t kTeamBatch = 4;           // loads in flight
-constexpr int64_t kTapsPerMember = 8;
-constexpr int64_t kCoalescedMembers = 32;  // along a pooled axis 0
-constexpr int64_t kCoalescedTeams = 4;     // along an axis 0 that is not pooled
-constexpr int64_t kIndexedTeamRun = 4;     // so that a workgroup's partials fit in 16 KiB
+constexpr int64_t kSplitThreads = 256;
+constexpr int64_t kMaxSplitThreads = 1024;  // when there are few windows
+constexpr int64_t kSplitLoadsInFlight = 4;  // loads in flight
+constexpr int64_t kSplitTapsPerThread = 8;
+constexpr int64_t kCoalescedThreads = 32;  // along a pooled axis 0
+constexpr int64_t kCoalescedWindows = 4;   // along an axis 0 that is not pooled
+constexpr int64_t kIndexedSplitWidth = 4;  // so that a workgroup's partials fit in 16 KiB
 
 class Pooling {
  public:
@@ -44,9 +44,9 @@ class Pooling {
       : device_(device), geometry_(geometry), windows_(geometry.windows), averaging_(averaging) {}
 
   void run() const {
-    if (suits_tiles()) return run_tiles();
-    if (suits_bands()) return run_bands();
-    run_teams();
+    if (suits_tiled()) return run_tiled();
+    if (suits_two_stage()) return run_two_stage();
+    run_split_window();
   }
 
  private:
@@ -60,24 +60,24 @@ class Pooling {
     if (geometry_.indices) launch.write("indices", *geometry_.indices);
   }
 
-  bool suits_tiles() const {
+  bool suits_tiled() const {
     if (windows_.is_adaptive) return false;
     for (int axis = 0; axis < geometry_.axes(); ++axis) {
       const int64_t extent = (windows_.sizes[axis] - 1) * windows_.dilations[axis] + 1;
-      if (std::max(extent, windows_.strides[axis]) > kMaxTileReach) return false;
+      if (std::max(extent, windows_.strides[axis]) > kMaxTileExtent) return false;
     }
     return windows_.sizes.product() <= kMaxTileWindow;
   }
 
   // As many as one run of the input yields, if they can be stored at once.
   int64_t tile_columns() const {
-    const int64_t load_vector = geometry_.src_run(kLongestRun);
-    if (load_vector == 1) return geometry_.dst_run(kUnalignedTileColumns);
-    if (geometry_.indices) return geometry_.dst_run(kIndexedTileColumns);
-    return geometry_.dst_run(load_vector / std::gcd(load_vector, windows_.strides[0]));
+    const int64_t load_width = geometry_.src_vector_width(kMaxVectorWidth);
+    if (load_width == 1) return geometry_.dst_vector_width(kUnalignedTileColumns);
+    if (geometry_.indices) return geometry_.dst_vector_width(kIndexedTileColumns);
+    return geometry_.dst_vector_width(load_width / std::gcd(load_width, windows_.strides[0]));
   }
 
-  void run_tiles() const {
+  void run_tiled() const {
     const Dims& outputs = geometry_.dst.sizes;
     const int64_t columns = tile_columns();
     const int64_t affordable_rows = divide_up(kTileTaps, columns * windows_.sizes.product());
@@ -91,93 +91,95 @@ class Pooling {
     geometry_.define_windows(launch);
     launch.label("pool_tiles")
         .threads(threads_within(kTileThreads))
-        .define("LOAD_RUN", geometry_.src_run(std::gcd(kLongestRun, columns * windows_.strides[0])))
-        .define("STORE_RUN", columns)
+        .define("LOAD_WIDTH", geometry_.src_vector_width(
+                                  std::gcd(kMaxVectorWidth, columns * windows_.strides[0])))
+        .define("STORE_WIDTH", columns)
         .define("ROWS", rows)
-        .define("LAYERS", windows_.sizes.from(2).product())
+        .define("SLICES", windows_.sizes.from(2).product())
         .set_divisors("tiles", tiles)
         .set_index("last_tile_row", outputs[1] - rows)
         .set_index("count", tiles.product())
         .run_threads(tiles.product());
   }
 
-  int64_t max_band_columns() const {
-    const int64_t slots = device_.capabilities().shared_bytes / kLargestPartialBytes;
-    return std::min(kMaxBandColumns, power_of_two_within(slots - slots / kSharedBanks));
+  int64_t max_shared_columns() const {
+    const int64_t slots = device_.capabilities().shared_bytes / kMaxPartialBytes;
+    return std::min(kMaxSharedColumns, power_of_two_within(slots - slots / kSharedBanks));
   }
 
-  bool suits_bands() const {
+  bool suits_two_stage() const {
     const int64_t width = geometry_.src.sizes[0];
     const int64_t columns = geometry_.dst.sizes.from(1).product() * width;
-    const bool has_short_columns = windows_.sizes.from(1).product() <= kMaxBandSteps;
+    const bool has_short_columns = windows_.sizes.from(1).product() <= kMaxSerialTaps;
     return geometry_.position_steps[0] != 0 && windows_.dilations.product() == 1 &&
-           width <= max_band_columns() && windows_.sizes[0] <= kMaxBandSteps &&
-           (has_short_columns || columns >= kBusyThreads);
+           width <= max_shared_columns() && windows_.sizes[0] <= kMaxSerialTaps &&
+           (has_short_columns || columns >= kSaturatingThreads);
   }
 
-  void run_bands() const {
+  void run_two_stage() const {
     const int64_t width = geometry_.src.sizes[0];
-    const int64_t run = geometry_.src_run(kLongestRun);
-    const int64_t threads = threads_within(kBandThreads);
+    const int64_t vector_width = geometry_.src_vector_width(kMaxVectorWidth);
+    const int64_t threads = threads_within(kTwoStageThreads);
     const int64_t columns =
-        std::min(max_band_columns(), threads * std::max(run, kBandColumnsPerThread));
-    const int64_t bands_in_group = std::max<int64_t>(columns / width, 1);
-    const Dims bands = geometry_.dst.sizes.from(1);
+        std::min(max_shared_columns(), threads * std::max(vector_width, kTwoStageColumnsPerThread));
+    const int64_t out_rows_in_group = std::max<int64_t>(columns / width, 1);
+    const Dims out_rows = geometry_.dst.sizes.from(1);
 
     Launch launch(device_, "ops/image/pooling/pool_two_stage.comp");
     bind(launch);
     geometry_.set_windows(launch);
     launch.label("pool_bands")
         .threads(threads)
-        .define("LOAD_RUN", run)
-        .define("STORE_RUN", 1)
-        .define("BATCH_LEVELS", kBandBatchLevels)
-        .define("MAX_COLUMNS", max_band_columns())
+        .define("LOAD_WIDTH", vector_width)
+        .define("STORE_WIDTH", 1)
+        .define("UNROLL_LOG2", kTwoStageUnrollLog2)
+        .define("MAX_COLUMNS", max_shared_columns())
         .define("BANKS", kSharedBanks)
-        .set_divisors("band_sizes", bands)
-        .set_divisor("runs_in_row", width / run)
+        .set_divisors("out_row_sizes", out_rows)
+        .set_divisor("vectors_in_row", width / vector_width)
         .set_divisor("windows_in_row", geometry_.dst.sizes[0])
-        .set_index("bands_in_group", bands_in_group)
-        .set_index("band_count", bands.product())
-        .run_groups(divide_up(bands.product(), bands_in_group));
+        .set_index("out_rows_in_group", out_rows_in_group)
+        .set_index("out_row_count", out_rows.product())
+        .run_groups(divide_up(out_rows.product(), out_rows_in_group));
   }
 
-  int64_t team_run() const {
+  int64_t split_vector_width() const {
     if (geometry_.is_pooled[0] != 0) return 1;
-    return geometry_.dst_run(geometry_.src_run(geometry_.indices ? kIndexedTeamRun : kLongestRun));
+    return geometry_.dst_vector_width(
+        geometry_.src_vector_width(geometry_.indices ? kIndexedSplitWidth : kMaxVectorWidth));
   }
 
-  void run_teams() const {
-    const int64_t run = team_run();
-    Dims runs = geometry_.dst.sizes;
-    runs[0] /= run;
+  void run_split_window() const {
+    const int64_t vector_width = split_vector_width();
+    Dims vectors = geometry_.dst.sizes;
+    vectors[0] /= vector_width;
     Dims taps = windows_.sizes;
     for (int axis = 0; axis < taps.size(); ++axis) {
       taps[axis] = std::min(taps[axis], geometry_.src.sizes[axis]);
     }
 
     const bool is_along_window = geometry_.is_pooled[0] != 0;
-    const int64_t wanted = std::min(
-        divide_up(taps.product(), kTapsPerMember),
-        std::max(divide_up(kBusyThreads, runs.product()), is_along_window ? kCoalescedMembers : 1));
-    const int64_t threads =
-        threads_within(run == 1 && wanted >= kHugeTeamThreads ? kHugeTeamThreads : kTeamThreads);
-    const int64_t members = power_of_two_within(
-        std::min(wanted, is_along_window ? threads : threads / kCoalescedTeams));
+    const int64_t wanted = std::min(divide_up(taps.product(), kSplitTapsPerThread),
+                                    std::max(divide_up(kSaturatingThreads, vectors.product()),
+                                             is_along_window ? kCoalescedThreads : 1));
+    const int64_t threads = threads_within(
+        vector_width == 1 && wanted >= kMaxSplitThreads ? kMaxSplitThreads : kSplitThreads);
+    const int64_t threads_per_window = power_of_two_within(
+        std::min(wanted, is_along_window ? threads : threads / kCoalescedWindows));
 
     Launch launch(device_, "ops/image/pooling/pool_split_window.comp");
     bind(launch);
     geometry_.set_windows(launch);
     launch.label("pool_teams")
         .threads(threads)
-        .define("STORE_RUN", run)
-        .define("BATCH", kTeamBatch)
-        .set_divisors("runs", runs)
+        .define("STORE_WIDTH", vector_width)
+        .define("LOADS_IN_FLIGHT", kSplitLoadsInFlight)
+        .set_divisors("vectors", vectors)
         .set_divisors("taps", taps)
         .set_index("tap_count", taps.product())
-        .set_int("members", members)
-        .set_index("count", runs.product())
-        .run_threads(runs.product() * members);
+        .set_int("threads_per_window", threads_per_window)
+        .set_index("count", vectors.product())
+        .run_threads(vectors.product() * threads_per_window);
   }
 
   Device& device_;

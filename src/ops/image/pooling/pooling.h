@@ -28,7 +28,7 @@ struct Windows {
 
 // What a window's sum is divided by.
 struct Averaging {
-  bool counts_padding = false;
+  bool count_include_pad = false;
   std::optional<int64_t> divisor = std::nullopt;  // in place of any count
 };
 
@@ -48,10 +48,10 @@ void fractional_max_pool(Device& device, const View& in, const Dims& window, con
                          const View& out, const View& indices);
 
 // Each index must lie in its own window, as max_pool's do. Any other is ignored.
-void max_pool_gradient(Device& device, const View& grad_out, const View& indices,
+void max_pool_backward(Device& device, const View& grad_out, const View& indices,
                        const Windows& windows, const View& grad_in);
 
-void average_pool_gradient(Device& device, const View& grad_out, const Windows& windows,
+void average_pool_backward(Device& device, const View& grad_out, const Windows& windows,
                            const Averaging& averaging, const View& grad_in);
 
 }  // namespace pumice::ops

@@ -8,8 +8,9 @@
 namespace pumice::ops {
 namespace {
 
-constexpr int64_t kLongestRun = 8;
-constexpr int64_t kIndexedChannelRun = 4;  // longer, and a thread's indices are far from the next's
+constexpr int64_t kMaxVectorWidth = 8;
+constexpr int64_t kIndexedChannelWidth =
+    4;  // longer, and a thread's indices are far from the next's
 
 // Tiles are unrolled, so they and their windows must be few.
 constexpr int64_t kTileRows = 4;
@@ -22,23 +23,24 @@ constexpr int64_t kGeneralRows = 4;
 struct Tile {
   Dims sides;
   Dims overlapping;
-  Dims earlier;
+  Dims halo;
 };
 
-class PoolGradient {
+class PoolBackward {
  public:
-  PoolGradient(Device& device, const PoolGeometry& geometry, const PoolKind& averaging)
+  PoolBackward(Device& device, const PoolGeometry& geometry, const PoolKind& averaging)
       : device_(device),
         geometry_(geometry),
         windows_(geometry.windows),
         averaging_(averaging),
-        store_run_(geometry.src_run(
-            geometry.indices && geometry.is_pooled[0] == 0 ? kIndexedChannelRun : kLongestRun)) {}
+        store_width_(geometry.src_vector_width(geometry.indices && geometry.is_pooled[0] == 0
+                                                   ? kIndexedChannelWidth
+                                                   : kMaxVectorWidth)) {}
 
   void run() const {
     // Where axis 0 holds channels, the strides alone make a tile that shares enough.
     for (int64_t rows = geometry_.is_pooled[0] != 0 ? kTileRows : 1; rows > 0; rows /= 2) {
-      if (const std::optional<Tile> tile = tile_of(rows)) return run_tiles(*tile);
+      if (const std::optional<Tile> tile = tile_of(rows)) return run_tiled(*tile);
     }
     run_general();
   }
@@ -53,10 +55,10 @@ class PoolGradient {
       const int64_t reach = (windows_.sizes[axis] - 1) * windows_.dilations[axis];
       if (std::max(stride, reach) > kMaxTileElements) return std::nullopt;
       const int64_t side =
-          axis == 0 ? std::lcm(store_run_, stride) : round_up(axis == 1 ? rows : 1, stride);
+          axis == 0 ? std::lcm(store_width_, stride) : round_up(axis == 1 ? rows : 1, stride);
       tile.sides.push_back(side);
-      tile.earlier.push_back((reach - padding) / stride);
-      tile.overlapping.push_back(tile.earlier.back() + (side - 1 + padding) / stride + 1);
+      tile.halo.push_back((reach - padding) / stride);
+      tile.overlapping.push_back(tile.halo.back() + (side - 1 + padding) / stride + 1);
     }
     const int64_t elements = tile.sides.product();
     if (elements > kMaxTileElements || elements * tile.overlapping.product() > kMaxTilePairs) {
@@ -65,23 +67,23 @@ class PoolGradient {
     return tile;
   }
 
-  void run_tiles(const Tile& tile) const {
+  void run_tiled(const Tile& tile) const {
     const int64_t own_windows = tile.sides[0] / windows_.strides[0];
     Launch launch(device_, "ops/image/pooling/pool_backward_tiled.comp");
     geometry_.define_windows(launch);
     launch.label("pool_gradient_tiles")
-        .define("LOAD_RUN", geometry_.dst_run(std::gcd(kLongestRun, own_windows)))
+        .define("LOAD_WIDTH", geometry_.dst_vector_width(std::gcd(kMaxVectorWidth, own_windows)))
         .define_list("TILE_SIDES", tile.sides)
         .define_list("OVERLAPPING_WINDOWS", tile.overlapping)
-        .define_list("EARLIER_WINDOWS", tile.earlier)
+        .define_list("HALO_WINDOWS", tile.halo)
         .define("TILE_LINES", tile.sides.from(1).product())
         .define("WINDOW_LINES", tile.overlapping.from(1).product());
     run_over(launch, tile.sides);
   }
 
   void run_general() const {
-    const bool loads_runs =
-        geometry_.is_pooled[0] == 0 && geometry_.dst_run(store_run_) == store_run_;
+    const bool loads_vectors =
+        geometry_.is_pooled[0] == 0 && geometry_.dst_vector_width(store_width_) == store_width_;
     Launch launch(device_, "ops/image/pooling/pool_backward.comp");
     geometry_.set_windows(launch);
     if (windows_.is_adaptive) {
@@ -90,10 +92,10 @@ class PoolGradient {
       launch.set_divisors("window_strides", windows_.strides);
     }
     launch.label("pool_gradient")
-        .define("LOAD_RUN", loads_runs ? store_run_ : 1)
+        .define("LOAD_WIDTH", loads_vectors ? store_width_ : 1)
         .define("ROWS", kGeneralRows);
     Dims sides = Dims::filled(geometry_.axes(), 1);
-    sides[0] = store_run_;
+    sides[0] = store_width_;
     sides[1] = kGeneralRows;
     run_over(launch, sides);
   }
@@ -106,7 +108,7 @@ class PoolGradient {
     }
     geometry_.bind(launch, averaging_);
     if (geometry_.indices) launch.read("indices", *geometry_.indices);
-    launch.define("STORE_RUN", store_run_)
+    launch.define("STORE_WIDTH", store_width_)
         .read("grad_out", geometry_.dst)
         .write("grad_in", geometry_.src)
         .set_indices("window_counts", geometry_.dst.sizes)
@@ -119,26 +121,26 @@ class PoolGradient {
   const PoolGeometry& geometry_;
   const Windows& windows_;
   PoolKind averaging_;
-  int64_t store_run_;
+  int64_t store_width_;
 };
 
-void pool_gradient(Device& device, const View& grad_out, const std::optional<View>& indices,
+void pool_backward(Device& device, const View& grad_out, const std::optional<View>& indices,
                    const Windows& windows, const PoolKind& averaging, const View& grad_in) {
   require_poolable(grad_in.dtype, windows, averaging);
   if (grad_in.count() == 0 || grad_out.count() == 0) return fill(device, grad_in, 0);
-  PoolGradient(device, PoolGeometry(grad_in, windows, grad_out, indices), averaging).run();
+  PoolBackward(device, PoolGeometry(grad_in, windows, grad_out, indices), averaging).run();
 }
 
 }  // namespace
 
-void max_pool_gradient(Device& device, const View& grad_out, const View& indices,
+void max_pool_backward(Device& device, const View& grad_out, const View& indices,
                        const Windows& windows, const View& grad_in) {
-  pool_gradient(device, grad_out, indices, windows, std::nullopt, grad_in);
+  pool_backward(device, grad_out, indices, windows, std::nullopt, grad_in);
 }
 
-void average_pool_gradient(Device& device, const View& grad_out, const Windows& windows,
+void average_pool_backward(Device& device, const View& grad_out, const Windows& windows,
                            const Averaging& averaging, const View& grad_in) {
-  pool_gradient(device, grad_out, std::nullopt, windows, averaging, grad_in);
+  pool_backward(device, grad_out, std::nullopt, windows, averaging, grad_in);
 }
 
 }  // namespace pumice::ops

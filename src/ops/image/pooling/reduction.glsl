@@ -1,16 +1,16 @@
 // What is made of a window's elements: their maximum, with or without its position, or their
-// average. Results are stored STORE_RUN at a time along axis 0.
+// average. Results are stored STORE_WIDTH at a time along axis 0.
 #include "ops/image/pooling/geometry.glsl"
 
 // The value that changes no result. It stands in for elements outside the input.
 #if !IS_MAX
-#define NEUTRAL T(0)
+#define IDENTITY T(0)
 #elif defined(COMPUTES_int8)
-#define NEUTRAL T(-128)
+#define IDENTITY T(-128)
 #elif defined(COMPUTES_int16)
-#define NEUTRAL T(-32768)
+#define IDENTITY T(-32768)
 #else
-#define NEUTRAL T_LOWEST
+#define IDENTITY T_LOWEST
 #endif
 
 #if T_IS_FLOAT
@@ -65,23 +65,23 @@ void merge(inout Partial partial, Partial other) {
 #endif
 }
 
-T result_of(Partial whole, index_t place[AXES]) {
+T result_of(Partial total, index_t coords[AXES]) {
 #if IS_MAX
-  return whole.value;
+  return total.value;
 #else
-  return whole.value / divisor_of(place);
+  return total.value / divisor_of(coords);
 #endif
 }
 
-void store_results(index_t place[AXES], Partial wholes[STORE_RUN]) {
-  T results[STORE_RUN];
-  UNROLLED(lane, STORE_RUN) results[lane] = result_of(wholes[lane], moved(place, 0, lane));
-  LOCATE(dst_offset, place, args.dst_strides);
+void store_results(index_t coords[AXES], Partial totals[STORE_WIDTH]) {
+  T results[STORE_WIDTH];
+  UNROLLED(lane, STORE_WIDTH) results[lane] = result_of(totals[lane], moved(coords, 0, lane));
+  LOCATE(dst_offset, coords, args.dst_strides);
   store_vector(dst, dst_offset, results);
 #if HAS_INDICES
-  int64_t positions[STORE_RUN];
-  UNROLLED(lane, STORE_RUN) positions[lane] = int64_t(wholes[lane].position);
-  LOCATE(indices_offset, place, args.indices_strides);
+  int64_t positions[STORE_WIDTH];
+  UNROLLED(lane, STORE_WIDTH) positions[lane] = int64_t(totals[lane].position);
+  LOCATE(indices_offset, coords, args.indices_strides);
   store_vector(indices, indices_offset, positions);
 #endif
 }

@@ -1,5 +1,6 @@
-// A thread takes one bin in LANES channels. It sums the pixels under the bin's samples or, if it
-// SCATTERS, adds the bin's gradient to them. Every test is written so that NaN fails it.
+// A thread takes one bin in CHANNELS_PER_THREAD channels. It sums the pixels under the bin's
+// samples or, if it IS_BACKWARD, adds the bin's gradient to them. Every test is written so that NaN
+// fails it.
 #include "ops/core/loop_nest.glsl"
 #include "ops/core/math/math.glsl"
 
@@ -19,7 +20,7 @@ T box_field(index_t box, uint field) {
   return load(boxes, box * args.box_strides[0] + field * args.box_strides[1]);
 }
 
-int count_within(T count, T most) { return count > 0 ? int(min(count, most)) : 0; }
+int count_within(T count, T max_count) { return count > 0 ? int(min(count, max_count)) : 0; }
 
 Bin bin_along(uint axis, index_t box, index_t number) {
   const T shift = args.is_aligned != 0 ? 0.5 : 0;
@@ -58,56 +59,61 @@ bool find_sample(uint axis, Bin bin, int number, out Sample found) {
   return true;
 }
 
-void visit_pixels(index_t plane, uint lanes, Sample column, Sample row, inout T values[LANES]) {
-  UNROLLED(lane, LANES)
+void visit_pixels(index_t plane, uint channel_count, Sample column, Sample row,
+                  inout T values[CHANNELS_PER_THREAD]) {
+  UNROLLED(lane, CHANNELS_PER_THREAD)
     UNROLLED(tap, 4) {
-      const index_t offset = plane + min(lane, lanes - 1) * args.image_strides[CHANNEL] +
+      const index_t offset = plane + min(lane, channel_count - 1) * args.image_strides[CHANNEL] +
                              row.offsets[tap / 2] + column.offsets[tap % 2];
       const T weight = row.weights[tap / 2] * column.weights[tap % 2];
-#if SCATTERS
-      if (lane < lanes) atomic_add(image, offset, weight * values[lane]);
+#if IS_BACKWARD
+      if (lane < channel_count) atomic_add(image, offset, weight * values[lane]);
 #else
       values[lane] += weight * load(image, offset);
 #endif
     }
 }
 
-void visit_samples(index_t place[4], uint lanes, Bin across, Bin down, inout T values[LANES]) {
-  const T named = box_field(place[BATCH], 0);
-  const int64_t image_index = abs(named) < 1e18 ? int64_t(named) : int64_t(1ul << 63);
+void visit_samples(index_t coords[4], uint channel_count, Bin bin_x, Bin bin_y,
+                   inout T values[CHANNELS_PER_THREAD]) {
+  const T batch_index = box_field(coords[BATCH], 0);
+  const int64_t image_index = abs(batch_index) < 1e18 ? int64_t(batch_index) : int64_t(1ul << 63);
   if (!check_index(image_index, args.images)) return;
   const index_t plane = index_t(image_index) * args.image_strides[BATCH] +
-                        place[CHANNEL] * args.image_strides[CHANNEL];
-  for (int y = down.first; y < down.end; ++y) {
+                        coords[CHANNEL] * args.image_strides[CHANNEL];
+  for (int y = bin_y.first; y < bin_y.end; ++y) {
     Sample row, column;
-    if (!find_sample(Y, down, y, row)) continue;
-    for (int x = across.first; x < across.end; ++x) {
-      if (find_sample(X, across, x, column)) visit_pixels(plane, lanes, column, row, values);
+    if (!find_sample(Y, bin_y, y, row)) continue;
+    for (int x = bin_x.first; x < bin_x.end; ++x) {
+      if (find_sample(X, bin_x, x, column)) visit_pixels(plane, channel_count, column, row, values);
     }
   }
 }
 
 void main() {
-  UNRAVEL(place, thread_index(), args.loops);
-  if (place[BATCH] >= args.loops[BATCH].value) return;
-  place[CHANNEL] *= LANES;
-  const uint lanes = uint(min(args.channels - place[CHANNEL], index_t(LANES)));
-  const Bin across = bin_along(X, place[BATCH], place[X]);
-  const Bin down = bin_along(Y, place[BATCH], place[Y]);
-  const T count = max(across.samples * down.samples, 1);
-  LOCATE(offset, place, args.bin_strides);
+  UNRAVEL(coords, thread_index(), args.loops);
+  if (coords[BATCH] >= args.loops[BATCH].value) return;
+  coords[CHANNEL] *= CHANNELS_PER_THREAD;
+  const uint channel_count =
+      uint(min(args.channels - coords[CHANNEL], index_t(CHANNELS_PER_THREAD)));
+  const Bin bin_x = bin_along(X, coords[BATCH], coords[X]);
+  const Bin bin_y = bin_along(Y, coords[BATCH], coords[Y]);
+  const T count = max(bin_x.samples * bin_y.samples, 1);
+  LOCATE(offset, coords, args.bin_strides);
 
-  T values[LANES];
-  UNROLLED(lane, LANES) {
+  T values[CHANNELS_PER_THREAD];
+  UNROLLED(lane, CHANNELS_PER_THREAD) {
     values[lane] = 0;
-#if SCATTERS
-    if (lane < lanes) values[lane] = load(bins, offset + lane * args.bin_strides[CHANNEL]) / count;
+#if IS_BACKWARD
+    if (lane < channel_count)
+      values[lane] = load(bins, offset + lane * args.bin_strides[CHANNEL]) / count;
 #endif
   }
-  visit_samples(place, lanes, across, down, values);
-#if !SCATTERS
-  UNROLLED(lane, LANES) {
-    if (lane < lanes) store(bins, offset + lane * args.bin_strides[CHANNEL], values[lane] / count);
+  visit_samples(coords, channel_count, bin_x, bin_y, values);
+#if !IS_BACKWARD
+  UNROLLED(lane, CHANNELS_PER_THREAD) {
+    if (lane < channel_count)
+      store(bins, offset + lane * args.bin_strides[CHANNEL], values[lane] / count);
   }
 #endif
 }

@@ -6,16 +6,16 @@
 namespace pumice::ops {
 namespace {
 
-constexpr int64_t kLanes = 4;  // channels that share a thread's samples
+constexpr int64_t kChannelsPerThread = 4;  // channels that share a thread's samples
 constexpr int64_t kUsualTapsPerBin = 16;
 
 // The caller binds the memory of `image` and `bins`.
 void run(Launch& launch, const View& image, const View& boxes, const RoiSampling& sampling,
          const View& bins) {
   Dims loops = bins.sizes.reversed();
-  loops[2] = divide_up(loops[2], kLanes);
+  loops[2] = divide_up(loops[2], kChannelsPerThread);
   launch.compute_in(bins.dtype)
-      .define("LANES", kLanes)
+      .define("CHANNELS_PER_THREAD", kChannelsPerThread)
       .may_report("batch index {value} is out of bounds for a batch of {limit}")
       .read("boxes", boxes)
       .set_value("scale", sampling.scale)
@@ -33,14 +33,14 @@ void run(Launch& launch, const View& image, const View& boxes, const RoiSampling
 }
 
 void scatter(Device& device, const View& grad_out, const View& boxes, const RoiSampling& sampling,
-             const View& sums) {
+             const View& accumulators) {
   Launch launch(device, "ops/image/roi_align/roi_align.comp");
   launch.label("roi_align_gradient")
-      .define("SCATTERS", 1)
+      .define("IS_BACKWARD", 1)
       .read("bins", grad_out)
-      .atomic("image", sums);
-  fill(device, sums, 0);
-  run(launch, sums, boxes, sampling, grad_out);
+      .atomic("image", accumulators);
+  fill(device, accumulators, 0);
+  run(launch, accumulators, boxes, sampling, grad_out);
 }
 
 }  // namespace
@@ -48,17 +48,17 @@ void scatter(Device& device, const View& grad_out, const View& boxes, const RoiS
 void roi_align(Device& device, const View& input, const View& boxes, const RoiSampling& sampling,
                const View& out) {
   Launch launch(device, "ops/image/roi_align/roi_align.comp");
-  launch.define("SCATTERS", 0).read("image", input).write("bins", out);
+  launch.define("IS_BACKWARD", 0).read("image", input).write("bins", out);
   run(launch, input, boxes, sampling, out);
 }
 
-void roi_align_gradient(Device& device, const View& grad_out, const View& boxes,
+void roi_align_backward(Device& device, const View& grad_out, const View& boxes,
                         const RoiSampling& sampling, const View& grad_in) {
   const DType wide = computed_as(grad_in.dtype);
   if (wide == grad_in.dtype) return scatter(device, grad_out, boxes, sampling, grad_in);
-  const Scratch sums(device, wide, grad_in.sizes);
-  scatter(device, grad_out, boxes, sampling, sums.view());
-  copy(device, sums.view(), grad_in);
+  const Scratch accumulators(device, wide, grad_in.sizes);
+  scatter(device, grad_out, boxes, sampling, accumulators.view());
+  copy(device, accumulators.view(), grad_in);
 }
 
 }  // namespace pumice::ops

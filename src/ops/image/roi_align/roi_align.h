@@ -18,7 +18,7 @@ void roi_align(Device& device, const View& input, const View& boxes, const RoiSa
                const View& out);
 
 // Its sums are atomic, so their rounding may vary.
-void roi_align_gradient(Device& device, const View& grad_out, const View& boxes,
+void roi_align_backward(Device& device, const View& grad_out, const View& boxes,
                         const RoiSampling& sampling, const View& grad_in);
 
 }  // namespace pumice::ops

@@ -1,13 +1,13 @@
 // Resizes along one axis, by a TapTable. Integer weights are in fixed point.
 #if !T_IS_FLOAT
-#define RESULT_OF(sum) clamp(((sum) + (1 << args.fraction_bits >> 1)) >> args.fraction_bits, 0, 255)
+#define EPILOGUE(sum) clamp(((sum) + (1 << args.fraction_bits >> 1)) >> args.fraction_bits, 0, 255)
 #endif
 #include "ops/core/separable/separable.glsl"
 
-Span mapped_span(uint axis, int at) {
+Span filter_span(uint axis, int at) {
   return Span(load(row_starts, index_t(at)), load(row_starts, index_t(at + 1)));
 }
 
-Tap mapped_tap(uint axis, int at, int number) {
+Tap filter_tap(uint axis, int at, int number) {
   return Tap(load(sources, index_t(number)), load(weights, index_t(number)));
 }

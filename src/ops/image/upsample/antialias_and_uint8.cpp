@@ -17,7 +17,7 @@ using namespace separable;
 constexpr int64_t kTapsInFlight = 4;
 
 // A table has up to about seven taps for each pixel, and counts them in 32 bits.
-constexpr int64_t kLongestSide = int64_t{1} << 27;
+constexpr int64_t kMaxSide = int64_t{1} << 27;
 
 // The CPU's fixed-point weights are as precise as int16 allows, up to a limit.
 constexpr int kMaxFractionBits = 22;
@@ -26,7 +26,8 @@ constexpr double kWeightLimit = 1 << 15;
 // Turns the weights into whole numbers, and returns how many of their bits are a fraction.
 int to_fixed_point(TapTable& table) {
   int bits = 0;
-  while (bits < kMaxFractionBits && std::ldexp(table.peak, bits + 1) + 0.5 < kWeightLimit) ++bits;
+  while (bits < kMaxFractionBits && std::ldexp(table.max_weight, bits + 1) + 0.5 < kWeightLimit)
+    ++bits;
   for (double& weight : table.weights) weight = std::round(std::ldexp(weight, bits));
   return bits;
 }
@@ -50,7 +51,7 @@ void apply(Device& device, TapTable table, int axis, const View& src, const View
   const int fraction_bits = is_float(dst.dtype) ? 0 : to_fixed_point(table);
   Work work{.taps_in_flight = kTapsInFlight,
             .taps_per_output = divide_up(std::ssize(table.sources), table.rows())};
-  work.is_mapped[axis] = true;
+  work.is_filtered[axis] = true;
   const Scratch row_starts = uploaded<int32_t>(device, DType::kInt32, table.row_starts);
   const Scratch sources = uploaded<int32_t>(device, DType::kInt32, table.sources);
   const Scratch weights = uploaded_weights(device, computed_as(dst.dtype), table.weights);
@@ -88,21 +89,22 @@ std::optional<double> scale_factor_of(const Resizing& resizing, int axis) {
 TapTable table_of(const Resizing& resizing, int axis, const View& input, const View& out) {
   const int64_t from = input.sizes[axis];
   const int64_t to = out.sizes[axis];
-  if (std::max(from, to) > kLongestSide) fail<Unsupported>("a resized dimension is too long");
-  const bool is_narrow = computed_as(input.dtype) == DType::kFloat32;
-  const double step =
-      (is_narrow ? step_in<float> : step_in<double>)(from, to, scale_factor_of(resizing, axis),
-                                                     resizing.from_corners);
+  if (std::max(from, to) > kMaxSide) fail<Unsupported>("a resized dimension is too long");
+  const bool uses_float32 = computed_as(input.dtype) == DType::kFloat32;
+  const double scale =
+      (uses_float32 ? compute_scale<float> : compute_scale<double>)(from, to,
+                                                                    scale_factor_of(resizing, axis),
+                                                                    resizing.from_corners);
   if (!resizing.antialias)
-    return plain_taps(resizing.filter, from, to, step, resizing.from_corners);
-  if (is_narrow) return antialiased_taps(resizing.filter, from, to, static_cast<float>(step));
-  return antialiased_taps(resizing.filter, from, to, step);
+    return plain_taps(resizing.filter, from, to, scale, resizing.from_corners);
+  if (uses_float32) return antialiased_taps(resizing.filter, from, to, static_cast<float>(scale));
+  return antialiased_taps(resizing.filter, from, to, scale);
 }
 
 }  // namespace
 
-void resize_by_tables(Device& device, const View& input, const Resizing& resizing,
-                      const View& out) {
+void upsample_antialias_or_uint8(Device& device, const View& input, const Resizing& resizing,
+                                 const View& out) {
   const View src = width_first(input);
   const View dst = width_first(out);
   Tables tables;
@@ -112,8 +114,8 @@ void resize_by_tables(Device& device, const View& input, const Resizing& resizin
   apply(device, std::move(tables), src, dst);
 }
 
-void resize_gradient_by_tables(Device& device, const View& grad_out, const Resizing& resizing,
-                               const View& grad_in) {
+void upsample_antialias_backward(Device& device, const View& grad_out, const Resizing& resizing,
+                                 const View& grad_in) {
   const View src = width_first(grad_out);
   const View dst = width_first(grad_in);
   Tables tables;

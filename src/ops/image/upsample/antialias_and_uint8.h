@@ -7,8 +7,9 @@
 namespace pumice::ops {
 
 // The views are (batch, channels, height, width), and not empty.
-void resize_by_tables(Device& device, const View& input, const Resizing& resizing, const View& out);
-void resize_gradient_by_tables(Device& device, const View& grad_out, const Resizing& resizing,
-                               const View& grad_in);
+void upsample_antialias_or_uint8(Device& device, const View& input, const Resizing& resizing,
+                                 const View& out);
+void upsample_antialias_backward(Device& device, const View& grad_out, const Resizing& resizing,
+                                 const View& grad_in);
 
 }  // namespace pumice::ops

@@ -7,9 +7,9 @@ const uint LINEAR = 2;
 const uint CUBIC = 4;
 
 // Keys' cubic convolution kernel, up to a distance of 1 and from 1 to 2.
-const T CUBIC_SLOPE = -0.75;
-T cubic_near(T x) { return ((CUBIC_SLOPE + 2) * x - (CUBIC_SLOPE + 3)) * x * x + 1; }
-T cubic_far(T x) { return CUBIC_SLOPE * (x - 1) * (x - 2) * (x - 2); }
+const T CUBIC_A = -0.75;
+T cubic_near(T x) { return ((CUBIC_A + 2) * x - (CUBIC_A + 3)) * x * x + 1; }
+T cubic_far(T x) { return CUBIC_A * (x - 1) * (x - 2) * (x - 2); }
 
 // How many taps come before the pixel that a coordinate is rounded to.
 int taps_before(uint taps) { return taps == CUBIC ? 1 : 0; }
@@ -23,22 +23,22 @@ T4 filter_weights(uint taps, T fraction) {
 }
 
 // The derivatives of those weights with respect to `fraction`.
-T cubic_near_slope(T x) { return (3 * (CUBIC_SLOPE + 2) * x - 2 * (CUBIC_SLOPE + 3)) * x; }
-T cubic_far_slope(T x) { return CUBIC_SLOPE * (x - 2) * (3 * x - 4); }
+T cubic_near_derivative(T x) { return (3 * (CUBIC_A + 2) * x - 2 * (CUBIC_A + 3)) * x; }
+T cubic_far_derivative(T x) { return CUBIC_A * (x - 2) * (3 * x - 4); }
 
-T4 filter_slopes(uint taps, T fraction) {
+T4 filter_derivatives(uint taps, T fraction) {
   const T rest = 1 - fraction;
   if (taps == NEAREST) return T4(0);
   if (taps == LINEAR) return T4(-1, 1, 0, 0);
-  return T4(cubic_far_slope(fraction + 1), cubic_near_slope(fraction), -cubic_near_slope(rest),
-            -cubic_far_slope(rest + 1));
+  return T4(cubic_far_derivative(fraction + 1), cubic_near_derivative(fraction),
+            -cubic_near_derivative(rest), -cubic_far_derivative(rest + 1));
 }
 
 // Adds one of `taps` terms to a weighted sum, which the first starts. A lone tap keeps its bits.
 #ifdef src_DTYPE
 void add_tap(inout VALUE(src) sum, uint tap, uint taps, T weight, VALUE(src) value) {
-  precise T blended = tap == 0 ? weight * T(value) : fma(weight, T(value), T(sum));
-  sum = taps == 1 ? value : VALUE(src)(blended);
+  precise T weighted_sum = tap == 0 ? weight * T(value) : fma(weight, T(value), T(sum));
+  sum = taps == 1 ? value : VALUE(src)(weighted_sum);
 }
 #endif
 

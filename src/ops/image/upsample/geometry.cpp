@@ -26,22 +26,23 @@ bool cpu_uses_channels_last_kernel(const View& input, const Dims& out_sizes) {
 ResizeGeometry geometry_of(const View& input, const Resizing& resizing, const Dims& out_sizes,
                            bool is_channels_last_kernel) {
   const bool is_nearest = resizing.filter == Filter::kNearest;
-  const bool is_second_kernel = is_nearest && is_channels_last_kernel;
-  const bool is_wide = input.dtype == DType::kFloat64 && !is_second_kernel;
-  const auto step_of = is_wide ? step_in<double> : step_in<float>;
+  const bool follows_channels_last_kernel = is_nearest && is_channels_last_kernel;
+  const bool uses_float64 = input.dtype == DType::kFloat64 && !follows_channels_last_kernel;
+  const auto scale_of = uses_float64 ? compute_scale<double> : compute_scale<float>;
 
   ResizeGeometry geometry;
   geometry.centre = resizing.from_corners ? 0 : 0.5;
-  geometry.coordinate_type = is_wide ? DType::kFloat64 : DType::kFloat32;
+  geometry.coordinate_type = uses_float64 ? DType::kFloat64 : DType::kFloat32;
   for (int dim = kFirstSpatialDim; dim < input.rank(); ++dim) {
     const int64_t from = input.sizes[dim];
     const int64_t to = out_sizes[dim];
     if (resizing.filter == Filter::kLinear && to == from) continue;
     std::optional<double> factor = resizing.scale_factors[dim - kFirstSpatialDim];
-    if (is_second_kernel && resizing.from_corners && (to == from || to == 2 * from)) factor.reset();
+    if (follows_channels_last_kernel && resizing.from_corners && (to == from || to == 2 * from))
+      factor.reset();
     geometry.axes[input.rank() - 1 - dim] = {
         .taps = taps_of(resizing.filter),
-        .step = step_of(from, to, factor, resizing.from_corners && !is_nearest)};
+        .scale = scale_of(from, to, factor, resizing.from_corners && !is_nearest)};
   }
   return geometry;
 }
@@ -52,7 +53,7 @@ ResizeGeometry resize_geometry(const View& input, const Resizing& resizing, cons
   return geometry_of(input, resizing, out_sizes, cpu_uses_channels_last_kernel(input, out_sizes));
 }
 
-ResizeGeometry gradient_geometry(const View& grad_in, const Resizing& resizing,
+ResizeGeometry backward_geometry(const View& grad_in, const Resizing& resizing,
                                  const Dims& out_sizes) {
   if (resizing.filter == Filter::kCubic && grad_in.sizes == out_sizes) return {};
   return geometry_of(grad_in, resizing, out_sizes, /*is_channels_last_kernel=*/true);

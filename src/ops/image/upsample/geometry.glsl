@@ -4,7 +4,7 @@
 struct Axis {
   uint taps;
   int size;  // of the input
-  T step;
+  T scale;
   T centre;
 };
 
@@ -19,10 +19,10 @@ T pixel_below(Axis axis, T coordinate) {
 }
 
 Footprint footprint_of(Axis axis, int index) {
-  precise T scaled = axis.step * (T(index) + axis.centre);
+  precise T scaled = axis.scale * (T(index) + axis.centre);
   if (axis.taps == NEAREST) {
     // A copied axis may be too long for T to count along.
-    const int pixel = axis.step == 1 ? index : int(pixel_below(axis, scaled));
+    const int pixel = axis.scale == 1 ? index : int(pixel_below(axis, scaled));
     return Footprint(pixel, filter_weights(NEAREST, 0));
   }
   precise T coordinate = scaled - axis.centre;

@@ -10,8 +10,8 @@ namespace pumice::ops {
 namespace {
 
 // Keys' parameter: Pillow's with antialiasing, and OpenCV's without.
-constexpr double kAntialiasedCubicSlope = -0.5;
-constexpr double kPlainCubicSlope = -0.75;
+constexpr double kAntialiasedCubicA = -0.5;
+constexpr double kPlainCubicA = -0.75;
 
 double sinc(double x) {
   const double angle = std::numbers::pi * x;
@@ -20,13 +20,13 @@ double sinc(double x) {
 
 double radius_of(Filter filter) { return 0.5 * static_cast<double>(taps_of(filter)); }
 
-double weight_at(Filter filter, double distance, double slope) {
+double weight_at(Filter filter, double distance, double cubic_a) {
   const double x = std::abs(distance);
   if (x >= radius_of(filter)) return 0;
   if (filter == Filter::kLinear) return 1 - x;
   if (filter == Filter::kLanczos) return sinc(x) * sinc(x / radius_of(filter));
-  if (x < 1) return ((slope + 2) * x - (slope + 3)) * x * x + 1;
-  return ((slope * x - 5 * slope) * x + 8 * slope) * x - 4 * slope;
+  if (x < 1) return ((cubic_a + 2) * x - (cubic_a + 3)) * x * x + 1;
+  return ((cubic_a * x - 5 * cubic_a) * x + 8 * cubic_a) * x - 4 * cubic_a;
 }
 
 void add_tap(TapTable& table, int64_t source, double weight) {
@@ -41,7 +41,7 @@ void end_row(TapTable& table) {
 }  // namespace
 
 TapTable TapTable::transposed(int64_t columns) const {
-  TapTable result{std::vector<int32_t>(columns + 1), sources, weights, peak};
+  TapTable result{std::vector<int32_t>(columns + 1), sources, weights, max_weight};
   for (const int32_t source : sources) ++result.row_starts[source + 1];
   std::partial_sum(result.row_starts.begin(), result.row_starts.end(), result.row_starts.begin());
   std::vector<int32_t> next = result.row_starts;
@@ -56,25 +56,26 @@ TapTable TapTable::transposed(int64_t columns) const {
 }
 
 template <class Real>
-TapTable antialiased_taps(Filter filter, int64_t inputs, int64_t outputs, Real step) {
-  const double stretch = std::max<double>(step, 1);
+TapTable antialiased_taps(Filter filter, int64_t inputs, int64_t outputs, Real scale) {
+  const double stretch = std::max<double>(scale, 1);
   const auto radius = static_cast<Real>(radius_of(filter) * stretch);
-  const auto squeeze = static_cast<Real>(1 / stretch);
+  const auto inverse_stretch = static_cast<Real>(1 / stretch);
   const auto pixel_at = [&](Real coordinate) {
     return static_cast<int64_t>(std::clamp(coordinate + 0.5, 0.0, static_cast<double>(inputs)));
   };
   TapTable table;
   for (int64_t output = 0; output < outputs; ++output) {
-    const auto centre = static_cast<Real>(step * (static_cast<double>(output) + 0.5));
+    const auto centre = static_cast<Real>(scale * (static_cast<double>(output) + 0.5));
     double total = 0;
     for (int64_t pixel = pixel_at(centre - radius); pixel < pixel_at(centre + radius); ++pixel) {
-      const auto distance = static_cast<Real>((static_cast<Real>(pixel) - centre + 0.5) * squeeze);
-      add_tap(table, pixel, weight_at(filter, distance, kAntialiasedCubicSlope));
+      const auto distance =
+          static_cast<Real>((static_cast<Real>(pixel) - centre + 0.5) * inverse_stretch);
+      add_tap(table, pixel, weight_at(filter, distance, kAntialiasedCubicA));
       total += table.weights.back();
     }
     for (double& weight : std::span(table.weights).subspan(table.row_starts.back())) {
       if (total != 0) weight /= total;
-      table.peak = std::max(table.peak, weight);
+      table.max_weight = std::max(table.max_weight, weight);
     }
     end_row(table);
   }
@@ -84,13 +85,13 @@ TapTable antialiased_taps(Filter filter, int64_t inputs, int64_t outputs, Real s
 template TapTable antialiased_taps(Filter, int64_t, int64_t, float);
 template TapTable antialiased_taps(Filter, int64_t, int64_t, double);
 
-TapTable plain_taps(Filter filter, int64_t inputs, int64_t outputs, double step,
-                    bool aligns_corners) {
-  const double centre = aligns_corners ? 0 : 0.5;
+TapTable plain_taps(Filter filter, int64_t inputs, int64_t outputs, double scale,
+                    bool align_corners) {
+  const double centre = align_corners ? 0 : 0.5;
   const int64_t radius = taps_of(filter) / 2;
   TapTable table;
   for (int64_t output = 0; output < outputs; ++output) {
-    double coordinate = step * (static_cast<double>(output) + centre) - centre;
+    double coordinate = scale * (static_cast<double>(output) + centre) - centre;
     if (filter == Filter::kLinear) coordinate = std::max(coordinate, 0.0);
     const int64_t below =
         std::min(static_cast<int64_t>(std::floor(static_cast<float>(coordinate))), inputs - 1);
@@ -98,9 +99,8 @@ TapTable plain_taps(Filter filter, int64_t inputs, int64_t outputs, double step,
     for (int64_t tap = 1 - radius; tap <= radius; ++tap) {
       const int64_t pixel = std::clamp<int64_t>(below + tap, 0, inputs - 1);
       if (tap == 1 - radius || pixel != table.sources.back()) add_tap(table, pixel, 0);
-      table.weights.back() +=
-          weight_at(filter, static_cast<double>(tap) - fraction, kPlainCubicSlope);
-      table.peak = std::max(table.peak, table.weights.back());
+      table.weights.back() += weight_at(filter, static_cast<double>(tap) - fraction, kPlainCubicA);
+      table.max_weight = std::max(table.max_weight, table.weights.back());
     }
     end_row(table);
   }

@@ -1,9 +1,9 @@
-// A thread makes LANES elements in each row of a strip of output rows. It works out their columns
-// once. Going down the strip, it keeps the input rows under the filter, already blended along X and
-// Z, so that rows which share input rows load them once.
+// A thread makes TILE_WIDTH elements in each row of a strip of output rows. It works out their
+// columns once. Going down the strip, it keeps the input rows under the filter, already blended
+// along X and Z, so that rows which share input rows load them once.
 //
-// Where channels are INTERLEAVED, a row holds all of them. A thread's lanes are neighbours if it
-// STORES_RUNS; otherwise they are spread over the row, and neighbouring threads' are neighbours.
+// Where channels are CHANNELS_LAST, a row holds all of them. A thread's lanes are neighbours if it
+// STORES_VECTORS; otherwise they are spread over the row, and neighbouring threads' are neighbours.
 #include "ops/core/loop_nest.glsl"
 #include "ops/image/upsample/geometry.glsl"
 
@@ -11,46 +11,46 @@ const uint X = 0, Y = 1, Z = 2, CHANNEL = 3, BATCH = 4;
 const uint TAPS[3] = {AXIS_TAPS};
 
 // A source is one load from an input row, of SOURCE_LENGTH elements. This one feeds a lane's tap.
-#if LOADS_RUNS  // The lanes are channels of one pixel.
+#if LOADS_VECTORS  // The lanes are channels of one pixel.
 #define SOURCE_OF(lane, tap) (tap)
 #elif FACTOR > 1  // Each input pixel becomes FACTOR lanes, so lanes share their sources.
 #define SOURCE_OF(lane, tap) (((lane) + (TAPS[X] > 1 ? FACTOR / 2 : 0)) / FACTOR + (tap))
 #else
 #define SOURCE_OF(lane, tap) ((lane) * TAPS[X] + (tap))
 #endif
-const uint SOURCES = SOURCE_OF(LANES - 1, TAPS[X] - 1) + 1;
-const uint SOURCE_LENGTH = LOADS_RUNS != 0 ? LANES : 1;
+const uint SOURCES = SOURCE_OF(TILE_WIDTH - 1, TAPS[X] - 1) + 1;
+const uint SOURCE_LENGTH = LOADS_VECTORS != 0 ? TILE_WIDTH : 1;
 
 // Before any footprint, by more than its length.
 const int NO_ROW = -8;
 
 // What a thread's lanes have in common in every row. Offsets leave out Y, and the sources' also Z.
 index_t source_offsets[SOURCES];
-T4 lane_weights[LANES];
-index_t lane_offsets[LANES];
-bool lane_exists[LANES];
+T4 lane_weights[TILE_WIDTH];
+index_t lane_offsets[TILE_WIDTH];
+bool lane_exists[TILE_WIDTH];
 
 Axis axis(uint which) {
-  const T step = which == X ? args.step_x : which == Y ? args.step_y : args.step_z;
-  return Axis(TAPS[which], args.src_sizes[which], step, args.centre);
+  const T scale = which == X ? args.scale_x : which == Y ? args.scale_y : args.scale_z;
+  return Axis(TAPS[which], args.src_sizes[which], scale, args.centre);
 }
 
 // An earlier lane with the same weights, if there is one. The first few may be at the edge.
 uint first_lane_like(uint lane) {
-  if (LOADS_RUNS != 0) return 0;
+  if (LOADS_VECTORS != 0) return 0;
   return FACTOR > 1 && lane >= FACTOR ? FACTOR + lane % FACTOR : lane;
 }
 
-void place_lanes(index_t thread_in_row, index_t channel, index_t batch) {
-  UNROLLED(lane, LANES) {
+void set_up_lanes(index_t thread_in_row, index_t channel, index_t batch) {
+  UNROLLED(lane, TILE_WIDTH) {
     if (first_lane_like(lane) != lane) {
       lane_weights[lane] = lane_weights[first_lane_like(lane)];
       continue;
     }
-    index_t x = STORES_RUNS != 0 ? thread_in_row * LANES + lane
-                                 : thread_in_row + lane * args.loops[X].value;
+    index_t x = STORES_VECTORS != 0 ? thread_in_row * TILE_WIDTH + lane
+                                    : thread_in_row + lane * args.loops[X].value;
     lane_exists[lane] = x < args.row_length;
-#if INTERLEAVED
+#if CHANNELS_LAST
     channel = take_remainder(x, args.channels);
 #endif
     lane_offsets[lane] = batch * args.dst_strides[BATCH] + channel * args.dst_strides[CHANNEL] +
@@ -67,7 +67,7 @@ void place_lanes(index_t thread_in_row, index_t channel, index_t batch) {
   }
 }
 
-void load_row(int y, Footprint along_z, out VALUE(src) row[LANES]) {
+void load_row(int y, Footprint along_z, out VALUE(src) row[TILE_WIDTH]) {
   VALUE(src) sources[SOURCES][SOURCE_LENGTH];
   UNROLLED(tap, TAPS[Z]) {
     const index_t start = pixel_of(axis(Z), along_z.first + int(tap)) * args.src_strides[Z] +
@@ -80,7 +80,7 @@ void load_row(int y, Footprint along_z, out VALUE(src) row[LANES]) {
       }
     }
   }
-  UNROLLED(lane, LANES) {
+  UNROLLED(lane, TILE_WIDTH) {
     UNROLLED(tap, TAPS[X]) {
       add_tap(row[lane], tap, TAPS[X], lane_weights[lane][tap],
               sources[SOURCE_OF(lane, tap)][lane % SOURCE_LENGTH]);
@@ -88,40 +88,40 @@ void load_row(int y, Footprint along_z, out VALUE(src) row[LANES]) {
   }
 }
 
-void store_row(index_t start, VALUE(src) row[LANES]) {
-#if STORES_RUNS
+void store_row(index_t start, VALUE(src) row[TILE_WIDTH]) {
+#if STORES_VECTORS
   store_vector(dst, start + lane_offsets[0], row);
 #else
-  UNROLLED(lane, LANES) {
+  UNROLLED(lane, TILE_WIDTH) {
     if (lane_exists[lane]) store(dst, start + lane_offsets[lane], row[lane]);
   }
 #endif
 }
 
 void main() {
-  UNRAVEL(place, thread_index(), args.loops);
-  if (place[BATCH] >= args.loops[BATCH].value) return;
-  place_lanes(place[X], place[CHANNEL], place[BATCH]);
-  const Footprint along_z = footprint_of(axis(Z), int(place[Z]));
-  const int top = int(place[Y]) * args.strip_rows;
+  UNRAVEL(coords, thread_index(), args.loops);
+  if (coords[BATCH] >= args.loops[BATCH].value) return;
+  set_up_lanes(coords[X], coords[CHANNEL], coords[BATCH]);
+  const Footprint along_z = footprint_of(axis(Z), int(coords[Z]));
+  const int top = int(coords[Y]) * args.strip_rows;
   const int bottom = top + min(args.strip_rows, args.dst_height - top);
 
-  VALUE(src) kept[TAPS[Y]][LANES];
-  int first_kept = NO_ROW;
+  VALUE(src) cached_rows[TAPS[Y]][TILE_WIDTH];
+  int first_cached = NO_ROW;
   [[dont_unroll]] for (int y = top; y < bottom; ++y) {
     const Footprint along_y = footprint_of(axis(Y), y);
-    const uint missing = min(uint(along_y.first - first_kept), TAPS[Y]);
+    const uint missing = min(uint(along_y.first - first_cached), TAPS[Y]);
     [[dont_unroll]] for (uint tap = TAPS[Y] - missing; tap < TAPS[Y]; ++tap) {
-      UNROLLED(i, TAPS[Y] - 1) kept[i] = kept[i + 1];
-      load_row(along_y.first + int(tap), along_z, kept[TAPS[Y] - 1]);
+      UNROLLED(i, TAPS[Y] - 1) cached_rows[i] = cached_rows[i + 1];
+      load_row(along_y.first + int(tap), along_z, cached_rows[TAPS[Y] - 1]);
     }
-    first_kept = along_y.first;
+    first_cached = along_y.first;
 
-    VALUE(src) row[LANES];
-    UNROLLED(lane, LANES) {
+    VALUE(src) row[TILE_WIDTH];
+    UNROLLED(lane, TILE_WIDTH) {
       UNROLLED(tap, TAPS[Y])
-        add_tap(row[lane], tap, TAPS[Y], along_y.weights[tap], kept[tap][lane]);
+        add_tap(row[lane], tap, TAPS[Y], along_y.weights[tap], cached_rows[tap][lane]);
     }
-    store_row(place[Z] * args.dst_strides[Z] + index_t(y) * args.dst_strides[Y], row);
+    store_row(coords[Z] * args.dst_strides[Z] + index_t(y) * args.dst_strides[Y], row);
   }
 }

@@ -27,7 +27,7 @@ struct Resizing {
 // the larger. Of integers, the filters that blend take only uint8 images.
 void upsample(Device& device, const View& input, const Resizing& resizing, const View& out);
 
-void upsample_gradient(Device& device, const View& grad_out, const Resizing& resizing,
+void upsample_backward(Device& device, const View& grad_out, const Resizing& resizing,
                        const View& grad_in);
 
 }  // namespace pumice::ops

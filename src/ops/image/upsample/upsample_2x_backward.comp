@@ -1,16 +1,16 @@
 // The gradient of doubling the width and height, and perhaps the depth, whose weights are the same
-// for every pixel. A thread makes LANES elements in each of ROWS rows. It loads each row of the
-// output's gradient under them once, in whole runs. The lanes are channels of one pixel if those
-// are INTERLEAVED, and otherwise neighbours along x.
+// for every pixel. A thread makes VECTOR_WIDTH elements in each of ROWS rows. It loads each row of
+// the output's gradient under them once, in whole runs. The lanes are channels of one pixel if
+// those are CHANNELS_LAST, and otherwise neighbours along x.
 #include "ops/core/loop_nest.glsl"
 
 const uint X = 0, Y = 1, Z = 2, CHANNEL = 3, BATCH = 4;
 
 // A pixel gathers from its own two outputs and, if they are blended, from one more on each side.
-const uint HALO = BLENDS;
+const uint HALO = IS_LINEAR;
 const uint TAPS = 2 + 2 * HALO;
 
-T weight_of(uint tap) { return BLENDS == 0 ? 1 : tap == 0 || tap == TAPS - 1 ? 0.25 : 0.75; }
+T weight_of(uint tap) { return IS_LINEAR == 0 ? 1 : tap == 0 || tap == TAPS - 1 ? 0.25 : 0.75; }
 
 // An output at the edge gives its pixel what would have gone to the one beyond.
 index_t offset_of(uint axis, index_t pixel, uint tap) {
@@ -18,35 +18,37 @@ index_t offset_of(uint axis, index_t pixel, uint tap) {
   return source * args.src_strides[axis];
 }
 
-void load_row(index_t start, index_t x, out T row[LANES]) {
-#if INTERLEAVED
-  T pixels[TAPS][LANES];
+void load_row(index_t start, index_t x, out T row[VECTOR_WIDTH]) {
+#if CHANNELS_LAST
+  T pixels[TAPS][VECTOR_WIDTH];
   UNROLLED(tap, TAPS) load_vector(src, start + offset_of(X, x, tap), pixels[tap]);
 #define SOURCE(lane, tap) pixels[tap][lane]
 #else
-  T run[2 * LANES], line[2 * LANES + 2 * HALO];
-  load_vector(src, start + 2 * x, run);
-  UNROLLED(i, run.length()) line[HALO + i] = run[i];
-#if BLENDS
+  T loaded[2 * VECTOR_WIDTH], line[2 * VECTOR_WIDTH + 2 * HALO];
+  load_vector(src, start + 2 * x, loaded);
+  UNROLLED(i, loaded.length()) line[HALO + i] = loaded[i];
+#if IS_LINEAR
   line[0] = load(src, start + offset_of(X, x, 0));
   line[line.length() - 1] = load(src, start + offset_of(X, x, line.length() - 1));
 #endif
 #define SOURCE(lane, tap) line[2 * (lane) + (tap)]
 #endif
-  UNROLLED(lane, LANES) {
+  UNROLLED(lane, VECTOR_WIDTH) {
     row[lane] = weight_of(0) * SOURCE(lane, 0);
     UNROLLED(tap, TAPS - 1) row[lane] += weight_of(tap + 1) * SOURCE(lane, tap + 1);
   }
 }
 
-void add_layer(index_t start, index_t place[5], T weight, inout T sums[ROWS][LANES]) {
+void add_slice(index_t start, index_t coords[5], T weight,
+               inout T accumulators[ROWS][VECTOR_WIDTH]) {
   UNROLLED(line, 2 * ROWS + 2 * HALO) {
-    T blended[LANES];
-    load_row(start + offset_of(Y, place[Y], line), place[X], blended);
+    T row_sums[VECTOR_WIDTH];
+    load_row(start + offset_of(Y, coords[Y], line), coords[X], row_sums);
     UNROLLED(row, ROWS) {
       const uint tap = line - 2 * row;
       if (tap < TAPS)
-        UNROLLED(lane, LANES) sums[row][lane] += weight * weight_of(tap) * blended[lane];
+        UNROLLED(lane, VECTOR_WIDTH)
+          accumulators[row][lane] += weight * weight_of(tap) * row_sums[lane];
     }
   }
 }
@@ -54,27 +56,27 @@ void add_layer(index_t start, index_t place[5], T weight, inout T sums[ROWS][LAN
 void main() {
   UNRAVEL(counters, thread_index(), args.loops);
   if (counters[BATCH] >= args.loops[BATCH].value) return;
-  index_t place[5] = counters;
-  if (INTERLEAVED != 0)
-    UNROLLED(dim, BATCH) place[dim] = counters[(dim + 1) % BATCH];
-  place[INTERLEAVED != 0 ? CHANNEL : X] *= LANES;
-  place[Y] *= ROWS;
+  index_t coords[5] = counters;
+  if (CHANNELS_LAST != 0)
+    UNROLLED(dim, BATCH) coords[dim] = counters[(dim + 1) % BATCH];
+  coords[CHANNELS_LAST != 0 ? CHANNEL : X] *= VECTOR_WIDTH;
+  coords[Y] *= ROWS;
 
-  T sums[ROWS][LANES];
+  T accumulators[ROWS][VECTOR_WIDTH];
   UNROLLED(row, ROWS)
-    UNROLLED(lane, LANES) sums[row][lane] = 0;
+    UNROLLED(lane, VECTOR_WIDTH) accumulators[row][lane] = 0;
   const index_t start =
-      place[BATCH] * args.src_strides[BATCH] + place[CHANNEL] * args.src_strides[CHANNEL];
-#if DOUBLES_DEPTH
+      coords[BATCH] * args.src_strides[BATCH] + coords[CHANNEL] * args.src_strides[CHANNEL];
+#if SCALES_DEPTH
   [[dont_unroll]] for (uint tap = 0; tap < TAPS; ++tap)
-    add_layer(start + offset_of(Z, place[Z], tap), place, weight_of(tap), sums);
+    add_slice(start + offset_of(Z, coords[Z], tap), coords, weight_of(tap), accumulators);
 #else
-  add_layer(start + place[Z] * args.src_strides[Z], place, 1, sums);
+  add_slice(start + coords[Z] * args.src_strides[Z], coords, 1, accumulators);
 #endif
 
-  LOCATE(offset, place, args.dst_strides);
+  LOCATE(offset, coords, args.dst_strides);
   UNROLLED(row, ROWS) {
-    if (place[Y] + row >= args.dst_sizes[Y]) continue;
-    store_vector(dst, offset + row * args.dst_strides[Y], sums[row]);
+    if (coords[Y] + row >= args.dst_sizes[Y]) continue;
+    store_vector(dst, offset + row * args.dst_strides[Y], accumulators[row]);
   }
 }

@@ -6,8 +6,8 @@
 const uint TAPS[3] = {AXIS_TAPS};
 
 Axis axis_of(uint which) {
-  const T step = which == X ? args.step_x : which == Y ? args.step_y : args.step_z;
-  return Axis(TAPS[which], args.dst_sizes[which], step, args.centre);
+  const T scale = which == X ? args.scale_x : which == Y ? args.scale_y : args.scale_z;
+  return Axis(TAPS[which], args.dst_sizes[which], scale, args.centre);
 }
 
 // The first output whose footprint starts at `tap` or later: a guess, then put right.
@@ -15,7 +15,8 @@ int first_output_from(uint which, int tap) {
   const Axis axis = axis_of(which);
   const int outputs = args.src_sizes[which];
   const T coordinate = T(tap + taps_before(axis.taps)) + (axis.taps == NEAREST ? 0 : axis.centre);
-  const float guess = axis.step > 0 ? float(coordinate) / float(axis.step) - float(axis.centre) : 0;
+  const float guess =
+      axis.scale > 0 ? float(coordinate) / float(axis.scale) - float(axis.centre) : 0;
   int index = guess < float(outputs) ? min(int(ceil(max(guess, 0))), outputs) : outputs;
   while (index > 0 && footprint_of(axis, index - 1).first >= tap) --index;
   while (index < outputs && footprint_of(axis, index).first < tap) ++index;
@@ -23,13 +24,13 @@ int first_output_from(uint which, int tap) {
 }
 
 // A pixel on the edge also stands for the taps beyond it.
-Span mapped_span(uint which, int at) {
+Span filter_span(uint which, int at) {
   const bool is_last = at == args.dst_sizes[which] - 1;
   return Span(at == 0 ? 0 : first_output_from(which, at + 1 - int(TAPS[which])),
               is_last ? args.src_sizes[which] : first_output_from(which, at + 1));
 }
 
-Tap mapped_tap(uint which, int at, int index) {
+Tap filter_tap(uint which, int at, int index) {
   const Axis axis = axis_of(which);
   if (axis.taps == NEAREST) return Tap(index, T(1));
   const Footprint footprint = footprint_of(axis, index);
