@@ -1,10 +1,11 @@
-// dst = EXPRESSION of up to five operands. A thread makes STEPS runs of VECTOR_WIDTH neighbouring
-// elements, a workgroup's width apart. Each operand comes by the FETCH_ macro that the host names
-// for it.
+// The vectorized elementwise kernel: dst = EXPRESSION of up to five strided operands. A thread
+// computes STEPS vectors of VECTOR_WIDTH elements, a workgroup's width apart. The host defines
+// FETCH_A to FETCH_E as the way to load each operand: FETCH_SCALAR, FETCH_BROADCAST or
+// FETCH_VECTOR.
 #include "ops/core/loop_nest.glsl"
 #include "ops/core/math/math.glsl"
 
-// Only a single loop can end part of the way through a run.
+// Only a one-dimensional loop can end in a tail that is shorter than a vector.
 const bool MAY_HAVE_TAIL = VECTOR_WIDTH > 1 && args.sizes.length() == 1;
 
 #define CAST(x, rounds) (rounds != 0 ? ROUNDED(COMPUTE_DTYPE, x) : T(x))
@@ -41,7 +42,7 @@ VALUE(dst) apply(T a, T b, T c, T d, T e) {
 
 uint lanes_from(index_t first) { return uint(min(args.count - first, VECTOR_WIDTH)); }
 
-// Computes the run that starts at element `first`, and returns where it belongs.
+// Computes the vector that starts at element `first`, and returns its offset in dst.
 index_t compute_vector(index_t first, out VALUE(dst) results[VECTOR_WIDTH]) {
   const uint lanes = lanes_from(first);
   UNRAVEL(coordinates, first, args.sizes);
@@ -71,7 +72,8 @@ index_t first_of(uint step) {
 void main() {
   if (first_of(0) >= args.count) return;
 
-  // All loads come before any store, so that they overlap. A step past the end repeats the first.
+  // All loads come before any store, so that they are in flight together. A step past the end
+  // recomputes the first, and is not stored.
   VALUE(dst) results[STEPS][VECTOR_WIDTH];
   index_t offsets[STEPS];
   UNROLLED(step, STEPS) {

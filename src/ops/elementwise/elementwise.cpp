@@ -24,10 +24,10 @@ constexpr std::array<OperandNames, kMaxOperands> kNames = {{
     {"in_e", "in_e_strides", "FETCH_E", "CAST_E"},
 }};
 
-// Without wide accesses, a thread keeps this many narrow ones in flight.
+// Without vector loads, a thread keeps this many scalar loads in flight.
 constexpr int64_t kScalarSteps = 4;
 
-// About what a special function costs for each element.
+// Roughly how many arithmetic operations a special function takes for each element.
 constexpr int64_t kSpecialOperations = 300;
 
 bool needs_rounding(const ElementwiseOp& op, DType dtype, const Operand& operand) {
@@ -102,7 +102,7 @@ void copy(Device& device, const View& from, const View& to) {
 void fill(Device& device, const View& out, Scalar value) {
   static const ElementwiseOp& op = elementwise_op("fill");
   if (out.dtype != DType::kFloat64) return elementwise(device, op, out.dtype, {value}, out);
-  // As bits, so that devices without float64 can do it.
+  // float64 is filled as int64 bits, so that devices without float64 can do it.
   const Scalar bits = std::bit_cast<int64_t>(value.real());
   elementwise(device, op, DType::kInt64, {bits}, out.as(DType::kInt64));
 }

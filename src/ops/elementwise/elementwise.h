@@ -1,4 +1,5 @@
-// Runs a row of the elementwise table over strided views.
+// Runs an elementwise (pointwise) operator from table.h over strided views, with broadcasting and
+// casts. Also has copy and fill.
 #pragma once
 
 #include <initializer_list>

@@ -1,5 +1,6 @@
-// elementwise.comp, for an EXPRESSION that calls a special function.
+// The elementwise kernel with the special functions (gamma, Bessel, ...) included. It is separate
+// so that ordinary operators need not parse them.
 #include "ops/core/math/special/special.glsl"
 
-// After the functions that it calls.
+// This must come after the functions that EXPRESSION calls.
 #include "ops/elementwise/elementwise.comp"

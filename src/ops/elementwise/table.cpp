@@ -170,7 +170,8 @@ constexpr auto kTable = std::to_array<ElementwiseOp>({
      "c * ((b - 1) * math_maximum(math_log1p(-a), -100) - b * math_maximum(math_log(a), -100))",
      kReal},
 
-    // Of the gradient, the input, the target, a term's share of the reduction, and a parameter.
+    // `a` is the gradient, `b` the input, `c` the target, `d` the scale of the reduction (1 / N for
+    // a mean), and `e` the loss's beta, delta or weight.
     {"mse_loss_backward", 4, "2 * d * (b - c) * a", kReal | kCheap},
     {"smooth_l1_loss_backward", 5,
      "d * a * (b - c <= -e ? -1 : b - c >= e ? 1 : math_divide(b - c, e))", kReal},

@@ -1,4 +1,5 @@
-// Elementwise operators, as data.
+// The table of elementwise operators. Each row has a name, a GLSL expression and the dtypes that it
+// takes.
 #pragma once
 
 #include <span>
@@ -23,10 +24,12 @@ struct ElementwiseOp {
     // rounded to the operator's dtype first, as comparisons need.
     kRoundsScalars = 16,
 
-    // A few instructions, so fusion may recompute it instead of storing its result.
+    // The expression takes only a few instructions, so fusion may recompute it instead of storing
+    // its result.
     kCheap = 32,
 
-    // It calls ops/core/math/special, which is long. Only such rows' kernels parse that.
+    // The expression calls ops/core/math/special, which is long, so only these rows' kernels parse
+    // it.
     kSpecial = 64,
   };
 
@@ -38,11 +41,11 @@ struct ElementwiseOp {
   bool accepts(DType dtype) const;
 };
 
-// Throws for a name that is not in the table. Callers keep the result.
+// Throws for a name that is not in the table. The search is linear, so callers cache the result.
 const ElementwiseOp& elementwise_op(std::string_view name);
 
-// PyTorch defines a few scalar powers as other operators, which differ from pow at -0 and
-// -infinity. Null for any other.
+// PyTorch computes a few scalar powers with other operators, which differ from pow at -0 and
+// -infinity. Returns that operator, or null for any other exponent.
 const ElementwiseOp* power_op(double exponent);
 
 }  // namespace pumice::ops

@@ -1,4 +1,4 @@
-"""The resizes that go by tables: antialiased ones, and those that blend uint8."""
+"""The resizes with precomputed weights: antialiased ones, and those that interpolate uint8."""
 
 from functools import partial
 

@@ -46,7 +46,7 @@ def test_samples_any_view_at_any_view(mode, dims, data):
 @every_mode
 @pytest.mark.parametrize("dtype", [*FLOATS, torch.float64], ids=name_of)
 def test_vectors_of_channels(mode, dims, dtype):
-    """A channels-last input is read in place; a planar one is interleaved for a dense grid."""
+    """A channels-last input is read in place; a planar one is packed for a dense grid."""
     x = torch.randn(2, 24, *(2, 3, 5)[-dims:]).to(dtype)
     grid = random_grid(2, (3, 11, 37)[-dims:]).to(dtype)
     for view in (x, x[..., 1:], x.movedim(1, -1).contiguous().movedim(-1, 1)):

@@ -175,6 +175,7 @@ def test_tiled_kernel(x, dtype):
 def test_adaptive_kernels(kernel, x, size, dtype):
     x = x.to(dtype)
     rank = len(size)
+    # The log calls pool_two_stage.comp "pool_bands", and pool_split_window.comp "pool_teams".
     assert f"pool_{kernel}" in kernels_of(ADAPTIVE_AVERAGE[rank], to_device(x), size)
     check(ADAPTIVE_AVERAGE[rank], x, size)
     check_max(ADAPTIVE_MAX[rank], with_ties_and_specials(x), size)

@@ -1,4 +1,4 @@
-"""Copies that go through the tiles of the transposing kernel."""
+"""Copies that go through the shared-memory tiled transpose."""
 
 import math
 

@@ -9,7 +9,7 @@
 namespace pumice::aten {
 namespace {
 
-// Shaders have no complex type, but copy_ moves the two parts.
+// Shaders have no complex type, but copy_ moves the real and imaginary parts.
 void cat_complex(const at::ITensorListRef& tensors, int dim, const Tensor& out) {
   int64_t start = 0;
   for (const Tensor& tensor : tensors) {

@@ -52,7 +52,7 @@ void copy_within_device(const Tensor& source, const Tensor& target) {
   }
 }
 
-// Whether the same bytes mean the same thing in both.
+// Whether a plain copy of the bytes would be a correct copy between these tensors.
 bool have_same_layout(const Tensor& first, const Tensor& second) {
   return first.dtype() == second.dtype() && first.sizes() == second.sizes() &&
          first.is_conj() == second.is_conj() && first.is_neg() == second.is_neg() &&

@@ -1,4 +1,5 @@
-// Operators that pick elements by their position: flip, roll, triangles and diagonals.
+// Operators that pick elements by their position, such as flip, roll, tril, triu and
+// unfold_backward.
 #include <ATen/ExpandUtils.h>
 #include <ATen/MemoryOverlap.h>
 #include <ATen/WrapDimUtilsMulti.h>

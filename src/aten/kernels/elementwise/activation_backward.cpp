@@ -21,7 +21,8 @@ struct OfTwoTensors : TensorIteratorBase {
   }
 };
 
-// The meta function of most: the other arguments have no say in the result's form.
+// The meta function of most backward operators: only `gradient` and `self` decide the result's
+// shape and dtype.
 template <class... Rest>
 struct Gradient : Skipping<OfTwoTensors> {
   void meta(const Tensor& gradient, const Tensor& self, Rest... /*rest*/) {
@@ -29,7 +30,8 @@ struct Gradient : Skipping<OfTwoTensors> {
   }
 };
 
-// Names its operands, since ATen's iterators differ in their order, and a shortcut has none.
+// Runs a row of the elementwise table on explicit operands. ATen's iterators order theirs
+// inconsistently, and the shortcut past TensorIterator leaves the iterator empty.
 class Derivative {
  public:
   explicit Derivative(std::string_view row) : row_(row) {}
@@ -77,7 +79,7 @@ void logit_backward(TensorIteratorBase& iterator, const Tensor& gradient, const 
       at::Scalar(clamps ? 0 : std::numeric_limits<double>::quiet_NaN()));
 }
 
-// The buffer is for the CPU's kernel.
+// The buffer argument is ignored: only the CPU's kernel needs it.
 void log_sigmoid_backward(TensorIteratorBase& iterator, const Tensor& gradient, const Tensor& self,
                           const Tensor& /*buffer*/) {
   static const Derivative row("log_sigmoid_backward");

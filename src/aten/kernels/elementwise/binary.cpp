@@ -56,7 +56,7 @@ void add_relu(TensorIteratorBase& iterator, const Tensor& /*self*/, const Other&
   row(iterator, alpha);
 }
 
-// After a shortcut, the iterator is empty.
+// The iterator is empty if the meta function took the shortcut past TensorIterator (shortcut.h).
 void multiply(TensorIteratorBase& iterator, const Tensor& self, const Tensor& other) {
   static const Elementwise row("mul");
   const Tensor& out = iterator.maybe_get_output();

@@ -1,4 +1,4 @@
-// Special functions, and those that take a floating-point number apart.
+// Special functions, and nextafter, frexp and ldexp.
 #include <ATen/OpMathType.h>
 #include <ATen/native/BinaryOps.h>
 #include <ATen/native/UnaryOps.h>
@@ -35,7 +35,7 @@ void polygamma(TensorIteratorBase& iterator, int64_t order, const Tensor& /*self
   higher(iterator, at::Scalar(power), at::Scalar((order % 2 == 0 ? -1 : 1) * std::tgamma(power)));
 }
 
-// It steps through the bits, which is exact for 16-bit dtypes and for denormals.
+// This steps through the bit patterns as integers, which is exact for 16-bit dtypes and denormals.
 void nextafter(TensorIteratorBase& iterator, const Tensor& self, const Tensor& other) {
   static const Elementwise row("nextafter");
   const at::ScalarType dtype = iterator.common_dtype();

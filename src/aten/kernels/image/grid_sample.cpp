@@ -9,7 +9,8 @@
 namespace pumice::aten {
 namespace {
 
-// Older releases of PyTorch take the mode, to refuse bicubic. Newer ones have it on the CPU.
+// In older releases of PyTorch this check takes the mode, to refuse bicubic. Newer ones support
+// bicubic volumes on the CPU, and have dropped the argument.
 template <class Grid>
 void check_volume(const Tensor& input, const Grid& grid, int64_t mode) {
   if constexpr (requires { at::native::check_grid_sampler_3d(input, grid, mode); }) {

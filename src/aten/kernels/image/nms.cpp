@@ -1,4 +1,5 @@
-// torchvision::nms. The dispatcher keeps these until torchvision defines the operator, if it does.
+// torchvision::nms. The dispatcher keeps these kernels until torchvision declares the operator, so
+// it may be imported at any time, or never.
 #include "ops/image/nms/nms.h"
 #include "aten/core/kernel.h"
 #include "gpu/memory/transfer.h"

@@ -182,7 +182,7 @@ at::DimVector max_pool3d_sizes(const Tensor& self, IntArrayRef kernel_size,
   return sizes;
 }
 
-// Here an input without a batch can be channels-last too.
+// For max_pool3d, an input without a batch dimension can be channels-last too.
 at::DimVector max_pool3d_strides(const Tensor& self, IntArrayRef sizes) {
   const bool is_channels_last =
       self.dim() == 5 ? self.suggest_memory_format() == at::MemoryFormat::ChannelsLast3d

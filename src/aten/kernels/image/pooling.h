@@ -1,4 +1,4 @@
-// What pooling shares with its gradients.
+// Helpers that the forward and backward pooling kernels share.
 #pragma once
 
 #include "aten/core/tensors.h"
@@ -6,16 +6,17 @@
 
 namespace pumice::aten {
 
-// A list of one number stands for every dimension, and no strides for those of the size.
+// Converts PyTorch's pooling arguments. A list of one number applies to every dimension, and an
+// empty stride defaults to the kernel size.
 ops::Windows sliding(int rank, IntArrayRef size, IntArrayRef stride, IntArrayRef padding,
                      IntArrayRef dilation);
 
-// Checks the arguments too.
+// Checks max_pool3d's arguments, and returns the sizes of its output.
 at::DimVector max_pool3d_sizes(const Tensor& self, IntArrayRef kernel_size,
                                IntArrayRef kernel_stride, IntArrayRef kernel_padding,
                                IntArrayRef kernel_dilation, bool ceil_mode);
 
-// Of a result in the layout of `self`. Empty for a contiguous one.
+// The strides of an output in the memory format of `self`, or an empty list if that is contiguous.
 at::DimVector max_pool3d_strides(const Tensor& self, IntArrayRef sizes);
 
 }  // namespace pumice::aten

@@ -1,4 +1,4 @@
-// The gradients of max and average pooling, sliding and adaptive.
+// The backward pass of max and average pooling, sliding and adaptive.
 #include <ATen/native/AdaptivePooling.h>
 #include <ATen/ops/adaptive_max_pool2d_backward_meta.h>
 #include <ATen/ops/adaptive_max_pool3d_backward_meta.h>

@@ -1,5 +1,5 @@
-// Max unpooling and fractional max pooling. Both have indices that no fixed window accounts for, so
-// they go back by scattering.
+// Max unpooling and fractional max pooling. Their indices do not follow fixed windows, so unpooling
+// and the fractional backward pass scatter instead of gathering.
 #include <ATen/Context.h>
 #include <ATen/native/FractionalMaxPooling.h>
 #include <ATen/ops/fractional_max_pool2d_backward_meta.h>
@@ -14,7 +14,7 @@ namespace {
 
 enum class Repeats : uint8_t { kReplace, kAdd };
 
-// Makes `out` zero but for `values`, at `indices` into its last `rank` dimensions.
+// Zeroes `out`, and scatters `values` to the flat `indices` into its last `rank` dimensions.
 void scatter(int rank, const Tensor& values, const Tensor& indices, Repeats repeats,
              const Tensor& out) {
   const Tensor whole = out.is_contiguous() ? out : empty(out.sizes(), out.options());

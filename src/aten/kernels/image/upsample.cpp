@@ -39,8 +39,9 @@ namespace {
 
 using ops::Filter;
 
-// The body of every operator here. Their arguments differ only between the size and the output: a
-// gradient has the size of the input there.
+// The body of every upsample operator, forward and backward. Their signatures differ only between
+// the size and the output, so the overloads of run() consume those arguments by type. An
+// `input_size` there marks a backward operator.
 class Resize {
  public:
   explicit Resize(Filter filter, bool from_corners = false) : resizing_{filter, from_corners, {}} {}

@@ -1,4 +1,5 @@
-// Reports an element that fails CONDITION. A thread tests STEPS of them, a workgroup's width apart.
+// A device-side assert: reports a fault if any element fails CONDITION. A thread tests STEPS
+// elements, a workgroup's width apart.
 #include "ops/core/loop_nest.glsl"
 
 void main() {

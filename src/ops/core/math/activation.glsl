@@ -1,4 +1,5 @@
-// Activation functions of a Real, and their derivatives. All saturate without passing through NaN.
+// Activation functions and their derivatives (`_slope`), for `Real`, which is float or double. All
+// saturate without passing through NaN.
 
 precise Real math_sigmoid(Real x) { return 1 / (1 + math_activation_exp(-x)); }
 
@@ -17,7 +18,7 @@ precise Real math_mish(Real x) {
 
 precise Real math_gelu(Real x) { return x * math_normal_cdf(x); }
 
-// The approximation is x (1 + tanh(u)) / 2, which is x sigmoid(2u), for a cubic 2u.
+// GELU's tanh approximation is x (1 + tanh(u)) / 2, which is x sigmoid(2u), for a cubic 2u.
 #define MATH_GELU_LINEAR Real(1.5957691216057308lf)  // 2 sqrt(2 / pi)
 #define MATH_GELU_CUBIC (Real(0.044715lf) * MATH_GELU_LINEAR)
 

@@ -1,4 +1,5 @@
-// Functions of the compute type T, whichever it is. Integers never pass through float.
+// Math functions for any compute type T, integer or floating-point. Integers never pass through
+// float.
 
 #if T_IS_FLOAT
 bool math_isnan(T x) { return isnan(x); }
@@ -8,7 +9,8 @@ T math_floor(T x) { return floor(x); }
 T math_ceil(T x) { return ceil(x); }
 
 #ifdef T_IS_float64
-// Made from floor, because lavapipe's own are wrong in float64 on processors without AVX-512.
+// These are built from floor, because lavapipe's own are wrong in float64 on processors without
+// AVX-512.
 T math_trunc(T x) { return math_copysign(floor(abs(x)), x); }
 
 precise T math_round(T x) {
@@ -60,7 +62,8 @@ T math_floor_divide(T a, T b) {
 T math_remainder(T a, T b) { return a - math_floor_divide(a, b) * b; }
 
 T math_pow(T base, T power) {
-  // A negative power of anything but 1 or -1 rounds to zero, and theirs go by its last bit.
+  // A negative power truncates to zero, unless the base is 1 or -1, where the power's parity
+  // decides.
   if (power < 0) return math_abs(base) != 1 ? T(0) : (power & 1) != 0 ? base : T(1);
   T result = T(1);
   for (; power != 0; power >>= 1) {
@@ -88,6 +91,6 @@ T math_shift_right(T x, T count) {
 }
 #endif
 
-// These return a NaN from either side.
+// These propagate a NaN from either operand.
 T math_maximum(T a, T b) { return a > b || math_isnan(a) ? a : b; }
 T math_minimum(T a, T b) { return a < b || math_isnan(a) ? a : b; }

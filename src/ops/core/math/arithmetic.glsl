@@ -4,7 +4,7 @@
 const float MATH_TINY = 1.0 / 18446744073709551616.0;  // 2^-64
 const float MATH_HUGE = 18446744073709551616.0;
 
-// target - x * y, where the two nearly cancel.
+// Computes target - x * y accurately where the two nearly cancel, for a Newton step.
 #define MATH_DEFINE_RESIDUAL(Real)                                                         \
   precise Real math_residual(Real target, Real x, Real y) {                                \
     const Real x_head = math_head(x), x_tail = x - x_head;                                 \
@@ -53,7 +53,7 @@ precise float math_hypot(float a, float b) {
   return isinf(a) || isinf(b) ? INFINITY : root * math_power_of_two(exponent);
 }
 
-// The magnitude of a finite `x` is the result times 2^exponent.
+// Returns the integer significand of a finite `x`: |x| = result * 2^exponent.
 uint math_significand(float x, out int exponent) {
   const int bits = floatBitsToInt(x) & 0x7FFFFFFF;
   const int biased = max(bits >> MATH_MANTISSA_BITS, 1);

@@ -1,12 +1,14 @@
-// Functions that are built from others in the same way at either precision, Real.
+// Functions that are composed from others in the same way in float32 and float64. `Real` is either
+// type.
 
-// With the sign of `b`, as in Python.
+// The result has the sign of `b`, as in Python.
 precise Real math_remainder(Real a, Real b) {
   const Real rest = math_fmod(a, b);
   return rest != 0 && (rest < 0) != (b < 0) ? rest + b : rest;
 }
 
-// Goes by the remainder, as Python does: a rounded a / b may be whole when the true one is not.
+// Uses the remainder, as Python does, because a rounded a / b may be an integer when the exact
+// quotient is not.
 precise Real math_floor_divide(Real a, Real b) {
   const Real rest = b == 0 ? 0 : math_fmod(a, b);
   const Real whole = math_divide(a - rest, b) - Real(rest != 0 && (rest < 0) != (b < 0));

@@ -1,4 +1,4 @@
-// The error function and its complement.
+// erf, erfc and the normal CDF in float32.
 
 // erfc(x) for an x that is not negative. Both e^(x^2) (1 + 2x) erfc(x), which the series gives, and
 // its variable stay near 1 over the whole range.

@@ -1,10 +1,11 @@
-// Exponentials, logarithms and powers.
+// Exponentials, logarithms and powers in float32.
 
 const float MATH_LN2 = 0.6931471805599453;
 const float MATH_LOG2_E = 1.4426950408889634;
 const float MATH_LOG10_E = 0.4342944819032518;
 
-// The heads are short enough to be multiplied exactly by any float's exponent.
+// Constants split into a head and a tail (Cody-Waite). The heads are short enough to be multiplied
+// exactly by any float's exponent.
 const float MATH_LN2_HEAD = 0.693145751953125;
 const float MATH_LN2_TAIL = 1.428606765330187e-6;
 const float MATH_LOG10_2_HEAD = 0.301025390625;
@@ -84,7 +85,7 @@ precise float math_log_series(float f) {
   return fma(f * f, fma(f, cubic, -0.5), f);
 }
 
-// `logarithm`, unless `x` is not a positive finite number.
+// Returns `logarithm` if `x` is positive and finite, and otherwise C's special value of log(x).
 precise float math_log_or_special(float x, float logarithm) {
   return x == 0 ? -INFINITY : x < 0 ? NAN : x < INFINITY ? logarithm : x;
 }
@@ -132,7 +133,7 @@ precise float math_long_log(float x, out precise float tail) {
   return head;
 }
 
-// For a positive finite base and a finite power.
+// pow() without its special cases: the base is positive and finite, and the power is finite.
 precise float math_ordinary_pow(float base, float power) {
   float log_tail;
   const float log_head = math_long_log(base, log_tail);

@@ -1,4 +1,4 @@
-// The parts of a floating-point number, and polynomials.
+// Building blocks of the math functions: exponent and significand manipulation, and Horner's rule.
 
 const uint MATH_SIGN_BIT = 0x80000000u;
 const int MATH_MANTISSA_BITS = 23;
@@ -7,7 +7,7 @@ const int MATH_EXPONENT_BIAS = 127;
 // Adding this to a number below 2^22 rounds it to an integer, which the sum's low bits then hold.
 const float MATH_ROUNDER = 12582912.0;
 
-// For an exponent from -126 to 127.
+// Returns 2^exponent, for an exponent from -126 to 127.
 float math_power_of_two(int exponent) {
   return intBitsToFloat(exponent + MATH_EXPONENT_BIAS << MATH_MANTISSA_BITS);
 }
@@ -18,7 +18,8 @@ precise float math_scale(float x, int exponent) {
   return x * math_power_of_two(first) * math_power_of_two(exponent - first);
 }
 
-// The leading half of the significand. The product of two halves is exact.
+// Keeps the leading half of the significand, as in Dekker's split. The product of two halves is
+// exact.
 float math_head(float x) { return uintBitsToFloat(floatBitsToUint(x) & 0xFFFFF000u); }
 
 bool math_signbit(float x) { return floatBitsToInt(x) < 0; }

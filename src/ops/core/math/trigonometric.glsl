@@ -1,9 +1,10 @@
-// Circular functions, for angles of any size, and their inverses.
+// Trigonometric functions in float32, with range reduction for angles of any size, and their
+// inverses.
 
 const float MATH_HALF_PI = 1.5707963705062866;
 const float MATH_HALF_PI_TAIL = -4.371138828673793e-8;
 
-// 32 bits of 2/pi. Bit 32 is the first after the point.
+// Returns 32 bits of 2/pi, from bit `first` on. Bit 32 is the first after the binary point.
 uint math_two_over_pi_bits(int first) {
   const uint words[8] = {0u,          0xA2F9836Eu, 0x4E441529u, 0xFC2757D1u,
                          0xF534DDC0u, 0xDB629599u, 0x3C439041u, 0xFE5163ABu};
@@ -11,7 +12,7 @@ uint math_two_over_pi_bits(int first) {
   return uint(pair >> 32 - first % 32);
 }
 
-// Payne and Hanek's method: multiplies by just those bits of 2/pi that matter modulo 4.
+// Payne-Hanek range reduction: multiplies by only those bits of 2/pi that matter modulo 4.
 precise float math_reduce_large_angle(float angle, out uint quarters) {
   int exponent;
   const uint64_t significand = math_significand(angle, exponent);
@@ -21,7 +22,8 @@ precise float math_reduce_large_angle(float angle, out uint quarters) {
                          (significand * math_two_over_pi_bits(first + 64) >> 32);
   quarters = uint(turns + (1ul << 61) >> 62);
 
-  // The fraction of a quarter, times pi/2 in 31 bits after the point.
+  // Multiplies the fraction of a quarter turn by pi/2, which is in fixed point with 31 fraction
+  // bits.
   const int64_t fraction = int64_t(turns << 2);
   const int64_t half_pi = 0xC90FDAA2l;
   const int64_t high = (fraction >> 32) * half_pi;
@@ -29,9 +31,11 @@ precise float math_reduce_large_angle(float angle, out uint quarters) {
   return isinf(angle) ? NAN : float(high + low) * math_power_of_two(-63);
 }
 
-// angle = quarters * pi/2 + result, with a result within pi/4. The angle is not negative.
+// Range reduction of an angle that is not negative: angle = quarters * pi/2 + result, with a result
+// within pi/4.
 precise float math_reduce_angle(float angle, out uint quarters) {
-  // Up to here the count has 12 bits, as have the leading parts of pi/2: their products are exact.
+  // Cody-Waite reduction serves up to this limit. The count of quarter turns then has 12 bits, as
+  // have the leading parts of pi/2, so their products are exact.
   const float limit = 6400;
   const vec4 parts =
       vec4(1.57080078125, -4.453584551811218e-6, -8.706138032721356e-10, 6.223371969669989e-14);

@@ -5,7 +5,7 @@
 namespace pumice::ops::separable {
 namespace {
 
-// A thread's channels share its taps and weights.
+// A thread takes several channels, so that it computes their taps and weights only once.
 constexpr int64_t kPlanarChannelsPerThread = 4;
 constexpr int64_t kMaxChannelsPerThread = 8;
 

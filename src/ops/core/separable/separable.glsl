@@ -1,7 +1,7 @@
-// dst = a weighted sum of src, with taps that are found along each axis apart. A thread makes one
-// pixel in CHANNELS_PER_THREAD channels. It takes the taps along x TAPS_IN_FLIGHT at a time, and
-// goes through all the rows with each such batch. The shader that includes this defines the two
-// functions below.
+// The main loop of a separable filter: dst is a weighted sum of src, whose taps and weights are
+// found along each axis independently. A thread computes one pixel in CHANNELS_PER_THREAD channels.
+// It takes the taps along x TAPS_IN_FLIGHT at a time, and goes through all the rows with each such
+// batch. The including shader defines filter_span() and filter_tap(), and may define EPILOGUE.
 #include "ops/core/loop_nest.glsl"
 
 const uint X = 0, Y = 1, Z = 2, CHANNEL = 3, BATCH = 4;
@@ -17,7 +17,8 @@ struct Tap {
   T weight;
 };
 
-// The numbers of the taps of dst's coordinate `at`, and the tap with one of those numbers.
+// filter_span() gives the range of tap numbers for dst's coordinate `at`. filter_tap() gives the
+// source coordinate and the weight of one of them.
 Span filter_span(uint axis, int at);
 Tap filter_tap(uint axis, int at, int number);
 
@@ -44,7 +45,8 @@ void load_channels(index_t pixel, index_t channel, out VALUE(src) values[CHANNEL
 #endif
 }
 
-// Taps from `count` on repeat the one before, and are dropped.
+// Accumulates one row of src. Taps from `count` on repeat the last valid one, so that they are safe
+// to load, and are masked.
 void add_row(index_t row, index_t channel, T weight, Tap taps[TAPS_IN_FLIGHT], int count,
              inout T accumulators[CHANNELS_PER_THREAD]) {
   VALUE(src) values[TAPS_IN_FLIGHT][CHANNELS_PER_THREAD];

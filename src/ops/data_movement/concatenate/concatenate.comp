@@ -1,8 +1,8 @@
-// Moves up to INPUTS parts, each made of dense rows, to their places in dst. Each part has its own
-// stretch of workgroups. A thread moves STEPS runs of VECTOR_WIDTH elements, a workgroup's width
-// apart.
+// A batched copy for cat: moves up to INPUTS tensors, each made of dense rows, to their slices of
+// dst in one dispatch. Each input has its own range of workgroups. A thread moves STEPS vectors of
+// VECTOR_WIDTH elements, a workgroup's width apart.
 
-// All of a thread's loads are inside one branch, so that they overlap.
+// All of a thread's loads are inside one branch, so that they are in flight together.
 #define LOAD_INPUT(number)                                                                    \
   if (input_index == number) {                                                                \
     UNROLLED(step, STEPS) words[step] = load_words(src##number, sources[step], VECTOR_WIDTH); \

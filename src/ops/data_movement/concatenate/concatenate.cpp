@@ -14,14 +14,15 @@ constexpr auto kSources =
     std::to_array<gpu::Name>({"src0", "src1", "src2", "src3", "src4", "src5", "src6", "src7",
                               "src8", "src9", "src10", "src11", "src12", "src13", "src14"});
 
-// The numbers of parts that the shader is compiled for. The arguments of six fit in 256 bytes.
+// The numbers of inputs that the shader is compiled for; a batch is padded up to the next one. The
+// arguments for six fit in 256 bytes of push constants.
 constexpr auto kSlotCounts = std::to_array<int>({2, 6, kSources.size()});
 
-// The accesses that a thread keeps in flight: of 16 bytes, and of one element.
+// How many loads a thread keeps in flight, with 16-byte vectors and with single elements.
 constexpr int64_t kVectorSteps = 2;
 constexpr int64_t kScalarSteps = 8;
 
-// A part and its place in the output, as dense rows that are evenly spaced in each.
+// The copy of one input to its slice of the output, as dense rows with a constant stride in each.
 struct SliceCopy {
   gpu::Array from;
   gpu::Array to;
@@ -48,7 +49,7 @@ std::optional<SliceCopy> slice_copy_of(const View& input, const View& slice) {
                    width % vector_width == 0 && nest.vector_width() == vector_width};
 }
 
-// Pieces that go in one dispatch, in the order of their places in memory.
+// Collects copies for one dispatch. They must be added in the order of their slices in memory.
 class Batch {
  public:
   explicit Batch(Device& device) : device_(device) {}

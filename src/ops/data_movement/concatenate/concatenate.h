@@ -1,4 +1,4 @@
-// Joins views along a dimension.
+// torch.cat: joins views along a dimension, several to a dispatch.
 #pragma once
 
 #include <span>
@@ -7,7 +7,7 @@
 
 namespace pumice::ops {
 
-// The parts have `out`'s sizes in every other dimension, and are cast to its dtype.
+// The inputs have `out`'s sizes in every other dimension, and are cast to its dtype.
 void concatenate(Device& device, std::span<const View> inputs, int dim, const View& out);
 
 }  // namespace pumice::ops

@@ -1,9 +1,9 @@
-// A thread sums the copies of one pixel.
+// col2im (torch.nn.functional.fold), as a gather. A thread sums all the copies of one pixel.
 #include "ops/core/loop_nest.glsl"
 
 const uint X = 0, Y = 1, BATCH = 3;
 
-// Returns whether there is a window that has this pixel as this tap.
+// Finds the window whose tap number `tap` lands on `pixel`, and returns whether there is one.
 bool find_window(uint axis, index_t pixel, index_t tap, out index_t window) {
   const index_t padded = pixel + args.padding[axis], tap_offset = tap * args.dilations[axis];
   if (padded < tap_offset) return false;

@@ -1,9 +1,9 @@
-// A thread copies one window of one channel.
+// im2col (torch.nn.functional.unfold). A thread copies one window of one channel.
 #include "ops/core/loop_nest.glsl"
 
 const uint X = 0, Y = 1, CHANNEL = 2, BATCH = 3;
 
-// A pixel before the image's start has wrapped round, so one comparison finds both edges.
+// A pixel before the image's start wraps round, being unsigned, so one comparison finds both edges.
 index_t pixel_of(uint axis, index_t window, index_t tap) {
   return window * args.strides[axis].value + tap * args.dilations[axis] - args.padding[axis];
 }

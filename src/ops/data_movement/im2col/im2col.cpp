@@ -3,7 +3,7 @@
 namespace pumice::ops {
 namespace {
 
-// Across, then down.
+// The number of windows along x, then along y.
 Dims window_counts(const View& image, const Windows& windows) {
   Dims counts;
   for (const int dim : {1, 0}) {
@@ -14,7 +14,8 @@ Dims window_counts(const View& image, const Windows& windows) {
   return counts;
 }
 
-// Binds all but memory, with x first, and runs a thread for each place in `loops`.
+// Binds the geometry, x first, and dispatches a thread for each element of `loops`. The caller
+// binds the buffers.
 void run(Launch& launch, const View& image, const Windows& windows, const View& columns,
          const Dims& loops) {
   const Dims counts = window_counts(image, windows);

@@ -1,4 +1,5 @@
-// Copies the sliding windows of images into columns (im2col), and sums them back (col2im).
+// im2col (unfold) copies the sliding windows of images into columns, and col2im (fold) sums them
+// back.
 #pragma once
 
 #include "ops/image/pooling/pooling.h"

@@ -1,4 +1,5 @@
-// Each output has one tap. T is an integer, so bits pass through the sum unchanged.
+// Reflection and replication padding, as a separable filter with one tap for each output. T is an
+// integer type, so bits pass through the sum unchanged.
 #include "ops/core/separable/separable.glsl"
 
 Span filter_span(uint axis, int at) { return Span(0, 1); }

@@ -1,8 +1,10 @@
-// Each pixel of the input sums the gradients of its copies.
+// The backward pass of reflection and replication padding, as a gather. Each input pixel sums the
+// gradients of its copies.
 #include "ops/core/separable/separable.glsl"
 
 #if REFLECTS
-// In the order in which they lie. Those that the padded image has are consecutive.
+// A pixel has up to three copies along an axis, numbered from left to right. Those that fall inside
+// the padded image are consecutive.
 const int IN_FIRST_MIRROR = 0, ORIGINAL = 1, IN_LAST_MIRROR = 2, COPIES = 3;
 
 Tap filter_tap(uint axis, int at, int copy) {

@@ -1,4 +1,4 @@
-// Pads signals, images and volumes with their own pixels.
+// Reflection and replication padding in one to three dimensions, and its backward pass.
 #pragma once
 
 #include "ops/core/view.h"
@@ -6,8 +6,8 @@
 namespace pumice::ops {
 
 struct Padding {
-  // The edge is either a mirror, which is not itself repeated, or repeated outwards. A reflection
-  // must be shorter than the input.
+  // Chooses reflection, which mirrors about the edge without repeating it, over replication, which
+  // repeats the edge. A reflection must be shorter than the input.
   bool reflects = false;
 
   // What is added before each spatial dimension, outermost first. A negative amount crops. What

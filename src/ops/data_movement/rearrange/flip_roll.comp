@@ -1,5 +1,5 @@
-// dst = src, flipped and rolled. A thread moves STEPS runs of VECTOR_WIDTH elements, a workgroup's
-// width apart.
+// flip and roll: a strided copy with negative strides and rotated coordinates. A thread moves STEPS
+// vectors of VECTOR_WIDTH elements, a workgroup's width apart.
 #include "ops/core/loop_nest.glsl"
 
 index_t position_of(uint step) {

@@ -7,11 +7,12 @@
 namespace pumice::ops {
 namespace {
 
-// The accesses that a thread keeps in flight.
+// How many loads a thread keeps in flight.
 constexpr int64_t kSteps = 4;
 
-// Loops, innermost first. The source is read `rotations` ahead, and backwards where its stride is
-// negative, which unsigned arithmetic in the shader gets right.
+// The loops of a flip or a roll, innermost first, merged where they are contiguous. The source is
+// read `rotations` elements ahead, and backwards where its stride is negative, which the shader's
+// unsigned arithmetic gets right.
 struct Loops {
   void add(int64_t size, int64_t src_stride, int64_t dst_stride, int64_t rotation) {
     if (!sizes.empty() && rotations.back() == 0 &&
@@ -69,7 +70,8 @@ void flip_and_roll(Device& device, const View& in, DimSet flipped, const Dims& r
       .run_threads(divide_up(out.count(), vector_width * kSteps));
 }
 
-// A view of no memory, whose offsets are a function of the coordinates for a shader to use.
+// A view without memory. Its strides make a LoopNest compute a linear function of the coordinates,
+// such as column - row, as if it were an offset.
 View coordinate_view(const View& like) {
   return {{}, like.dtype, like.sizes, Dims::filled(like.rank(), 0)};
 }

@@ -1,4 +1,5 @@
-// Copies that move or drop elements by their position alone. `out` has the input's sizes and dtype.
+// flip, roll, tril, triu and the backward pass of Tensor.unfold: operators that move or drop
+// elements by position alone. In all but the last, `out` has the input's sizes and dtype.
 #pragma once
 
 #include "ops/core/rows/rows.h"
@@ -14,10 +15,10 @@ void roll(Device& device, const View& in, const Dims& shifts, const View& out);
 // be the input.
 void tril(Device& device, const View& in, int64_t diagonal, const View& out);
 
-// The same, where it is below `diagonal`.
+// Zeroes the elements whose column - row is below `diagonal`. `out` may be the input.
 void triu(Device& device, const View& in, int64_t diagonal, const View& out);
 
-// The gradient of Tensor.unfold: adds up windows that start `step` apart along `dim`. `windows`
+// The backward of Tensor.unfold: adds up windows that start `step` apart along `dim`. `windows`
 // counts them in `dim`, and has their elements in one more dimension at the end.
 void unfold_backward(Device& device, const View& windows, int dim, int64_t step, const View& out);
 

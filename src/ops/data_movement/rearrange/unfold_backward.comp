@@ -1,4 +1,5 @@
-// A thread adds up, for one element of dst, what each window that covers it holds there.
+// The backward pass of Tensor.unfold, as a gather. A thread sums the gradients of one element over
+// all the windows that cover it.
 #include "ops/core/loop_nest.glsl"
 
 void main() {

@@ -1,5 +1,6 @@
-// dst = src, of which the rows are dense in src and the columns in dst. A workgroup reads a square
-// tile by rows into shared memory, and writes it by columns.
+// A shared-memory tiled transpose, for a copy whose rows are dense in src and whose columns are
+// dense in dst. A workgroup reads a square tile by rows and writes it by columns, so that both
+// sides are coalesced.
 #include "ops/core/loop_nest.glsl"
 
 #define LOADS (TILE_SIDE * TILE_SIDE / (LOAD_WIDTH * THREADS))
@@ -7,10 +8,10 @@
 
 shared VALUE(src) tile[TILE_SIDE * TILE_SIDE];
 
-// Each row is shuffled differently, which spreads a column over the banks without padding.
+// An XOR swizzle, which avoids bank conflicts along a column without padding.
 uint swizzled(uint row, uint column) { return row * TILE_SIDE + (column ^ row); }
 
-// The start of a thread's run: x along the runs, and y across them.
+// Where a thread's vector starts in the tile: x along the vectors, and y across them.
 uvec2 vector_start(uint step, uint vector_width) {
   const uint first = (step * THREADS + gl_LocalInvocationID.x) * vector_width;
   return uvec2(first % TILE_SIDE, first / TILE_SIDE);
@@ -24,7 +25,7 @@ void main() {
   LOCATE(src_start, at, args.src_strides);
   LOCATE(dst_start, at, args.dst_strides);
 
-  // Runs beyond an edge repeat the last one, so that no branch keeps the loads from overlapping.
+  // Loads beyond an edge are clamped, so that no branch serializes them.
   VALUE(src) loaded[LOADS][LOAD_WIDTH];
   UNROLLED(step, LOADS) {
     const uvec2 start = vector_start(step, LOAD_WIDTH);

@@ -6,10 +6,10 @@
 namespace pumice::ops {
 namespace {
 
-// A tile of 32-bit words then fills the 16 KiB of shared memory that every device has.
+// A tile of 32-bit words with this side fills the 16 KiB of shared memory that every device has.
 constexpr int64_t kTileSide = 64;
 
-// Below this, most of a tile would be empty, and the cache joins up a plain copy's accesses.
+// With a shorter side, most of a tile would be empty, and the cache coalesces a plain copy anyway.
 constexpr int64_t kMinSide = 16;
 
 constexpr int64_t kThreads = 256;
@@ -46,7 +46,8 @@ bool try_transposing_copy(Device& device, const View& from, const View& to) {
   const int64_t side = bytes_of(to.dtype) == 8 ? kTileSide / 2 : kTileSide;
   Dims tiles = target.sizes;
   for (const int dim : {0, 1}) tiles[dim] = divide_up(tiles[dim], side);
-  // With the shorter side first, the tiles in flight form long stretches of both views.
+  // With the shorter side varying fastest, the tiles in flight cover long contiguous stretches of
+  // both views.
   const bool source_side_is_first = tiles[1] < tiles[0];
   if (source_side_is_first) std::swap(tiles[0], tiles[1]);
 

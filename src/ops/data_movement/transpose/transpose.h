@@ -1,4 +1,5 @@
-// Copies between views whose innermost dimensions differ.
+// A shared-memory tiled transpose, for copies between views whose innermost dimensions differ, such
+// as contiguous and channels-last.
 #pragma once
 
 #include "ops/core/view.h"

@@ -1,13 +1,15 @@
-// From one coordinate of a grid to the pixels that it reads along an axis, for the filter of TAPS
-// taps and the PADDING. Every test is written so that NaN fails it.
+// grid_sample's coordinate transform: unnormalizes one coordinate of the grid, applies the PADDING
+// mode, and gives the TAPS pixels that it reads along that axis. Every range test is written so
+// that NaN fails it.
 #include "ops/core/math/math.glsl"
 #include "ops/image/upsample/filter.glsl"
 
 const uint ZEROS = 0, BORDER = 1, REFLECTION = 2;
 
-// Further out than this, a coordinate no longer says where in a reflection it is.
+// Beyond this magnitude, a coordinate is too coarse to be reflected or interpolated.
 const T MAX_COORDINATE = 4294967296.0;
 
+// The pixels that one coordinate reads along one axis, and their interpolation weights.
 struct Footprint {
   int pixels[TAPS];  // always within the input
   bool is_inside[TAPS];
@@ -25,7 +27,7 @@ T unnormalize(T coordinate, int size, bool align_corners) {
 
 T clip_coordinate(T position, int size) { return position > 0 ? min(position, T(size - 1)) : 0; }
 
-// The period is a whole number, so the remainder is taken in integers, and is exact.
+// Reflection padding. The period is an integer, so the remainder is taken exactly, in integers.
 T reflect_coordinate(T position, int size, bool align_corners, inout T derivative) {
   const T mirror = align_corners ? 0 : -0.5;
   const uint period = max(2 * uint(align_corners ? size - 1 : size), 1);
@@ -38,7 +40,8 @@ T reflect_coordinate(T position, int size, bool align_corners, inout T derivativ
   return folded;
 }
 
-// Multiplies `slope` by the derivative, which is taken to be 0 on the edge itself.
+// Applies the padding mode, and multiplies `derivative` by that of the padding (the chain rule). On
+// the edge itself it counts as 0.
 T pad_coordinate(T position, int size, bool align_corners, inout T derivative) {
   if (PADDING == ZEROS) return position;
   if (PADDING == REFLECTION)
@@ -47,7 +50,7 @@ T pad_coordinate(T position, int size, bool align_corners, inout T derivative) {
   return clip_coordinate(position, size);
 }
 
-// The cubic filter pads each tap; the others pad the position.
+// Bicubic sampling applies the padding mode to each tap. The other modes apply it to the position.
 Footprint footprint_of(T coordinate, int size, bool align_corners) {
   T position = unnormalize(coordinate, size, align_corners);
   T derivative = half_extent(size, align_corners);
@@ -63,8 +66,8 @@ Footprint footprint_of(T coordinate, int size, bool align_corners) {
     T unused_derivative = 0;
     if (TAPS == CUBIC) pixel = pad_coordinate(pixel, size, align_corners, unused_derivative);
     footprint.is_inside[tap] = pixel >= 0 && pixel <= T(size - 1);
-    // An outside tap is loaded and dropped, so it stays by its neighbours, in cache. T may have
-    // rounded the size up.
+    // A tap outside the input is still loaded, and then masked. Clamping keeps it near its
+    // neighbours, in cache. The second clamp is needed because T may have rounded the size up.
     footprint.pixels[tap] = int(min(uint(clip_coordinate(pixel, size)), uint(size - 1)));
   }
   return footprint;

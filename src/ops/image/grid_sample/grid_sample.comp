@@ -1,4 +1,5 @@
-// A thread works out one point's taps, then goes through its channels VECTOR_WIDTH at a time.
+// grid_sample forward. A thread computes the taps of one grid point, then loops over its channels,
+// VECTOR_WIDTH at a time.
 #include "ops/image/grid_sample/taps.glsl"
 
 void sample_vector(Tap taps[ALL_TAPS], index_t vec, index_t dst_offset) {

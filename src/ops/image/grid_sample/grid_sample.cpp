@@ -11,22 +11,22 @@ namespace {
 
 constexpr int kChannelDim = 1;
 
-// The base-2 logarithms of a brick's sides, x first, where the grid is large enough.
+// A workgroup takes a tile of grid points. These are the log2 of its preferred sides, x first.
 constexpr std::array<int64_t, 3> kTileBits = {5, 2, 1};
 
-// With fewer bricks than this, the channels are divided among workgroups too.
+// With fewer tiles than this, the channels are also split among workgroups, to fill the GPU.
 constexpr int64_t kGroupsPerComputeUnit = 8;
 
-// Loading several channels at once repays a copy that interleaves them, if there are this many
-// taps for each byte of the input. Trilinear warping of a 16-bit volume has 4.
+// Packing the input channels-last allows vector loads. The extra copy pays off from this many taps
+// for each byte of the input. For scale, trilinear warping of a 16-bit volume has 4.
 constexpr int64_t kTapsPerByteToPack = 3;
 
-// The input's gradient is summed in pixels of this many channels: the 32 bytes that a cache takes
-// in one atomic transaction.
+// The input's gradient is accumulated in pixels of this many packed channels: the 32 bytes that a
+// cache takes in one atomic transaction.
 constexpr int64_t kScatterWidth = 8;
 constexpr int64_t kScatterThreads = 128;
 
-// (batch, runs of channels, spatial dimensions, channels of a run).
+// Splits the channels into vectors: (batch, channels / width, spatial dimensions, width).
 View in_channel_vectors(const View& input, int64_t width) {
   View view = input;
   view.sizes.push_back(width);
@@ -38,7 +38,8 @@ View in_channel_vectors(const View& input, int64_t width) {
 
 enum class Direction : uint8_t { kPack, kUnpack };
 
-// Copies between two views in channel runs, of which `pixels` is contiguous.
+// Packs or unpacks channels. Both views are shaped by in_channel_vectors, and `packed_pixels` is
+// contiguous.
 void copy_packed(Device& device, const View& planar, const View& packed_pixels,
                  Direction direction) {
   const int last = planar.rank() - 1;
@@ -70,7 +71,8 @@ Dims in_shader_order(const Dims& dims, int axes) {
   return ordered;
 }
 
-// The threads that a short side leaves over go to the other sides, and last to the batch.
+// Returns the log2 of the sides of a tile with one point for each thread. Threads that a short side
+// cannot use go to the other sides, and last to the batch.
 Dims tile_bits_for(const Dims& points, int64_t threads) {
   Dims bits = Dims::filled(points.size(), 0);
   int64_t spare = std::countr_zero(static_cast<uint64_t>(threads));
@@ -99,8 +101,8 @@ Dims grid_strides_of(const View& grid) {
 
 enum class Channels : uint8_t { kTogether, kMaySplit };
 
-// Binds what taps.glsl needs, and runs. `src` is the input or its gradient, in channel runs, and
-// `dst` is the output or its gradient. The caller binds their memory.
+// Binds what taps.glsl needs, and dispatches. `src` is the input or its gradient, shaped by
+// in_channel_vectors, and `dst` is the output or its gradient. The caller binds their buffers.
 void run_tiles(Device& device, Launch& launch, const View& src, const View& grid,
                const GridSampling& sampling, const View& dst, Channels channels) {
   const int axes = dst.rank() - 2;
@@ -140,7 +142,8 @@ void run_tiles(Device& device, Launch& launch, const View& src, const View& grid
       .run_groups(tiles.product());
 }
 
-// Calls `use` with the input in channel runs, each of which is one aligned access.
+// Calls `use` with the input in channel vectors, each of which is one aligned load. A planar input
+// is first packed where that pays; otherwise its vectors have a width of 1.
 template <class Use>
 void with_channel_vectors(Device& device, const View& input, Filter filter, const View& out,
                           Use use) {
@@ -159,7 +162,8 @@ void with_channel_vectors(Device& device, const View& input, Filter filter, cons
   use(packed.view());
 }
 
-// `sums` is in channel runs.
+// Zeroes `accumulators`, which is shaped by in_channel_vectors, and adds the input's gradient to
+// it.
 void scatter(Device& device, const View& grad_out, const View& grid, const GridSampling& sampling,
              const View& accumulators) {
   constexpr int64_t kMaxIndexBytes = 8;

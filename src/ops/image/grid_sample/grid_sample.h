@@ -1,4 +1,4 @@
-// Samples images and volumes at the points of a grid.
+// grid_sample and its backward pass: samples images and volumes at the points of a grid.
 #pragma once
 
 #include "ops/core/view.h"
@@ -6,7 +6,7 @@
 
 namespace pumice::ops {
 
-// What lies outside the input. geometry.glsl has the same numbers.
+// PyTorch's padding_mode: what lies outside the input. geometry.glsl uses the same numbers.
 enum class GridPadding : uint8_t { kZeros, kBorder, kReflection };
 
 struct GridSampling {
@@ -14,7 +14,8 @@ struct GridSampling {
   GridPadding padding = GridPadding::kZeros;
   bool align_corners = false;
 
-  // From ATen's numbers for the modes. Throws Unsupported for bicubic sampling of volumes.
+  // Converts ATen's integer codes for the modes. Throws Unsupported for bicubic sampling of
+  // volumes.
   static GridSampling from_modes(int axes, int64_t interpolation, int64_t padding,
                                  bool align_corners);
 };
@@ -24,7 +25,7 @@ struct GridSampling {
 void grid_sample(Device& device, const View& input, const View& grid, const GridSampling& sampling,
                  const View& out);
 
-// The gradient with respect to the input. Its sums are atomic, so their rounding may vary.
+// The gradient of the input is accumulated with atomic adds, so it is not deterministic.
 void grid_sample_backward_input(Device& device, const View& grad_out, const View& grid,
                                 const GridSampling& sampling, const View& grad_in);
 

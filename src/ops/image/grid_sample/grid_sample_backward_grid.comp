@@ -1,5 +1,6 @@
-// A thread takes one point. It sums each tap's pixel times the gradient over all channels,
-// VECTOR_WIDTH at a time, and then weighs those sums by the taps' slopes.
+// grid_sample backward, for the grid. A thread takes one grid point. For each tap it accumulates
+// the dot product of the input pixel and grad_out over all channels, and then multiplies those by
+// the derivatives of the taps' weights.
 #include "ops/image/grid_sample/taps.glsl"
 
 void accumulate_vector(Tap taps[ALL_TAPS], index_t vec, index_t dst_offset,

@@ -1,14 +1,16 @@
-// Adds each point's gradient to the pixels under its taps. First a thread works out one point's
-// taps and loads a run of its channels, into shared memory. Then a team of VECTOR_WIDTH threads,
-// one for each channel, goes through VECTOR_WIDTH neighbouring points: so a team's atomic additions
-// are a single transaction, however scattered the points are.
+// grid_sample backward, for the input: a scatter with atomic adds.
+//
+// First each thread stages one grid point's taps, and a vector of its grad_out channels, in shared
+// memory. Then the roles are transposed: VECTOR_WIDTH threads, one for each channel, go through
+// VECTOR_WIDTH neighbouring points together. Their atomic adds coalesce into one memory
+// transaction, however scattered the points are.
 #include "ops/image/grid_sample/taps.glsl"
 
 const index_t OUT_OF_BOUNDS = ~index_t(0);
 
 shared index_t offsets[ALL_TAPS][THREADS];
 shared T weights[ALL_TAPS][THREADS];
-shared T gradients[VECTOR_WIDTH][THREADS + 1];  // the gap puts a team's threads in different banks
+shared T gradients[VECTOR_WIDTH][THREADS + 1];  // padded to avoid bank conflicts
 
 struct Addition {
   index_t offset;
@@ -21,8 +23,8 @@ void add(index_t channel_offset, Addition addition) {
   }
 }
 
-// In a smooth warp, a point's last tap along x is mostly the next point's first. It is held back,
-// so that the two become one addition.
+// In a smooth flow field, a point's last tap along x is usually the next point's first. That tap is
+// left pending, so that the two become one atomic add.
 void scatter_vector(index_t vec) {
   const uint lane = gl_LocalInvocationID.x % VECTOR_WIDTH,
              first_point = gl_LocalInvocationID.x - lane;

@@ -1,4 +1,5 @@
-// Copies planes into pixels of VECTOR_WIDTH channels, or back. A thread moves one such pixel.
+// Channels-last packing: copies a planar (NCHW) tensor into pixels of VECTOR_WIDTH neighbouring
+// channels (as in nChw8c), or unpacks it again. A thread moves one such pixel.
 #include "ops/core/loop_nest.glsl"
 
 void main() {

@@ -1,11 +1,12 @@
-// Which grid point a thread takes, and that point's taps. A workgroup takes a brick of points,
-// whose taps share cache lines, and a slice of the channels, which are in runs of VECTOR_WIDTH.
+// Shared by grid_sample's forward and backward shaders: maps a thread to a grid point, and finds
+// that point's interpolation taps. A workgroup takes a compact tile of points, whose taps share
+// cache lines, and a slice of the channels, which are grouped in vectors of VECTOR_WIDTH.
 #include "ops/core/loop_nest.glsl"
 #include "ops/image/grid_sample/geometry.glsl"
 
-// Arrays of arguments list the AXES spatial dimensions, x first, and then these.
+// Arrays of sizes and strides list the AXES spatial dimensions, x first, and then these two.
 const uint BATCH = AXES;
-const uint CHANNEL = AXES + 1;  // in the grid, its coordinates
+const uint CHANNEL = AXES + 1;  // for the grid, the dimension of (x, y, z)
 
 const uint ALL_TAPS = TAPS * TAPS * (AXES == 3 ? TAPS : 1);
 
@@ -45,7 +46,8 @@ void find_taps(index_t point[AXES + 1], out Tap taps[ALL_TAPS]) {
   }
 }
 
-// Returns whether the point is within the grid. The slice is the runs from `first` to `end`.
+// Finds this thread's grid point, and returns whether it is within the grid. The thread handles the
+// channel vectors from `first` up to `end`.
 bool find_point(out index_t point[AXES + 1], out index_t first, out index_t end) {
   UNRAVEL(tile, group_index(), args.tiles);
   uint in_tile = gl_LocalInvocationID.x;

@@ -1,6 +1,7 @@
-// With boxes ranked by score, bit i of overlaps[word][rank] says whether the box of that rank
-// overlaps the earlier one of rank 32 word + i. A thread makes one word, and a workgroup shares the
-// 32 earlier boxes. Words that are wholly of later boxes are not written.
+// The first kernel of NMS: the IoU bit mask of all pairs of boxes. With boxes ranked by score, bit
+// i of iou_mask[word][rank] says whether the box of that rank has an IoU above the threshold with
+// the earlier box of rank 32 * word + i. A thread computes one word, and a workgroup keeps the 32
+// earlier boxes in shared memory. Words that hold only later boxes are not written.
 #include "ops/core/math/math.glsl"
 
 const uint WORD_BITS = 32;

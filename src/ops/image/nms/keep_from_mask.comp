@@ -1,11 +1,12 @@
-// Decides which boxes are kept. One workgroup takes them in blocks, by rank, with a thread for each
-// box. The verdicts on earlier blocks are final. Within a block, every thread revises its own until
-// none changes, which takes as many rounds as the longest chain of overlaps.
+// The second kernel of NMS: greedy suppression from the IoU mask, on the device. A single workgroup
+// takes the boxes in blocks, by rank, with a thread for each box. Decisions on earlier blocks are
+// final. Within a block, threads iterate to a fixed point, which takes as many rounds as the
+// longest chain of overlapping boxes.
 const uint WORD_BITS = 32;
 const uint BLOCK_WORDS = THREADS / WORD_BITS;
 
 shared uint kept_bits[MAX_WORDS];
-shared uint last_changed;  // the number of a round
+shared uint last_changed;  // the last round in which any thread changed its decision
 
 uint mask_word(uint rank, uint word) { return load(iou_mask, word * args.box_count + rank); }
 

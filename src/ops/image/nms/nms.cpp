@@ -12,10 +12,11 @@ namespace {
 constexpr int64_t kWordBits = 32;
 constexpr int64_t kOperationsPerPair = 30;
 
-// The sweep is one workgroup, so it is a large one. A multiple of kWordBits.
+// keep_from_mask.comp runs as a single workgroup, so that is a large one. It must be a multiple of
+// kWordBits.
 constexpr int64_t kKeepThreads = 512;
 
-// A float is above this exactly when it is above `value`.
+// Rounds a threshold down to float, so that `x > result` equals `x > value` for every float x.
 float rounded_down(double value) {
   const auto nearest = static_cast<float>(value);
   return nearest > value ? std::nextafter(nearest, -std::numeric_limits<float>::infinity())
@@ -29,7 +30,8 @@ void nms(Device& device, const View& boxes, const View& scores, double threshold
   const int64_t box_count = boxes.sizes[0];
   const int64_t words = divide_up(box_count, kWordBits);
   const int64_t threads = std::min(kKeepThreads, device.capabilities().threads);
-  // The sweep has a bit of shared memory for each box, in whole blocks, and one word besides.
+  // keep_from_mask.comp needs a bit of shared memory for each box, in whole blocks of `threads`
+  // boxes, and one more word.
   const int64_t max_boxes = (device.capabilities().shared_bytes - 4) * 8 / threads * threads;
   if (box_count > max_boxes) fail<Unsupported>("nms takes at most ", max_boxes, " boxes");
 

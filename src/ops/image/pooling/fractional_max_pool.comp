@@ -1,9 +1,10 @@
-// Max pooling with windows at pseudo-random steps. A thread makes one output.
+// Fractional max pooling, whose windows start at pseudo-random steps. A thread computes one output.
 #include "ops/core/loop_nest.glsl"
 
 const uint X = 0, Y = 1, Z = 2, CHANNEL = 3, BATCH = 4;
 
-// The last window ends with the input. No sample, however wrong, moves one outside it.
+// The last window ends at the input's edge. The start is clamped, so that not even an invalid
+// sample moves a window outside the input.
 index_t window_start(uint axis, index_t coords[5]) {
   const index_t last_start = args.src_sizes[axis] - args.window[axis];
   if (axis >= RANK || coords[axis] == args.dst_sizes[axis].value - 1) return last_start;

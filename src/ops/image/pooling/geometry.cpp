@@ -22,7 +22,8 @@ AxisWindow window_along(const Windows& windows, int dim, int64_t inputs, int64_t
   if (!windows.is_adaptive) {
     return {windows.sizes[dim], windows.strides[dim], windows.padding[dim], windows.dilations[dim]};
   }
-  // A window may start as much as (outputs - gcd) / outputs of the way through an element.
+  // Adaptive windows vary in size, and this is the largest: one may start as much as (outputs -
+  // gcd) / outputs of the way through an element.
   return {.size = divide_up(inputs + outputs - std::gcd(inputs, outputs), outputs)};
 }
 
@@ -93,7 +94,7 @@ class AxisBuilder {
   int view_count_;
 };
 
-// The largest number that a shader works out, other than an offset in a view.
+// The largest integer that a shader computes, other than an offset in a view.
 int64_t max_intermediate(const PoolGeometry& geometry) {
   const Windows& windows = geometry.windows;
   int64_t largest = 0;
@@ -167,7 +168,7 @@ int64_t PoolGeometry::src_vector_width(int64_t limit) const {
 int64_t PoolGeometry::dst_vector_width(int64_t limit) const {
   const int64_t width = aligned_vector_width(dst, limit);
   if (!indices) return width;
-  // A longer run of indices is several accesses, and needs no more alignment than one.
+  // A wider vector of indices is split into several accesses, and needs no more alignment than one.
   const int64_t index_width = aligned_vector_width(*indices, width);
   return index_width == max_vector_width(indices->dtype) ? width : index_width;
 }

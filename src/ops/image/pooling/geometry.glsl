@@ -1,4 +1,6 @@
-// Where windows lie. A `place` is an output's coordinates, an array over the axes of geometry.h.
+// Window geometry for all pooling shaders: kernel size, stride, padding and dilation, or adaptive
+// bounds. `coords` are an output's coordinates along the axes of geometry.h. A `position` is the
+// flat index into the input's spatial dimensions that max pooling returns.
 #include "ops/core/loop_nest.glsl"
 
 const uint IS_POOLED[AXES] = {POOLED_AXES};
@@ -45,7 +47,7 @@ Span span_of(uint axis, index_t at) {
   return IS_POOLED[axis] != 0 ? pooled_span(axis, at) : Span(at, at + 1);
 }
 
-// The elements of a window that is not dilated, with or without those of the padding.
+// How many elements an undilated window has along one axis, with or without its padding.
 index_t elements_along(uint axis, index_t at, bool count_include_pad) {
 #if !ADAPTIVE
   if (count_include_pad && IS_POOLED[axis] != 0) {
@@ -84,7 +86,7 @@ index_t first_position(index_t coords[AXES]) {
   return position;
 }
 
-// The place that lies `steps` further along `axis`.
+// The coordinates that lie `steps` further along `axis`.
 index_t[AXES] moved(index_t coords[AXES], uint axis, index_t steps) {
   coords[axis] += steps;
   return coords;

@@ -1,11 +1,12 @@
-// A pooling as its kernels see it. geometry.glsl is the other half.
+// Normalizes a pooling of any rank and memory format into the axes that its shaders loop over.
+// geometry.glsl is the shader's side.
 #pragma once
 
 #include "ops/image/pooling/pooling.h"
 
 namespace pumice::ops {
 
-// A maximum, or else an average.
+// Empty for max pooling, and set for average pooling.
 using PoolKind = std::optional<Averaging>;
 
 // Throws Unsupported for what PyTorch does not pool.
@@ -13,22 +14,23 @@ void require_poolable(DType dtype, const Windows& windows, const PoolKind& avera
 
 // Every dimension is an axis, and a batch or channel axis simply has windows of one element, so
 // one kernel serves any rank and layout. Axes are listed innermost first, and there are at least
-// three. Spatial axes keep their order, on which ties depend; channels come before them if they are
-// neighbours in the input's memory.
+// three. Spatial axes keep their order, which decides ties in max pooling. Channels come before
+// them if the input is channels-last.
 struct PoolGeometry {
   PoolGeometry(const View& in, const Windows& spatial, const View& out,
                const std::optional<View>& out_indices);
 
   int axes() const { return src.rank(); }
 
-  // The longest run along axis 0, of at most `limit` elements, that is always whole and aligned.
+  // The widest vector along axis 0, of at most `limit` elements, that divides the size and is
+  // aligned everywhere.
   int64_t src_vector_width(int64_t limit) const;
   int64_t dst_vector_width(int64_t limit) const;
 
-  // Binds all that geometry.glsl needs but the windows.
+  // Binds everything that geometry.glsl needs, except the windows.
   void bind(Launch& launch, const PoolKind& averaging) const;
 
-  // Binds the windows, either as constants or as arguments.
+  // These bind the windows, as compile-time constants or as run-time arguments respectively.
   void define_windows(Launch& launch) const;
   void set_windows(Launch& launch) const;
 

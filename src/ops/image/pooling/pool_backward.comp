@@ -1,6 +1,6 @@
-// The gradient of any windows. A thread makes STORE_WIDTH elements along axis 0 in each of ROWS
-// rows along axis 1, by visiting every window that overlaps them. LOAD_WIDTH is more than 1 only
-// where axis 0 is not pooled, and then it is STORE_WIDTH.
+// Pooling backward for any windows, as a gather. A thread computes STORE_WIDTH elements of grad_in
+// along axis 0 in each of ROWS rows along axis 1, by visiting every window that overlaps them.
+// LOAD_WIDTH is more than 1 only where axis 0 is not pooled, and then it equals STORE_WIDTH.
 #include "ops/image/pooling/pool_backward.glsl"
 
 // The windows that overlap the elements from `first` to `last`.
@@ -36,7 +36,7 @@ void add_window(index_t corner[AXES], index_t window[AXES],
   }
 }
 
-// Moves on as an odometer does, and returns whether there was another window.
+// Steps to the next window within `spans`, axis 0 fastest. Returns false after the last one.
 bool advance(inout index_t window[AXES], Span spans[AXES]) {
   bool carries = true;
   UNROLLED(axis, AXES) {

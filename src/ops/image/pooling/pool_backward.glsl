@@ -1,9 +1,10 @@
-// What a window hands back to its elements: its gradient to the maximum, or a part of it to each.
+// Shared by pooling's backward shaders: loads the gradient that a window passes back to its
+// elements. Max pooling sends it all to the argmax, and average pooling an equal share to each.
 #include "ops/image/pooling/geometry.glsl"
 
 struct WindowGradient {
   T value;
-  index_t position;  // of the element that takes it; under an average, every position is 0
+  index_t position;  // the argmax; for average pooling every position is 0, so all match
 };
 
 T gradient_at(index_t position, WindowGradient window_grad) {
@@ -20,7 +21,7 @@ WindowGradient load_window_grad(index_t window[AXES]) {
 #endif
 }
 
-// Those of a run of windows along axis 0.
+// The vectorized form, for LOAD_WIDTH neighbouring windows along axis 0.
 void load_window_grads(index_t window[AXES], out WindowGradient window_grads[LOAD_WIDTH]) {
   LOCATE(offset, window, args.dst_strides);
   T gradients[LOAD_WIDTH];
@@ -44,7 +45,7 @@ index_t position_of(index_t element[AXES]) {
   return position;
 }
 
-// A run that lies beyond the input is dropped.
+// Stores a vector of grad_in, unless it lies beyond the input.
 void store_gradients(index_t element[AXES], T gradients[STORE_WIDTH]) {
   bool is_inside = true;
   UNROLLED(axis, AXES) is_inside = is_inside && element[axis] < args.src_sizes[axis];

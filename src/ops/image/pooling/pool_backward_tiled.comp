@@ -1,12 +1,13 @@
-// The gradient of small sliding windows, whose geometry is constant. A thread makes a tile of the
-// input's gradient. Its sides are multiples of the strides, so the same windows lie over every
-// tile, and which elements each one holds is settled when this is compiled. Loads are clamped
-// rather than skipped, so that no branch keeps them from overlapping.
+// Pooling backward for small sliding windows, as a gather with register tiling. A thread computes a
+// tile of grad_in. The tile's sides are multiples of the strides, so the same pattern of windows
+// lies over every tile, and which elements each window contains is known at compile time.
+// Out-of-range loads are clamped and masked, so that no branch serializes them.
 #include "ops/image/pooling/pool_backward.glsl"
 
 const uint TILE[AXES] = {TILE_SIDES};
 
-// How many windows overlap a tile, and how many of those belong to tiles before it.
+// Along each axis: how many windows overlap a tile, and how many of those are its leading halo,
+// which belongs to earlier tiles.
 const uint OVERLAPPING[AXES] = {OVERLAPPING_WINDOWS};
 const uint HALO[AXES] = {HALO_WINDOWS};
 
@@ -21,7 +22,8 @@ uint[AXES] start_of_line(uint line, uint sides[AXES]) {
   return start;
 }
 
-// Both are numbered within the tile. An element before the window's start has wrapped round.
+// Whether a window contains an element, both numbered within the tile. For an element before the
+// window's start, the unsigned distance wraps round and fails the test.
 bool contains(uint axis, uint window, uint element) {
   const uint distance = element + PADDING[axis] + (HALO[axis] - window) * STRIDES[axis];
   return distance % DILATIONS[axis] == 0 && distance / DILATIONS[axis] < WINDOWS[axis];
@@ -31,7 +33,8 @@ index_t window_at(index_t tile[AXES], uint axis, uint within) {
   return tile[axis] * (TILE[axis] / STRIDES[axis]) + within - HALO[axis];
 }
 
-// The tile's own windows come in runs, and its neighbours' one at a time.
+// Loads the gradients of a line of windows: the tile's own as vectors, and the halo's one at a
+// time.
 void load_line(index_t tile[AXES], uint start[AXES], out WindowGradient line[OVERLAPPING[0]]) {
   index_t window[AXES];
   bool line_exists = true;

@@ -1,14 +1,16 @@
-// Any windows. A team of threads shares out the taps of one window, and merges what they find
-// through shared memory. Where axis 0 is not pooled, a team makes a run of outputs along it.
-// Threads are numbered so that neighbours read neighbouring memory: by member if axis 0 is pooled,
-// and by team if it is not.
+// Pooling forward for any windows: the general kernel. The taps of one window are split among
+// several threads, whose partial results meet in a tree reduction in shared memory. Where axis 0 is
+// not pooled (channels-last), those threads compute a vector of outputs along it.
+//
+// For coalescing, neighbouring threads take neighbouring taps if axis 0 is pooled, and neighbouring
+// windows if it is not.
 #include "ops/image/pooling/reduction.glsl"
 
 #define VECTOR_WIDTH STORE_WIDTH
 
 shared Partial shared_partials[VECTOR_WIDTH][THREADS];
 
-// A tap beyond the window's end loads the input's first run, and yields IDENTITY.
+// To avoid a branch, a tap beyond the window's end loads from offset 0 and yields IDENTITY.
 void load_tap(Span spans[AXES], index_t tap, out Partial elements[VECTOR_WIDTH]) {
   bool is_inside = tap < args.tap_count;
   index_t offset = 0, position = 0;
@@ -44,7 +46,7 @@ void reduce_own_taps(index_t coords[AXES], uint thread_in_window, uint threads_p
   }
 }
 
-// Leaves the team's result with member 0. Members are `spacing` threads apart.
+// Leaves a window's result with its first thread. Its threads are `spacing` apart in the workgroup.
 void tree_reduce(uint thread_in_window, uint threads_per_window, uint spacing,
                  inout Partial partials[VECTOR_WIDTH]) {
   const uint thread = gl_LocalInvocationID.x;

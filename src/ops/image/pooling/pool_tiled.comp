@@ -1,26 +1,28 @@
-// Small sliding windows, whose geometry is constant. A thread makes a tile of outputs: COLUMNS
-// along axis 0 by ROWS along axis 1. It loads each line of input under the tile once, in aligned
-// runs, and hands the elements to every window that holds them. Loads are clamped rather than
-// skipped, so that no branch keeps them from overlapping.
+// Pooling forward for small sliding windows, with register tiling. Kernel size, stride, padding and
+// dilation are compile-time constants. A thread computes a tile of outputs: COLUMNS along axis 0 by
+// ROWS along axis 1. It loads each line of input under the tile once, in aligned vectors, and feeds
+// every window that contains it. Out-of-range loads are clamped and masked, so that no branch
+// serializes them.
 #include "ops/image/pooling/reduction.glsl"
 
 #define COLUMNS STORE_WIDTH
 #define EXTENT(axis, outputs) \
   ((outputs - 1) * STRIDES[axis] + (WINDOWS[axis] - 1) * DILATIONS[axis] + 1)
 
-// A line starts at a run's boundary, LEAD elements before the first window.
+// A line starts on a vector boundary, LEAD elements before the first window.
 const uint LEAD = (LOAD_WIDTH - PADDING[0] % LOAD_WIDTH) % LOAD_WIDTH;
 const uint VECTORS_IN_LINE = (LEAD + EXTENT(0, COLUMNS) + LOAD_WIDTH - 1) / LOAD_WIDTH;
 const uint LINES = EXTENT(1, ROWS);
 
-// A line of input along axis 0, or the start of finding one.
+// Where a line of input along axis 0 lies. line_at() builds it up one axis at a time.
 struct Line {
   index_t offset;
   index_t position;
   bool is_inside;
 };
 
-// A coordinate before the input's start has wrapped round, so one comparison finds both edges.
+// A coordinate before the input's start wraps round, being unsigned, so one comparison finds both
+// edges.
 index_t window_start(index_t coords[AXES], uint axis) {
   return coords[axis] * STRIDES[axis] - PADDING[axis];
 }
@@ -33,7 +35,7 @@ Line line_at(Line line, uint axis, index_t coordinate) {
               line.position + position_along(axis, coordinate), line.is_inside && is_inside);
 }
 
-// A layer is one of the windows' taps along the axes beyond the tile's two.
+// A slice is one of a window's taps along the axes beyond the tile's two, such as depth.
 Line slice_at(index_t coords[AXES], uint slice) {
   Line line = Line(0, 0, true);
   UNROLLED(outer, AXES - 2) {
@@ -76,7 +78,7 @@ void main() {
   if (thread_index() >= args.count) return;
   UNRAVEL(coords, thread_index(), args.tiles);
   coords[0] *= COLUMNS;
-  // The last tile moves back to fit, and stores some of its neighbour's results again.
+  // The last tile moves back to fit, and so stores some of its neighbour's results again.
   coords[1] = min(coords[1] * ROWS, args.last_tile_row);
 
   Partial tile[ROWS][COLUMNS];

@@ -1,10 +1,10 @@
-// Large or adaptive windows, not dilated, over whole rows. A band is the input under one row of
-// outputs, and a workgroup takes a few bands. First each thread reduces LOAD_WIDTH neighbouring
-// columns of a band into shared memory, so that loads are coalesced wherever the windows' edges
-// fall. Then each thread reduces the columns of one window.
+// Pooling forward for large or adaptive windows without dilation, as a two-stage separable
+// reduction. A workgroup takes a few whole rows of outputs. First each thread reduces LOAD_WIDTH
+// neighbouring columns of the input under an output row into shared memory, so that loads are
+// coalesced wherever the windows' edges fall. Then each thread reduces the columns of one window.
 #include "ops/image/pooling/reduction.glsl"
 
-// A gap after every BANKS columns spreads threads that are a power of two apart over the banks.
+// One slot of padding after every BANKS columns avoids bank conflicts at power-of-two strides.
 shared Partial columns[MAX_COLUMNS + MAX_COLUMNS / BANKS];
 uint slot_of(uint column) { return column + column / BANKS; }
 
@@ -18,7 +18,8 @@ index_t[AXES] coords_of(index_t out_row, index_t along_row) {
   return coords;
 }
 
-// `count` is a constant once this is inlined. All loads come before the first use of any.
+// Reduces `count` input rows, which is a constant once this is inlined. All loads are issued before
+// the first use of any, to hide their latency.
 void append_rows(inout Partial partials[LOAD_WIDTH], index_t offset, index_t position, uint count) {
   T values[1 << UNROLL_LOG2][LOAD_WIDTH];
   UNROLLED(row, values.length()) {
@@ -31,7 +32,8 @@ void append_rows(inout Partial partials[LOAD_WIDTH], index_t offset, index_t pos
     }
 }
 
-// Takes the rows in the largest batches that fit, so that no load is wasted or masked.
+// Reduces the rows of one depth slice, unrolled by falling powers of two, so that no load is wasted
+// or masked.
 void append_slice(inout Partial partials[LOAD_WIDTH], index_t offset, index_t position,
                   index_t rows) {
   UNROLLED(level, UNROLL_LOG2 + 1) {

@@ -1,5 +1,7 @@
-// Chooses among three kernels: tiles for small sliding windows, bands for other windows over rows
-// of moderate width, and teams for all the rest.
+// The forward pass of max and average pooling. It chooses among three shaders, which the shader log
+// calls pool_tiles, pool_bands and pool_teams: pool_tiled.comp for small sliding windows,
+// pool_two_stage.comp for other windows over rows of moderate width, and pool_split_window.comp for
+// all the rest.
 #include "ops/image/pooling/pooling.h"
 
 #include <numeric>
@@ -14,7 +16,7 @@ constexpr int64_t kMaxVectorWidth = 8;
 constexpr int64_t kMaxPartialBytes = 16;         // a value and a position, of 64 bits each
 constexpr int64_t kSaturatingThreads = 1 << 17;  // enough to keep a large GPU's memory busy
 
-// Tiles are unrolled, so their windows must be small.
+// For pool_tiled.comp. It is fully unrolled, so its windows must be small.
 constexpr int64_t kTileThreads = 256;
 constexpr int64_t kMaxTileWindow = 64;  // taps in a window
 constexpr int64_t kMaxTileExtent = 16;  // a window's extent or stride along an axis
@@ -23,19 +25,21 @@ constexpr int64_t kTileRows = 2;
 constexpr int64_t kIndexedTileColumns = 2;    // a thread's indices are then a single store
 constexpr int64_t kUnalignedTileColumns = 2;  // more would scatter the single-element loads
 
+// For pool_two_stage.comp.
 constexpr int64_t kTwoStageThreads = 128;
-constexpr int64_t kTwoStageColumnsPerThread = 4;  // or one run, if that is longer
+constexpr int64_t kTwoStageColumnsPerThread = 4;  // or one vector, if that is wider
 constexpr int64_t kTwoStageUnrollLog2 = 3;        // a thread has up to 2^3 loads in flight
 constexpr int64_t kMaxSharedColumns = 2048;
-constexpr int64_t kMaxSerialTaps = 128;  // the most that a thread takes, if others could help it
+constexpr int64_t kMaxSerialTaps = 128;  // beyond this, split the window among threads
 constexpr int64_t kSharedBanks = 32;
 
+// For pool_split_window.comp.
 constexpr int64_t kSplitThreads = 256;
 constexpr int64_t kMaxSplitThreads = 1024;  // when there are few windows
-constexpr int64_t kSplitLoadsInFlight = 4;  // loads in flight
+constexpr int64_t kSplitLoadsInFlight = 4;
 constexpr int64_t kSplitTapsPerThread = 8;
-constexpr int64_t kCoalescedThreads = 32;  // along a pooled axis 0
-constexpr int64_t kCoalescedWindows = 4;   // along an axis 0 that is not pooled
+constexpr int64_t kCoalescedThreads = 32;  // threads per window, if axis 0 is pooled
+constexpr int64_t kCoalescedWindows = 4;   // windows per workgroup, if it is not
 constexpr int64_t kIndexedSplitWidth = 4;  // so that a workgroup's partials fit in 16 KiB
 
 class Pooling {
@@ -69,7 +73,7 @@ class Pooling {
     return windows_.sizes.product() <= kMaxTileWindow;
   }
 
-  // As many as one run of the input yields, if they can be stored at once.
+  // A tile's width: the outputs that one input vector yields, if they can be stored as one vector.
   int64_t tile_columns() const {
     const int64_t load_width = geometry_.src_vector_width(kMaxVectorWidth);
     if (load_width == 1) return geometry_.dst_vector_width(kUnalignedTileColumns);

@@ -1,4 +1,5 @@
-// Max and average pooling over the last one, two or three dimensions of a view.
+// Max, average, adaptive and fractional pooling over the last one, two or three dimensions of a
+// view, and their backward passes.
 #pragma once
 
 #include <optional>
@@ -7,8 +8,8 @@
 
 namespace pumice::ops {
 
-// The inputs that each output sees. Lists have an entry for each spatial dimension. The output's
-// sizes say how many windows there are, so a last one that overhangs needs no flag.
+// Kernel size, stride, padding and dilation, each with an entry for every spatial dimension. The
+// output's sizes say how many windows there are, so ceil_mode needs no flag.
 struct Windows {
   int rank = 0;
   bool is_adaptive = false;
@@ -22,14 +23,14 @@ struct Windows {
     return {sizes.size(), false, sizes, strides, padding, dilations};
   }
 
-  // Windows that share out the input evenly, overlapping where it does not divide.
+  // Adaptive pooling: the windows divide the input evenly, and overlap where it does not divide.
   static Windows adaptive(int rank) { return {rank, true, {}, {}, {}, {}}; }
 };
 
 // What a window's sum is divided by.
 struct Averaging {
   bool count_include_pad = false;
-  std::optional<int64_t> divisor = std::nullopt;  // in place of any count
+  std::optional<int64_t> divisor = std::nullopt;  // PyTorch's divisor_override
 };
 
 // An index is a row-major position in the input's spatial dimensions: that of the window's last
@@ -37,13 +38,13 @@ struct Averaging {
 void max_pool(Device& device, const View& in, const Windows& windows, const View& out,
               const std::optional<View>& indices);
 
-// The windows are not dilated.
+// Average pooling does not support dilation.
 void average_pool(Device& device, const View& in, const Windows& windows,
                   const Averaging& averaging, const View& out);
 
-// Windows of the sizes given, at steps that a number from 0 to 1 varies for each plane and axis.
-// The views are (batch, channels, two or three spatial dimensions). `samples` is (batch, channels,
-// axes), in PyTorch's order: width first for images, and depth first for volumes.
+// `window` is the kernel size. `samples` holds the random numbers, from 0 to 1, that place the
+// windows. It is (batch, channels, axes), in PyTorch's order: width first for images, and depth
+// first for volumes. The other views are (batch, channels, two or three spatial dimensions).
 void fractional_max_pool(Device& device, const View& in, const Dims& window, const View& samples,
                          const View& out, const View& indices);
 

@@ -1,4 +1,5 @@
-// The gradients of pooling. They gather, so each element is written once and sums have one order.
+// The backward pass of max and average pooling. Both kernels gather, so they need no atomics and
+// are deterministic.
 #include <numeric>
 
 #include "gpu/base/arithmetic.h"
@@ -9,21 +10,24 @@ namespace pumice::ops {
 namespace {
 
 constexpr int64_t kMaxVectorWidth = 8;
+// The vector width for channels-last max pooling. With a wider one, neighbouring threads' loads of
+// indices are too far apart to coalesce.
 constexpr int64_t kIndexedChannelWidth =
     4;  // longer, and a thread's indices are far from the next's
 
-// Tiles are unrolled, so they and their windows must be few.
+// pool_backward_tiled.comp is fully unrolled, so these limit its code size.
 constexpr int64_t kTileRows = 4;
 constexpr int64_t kMaxTileElements = 64;
-constexpr int64_t kMaxTilePairs = 1024;  // of an element and a window
+constexpr int64_t kMaxTilePairs = 1024;  // a tile's elements times its windows
 
+// The rows that a thread of pool_backward.comp computes.
 constexpr int64_t kGeneralRows = 4;
 
-// gradient_tiles.comp explains the terms.
+// A thread's tile of grad_in, with an entry for each axis.
 struct Tile {
   Dims sides;
-  Dims overlapping;
-  Dims halo;
+  Dims overlapping;  // how many windows overlap the tile
+  Dims halo;         // how many of those belong to earlier tiles
 };
 
 class PoolBackward {
@@ -38,7 +42,7 @@ class PoolBackward {
                                                    : kMaxVectorWidth)) {}
 
   void run() const {
-    // Where axis 0 holds channels, the strides alone make a tile that shares enough.
+    // For channels-last, a tile one stride high already reuses its loads enough.
     for (int64_t rows = geometry_.is_pooled[0] != 0 ? kTileRows : 1; rows > 0; rows /= 2) {
       if (const std::optional<Tile> tile = tile_of(rows)) return run_tiled(*tile);
     }
@@ -100,7 +104,7 @@ class PoolBackward {
     run_over(launch, sides);
   }
 
-  // Runs a thread for each box of the input with these sides.
+  // Dispatches a thread for each tile of grad_in with these sides.
   void run_over(Launch& launch, const Dims& sides) const {
     Dims tiles;
     for (int axis = 0; axis < sides.size(); ++axis) {

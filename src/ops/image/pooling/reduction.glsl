@@ -1,8 +1,8 @@
-// What is made of a window's elements: their maximum, with or without its position, or their
-// average. Results are stored STORE_WIDTH at a time along axis 0.
+// Shared by pooling's forward shaders: the reduction over a window, which is a max, a max with its
+// argmax, or an average. Results are stored STORE_WIDTH at a time along axis 0.
 #include "ops/image/pooling/geometry.glsl"
 
-// The value that changes no result. It stands in for elements outside the input.
+// The identity of the reduction. It stands in for elements outside the input.
 #if !IS_MAX
 #define IDENTITY T(0)
 #elif defined(COMPUTES_int8)
@@ -19,7 +19,7 @@
 #define IS_NAN(x) false
 #endif
 
-// The result for some of a window's elements.
+// A partial result, over some of a window's elements.
 struct Partial {
   T value;
 #if HAS_INDICES
@@ -42,7 +42,7 @@ void replace_if(bool replaces, inout Partial partial, Partial other) {
 #endif
 }
 
-// Takes in elements that lie after all those that `partial` has seen.
+// Combines `partial` with elements that come after all of its own, so ties need no positions.
 void append(inout Partial partial, Partial later) {
 #if IS_MAX
   const bool is_greater = later.value > partial.value, is_nan = IS_NAN(later.value);
@@ -52,7 +52,7 @@ void append(inout Partial partial, Partial later) {
 #endif
 }
 
-// Takes in elements that may lie anywhere.
+// Combines partial results in any order. As in PyTorch, the first maximum or the last NaN wins.
 void merge(inout Partial partial, Partial other) {
 #if HAS_INDICES
   const bool is_earlier = other.position < partial.position;

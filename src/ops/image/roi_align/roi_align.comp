@@ -1,6 +1,6 @@
-// A thread takes one bin in CHANNELS_PER_THREAD channels. It sums the pixels under the bin's
-// samples or, if it IS_BACKWARD, adds the bin's gradient to them. Every test is written so that NaN
-// fails it.
+// RoIAlign, forward and backward. A thread takes one bin in CHANNELS_PER_THREAD channels. Forward,
+// it averages the bin's bilinear samples. Backward, it scatters the bin's gradient to the same
+// pixels with atomic adds. Every range test is written so that NaN fails it.
 #include "ops/core/loop_nest.glsl"
 #include "ops/core/math/math.glsl"
 
@@ -32,7 +32,8 @@ Bin bin_along(uint axis, index_t box, index_t number) {
   precise T start = low + T(number) * size;
   if (args.samples > 0) return Bin(start, size, T(args.samples), 0, args.samples);
 
-  // So that an enormous box costs no more than the image does.
+  // With an adaptive sampling ratio, samples outside the image are skipped, so that an enormous box
+  // costs no more than the image does.
   const T samples = T(count_within(ceil(size), MAX_SAMPLES));
   const T density = samples / size;
   return Bin(start, size, samples, count_within((-1 - start) * density - 1, samples),
@@ -44,7 +45,8 @@ struct Sample {
   T weights[2];
 };
 
-// Returns whether the sample is within a pixel of the image.
+// Finds a sample's two bilinear taps along one axis. Returns false if it is more than a pixel
+// outside the image.
 bool find_sample(uint axis, Bin bin, int number, out Sample found) {
   const int side = args.image_sides[axis];
   precise T position = bin.start + math_divide((T(number) + 0.5) * bin.size, bin.samples);

@@ -9,7 +9,8 @@ namespace {
 constexpr int64_t kChannelsPerThread = 4;  // channels that share a thread's samples
 constexpr int64_t kUsualTapsPerBin = 16;
 
-// The caller binds the memory of `image` and `bins`.
+// Binds what both directions share, and dispatches. The caller binds the buffers of `image` and
+// `bins`.
 void run(Launch& launch, const View& image, const View& boxes, const RoiSampling& sampling,
          const View& bins) {
   Dims loops = bins.sizes.reversed();

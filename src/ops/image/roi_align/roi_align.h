@@ -1,4 +1,5 @@
-// Pools boxes of an image into grids of bins, each the mean of some bilinear samples (Mask R-CNN).
+// torchvision's RoIAlign (Mask R-CNN) and its backward pass: pools boxes of an image into grids of
+// bins, each the mean of some bilinear samples.
 #pragma once
 
 #include "ops/core/view.h"
@@ -6,8 +7,8 @@
 namespace pumice::ops {
 
 struct RoiSampling {
-  double scale = 1;         // from the boxes' coordinates to pixels
-  int64_t samples = 0;      // along each side of a bin; if not positive, about one a pixel
+  double scale = 1;         // spatial_scale: from the boxes' coordinates to pixels
+  int64_t samples = 0;      // sampling_ratio; if not positive, about one sample a pixel
   bool is_aligned = false;  // whether pixels have their centres at half-integer coordinates
 };
 
@@ -17,7 +18,7 @@ struct RoiSampling {
 void roi_align(Device& device, const View& input, const View& boxes, const RoiSampling& sampling,
                const View& out);
 
-// Its sums are atomic, so their rounding may vary.
+// The gradient is accumulated with atomic adds, so it is not deterministic.
 void roi_align_backward(Device& device, const View& grad_out, const View& boxes,
                         const RoiSampling& sampling, const View& grad_in);
 

@@ -1,4 +1,5 @@
-// Resizes along one axis, by a TapTable. Integer weights are in fixed point.
+// One pass of a separable resize, with taps and weights that the host precomputed in a TapTable.
+// For uint8, the weights are in fixed point, and the result is rounded and clamped.
 #if !T_IS_FLOAT
 #define EPILOGUE(sum) clamp(((sum) + (1 << args.fraction_bits >> 1)) >> args.fraction_bits, 0, 255)
 #endif

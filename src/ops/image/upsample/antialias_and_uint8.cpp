@@ -23,7 +23,7 @@ constexpr int64_t kMaxSide = int64_t{1} << 27;
 constexpr int kMaxFractionBits = 22;
 constexpr double kWeightLimit = 1 << 15;
 
-// Turns the weights into whole numbers, and returns how many of their bits are a fraction.
+// Converts the weights to fixed point, and returns the number of fraction bits.
 int to_fixed_point(TapTable& table) {
   int bits = 0;
   while (bits < kMaxFractionBits && std::ldexp(table.max_weight, bits + 1) + 0.5 < kWeightLimit)
@@ -46,7 +46,7 @@ Scratch uploaded_weights(Device& device, DType dtype, const std::vector<double>&
   return uploaded<int32_t>(device, dtype, weights);
 }
 
-// The views are width first, here and below.
+// Resizes along one axis. The views are width first, here and below.
 void apply(Device& device, TapTable table, int axis, const View& src, const View& dst) {
   const int fraction_bits = is_float(dst.dtype) ? 0 : to_fixed_point(table);
   Work work{.taps_in_flight = kTapsInFlight,
@@ -65,7 +65,7 @@ void apply(Device& device, TapTable table, int axis, const View& src, const View
   run(launch, src, dst, work);
 }
 
-// For the width and the height. An axis without one is copied.
+// The tables for the width and the height. An axis without one is copied.
 using Tables = std::array<std::optional<TapTable>, 2>;
 
 void apply(Device& device, Tables tables, const View& src, const View& dst) {
@@ -120,7 +120,7 @@ void upsample_antialias_backward(Device& device, const View& grad_out, const Res
   const View dst = width_first(grad_in);
   Tables tables;
   for (const int axis : {kX, kY}) {
-    // Unlike the resize itself, PyTorch's gradient heeds a scale factor that changes no size.
+    // Unlike its forward pass, PyTorch's backward pass applies a scale factor that changes no size.
     if (src.sizes[axis] == dst.sizes[axis] && !scale_factor_of(resizing, axis)) continue;
     tables[axis] = table_of(resizing, axis, dst, src).transposed(dst.sizes[axis]);
   }

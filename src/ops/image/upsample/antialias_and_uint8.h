@@ -1,5 +1,5 @@
-// Resizes images one axis at a time, by tables of taps: those that are antialiased, and uint8 ones,
-// which are blended in fixed point and rounded after each axis, as on the CPU.
+// Antialiased resizing and uint8 resizing, as separable passes with precomputed weights, as in
+// Pillow. uint8 is interpolated in fixed point and rounded after each axis, as on the CPU.
 #pragma once
 
 #include "ops/image/upsample/upsample.h"

@@ -1,4 +1,5 @@
-// The filters of filter.h, each known by its number of taps along an axis.
+// The interpolation weights of the nearest, linear and cubic filters, and their derivatives, for
+// upsampling and grid_sample. A filter is identified by its number of taps along an axis.
 #ifndef FILTER_GLSL
 #define FILTER_GLSL
 
@@ -6,7 +7,7 @@ const uint NEAREST = 1;
 const uint LINEAR = 2;
 const uint CUBIC = 4;
 
-// Keys' cubic convolution kernel, up to a distance of 1 and from 1 to 2.
+// Keys' cubic convolution kernel, with PyTorch's A, for distances up to 1 and from 1 to 2.
 const T CUBIC_A = -0.75;
 T cubic_near(T x) { return ((CUBIC_A + 2) * x - (CUBIC_A + 3)) * x * x + 1; }
 T cubic_far(T x) { return CUBIC_A * (x - 1) * (x - 2) * (x - 2); }
@@ -34,7 +35,8 @@ T4 filter_derivatives(uint taps, T fraction) {
             -cubic_near_derivative(rest), -cubic_far_derivative(rest + 1));
 }
 
-// Adds one of `taps` terms to a weighted sum, which the first starts. A lone tap keeps its bits.
+// Accumulates one tap of a weighted sum; tap 0 initializes it. With a single tap (nearest), the
+// value is copied bit for bit.
 #ifdef src_DTYPE
 void add_tap(inout VALUE(src) sum, uint tap, uint taps, T weight, VALUE(src) value) {
   precise T weighted_sum = tap == 0 ? weight * T(value) : fma(weight, T(value), T(sum));

@@ -1,4 +1,5 @@
-// Where in the input each output of a resize lies. See geometry.h.
+// Maps an output's index to its source pixels and interpolation weights along one axis, with the
+// same rounding as PyTorch's CPU kernels. geometry.h is the host's side.
 #include "ops/image/upsample/filter.glsl"
 
 struct Axis {
@@ -9,7 +10,7 @@ struct Axis {
 };
 
 struct Footprint {
-  int first;  // the first tap, which may be past an edge; never decreases along an axis
+  int first;  // the first tap, which may be past an edge; monotonic along an axis
   T4 weights;
 };
 
@@ -21,7 +22,7 @@ T pixel_below(Axis axis, T coordinate) {
 Footprint footprint_of(Axis axis, int index) {
   precise T scaled = axis.scale * (T(index) + axis.centre);
   if (axis.taps == NEAREST) {
-    // A copied axis may be too long for T to count along.
+    // A copied axis uses the index itself, which may be too large for T to hold exactly.
     const int pixel = axis.scale == 1 ? index : int(pixel_below(axis, scaled));
     return Footprint(pixel, filter_weights(NEAREST, 0));
   }
@@ -31,8 +32,8 @@ Footprint footprint_of(Axis axis, int index) {
   return Footprint(int(pixel) - taps_before(axis.taps), filter_weights(axis.taps, fraction));
 }
 
-// The pixel that a tap reads. Before the first pixel's centre, the CPU's linear filter blends it
-// with none of the second. Tap -1 stands for that one, so that taps stay evenly spaced.
+// The pixel that a tap reads. Before the first pixel's centre, the CPU's linear filter still reads
+// the second pixel, with weight 0. Tap -1 stands for that one, so that taps stay evenly spaced.
 index_t pixel_of(Axis axis, int tap) {
   return index_t(clamp(axis.taps == LINEAR ? abs(tap) : tap, 0, axis.size - 1));
 }

@@ -1,4 +1,5 @@
-// Where in the input each output of a resize lies. geometry.glsl is the other half.
+// The scale and the offset that map a resize's outputs to source coordinates, as PyTorch's CPU
+// kernels compute them. geometry.glsl is the shader's side.
 #pragma once
 
 #include "ops/image/upsample/upsample.h"
@@ -16,18 +17,18 @@ struct ResizedAxis {
 
 struct ResizeGeometry {
   std::array<ResizedAxis, 3> axes;  // width first
-  double centre = 0;                // where in its pixel an output is taken to be
+  double centre = 0;                // 0.5 for half-pixel centres, or 0
   DType coordinate_type = DType::kFloat32;
 };
 
 ResizeGeometry resize_geometry(const View& input, const Resizing& resizing, const Dims& out_sizes);
 
-// Nearly the same. PyTorch's gradients of the nearest and cubic filters ignore some scale factors
-// that the resize itself heeds.
+// The same for the backward pass, where PyTorch's nearest and cubic kernels ignore some scale
+// factors that the forward pass applies.
 ResizeGeometry backward_geometry(const View& grad_in, const Resizing& resizing,
                                  const Dims& out_sizes);
 
-// Input pixels from one output to the next, worked out in `Real`.
+// Input pixels for each output pixel, computed in `Real`, like ATen's area_pixel_compute_scale.
 template <class Real>
 double compute_scale(int64_t from, int64_t to, std::optional<double> factor, bool align_corners) {
   if (align_corners) return to > 1 ? static_cast<Real>(from - 1) / static_cast<Real>(to - 1) : 0;

@@ -1,16 +1,19 @@
-// A thread makes TILE_WIDTH elements in each row of a strip of output rows. It works out their
-// columns once. Going down the strip, it keeps the input rows under the filter, already blended
-// along X and Z, so that rows which share input rows load them once.
+// The forward pass of nearest, linear and cubic resizing. A thread computes a tile that is
+// TILE_WIDTH elements (its lanes) wide and a strip of rows high, and finds the taps along x once.
+// Going down the strip, it keeps a sliding window of input rows in registers, already interpolated
+// along x and z, so that each input row is loaded once.
 //
-// Where channels are CHANNELS_LAST, a row holds all of them. A thread's lanes are neighbours if it
-// STORES_VECTORS; otherwise they are spread over the row, and neighbouring threads' are neighbours.
+// If CHANNELS_LAST, a row holds all the channels. With STORES_VECTORS, a thread's lanes are
+// contiguous. Otherwise they are strided across the row, so that neighbouring threads' accesses
+// coalesce.
 #include "ops/core/loop_nest.glsl"
 #include "ops/image/upsample/geometry.glsl"
 
 const uint X = 0, Y = 1, Z = 2, CHANNEL = 3, BATCH = 4;
 const uint TAPS[3] = {AXIS_TAPS};
 
-// A source is one load from an input row, of SOURCE_LENGTH elements. This one feeds a lane's tap.
+// A source is one load from an input row, of SOURCE_LENGTH elements. SOURCE_OF says which source
+// feeds a given tap of a given lane.
 #if LOADS_VECTORS  // The lanes are channels of one pixel.
 #define SOURCE_OF(lane, tap) (tap)
 #elif FACTOR > 1  // Each input pixel becomes FACTOR lanes, so lanes share their sources.
@@ -21,10 +24,10 @@ const uint TAPS[3] = {AXIS_TAPS};
 const uint SOURCES = SOURCE_OF(TILE_WIDTH - 1, TAPS[X] - 1) + 1;
 const uint SOURCE_LENGTH = LOADS_VECTORS != 0 ? TILE_WIDTH : 1;
 
-// Before any footprint, by more than its length.
+// A row so far before the image that no cached row counts as reusable.
 const int NO_ROW = -8;
 
-// What a thread's lanes have in common in every row. Offsets leave out Y, and the sources' also Z.
+// These are the same in every row of the strip. Offsets leave out Y, and the sources' also Z.
 index_t source_offsets[SOURCES];
 T4 lane_weights[TILE_WIDTH];
 index_t lane_offsets[TILE_WIDTH];
@@ -35,7 +38,8 @@ Axis axis(uint which) {
   return Axis(TAPS[which], args.src_sizes[which], scale, args.centre);
 }
 
-// An earlier lane with the same weights, if there is one. The first few may be at the edge.
+// An earlier lane with the same weights, or else `lane` itself. The first FACTOR lanes are not
+// reused, because they may be at the edge.
 uint first_lane_like(uint lane) {
   if (LOADS_VECTORS != 0) return 0;
   return FACTOR > 1 && lane >= FACTOR ? FACTOR + lane % FACTOR : lane;

@@ -12,21 +12,22 @@ namespace {
 
 using namespace separable;
 
-// A taller strip shares more input rows and more set-up; a shorter one makes more threads.
+// A thread computes a strip of output rows. A taller strip reuses more input rows and set-up; a
+// shorter one makes more threads.
 constexpr int64_t kMaxStripRows = 4;
 constexpr int64_t kMinStripRows = 2;
 constexpr int64_t kThreadsPerComputeUnit = 1024;
 
 constexpr int64_t kUnvectorizedTileWidth = 4;
-constexpr int64_t kMaxCubicTileWidth = 4;  // each holds 12 registers
+constexpr int64_t kMaxCubicTileWidth = 4;  // each element takes 12 registers
 
-// Five dimensions, width first. A signal's channels, or its batch, stand in for rows.
+// Returns five dimensions, width first. For 1-D input, the channels or the batch stand in for rows.
 View as_volumes(const View& view) {
   if (view.rank() > 3) return width_first(view);
   return width_first((view.sizes[0] > view.sizes[1] ? view.transposed(0, 1) : view).unsqueezed(1));
 }
 
-// How threads share an output row. upsample.comp explains the terms.
+// How an output row is divided among threads. upsample.comp explains the terms.
 struct RowPlan {
   int64_t channels = 1;
   int64_t length = 0;
@@ -44,7 +45,7 @@ bool rows_are_whole_vectors(View view, bool is_channels_last, int64_t length) {
   return view.has_whole_vectors(kChannel, length);
 }
 
-// The whole number of lanes that each input pixel becomes, or 1.
+// The upsampling factor, if it is an integer that divides the tile's width, and otherwise 1.
 int64_t integer_factor(const ResizedAxis& axis, int64_t from, int64_t to, int64_t tile_width) {
   const int64_t factor = to / from;
   const bool is_whole = to % from == 0 && axis.scale * static_cast<double>(factor) == 1;
@@ -62,7 +63,7 @@ RowPlan plan_rows(const View& src, const ResizedAxis& along_x, const View& dst) 
     vector_width = std::min(vector_width, kMaxCubicTileWidth);
   if (!rows_are_whole_vectors(dst, is_channels_last, vector_width)) return plan;
   plan.loads_vectors = is_channels_last && src.has_whole_vectors(kChannel, vector_width);
-  // When shrinking, it is the loads that neighbouring threads must keep close together.
+  // When downsampling, coalescing the loads matters more than vectorizing the stores.
   if (along_x.scale > 1 && !plan.loads_vectors) return plan;
   plan.stores_vectors = true;
   plan.tile_width = vector_width;

@@ -1,18 +1,19 @@
-// The gradient of doubling the width and height, and perhaps the depth, whose weights are the same
-// for every pixel. A thread makes VECTOR_WIDTH elements in each of ROWS rows. It loads each row of
-// the output's gradient under them once, in whole runs. The lanes are channels of one pixel if
-// those are CHANNELS_LAST, and otherwise neighbours along x.
+// The backward pass of 2x nearest or linear upsampling, whose weights are the same for every pixel.
+// Width and height are doubled, and optionally depth. A thread computes VECTOR_WIDTH elements of
+// grad_in in each of ROWS rows, and loads each row of grad_out under them once, in vectors. A
+// vector holds channels of one pixel if CHANNELS_LAST, and otherwise neighbours along x.
 #include "ops/core/loop_nest.glsl"
 
 const uint X = 0, Y = 1, Z = 2, CHANNEL = 3, BATCH = 4;
 
-// A pixel gathers from its own two outputs and, if they are blended, from one more on each side.
+// Along each axis, a pixel gathers from its own two outputs. Linear interpolation adds a halo of
+// one more on each side.
 const uint HALO = IS_LINEAR;
 const uint TAPS = 2 + 2 * HALO;
 
 T weight_of(uint tap) { return IS_LINEAR == 0 ? 1 : tap == 0 || tap == TAPS - 1 ? 0.25 : 0.75; }
 
-// An output at the edge gives its pixel what would have gone to the one beyond.
+// Taps are clamped, because an output at the edge gives its pixel the weight of the one beyond.
 index_t offset_of(uint axis, index_t pixel, uint tap) {
   const index_t source = min(max(2 * pixel + tap, HALO) - HALO, 2 * args.dst_sizes[axis] - 1);
   return source * args.src_strides[axis];

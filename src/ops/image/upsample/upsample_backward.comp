@@ -1,5 +1,6 @@
-// The gradient of any resize. Each pixel of the input gathers from the outputs whose footprints
-// hold it. Those are found with the resize's own arithmetic, so no rounding can lose one.
+// The backward pass of nearest, linear and cubic resizing by any factor, as a gather. Each input
+// pixel sums over the outputs that read it. Those are found with the forward pass's own arithmetic,
+// so no rounding can lose one.
 #include "ops/core/separable/separable.glsl"
 #include "ops/image/upsample/geometry.glsl"
 
@@ -10,7 +11,8 @@ Axis axis_of(uint which) {
   return Axis(TAPS[which], args.dst_sizes[which], scale, args.centre);
 }
 
-// The first output whose footprint starts at `tap` or later: a guess, then put right.
+// The first output whose footprint starts at `tap` or later. It inverts the scale for an estimate,
+// and then corrects that by a search.
 int first_output_from(uint which, int tap) {
   const Axis axis = axis_of(which);
   const int outputs = args.src_sizes[which];

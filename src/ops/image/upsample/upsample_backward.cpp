@@ -1,4 +1,5 @@
-// The gradient of a resize. It gathers, so each element is written once and sums have one order.
+// The backward pass of upsampling. Its kernels gather, so they need no atomics and are
+// deterministic.
 #include "gpu/base/arithmetic.h"
 #include "ops/core/separable/separable.h"
 #include "ops/image/upsample/antialias_and_uint8.h"
@@ -13,7 +14,8 @@ constexpr int64_t kRowsPerThread2x = 4;
 constexpr int64_t kNearestTapsInFlight = 2;
 constexpr int64_t kInterpolatedTapsInFlight = 4;
 
-// Beyond this, threads are too few and too long, and the axes are taken one at a time.
+// With more taps for each pixel than this, threads would be too few and too slow, so each axis gets
+// a pass of its own.
 constexpr int64_t kMaxTapsInOnePass = 128;
 
 // All views here are width first: `src` is the output's gradient, and `dst` the input's.
@@ -30,7 +32,7 @@ bool is_2x(const ResizeGeometry& geometry, const View& src, const View& dst, int
          src.sizes[axis] < kMaxExactSize;
 }
 
-// Returns whether this is a doubling, in a layout that suits its kernel.
+// Runs the fast path for 2x upsampling. Returns false if the scale or the layout does not suit it.
 bool try_2x_backward(Device& device, const ResizeGeometry& geometry, const View& src,
                      const View& dst) {
   const bool scales_depth = is_2x(geometry, src, dst, kZ);

@@ -1,9 +1,9 @@
-// The parts of a double; division, roots and remainders.
+// Scaling by powers of two, division, roots and remainders in float64.
 
 const int MATH_WIDE_MANTISSA_BITS = 52;
 const int MATH_WIDE_EXPONENT_BIAS = 1023;
 
-// For an exponent from -1022 to 1023.
+// Returns 2^exponent, for an exponent from -1022 to 1023.
 double math_wide_power_of_two(int exponent) {
   return packDouble2x32(uvec2(0, exponent + MATH_WIDE_EXPONENT_BIAS << 20));
 }
@@ -24,7 +24,8 @@ double math_copysign(double magnitude, double sign_source) {
                         unpackDouble2x32(sign_source) & sign_bit);
 }
 
-// Vulkan promises double no more than float's precision, so these are refined as well.
+// Vulkan promises no more precision for double than for float, so the built-ins' results are
+// refined here too.
 MATH_DEFINE_RESIDUAL(double)
 
 // Below this, a residual would be denormal.
@@ -55,7 +56,7 @@ precise double math_hypot(double a, double b) {
   return isinf(a) || isinf(b) ? INFINITY : root * math_wide_power_of_two(exponent);
 }
 
-// The magnitude of a finite `x` is the result times 2^exponent.
+// Returns the integer significand of a finite `x`: |x| = result * 2^exponent.
 uint64_t math_significand(double x, out int exponent) {
   const uint64_t bits = packUint2x32(unpackDouble2x32(x)) << 1 >> 1;
   const int biased = max(int(bits >> MATH_WIDE_MANTISSA_BITS), 1);

@@ -1,6 +1,6 @@
 // The error function and its complement in float64.
 
-// For an x that is not negative. The series gives e^(x^2) (1 + 2x) erfc(x) - 1.
+// erfc(x) for an x that is not negative. The series gives e^(x^2) (1 + 2x) erfc(x) - 1.
 precise double math_erfc_of_positive(double x) {
   const double underflows_at = 27.5;
   const double coefficients[] = {
@@ -22,7 +22,7 @@ precise double math_erfc_of_positive(double x) {
   return x > underflows_at ? 0 : math_divide(fma(gaussian, series, gaussian), fma(2, x, 1));
 }
 
-// For |x| <= 1/2.
+// erf(x) for |x| <= 1/2.
 precise double math_erf_of_small(double x) {
   const uint terms = 12;
   const double excess = 0.1283791670955126lf;  // 2 / sqrt(pi) - 1

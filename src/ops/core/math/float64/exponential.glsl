@@ -1,6 +1,7 @@
 // Exponentials, logarithms and hyperbolic functions in float64, by the methods of float32.
 
-// The head is short enough to be multiplied exactly by any double's exponent.
+// ln 2, split into a head and a tail (Cody-Waite). The head is short enough to be multiplied
+// exactly by any double's exponent.
 const double MATH_WIDE_LN2_HEAD = 0.6931471803691238lf;
 const double MATH_WIDE_LN2_TAIL = 1.9082149292705877e-10lf;
 const double MATH_WIDE_LOG2_E = 1.4426950408889634lf;
@@ -103,7 +104,7 @@ precise double math_ordinary_pow(double base, double power) {
   return math_exp_of_sum(power_head * log_head, tail, 0);
 }
 
-// Beyond this, e^-x is lost beside e^x.
+// Beyond this, e^-x is negligible beside e^x.
 const double MATH_WIDE_SATURATION = 20;
 
 precise double math_sinh(double x) {

@@ -1,9 +1,10 @@
-// Circular functions in float64, for angles of any size, and their inverses.
+// Trigonometric functions in float64, with range reduction for angles of any size, and their
+// inverses.
 
 const double MATH_WIDE_HALF_PI = 1.5707963267948966lf;
 const double MATH_WIDE_HALF_PI_TAIL = 6.123233995736766e-17lf;
 
-// 32 bits of 2/pi. Bit 64 is the first after the point.
+// Returns 32 bits of 2/pi, from bit `first` on. Bit 64 is the first after the binary point.
 uint math_wide_two_over_pi_bits(int first) {
   const uint words[40] = {
       0u,          0u,          0xA2F9836Eu, 0x4E441529u, 0xFC2757D1u, 0xF534DDC0u, 0xDB629599u,
@@ -16,8 +17,8 @@ uint math_wide_two_over_pi_bits(int first) {
   return uint(pair >> 32 - first % 32);
 }
 
-// angle = quarters * pi/2 + result, with a result within pi/4, by Payne and Hanek's method. The
-// angle is not negative.
+// Payne-Hanek range reduction of an angle that is not negative: angle = quarters * pi/2 + result,
+// with a result within pi/4.
 precise double math_reduce_angle(double angle, out uint quarters) {
   const int limbs = 6;
   quarters = 0;
@@ -83,7 +84,7 @@ precise double math_quarters_less(double quarters, double angle) {
   return quarters * MATH_WIDE_HALF_PI - (angle - quarters * MATH_WIDE_HALF_PI_TAIL);
 }
 
-// What float32's answer misses is so small an angle that it equals its own tangent.
+// Refines the float32 result. The remaining angle is so small that it equals its own tangent.
 precise double math_atan2(double y, double x) {
   const bool is_steep = abs(y) > abs(x);
   const double ratio = math_divide(abs(is_steep ? x : y), abs(is_steep ? y : x));

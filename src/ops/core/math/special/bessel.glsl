@@ -1,6 +1,6 @@
 // Bessel functions of order 0 and 1.
 
-// From here on, Hankel's asymptotic series are exact enough with this many terms.
+// From this argument on, Hankel's asymptotic series are accurate enough with this many terms.
 const T SPECIAL_HANKEL_FROM = BY_PRECISION(10, 20);
 const int SPECIAL_HANKEL_TERMS = BY_PRECISION(10, 24);
 
@@ -11,7 +11,7 @@ T special_hankel_ratio(int order, int k) {
   return T(4 * order * order - (2 * k - 1) * (2 * k - 1)) / (8 * k);
 }
 
-// I(x), or if `is_scaled`, e^-|x| I(x).
+// The modified Bessel function I(x), or if `is_scaled`, e^-|x| I(x).
 precise T special_bessel_i(int order, T x, bool is_scaled) {
   const T size = abs(x);
   const bool is_near = size < SPECIAL_HANKEL_FROM;

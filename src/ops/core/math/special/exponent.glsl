@@ -1,4 +1,4 @@
-// Takes a number's exponent out, and puts one in.
+// frexp and ldexp.
 
 struct SpecialFrexp {
   T mantissa;

@@ -1,6 +1,6 @@
-// The gamma function's logarithm, its derivatives, and Hurwitz's zeta function.
+// lgamma, digamma, trigamma and the Hurwitz zeta function.
 
-// From here on, asymptotic series are exact enough with this many terms.
+// From this argument on, Stirling's asymptotic series are accurate enough with this many terms.
 const T SPECIAL_STIRLING_FROM = 10;
 const int SPECIAL_STIRLING_TERMS = BY_PRECISION(3, 8);
 
@@ -48,7 +48,7 @@ precise T special_lgamma_of_positive(T x) {
   return special_lgamma_near_two(z) + (x < 1.5 ? -steps : steps);
 }
 
-// pi x, less its whole half turns.
+// Returns pi x, reduced modulo pi.
 precise T special_reduced_angle(T x) { return SPECIAL_PI * (x - math_round(x)); }
 
 precise T special_lgamma(T x) {
@@ -76,7 +76,8 @@ precise T special_digamma(T x) {
   return math_log(x) - (0.5 * inverse + sum) - steps;
 }
 
-// For s > 1 and q > 0: the first terms, and Euler and Maclaurin's formula for the rest.
+// zeta(s, q) for s > 1 and q > 0: sums the first terms, and uses the Euler-Maclaurin formula for
+// the rest.
 precise T special_zeta_of_positive(T s, T q) {
   const int first_terms = 9;
   const T w = q + first_terms;
@@ -93,7 +94,8 @@ precise T special_zeta_of_positive(T s, T q) {
   return sum;
 }
 
-// The terms below zero are the difference of two sums, however many they are.
+// For a negative q, the terms below zero are taken as the difference of two zeta values, so the
+// cost does not depend on how many they are.
 precise T special_zeta(T s, T q) {
   if (s <= 1) return s == 1 ? INFINITY : NAN;
   if (q <= 0 && q == floor(q)) return INFINITY;

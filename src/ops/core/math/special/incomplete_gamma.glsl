@@ -1,6 +1,6 @@
 // The regularised incomplete gamma functions, P(a, x) and Q = 1 - P. It builds on gamma.glsl.
 
-// Near x = a, a series takes about sqrt(a) steps. Beyond this `a`, an expansion replaces it.
+// Near x = a, a series takes about sqrt(a) steps. Beyond this `a`, Temme's expansion replaces it.
 const T SPECIAL_TEMME_FROM = BY_PRECISION(1e3, 1e5);
 const int SPECIAL_MAX_GAMMA_STEPS = 4000;
 
@@ -25,7 +25,7 @@ precise T special_gamma_weight(T a, T x) {
   return math_exp(-exponent) * math_rsqrt(2 * SPECIAL_PI * a);
 }
 
-// P / weight, for x < a + 1.
+// The power series for P divided by special_gamma_weight, for x < a + 1.
 precise T special_gamma_series(T a, T x) {
   T sum = 1, term = 1;
   for (int k = 1; k < SPECIAL_MAX_GAMMA_STEPS && term > 0.1 * SPECIAL_EPSILON * sum; ++k) {
@@ -35,7 +35,8 @@ precise T special_gamma_series(T a, T x) {
   return sum;
 }
 
-// Q / weight, for x >= a + 1: Legendre's continued fraction, summed by Steed's method.
+// Q divided by special_gamma_weight, for x >= a + 1: Legendre's continued fraction, summed by
+// Steed's method.
 precise T special_gamma_fraction(T a, T x) {
   T denominator = x - a + 1;
   T ratio = 1 / denominator;

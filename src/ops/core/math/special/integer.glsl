@@ -1,4 +1,4 @@
-// Common divisors and multiples, and floating-point numbers taken as integers.
+// gcd, lcm and nextafter, which all work on integers.
 
 T special_gcd(T a, T b) {
   MATH_UNSIGNED divisor = MATH_UNSIGNED(math_abs(a));
@@ -12,7 +12,8 @@ T special_gcd(T a, T b) {
 
 T special_lcm(T a, T b) { return math_abs(math_trunc_divide(a, special_gcd(a, b)) * b); }
 
-// nextafter, of sign-extended bits. `mask` has all bits but the sign, and is itself a NaN.
+// nextafter, on a float's sign-extended bits. `mask` has every bit set but the sign, and so also
+// serves as the NaN.
 T special_next_bits(T from, T to, T mask, T infinity) {
   const T from_size = from & mask, to_size = to & mask;
   if (from_size > infinity || to_size > infinity) return mask;

@@ -1,4 +1,4 @@
-// The tails of the normal distribution, and the inverse error function.
+// erfcx, erfinv, and the normal distribution's ndtri and log_ndtr.
 
 const T SPECIAL_HALF_ROOT_PI = T(0.886226925452758lf);
 const T SPECIAL_ROOT_TWO = T(1.4142135623730951lf);

@@ -17,12 +17,12 @@ precise T special_recurrence(T degree, T first, T a, T b, T c, T d, T e) {
   return current;
 }
 
-// The four kinds differ only in their polynomial of degree 1, slope * x + offset.
+// The four kinds of Chebyshev polynomial differ only in that of degree 1, slope * x + offset.
 precise T special_chebyshev(T x, T degree, T slope, T offset) {
   return special_recurrence(degree, slope * x + offset, x + x, 0, 1, 0, 0);
 }
 
-// The physicists' have a scale of 2, and the probabilists' of 1.
+// `scale` is 2 for the physicists' Hermite polynomials, and 1 for the probabilists'.
 precise T special_hermite(T x, T degree, T scale) {
   if (floor(degree) > BY_PRECISION(128, 512) && !isinf(degree)) return NAN;
   return special_recurrence(degree, scale * x, scale * x, 0, 0, scale, 0);

@@ -1,5 +1,6 @@
-// Functions of T that few programs call. Series and recurrences let one text serve float32 and
-// float64. Errors are some ulp; near the roots of lgamma, digamma, J and Y they are absolute.
+// The special functions of torch.special, for the compute type T. Series and recurrences let the
+// same source serve float32 and float64. Errors are some ulp; near the roots of lgamma, digamma, J
+// and Y they are absolute.
 #include "ops/core/math/math.glsl"
 
 #if T_IS_FLOAT
