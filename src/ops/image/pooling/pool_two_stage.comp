@@ -37,11 +37,11 @@ void append_rows(inout Partial partials[LOAD_WIDTH], index_t offset, index_t pos
 void append_slice(inout Partial partials[LOAD_WIDTH], index_t offset, index_t position,
                   index_t rows) {
   UNROLLED(level, UNROLL_LOG2 + 1) {
-    const uint unroll = 1 << UNROLL_LOG2 - level;
-    [[dont_unroll]] for (; rows >= unroll; rows -= unroll) {
-      append_rows(partials, offset, position, unroll);
-      offset += unroll * args.src_strides[1];
-      position += position_along(1, unroll);
+    const uint batch = 1 << UNROLL_LOG2 - level;
+    [[dont_unroll]] for (; rows >= batch; rows -= batch) {
+      append_rows(partials, offset, position, batch);
+      offset += batch * args.src_strides[1];
+      position += position_along(1, batch);
     }
   }
 }
