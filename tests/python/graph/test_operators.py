@@ -21,7 +21,7 @@ USUAL = """
     unfold diagonal select permute expand repeat split cat flip constant_pad_nd slice_scatter
     nn.functional.pad.reflect nn.functional.pad.replicate arange full_like tril clamp pow lerp where
     div.floor_rounding ge addcdiv nn.functional.elu nn.functional.embedding index_select gather
-    _unsafe_masked_index index_put scatter scatter_add sum mean any argmin max.reduction_with_dim
+    __getitem__ index_put scatter scatter_add sum mean any argmin max.reduction_with_dim
     var_mean linalg.vector_norm log_softmax cumsum sort topk nn.functional.layer_norm
     nn.functional.group_norm nn.functional.instance_norm addmm baddbmm nn.functional.conv1d
     nn.functional.conv_transpose2d nn.functional.max_pool2d nn.functional.avg_pool3d
@@ -29,6 +29,8 @@ USUAL = """
     nn.functional.interpolate.nearest-exact grid_sampler_2d
 """
 ENGINE_ALONE = {"pumice.run_graph.default"}
+# These also have forms that the engine leaves alone: masks, max_norm, reduce=, and no device=.
+PARTLY_TAKEN = ("__getitem__", "index_put", "nn.functional.embedding", "scatter", "arange")
 USUAL_SAMPLES = 4
 MAX_SAMPLES = 12
 # Their results are random or uninitialised, or depend on memory outside their arguments.
@@ -122,7 +124,9 @@ def test_entry(name, pytestconfig):
         torch.manual_seed(0)
         expected = [each.cpu() for each in call(*tensors)]
         assert_same([each.cpu() for each in actual], expected, rtol=1e-4, atol=1e-4)
-    if name in USUAL.split():
+    if name in PARTLY_TAKEN:
+        assert ENGINE_ALONE in dispatched
+    elif name in USUAL.split():
         assert dispatched == [ENGINE_ALONE] * len(calls)
     elif ENGINE_ALONE not in dispatched:
         pytest.skip("the engine does not take all of it")
