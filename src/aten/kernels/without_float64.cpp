@@ -33,11 +33,11 @@ std::tuple<Tensor, Tensor, Tensor> lstm_cell(const Tensor& input, const Tensor& 
 std::tuple<Tensor, Tensor> lstm_cell_backward(const OptionalTensor& new_hidden_grad,
                                               const OptionalTensor& new_cell_grad,
                                               const Tensor& cell, const Tensor& new_cell,
-                                              const Tensor& kept) {
+                                              const Tensor& workspace) {
   const auto or_zeros = [&](const OptionalTensor& grad) {
     return is_given(grad) ? *grad : cell.new_zeros(cell.sizes());
   };
-  const auto [entry, forget, candidate, output] = parts_of<ops::kLstmGates>(kept);
+  const auto [entry, forget, candidate, output] = parts_of<ops::kLstmGates>(workspace);
   const Tensor squashed = new_cell.tanh();
   const Tensor of_hidden = or_zeros(new_hidden_grad);
   const Tensor of_cell = or_zeros(new_cell_grad) + at::tanh_backward(of_hidden * output, squashed);
@@ -60,9 +60,9 @@ std::tuple<Tensor, Tensor> gru_cell(const Tensor& input, const Tensor& hidden,
           at::cat({reset, update, candidate, state, before_reset}, 1)};
 }
 
-std::tuple<Tensor, Tensor, Tensor> gru_cell_backward(const Tensor& grad, const Tensor& kept) {
+std::tuple<Tensor, Tensor, Tensor> gru_cell_backward(const Tensor& grad, const Tensor& workspace) {
   const auto [reset, update, candidate, state, before_reset] =
-      parts_of<ops::kGruWorkspaceSlices>(kept);
+      parts_of<ops::kGruWorkspaceSlices>(workspace);
   const Tensor of_candidate = at::tanh_backward(grad * (1 - update), candidate);
   const Tensor of_reset = at::sigmoid_backward(of_candidate * before_reset, reset);
   const Tensor of_update = at::sigmoid_backward(grad * (state - candidate), update);

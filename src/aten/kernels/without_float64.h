@@ -11,11 +11,11 @@ inline bool device_lacks_dtype(const Tensor& tensor) {
   return tensor.scalar_type() == at::kDouble && !gpu_of(tensor).capabilities().float64;
 }
 
-// `input` and `hidden` are a cell's two products, with their biases. What a forward function keeps
-// is for the backward one here alone.
+// `input` and `hidden` are the results of a cell's two GEMMs, with their biases. A workspace from a
+// forward function here suits only the backward function here.
 namespace composed {
 
-// The new hidden state, the new cell, and what is kept.
+// The new hidden state, the new cell, and the workspace.
 std::tuple<Tensor, Tensor, Tensor> lstm_cell(const Tensor& input, const Tensor& hidden,
                                              const Tensor& cell);
 
@@ -23,13 +23,13 @@ std::tuple<Tensor, Tensor, Tensor> lstm_cell(const Tensor& input, const Tensor& 
 std::tuple<Tensor, Tensor> lstm_cell_backward(const OptionalTensor& new_hidden_grad,
                                               const OptionalTensor& new_cell_grad,
                                               const Tensor& cell, const Tensor& new_cell,
-                                              const Tensor& kept);
+                                              const Tensor& workspace);
 
-// The new state, and what is kept.
+// The new state, and the workspace.
 std::tuple<Tensor, Tensor> gru_cell(const Tensor& input, const Tensor& hidden, const Tensor& state);
 
-// The gradients of the two products and of the state.
-std::tuple<Tensor, Tensor, Tensor> gru_cell_backward(const Tensor& grad, const Tensor& kept);
+// The gradients of the two GEMMs' results and of the state.
+std::tuple<Tensor, Tensor, Tensor> gru_cell_backward(const Tensor& grad, const Tensor& workspace);
 
 // The gradients of the input and of the weight.
 std::tuple<Tensor, Tensor> rms_norm_backward(const Tensor& grad, const Tensor& input,

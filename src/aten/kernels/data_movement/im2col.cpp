@@ -1,8 +1,7 @@
-// im2col (unfold), col2im (fold) and channel_shuffle.
+// im2col (unfold) and col2im (fold).
 #include "ops/data_movement/im2col/im2col.h"
 
 #include <ATen/native/im2col_shape_check.h>
-#include <ATen/ops/channel_shuffle_native.h>
 
 #include "aten/core/structured.h"
 #include "aten/kernels/image/pooling.h"
@@ -76,8 +75,6 @@ void col2im(const Tensor& self, IntArrayRef /*sides*/, IntArrayRef size, IntArra
 TORCH_LIBRARY_IMPL(aten, PrivateUse1, library) {
   add_structured<Im2col>(library, {"im2col", "im2col.out"}, im2col);
   add_structured<Col2im>(library, {"col2im", "col2im.out"}, col2im);
-  // ATen's own kernel is only a check, a view and a copy, so it works on this device.
-  add_kernel(library, "channel_shuffle", at::native::channel_shuffle);
 }
 
 }  // namespace pumice::aten

@@ -3,6 +3,7 @@
 #include <ATen/ExpandUtils.h>
 #include <ATen/MemoryOverlap.h>
 #include <ATen/WrapDimUtilsMulti.h>
+#include <ATen/ops/channel_shuffle_native.h>
 #include <ATen/ops/tril_meta.h>
 #include <ATen/ops/triu_meta.h>
 
@@ -77,6 +78,8 @@ TORCH_LIBRARY_IMPL(aten, PrivateUse1, library) {
   add_kernel(library, "roll", roll);
   add_structured<at::meta::structured_tril>(library, PLAIN_FORMS(tril), triangle<ops::tril>);
   add_structured<at::meta::structured_triu>(library, PLAIN_FORMS(triu), triangle<ops::triu>);
+  // ATen's own kernel is only a check, a view and a copy, so it works on this device.
+  add_kernel(library, "channel_shuffle", at::native::channel_shuffle);
   add_kernel(library, "trace", trace);
   add_kernel(library, "unfold_backward", unfold_backward);
 }
