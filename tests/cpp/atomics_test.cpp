@@ -13,7 +13,7 @@ const bool has_shaders = [] {
     void main() {
       const int i = int(thread_index());
       atomic_add(sums, i % 2, i % 2 == 0 ? 3 : -1);
-      ATOMIC_UPDATE(peaks, i % 2, old, old > i ? old : i)
+      ATOMIC_UPDATE(maxima, i % 2, old, old > i ? old : i)
     })"});
   gpu::add_shader({"look_up.comp", R"(
     void main() {
@@ -29,13 +29,13 @@ TEST(Atomics, LoseNoUpdateInAnyDType) {
     const gpu::Capabilities& can = device.capabilities();
     if (bytes_of(dtype) == 8 && !(can.int64_atomics && can.float64)) continue;
     const TestTensor sums(device, dtype, {2}, {1, 1});
-    const TestTensor peaks(device, dtype, {2}, {0, 0});
+    const TestTensor maxima(device, dtype, {2}, {0, 0});
     Launch(device, "tally.comp")
         .atomic("sums", sums.view())
-        .atomic("peaks", peaks.view())
+        .atomic("maxima", maxima.view())
         .run_threads(2048);
     EXPECT_EQ(sums.values(), (std::vector<float>{3073, -1023})) << name_of(dtype);
-    EXPECT_EQ(peaks.values(), (std::vector<float>{2046, 2047})) << name_of(dtype);
+    EXPECT_EQ(maxima.values(), (std::vector<float>{2046, 2047})) << name_of(dtype);
   }
 }
 

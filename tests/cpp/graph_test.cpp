@@ -2,9 +2,9 @@
 
 #include <random>
 
-#include "graph/files/zip.h"
 #include "graph/ir/expression.h"
 #include "graph/planner/arena.h"
+#include "graph/serialization/zip.h"
 #include "ops/core/layout.h"
 
 namespace pumice::graph {

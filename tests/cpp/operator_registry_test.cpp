@@ -1,8 +1,8 @@
 // An operator that is added in one file, under Pumice's own namespace.
-#include "graph/files/traced.h"
 #include "graph/ir/operator.h"
 #include "graph/planner/call.h"
 #include "graph/planner/plan.h"
+#include "graph/serialization/traced.h"
 #include "ops/foreach/foreach.h"
 #include "support.h"
 
@@ -25,7 +25,7 @@ const graph::Registration registration([](graph::Registry& registry) {
   registry.add("pumice::test_negate", {.plan = negate, .find_objection = refuse_bool});
 });
 
-// y = exp2(test_negate(x)). Dtypes have the numbers of graph/files/dtype_numbers.h.
+// y = exp2(test_negate(x)). Dtypes have the numbers of graph/serialization/dtype_numbers.h.
 graph::Graph graph_of(int dtype) {
   const auto call = [](const char* target, const char* from, const char* to) {
     return concat(R"({"target": "torch.ops.)", target,

@@ -3,10 +3,10 @@
 // names and contents in turn, with kSeparator between.
 #include <random>
 
-#include "graph/files/archive.h"
 #include "graph/planner/expand.h"
 #include "graph/planner/fuser.h"
 #include "graph/runtime/constant_folding.h"
+#include "graph/serialization/archive.h"
 
 namespace pumice::graph {
 namespace {

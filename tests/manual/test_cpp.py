@@ -62,8 +62,7 @@ def printed_by(program, folder, headers):
 
 def test_libpumice_with_a_new_operator(clone):
     (shader,) = snippets("docs/adding-an-operator.md", "glsl")
-    (clone / "src/ops/reverse").mkdir()
-    (clone / "src/ops/reverse/reverse.comp").write_text(shader)
+    (clone / "src/ops/data_movement/rearrange/reverse.comp").write_text(shader)
     (build,) = snippets("docs/export.md", "sh", "libpumice")
     run_shell(build, clone)
 
@@ -73,7 +72,7 @@ def test_libpumice_with_a_new_operator(clone):
     scores = printed_by(RUN_MODEL.replace("SNIPPET", use), clone, "-IPREFIX/include")
     assert scores == pytest.approx(model(x).flatten().tolist(), abs=1e-3)
 
-    host = snippets("docs/adding-an-operator.md", "cpp")[-1]
+    (host,) = [each for each in snippets("docs/adding-an-operator.md", "cpp") if "Launch(" in each]
     headers = f"-Iinclude -Isrc -I{sys.prefix}/include"
     assert printed_by(REVERSE.replace("SNIPPET", host), clone, headers) == [3, 2, 1]
 

@@ -21,10 +21,10 @@ import torch.nn.functional as F
 from pytest import raises
 from support.device import is_software, load_simulator
 
-def queue_work(products):
+def queue_work(matmuls):
     x = torch.ones((384, 384) if is_software() else (6144, 6144), device="vulkan")
     y = torch.empty_like(x)
-    for _ in range(products):
+    for _ in range(matmuls):
         torch.mm(x, x, out=y)
     return y[0, 0]
 """

@@ -15,12 +15,12 @@ from torch.fx import Graph, GraphModule, Node
 from torch.utils._pytree import tree_leaves
 from torch.utils.checkpoint import CheckpointPolicy
 
-from pumice._graph import decompositions, layouts, resizing
+from pumice._graph import decompositions, interpolate, layouts
 from pumice._graph.operators import aten
 from pumice._graph.partition import Partition, Subgraph, is_random, symbols_of, value_of
 from pumice._graph.runner import Runner, eager_target
 
-resizing.keep_whole()
+interpolate.keep_whole()
 
 
 class _Rewriter:

@@ -9,8 +9,8 @@
 #include "aten/core/generator.h"
 #include "aten/core/precision.h"
 #include "aten/core/tensors.h"
-#include "graph/files/traced.h"
 #include "graph/runtime/program.h"
+#include "graph/serialization/traced.h"
 #include "ops/gemm/policy.h"
 
 namespace pumice::aten {

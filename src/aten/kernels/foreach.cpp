@@ -12,7 +12,7 @@
 #include <cmath>
 
 #include "aten/core/errors.h"
-#include "aten/core/lists.h"
+#include "aten/core/tensor_lists.h"
 #include "aten/kernels/without_float64.h"
 #include "gpu/base/error.h"
 

@@ -6,8 +6,8 @@
 #include <algorithm>
 
 #include "aten/core/kernel.h"
-#include "aten/core/lists.h"
 #include "aten/core/optional_tensor.h"
+#include "aten/core/tensor_lists.h"
 
 namespace pumice::aten {
 namespace {

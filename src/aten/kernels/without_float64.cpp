@@ -39,14 +39,15 @@ std::tuple<Tensor, Tensor> lstm_cell_backward(const OptionalTensor& new_hidden_g
   };
   const auto [entry, forget, candidate, output] = parts_of<ops::kLstmGates>(workspace);
   const Tensor squashed = new_cell.tanh();
-  const Tensor of_hidden = or_zeros(new_hidden_grad);
-  const Tensor of_cell = or_zeros(new_cell_grad) + at::tanh_backward(of_hidden * output, squashed);
-  return {at::cat({at::sigmoid_backward(of_cell * candidate, entry),
-                   at::sigmoid_backward(of_cell * cell, forget),
-                   at::tanh_backward(of_cell * entry, candidate),
-                   at::sigmoid_backward(of_hidden * squashed, output)},
+  const Tensor grad_hidden = or_zeros(new_hidden_grad);
+  const Tensor grad_cell =
+      or_zeros(new_cell_grad) + at::tanh_backward(grad_hidden * output, squashed);
+  return {at::cat({at::sigmoid_backward(grad_cell * candidate, entry),
+                   at::sigmoid_backward(grad_cell * cell, forget),
+                   at::tanh_backward(grad_cell * entry, candidate),
+                   at::sigmoid_backward(grad_hidden * squashed, output)},
                   1),
-          of_cell * forget};
+          grad_cell * forget};
 }
 
 std::tuple<Tensor, Tensor> gru_cell(const Tensor& input, const Tensor& hidden,
@@ -63,11 +64,11 @@ std::tuple<Tensor, Tensor> gru_cell(const Tensor& input, const Tensor& hidden,
 std::tuple<Tensor, Tensor, Tensor> gru_cell_backward(const Tensor& grad, const Tensor& workspace) {
   const auto [reset, update, candidate, state, before_reset] =
       parts_of<ops::kGruWorkspaceSlices>(workspace);
-  const Tensor of_candidate = at::tanh_backward(grad * (1 - update), candidate);
-  const Tensor of_reset = at::sigmoid_backward(of_candidate * before_reset, reset);
-  const Tensor of_update = at::sigmoid_backward(grad * (state - candidate), update);
-  return {at::cat({of_reset, of_update, of_candidate}, 1),
-          at::cat({of_reset, of_update, of_candidate * reset}, 1), grad * update};
+  const Tensor grad_candidate = at::tanh_backward(grad * (1 - update), candidate);
+  const Tensor grad_reset = at::sigmoid_backward(grad_candidate * before_reset, reset);
+  const Tensor grad_update = at::sigmoid_backward(grad * (state - candidate), update);
+  return {at::cat({grad_reset, grad_update, grad_candidate}, 1),
+          at::cat({grad_reset, grad_update, grad_candidate * reset}, 1), grad * update};
 }
 
 std::tuple<Tensor, Tensor> rms_norm_backward(const Tensor& grad, const Tensor& input,

@@ -133,7 +133,8 @@ std::string arguments(const Variant& variant, const Capabilities& capabilities, 
   std::string text = define("ARGUMENTS", block.fields() + (has_table ? "uint64_t cells[];" : "")) +
                      define("ARGUMENTS_ARE_SPILLED", is_spilled) + include("gpu/glsl/prelude.glsl");
   if (!has_table) return text;
-  return text + table_columns(variant.declarations, is_checked) + include("gpu/glsl/table.glsl");
+  return text + table_columns(variant.declarations, is_checked) +
+         include("gpu/glsl/argument_table.glsl");
 }
 
 std::string accessors(std::span<const Declaration> declarations) {

@@ -1,5 +1,5 @@
 // The table that follows a launch's other arguments, so that one dispatch can serve many tensors.
-// Each cell is 8 bytes: an address, a length or a value. glsl/table.glsl reads it.
+// Each cell is 8 bytes: an address, a length or a value. glsl/argument_table.glsl reads it.
 #pragma once
 
 #include <cstddef>

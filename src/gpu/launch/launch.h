@@ -80,8 +80,8 @@ class Launch {
   Launch& set_philox(uint64_t seed, uint64_t offset);  // uint64_t philox_seed and philox_offset
 
   // A table, for more arrays than can be bound singly, as the _foreach_ operators need. The shader
-  // picks a row; see glsl/table.glsl. A column has an entry for each row, or one for all. The
-  // number of rows is no part of the variant.
+  // picks a row; see glsl/argument_table.glsl. A column has an entry for each row, or one for all.
+  // The number of rows is no part of the variant.
 
   Launch& table_rows(size_t count);                                        // before any column
   Launch& bind_column(Name name, Use use, std::span<const Array> column);  // of one dtype

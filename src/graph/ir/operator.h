@@ -17,12 +17,12 @@ class Call;
 // The newest version of the set of operators that exported models may use. A new version only adds.
 constexpr int kOperatorSet = 1;
 
-// In place of a set, for an operator that only torch.compile uses, and that no file may rely on.
+// The `since` of an operator that only torch.compile uses, and that cannot be exported.
 constexpr int kNotExported = 0;
 
 // Why the engine cannot take a call that PyTorch accepts.
 struct Objection {
-  std::string reason;       // reads after "with", as "dropout" does
+  std::string reason;       // follows "with" in an error message, such as "dropout"
   bool decomposes = false;  // export rewrites such a call as other operators
 };
 

@@ -1,4 +1,4 @@
-// flip.
+// flip, which is also the shortest example of a descriptor.
 #include "graph/ir/operator.h"
 #include "graph/planner/call.h"
 #include "ops/data_movement/rearrange/rearrange.h"

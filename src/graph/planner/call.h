@@ -26,7 +26,8 @@ struct Planning {
   void add(Chain chain, const std::string& results);
   void copy(const View& from, const View& to, const std::string& results);
 
-  // A reshape may split what an earlier one had to copy in order to join.
+  // If `view` lies in a copy that an earlier reshape made, the same elements as a view of the
+  // original, where strides allow that.
   std::optional<View> without_copy(const View& view) const;
 };
 
@@ -56,7 +57,7 @@ class Call : public Arguments {
   View result_in(const Dims& order, size_t result = 0);
   View result_like(const View& view, size_t result = 0);  // which must have its sizes
 
-  // The same, seen under other sizes. The second gives nothing for a result that nothing uses.
+  // These allocate a result, and return it reshaped to `sizes`. The second skips an unused result.
   View result_as(const Dims& sizes, size_t result = 0);
   std::optional<View> used_result_as(const Dims& sizes, size_t result);
 
@@ -64,8 +65,8 @@ class Call : public Arguments {
 
   View temporary(DType dtype, const Dims& sizes, const Dims& order);
   void add(Chain chain) { planning_.add(std::move(chain), name_); }
-  void copy(const View& from, const View& to);  // broadcasts and casts
-  void fill(const View& view, Scalar value, bool varies = false);
+  void copy(const View& from, const View& to);                     // broadcasts and casts
+  void fill(const View& view, Scalar value, bool varies = false);  // see Arguments::varies
 
   // These copy only where they must.
   View in_order(const View& view, const Dims& order);

@@ -1,8 +1,8 @@
 // An exported model on a device: its weights uploaded, folded and repacked.
 #pragma once
 
-#include "graph/files/archive.h"
 #include "graph/runtime/program.h"
+#include "graph/serialization/archive.h"
 
 namespace pumice::graph {
 

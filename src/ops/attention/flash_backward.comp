@@ -12,7 +12,8 @@
 #include "ops/attention/flash_common.glsl"
 
 // Because logsumexp is rounded, a query's recomputed probabilities do not quite sum to 1, and in
-// float32 the error shows. So the dQ pass sums them, and both passes divide by that sum.
+// float32 the error shows. So the dQ pass sums them, and both passes scale by the reciprocal of
+// that sum, which `normalisers` carries from one to the other.
 #define RENORMALISES (query_BYTES == 4)
 
 // `statistics` holds each query's logsumexp (x) and delta (y).

@@ -46,15 +46,15 @@ FlashLaunch::FlashLaunch(Device& device, const Attention& attention, Pass pass, 
                   (tiling.fragment ? gpu::kMatrixUnitSpeedup : 1));
   if (tiling.fragment) {
     define("IS_SOFTWARE", tiling.is_software)
-        .define("LAYOUT_THREADS_PER_ROW", tiling.layout ? tiling.layout->team : 0)
-        .define("LAYOUT_VECTOR_WIDTH", tiling.layout ? tiling.layout->run : 0)
+        .define("LAYOUT_THREADS_PER_ROW", tiling.layout ? tiling.layout->threads_per_row : 0)
+        .define("LAYOUT_VECTOR_WIDTH", tiling.layout ? tiling.layout->vector_width : 0)
         .define("FRAGMENT_M", tiling.fragment->m)
         .define("FRAGMENT_N", tiling.fragment->n)
         .define("FRAGMENT_K", tiling.fragment->k);
   }
   if (attention.mask) {
     const int64_t width =
-        tiling.layout ? std::min(kMaskVectorWidth, tiling.layout->run) : kMaskVectorWidth;
+        tiling.layout ? std::min(kMaskVectorWidth, tiling.layout->vector_width) : kMaskVectorWidth;
     const bool is_vectorized = pass != Pass::kBackwardDKV && attention.keys() % width == 0 &&
                                attention.mask->has_aligned_vectors(3, width);
     define("MASK_VECTOR_WIDTH", is_vectorized ? width : 1);

@@ -1,6 +1,7 @@
 // Convolution as implicit GEMM: im2col happens as the tiles are loaded. dgrad is fprop with a
 // mirrored window. Images are [group, image, channel, spatial...], and weights [group, filter,
 // channel, window...]. Images may have more channels than the weight; the extra ones must be zeros.
+// The im2col indexing itself is in ops/gemm/operands/im2col.glsl.
 #pragma once
 
 #include <optional>

@@ -1,7 +1,7 @@
 // The affine pass of a normalisation, which scales and shifts each row by its Coefficients. A
 // thread takes one thread tile (see rows.h), so it gets the coefficients once for several accesses.
 #include "ops/normalization/norm.glsl"
-#include "ops/core/rows/rows.glsl"
+#include "ops/core/row_mapping/rows.glsl"
 
 // The shader that includes this defines it.
 Coefficients coefficients_of(index_t row);

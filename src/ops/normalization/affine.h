@@ -4,7 +4,7 @@
 
 #include <optional>
 
-#include "ops/core/rows/rows.h"
+#include "ops/core/row_mapping/rows.h"
 
 namespace pumice::ops {
 

@@ -2,7 +2,7 @@
 // gradient and xhat the standardised src. A team of threads takes one split of a row (see rows.h),
 // and leaves its sums in partials[2][splits][rows].
 #include "ops/normalization/norm.glsl"
-#include "ops/core/rows/team_sum.glsl"
+#include "ops/core/row_mapping/team_sum.glsl"
 
 T centre_at(index_t i) {
 #ifdef centre_DTYPE

@@ -18,9 +18,9 @@ from pumice import _C
 from pumice._cli import main as pumice_command
 from support.archives import edited
 from support.compare import assert_same
+from support.gemm_inputs import int4_layer
 from support.graphs import Function, assert_near, pumice_run, run_exported
 from support.process import run_python
-from support.products import int4_layer
 
 ROOT = Path(__file__).parents[3]
 pytestmark = pytest.mark.usefixtures("without_gradients")

@@ -35,9 +35,9 @@ CASES = {
     "into and out of a sum": (lambda x, y: (x * y).sum(1).abs().sqrt(), (X, Y), 1),
     "into softmax": (lambda x, y: (x * 0.5).masked_fill(y > 1, -1e9).softmax(-1), (X, Y), 1),
     "around layer norm": (lambda x, y: F.gelu(F.layer_norm(x + y, (24,), y[0])), (X, Y), 1),
-    "after a product": (lambda x, y, w: F.silu(F.linear(x, w, w[0])) + y, (X, Y, W), 1),
-    "a product kept too": (lambda x, w: (p := x @ w, p.relu()), (X, W), 1),
-    "a product into cat": (lambda x, w: torch.cat([(x @ w).relu(), x.neg()], 1), (X, W), 2),
+    "after a matmul": (lambda x, y, w: F.silu(F.linear(x, w, w[0])) + y, (X, Y, W), 1),
+    "a matmul kept too": (lambda x, w: (p := x @ w, p.relu()), (X, W), 1),
+    "a matmul into cat": (lambda x, w: torch.cat([(x @ w).relu(), x.neg()], 1), (X, W), 2),
     "after pooling": (lambda x: F.avg_pool2d(x, 2).sigmoid().contiguous(), (IMAGES,), 1),
     # The batch norm's scale and shift are a small kernel of their own.
     "after a convolution": (with_residual, (IMAGES, W, Y[0]), 2),

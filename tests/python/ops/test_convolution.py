@@ -7,8 +7,8 @@ from hypothesis import strategies as st
 import pumice
 from support.compare import FLOATS, check, name_of
 from support.device import is_software
+from support.gemm_inputs import whole_numbers
 from support.opinfo import check_opinfo, opinfo_cases
-from support.products import whole_numbers
 from support.strategies import tensors
 
 CONVOLVE = {1: F.conv1d, 2: F.conv2d, 3: F.conv3d}

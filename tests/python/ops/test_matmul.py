@@ -7,8 +7,8 @@ from hypothesis import strategies as st
 import pumice
 from support.compare import FLOATS, HALVES, assert_same, check, check_writes, name_of
 from support.device import is_software
+from support.gemm_inputs import whole_numbers
 from support.opinfo import check_opinfo, opinfo_cases
-from support.products import whole_numbers
 from support.strategies import outputs, tensors
 
 # OpInfo's values reach 9, so a float32 sum of a few dozen products is rounded at about 2^-24 * 500

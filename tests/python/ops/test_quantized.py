@@ -5,7 +5,7 @@ import torch
 
 import pumice
 from support.compare import FLOATS, assert_same, check, name_of, to_device
-from support.products import int4_layer, whole_numbers
+from support.gemm_inputs import int4_layer, whole_numbers
 
 DTYPES = pytest.mark.parametrize("dtype", FLOATS, ids=name_of)
 

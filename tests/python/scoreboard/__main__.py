@@ -12,7 +12,7 @@ from scoreboard.report import PAGE, write_page
 from scoreboard.samples import score
 
 
-def show(patterns, columns, most_samples):
+def show(patterns, columns, max_samples):
     warnings.simplefilter("ignore")
     chosen = [
         (op, column)
@@ -24,7 +24,7 @@ def show(patterns, columns, most_samples):
     if not chosen:
         sys.exit(f"no entry of OpInfo matches {' or '.join(patterns)}")
     for op, column in chosen:
-        outcome, detail = score(op, column, most_samples)
+        outcome, detail = score(op, column, max_samples)
         print(op.full_name, column, outcome, " ".join(detail.split())[:400], flush=True)
 
 
@@ -42,6 +42,6 @@ parser.add_argument("--columns", nargs="+", choices=COLUMNS, default=COLUMNS, he
 parser.add_argument("--most-samples", type=int, metavar="COUNT", help="with names")
 options = parser.parse_args()
 if options.patterns:
-    show(options.patterns, options.columns, options.most_samples)
+    show(options.patterns, options.columns, options.max_samples)
 else:
     run_all()

@@ -105,11 +105,11 @@ def _check_all(op, column, samples, fallback):
     return Result("pass") if compared else Result("error", "the CPU ran none of the samples")
 
 
-def score(op, column, most_samples=None):
+def score(op, column, max_samples=None):
     torch.manual_seed(0)
     samples = list(op.sample_inputs("cpu", dtype_of(column), requires_grad=column == "gradient"))
-    if most_samples is not None:
-        samples = samples[:: len(samples) // most_samples + 1]
+    if max_samples is not None:
+        samples = samples[:: len(samples) // max_samples + 1]
     strict = _check_all(op, column, samples, "error")
     if "PUMICE_FALLBACK=error forbids" not in strict.detail:
         return strict

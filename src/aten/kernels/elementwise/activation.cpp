@@ -10,7 +10,7 @@
 #include <ATen/ops/softshrink_meta.h>
 #include <ATen/ops/threshold_meta.h>
 
-#include "aten/core/shortcut.h"
+#include "aten/core/fast_path.h"
 
 namespace pumice::aten {
 namespace {
@@ -123,10 +123,10 @@ Tensor& rrelu_(Tensor& self, Tensor& noise, const at::Scalar& low, const at::Sca
   add_structured<Meta>(library, {#name, #name ".out"}, Elementwise(#name))
 
 TORCH_LIBRARY_IMPL(aten, PrivateUse1, library) {
-  add_with_shortcut<Relu>(library, PLAIN_FORMS(relu), "relu");
-  add_with_shortcut<Hardtanh>(library, PLAIN_FORMS(hardtanh), "clamp");
-  add_with_shortcut<KeepsDType>(library, PLAIN_FORMS(hardswish), "hardswish");
-  add_with_shortcut<KeepsDType>(library, PLAIN_FORMS(silu), "silu");
+  add_with_fast_path<Relu>(library, PLAIN_FORMS(relu), "relu");
+  add_with_fast_path<Hardtanh>(library, PLAIN_FORMS(hardtanh), "clamp");
+  add_with_fast_path<KeepsDType>(library, PLAIN_FORMS(hardswish), "hardswish");
+  add_with_fast_path<KeepsDType>(library, PLAIN_FORMS(silu), "silu");
   ACTIVATION(structured_hardsigmoid, hardsigmoid);
   ACTIVATION(structured_leaky_relu, leaky_relu);
   ACTIVATION(structured_elu, elu);

@@ -6,14 +6,14 @@
 
 #include <limits>
 
-#include "aten/core/shortcut.h"
+#include "aten/core/fast_path.h"
 
 namespace pumice::aten {
 namespace {
 
 using namespace at::meta;
 using at::TensorIteratorBase;
-using shortcut::Skipping;
+using fast_path::Skipping;
 
 struct OfTwoTensors : TensorIteratorBase {
   void meta(const Tensor& gradient, const Tensor& self) {
@@ -31,7 +31,7 @@ struct Gradient : Skipping<OfTwoTensors> {
 };
 
 // Runs a row of the elementwise table on explicit operands. ATen's iterators order theirs
-// inconsistently, and the shortcut past TensorIterator leaves the iterator empty.
+// inconsistently, and the fast path past TensorIterator leaves the iterator empty.
 class Derivative {
  public:
   explicit Derivative(std::string_view row) : row_(row) {}

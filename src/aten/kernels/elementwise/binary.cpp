@@ -11,7 +11,7 @@
 #include <ATen/ops/remainder.h>
 #include <ATen/ops/sub_meta.h>
 
-#include "aten/core/shortcut.h"
+#include "aten/core/fast_path.h"
 #include "aten/kernels/elementwise/complex.h"
 
 namespace pumice::aten {
@@ -56,7 +56,7 @@ void add_relu(TensorIteratorBase& iterator, const Tensor& /*self*/, const Other&
   row(iterator, alpha);
 }
 
-// The iterator is empty if the meta function took the shortcut past TensorIterator (shortcut.h).
+// The iterator is empty if the meta function took the fast path past TensorIterator (fast_path.h).
 void multiply(TensorIteratorBase& iterator, const Tensor& self, const Tensor& other) {
   static const Elementwise row("mul");
   const Tensor& out = iterator.maybe_get_output();
@@ -114,9 +114,9 @@ Tensor remainder_of_scalar(const at::Scalar& self, const Tensor& other) {
 #define BINARY(Meta, FORMS, name) add_structured<Meta>(library, FORMS(name), Elementwise(#name))
 
 TORCH_LIBRARY_IMPL(aten, PrivateUse1, library) {
-  add_with_shortcut<structured_add_Tensor>(library, ARITHMETIC_FORMS(add), "add");
-  add_with_shortcut<structured_sub_Tensor>(library, ARITHMETIC_FORMS(sub), "sub");
-  add_structured<shortcut::Skipping<Promotes>>(library, ARITHMETIC_FORMS(mul), multiply);
+  add_with_fast_path<structured_add_Tensor>(library, ARITHMETIC_FORMS(add), "add");
+  add_with_fast_path<structured_sub_Tensor>(library, ARITHMETIC_FORMS(sub), "sub");
+  add_structured<fast_path::Skipping<Promotes>>(library, ARITHMETIC_FORMS(mul), multiply);
   add_structured<structured_add_Tensor>(library, ARITHMETIC_FORMS(_add_relu), add_relu<Tensor>);
   add_structured<AddScalar>(library, SCALAR_FORMS(_add_relu), add_relu<at::Scalar>);
   add_structured<structured_linalg_cross>(library, FUNCTION_FORMS(linalg_cross), cross);

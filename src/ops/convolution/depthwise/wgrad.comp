@@ -5,7 +5,7 @@
 #include "ops/gemm/epilogue/epilogue.glsl"
 
 const uint ACCUMULATORS = TAPS_AT_ONCE * VECTOR_WIDTH;
-#include "ops/gemm/epilogue/team_reduce.glsl"
+#include "ops/gemm/kernels/accumulator_reduce.glsl"
 
 const uint TAP_BLOCKS = TAPS / TAPS_AT_ONCE;
 

@@ -37,11 +37,13 @@ Positions read_positions(Device& device, DType dtype, Use use, int64_t count) {
 std::optional<Dims> match(const Positions& positions, int64_t threads, int64_t length,
                           const FragmentLayout& layout) {
   const int64_t own = std::ssize(positions) / threads;
-  const int64_t own_in_row = length / layout.team;
+  const int64_t own_in_row = length / layout.threads_per_row;
   const auto position_of = [&](int64_t thread, int64_t number) {
-    const int64_t row = thread / layout.team + number / own_in_row * (threads / layout.team);
-    const int64_t run = number % own_in_row / layout.run * layout.team + thread % layout.team;
-    return row * length + run * layout.run + number % layout.run;
+    const int64_t row =
+        thread / layout.threads_per_row + number / own_in_row * (threads / layout.threads_per_row);
+    const int64_t vector = number % own_in_row / layout.vector_width * layout.threads_per_row +
+                           thread % layout.threads_per_row;
+    return row * length + vector * layout.vector_width + number % layout.vector_width;
   };
   Dims order;
   for (int64_t i = 0; i < own; ++i) {
@@ -56,7 +58,7 @@ std::optional<Dims> match(const Positions& positions, int64_t threads, int64_t l
   return order;
 }
 
-// Returns the value to cache: the team, the run and then the order. It is empty if no layout fits.
+// Returns the value to cache: a FragmentLayout's fields in order, or nothing if no layout fits.
 gpu::AutotuneCache::Value try_layouts(Device& device, DType dtype, Use use) {
   const gpu::MatrixShape shape = device.capabilities().matrix_shape(dtype).value();
   const int64_t threads = device.capabilities().subgroup_size;
@@ -65,10 +67,10 @@ gpu::AutotuneCache::Value try_layouts(Device& device, DType dtype, Use use) {
   if (shape.n != length || threads > rows * length) return {};
   const Positions positions = read_positions(device, dtype, use, rows * length);
   for (int64_t team = std::max<int64_t>(threads / rows, 1); team <= threads; team *= 2) {
-    for (int64_t run = length / team; run > 0; run /= 2) {
-      const std::optional<Dims> order = match(positions, threads, length, {team, run});
+    for (int64_t width = length / team; width > 0; width /= 2) {
+      const std::optional<Dims> order = match(positions, threads, length, {team, width});
       if (!order) continue;
-      gpu::AutotuneCache::Value value{team, run};
+      gpu::AutotuneCache::Value value{team, width};
       value.insert(value.end(), order->begin(), order->end());
       return value;
     }

@@ -8,11 +8,11 @@
 
 namespace pumice::ops {
 
-// A `team` of adjacent threads shares each row of a fragment, taking `run` consecutive elements
-// each in turn. Consecutive rows go to consecutive teams.
+// Adjacent threads share each row of a fragment, each taking `vector_width` consecutive elements in
+// turn. The next row goes to the next `threads_per_row` threads.
 struct FragmentLayout {
-  int64_t team;
-  int64_t run;
+  int64_t threads_per_row;
+  int64_t vector_width;
   Dims order;  // for each of a thread's elements, its rank among them in row-major order
 
   bool operator==(const FragmentLayout&) const = default;

@@ -1,6 +1,6 @@
 // Reflection and replication padding, as a separable filter with one tap for each output. T is an
 // integer type, so bits pass through the sum unchanged.
-#include "ops/core/separable/separable.glsl"
+#include "ops/core/separable_filter/separable.glsl"
 
 Span filter_span(uint axis, int at) { return Span(0, 1); }
 

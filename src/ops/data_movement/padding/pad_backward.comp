@@ -1,6 +1,6 @@
 // The backward pass of reflection and replication padding, as a gather. Each input pixel sums the
 // gradients of its copies.
-#include "ops/core/separable/separable.glsl"
+#include "ops/core/separable_filter/separable.glsl"
 
 #if REFLECTS
 // A pixel has up to three copies along an axis, numbered from left to right. Those that fall inside

@@ -1,6 +1,6 @@
 #include "ops/data_movement/padding/padding.h"
 
-#include "ops/core/separable/separable.h"
+#include "ops/core/separable_filter/separable.h"
 
 namespace pumice::ops {
 namespace {

@@ -2,7 +2,7 @@
 // elements by position alone. In all but the last, `out` has the input's sizes and dtype.
 #pragma once
 
-#include "ops/core/rows/rows.h"
+#include "ops/core/row_mapping/rows.h"
 
 namespace pumice::ops {
 

@@ -16,7 +16,7 @@ constexpr int64_t kMinPreferredK = 512;
 // Split-K costs a second dispatch, so each split must have at least this many k-tiles.
 constexpr int64_t kMinKTilesPerSplit = 4;
 
-struct Shape {
+struct Tuning {
   int64_t fragments;           // weight fragments that share each load of the inputs
   int64_t steps;               // steps along K whose loads are in flight at once
   int64_t subgroups_per_unit;  // sliced K, then split-K, grow to give a compute unit this many
@@ -24,22 +24,22 @@ struct Shape {
 
 // A larger M loads more inputs, so more weight fragments should share them. Dequantization needs
 // the registers that a second step would take.
-constexpr Shape kSmallM{1, 2, 24};
-constexpr Shape kLargeM{2, 2, 12};
-constexpr Shape kLargeMInt8{2, 1, 12};
-constexpr Shape kSmallMInt4{2, 1, 24};
-constexpr Shape kLargeMInt4{4, 1, 6};
-constexpr std::array kShapes{kSmallM, kLargeM, kLargeMInt8, kSmallMInt4, kLargeMInt4};
+constexpr Tuning kSmallM{1, 2, 24};
+constexpr Tuning kLargeM{2, 2, 12};
+constexpr Tuning kLargeMInt8{2, 1, 12};
+constexpr Tuning kSmallMInt4{2, 1, 24};
+constexpr Tuning kLargeMInt4{4, 1, 6};
+constexpr std::array kTunings{kSmallM, kLargeM, kLargeMInt8, kSmallMInt4, kLargeMInt4};
 
 // A software device emulates the matrix units, and needs minutes to compile a shader of many MMAs.
-constexpr Shape kEmulated{1, 1, 4};
+constexpr Tuning kEmulated{1, 1, 4};
 constexpr int64_t kMaxEmulatedM = 16;
 
 bool is_software(const Device& device) { return device.info().kind == gpu::DeviceKind::kSoftware; }
 
 int64_t weight_bits(const Gemm& gemm) { return gemm.quantization ? gemm.quantization->bits : 16; }
 
-Shape default_shape(const Device& device, const Gemm& gemm) {
+Tuning default_tuning(const Device& device, const Gemm& gemm) {
   if (is_software(device)) return kEmulated;
   const bool is_small_m = gemm.out.m() <= kMinTileM;
   if (weight_bits(gemm) == 4) return is_small_m ? kSmallMInt4 : kLargeMInt4;
@@ -57,23 +57,24 @@ bool can_run(Device& device, const Gemm& gemm) {
   }
   const std::optional<FragmentLayout> weights = find_fragment_layout(device, dtype);
   const std::optional<FragmentLayout> inputs = find_b_fragment_layout(device, dtype);
-  return weights && inputs && fragment->k <= weights->team * max_vector_width(dtype) &&
-         (inputs->team == 1 || (inputs->team == weights->team && inputs->run == weights->run));
+  return weights && inputs && fragment->k <= weights->threads_per_row * max_vector_width(dtype) &&
+         (inputs->threads_per_row == 1 || (inputs->threads_per_row == weights->threads_per_row &&
+                                           inputs->vector_width == weights->vector_width));
 }
 
-GemmConfig config_of(Device& device, const Gemm& gemm, const Shape& shape) {
+GemmConfig config_of(Device& device, const Gemm& gemm, const Tuning& tuning) {
   const gpu::Capabilities& capabilities = device.capabilities();
   const gpu::MatrixShape fragment = capabilities.matrix_shape(gemm.dtype()).value();
-  const int64_t team = find_fragment_layout(device, gemm.dtype()).value().team;
-  const int64_t slice_k = shape.steps * team * 128 / weight_bits(gemm);
+  const int64_t team = find_fragment_layout(device, gemm.dtype()).value().threads_per_row;
+  const int64_t slice_k = tuning.steps * team * 128 / weight_bits(gemm);
   GemmConfig config{.kernel = GemmKernel::kSkinny,
                     .tile_m = std::max(power_of_two_from(gemm.out.m()), kMinTileM),
-                    .tile_n = shape.fragments * fragment.m};
+                    .tile_n = tuning.fragments * fragment.m};
 
   const int64_t slice_bytes =
       std::min(config.tile_m, fragment.n) * config.tile_n * bytes_of(DType::kFloat32);
   const int64_t to_fill = power_of_two_from(divide_up(
-      shape.subgroups_per_unit * capabilities.compute_units, config.count_tiles(gemm.out)));
+      tuning.subgroups_per_unit * capabilities.compute_units, config.count_tiles(gemm.out)));
   config.k_slices = power_of_two_within(
       std::min({to_fill, kMaxKSlices, capabilities.threads / capabilities.subgroup_size,
                 capabilities.shared_bytes / slice_bytes, divide_up(gemm.k, slice_k)}));
@@ -88,10 +89,10 @@ GemmConfig config_of(Device& device, const Gemm& gemm, const Shape& shape) {
 
 std::vector<GemmConfig> list_skinny_configs(Device& device, const Gemm& gemm) {
   if (!can_run(device, gemm)) return {};
-  std::vector<GemmConfig> all{config_of(device, gemm, default_shape(device, gemm))};
+  std::vector<GemmConfig> all{config_of(device, gemm, default_tuning(device, gemm))};
   if (is_software(device)) return all;
-  for (const Shape& shape : kShapes) {
-    const GemmConfig config = config_of(device, gemm, shape);
+  for (const Tuning& tuning : kTunings) {
+    const GemmConfig config = config_of(device, gemm, tuning);
     if (std::ranges::count(all, config) == 0) all.push_back(config);
   }
   return all;
@@ -99,7 +100,7 @@ std::vector<GemmConfig> list_skinny_configs(Device& device, const Gemm& gemm) {
 
 std::optional<GemmConfig> find_preferred_skinny_config(Device& device, const Gemm& gemm) {
   if (gemm.k < kMinPreferredK || !can_run(device, gemm)) return std::nullopt;
-  const GemmConfig config = config_of(device, gemm, default_shape(device, gemm));
+  const GemmConfig config = config_of(device, gemm, default_tuning(device, gemm));
   const int64_t groups = config.count_tiles(gemm.out) * config.split_k;
   return 2 * groups >= device.capabilities().compute_units ? std::optional(config) : std::nullopt;
 }
@@ -107,9 +108,9 @@ std::optional<GemmConfig> find_preferred_skinny_config(Device& device, const Gem
 void bind_fragment_layouts(Device& device, Launch& launch, DType dtype) {
   const FragmentLayout weights = find_fragment_layout(device, dtype).value();
   const FragmentLayout inputs = find_b_fragment_layout(device, dtype).value();
-  launch.define("TEAM", weights.team)
-      .define("TEAM_VECTOR_WIDTH", weights.run)
-      .define("INPUT_TEAM", inputs.team)
+  launch.define("TEAM", weights.threads_per_row)
+      .define("TEAM_VECTOR_WIDTH", weights.vector_width)
+      .define("INPUT_TEAM", inputs.threads_per_row)
       .define_list("INPUT_ORDER", inputs.order);
 }
 

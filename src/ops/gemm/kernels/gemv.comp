@@ -6,7 +6,7 @@
 #include "ops/gemm/epilogue/epilogue.glsl"
 
 const uint ACCUMULATORS = TILE_M * TILE_N;
-#include "ops/gemm/epilogue/team_reduce.glsl"
+#include "ops/gemm/kernels/accumulator_reduce.glsl"
 
 // In one step, a thread covers TILE_N columns by STEP_K of B, with STEP_VECTORS vector loads.
 const uint STEP_K = B_IS_K_MAJOR != 0 ? VECTOR_WIDTH : 1;
@@ -49,42 +49,43 @@ uvec4 read_b_vector(uint vector, index_t k, bool exists) {
 }
 #endif
 
-// Adds a step's products to `totals`. It also sums A into `a_totals`, for int4's zero points.
+// Adds a step's products to `step_sums`. It also sums A into `a_sums`, for int4's zero points.
 void multiply_accumulate(index_t k, bool exists, uvec4 b_vectors[STEP_VECTORS],
-                         inout T totals[ACCUMULATORS], inout T a_totals[TILE_M]) {
+                         inout T step_sums[ACCUMULATORS], inout T a_sums[TILE_M]) {
   UNROLLED(a_vector, STEP_K / A_WIDTH) {
     UNROLLED(m, TILE_M) {
       T values[A_WIDTH];
       read_a_vector(m, k + a_vector * A_WIDTH, exists, values);
       UNROLLED(i, A_WIDTH) {
-        a_totals[m] += values[i];
+        a_sums[m] += values[i];
         UNROLLED(n, TILE_N) {
           const uint lane = B_IS_K_MAJOR != 0 ? a_vector * A_WIDTH + i : n;
-          totals[m * TILE_N + n] += values[i] * element_in(b_vectors[n % STEP_VECTORS], lane);
+          step_sums[m * TILE_N + n] += values[i] * element_in(b_vectors[n % STEP_VECTORS], lane);
         }
       }
     }
   }
 }
 
-// A step lies within one quantization group, so the scale and zero are applied once, to its totals.
+// A step lies within one quantization group, so the scale and zero are applied once, to its
+// step_sums.
 void accumulate_step(index_t k, bool exists, uvec4 b_vectors[STEP_VECTORS]) {
-  T a_totals[TILE_M];
-  UNROLLED(m, TILE_M) a_totals[m] = T(0);
+  T a_sums[TILE_M];
+  UNROLLED(m, TILE_M) a_sums[m] = T(0);
 #if WEIGHT_BITS == 4
   uvec2 groups[TILE_N];
   UNROLLED(n, TILE_N) {
     groups[n] = exists ? load_group(min(first_column + n, args.n - 1), k) : uvec2(0);
   }
-  T totals[ACCUMULATORS];
-  UNROLLED(i, ACCUMULATORS) totals[i] = T(0);
-  multiply_accumulate(k, exists, b_vectors, totals, a_totals);
+  T step_sums[ACCUMULATORS];
+  UNROLLED(i, ACCUMULATORS) step_sums[i] = T(0);
+  multiply_accumulate(k, exists, b_vectors, step_sums, a_sums);
   UNROLLED(i, ACCUMULATORS) {
-    accumulators[i] += totals[i] * scale_in(groups[i % TILE_N]);
-    accumulators[i] += a_totals[i / TILE_N] * zero_in(groups[i % TILE_N]);
+    accumulators[i] += step_sums[i] * scale_in(groups[i % TILE_N]);
+    accumulators[i] += a_sums[i / TILE_N] * zero_in(groups[i % TILE_N]);
   }
 #else
-  multiply_accumulate(k, exists, b_vectors, accumulators, a_totals);
+  multiply_accumulate(k, exists, b_vectors, accumulators, a_sums);
 #endif
 }
 

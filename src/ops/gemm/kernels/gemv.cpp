@@ -19,13 +19,13 @@ constexpr int64_t kSectorBytes = 32;
 // Split-K costs a second dispatch, so each split must have at least this many k-tiles.
 constexpr int64_t kMinKTilesPerSplit = 16;
 
-struct Shape {
+struct Tuning {
   int64_t tile_n;            // columns that share each load of A, if B is K-major
   int64_t loads;             // loads of B that each thread has in flight
   int64_t threads_per_unit;  // teams grow to give a compute unit this many threads
 };
 
-constexpr auto kShapes = std::to_array<Shape>({
+constexpr auto kTunings = std::to_array<Tuning>({
     {2, 8, 1024},
     {4, 4, 1024},
     {2, 4, 1024},
@@ -59,16 +59,16 @@ int64_t count_threads(const Capabilities& capabilities) {
   return std::min(kThreads, power_of_two_within(capabilities.threads));
 }
 
-GemmConfig config_of(const Capabilities& capabilities, const Gemm& gemm, const Shape& shape) {
+GemmConfig config_of(const Capabilities& capabilities, const Gemm& gemm, const Tuning& tuning) {
   const MatrixLoads b_loads = matrix_loads_of(gemm);
   const Output& out = gemm.out;
   const int64_t threads = count_threads(capabilities);
-  const int64_t tile_n = !b_loads.is_k_major ? b_loads.width : out.n() == 1 ? 1 : shape.tile_n;
-  const int64_t steps = std::max<int64_t>(shape.loads / (b_loads.is_k_major ? tile_n : 1), 1);
+  const int64_t tile_n = !b_loads.is_k_major ? b_loads.width : out.n() == 1 ? 1 : tuning.tile_n;
+  const int64_t steps = std::max<int64_t>(tuning.loads / (b_loads.is_k_major ? tile_n : 1), 1);
 
   const int64_t teams = out.batches() * divide_up(out.n(), tile_n);
   const int64_t k_per_thread = steps * b_loads.step_k();
-  const int64_t to_fill = divide_up(shape.threads_per_unit * capabilities.compute_units, teams);
+  const int64_t to_fill = divide_up(tuning.threads_per_unit * capabilities.compute_units, teams);
   const int64_t min_team = b_loads.is_k_major ? kCacheLineBytes / b_loads.bytes : 1;
   const int64_t max_team = b_loads.is_k_major ? threads : threads * b_loads.bytes / kSectorBytes;
   const int64_t team = power_of_two_from(
@@ -99,11 +99,11 @@ bool prefers_gemv(const Capabilities& capabilities, const Gemm& gemm) {
 
 std::vector<GemmConfig> list_gemv_configs(const Capabilities& capabilities, const Gemm& given) {
   const Gemm gemm = transposed_for_gemv(given).value_or(given);
-  // Where there is much work on each element of A, more columns should share it.
+  // Quantized weights or a larger M start from a wider tile_n, which reuses each load of A more.
   const bool is_compute_heavy = gemm.quantization || gemm.out.m() > kMaxMWithMatrixUnits;
-  std::vector<GemmConfig> all{config_of(capabilities, gemm, kShapes[is_compute_heavy ? 1 : 0])};
-  for (const Shape& shape : kShapes) {
-    const GemmConfig config = config_of(capabilities, gemm, shape);
+  std::vector<GemmConfig> all{config_of(capabilities, gemm, kTunings[is_compute_heavy ? 1 : 0])};
+  for (const Tuning& tuning : kTunings) {
+    const GemmConfig config = config_of(capabilities, gemm, tuning);
     if (std::ranges::count(all, config) == 0) all.push_back(config);
   }
   return all;

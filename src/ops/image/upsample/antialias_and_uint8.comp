@@ -3,7 +3,7 @@
 #if !T_IS_FLOAT
 #define EPILOGUE(sum) clamp(((sum) + (1 << args.fraction_bits >> 1)) >> args.fraction_bits, 0, 255)
 #endif
-#include "ops/core/separable/separable.glsl"
+#include "ops/core/separable_filter/separable.glsl"
 
 Span filter_span(uint axis, int at) {
   return Span(load(row_starts, index_t(at)), load(row_starts, index_t(at + 1)));

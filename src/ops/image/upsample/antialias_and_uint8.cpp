@@ -4,7 +4,7 @@
 
 #include "gpu/base/arithmetic.h"
 #include "gpu/memory/transfer.h"
-#include "ops/core/separable/separable.h"
+#include "ops/core/separable_filter/separable.h"
 #include "ops/elementwise/elementwise.h"
 #include "ops/image/upsample/geometry.h"
 #include "ops/image/upsample/tap_table.h"

@@ -3,7 +3,7 @@
 #include <limits>
 
 #include "gpu/base/arithmetic.h"
-#include "ops/core/separable/separable.h"
+#include "ops/core/separable_filter/separable.h"
 #include "ops/image/upsample/antialias_and_uint8.h"
 #include "ops/image/upsample/geometry.h"
 

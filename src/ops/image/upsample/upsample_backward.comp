@@ -1,7 +1,7 @@
 // The backward pass of nearest, linear and cubic resizing by any factor, as a gather. Each input
 // pixel sums over the outputs that read it. Those are found with the forward pass's own arithmetic,
 // so no rounding can lose one.
-#include "ops/core/separable/separable.glsl"
+#include "ops/core/separable_filter/separable.glsl"
 #include "ops/image/upsample/geometry.glsl"
 
 const uint TAPS[3] = {AXIS_TAPS};

@@ -1,7 +1,7 @@
 // The backward pass of upsampling. Its kernels gather, so they need no atomics and are
 // deterministic.
 #include "gpu/base/arithmetic.h"
-#include "ops/core/separable/separable.h"
+#include "ops/core/separable_filter/separable.h"
 #include "ops/image/upsample/antialias_and_uint8.h"
 #include "ops/image/upsample/geometry.h"
 

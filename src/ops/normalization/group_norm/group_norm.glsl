@@ -3,7 +3,7 @@
 // `seconds`.
 #include "ops/core/math/math.glsl"
 #include "ops/normalization/norm.glsl"
-#include "ops/core/rows/team_sum.glsl"
+#include "ops/core/row_mapping/team_sum.glsl"
 
 // Loops over a thread's channels. `entry` is the channel's index among those of all samples.
 #define EACH_CHANNEL(channel, entry, work)                                                     \

@@ -2,7 +2,7 @@
 // row of one tile stays in registers; a longer one is read again for each pass.
 #include "ops/core/math/math.glsl"
 #include "ops/normalization/norm.glsl"
-#include "ops/core/rows/team_sum.glsl"
+#include "ops/core/row_mapping/team_sum.glsl"
 
 // Loops over a thread's tiles. It runs at least once, even for a thread that has no element.
 #define EACH_TILE(first, work)                                                     \

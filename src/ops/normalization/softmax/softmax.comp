@@ -5,7 +5,7 @@
 #define TEAM_FUNCTION max_in_team
 #define TEAM_STATE T
 #define TEAM_COMBINE max
-#include "ops/core/rows/team_reduce.glsl"
+#include "ops/core/row_mapping/team_reduce.glsl"
 
 // The running max starts here and not at -infinity, so that a masked element never meets inf - inf.
 // What `max` makes of a NaN does not matter, since that reaches every result through the sum.

@@ -2,7 +2,7 @@
 
 #include <cmath>
 
-#include "ops/core/rows/rows.h"
+#include "ops/core/row_mapping/rows.h"
 
 namespace pumice::ops {
 namespace {

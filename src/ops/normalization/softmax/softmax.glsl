@@ -4,7 +4,7 @@
 // A few long rows are split among workgroups. One pass then WRITES_PARTIALS, and in the next every
 // team READS_PARTIALS of its whole row.
 #include "ops/core/math/math.glsl"
-#include "ops/core/rows/team_sum.glsl"
+#include "ops/core/row_mapping/team_sum.glsl"
 
 // For a 16-bit result, the built-in exp is more than accurate enough.
 #if USES_BUILTIN_EXP

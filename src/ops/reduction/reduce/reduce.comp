@@ -1,7 +1,7 @@
 // The kernel of every operator in the reduction table. A team of threads reduces each row of src
 // (see rows.h). In a split reduction, the first pass writes a partial result for each split of a
 // row, and the second pass reduces those.
-#include "ops/core/rows/rows.glsl"
+#include "ops/core/row_mapping/rows.glsl"
 #include "ops/reduction/reduce/reduction_state.glsl"
 
 State combine(State a, State b) {
@@ -13,7 +13,7 @@ State combine(State a, State b) {
 #define TEAM_STATE State
 #define TEAM_COMBINE combine
 #define TEAM_SHUFFLE shuffle_state
-#include "ops/core/rows/team_reduce.glsl"
+#include "ops/core/row_mapping/team_reduce.glsl"
 
 #if READS_PARTIALS
 #define Element State

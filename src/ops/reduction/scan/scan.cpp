@@ -1,7 +1,7 @@
 #include "ops/reduction/scan/scan.h"
 
 #include "gpu/base/arithmetic.h"
-#include "ops/core/rows/rows.h"
+#include "ops/core/row_mapping/rows.h"
 
 namespace pumice::ops {
 namespace {

@@ -1,7 +1,7 @@
 // The state that a scan carries along a row, and an exclusive scan across the threads of a team, by
 // subgroup shuffles and then through shared memory.
 #include "ops/core/math/math.glsl"
-#include "ops/core/rows/rows.glsl"
+#include "ops/core/row_mapping/rows.glsl"
 
 #if HAS_POSITIONS
 struct State {

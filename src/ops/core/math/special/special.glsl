@@ -16,7 +16,7 @@ const T SPECIAL_PI = T(MATH_LONG_PI);
 const T SPECIAL_EULER = T(0.5772156649015329lf);
 
 #include "ops/core/math/special/bessel.glsl"
-#include "ops/core/math/special/exponent.glsl"
+#include "ops/core/math/special/frexp_ldexp.glsl"
 #include "ops/core/math/special/gamma.glsl"
 #include "ops/core/math/special/incomplete_gamma.glsl"
 #include "ops/core/math/special/normal.glsl"

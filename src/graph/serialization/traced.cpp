@@ -1,6 +1,6 @@
-#include "graph/files/traced.h"
+#include "graph/serialization/traced.h"
 
-#include "graph/files/schema.h"
+#include "graph/serialization/schema.h"
 
 namespace pumice::graph {
 

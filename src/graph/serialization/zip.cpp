@@ -1,4 +1,4 @@
-#include "graph/files/zip.h"
+#include "graph/serialization/zip.h"
 
 #include <array>
 #include <cstring>

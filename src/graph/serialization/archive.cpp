@@ -1,8 +1,8 @@
-#include "graph/files/archive.h"
+#include "graph/serialization/archive.h"
 
-#include "graph/files/schema.h"
 #include "graph/ir/limits.h"
 #include "graph/ir/operator.h"
+#include "graph/serialization/schema.h"
 #include "ops/core/layout.h"
 
 namespace pumice::graph {

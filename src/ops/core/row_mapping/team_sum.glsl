@@ -4,4 +4,4 @@ T plus(T a, T b) { return a + b; }
 #define TEAM_FUNCTION sum_in_team
 #define TEAM_STATE T
 #define TEAM_COMBINE plus
-#include "ops/core/rows/team_reduce.glsl"
+#include "ops/core/row_mapping/team_reduce.glsl"

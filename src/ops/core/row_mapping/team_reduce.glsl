@@ -6,7 +6,7 @@
 //
 // Define those three macros and include this, once for each function. TEAM_COMBINE must be
 // commutative. For a structure, also define TEAM_SHUFFLE, as subgroupShuffleXor of each field.
-#include "ops/core/rows/rows.glsl"
+#include "ops/core/row_mapping/rows.glsl"
 
 #ifndef TEAM_SHUFFLE
 #define TEAM_SHUFFLE subgroupShuffleXor

@@ -1,4 +1,4 @@
-#include "ops/core/rows/rows.h"
+#include "ops/core/row_mapping/rows.h"
 
 #include <bit>
 

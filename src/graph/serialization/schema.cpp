@@ -1,10 +1,10 @@
-#include "graph/files/schema.h"
+#include "graph/serialization/schema.h"
 
 #include <cmath>
 
-#include "graph/files/dtype_numbers.h"
 #include "graph/ir/limits.h"
 #include "graph/ir/operator.h"
+#include "graph/serialization/dtype_numbers.h"
 
 namespace pumice::graph {
 namespace {

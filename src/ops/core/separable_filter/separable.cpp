@@ -1,4 +1,4 @@
-#include "ops/core/separable/separable.h"
+#include "ops/core/separable_filter/separable.h"
 
 #include "gpu/base/arithmetic.h"
 

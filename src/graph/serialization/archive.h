@@ -1,8 +1,8 @@
 // A lowered .pt2 file. docs/export.md describes the format. Nothing in it is ever unpickled.
 #pragma once
 
-#include "graph/files/zip.h"
 #include "graph/ir/signature.h"
+#include "graph/serialization/zip.h"
 
 namespace pumice::graph {
 

@@ -8,7 +8,7 @@
 #include "aten/core/structured.h"
 
 namespace pumice::aten {
-namespace shortcut {
+namespace fast_path {
 
 inline bool is_plain(const Tensor& tensor) {
   return tensor.is_privateuseone() && tensor.is_floating_point() &&
@@ -32,7 +32,7 @@ inline void check_overlap(const Tensor& out, const Tensor& input) {
 template <class Meta, class Signature = decltype(&Meta::meta)>
 struct Skipping;
 
-// Leaves the iterator empty where it takes the shortcut.
+// Leaves the iterator empty where it takes the fast path.
 template <class Meta, class... Rest>
 struct Skipping<Meta, void (Meta::*)(const Tensor&, Rest...)> : Meta {
   void meta(const Tensor& self, Rest... rest) {
@@ -56,13 +56,13 @@ struct Skipping<Meta, void (Meta::*)(const Tensor&, Rest...)> : Meta {
   }
 };
 
-}  // namespace shortcut
+}  // namespace fast_path
 
 // Like add_structured with Elementwise(row). `Meta` must accept any floating-point tensors of one
 // dtype and shape with any real scalars, and give a result of that dtype.
 template <class Meta>
-void add_with_shortcut(torch::Library& library, Overloads names, std::string_view row) {
-  add_structured<shortcut::Skipping<Meta>>(
+void add_with_fast_path(torch::Library& library, Overloads names, std::string_view row) {
+  add_structured<fast_path::Skipping<Meta>>(
       library, names,
       [body = Elementwise(row)](at::TensorIteratorBase& iterator, const auto&... arguments) {
         if (iterator.ntensors() > 0) return body(iterator, arguments...);

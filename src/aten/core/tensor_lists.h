@@ -6,7 +6,7 @@
 
 namespace pumice::aten {
 
-// Whether `tensor` is a dense one of 16 to 64-bit floats on `device`, stored as it reads.
+// Whether `tensor` is a dense one of 16 to 64-bit floats on `device`, and not lazily negated.
 inline bool is_dense_float(const Tensor& tensor, c10::Device device) {
   const at::ScalarType type = tensor.scalar_type();
   return tensor.device() == device && tensor.is_non_overlapping_and_dense() && !tensor.is_neg() &&
