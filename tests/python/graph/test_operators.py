@@ -108,7 +108,9 @@ def test_entry(name, pytestconfig):
     op = OPS[name]
     dtype = torch.float32 if torch.float32 in op.supported_dtypes("cpu") else torch.int64
     samples = list(op.sample_inputs("cpu", dtype)) if dtype in op.supported_dtypes("cpu") else []
-    count = MAX_SAMPLES if pytestconfig.getoption("--whole-scoreboard") else USUAL_SAMPLES
+    # A few samples of a partly taken entry can all be of a form that runs eagerly.
+    thorough = name in PARTLY_TAKEN or pytestconfig.getoption("--whole-scoreboard")
+    count = MAX_SAMPLES if thorough else USUAL_SAMPLES
     chosen = samples[:: -max(len(samples) // count, 1)]
     calls = list(itertools.islice(filter(None, (traced(op, sample) for sample in chosen)), count))
     if not calls and name not in USUAL.split():
