@@ -126,6 +126,24 @@ def _batch_norm(
     )
 
 
+# Left to eager mode, inference would save empty statistics where the trace expects a channel each.
+@_rule(aten._native_batch_norm_legit_functional.default)
+def _batch_norm_functional(
+    x: Tensor,
+    weight: Tensor | None,
+    bias: Tensor | None,
+    mean: Tensor,
+    variance: Tensor,
+    training: bool,
+    momentum: float,
+    epsilon: float,
+) -> Any:
+    if training:
+        return NotImplemented
+    results = _batch_norm(x, weight, bias, mean, variance, momentum, epsilon)
+    return *results, mean.clone(), variance.clone()
+
+
 @_rule(aten._scaled_dot_product_fused_attention_overrideable_backward.default)
 def _attention_backward(*arguments: Any, **options: Any) -> Any:
     """Without dropout only the first two results of the forward pass exist. Use no other."""

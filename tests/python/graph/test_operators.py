@@ -26,7 +26,7 @@ USUAL = """
     nn.functional.group_norm nn.functional.instance_norm addmm baddbmm nn.functional.conv1d
     nn.functional.conv_transpose2d nn.functional.max_pool2d nn.functional.avg_pool3d
     nn.functional.adaptive_avg_pool2d nn.functional.interpolate.linear
-    nn.functional.interpolate.nearest-exact grid_sampler_2d
+    nn.functional.interpolate.nearest-exact grid_sampler_2d _native_batch_norm_legit
 """
 ENGINE_ALONE = {"pumice.run_graph.default"}
 # These also have forms that the engine leaves alone: masks, max_norm, reduce=, and no device=.
