@@ -182,8 +182,10 @@ TEST(GraphCapture, ReplaysATableOnOtherMemory) {
   for (const float bias : {10.0F, 20.0F}) {
     const TestTensor src(device, DType::kFloat32, {4}, {1, 2, 5, bias});
     const TestTensor dst(device, DType::kFloat32, {6}, std::vector<float>(6));
-    device.stream().replay(tape, std::array{device.address_of(gpu::Array(src.view()).range),
-                                            device.address_of(gpu::Array(dst.view()).range)});
+    device.stream().replay(tape,
+                           std::array{device.address_of(gpu::Array(src.view()).range),
+                                      device.address_of(gpu::Array(dst.view()).range)},
+                           {});
     EXPECT_EQ(dst.values(), (std::vector<float>{105 + bias, 0, 0, 104 + bias, 103 + bias, 0}));
   }
 }

@@ -98,7 +98,8 @@ TEST(Pacer, DividesACostlyGridAmongSubmitsInALaunchAndInAReplay) {
         launches[0]->compile();
         launches[0]->append_to(tape, std::vector<gpu::CapturedLaunch::Place>{{0}}, false);
       }
-      device.stream().replay(tape, std::array{device.address_of(gpu::Array(array.view()).range)});
+      device.stream().replay(tape, std::array{device.address_of(gpu::Array(array.view()).range)},
+                             {});
     } else {
       launch_costly(device, array.view(), kGroups);
     }

@@ -2,6 +2,7 @@
 
 #include <c10/core/CachingDeviceAllocator.h>
 
+#include "aten/core/autograd_engine.h"
 #include "aten/core/devices.h"
 #include "aten/core/errors.h"
 
@@ -21,6 +22,8 @@ std::unique_ptr<gpu::Buffer> allocate_from(gpu::Allocator& allocator, size_t byt
 void delete_buffer(void* buffer) { delete static_cast<gpu::Buffer*>(buffer); }
 
 c10::DataPtr allocate_on(int index, size_t bytes) {
+  // Nothing announces a backward pass, but its caller first makes a gradient to start from.
+  own_backward_faults();
   std::unique_ptr<gpu::Buffer> buffer = allocate_from(device_at(index).memory(), bytes);
   void* data = reinterpret_cast<void*>(buffer->pointer().bits());
   const c10::Device device(c10::DeviceType::PrivateUse1, static_cast<c10::DeviceIndex>(index));

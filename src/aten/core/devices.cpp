@@ -18,6 +18,7 @@ struct Event {
   gpu::Stream* stream = nullptr;
   gpu::Ticket ticket = 0;
   std::shared_ptr<gpu::Timestamp> time;
+  gpu::FaultOwner recorder = gpu::current_fault_owner();
 };
 
 gpu::Stream& stream_of(const c10::Stream& stream) {
@@ -122,8 +123,12 @@ class Guard final : public c10::impl::DeviceGuardImplInterface {
     return event == nullptr || has_reached(*event->stream, event->ticket);
   }
 
+  // An event stands for its recorder's work, whoever waits for it.
   void synchronizeEvent(void* handle) const override {
-    if (const auto* event = static_cast<Event*>(handle)) wait_for(*event->stream, event->ticket);
+    const auto* event = static_cast<Event*>(handle);
+    if (event == nullptr) return;
+    const gpu::FaultOwnerScope as_recorder(event->recorder);
+    wait_for(*event->stream, event->ticket);
   }
 
   double elapsedTime(void* first, void* second, c10::DeviceIndex /*index*/) const override {

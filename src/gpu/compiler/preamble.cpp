@@ -62,10 +62,8 @@ class ArgumentBlock {
  public:
   ArgumentBlock(const Variant& variant, bool is_checked)
       : index_bytes_(variant.options.wide_index ? 8 : 4) {
-    if (is_checked) {
-      add("uint64_t", "fault_address", 8, 8);
-      add("uint", "first_fault_site", 4, 4);
-    }
+    if (has_fault_record(variant.declarations, is_checked)) add("uint64_t", "fault_address", 8, 8);
+    if (is_checked) add("uint", "first_fault_site", 4, 4);
     for (const Declaration& declaration : variant.declarations) {
       if (declaration.kind == Kind::kComputeType)
         value_bytes_ = bytes_of(computed_as(declaration.dtype()));
@@ -167,6 +165,13 @@ std::string accessors(std::span<const Declaration> declarations) {
 }
 
 }  // namespace
+
+constinit const Name kReports = "REPORTS";
+
+bool has_fault_record(std::span<const Declaration> declarations, bool is_checked) {
+  const auto reports = [](const Declaration& one) { return one.name == kReports.text(); };
+  return is_checked || std::ranges::any_of(declarations, reports);
+}
 
 std::string write_source(const Variant& variant, const Capabilities& capabilities,
                          const Quirks& quirks, bool is_checked) {

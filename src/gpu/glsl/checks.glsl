@@ -9,10 +9,10 @@ const uint FAULT_KINDS = 5;
 #ifdef REPORTS
 void report(int64_t value, int64_t limit) {
   // A later fault may only be a consequence of the first.
-  if (Read4(args.report_address).unit != 0) return;
-  UNIT(Write16, args.report_address, 16) =
+  if (Read4(args.fault_address).unit != 0) return;
+  UNIT(Write16, args.fault_address, 16) =
       uvec4(unpackUint2x32(uint64_t(value)), unpackUint2x32(uint64_t(limit)));
-  Write4(args.report_address).unit = uint(args.report_site) * FAULT_KINDS + FAULT_DATA;
+  Write4(args.fault_address).unit = uint(args.report_site) * FAULT_KINDS + FAULT_DATA;
 }
 
 // Whether 0 <= index < size. Otherwise it is reported, and the caller must skip its access.

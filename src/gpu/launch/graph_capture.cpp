@@ -91,7 +91,7 @@ void CapturedLaunch::append_to(Tape& tape, std::span<const Place> places,
     relocate(table_.accesses()[i].range, start + table_.position_of_address(i, header.size()));
   }
   tape.steps.push_back({kernel_->pipeline.get(), kernel_->name.c_str(), groups_, work_, start,
-                        block.size(), barrier_before});
+                        block.size(), barrier_before, may_fault()});
 }
 
 GraphCapture::GraphCapture() {

@@ -7,6 +7,7 @@
 #include "gpu/base/error.h"
 #include "gpu/base/process.h"
 #include "gpu/base/settings.h"
+#include "gpu/compiler/preamble.h"
 #include "gpu/launch/graph_capture.h"
 #include "gpu/stream/operator_scope.h"
 
@@ -40,9 +41,7 @@ bool are_disjoint(std::span<const Declaration> declarations, std::span<const Acc
   for (const Access& a : accesses) {
     if (!a.writes) continue;
     for (const Access& b : accesses) {
-      const bool overlaps = a.range.begin < b.range.begin + b.range.bytes &&
-                            b.range.begin < a.range.begin + a.range.bytes;
-      if (overlaps && &a != &b) return false;
+      if (&a != &b && a.range.overlaps(b.range)) return false;
     }
   }
   return true;
@@ -157,8 +156,7 @@ Launch& Launch::atomic(Name name, const Array& array) {
 Launch& Launch::may_report(Name message) {
   FaultLog& faults = device_.stream().faults();
   const char* name = OperatorScope::current();
-  return define("REPORTS", 1)
-      .set_uint64("report_address", faults.address())
+  return define(kReports, 1)
       .set_int("report_site",
                faults.site_for(name != nullptr ? name : options_.shader, message.text()));
 }
@@ -269,14 +267,16 @@ std::vector<Access> Launch::accesses() const {
   return all;
 }
 
+bool Launch::may_fault() const {
+  return has_fault_record(std::span(declarations_).first(declaration_count_), settings().check);
+}
+
 void Launch::pack(PackedArguments& packed, const Kernel& kernel, size_t* positions) const {
   const bool is_checked = settings().check;
   const uint64_t* value = values_.data();
   const Access* access = accesses_.data();
-  if (is_checked) {
-    packed.add(device_.stream().faults().address());
-    packed.add(kernel.first_fault_site);
-  }
+  if (may_fault()) packed.add(uint64_t{0});  // for the stream to fill in
+  if (is_checked) packed.add(kernel.first_fault_site);
   for (const Declaration& declaration : std::span(declarations_).first(declaration_count_)) {
     size_t& position = *positions++ = 0;
     if (declaration.is_column) continue;
@@ -336,7 +336,8 @@ void Launch::run_groups(int64_t count) {
                                .groups = count,
                                .work = work_,
                                .arguments = arguments,
-                               .accesses = touched});
+                               .accesses = touched,
+                               .may_fault = may_fault()});
   };
   // Only a launch with a table allocates.
   if (table_.rows() > 0) return dispatch(table_.pack_after(packed.bytes()), accesses());

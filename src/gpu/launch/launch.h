@@ -143,6 +143,7 @@ class Launch {
   void add_column(std::span<const Entry> column, AddCell add_cell);
   uint64_t note_array(const Array& array);
   const Kernel& find_kernel(int64_t groups);
+  bool may_fault() const;
 
   // The accesses of the buffers that are bound singly, and then those of the table.
   std::vector<Access> accesses() const;

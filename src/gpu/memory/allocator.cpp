@@ -144,6 +144,7 @@ Buffer Allocator::allocate(int64_t bytes) {
   if (memory_ == Memory::kHost) reclaim_retired(kMaxRetiredBytes);
   buffer.piece_ = take_or_grow(round_up(bytes, kAlignment));
   buffer.owner_ = this;
+  stream_.faults().note_allocation(buffer.piece_.range);
   if (memory_ == Memory::kDevice && settings().check) stream_.fill(buffer.piece_.range, kPoison);
   return buffer;
 }

@@ -48,6 +48,12 @@ class Pointer {
 struct Range {
   Pointer begin;
   int64_t bytes = 0;
+
+  constexpr bool overlaps(Range other) const {
+    return bytes > 0 && other.bytes > 0 && begin < other.begin + other.bytes &&
+           other.begin < begin + bytes;
+  }
+  constexpr bool operator==(const Range&) const = default;
 };
 
 }  // namespace pumice::gpu

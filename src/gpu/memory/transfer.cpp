@@ -38,7 +38,7 @@ void upload(Device& device, const void* from, Range to, Wait wait) {
   if (to.bytes == 0) return;
   if (const std::optional<Pointer> pinned = device.host_memory().find_mapped(from)) {
     const Ticket done = device.stream().copy({*pinned, to.bytes}, to.begin);
-    if (wait == Wait::kAlways) device.stream().synchronize(done);
+    if (wait == Wait::kAlways) device.stream().wait_to_read(done, {});
     return;
   }
   // Queued work may use the memory, so a small copy is staged rather than hold up its caller.
@@ -61,12 +61,12 @@ void download(Device& device, Range from, void* to, Wait wait) {
   if (from.bytes == 0) return;
   if (const std::optional<Pointer> pinned = device.host_memory().find_mapped(to)) {
     const Ticket done = device.stream().copy(from, *pinned);
-    if (wait == Wait::kAlways) device.stream().synchronize(done);
+    if (wait == Wait::kAlways) device.stream().wait_to_read(done, from);
     return;
   }
   if (const vulkan::Block* block = find_unified(device, from);
       block != nullptr && block->is_cached()) {
-    device.stream().synchronize();
+    device.stream().wait_to_read(device.stream().last(), from);
     std::memcpy(to, block->mapped() + from.begin.offset(), from.bytes);
     return;
   }
@@ -79,7 +79,7 @@ void download(Device& device, Range from, void* to, Wait wait) {
       in_flight.push_back({std::move(staging), offset, bytes, arrival});
     }
     const Chunk& chunk = in_flight.front();
-    device.stream().synchronize(chunk.arrival);
+    device.stream().wait_to_read(chunk.arrival, from);
     std::memcpy(static_cast<std::byte*>(to) + chunk.offset, chunk.staging.mapped(), chunk.bytes);
     in_flight.pop_front();
   }

@@ -54,10 +54,12 @@ void Stream::append_logged(const char* name, bool barrier, Append append) {
 }
 
 template <class Append>
-Ticket Stream::enqueue(const char* name, std::span<const Access> accesses, Append append) {
+Ticket Stream::enqueue(const char* name, std::span<const Access> accesses, Append append,
+                       std::optional<FaultLog::Record> record) {
   refuse_forked_child();
   std::unique_lock lock(mutex_);
   append_logged(name, hazards_.record(accesses), append);
+  faults_.note_command(last_, accesses, record);
   return release(lock);
 }
 
@@ -66,6 +68,7 @@ Ticket Stream::release(std::unique_lock<std::mutex>& lock) {
   const bool is_far_ahead = pending_.commands.size() >= kMaxPendingCommands;
   lock.unlock();
   while (is_far_ahead && !flush(soon())) check_for_interrupt();
+  if (faults_.is_due()) faults_.collect(finished());
   return ticket;
 }
 
@@ -85,8 +88,17 @@ std::shared_ptr<Timestamp> Stream::push_timestamp(bool barrier_before) {
   return timestamp;
 }
 
+std::optional<FaultLog::Record> Stream::record_if(bool may_fault) {
+  refuse_forked_child();
+  return may_fault ? std::optional(faults_.take_record()) : std::nullopt;
+}
+
 // The grid's arguments are already in the pending batch.
-void Stream::push_grid(const Tape::Step& grid, bool barrier) {
+void Stream::push_grid(const Tape::Step& grid, bool barrier,
+                       std::optional<FaultLog::Record> record) {
+  if (grid.may_fault && record) {
+    std::memcpy(&pending_.arguments[grid.arguments_offset], &record->address, sizeof(uint64_t));
+  }
   const int64_t work_per_group = std::max<int64_t>(grid.work / grid.groups, 1);
   for (int64_t first = 0; first < grid.groups; first += capabilities_.groups) {
     const int64_t groups = std::min(capabilities_.groups, grid.groups - first);
@@ -98,17 +110,22 @@ void Stream::push_grid(const Tape::Step& grid, bool barrier) {
 }
 
 void Stream::dispatch(const Grid& grid) {
-  enqueue(grid.name, grid.accesses, [&](bool barrier) {
+  const std::optional<FaultLog::Record> record = record_if(grid.may_fault);
+  const auto append = [&](bool barrier) {
     std::vector<std::byte>& arguments = pending_.arguments;
     const size_t start = arguments.size();
     arguments.insert(arguments.end(), grid.arguments.begin(), grid.arguments.end());
-    push_grid({grid.pipeline, grid.name, grid.groups, grid.work, start, grid.arguments.size()},
-              barrier);
-  });
+    push_grid({grid.pipeline, grid.name, grid.groups, grid.work, start, grid.arguments.size(),
+               barrier, grid.may_fault},
+              barrier, record);
+  };
+  enqueue(grid.name, grid.accesses, append, record);
 }
 
-void Stream::replay(const Tape& tape, std::span<const uint64_t> bases) {
-  refuse_forked_child();
+void Stream::replay(const Tape& tape, std::span<const uint64_t> bases,
+                    std::span<const Access> accesses) {
+  const std::optional<FaultLog::Record> record =
+      record_if(std::ranges::any_of(tape.steps, &Tape::Step::may_fault));
   if (tape.steps.empty()) return;
   std::unique_lock lock(mutex_);
   std::vector<std::byte>& arguments = pending_.arguments;
@@ -123,8 +140,9 @@ void Stream::replay(const Tape& tape, std::span<const uint64_t> bases) {
   for (Tape::Step step : tape.steps) {
     step.arguments_offset += start;
     append_logged(step.name, std::exchange(is_first, false) || step.barrier_before,
-                  [&](bool barrier) { push_grid(step, barrier); });
+                  [&](bool barrier) { push_grid(step, barrier, record); });
   }
+  faults_.note_command(last_, accesses, record);
   release(lock);
 }
 
@@ -202,7 +220,13 @@ void Stream::wait(Ticket ticket) {
 
 void Stream::synchronize(Ticket ticket) {
   wait(ticket);
-  faults_.throw_pending();
+  faults_.throw_pending(ticket, std::nullopt);
+  vulkan::throw_validation_errors();
+}
+
+void Stream::wait_to_read(Ticket ticket, Range range) {
+  wait(ticket);
+  faults_.throw_pending(ticket, range);
   vulkan::throw_validation_errors();
 }
 
@@ -221,7 +245,7 @@ std::vector<LogEntry> Stream::close_log(size_t opened_at) {
     timed.assign(log_.begin() + static_cast<ptrdiff_t>(opened_at), log_.end());
     if (--open_logs_ == 0) log_.clear();
   }
-  synchronize();
+  wait_to_read(last(), {});
   std::vector<LogEntry> entries;
   for (const Timed& one : timed) {
     if (one.name == nullptr) continue;
@@ -304,6 +328,12 @@ void Stream::submit_in_background() {
   }
 }
 
+void Stream::print_untold_faults(Ticket finished) {
+  for (const std::string& message : faults_.take_untold(finished)) {
+    std::fprintf(stderr, "pumice: nothing waited for work that failed: %s\n", message.c_str());
+  }
+}
+
 void Stream::shut_down() noexcept {
   if (is_forked_child()) return;
   {
@@ -316,7 +346,7 @@ void Stream::shut_down() noexcept {
     const Ticket ticket = last_;
     while (!has_failed_ && !wait_briefly(ticket)) {
     }
-    if (!has_failed_) return;
+    if (!has_failed_) return print_untold_faults(ticket);
   } catch (const std::exception& error) {
     std::fprintf(stderr, "pumice: %s\n", error.what());
   }
@@ -327,6 +357,11 @@ void Stream::shut_down() noexcept {
 
 void Stream::abandon() noexcept {
   if (is_forked_child()) return;
+  try {
+    wait_briefly(last_);
+    print_untold_faults(finished());
+  } catch (const std::exception&) {  // NOLINT(bugprone-empty-catch): no report can be trusted
+  }
   keep_failure(std::make_exception_ptr(Error("the process is exiting")));
   shut_down();
 }

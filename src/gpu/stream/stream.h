@@ -39,6 +39,7 @@ class Stream {
     int64_t work;
     std::span<const std::byte> arguments;
     std::span<const Access> accesses;
+    bool may_fault = false;  // the stream then puts a fault record's address first in the arguments
   };
 
   Stream(const vulkan::Context& context, const Capabilities& capabilities);
@@ -48,8 +49,9 @@ class Stream {
 
   void dispatch(const Grid& grid);
 
-  // Queues a tape, relocated to `bases`, with a barrier on either side.
-  void replay(const Tape& tape, std::span<const uint64_t> bases);
+  // Queues a tape, relocated to `bases`, with a barrier on either side. `accesses` are those of its
+  // inputs and outputs.
+  void replay(const Tape& tape, std::span<const uint64_t> bases, std::span<const Access> accesses);
 
   Ticket copy(Range from, Pointer to);
   void fill(Range to, uint32_t word);
@@ -64,9 +66,14 @@ class Stream {
   // After OutOfMemory or an interrupt the work is still queued. Any other error is final.
   void wait(Ticket ticket);
 
-  // Waits, then throws any fault that shaders or the validation layer have reported.
+  // Waits, then throws any fault in this thread's work, or in that of a thread that has ended. It
+  // also throws what the validation layer has reported.
   void synchronize(Ticket ticket);
   void synchronize() { synchronize(last()); }
+
+  // The same before the host reads `range`, but another thread's fault counts only if it has
+  // tainted that.
+  void wait_to_read(Ticket ticket, Range range);
 
   FaultLog& faults() { return faults_; }
 
@@ -93,10 +100,12 @@ class Stream {
   };
 
   template <class Append>
-  Ticket enqueue(const char* name, std::span<const Access> accesses, Append append);
+  Ticket enqueue(const char* name, std::span<const Access> accesses, Append append,
+                 std::optional<FaultLog::Record> record = {});
   template <class Append>
   void append_logged(const char* name, bool barrier, Append append);
-  void push_grid(const Tape::Step& grid, bool barrier);
+  std::optional<FaultLog::Record> record_if(bool may_fault);
+  void push_grid(const Tape::Step& grid, bool barrier, std::optional<FaultLog::Record> record);
   Ticket release(std::unique_lock<std::mutex>& lock);
   Ticket push(Command command);
   std::shared_ptr<Timestamp> push_timestamp(bool barrier_before);
@@ -104,6 +113,7 @@ class Stream {
   bool wait_briefly(Ticket ticket);
   template <class Call>
   auto call_queue(Call call);
+  void print_untold_faults(Ticket finished);
   void keep_failure(std::exception_ptr failure);
   void do_chores(std::unique_lock<std::mutex>& lock);
   void submit_in_background();

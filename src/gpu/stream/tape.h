@@ -17,6 +17,7 @@ struct Tape {
     size_t arguments_offset;
     size_t arguments_bytes;
     bool barrier_before;
+    bool may_fault;  // see Stream::Grid
   };
 
   // A replay writes `bases[base] + addend` over the eight bytes at `position` of the arguments.

@@ -100,7 +100,7 @@ std::string list_dispatches(Work& work, const gpu::Tape& tape, std::span<const i
 
 Plan::Plan(gpu::Device& device, const Graph& graph, std::span<const View> inputs,
            std::span<const int64_t> symbols)
-    : device_(device) {
+    : device_(device), is_mutated_(graph.find_mutated()) {
   Work work;
   Expansion expansion = expand(device, graph, inputs, symbols, work);
   outputs_ = std::move(expansion.outputs);
@@ -132,14 +132,18 @@ void Plan::run(std::span<const View> inputs, std::span<const gpu::Pointer> outpu
     const gpu::Buffer& buffer = arena.emplace_back(device_.memory().allocate(bytes));
     bases.push_back(device_.address_of({buffer.pointer(), bytes}));
   }
-  for (const View& input : inputs) {
-    bases.push_back(device_.address_of(gpu::Array(input).range) -
-                    input.data.offset() % kMaxVectorBytes);
+  std::vector<gpu::Access> accesses;
+  accesses.reserve(inputs.size() + outputs.size());
+  for (size_t i = 0; i < inputs.size(); ++i) {
+    accesses.push_back({gpu::Array(inputs[i]).range, is_mutated_[i]});
+    bases.push_back(device_.address_of(accesses.back().range) -
+                    inputs[i].data.offset() % kMaxVectorBytes);
   }
   for (size_t i = 0; i < outputs.size(); ++i) {
-    bases.push_back(device_.address_of({outputs[i], gpu::Array(outputs_[i]).range.bytes}));
+    accesses.push_back({{outputs[i], gpu::Array(outputs_[i]).range.bytes}, true});
+    bases.push_back(device_.address_of(accesses.back().range));
   }
-  device_.stream().replay(tape_, bases);
+  device_.stream().replay(tape_, bases, accesses);
 }
 
 }  // namespace pumice::graph

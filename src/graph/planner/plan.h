@@ -32,6 +32,7 @@ class Plan {
 
  private:
   gpu::Device& device_;
+  std::vector<bool> is_mutated_;  // one for each input
   gpu::Tape tape_;
   std::vector<View> outputs_;
   std::vector<int64_t> arena_buffer_bytes_;

@@ -16,6 +16,8 @@ using Positions = std::vector<int32_t>;
 
 Positions read_positions(Device& device, DType dtype, Use use, int64_t count) {
   const gpu::GraphCapture::Pause pause;
+  // The caller's faults are not to surface at this wait.
+  const gpu::FaultOwnerScope apart(gpu::new_fault_owner());
   const gpu::MatrixShape shape = device.capabilities().matrix_shape(dtype).value();
   const Scratch found(device, DType::kInt32, {count});
   Launch(device, "ops/core/matrix_units/fragment_layout.comp")

@@ -153,6 +153,8 @@ std::vector<Timed> find_finalists(const GemmTestbed& testbed,
 
 GemmConfig tune(Device& device, const Gemm& original) {
   const gpu::GraphCapture::Pause pause;
+  // The caller's faults are not to surface at these waits.
+  const gpu::FaultOwnerScope apart(gpu::new_fault_owner());
   const GemmTestbed testbed(device, original);
   const Gemm& gemm = testbed.gemm();
   std::vector<GemmConfig> candidates = find_candidates(device, gemm);
