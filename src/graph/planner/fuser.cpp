@@ -197,13 +197,20 @@ class ElementwiseFusion : Pass {
       return ops::is_uncoalesced(later.stores()[0].view, view);
     };
     if (std::ranges::any_of(recomputed->loads(), is_uncoalesced)) return;
-    recomputed->round_every_step();
+    // Copies of a step must agree, but the producer of a value that only this load needs will go.
+    const auto is_of_slot = [&](const View& view) {
+      return view.data.slot() == stored->data.slot();
+    };
+    Chain& producer = *work_.tasks[source.task].chain;
+    const bool is_moved = is_private_to(stored->data.slot(), source.task, task) &&
+                          producer.stores().size() == 1 &&
+                          std::ranges::count_if(later.loads(), is_of_slot) == 1;
+    if (!is_moved) recomputed->round_every_step();
     recomputed->append(later);
-    recomputed->drop_stores(
-        [&](const View& view) { return view.data.slot() == stored->data.slot(); });
+    recomputed->drop_stores(is_of_slot);
     if (recomputed->count_views() > Chain::kMaxViews) return;
     work_.tasks[task].chain = std::move(recomputed);
-    work_.tasks[source.task].chain->round_every_step();
+    producer.round_every_step();
     graph_.update(task);
   }
 };

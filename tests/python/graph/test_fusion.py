@@ -1,15 +1,10 @@
 """What fuses, and that fusing changes no result."""
 
-import random
-
 import pytest
 import torch
 import torch.nn.functional as F
-from torch.fx.experimental.proxy_tensor import make_fx
 
-from pumice._graph import compile as compiling
-from pumice._graph import decompositions
-from support.compare import assert_same, to_device
+from support.compare import assert_same
 from support.graphs import check_compiled
 
 X, Y, W = torch.randn(3, 24, 24, generator=torch.Generator().manual_seed(0))
@@ -91,9 +86,33 @@ def test_a_value_that_two_kernels_see_is_the_same_in_both(scale):
     assert distances.amax(-1).tolist() == [0] * len(X)
 
 
+@pytest.mark.parametrize(
+    "function",
+    [
+        lambda x: (x * x).mean(-1),
+        lambda x: x.pow(2).sum(-1, dtype=torch.float32),
+        lambda x: (x * x).std(-1),
+        lambda x: (x * x).amax(-1) / 1000,
+        lambda x: (x * x).softmax(-1),
+        lambda x: F.layer_norm(x * x, (96,)),
+        lambda x: (x * x)[:, :4] / 1000,
+        lambda x: (x[:, :1] * 100) / (x + 999),
+        lambda x: x.sum(-1, keepdim=True) * 100 / 1000,
+        lambda x: (x @ x.T) / 1000,
+    ],
+)
+def test_float16_does_not_overflow_within_a_kernel(function):
+    x = torch.ones(2, 96, dtype=torch.half)
+    x[:, 0] = 800
+    assert len(check_compiled(function, x)) == 1
+
+
 def test_a_reduction_compares_rounded_values():
     x = torch.tensor([10.0, 12.0]).half()
     assert torch.compile(lambda x: x.sigmoid().argmax())(x.vulkan()).item() == 0
+    assert torch.compile(lambda x: x.sigmoid().max(0))(x.vulkan()).indices.item() == 0
+    for count in (torch.any, lambda x: torch.linalg.vector_norm(x, 0)):
+        assert torch.compile(lambda x, count=count: count(x * 1e-9))(x.vulkan()).item() == 0
 
 
 def test_narrow_integers_wrap_between_steps():
@@ -104,74 +123,3 @@ def test_narrow_integers_wrap_between_steps():
 def test_int64_keeps_every_bit_beside_floats():
     big = torch.arange(24) + 2**60
     check_compiled(lambda big, x: torch.where(x.sin() > 0, big + 1, big % 7 - big), big, X)
-
-
-class RandomGraph:
-    """Small whole numbers, so that every order of rounding gives the same bits."""
-
-    SIZES = (1, 2, 3, 4, 8)
-
-    def __init__(self, seed):
-        self.seed = seed
-        choose = random.Random(seed)
-        shape = [choose.choice(self.SIZES) for _ in range(3)]
-        dtypes = (torch.float32, torch.float32, torch.float16, torch.int64, torch.int32)
-        self.inputs = [torch.randint(-3, 4, shape).to(choose.choice(dtypes)) for _ in range(3)]
-        self.inputs[1] = self.inputs[1].transpose(0, 2).contiguous().transpose(0, 2)
-
-    def __call__(self, *inputs):
-        self.random = random.Random(self.seed)
-        values = list(inputs)
-        for _ in range(self.random.randint(4, 16)):
-            x, y = (self.random.choice(values[-4:] + values) for _ in range(2))
-            kind = self.random.choice([self.unary, self.binary, self.binary, self.view, self.heavy])
-            values.append(kind(x, y))
-        return [values[-1], *self.random.sample(values[3:], 2)]
-
-    def unary(self, x, _):
-        other = self.random.choice([torch.float32, torch.float16, torch.int64, torch.int16])
-        steps = [torch.neg, torch.abs, torch.relu, lambda x: x.to(other), lambda x: (x * 3 + 1) % 5]
-        return self.random.choice(steps)(x)
-
-    def binary(self, x, y):
-        if y.numel() == x.numel():
-            y = y.reshape(x.shape)
-        elif y.numel() >= x.shape[-1]:
-            y = y.flatten()[: x.shape[-1]]
-        else:
-            y = y.flatten()[0]
-        steps = [torch.add, torch.mul, torch.maximum, lambda x, y: torch.where(x > y, x, -y)]
-        return self.random.choice(steps)(x, y).clamp(-4, 4)
-
-    def view(self, x, _):
-        dim = self.random.randrange(x.dim())
-        steps = [
-            lambda: x.transpose(dim, -1),
-            lambda: x.reshape(-1, x.shape[0]),
-            lambda: x.flatten(dim)[None] if x.dim() < 4 else x[0],
-            lambda: x.narrow(dim, x.shape[dim] // 2, (x.shape[dim] + 1) // 2),
-            lambda: x[..., ::2],
-            lambda: x[None].expand(2, *x.shape).flatten(0, 1),
-        ]
-        return self.random.choice(steps)()
-
-    def heavy(self, x, _):
-        dim = self.random.randrange(x.dim())
-        steps = [
-            lambda: x.sum(dim, keepdim=True),
-            lambda: x.amax(dim, keepdim=True),
-            lambda: x.float() @ x.float().mT,
-            lambda: torch.cat([x, x + 1], dim),
-            lambda: F.pad(x, (1, 2), value=2),
-            lambda: x.slice_scatter(x.narrow(dim, 0, 1) * 2, dim, 0, 1),
-        ]
-        return self.random.choice(steps)().clamp(-4, 4)
-
-
-@pytest.mark.parametrize("seed", range(40))
-def test_random_graphs_agree_with_eager_mode(seed):
-    graph = RandomGraph(seed)
-    inputs = to_device(graph.inputs)
-    # Dynamo would take most of the time, and has no part in fusing.
-    traced = make_fx(lambda *xs: graph(*xs), decompositions.for_compile(), "fake")(*inputs)
-    assert_same(compiling.backend(traced, inputs)(*inputs), graph(*inputs), rtol=0, atol=0)

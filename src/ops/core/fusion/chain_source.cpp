@@ -86,8 +86,10 @@ class Writer {
     const std::string value = concat('v', number);
     const bool is_given = step.kind == Kind::kLoad && is_passed(step.view, ChainRole::kEpilogue);
     const bool is_fresh = is_given || step.kind == Kind::kOperator || step.kind == Kind::kCast;
-    const bool is_shared =
-        step.always_rounds || std::ranges::count(stores_, number, &Chain::Store::step) > 0;
+    const auto puts_it_in_memory = [&](const Chain::Store& store) {
+      return store.step == number && !is_passed(store.view, ChainRole::kPrologue);
+    };
+    const bool is_shared = step.always_rounds || std::ranges::any_of(stores_, puts_it_in_memory);
     const bool may_stay_wide = !is_shared && is_float(step.dtype) && is_float(user) &&
                                (step.kind != Kind::kCast || user == step.dtype);
     return is_fresh && !may_stay_wide ? rounded(step.dtype, value) : value;
@@ -187,7 +189,9 @@ class Writer {
   void add_store(const Chain::Store& store) {
     const int view = next_view_++;
     if (is_passed(store.view, ChainRole::kPrologue)) {
-      body_ += concat("passed[lane] = ", operand(store.step, site_.compute_type), ";\n");
+      body_ += concat("#ifdef COMPARES_INPUT\npassed[lane] = ", operand(store.step, DType::kBool),
+                      ";\n#else\npassed[lane] = ", operand(store.step, site_.compute_type),
+                      ";\n#endif\n");
       return;
     }
     const Name buffer = named("out", view);

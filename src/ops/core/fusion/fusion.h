@@ -17,7 +17,8 @@ void fuse_epilogue(gpu::CapturedLaunch& launch, size_t access, const Chain& chai
                    const View& result);
 
 // What the launch would have loaded from that buffer is worked out by the chain, whose only store
-// is dense and starts where the buffer does.
+// is dense and starts where the buffer does. A 16-bit value arrives unrounded, unless the launch
+// defines COMPARES_INPUT.
 void fuse_prologue(gpu::CapturedLaunch& launch, size_t access, const Chain& chain);
 
 }  // namespace pumice::ops

@@ -44,6 +44,10 @@ struct Partials {
 };
 
 void read_elements(Launch& launch, const Job& job, const View& input) {
+  static const Reduction& counting = reduction("count_nonzero");
+  if (job.op.accumulator.fields == Fields::kPosition || &job.op == &counting) {
+    launch.define("COMPARES_INPUT", 1);  // see fuse_prologue
+  }
   launch.define("READS_PARTIALS", 0)
       .define_text("UPDATE", job.op.accumulator.update)
       .define("CASTS_INPUT", input.dtype != job.dtype)
