@@ -7,17 +7,18 @@ import sys
 from collections.abc import Iterator
 from pathlib import Path
 
-ENGINE = {"src/graph", "src/ops", "src/gpu", "include/pumice"}
+ENGINE = {"src/graph", "src/ops", "src/gpu", "src/text", "include/pumice"}
 # What each folder may reach. Beyond these there is only the standard library and the system's.
 ALLOWED = {
     "include/pumice": {"include/pumice"},
-    "src/gpu": {"src/gpu", "include/pumice", "Vulkan", "glslang"},
+    "src/text": {"src/text"},
+    "src/gpu": {"src/gpu", "src/text", "include/pumice", "Vulkan", "glslang"},
     "src/ops": {"src/ops", "src/gpu", "include/pumice"},
     "src/graph": ENGINE | {"JSON"},
     "src/api": ENGINE,
     "src/aten": ENGINE | {"src/aten", "PyTorch"},
     "src/python": ENGINE | {"src/python", "src/aten", "Python"},
-    "src/cli": {"src/cli", "include/pumice", "CLI11"},
+    "src/cli": {"src/cli", "src/text", "include/pumice", "CLI11"},
     "src/executorch": {"include/pumice", "ExecuTorch"},
 }
 LIBRARIES = {

@@ -8,8 +8,11 @@ from pathlib import Path
 
 def autoload() -> None:
     """Called by `import torch`. Registering makes Vulkan the accelerator, so it is opt-in."""
-    if os.environ.get("PUMICE_AUTOLOAD") == "1":
+    typed = os.environ.get("PUMICE_AUTOLOAD", "").strip().strip("'\"").lower()
+    if typed in ("1", "true", "yes", "on"):
         import pumice  # noqa: F401
+    elif typed not in ("", "0", "false", "no", "off"):
+        warnings.warn(f"PUMICE_AUTOLOAD must be 0 or 1, not '{typed}'; it is ignored", stacklevel=1)
 
 
 def run() -> None:

@@ -7,10 +7,10 @@ import json
 import os
 from collections.abc import Iterator
 from dataclasses import dataclass, field
-from pathlib import Path
 from typing import NamedTuple
 
 from pumice import _C
+from pumice._files import typed_path
 from pumice._text import format_table
 from pumice._vulkan.devices import DeviceLike, existing_index
 
@@ -55,7 +55,7 @@ class Profile:
             {"name": name, "cat": "kernel", "ph": "X", "ts": start, "dur": span, "pid": 0, "tid": 0}
             for name, start, span in self.runs
         ]
-        Path(path).write_text(json.dumps({"traceEvents": events}))
+        typed_path(path).write_text(json.dumps({"traceEvents": events}))
 
     def __str__(self) -> str:
         return self.table()

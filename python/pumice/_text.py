@@ -2,7 +2,13 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Sequence
+
+
+def printable(text: str) -> str:
+    """Escapes the control characters that a terminal would obey, but keeps lines."""
+    return re.sub(r"[\x00-\x09\x0b-\x1f\x7f-\x9f]", lambda found: f"\\x{ord(found[0]):02x}", text)
 
 
 def format_table(header: Sequence[str], rows: Sequence[Sequence[str]], names: int = 1) -> str:

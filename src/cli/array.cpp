@@ -104,7 +104,7 @@ bool convert_integer(DType from, const std::byte* element, DType to, std::byte* 
 
 }  // namespace
 
-std::optional<Array> converted(const Array& array, DType dtype) {
+std::optional<Array> converted(Array array, DType dtype) {
   if (array.dtype == dtype) return array;
   const size_t from_bytes = dtype_bytes(array.dtype);
   const size_t to_bytes = dtype_bytes(dtype);

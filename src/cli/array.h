@@ -18,6 +18,6 @@ struct Array {
 
 // Rounds floats to another float type, and widens or narrows integers where every one fits. Empty
 // for any other change.
-std::optional<Array> converted(const Array& array, DType dtype);
+std::optional<Array> converted(Array array, DType dtype);
 
 }  // namespace pumice::cli

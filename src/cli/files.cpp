@@ -3,9 +3,10 @@
 #include <cerrno>
 #include <cstring>
 #include <fstream>
-#include <list>
+#include <iostream>
+#include <map>
 #include <random>
-#include <sstream>
+#include <set>
 
 #include "cli/npy.h"
 
@@ -14,69 +15,165 @@ namespace {
 
 namespace fs = std::filesystem;
 
+constexpr const char* kOverwrites = "it would overwrite the model or another output";
+
 [[noreturn]] void fail_at(const fs::path& path, const std::string& cause) {
   throw Error(path.string() + ": " + cause);
 }
 
-// A file beside its destination, which is removed unless it is committed.
-class Draft {
- public:
-  Draft(const fs::path& path, const Array& array) : path_(path) {
-    if (fs::is_directory(path)) fail_at(path, "it is a folder");
-    // A device or a pipe must not be replaced, and a link should go on pointing to the result.
-    if (!fs::exists(path) || fs::is_regular_file(path)) {
-      target_ = fs::weakly_canonical(path);
-      draft_ = target_.string() + ".part" + std::to_string(std::random_device()());
+[[noreturn]] void fail_writing(const fs::path& path, const std::string& cause) {
+  fail_at(path, "it cannot be written: " + cause);
+}
+
+// Follows links, even to a file that is yet to be made. It stops at one of this process's open
+// files, such as /dev/stdout, since replacing that would leave whoever opened it with the old one.
+struct Destination {
+  explicit Destination(const fs::path& path) {
+    if (path == "-") return;
+    std::error_code error;
+    const fs::file_status status = fs::status(path, error);
+    if (!fs::status_known(status)) fail_writing(path, error.message());
+    if (fs::is_directory(status)) fail_at(path, "it is a folder");
+    const fs::path open_files = fs::canonical("/dev/fd", error);
+    for (file = fs::absolute(path);; file = file.parent_path() / fs::read_symlink(file)) {
+      const fs::path folder = fs::canonical(file.parent_path(), error);
+      if (error) fail_writing(path, error.message());
+      file = folder / file.filename();
+      if (folder == open_files) return;
+      if (!fs::is_symlink(file)) break;
     }
-    std::ofstream file(draft_.empty() ? path : draft_, std::ios::binary);
-    if (file) write_npy(file, array);
-    if (file) file.close();
-    if (file) return;
-    const std::string cause = std::strerror(errno);
-    discard();
-    fail_at(path, "it cannot be written: " + cause);
+    is_stream = fs::exists(status) && !fs::is_regular_file(status);
   }
 
-  ~Draft() { discard(); }
-  Draft(const Draft&) = delete;
-  Draft& operator=(const Draft&) = delete;
+  fs::path file;
+  bool is_stream = true;  // it is appended to, and not replaced
+};
+
+void write_to(std::ostream& file, const fs::path& path, const Array& array) {
+  if (file) write_npy(file, array);
+  if (!file.flush()) fail_writing(path, std::strerror(errno));
+}
+
+void write_file(const fs::path& file, const fs::path& path, const Array& array) {
+  std::ofstream stream(file, std::ios::binary | std::ios::app);
+  write_to(stream, path, array);
+  stream.close();
+  if (!stream) fail_writing(path, std::strerror(errno));
+}
+
+// New files, each in a private folder beside its destination until all are committed.
+class Drafts {
+ public:
+  Drafts() = default;
+  Drafts(const Drafts&) = delete;
+  Drafts& operator=(const Drafts&) = delete;
+
+  ~Drafts() {
+    std::error_code ignored;
+    for (const auto& [beside, folder] : folders_) fs::remove_all(folder, ignored);
+  }
+
+  void add(const fs::path& path, const fs::path& target, const Array& array) {
+    try {
+      const fs::path draft = folder_in(target.parent_path()) / target.filename();
+      // Only the file system knows whether it tells Y.npy from y.npy.
+      if (fs::exists(draft)) fail_at(path, kOverwrites);
+      const fs::file_status old = fs::status(target);
+      // Renaming would also replace a file that is read-only.
+      if (fs::exists(old) && !std::ofstream(target, std::ios::app)) {
+        fail_writing(path, std::strerror(errno));
+      }
+      write_file(draft, path, array);
+      if (fs::exists(old)) fs::permissions(draft, old.permissions());
+      drafts_.push_back({path, draft, target});
+    } catch (const fs::filesystem_error& error) {
+      fail_writing(path, error.code().message());
+    }
+  }
 
   void commit() const {
-    std::error_code error;
-    if (!draft_.empty()) fs::rename(draft_, target_, error);
-    if (error) fail_at(path_, "it cannot be written: " + error.message());
+    for (const auto& [path, draft, target] : drafts_) {
+      std::error_code error;
+      fs::rename(draft, target, error);
+      if (error) fail_writing(path, error.message());
+    }
   }
 
  private:
-  void discard() const noexcept {
-    std::error_code ignored;
-    fs::remove(draft_, ignored);
+  struct Draft {
+    fs::path path;
+    fs::path draft;
+    fs::path target;
+  };
+
+  const fs::path& folder_in(const fs::path& beside) {
+    while (!folders_.contains(beside)) {
+      const fs::path folder = beside / (".pumice" + std::to_string(std::random_device()()));
+      if (!fs::create_directory(folder)) continue;
+      folders_[beside] = folder;
+      std::error_code ignored;  // FAT has no permissions
+      fs::permissions(folder, fs::perms::group_all | fs::perms::others_all,
+                      fs::perm_options::remove, ignored);
+    }
+    return folders_[beside];
   }
 
-  fs::path path_;
-  fs::path target_;
-  fs::path draft_;
+  std::map<fs::path, fs::path> folders_;
+  std::vector<Draft> drafts_;
 };
 
 }  // namespace
 
 Array load_array(const fs::path& path) {
-  if (fs::is_directory(path)) fail_at(path, "it is a folder");
-  std::ifstream file(path, std::ios::binary);
-  if (!file) fail_at(path, std::strerror(errno));
-  std::ostringstream bytes;
-  bytes << file.rdbuf();
+  std::ifstream file;
+  if (path != "-") {
+    file.open(path, std::ios::binary);
+    if (!file) fail_at(path, std::strerror(errno));
+    if (fs::is_directory(path)) fail_at(path, "it is a folder");
+  }
   try {
-    return parse_npy(bytes.view());
+    return read_npy(path == "-" ? std::cin : file);
   } catch (const Error& error) {
     fail_at(path, error.what());
   }
 }
 
+bool is_standard_output(const fs::path& path) {
+  const Destination destination(path);
+  return path == "-" ||
+         (destination.is_stream && destination.file == Destination("/dev/fd/1").file);
+}
+
+void check_outputs(const std::vector<fs::path>& paths, const fs::path& model) {
+  std::set<fs::path> taken;
+  for (const fs::path& path : paths) {
+    const Destination destination(path);
+    std::error_code ignored;
+    if (destination.is_stream) continue;
+    if (fs::equivalent(path, model, ignored) || !taken.insert(destination.file).second) {
+      fail_at(path, kOverwrites);
+    }
+  }
+}
+
 void save_arrays(const std::vector<fs::path>& paths, const std::vector<Array>& arrays) {
-  std::list<Draft> drafts;
-  for (size_t i = 0; i < paths.size(); ++i) drafts.emplace_back(paths[i], arrays[i]);
-  for (const Draft& draft : drafts) draft.commit();
+  Drafts drafts;
+  std::vector<size_t> streams;
+  for (size_t i = 0; i < paths.size(); ++i) {
+    if (const Destination destination(paths[i]); destination.is_stream) {
+      streams.push_back(i);
+    } else {
+      drafts.add(paths[i], destination.file, arrays[i]);
+    }
+  }
+  for (const size_t i : streams) {
+    if (is_standard_output(paths[i])) {
+      write_to(std::cout, paths[i], arrays[i]);
+    } else {
+      write_file(paths[i], paths[i], arrays[i]);
+    }
+  }
+  drafts.commit();
 }
 
 }  // namespace pumice::cli

@@ -1,12 +1,16 @@
 // pumice-run: runs an exported model on .npy files.
 #include <CLI/CLI.hpp>
 #include <algorithm>
-#include <chrono>
+#include <cerrno>
+#include <csignal>
 #include <cstdio>
-#include <set>
+#include <cstring>
 
 #include "cli/files.h"
+#include "cli/reports.h"
 #include "pumice/pumice.h"
+#include "text/printable.h"
+#include "text/typed.h"
 
 namespace pumice::cli {
 namespace {
@@ -25,15 +29,6 @@ struct Options {
   bool prints_log = false;
 };
 
-void describe(const Signature& signature) {
-  for (const auto& [role, tensors] :
-       {std::pair("input", &signature.inputs), {"output", &signature.outputs}}) {
-    for (const TensorInfo& info : *tensors) {
-      std::printf("%-6s %s: %s\n", role, info.name.c_str(), info.description.c_str());
-    }
-  }
-}
-
 void check_count(const Options& options, const std::string& role, size_t given,
                  const std::vector<TensorInfo>& wanted) {
   if (given == wanted.size()) return;
@@ -50,69 +45,38 @@ void check_options(const Options& options, const Signature& signature) {
   if (!options.outputs.empty() || !only_reports) {
     check_count(options, "output", options.outputs.size(), signature.outputs);
   }
-  std::set<fs::path> taken{fs::weakly_canonical(options.model)};
-  for (const fs::path& path : options.outputs) {
-    if (!fs::is_character_file(path) && !taken.insert(fs::weakly_canonical(path)).second) {
-      throw Error(path.string() + ": it would overwrite the model or another output");
-    }
-  }
+  check_outputs(options.outputs, options.model);
 }
 
-Array load_input(const fs::path& path, const TensorInfo& wanted) {
-  const Array array = load_array(path);
-  std::optional<Array> ready = converted(array, wanted.dtype);
+Array load_input(const fs::path& path, const TensorInfo& wanted) try {
+  Array array = load_array(path);
   const auto fits = [](int64_t size, int64_t fixed) { return fixed < 0 || size == fixed; };
-  if (ready && std::ranges::equal(array.shape, wanted.shape, fits)) return std::move(*ready);
   std::string shape;
   for (const int64_t size : array.shape)
     shape += (shape.empty() ? "" : ", ") + std::to_string(size);
-  throw Error(path.string() + ": it is " + dtype_name(array.dtype) + "[" + shape +
-              "], but the input " + wanted.name + " is " + wanted.description);
-}
-
-// As `pumice bench` does: the median of several batches, each between two synchronisations.
-void print_time(const Device& device, const Model& model, const std::vector<Tensor>& inputs) {
-  constexpr int kBatches = 7;
-  constexpr double kBatchSeconds = 0.02;
-  constexpr double kWarmUpSeconds = 0.4;
-  const auto seconds_each = [&](int runs) {
-    device.synchronize();
-    const auto start = std::chrono::steady_clock::now();
-    for (int i = 0; i < runs; ++i) model.run(inputs);
-    device.synchronize();
-    return std::chrono::duration<double>(std::chrono::steady_clock::now() - start).count() / runs;
-  };
-  const auto median = [&](int runs) {
-    std::array<double, kBatches> times{};
-    for (double& time : times) time = seconds_each(runs);
-    std::ranges::sort(times);
-    return times[kBatches / 2];
-  };
-  // An idle GPU is slow to raise its clock.
-  for (double warmed = 0; warmed < kWarmUpSeconds;) warmed += seconds_each(1);
-  const double alone = median(1);
-  const double queued = median(std::max(static_cast<int>(kBatchSeconds / alone), 1));
-  std::printf("%.4f ms a run when queued, %.4f ms when each is waited for\n", queued * 1e3,
-              alone * 1e3);
-}
-
-void print_log(const Device& device, const Model& model, const std::vector<Tensor>& inputs) {
-  struct Row {
-    std::string name;
-    int count = 0;
-    double microseconds = 0;
-  };
-  std::vector<Row> rows;
-  for (const KernelTime& time : device.profile([&] { model.run(inputs); })) {
-    auto row = std::ranges::find(rows, time.name, &Row::name);
-    if (row == rows.end()) row = rows.insert(row, {time.name});
-    ++row->count;
-    row->microseconds += time.microseconds;
+  const DType dtype = array.dtype;
+  if (std::ranges::equal(array.shape, wanted.shape, fits)) {
+    if (auto ready = converted(std::move(array), wanted.dtype)) return std::move(*ready);
   }
-  std::ranges::sort(rows, std::greater(), &Row::microseconds);
-  std::printf("%12s %6s  %s\n", "total, us", "count", "kernel");
-  for (const Row& row : rows)
-    std::printf("%12.1f %6d  %s\n", row.microseconds, row.count, row.name.c_str());
+  throw Error(path.string() + ": it is " + dtype_name(dtype) + "[" + shape + "], but the input " +
+              wanted.name + " is " + wanted.description);
+} catch (const std::bad_alloc&) {
+  throw Error(path.string() + ": it is too large for this computer's memory");
+}
+
+void flush_standard_output() {
+  if (std::fflush(stdout) != 0 || std::ferror(stdout) != 0) {
+    throw Error(std::string("standard output cannot be written: ") + std::strerror(errno));
+  }
+}
+
+void print_reports(const Options& options, const Device& device, const Model& model,
+                   const std::vector<Tensor>& inputs) {
+  std::FILE* to = std::ranges::any_of(options.outputs, is_standard_output) ? stderr : stdout;
+  if (options.prints_plan) std::fputs(model.plan(inputs).c_str(), to);
+  if (options.prints_log) print_log(to, device, model, inputs);
+  if (options.times) print_time(to, device, model, inputs);
+  flush_standard_output();
 }
 
 void run(const Options& options) {
@@ -123,8 +87,13 @@ void run(const Options& options) {
     return;
   }
   if (options.model.empty()) throw Error("name a model; see --help");
-  const Signature signature = Signature::of(options.model);
-  if (options.describes) return describe(signature);
+  if (options.describes) return print_signature(stdout, Signature::of(options.model));
+  // Mistakes are found before the weights are loaded, except from a pipe, which is read only once.
+  std::optional<Model> loaded;
+  if (std::error_code ignored; fs::is_fifo(options.model, ignored)) {
+    loaded.emplace(Device(options.device), options.model);
+  }
+  const Signature signature = loaded ? loaded->signature() : Signature::of(options.model);
   check_options(options, signature);
   std::vector<Array> arrays;
   arrays.reserve(options.inputs.size());
@@ -132,7 +101,7 @@ void run(const Options& options) {
     arrays.push_back(load_input(path, signature.inputs[arrays.size()]));
 
   const Device device(options.device);
-  const Model model(device, options.model);
+  const Model model = loaded ? *loaded : Model(device, options.model);
   std::vector<Tensor> inputs;
   for (const Array& array : std::exchange(arrays, {}))
     inputs.emplace_back(device, array.dtype, array.shape, array.data);
@@ -140,10 +109,28 @@ void run(const Options& options) {
     arrays.push_back({output.dtype(), output.shape(), std::vector<std::byte>(output.bytes())});
     output.read(arrays.back().data);
   }
+  print_reports(options, device, model, inputs);
   save_arrays(options.outputs, arrays);
-  if (options.prints_plan) std::fputs(model.plan(inputs).c_str(), stdout);
-  if (options.prints_log) print_log(device, model, inputs);
-  if (options.times) print_time(device, model, inputs);
+}
+
+// A list of files takes every word up to the next option, even a model that is named after it.
+void find_model(Options& options, const fs::path& last_word) {
+  for (const bool goes_by_place : {false, true}) {
+    for (std::vector<fs::path>* list : {&options.outputs, &options.inputs}) {
+      if (!options.model.empty() || list->size() < 2) continue;
+      const std::string extension = text::keyword(list->back().extension().string());
+      if (goes_by_place ? list->back() == last_word && extension != ".npy" : extension == ".pt2") {
+        options.model = list->back();
+        list->pop_back();
+      }
+    }
+  }
+}
+
+void expand_paths(Options& options) {
+  options.model = options.model == "-" ? "/dev/stdin" : text::with_home(options.model);
+  for (fs::path& path : options.inputs) path = text::with_home(path);
+  for (fs::path& path : options.outputs) path = text::with_home(path);
 }
 
 int parse_and_run(int count, char** words) {
@@ -159,6 +146,8 @@ int parse_and_run(int count, char** words) {
   app.add_flag("--time", options.times, "time a run");
   app.add_flag("--log", options.prints_log, "print the GPU's time for each kernel");
   CLI11_PARSE(app, count, words);
+  find_model(options, words[count - 1]);
+  expand_paths(options);
   run(options);
   return 0;
 }
@@ -167,10 +156,17 @@ int parse_and_run(int count, char** words) {
 }  // namespace pumice::cli
 
 int main(int count, char** words) {
+  // Such a write then fails like any other, and its drafts are removed.
+  std::signal(SIGPIPE, SIG_IGN);
+  std::signal(SIGXFSZ, SIG_IGN);
   try {
-    return pumice::cli::parse_and_run(count, words);
+    const int status = pumice::cli::parse_and_run(count, words);
+    pumice::cli::flush_standard_output();
+    return status;
+  } catch (const std::bad_alloc&) {
+    std::fputs("pumice-run: this computer has run out of memory\n", stderr);
   } catch (const std::exception& error) {
-    std::fprintf(stderr, "pumice-run: %s\n", error.what());
-    return 1;
+    std::fprintf(stderr, "pumice-run: %s\n", pumice::text::printable(error.what()).c_str());
   }
+  return 1;
 }

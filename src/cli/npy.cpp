@@ -5,6 +5,7 @@
 #include <bit>
 #include <charconv>
 #include <cstring>
+#include <istream>
 #include <ostream>
 #include <string>
 
@@ -124,60 +125,87 @@ class Header {
   std::string_view rest_;
 };
 
-// Throws before the product can overflow.
-size_t count_elements(const std::vector<int64_t>& shape, size_t most) {
-  if (std::ranges::count(shape, 0) > 0) return 0;
-  size_t count = 1;
-  for (const size_t size : shape) count = size > most / count ? most + 1 : count * size;
-  if (count > most) throw Error("it is cut short");
-  return count;
+// Empty if the product overflows.
+std::optional<size_t> count_bytes(const Header& header) {
+  if (std::ranges::count(header.shape, 0) > 0) return 0;
+  size_t bytes = dtype_bytes(header.dtype.value());
+  for (const size_t size : header.shape) {
+    if (size > PTRDIFF_MAX / bytes) return std::nullopt;
+    bytes *= size;
+  }
+  return bytes;
 }
 
-void copy_elements(const Header& header, std::string_view from, Array& array) {
-  const size_t width = dtype_bytes(array.dtype);
-  if (!header.is_fortran && !header.is_swapped) {
-    std::memcpy(array.data.data(), &from[0], array.data.size());
-    return;
+// Empty for a pipe.
+std::optional<size_t> bytes_left(std::istream& file) {
+  const std::streampos here = file.tellg();
+  if (here < 0) return std::nullopt;
+  const std::streampos end = file.seekg(0, std::ios::end).tellg();
+  file.seekg(here);
+  return end - here;
+}
+
+// Memory is touched only as bytes arrive, since a header may claim anything.
+std::vector<std::byte> take(std::istream& file, size_t count) {
+  constexpr size_t kPieceBytes = size_t{1} << 20;
+  if (count > bytes_left(file).value_or(count)) throw Error("it is cut short");
+  std::vector<std::byte> bytes;
+  bytes.reserve(count);
+  while (bytes.size() < count) {
+    const size_t start = bytes.size();
+    bytes.resize(std::min(count, start + kPieceBytes));
+    file.read(reinterpret_cast<char*>(&bytes[start]), std::ssize(bytes) - start);
+    if (!file) throw Error(file.bad() ? "it could not be read" : "it is cut short");
   }
-  for (size_t at = 0; at < array.data.size(); at += width) {
-    size_t source = header.is_fortran ? 0 : at / width;
-    if (header.is_fortran) {
-      size_t rest = at / width;
-      for (auto size = header.shape.rbegin(); size != header.shape.rend(); rest /= *size++) {
-        source = source * *size + rest % *size;
-      }
+  return bytes;
+}
+
+Header read_header(std::istream& file) {
+  std::string magic(kMagic.size(), '\0');
+  file.read(magic.data(), std::ssize(magic));
+  if (magic != kMagic) {
+    throw Error(magic.starts_with("PK") ? "it is a ZIP archive, such as .npz, and not a .npy file"
+                                        : "it is not a .npy file");
+  }
+  const auto version = static_cast<int>(take(file, 2)[0]);
+  if (version < 1 || version > 3) {
+    throw Error("it has the unknown .npy version " + std::to_string(version));
+  }
+  size_t length = 0;
+  int shift = 0;
+  for (const std::byte byte : take(file, version == 1 ? 2 : 4)) {
+    length |= static_cast<size_t>(byte) << 8 * shift++;
+  }
+  const std::vector<std::byte> text = take(file, length);
+  return Header({reinterpret_cast<const char*>(text.data()), text.size()});
+}
+
+std::vector<std::byte> in_row_major_order(const Header& header, std::span<const std::byte> from) {
+  const size_t width = dtype_bytes(header.dtype.value());
+  std::vector<std::byte> data(from.size());
+  for (size_t at = 0; at < data.size(); at += width) {
+    size_t source = 0;
+    size_t rest = at / width;
+    for (auto size = header.shape.rbegin(); size != header.shape.rend(); rest /= *size++) {
+      source = source * *size + rest % *size;
     }
-    std::memcpy(&array.data[at], &from[source * width], width);
-    if (header.is_swapped) std::reverse(&array.data[at], &array.data[at] + width);
+    std::memcpy(&data[at], &from[source * width], width);
   }
+  return data;
 }
 
 }  // namespace
 
-Array parse_npy(std::string_view file) {
-  if (!file.starts_with(kMagic)) {
-    throw Error(file.starts_with("PK") ? "it is a ZIP archive, such as .npz, and not a .npy file"
-                                       : "it is not a .npy file");
+Array read_npy(std::istream& file) {
+  const Header header = read_header(file);
+  const std::optional<size_t> bytes = count_bytes(header);
+  if (!bytes) throw Error("it is cut short");
+  Array array{header.dtype.value(), header.shape, take(file, *bytes)};
+  if (header.is_fortran) array.data = in_row_major_order(header, array.data);
+  const auto width = static_cast<ptrdiff_t>(dtype_bytes(array.dtype));
+  for (auto at = array.data.begin(); header.is_swapped && at != array.data.end(); at += width) {
+    std::reverse(at, at + width);
   }
-  const auto take = [&](size_t count) {
-    if (count > file.size()) throw Error("it is cut short");
-    const std::string_view taken = file.substr(0, count);
-    file.remove_prefix(count);
-    return taken;
-  };
-  const int version = static_cast<uint8_t>(take(kMagic.size() + 2)[kMagic.size()]);
-  if (version < 1 || version > 3) {
-    throw Error("it has the unknown .npy version " + std::to_string(version));
-  }
-  size_t header_bytes = 0;
-  int shift = 0;
-  for (const uint8_t byte : take(version == 1 ? 2 : 4)) header_bytes |= size_t{byte} << 8 * shift++;
-  const Header header(take(header_bytes));
-
-  const size_t width = dtype_bytes(*header.dtype);
-  const size_t count = count_elements(header.shape, file.size() / width);
-  Array array{*header.dtype, header.shape, std::vector<std::byte>(count * width)};
-  if (count > 0) copy_elements(header, file, array);
   return array;
 }
 

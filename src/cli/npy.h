@@ -2,14 +2,14 @@
 #pragma once
 
 #include <iosfwd>
-#include <string_view>
 
 #include "cli/array.h"
 
 namespace pumice::cli {
 
 // Takes versions 1 to 3, either order and either byte order. Nothing is unpickled.
-Array parse_npy(std::string_view file);
+// It reads no further than the array's end.
+Array read_npy(std::istream& file);
 
 // NumPy has no bfloat16, so that is written as float32.
 void write_npy(std::ostream& file, const Array& array);

@@ -1,5 +1,8 @@
 """The environment variables that are read when Pumice starts."""
 
+import pytest
+import torch
+
 from support.process import run_python
 
 
@@ -18,7 +21,7 @@ def test_autoload(tmp_path):
         assert torch.ones(2, device="vulkan").tolist() == [1, 1]
         """,
         imports=imports,
-        PUMICE_AUTOLOAD="1",
+        PUMICE_AUTOLOAD="True ",
     )
     run_python(
         "import pumice, torch; assert torch.vulkan.is_available()",
@@ -51,7 +54,7 @@ def test_malformed_settings():
         from pytest import raises
 
         for name, value, message in (
-            ("PUMICE_CHECK", "yes", "PUMICE_CHECK must be 0 or 1, not 'yes'"),
+            ("PUMICE_CHECK", "maybe", "PUMICE_CHECK must be 0 or 1, not 'maybe'"),
             ("PUMICE_VALIDATE", "2", "PUMICE_VALIDATE must be 0 or 1"),
             ("PUMICE_LIMITS", "float64", "not of the form name=whole number"),
             ("PUMICE_LIMITS", "threads=-1", "not of the form name=whole number"),
@@ -69,6 +72,28 @@ def test_malformed_settings():
             assert os.wait()[1] == 0, value
         """
     )
+
+
+@pytest.mark.parametrize("typed", ["Error", "ERROR ", '"error"\r'])
+def test_the_fallback_mode_as_people_type_it(typed, monkeypatch):
+    monkeypatch.setenv("PUMICE_FALLBACK", typed)
+    with pytest.raises(NotImplementedError, match="PUMICE_FALLBACK=error forbids that"):
+        torch.linalg.eig(torch.eye(2, device="vulkan"))
+
+
+def test_a_relative_cache_folder_stays_where_it_was(tmp_path):
+    (tmp_path / "elsewhere").mkdir()
+    run_python(
+        """
+        import os
+        torch.empty(1, device="vulkan")
+        os.chdir("elsewhere")
+        torch.arange(3, device="vulkan").tolist()
+        """,
+        cwd=tmp_path,
+        PUMICE_CACHE_DIR="cache",
+    )
+    assert any((tmp_path / "cache").iterdir()) and not any((tmp_path / "elsewhere").iterdir())
 
 
 def test_cache_folder_that_cannot_be_made_is_not_an_error(tmp_path):

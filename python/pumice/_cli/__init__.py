@@ -7,6 +7,7 @@ import sys
 
 from pumice import __version__
 from pumice._cli import bench, convert, doctor, tune
+from pumice._text import printable
 
 
 def main(arguments: list[str] | None = None) -> int:
@@ -24,9 +25,11 @@ def main(arguments: list[str] | None = None) -> int:
         options.set_defaults(run=command.run)
     chosen = parser.parse_args(arguments)
     try:
-        return int(chosen.run(chosen))
+        status = int(chosen.run(chosen))
+        sys.stdout.flush()
+        return status
     except (RuntimeError, OSError) as error:
-        print(f"pumice: {error}", file=sys.stderr)
+        print(printable(f"pumice: {error}"), file=sys.stderr)
         return 1
     except KeyboardInterrupt:
         return 130

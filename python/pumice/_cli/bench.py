@@ -16,6 +16,7 @@ from _pumice_bench import chart
 from _pumice_bench.groups import GROUPS, cases_of
 from _pumice_bench.runner import Comparison, Measurement, PeerFailedError, WrongResultError
 from pumice import _vulkan
+from pumice._files import typed_path
 from pumice._text import format_table
 
 NEEDED_BY = {
@@ -48,14 +49,18 @@ def add_options(parser: argparse.ArgumentParser) -> None:
         metavar="GROUP",
         help=f"of {', '.join(GROUPS)}; default all",
     )
-    parser.add_argument("--json", type=Path, metavar="FILE", help="also write the results here")
-    parser.add_argument("--chart", type=Path, metavar="FILE", help="also draw them, as an SVG")
     parser.add_argument(
-        "--load", type=Path, nargs="+", metavar="FILE", help="take them from --json's files"
+        "--json", type=typed_path, metavar="FILE", help="also write the results here"
+    )
+    parser.add_argument(
+        "--chart", type=typed_path, metavar="FILE", help="also draw them, as an SVG"
+    )
+    parser.add_argument(
+        "--load", type=typed_path, nargs="+", metavar="FILE", help="take them from --json's files"
     )
     parser.add_argument(
         "--torchvulkan",
-        type=Path,
+        type=typed_path,
         metavar="PYTHON",
         help="compare with torchvulkan, in the environment of this Python",
     )

@@ -5,30 +5,45 @@ from __future__ import annotations
 import argparse
 import re
 import sys
-from pathlib import Path
+from collections.abc import Iterator
+from typing import Any
+
+from pumice._files import typed_path
+from pumice._text import printable
 
 # The graph itself says which sizes are equal.
 _EQUAL_SIZES = re.compile(r"\S+\.size\(\)\[\d+\] == \S+\.size\(\)\[\d+\]")
 
 
 def add_options(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument("source", type=Path, metavar="IN.pt2")
-    parser.add_argument("target", type=Path, metavar="OUT.pt2")
+    parser.add_argument("source", type=typed_path, metavar="IN.pt2")
+    parser.add_argument("target", type=typed_path, metavar="OUT.pt2")
     parser.add_argument(
         "--float16-weights", action="store_true", help="store float32 weights in half the space"
     )
+
+
+def _doubts(program: Any) -> Iterator[str]:
+    for guard in program._guards_code:
+        if not _EQUAL_SIZES.fullmatch(guard):
+            yield f"assumes {guard}, which only pumice.export keeps"
+    given = program.graph_signature.user_inputs
+    inputs = [node for node in program.graph.find_nodes(op="placeholder") if node.name in given]
+    kinds = [str(node.meta.get("val")) for node in inputs]
+    for node, kind in zip(inputs, kinds, strict=True):
+        if not node.users and kinds.count(kind) > 1:
+            yield (
+                f"never reads its input {node.name}; if it should, export it again with a tensor "
+                "of its own for each input"
+            )
 
 
 def run(options: argparse.Namespace) -> int:
     from pumice._graph import archives
 
     program = archives.read(options.source)
-    for guard in program._guards_code:
-        if not _EQUAL_SIZES.fullmatch(guard):
-            print(
-                f"pumice: {options.source} assumes {guard}, which only pumice.export keeps",
-                file=sys.stderr,
-            )
+    for doubt in _doubts(program):
+        print(printable(f"pumice: {options.source} {doubt}"), file=sys.stderr)
     try:
         archives.write(program, options.target, options.float16_weights)
     except NotImplementedError as error:

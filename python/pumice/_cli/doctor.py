@@ -14,6 +14,7 @@ import torch
 from pumice import _C, __version__
 from pumice._conformance import measure_speeds, run_family
 from pumice._conformance.checks import FAMILIES, SELF_TESTS
+from pumice._files import typed_path
 
 # Those that change what the device does, and hold no path.
 REPORTED_SETTINGS = ("PUMICE_LIMITS", "PUMICE_CHECK", "PUMICE_VALIDATE", "PUMICE_TUNE")
@@ -28,7 +29,7 @@ def add_options(parser: argparse.ArgumentParser) -> None:
     )
     parser.add_argument(
         "--report",
-        type=Path,
+        type=typed_path,
         metavar="FILE",
         help="write a copy here, to attach to a bug; with --full, pumice-report.txt by default",
     )

@@ -21,15 +21,16 @@ def add_options(parser: argparse.ArgumentParser) -> None:
 
 
 def _command(program: str) -> list[str]:
-    if program.endswith(".py"):
+    program = os.path.expanduser(program)  # noqa: PTH111  (a Path would drop a leading "./")
+    if program.lower().endswith(".py"):
         return [sys.executable, program]
-    if program.endswith(".pt2"):
+    if program.lower().endswith(".pt2"):
         return [str(Path(pumice.__file__).with_name("pumice-run")), program, "--time"]
     return [program]
 
 
 def run(options: argparse.Namespace) -> int:
-    if os.environ.get("PUMICE_CACHE_DIR") == "":
+    if os.environ.get("PUMICE_CACHE_DIR", "unset").strip() == "":
         raise RuntimeError("PUMICE_CACHE_DIR is empty, so the choices would not be kept")
     command = [*_command(options.program), *options.arguments]
     status = subprocess.run(command, env={**os.environ, "PUMICE_TUNE": "1"}, check=False).returncode

@@ -12,6 +12,7 @@
 #include "aten/core/generator.h"
 #include "aten/core/kernel.h"
 #include "pumice/libtorch.h"
+#include "text/typed.h"
 
 namespace pumice::aten {
 namespace {
@@ -26,9 +27,10 @@ Counts& counts() {
   return made;
 }
 
-std::string_view fallback_mode() {
+std::string fallback_mode() {
   const char* chosen = std::getenv("PUMICE_FALLBACK");
-  const std::string_view mode = chosen != nullptr && *chosen != '\0' ? chosen : "warn";
+  std::string mode = text::keyword(chosen != nullptr ? chosen : "");
+  if (mode.empty()) mode = "warn";
   TORCH_CHECK(mode == "warn" || mode == "error" || mode == "quiet",
               "PUMICE_FALLBACK must be warn, error or quiet, not '", mode, "'");
   return mode;
@@ -98,7 +100,7 @@ void fall_back(const c10::OperatorHandle& op, torch::jit::Stack* stack) {
 }  // namespace
 
 void note_fallback(const std::string& operator_name, std::string_view reason) {
-  const std::string_view mode = fallback_mode();
+  const std::string mode = fallback_mode();
   TORCH_CHECK_NOT_IMPLEMENTED(mode != "error", operator_name, " would run on the CPU because ",
                               reason, ", and PUMICE_FALLBACK=error forbids that");
   std::unique_lock lock(counts().mutex);

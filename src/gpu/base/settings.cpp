@@ -6,6 +6,7 @@
 
 #include "gpu/base/arithmetic.h"
 #include "gpu/base/error.h"
+#include "text/typed.h"
 
 namespace pumice::gpu {
 namespace {
@@ -14,35 +15,40 @@ constexpr int32_t kUsualCacheMiB = 1024;
 
 std::string_view variable(const char* name) {
   const char* value = std::getenv(name);
-  return value != nullptr ? value : "";
+  return value != nullptr ? text::trimmed(value) : "";
 }
 
 bool flag(const char* name) {
   const std::string_view value = variable(name);
-  if (!value.empty() && value != "0" && value != "1") {
-    fail(name, " must be 0 or 1, not '", value, "'");
-  }
-  return value == "1";
+  const std::optional<bool> is_on = value.empty() ? false : text::parse_switch(value);
+  if (!is_on) fail(name, " must be 0 or 1, not '", value, "'");
+  return *is_on;
 }
 
 int32_t whole_number(const char* name, int32_t usual) {
-  const std::string_view text = variable(name);
-  if (text.empty()) return usual;
+  const std::string_view digits = variable(name);
+  if (digits.empty()) return usual;
   int32_t value = 0;
-  const auto [stop, error] = std::from_chars(text.data(), text.data() + text.size(), value);
-  if (error != std::errc() || stop != text.data() + text.size() || value < 0) {
-    fail(name, " must be a whole number, not '", text, "'");
+  const auto [stop, error] = std::from_chars(digits.data(), digits.data() + digits.size(), value);
+  if (error != std::errc() || stop != digits.data() + digits.size() || value < 0) {
+    fail(name, " must be a whole number, not '", digits, "'");
   }
   return value;
 }
 
 std::filesystem::path cache_folder() {
-  if (const char* chosen = std::getenv("PUMICE_CACHE_DIR")) return chosen;
+  if (std::getenv("PUMICE_CACHE_DIR") != nullptr) return variable("PUMICE_CACHE_DIR");
   for (const char* name : {"XDG_CACHE_HOME", "LOCALAPPDATA"}) {
     if (!variable(name).empty()) return std::filesystem::path(variable(name)) / "pumice";
   }
   if (variable("HOME").empty()) return {};
   return std::filesystem::path(variable("HOME")) / ".cache" / "pumice";
+}
+
+// The program may change its working folder later.
+std::filesystem::path anchored(const std::filesystem::path& typed) {
+  std::error_code ignored;
+  return typed.empty() ? typed : std::filesystem::absolute(text::with_home(typed), ignored);
 }
 
 }  // namespace
@@ -52,8 +58,8 @@ Settings Settings::from_environment() {
           .validate = flag("PUMICE_VALIDATE"),
           .print_plans = flag("PUMICE_PRINT_PLANS"),
           .tune = flag("PUMICE_TUNE"),
-          .limits = std::string(variable("PUMICE_LIMITS")),
-          .cache_dir = cache_folder(),
+          .limits = text::keyword(variable("PUMICE_LIMITS")),
+          .cache_dir = anchored(cache_folder()),
           .cache_bytes = whole_number("PUMICE_CACHE_MIB", kUsualCacheMiB) * kMiB};
 }
 

@@ -5,9 +5,12 @@
 #include <charconv>
 
 #include "gpu/base/error.h"
+#include "text/typed.h"
 
 namespace pumice::gpu {
 namespace {
+
+using text::trimmed;
 
 struct Feature {
   std::string_view name;
@@ -51,15 +54,10 @@ constexpr auto kLimits = std::to_array<Limit>({
     {"thread_shared_bytes", &Capabilities::thread_shared_bytes, 32},
 });
 
-std::string_view trimmed(std::string_view text) {
-  while (text.starts_with(' ')) text.remove_prefix(1);
-  while (text.ends_with(' ')) text.remove_suffix(1);
-  return text;
-}
-
 int64_t parse_value(std::string_view entry) {
   const size_t equals = entry.find('=');
   const std::string digits(trimmed(entry.substr(std::min(equals, entry.size() - 1) + 1)));
+  if (const std::optional<bool> is_on = text::parse_switch(digits)) return *is_on ? 1 : 0;
   const char* end = digits.data() + digits.size();
   int64_t value = 0;
   const auto [stop, error] = std::from_chars(digits.data(), end, value);

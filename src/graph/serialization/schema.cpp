@@ -5,6 +5,7 @@
 #include "graph/ir/limits.h"
 #include "graph/ir/operator.h"
 #include "graph/serialization/dtype_numbers.h"
+#include "text/printable.h"
 
 namespace pumice::graph {
 namespace {
@@ -79,7 +80,7 @@ GraphReader::GraphReader(const Json& graph, std::optional<int> operator_set,
 
 int GraphReader::define(const std::string& name) {
   const Json& described = json_.at("tensor_values").at(name);
-  Value value{name, read_dtype(described.at("dtype")), {}};
+  Value value{text::printable(name), read_dtype(described.at("dtype")), {}};
   if (described.at("sizes").size() > kMaxRank) {
     fail<Unsupported>(name, " has more than ", kMaxRank, " dimensions");
   }

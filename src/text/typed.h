@@ -1,0 +1,46 @@
+// Reads settings and paths as people type them.
+#pragma once
+
+#include <cstdlib>
+#include <filesystem>
+#include <optional>
+#include <string>
+#include <string_view>
+
+namespace pumice::text {
+
+// Windows' `set`, and files of variables, leave spaces, carriage returns and quotes round a value.
+inline std::string_view trimmed(std::string_view typed) {
+  constexpr std::string_view kSpaces = " \t\r\n";
+  typed.remove_prefix(std::min(typed.find_first_not_of(kSpaces), typed.size()));
+  typed.remove_suffix(typed.size() - (typed.find_last_not_of(kSpaces) + 1));
+  const bool is_quoted =
+      typed.size() >= 2 && typed.front() == typed.back() && (typed[0] == '"' || typed[0] == '\'');
+  return is_quoted ? typed.substr(1, typed.size() - 2) : typed;
+}
+
+// Trimmed, and in lower case.
+inline std::string keyword(std::string_view typed) {
+  std::string word(trimmed(typed));
+  for (char& c : word) {
+    if (c >= 'A' && c <= 'Z') c += 'a' - 'A';
+  }
+  return word;
+}
+
+// Empty for a word that means neither on nor off.
+inline std::optional<bool> parse_switch(std::string_view typed) {
+  const std::string word = keyword(typed);
+  if (word == "1" || word == "true" || word == "yes" || word == "on") return true;
+  if (word == "0" || word == "false" || word == "no" || word == "off") return false;
+  return std::nullopt;
+}
+
+// A shell leaves a `~` alone in quotes, and after the `=` of an option.
+inline std::filesystem::path with_home(const std::filesystem::path& typed) {
+  const char* home = std::getenv("HOME");
+  if (typed.empty() || *typed.begin() != "~" || home == nullptr) return typed;
+  return home + typed.string().substr(1);
+}
+
+}  // namespace pumice::text
