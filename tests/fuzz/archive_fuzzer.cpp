@@ -57,10 +57,12 @@ void plan(const Graph& graph, std::span<const int64_t> symbols) {
 
 void read_and_plan(std::string_view file) {
   const Archive archive(Source::of_memory(std::as_bytes(std::span(file))));
-  for (const Archive::Weight& weight : archive.weights()) archive.read(weight.entry);
+  for (const Archive::Weight& weight : archive.weights()) archive.zip().read(weight.entry);
   for (const Value& output : archive.signature().outputs()) archive.signature().describe(output);
   const Folding folding = fold(archive.graph(), archive.signature().inputs().size());
-  plan(folding.once, {});
+  for (const FoldingStep& step : folding.steps) {
+    plan({{}, archive.graph().values, step.inputs, step.nodes, step.outputs}, {});
+  }
   plan(folding.each_run, std::vector<int64_t>(archive.graph().symbols.size(), 3));
 }
 

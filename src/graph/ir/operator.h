@@ -51,6 +51,10 @@ struct Operator {
   // Its result is far larger than its arguments, and costs no memory. Constant folding leaves it.
   bool is_broadcast = false;
 
+  // Its result is its argument, with the dimensions in another order. Constant folding leaves it,
+  // rather than copy a weight.
+  bool is_permutation = false;
+
   // torch.compile or ExecuTorch would decompose it, though its own kernel is faster.
   bool keep_whole = false;
 

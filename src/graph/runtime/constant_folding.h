@@ -6,12 +6,19 @@
 
 namespace pumice::graph {
 
-struct Folding {
-  // From the weights to what is made of them, convolution's repacked weights included.
-  Graph once;
+// A part of that work, small enough that its inputs and outputs fit on the device together.
+struct FoldingStep {
+  std::vector<int> inputs;  // weights, and outputs of earlier steps
+  std::vector<Node> nodes;
+  std::vector<Output> outputs;  // one that is also an input is repacked, and replaces it
+  std::vector<int> last_uses;   // the inputs that nothing needs after it
+};
 
-  // Its inputs are the caller's, and then constants. A constant is the output of `once` that has
-  // the same value, if there is one, and otherwise the weight itself.
+struct Folding {
+  std::vector<FoldingStep> steps;
+
+  // Its inputs are the caller's, and then constants. A constant is the step's output that has the
+  // same value, if there is one, and otherwise the weight itself.
   Graph each_run;
 };
 

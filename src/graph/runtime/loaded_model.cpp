@@ -10,26 +10,50 @@ std::shared_ptr<gpu::Buffer> allocate(gpu::Device& device, int64_t bytes) {
   return std::make_shared<gpu::Buffer>(device.memory().allocate(bytes));
 }
 
-// Indexed by the graph's value numbers.
-std::map<int, OwnedView> upload_weights(gpu::Device& device, const Archive& archive) {
-  const Graph& graph = archive.graph();
-  std::map<std::string, std::shared_ptr<gpu::Buffer>> entries;
-  std::map<int, OwnedView> weights;
-  auto id = graph.inputs.end() - std::ssize(archive.weights());
-  for (const Archive::Weight& weight : archive.weights()) {
-    std::shared_ptr<gpu::Buffer>& buffer = entries[weight.entry];
-    if (!buffer) {
-      const std::string bytes = archive.read(weight.entry);
-      buffer = allocate(device, std::ssize(bytes));
-      gpu::upload(device, bytes.data(), {buffer->pointer(), std::ssize(bytes)});
-    }
-    const Value& value = graph.values[*id];
-    weights[*id++] = {buffer,
-                      {buffer->pointer() + weight.offset * bytes_of(value.dtype), value.dtype,
-                       value.evaluate_sizes({}), weight.strides}};
+// The weights, and what is made of them, by the graph's value numbers. A weight is uploaded only
+// when it is first asked for.
+class Constants {
+ public:
+  Constants(gpu::Device& device, const Archive& archive) : device_(device), archive_(archive) {
+    auto value = archive.graph().inputs.end() - std::ssize(archive.weights());
+    for (const Archive::Weight& weight : archive.weights()) weights_[*value++] = &weight;
   }
-  return weights;
-}
+
+  const OwnedView& get(int value) {
+    if (!held_.contains(value)) held_[value] = load(value);
+    return held_[value];
+  }
+
+  void set(int value, OwnedView made) { held_[value] = std::move(made); }
+  void drop(int value) { held_.erase(value); }
+
+ private:
+  OwnedView load(int number) {
+    const Archive::Weight& weight = *weights_.at(number);
+    std::shared_ptr<gpu::Buffer> buffer = entries_[weight.entry].lock();
+    if (!buffer) entries_[weight.entry] = buffer = upload(weight.entry);
+    const Value& value = archive_.graph().values[number];
+    return {buffer,
+            {buffer->pointer() + weight.offset * bytes_of(value.dtype), value.dtype,
+             value.evaluate_sizes({}), weight.strides}};
+  }
+
+  std::shared_ptr<gpu::Buffer> upload(const std::string& entry) const {
+    const Zip& zip = archive_.zip();
+    auto buffer = allocate(device_, static_cast<int64_t>(zip.entry(entry).size));
+    zip.read_in_pieces(entry, [&](uint64_t offset, std::string_view piece) {
+      gpu::upload(device_, piece.data(),
+                  {buffer->pointer() + static_cast<int64_t>(offset), std::ssize(piece)});
+    });
+    return buffer;
+  }
+
+  gpu::Device& device_;
+  const Archive& archive_;
+  std::map<int, const Archive::Weight*> weights_;
+  std::map<std::string, std::weak_ptr<gpu::Buffer>> entries_;  // which tied weights share
+  std::map<int, OwnedView> held_;
+};
 
 std::vector<OwnedView> run_plan(gpu::Device& device, const Plan& plan,
                                 std::span<const View> inputs) {
@@ -54,17 +78,22 @@ LoadedModel::LoadedModel(gpu::Device& device, const Archive& archive)
     : device_(device), signature_(archive.signature()) {
   const size_t given = signature_.inputs().size();
   Folding folding = fold(archive.graph(), given);
-  std::map<int, OwnedView> constants = upload_weights(device, archive);
-
-  std::vector<View> weights;
-  weights.reserve(folding.once.inputs.size());
-  for (const int value : folding.once.inputs) weights.push_back(constants.at(value).view);
-  const std::vector<OwnedView> made =
-      run_plan(device, Plan(device, folding.once, weights, {}), weights);
-  for (size_t i = 0; i < made.size(); ++i) constants[folding.once.outputs[i].value] = made[i];
-
+  Constants constants(device, archive);
+  Graph once{.values = archive.graph().values};
+  for (FoldingStep& step : folding.steps) {
+    once.inputs = std::move(step.inputs);
+    once.nodes = std::move(step.nodes);
+    once.outputs = std::move(step.outputs);
+    std::vector<View> inputs;
+    inputs.reserve(once.inputs.size());
+    for (const int value : once.inputs) inputs.push_back(constants.get(value).view);
+    std::vector<OwnedView> made = run_plan(device, Plan(device, once, inputs, {}), inputs);
+    for (size_t i = 0; i < made.size(); ++i)
+      constants.set(once.outputs[i].value, std::move(made[i]));
+    for (const int value : step.last_uses) constants.drop(value);
+  }
   for (const int value : std::span(folding.each_run.inputs).subspan(given)) {
-    constants_.push_back(constants.at(value));
+    constants_.push_back(constants.get(value));
   }
   program_.emplace(std::move(folding.each_run));
 }

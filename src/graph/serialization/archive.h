@@ -23,7 +23,7 @@ class Archive {
   const GraphSignature& signature() const { return signature_; }
   const std::vector<Weight>& weights() const { return weights_; }
 
-  std::string read(const std::string& entry) const { return zip_.read(entry); }
+  const Zip& zip() const { return zip_; }
 
  private:
   class Reader;

@@ -1,9 +1,6 @@
 #include "graph/serialization/zip.h"
 
 #include <array>
-#include <cstring>
-#include <fstream>
-#include <memory>
 
 #include "gpu/base/error.h"
 #include "graph/ir/limits.h"
@@ -24,6 +21,7 @@ constexpr uint64_t kEndBytes = 22;
 constexpr uint64_t kWideEndBytes = 56;
 constexpr uint64_t kLocatorBytes = 20;
 constexpr uint64_t kMaxCommentBytes = 0xFFFF;
+constexpr uint64_t kPieceBytes = uint64_t{4} << 20;
 
 // A field with this value is in the entry's ZIP64 record instead.
 constexpr uint64_t kOverflowed = 0xFFFFFFFF;
@@ -82,8 +80,8 @@ constexpr auto kCrcTables = [] {
 
 }  // namespace
 
-uint32_t crc32_of(std::string_view bytes) {
-  uint32_t crc = ~0U;
+uint32_t crc32_of(std::string_view bytes, uint32_t earlier) {
+  uint32_t crc = ~earlier;
   for (; bytes.size() >= 8; bytes.remove_prefix(8)) {
     uint32_t next = 0;
 #pragma GCC unroll 8
@@ -94,24 +92,6 @@ uint32_t crc32_of(std::string_view bytes) {
   }
   for (const char byte : bytes) crc = crc >> 8 ^ kCrcTables[0][static_cast<uint8_t>(byte ^ crc)];
   return ~crc;
-}
-
-Source Source::of_file(const std::filesystem::path& path) {
-  std::error_code error;
-  const uint64_t size = std::filesystem::file_size(path, error);
-  if (error) fail(error.message());
-  const auto file = std::make_shared<std::ifstream>(path, std::ios::binary);
-  if (!*file) fail(std::strerror(errno));
-  return {size, [file](uint64_t offset, std::span<char> into) {
-            file->seekg(static_cast<std::streamoff>(offset));
-            if (!file->read(into.data(), std::ssize(into))) fail("it could not be read");
-          }};
-}
-
-Source Source::of_memory(std::span<const std::byte> bytes) {
-  return {bytes.size(), [bytes](uint64_t offset, std::span<char> into) {
-            if (!into.empty()) std::memcpy(into.data(), bytes.data() + offset, into.size());
-          }};
 }
 
 Zip::Zip(Source source) : source_(std::move(source)) {
@@ -179,14 +159,25 @@ const Zip::Entry& Zip::entry(std::string_view name) const {
 }
 
 std::string Zip::read(std::string_view name) const {
+  std::string bytes;
+  bytes.reserve(entry(name).size);
+  read_in_pieces(name, [&](uint64_t /*offset*/, std::string_view piece) { bytes += piece; });
+  return bytes;
+}
+
+void Zip::read_in_pieces(std::string_view name, const PieceVisitor& visit) const {
   const Entry& found = entry(name);
   const std::string header = bytes_at(found.header_offset, kLocalHeaderBytes);
   Fields fields(header);
   const uint64_t name_bytes = fields.expect(kLocalHeader).skip(22).number(2);
   const uint64_t start = found.header_offset + kLocalHeaderBytes + name_bytes + fields.number(2);
-  std::string bytes = bytes_at(start, found.size);
-  if (crc32_of(bytes) != found.checksum) fail(name, " is damaged: its checksum is wrong");
-  return bytes;
+  uint32_t checksum = 0;
+  for (uint64_t offset = 0; offset < found.size; offset += kPieceBytes) {
+    const std::string piece = bytes_at(start + offset, std::min(kPieceBytes, found.size - offset));
+    checksum = crc32_of(piece, checksum);
+    visit(offset, piece);
+  }
+  if (checksum != found.checksum) fail(name, " is damaged: its checksum is wrong");
 }
 
 }  // namespace pumice::graph

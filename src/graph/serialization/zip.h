@@ -2,22 +2,13 @@
 // miniz, so a second copy could not safely share a process with it.
 #pragma once
 
-#include <filesystem>
 #include <functional>
 #include <map>
-#include <span>
 #include <string>
 
+#include "graph/serialization/source.h"
+
 namespace pumice::graph {
-
-// Bytes that can be read at any offset.
-struct Source {
-  uint64_t size;
-  std::function<void(uint64_t offset, std::span<char> into)> read;
-
-  static Source of_file(const std::filesystem::path& path);
-  static Source of_memory(std::span<const std::byte> bytes);  // which must outlive it
-};
 
 class Zip {
  public:
@@ -38,6 +29,10 @@ class Zip {
   // Checks the entry's checksum too. No entry is larger than the file.
   std::string read(std::string_view name) const;
 
+  // The same, a few megabytes at a time. A wrong checksum is thrown after the last piece.
+  using PieceVisitor = std::function<void(uint64_t offset, std::string_view piece)>;
+  void read_in_pieces(std::string_view name, const PieceVisitor& visit) const;
+
  private:
   std::string bytes_at(uint64_t offset, uint64_t count) const;
   void read_directory(std::string_view directory, uint64_t count);
@@ -46,6 +41,7 @@ class Zip {
   std::map<std::string, Entry, std::less<>> entries_;
 };
 
-uint32_t crc32_of(std::string_view bytes);
+// `earlier` is the checksum of what came before.
+uint32_t crc32_of(std::string_view bytes, uint32_t earlier = 0);
 
 }  // namespace pumice::graph

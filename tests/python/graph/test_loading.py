@@ -1,0 +1,86 @@
+"""The memory that loading a model takes."""
+
+import os
+import sys
+
+import numpy as np
+import pytest
+import torch
+from torch import nn
+
+import pumice
+from support.device import is_software
+from support.graphs import assert_near
+from support.process import run, run_python
+
+MIB = 2**20
+
+
+def layers(make):
+    """Twelve of 4 MiB each."""
+    return nn.Sequential(*(make() for _ in range(12)))
+
+
+def linear():
+    return nn.Linear(1024, 1024)
+
+
+class Tied(nn.Module):
+    def __init__(self):
+        super().__init__()
+        self.table = nn.Embedding(12 * 1024, 1024)
+
+    def forward(self, tokens):
+        return self.table(tokens) @ self.table.weight.T
+
+
+@pytest.mark.parametrize(
+    ("make", "x", "float16_weights"),
+    [
+        (lambda: layers(linear), torch.ones(1, 1024), False),
+        (lambda: layers(linear), torch.ones(1, 1024), True),
+        (
+            lambda: layers(lambda: nn.utils.parametrizations.weight_norm(linear())),
+            torch.ones(1, 1024),
+            False,
+        ),
+        (
+            lambda: layers(lambda: nn.Conv2d(512, 512, 2, padding=1, stride=2)),
+            torch.ones(1, 512, 2, 2),
+            False,
+        ),
+        (Tied, torch.tensor([3]), False),
+    ],
+    ids=["linear", "widened", "computed", "repacked", "tied"],
+)
+@torch.no_grad()
+def test_the_device_holds_the_weights_and_one_more(make, x, float16_weights, tmp_path):
+    model = make().half().float().eval()
+    pumice.export(model, (x,), tmp_path / "model.pt2", float16_weights=float16_weights)
+    np.save(tmp_path / "x.npy", x.numpy())
+    # Small tensors have a block of 2 MiB to themselves.
+    limits = f"{os.environ.get('PUMICE_LIMITS', '')},memory_bytes={(48 + 4 + 2) * MIB}"
+    run("pumice-run", "model.pt2", "-i", "x.npy", "-o", "y.npy", cwd=tmp_path, PUMICE_LIMITS=limits)
+    assert_near(torch.from_numpy(np.load(tmp_path / "y.npy")), model(x))
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="it counts Linux's resident memory")
+@pytest.mark.parametrize("source", ["model.pt2", "<(cat model.pt2)"])
+def test_the_host_does_not_hold_the_file(source, tmp_path):
+    def peak_bytes(rows):
+        pumice.export(nn.Embedding(rows, 1024), (torch.tensor([0]),), tmp_path / "model.pt2")
+        command = ["bash", "-c", f"pumice-run {source} -i x.npy -o y.npy"]
+        measure = f"""
+            subprocess.run({command}, check=True)
+            print(resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss)
+        """
+        return 1024 * int(
+            run_python(measure, imports="import resource, subprocess", cwd=tmp_path).stdout
+        )
+
+    np.save(tmp_path / "x.npy", np.array([0]))
+    weight_bytes = 192 * MIB
+    # A device that shares the host's memory may count as the process's.
+    is_counted = is_software() or torch.vulkan.get_device_properties().kind == "integrated"
+    growth = peak_bytes(weight_bytes // 4096) - peak_bytes(1)
+    assert growth < weight_bytes * is_counted + 64 * MIB
