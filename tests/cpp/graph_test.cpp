@@ -25,6 +25,7 @@ TEST(Expression, DoesArithmeticAsPythonDoes) {
   EXPECT_EQ(evaluate("PythonMod(Integer(-7), Integer(3))"), 2);
   EXPECT_EQ(evaluate("TruncToInt(Mul(Float('1.5', precision=53), ToFloat(Symbol('n'))))", 7), 10);
   EXPECT_EQ(evaluate("Mul(Rational(1, 2), Symbol('n'))", 6), 3);
+  EXPECT_EQ(evaluate("floor(Mul(Rational(1, 49), Symbol('n')))", 49), 1);
   EXPECT_EQ(evaluate("Add(Pow(Integer(2), Integer(60)), Integer(1))"), (int64_t{1} << 60) + 1);
 }
 
@@ -36,7 +37,10 @@ TEST(Expression, RefusesWhatIsMalformedOrUndefined) {
   }
 }
 
-TEST(Zip, ChecksumIsCrc32) { EXPECT_EQ(crc32_of("123456789"), 0xCBF43926); }
+TEST(Zip, ChecksumIsCrc32) {
+  EXPECT_EQ(crc32_of("123456789"), 0xCBF43926);
+  EXPECT_EQ(crc32_of("6789", crc32_of("12345")), 0xCBF43926);
+}
 
 TEST(Arena, KeepsApartWhatIsAliveTogether) {
   std::mt19937 random(0);

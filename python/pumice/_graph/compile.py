@@ -15,10 +15,10 @@ from torch.fx import Graph, GraphModule, Node
 from torch.utils._pytree import tree_leaves
 from torch.utils.checkpoint import CheckpointPolicy
 
-from pumice._graph import decompositions, interpolate, layouts
-from pumice._graph.operators import aten
-from pumice._graph.partition import Partition, Subgraph, is_random, symbols_of, value_of
-from pumice._graph.runner import Runner, eager_target
+from pumice._graph import decompositions, interpolate, layouts, strided_inputs
+from pumice._graph.operators import aten, value_of
+from pumice._graph.partition import Partition, Subgraph, ancestors, is_random, is_tensor, symbols_of
+from pumice._graph.runner import Runner, eager_target, warn_of_eager_run
 
 interpolate.keep_whole()
 
@@ -59,9 +59,12 @@ class _Rewriter:
                 self.live_out.update(dict.fromkeys(bases, True))
 
     def _copy(self, node: Node) -> Node:
+        """With the free nodes that it needs."""
         if node not in self.copies:
-            self.copies[node] = self.graph.node_copy(node, self._copy)
-            self.copies[node].target = eager_target(node)
+            needed = {node, *ancestors(node, lambda each: each not in self.copies)}
+            for each in sorted(needed.difference(self.copies), key=self.places.__getitem__):
+                self.copies[each] = self.graph.node_copy(each, self.copies.__getitem__)
+                self.copies[each].target = eager_target(each)
         return self.copies[node]
 
     def _gather(self, subgraph: Subgraph) -> tuple[list[Node], list[Node]]:
@@ -70,7 +73,7 @@ class _Rewriter:
         unseen = list(subgraph.nodes)
         while unseen:
             for operand in unseen.pop().all_input_nodes:
-                if operand in nodes or not isinstance(value_of(operand), torch.Tensor):
+                if operand in nodes or not is_tensor(operand):
                     continue
                 if operand in self.partition.free:
                     nodes.add(operand)
@@ -102,18 +105,26 @@ class _Rewriter:
             self.copies[node] = self.graph.call_function(operator.getitem, (results, place))
 
 
-def _compile_traced(
-    module: GraphModule, inputs: Sequence[Any], tunes: bool, saves: bool = False
+def _compile_traced(module: GraphModule, tunes: bool, visible_outputs: int | None = None) -> Any:
+    """The outputs after the visible ones are kept for the backward pass."""
+    rewritten = _Rewriter(module, visible_outputs, tunes).graph
+    return make_boxed_func(GraphModule(module, rewritten).forward)
+
+
+def _compile_forward(
+    module: GraphModule, inputs: Sequence[Any], tunes: bool, addressed: set[strided_inputs.Layout]
 ) -> Any:
-    """With `saves`, the outputs after the visible ones are kept for the backward pass."""
     context = TracingContext.try_get()
-    visible = context.fw_metadata.num_forward if saves and context and context.fw_metadata else None
-    return make_boxed_func(GraphModule(module, _Rewriter(module, visible, tunes).graph).forward)
+    about = context.fw_metadata if context else None
+    has_outer_changes = bool(about and about.mutated_inp_runtime_indices)
+    strided_inputs.check_changes(module.graph, addressed, has_outer_changes)
+    # The tokens that order operators with effects come first.
+    return _compile_traced(module, tunes, len(about.tokens) + about.num_forward if about else None)
 
 
 def _compile_backward(module: GraphModule, inputs: Sequence[Any], tunes: bool) -> Any:
-    layouts.restore_saved(module)
-    return _compile_traced(module, inputs, tunes)
+    layouts.restore_in_backward(module.graph)
+    return _compile_traced(module, tunes)
 
 
 def _split_passes(joint: GraphModule, inputs: Any, **options: Any) -> Any:
@@ -127,7 +138,7 @@ def _split_passes(joint: GraphModule, inputs: Any, **options: Any) -> Any:
 
 def is_for_vulkan(module: GraphModule, inputs: Sequence[Any]) -> bool:
     """A graph may make all of its tensors itself."""
-    made = [node.meta.get("example_value", node.meta.get("val")) for node in module.graph.nodes]
+    made = [*map(strided_inputs.example_of, module.graph.nodes)]
     return any(
         isinstance(x, torch.Tensor) and x.device.type == "vulkan"
         for x in tree_leaves([inputs, made])
@@ -145,11 +156,15 @@ def backend(module: GraphModule, inputs: Sequence[Any], **settings: Any) -> Call
     tunes = str(settings.get("mode")).startswith("max-autotune") or bool(
         (settings.get("options") or {}).get("max_autotune")
     )
-    return aot_autograd(
-        fw_compiler=partial(_compile_traced, tunes=tunes, saves=True),
-        bw_compiler=partial(_compile_backward, tunes=tunes),
-        partition_fn=_split_passes,
-        inference_compiler=partial(_compile_traced, tunes=tunes),
-        decompositions=decompositions.for_compile(),
-        keep_inference_input_mutations=True,
-    )(module, inputs)
+    addressed = strided_inputs.find_addressed(module.graph)
+    try:
+        return aot_autograd(
+            fw_compiler=partial(_compile_forward, tunes=tunes, addressed=addressed),
+            bw_compiler=partial(_compile_backward, tunes=tunes),
+            partition_fn=_split_passes,
+            decompositions=decompositions.for_compile(),
+            keep_inference_input_mutations=True,
+        )(module, inputs)
+    except strided_inputs.LostStorageError:
+        warn_of_eager_run("it changes an input whose storage it also addresses with as_strided")
+        return module.forward

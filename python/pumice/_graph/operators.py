@@ -31,6 +31,10 @@ EXPORTED = frozenset(op for op, descriptor in DESCRIPTORS.items() if descriptor.
 KEPT_WHOLE = [op for op, descriptor in DESCRIPTORS.items() if descriptor.keep_whole]
 
 
+def value_of(node: Node) -> Any:
+    return node.meta.get("val")
+
+
 def is_view(node: Node) -> bool:
     return bool(getattr(DESCRIPTORS.get(node.target, node.target), "is_view", False))
 
@@ -66,4 +70,4 @@ def objection_to_call(
 
 def traced_arguments(node: Node) -> dict[str, Any]:
     """With the values that its operands had when it was traced."""
-    return dict(map_arg(named_arguments(node), lambda operand: operand.meta.get("val")))
+    return dict(map_arg(named_arguments(node), value_of))

@@ -6,7 +6,7 @@ Views and arithmetic on sizes are "free" nodes, which belong to neither: each us
 from __future__ import annotations
 
 import operator
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -15,8 +15,8 @@ import torch
 from torch.fx import Graph, Node
 from torch.utils._pytree import tree_leaves
 
-from pumice._graph import operators
-from pumice._graph.operators import COMPILED
+from pumice._graph import layouts, operators
+from pumice._graph.operators import COMPILED, value_of
 from pumice._graph.schema import SYMBOLIC
 
 
@@ -24,10 +24,6 @@ from pumice._graph.schema import SYMBOLIC
 class Subgraph:
     device: torch.device
     nodes: list[Node] = field(default_factory=list)
-
-
-def value_of(node: Node) -> Any:
-    return node.meta.get("val")
 
 
 def symbols_of(node: Node) -> set[sympy.Symbol]:
@@ -46,6 +42,22 @@ def _used_results(node: Node) -> list[Any]:
     return [*map(value_of, node.users)] if isinstance(value, list | tuple) else [value]
 
 
+def is_tensor(node: Node) -> bool:
+    return isinstance(value_of(node), torch.Tensor)
+
+
+def ancestors(node: Node, looks_through: Callable[[Node], bool]) -> Iterator[Node]:
+    """Each once. A chain of nodes may be longer than Python's stack is deep."""
+    seen, unvisited = set(), [node]
+    while unvisited:
+        for operand in unvisited.pop().all_input_nodes:
+            if operand not in seen:
+                seen.add(operand)
+                yield operand
+                if looks_through(operand):
+                    unvisited.append(operand)
+
+
 class Partition:
     def __init__(self, graph: Graph) -> None:
         self.steps: list[Node | Subgraph] = []
@@ -53,6 +65,7 @@ class Partition:
         self.free: set[Node] = set()
         # The node that gives each symbol its value: as itself, or as the size of a dimension.
         self.sources: dict[sympy.Symbol, tuple[Node, int | None]] = {}
+        self._kept_eager = layouts.needing_their_storage(graph)
         self._open: Subgraph | None = None
         self._has_mutated = False
         for node in graph.nodes:
@@ -60,7 +73,7 @@ class Partition:
 
     def _device_for(self, node: Node) -> torch.device | None:
         """The device on which the engine can run a node, or None if the node must run eagerly."""
-        if node.target not in COMPILED or "val" not in node.meta:
+        if node.target not in COMPILED or "val" not in node.meta or node in self._kept_eager:
             return None
         values = [*map(value_of, node.all_input_nodes), *_used_results(node)]
         tensors = [value for value in values if isinstance(value, torch.Tensor)]
@@ -82,11 +95,11 @@ class Partition:
 
     def bases(self, node: Node, through_sizes: bool = True) -> Iterator[Node]:
         """The nodes that this one depends on, looking through free nodes."""
-        for operand in node.all_input_nodes:
+        for operand in ancestors(
+            node, lambda each: each in self.free and (through_sizes or is_tensor(each))
+        ):
             if operand not in self.free:
                 yield operand
-            elif through_sizes or isinstance(value_of(operand), torch.Tensor):
-                yield from self.bases(operand, through_sizes)
 
     def _place(self, node: Node) -> None:
         device = self._device_for(node)

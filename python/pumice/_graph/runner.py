@@ -13,6 +13,7 @@ from torch.fx import Node
 from torch.fx.node import map_arg
 
 from pumice import _C
+from pumice._graph.layouts import in_order
 from pumice._graph.operators import aten
 from pumice._graph.schema import SYMBOLIC, write_graph
 
@@ -23,6 +24,10 @@ def eager_target(node: Node) -> Any:
     """Real strides may differ from traced ones, so a view may have to copy."""
     is_reshape = node.target in (aten.view.default, aten._unsafe_view.default)
     return aten.reshape.default if is_reshape else node.target
+
+
+def warn_of_eager_run(reason: object) -> None:
+    warnings.warn(f"part of a compiled graph will run eagerly: {reason}", stacklevel=1)
 
 
 @dataclass(eq=False)
@@ -36,39 +41,47 @@ class Runner:
 
     def __post_init__(self) -> None:
         self.__name__ = "run_on_engine"  # for FX's generated code
+        self._has_warned = False
         self._number: int | None = None
         try:
             self._number = _C.add_program(
                 write_graph(self.symbols, self.inputs, self.nodes, self.outputs)
             )
-        except NotImplementedError as reason:
-            self._give_up(reason)
+        except RuntimeError as reason:  # such as an expression too long to write, or to read
+            self._warn(reason)
         else:
             weakref.finalize(self, _C.remove_program, self._number)
 
     def __call__(self, inputs: list[torch.Tensor], sizes: list[int]) -> list[torch.Tensor]:
-        if self._number is not None:
-            try:
-                results: list[torch.Tensor] = _run_graph(
-                    self._number, self.device, inputs, sizes, self.tunes
-                )
-                return results
-            except NotImplementedError as reason:
-                self._give_up(reason)
-        return self._run_eagerly(inputs, sizes)
+        if self._number is None:
+            return self._run_eagerly(inputs, sizes)
+        try:
+            if sizes and max(map(abs, sizes)) >= 2**63:
+                raise NotImplementedError("an integer has more than 64 bits")
+            results: list[torch.Tensor] = _run_graph(
+                self._number, self.device, inputs, sizes, self.tunes
+            )
+            return results
+        except NotImplementedError as refusal:  # of this call alone
+            reason = str(refusal)
+        # A call that is simply wrong gets eager mode's error, and no warning.
+        results = self._run_eagerly(inputs, sizes)
+        self._warn(reason)
+        return results
 
-    def _give_up(self, reason: Exception) -> None:
-        warnings.warn(f"part of a compiled graph will run eagerly: {reason}", stacklevel=1)
-        self._number = None
+    def _warn(self, reason: object) -> None:
+        if not self._has_warned:
+            self._has_warned = True
+            warn_of_eager_run(reason)
 
     def _run_eagerly(self, inputs: list[torch.Tensor], sizes: list[int]) -> list[torch.Tensor]:
         values = dict(zip(self.inputs, inputs, strict=True))
-        known = dict(zip(self.symbols, sizes, strict=True))
+        known = dict(zip(self.symbols, map(sympy.Integer, sizes), strict=True))
 
         def look_up(node: Node) -> Any:
             value = values.get(node, node.meta["val"])
             return (
-                value.node.pytype(value.node.expr.subs(known))
+                value.node.pytype(value.node.expr.xreplace(known))
                 if isinstance(value, SYMBOLIC)
                 else value
             )
@@ -77,4 +90,7 @@ class Runner:
             values[node] = eager_target(node)(
                 *map_arg(node.args, look_up), **map_arg(node.kwargs, look_up)
             )
-        return [values[node] for node in self.outputs]
+        return [
+            values[node] if order is None else in_order(values[node], order)
+            for node, order in self.outputs.items()
+        ]

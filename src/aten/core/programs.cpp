@@ -36,19 +36,36 @@ std::shared_ptr<graph::Program> find_program(int64_t number) {
 
 IntArrayRef list_of(const ops::Dims& dims) { return {dims.begin(), dims.end()}; }
 
+// Planning writes nothing. If the call itself is wrong, eager mode says so in PyTorch's words.
+std::shared_ptr<const graph::Plan> plan_or_refuse(graph::Program& program, gpu::Device& device,
+                                                  std::span<const ops::View> inputs,
+                                                  IntArrayRef symbols) {
+  try {
+    return program.plan(device, inputs, symbols);
+  } catch (const OutOfMemory&) {
+    throw;
+  } catch (const Error& error) {
+    fail<Unsupported>(error.what());
+  }
+}
+
 std::vector<Tensor> run_program(graph::Program& program, int index, at::TensorList tensors,
                                 IntArrayRef symbols) {
   std::vector<ops::View> inputs;
   inputs.reserve(tensors.size());
-  for (const Tensor& tensor : tensors) {
-    if (tensor.is_neg() || tensor._is_zerotensor()) fail<Unsupported>("an input is lazy");
-    inputs.push_back(view_of(tensor));
-  }
   std::vector<Tensor> copies;
+  for (const Tensor& tensor : tensors) {
+    const bool is_lazy = tensor.is_neg() || tensor._is_zerotensor();
+    if (is_lazy && program.mutates(inputs.size())) {
+      fail<Unsupported>("it changes an input that is negated lazily");
+    }
+    inputs.push_back(view_of(is_lazy ? copies.emplace_back(tensor.clone()) : tensor));
+  }
   for (const size_t alias : program.find_aliases(inputs)) {
     inputs[alias] = view_of(copies.emplace_back(tensors[alias].clone()));
   }
-  const std::shared_ptr<const graph::Plan> plan = program.plan(device_at(index), inputs, symbols);
+  const std::shared_ptr<const graph::Plan> plan =
+      plan_or_refuse(program, device_at(index), inputs, symbols);
   const auto options = at::TensorOptions(c10::Device(c10::DeviceType::PrivateUse1, index));
   std::vector<Tensor> outputs;
   std::vector<gpu::Pointer> pointers;
@@ -96,9 +113,12 @@ TORCH_LIBRARY(pumice, library) {
   library.def(
       "run_graph(int graph, int device, Tensor[] inputs, int[] symbols, bool tunes) -> Tensor[]",
       torch::dispatch(c10::DispatchKey::CompositeExplicitAutograd, run_graph));
-  // It runs only inside graphs whose gradients and versions AOTAutograd looks after.
-  library.impl("run_graph",
-               torch::dispatch(c10::DispatchKey::Autograd, torch::CppFunction::makeFallthrough()));
+  // It runs only inside graphs whose gradients and versions AOTAutograd looks after. The other
+  // keys would put copies in the place of lazy inputs, and so lose the changes to those.
+  using enum c10::DispatchKey;
+  for (const c10::DispatchKey key : {Autograd, Negative, ZeroTensor}) {
+    library.impl("run_graph", torch::dispatch(key, torch::CppFunction::makeFallthrough()));
+  }
 }
 
 }  // namespace pumice::aten

@@ -207,7 +207,18 @@ class Expression::Parser {
     if ((call.operands_.size() == 1) != (function->of_one != nullptr)) {
       refuse("gives ", name, " the wrong number of operands");
     }
+    if (name == "Mul") return dividing_last(std::move(call));
     return call;
+  }
+
+  // SymPy writes n / 49 as 1/49 * n, which floating point would leave just short of whole.
+  static Expression dividing_last(Expression product) {
+    Expression& first = product.operands_[0];
+    if (first.function_ == nullptr || first.function_->name != "Rational") return product;
+    Expression quotient = std::move(first);
+    first = std::move(quotient.operands_[0]);
+    quotient.operands_[0] = std::move(product);
+    return quotient;
   }
 
   std::string_view text_;

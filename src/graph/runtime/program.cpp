@@ -16,9 +16,7 @@ std::vector<size_t> Program::find_aliases(std::span<const View> inputs) const {
   std::vector<size_t> aliases;
   for (size_t i = 0; i < inputs.size() && !changed.empty(); ++i) {
     const gpu::Range own = gpu::Array(inputs[i]).range;
-    const auto overlaps = [&](gpu::Range other) {
-      return own.begin < other.begin + other.bytes && other.begin < own.begin + own.bytes;
-    };
+    const auto overlaps = [&](gpu::Range other) { return own.overlaps(other); };
     if (!is_mutated_[i] && std::ranges::any_of(changed, overlaps)) aliases.push_back(i);
   }
   return aliases;
@@ -41,16 +39,28 @@ std::shared_ptr<const Plan> Program::plan(gpu::Device& device, std::span<const V
   }
 
   const std::lock_guard lock(mutex_);
-  const auto found = std::ranges::find_if(plans_, [&](auto& entry) { return entry.first == key; });
-  if (found != plans_.end()) {
+  if (const auto found = std::ranges::find(plans_, key, &Entry::key); found != plans_.end()) {
     plans_.splice(plans_.begin(), plans_, found);
-    return found->second;
+  } else {
+    plans_.push_front(make_entry(std::move(key), device, inputs, symbols));
+    if (plans_.size() > kMaxPlans) plans_.pop_back();
   }
-  auto made = std::make_shared<const Plan>(device, graph_, inputs, symbols);
-  if (gpu::settings().print_plans) std::cerr << made->text();
-  plans_.emplace_front(std::move(key), made);
-  if (plans_.size() > kMaxPlans) plans_.pop_back();
-  return made;
+  if (plans_.front().refusal) std::rethrow_exception(plans_.front().refusal);
+  return plans_.front().plan;
+}
+
+Program::Entry Program::make_entry(Key key, gpu::Device& device, std::span<const View> inputs,
+                                   std::span<const int64_t> symbols) const {
+  Entry entry{.key = std::move(key)};
+  try {
+    entry.plan = std::make_shared<const Plan>(device, graph_, inputs, symbols);
+    if (gpu::settings().print_plans) std::cerr << entry.plan->text();
+  } catch (const OutOfMemory&) {
+    throw;
+  } catch (const Error&) {
+    entry.refusal = std::current_exception();
+  }
+  return entry;
 }
 
 }  // namespace pumice::graph

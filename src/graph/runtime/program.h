@@ -1,6 +1,7 @@
 // A graph, with an LRU cache of its plans: one for each set of input sizes and strides.
 #pragma once
 
+#include <exception>
 #include <list>
 #include <memory>
 #include <mutex>
@@ -15,6 +16,8 @@ class Program {
 
   explicit Program(Graph graph) : graph_(std::move(graph)), is_mutated_(graph_.find_mutated()) {}
 
+  bool mutates(size_t input) const { return is_mutated_.at(input); }
+
   // The inputs that overlap one which the graph changes. A plan must be given copies of them.
   std::vector<size_t> find_aliases(std::span<const View> inputs) const;
 
@@ -25,10 +28,20 @@ class Program {
  private:
   using Key = std::vector<int64_t>;
 
+  // A refusal is kept too, so that a caller who goes on without a plan does not pay for it again.
+  struct Entry {
+    Key key;
+    std::shared_ptr<const Plan> plan;
+    std::exception_ptr refusal;
+  };
+
+  Entry make_entry(Key key, gpu::Device& device, std::span<const View> inputs,
+                   std::span<const int64_t> symbols) const;
+
   const Graph graph_;
   const std::vector<bool> is_mutated_;
   std::mutex mutex_;
-  std::list<std::pair<Key, std::shared_ptr<const Plan>>> plans_;  // the last used first
+  std::list<Entry> plans_;  // the last used first
 };
 
 }  // namespace pumice::graph
