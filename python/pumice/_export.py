@@ -7,6 +7,22 @@ from pathlib import Path
 from typing import Any
 
 import torch
+from torch.utils._pytree import tree_leaves, tree_map_only
+
+
+def _with_distinct_tensors(model: torch.nn.Module, examples: Any) -> Any:
+    """Tracing takes one tensor in two places for one input, and would never read the other."""
+    seen = {*map(id, model.parameters()), *map(id, model.buffers())}
+    given = [id(leaf) for leaf in tree_leaves(examples) if isinstance(leaf, torch.Tensor)]
+    if len(seen.union(given)) == len(seen) + len(given):
+        return examples
+
+    def distinct(tensor: torch.Tensor) -> torch.Tensor:
+        twin = tensor.detach().clone().requires_grad_(tensor.requires_grad)
+        vars(twin).update(vars(tensor))  # such as the marks of dynamic sizes
+        return twin
+
+    return tree_map_only(torch.Tensor, distinct, examples)
 
 
 def export(
@@ -26,5 +42,9 @@ def export(
     """
     from pumice._graph import archives
 
+    if isinstance(dynamic_shapes, torch.export.ShapesCollection):  # which knows tensors by identity
+        dynamic_shapes = dynamic_shapes.dynamic_shapes(model, args, kwargs)
+    if isinstance(model, torch.nn.Module):  # PyTorch explains if it is not
+        args, kwargs = _with_distinct_tensors(model, (args, kwargs))
     program = torch.export.export(model, args, kwargs, dynamic_shapes=dynamic_shapes)
     archives.write(program, Path(path), float16_weights)

@@ -37,6 +37,7 @@ PASSING = {
     "scoreboard": (testing.scoreboard, "[NAMES]: run all of OpInfo, or only the entries named"),
     "executorch": (testing.test_executorch, "[PYTEST ARGUMENTS]: test the ExecuTorch delegate"),
     "scale": (testing.test_scale, "[PYTEST ARGUMENTS]: test huge tensors and long runs"),
+    "zoo": (testing.test_zoo, "[PYTEST ARGUMENTS]: export and run a classifier of each family"),
     "installs": (testing.test_installs, "[PYTEST ARGUMENTS]: install into new venvs, and run"),
 }
 

@@ -13,7 +13,8 @@ import torch
 from torch.export import ExportedProgram
 
 from pumice import _C
-from pumice._graph import lowering
+from pumice._files import drafting
+from pumice._graph import dynamic_sizes, lowering
 
 _PAYLOAD_LISTS = (
     "data/weights/model_weights_config.json",
@@ -26,20 +27,13 @@ _SAMPLE_INPUTS = "data/sample_inputs/model.pt"
 def write(program: ExportedProgram, path: Path, float16_weights: bool) -> None:
     """The file appears whole, and only once the engine has read it."""
     lowered = lowering.lower(program, float16_weights)
-    target = path.resolve()
-    if target.is_dir() or not target.parent.is_dir():
-        raise OSError(
-            f"{path}: {'it is a folder' if target.is_dir() else 'there is no such folder'}"
-        )
-    with tempfile.TemporaryDirectory(dir=target.parent, prefix=".pumice") as folder:
-        draft = Path(folder, "model.pt2")
+    with drafting(path) as draft:
         with draft.open("wb") as file:
             lowering.save(lowered, file)
         try:
             _C.check_archive(os.fsencode(draft))
         except RuntimeError as error:
             raise NotImplementedError(f"cannot export this model: {error}") from None
-        draft.replace(target)
 
 
 def _copy_without_pickles(source: zipfile.ZipFile, copy: zipfile.ZipFile) -> None:
@@ -65,9 +59,18 @@ def _copy_without_pickles(source: zipfile.ZipFile, copy: zipfile.ZipFile) -> Non
 
 def read(path: Path) -> ExportedProgram:
     """PyTorch's loader would unpickle what it finds, so it is given a copy with no such thing."""
-    with tempfile.TemporaryFile() as cleaned:
+    with (
+        path.open("rb") as file,
+        tempfile.TemporaryFile() as piped,
+        tempfile.TemporaryFile() as cleaned,
+    ):
+        if not file.seekable():
+            shutil.copyfileobj(file, piped)
         try:
-            with zipfile.ZipFile(path) as source, zipfile.ZipFile(cleaned, "w") as copy:
+            with (
+                zipfile.ZipFile(file if file.seekable() else piped) as source,
+                zipfile.ZipFile(cleaned, "w") as copy,
+            ):
                 _copy_without_pickles(source, copy)
         except zipfile.BadZipFile as error:
             raise RuntimeError(f"{path}: it is not a whole .pt2 archive ({error})") from None
@@ -75,8 +78,10 @@ def read(path: Path) -> ExportedProgram:
             raise RuntimeError(f"{path}: {error}") from None
         cleaned.seek(0)
         try:
-            return torch.export.load(cleaned)
+            program = torch.export.load(cleaned)
         except Exception as error:
             raise RuntimeError(
                 f"{path}: PyTorch {torch.__version__} cannot load it: {error}"
             ) from error
+    dynamic_sizes.mend_loaded(program)
+    return program

@@ -7,7 +7,6 @@ import operator
 import warnings
 from typing import IO, Any
 
-import sympy
 import torch
 from torch.export import ExportedProgram
 from torch.export.graph_signature import InputKind, OutputKind, TensorArgument
@@ -16,7 +15,8 @@ from torch.fx import Node
 from torch.utils import _pytree as pytree
 
 from pumice import _C
-from pumice._graph import decompositions, operators
+from pumice._graph import decompositions, dynamic_sizes, operators, strided_views
+from pumice._graph.layouts import is_strided
 from pumice._graph.operators import EXPORTED, aten
 from pumice._graph.schema import SYMBOLIC, named_arguments
 
@@ -36,6 +36,8 @@ def _objection_to(node: Node) -> str | None:
         return objection and f"{node.name}, with {objection}"
     if isinstance(value, SYMBOLIC) and not node.meta.get("unbacked_bindings"):
         return None
+    if is_strided(node):
+        return f"{node.target}, on a tensor with gaps or beyond its elements"
     if node.target not in EXPORTED:
         return str(node.target)
     objection = objection or operators.objection_to_call(
@@ -126,24 +128,17 @@ def _on_the_cpu(program: ExportedProgram) -> ExportedProgram:
     return moved
 
 
-def _varying_sizes(program: ExportedProgram) -> set[tuple[str, int]]:
-    return {
-        (node.name, dim)
-        for node in program.graph.find_nodes(op="placeholder")
-        for dim, size in enumerate(getattr(node.meta.get("val"), "shape", ()))
-        if isinstance(size, torch.SymInt) and size.node.expr.free_symbols
-    }
-
-
 def lower(program: ExportedProgram, float16_weights: bool = False) -> ExportedProgram:
-    varying = _varying_sizes(program)
+    varying = dynamic_sizes.varying(program).keys()
     lowered: ExportedProgram = _on_the_cpu(program).run_decompositions(decompositions.for_export())
     for node in list(lowered.graph.nodes):
         if node.target in _ASSERTIONS:
             lowered.graph.erase_node(node)
+    strided_views.rewrite(lowered.graph)
     lowered.graph.eliminate_dead_code()
+    dynamic_sizes.widen_roots(lowered, program)
     _check(lowered)
-    for name, dim in sorted(varying - _varying_sizes(lowered)):
+    for name, dim in sorted(varying - dynamic_sizes.varying(lowered).keys()):
         warnings.warn(
             f"PyTorch's decompositions have fixed dimension {dim} of {name}", stacklevel=2
         )
@@ -160,24 +155,10 @@ def lower(program: ExportedProgram, float16_weights: bool = False) -> ExportedPr
     return lowered
 
 
-def _conditions_on_sizes(program: ExportedProgram) -> list[str]:
-    """What tracing took for granted of dynamic sizes, beyond their ranges."""
-    values = [node.meta.get("val") for node in program.graph.find_nodes(op="placeholder")]
-    sizes: list[Any] = [
-        s for x in values if torch.is_tensor(x) for s in x.shape if isinstance(s, torch.SymInt)
-    ]
-    if not sizes:
-        return []
-    shapes = sizes[0].node.shape_env
-    symbols = set().union(*(size.node.expr.free_symbols for size in sizes))
-    guards = dict.fromkeys(shapes.simplify(guard.expr) for guard in shapes.guards)
-    return [sympy.srepr(each) for each in guards if set() < each.free_symbols <= symbols]
-
-
 def save(lowered: ExportedProgram, file: IO[bytes]) -> None:
     manifest = {
         "operator_set": _C.OPERATOR_SET,
         "outputs": _output_names(lowered),
-        "conditions": _conditions_on_sizes(lowered),
+        "conditions": dynamic_sizes.conditions(lowered),
     }
     torch.export.save(lowered, file, extra_files={MANIFEST: json.dumps(manifest)})
