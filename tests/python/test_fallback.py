@@ -80,6 +80,20 @@ def test_mixed_devices_are_refused():
         torch.cholesky_solve(torch.eye(3, device="vulkan"), torch.eye(3))
 
 
+@pytest.mark.filterwarnings("ignore:.*prototype stage")
+def test_the_cpu_still_takes_nested_tensors():
+    x = torch.ones(2, requires_grad=True)
+    torch.nested.as_nested_tensor([x, x[:1]]).to_padded_tensor(0).sum().backward()
+    assert x.grad.tolist() == [2, 1]
+
+
+def attend_to_a_jagged_tensor(x):
+    offsets = torch.tensor([0, 1, 2], device=x.device)
+    jagged = torch.nested.nested_tensor_from_jagged(x.requires_grad_().repeat(1, 4), offsets)
+    heads = jagged.unflatten(2, (2, 4)).transpose(1, 2)
+    F.scaled_dot_product_attention(heads, heads, heads)
+
+
 @pytest.mark.parametrize(
     ("kind", "make"),
     [
@@ -90,6 +104,19 @@ def test_mixed_devices_are_refused():
             lambda x: F.embedding(x.long(), x.requires_grad_(), sparse=True).sum().backward(),
         ),
         ("nested", lambda x: torch.nested.nested_tensor([x, x]).relu()),
+        ("nested", lambda x: torch.nested.as_nested_tensor([x.requires_grad_() * 2, x])),
+        (
+            "nested",
+            lambda x: torch.nested.as_nested_tensor([x.cpu().requires_grad_()], device=x.device),
+        ),
+        ("nested", lambda x: torch.nested.as_nested_tensor(x.requires_grad_()[None])),
+        ("nested", attend_to_a_jagged_tensor),
+        ("sparse", lambda x: x.cpu().to_sparse_csr().to(x.device)),
+        ("sparse", lambda x: x.cpu().to_sparse_csc().requires_grad_().to(x.device)),
+        ("sparse", lambda x: x.cpu().to_sparse_bsr(2).to(x.device)),
+        ("sparse", lambda x: x.to_sparse_bsc(2)),
+        ("sparse", lambda x: torch.sparse_csr_tensor([0, 1], [0], [1.0], device=x.device)),
+        ("sparse", lambda x: torch.zeros_like(x.cpu().to_sparse_csr(), device=x.device)),
     ],
 )
 @pytest.mark.usefixtures("quiet")

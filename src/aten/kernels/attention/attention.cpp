@@ -20,8 +20,7 @@ namespace {
 bool is_fusable(const Tensor& query, const Tensor& key, const Tensor& value, double dropout,
                 bool allows_gqa) {
   const std::optional<DType> dtype = find_dtype(query.scalar_type());
-  return !query.is_nested() && !key.is_nested() && !value.is_nested() && dtype &&
-         ops::is_attention_dtype(*dtype) && key.dtype() == query.dtype() &&
+  return dtype && ops::is_attention_dtype(*dtype) && key.dtype() == query.dtype() &&
          value.dtype() == query.dtype() && dropout >= 0 && dropout <= 1 &&
          ops::are_attention_shapes(query.sym_sizes(), key.sym_sizes(), value.sym_sizes(),
                                    allows_gqa);
@@ -39,6 +38,10 @@ bool is_fusable_mask(const Tensor& mask, const Tensor& query, const Tensor& key)
 int64_t choose_back_end(const Tensor& query, const Tensor& key, const Tensor& value,
                         const OptionalTensor& mask, double dropout, bool /*is_causal*/,
                         std::optional<double> /*scale*/, bool allows_gqa) {
+  // A jagged tensor comes here once PyTorch has swallowed the refusal of its own attempt.
+  TORCH_CHECK_NOT_IMPLEMENTED(!query.is_nested() && !key.is_nested() && !value.is_nested(),
+                              "aten::scaled_dot_product_attention needs a nested tensor, which a "
+                              "Vulkan device cannot hold; pad it, and pass a mask");
   const at::Context& context = at::globalContext();
   const bool may_fuse = context.userEnabledOverrideableSDP() || context.userEnabledFlashSDP() ||
                         context.userEnabledMemEfficientSDP() || context.userEnabledCuDNNSDP();
