@@ -26,6 +26,7 @@ endif()
 string(REPLACE -O3 -O2 CMAKE_CXX_FLAGS_RELEASE "${CMAKE_CXX_FLAGS_RELEASE}")
 
 include(cmake/Dependencies.cmake)
+include(cmake/Exports.cmake)
 
 # Vulkan's structures are filled in by naming only the fields that matter.
 add_compile_options(-Wall -Wextra -Wno-missing-field-initializers
@@ -51,6 +52,7 @@ target_compile_definitions(pumice PRIVATE VK_NO_PROTOTYPES)
 target_link_libraries(pumice PRIVATE pumice_vulkan_headers glslang::glslang
                       glslang::glslang-default-resource-limits nlohmann_json::nlohmann_json
                       Threads::Threads ${CMAKE_DL_LIBS})
+export_only(pumice ${PUMICE_OWN_SYMBOLS})
 
 file(GLOB cli_sources CONFIGURE_DEPENDS src/cli/*.cpp)
 add_executable(pumice-run ${cli_sources})
@@ -69,6 +71,7 @@ if(PUMICE_TORCH)
   add_library(pumice_torch SHARED ${adapter_sources})
   add_library(pumice::torch ALIAS pumice_torch)
   target_link_libraries(pumice_torch PUBLIC pumice pumice_libtorch)
+  export_only(pumice_torch ${PUMICE_OWN_SYMBOLS})
   # Loading the library is what registers the device, so a linker must not drop it as unused.
   target_link_options(pumice_torch INTERFACE $<$<PLATFORM_ID:Linux>:LINKER:--no-as-needed>)
   install(TARGETS pumice_torch)
@@ -79,6 +82,7 @@ if(PUMICE_PYTHON)
   find_package(pybind11 CONFIG REQUIRED)
   pybind11_add_module(_C NO_EXTRAS src/python/module.cpp src/python/signals.cpp)
   target_link_libraries(_C PRIVATE pumice_torch)
+  export_only(_C PyInit__C)
   install(TARGETS _C LIBRARY DESTINATION pumice)
   set(built_for ${CMAKE_LIBRARY_OUTPUT_DIRECTORY}/built_for_torch.txt)
   file(WRITE ${built_for} ${PUMICE_TORCH_VERSION})

@@ -7,6 +7,10 @@ add_executable(pumice_tests ${core_tests})
 target_link_libraries(pumice_tests PRIVATE pumice::pumice pumice_simulator GTest::gtest_main)
 target_compile_definitions(pumice_tests PRIVATE ARCHIVES="${CMAKE_CURRENT_SOURCE_DIR}/archives")
 
+add_executable(pumice_own_allocator_test cpp/own_allocator/main.cpp)
+target_link_libraries(pumice_own_allocator_test PRIVATE pumice::pumice pumice_vulkan_headers)
+set_target_properties(pumice_own_allocator_test PROPERTIES ENABLE_EXPORTS ON)
+
 if(PUMICE_TORCH)
   add_executable(pumice_libtorch_tests libtorch/device_test.cpp)
   target_link_libraries(pumice_libtorch_tests PRIVATE pumice::torch GTest::gtest_main)

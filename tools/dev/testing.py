@@ -55,6 +55,7 @@ def _run_core_tests(variables: dict[str, str], arguments: Sequence[str] = ()) ->
 def _run_cpp_tests(variables: dict[str, str]) -> None:
     _run_core_tests(variables, ["--gtest_filter=-Faults.*"])
     _run_core_tests(variables | UNVALIDATED, ["--gtest_filter=Faults.*"])
+    subprocess.run(["pumice_own_allocator_test"], env=variables, check=True)
     subprocess.run(["pumice_libtorch_tests", "--gtest_brief=1"], env=variables, check=True)
     subprocess.run(["libtorch_example"], env=variables, check=True)
 
@@ -113,6 +114,12 @@ def test_scale(pytest_arguments: list[str]) -> None:
     """With a user's settings, since the validation layer's own memory is not flat."""
     variables = {"PUMICE_FALLBACK": "error", **build(main_prefix()).variables()}
     _pytest(variables, "-s", "tests/scale", *pytest_arguments)
+
+
+def test_zoo(pytest_arguments: list[str]) -> None:
+    """With a user's settings, since checked shaders would make whole models slow."""
+    variables = {"PUMICE_CACHE_DIR": str(HOME / "kernels"), **build(main_prefix()).variables()}
+    _pytest(variables, *IN_PARALLEL, "tests/zoo", *pytest_arguments)
 
 
 def test_installs(pytest_arguments: list[str]) -> None:
