@@ -4,7 +4,7 @@ from pumice import _registration
 
 _registration.check_torch_version()
 
-from pumice import _C, _operator_times, _vulkan  # noqa: E402
+from pumice import _C, _exchange, _libraries, _operator_times, _vulkan  # noqa: E402
 from pumice._export import export  # noqa: E402
 from pumice._profile import Profile, profile  # noqa: E402
 
@@ -12,6 +12,8 @@ _registration.register(_vulkan)
 if _C.has_autograd_counted_devices():
     _registration.explain_late_import()
 _operator_times.install()
+_exchange.install()
+_libraries.install()
 
 __version__ = "0.1.0"
 __all__ = ["Profile", "export", "fallbacks", "profile"]

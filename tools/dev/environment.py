@@ -16,7 +16,7 @@ ROOT = Path(__file__).resolve().parents[2]
 HOME = Path(
     os.environ.get("PUMICE_DEV_HOME")
     or Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache") / "pumice-dev"
-)
+).expanduser()
 
 TORCH_VERSION = "2.13.0"
 CONDA_PACKAGES = [
@@ -47,12 +47,14 @@ PYTHON_PACKAGES = [
     "hypothesis",
     "lightning",
     "mypy",
+    "peft",
     "pytest",
     "pytest-xdist",
     "ruff",
     "scikit-image",
     "timm",
     "transformers",
+    "wrapt",
 ]
 EXECUTORCH_VERSION = "1.5"
 # conda-forge's clang cannot share an environment with its PyTorch.

@@ -1,4 +1,4 @@
-"""Gives a wheel its dependency: the minor version of the PyTorch that it is built against.
+"""Gives a wheel its dependencies. One is the minor version of the PyTorch that it is built against.
 
 These are scikit-build-core's hooks. They look where cmake/FindPyTorch.cmake does.
 """
@@ -14,6 +14,7 @@ from pathlib import Path
 from typing import Any
 
 OLDEST = (2, 11)
+OTHERS = ["wrapt>=1.14"]
 FIND_TORCH = "import importlib.util as u; print(*u.find_spec('torch').submodule_search_locations)"
 
 
@@ -48,7 +49,7 @@ def get_requires_for_dynamic_metadata(settings: Mapping[str, Any]) -> list[str]:
 
 
 def dynamic_metadata(settings: Mapping[str, Any], project: Mapping[str, Any]) -> dict[str, Any]:
-    return {"dependencies": ["torch=={}.{}.*".format(*_minor_version(_torch_folder()))]}
+    return {"dependencies": ["torch=={}.{}.*".format(*_minor_version(_torch_folder())), *OTHERS]}
 
 
 def dynamic_wheel(settings: Mapping[str, Any]) -> dict[str, bool]:

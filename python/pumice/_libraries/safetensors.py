@@ -1,0 +1,36 @@
+"""safetensors has a fixed list of devices' names, but takes a number for any accelerator."""
+
+from __future__ import annotations
+
+import sys
+from types import ModuleType
+from typing import Any
+
+import torch
+import wrapt
+
+from pumice import _C
+
+
+def _numbered(device: Any) -> Any:
+    if str(device).partition(":")[0] != "vulkan":
+        return device
+    index = torch.device(device).index
+    return _C.current_device() if index is None else index
+
+
+def _open(safe_open: Any, _: Any, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
+    if "device" in kwargs:
+        kwargs = kwargs | {"device": _numbered(kwargs["device"])}
+    return safe_open(*args[:2], *map(_numbered, args[2:3]), *args[3:], **kwargs)
+
+
+def patch(safetensors: ModuleType) -> None:
+    original = safetensors.safe_open
+    patched = wrapt.FunctionWrapper(original, _open)
+    # The class is native and cannot be changed, and modules imported earlier hold it by name.
+    for module in list(sys.modules.values()):
+        if isinstance(module, ModuleType):
+            names = object.__getattribute__(module, "__dict__")  # without waking a lazy module
+            if names.get("safe_open") is original:
+                names["safe_open"] = patched
