@@ -17,7 +17,7 @@ from support.attention import (
     check_dropout,
     operands,
     peak_bytes,
-    run_limited,
+    run_with_attention,
     with_gradients,
 )
 from support.compare import FLOATS, assert_same, check, name_of, to_device
@@ -113,6 +113,8 @@ def test_flash_decoding_of_a_short_cache_is_one_dispatch(keys, head_dim, dtype):
     # A subgroup holds a whole key, and no GPU's is as narrow as lavapipe's four lanes.
     if has_feature("subgroups") and head_dim <= 32 * torch.vulkan.get_device_properties().warp_size:
         assert kernels == ["attention_decode"]
+    else:
+        assert kernels and "attention_decode" not in kernels
 
 
 @VARIANTS
@@ -157,7 +159,7 @@ def test_online_softmax_with_a_row_max_that_keeps_rising():
 
 
 def test_with_the_layout_of_fragments_unknown():
-    run_limited(
+    run_with_attention(
         "fragment_layout=0",
         """
         check_attention(operands(torch.float16, 70, 133), is_causal=True)
@@ -168,7 +170,7 @@ def test_with_the_layout_of_fragments_unknown():
 
 def test_with_few_registers_and_no_matrix_units():
     """Polaris's budget, in which the backward pass has no room for a FlashAttention tile."""
-    run_limited(
+    run_with_attention(
         "cooperative_matrix=0,registers=64,thread_shared_bytes=64",
         """
         kernels = check_attention(operands(torch.float16, 70, 133, 16), is_causal=True)

@@ -7,6 +7,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from support.compare import DTYPES, FLOATS, INTEGERS, check, check_writes, name_of
+from support.device import has_feature
 from support.opinfo import check_opinfo, opinfo_cases
 from support.strategies import outputs, shapes, tensors
 
@@ -144,7 +145,8 @@ def test_maximum_and_minimum_propagate_nan(dtype):
         check(function, a, b)
     check(lambda a: (a.relu(), a.clamp(-1, 1)), a)
     # The CPU of PyTorch 2.11 ignores a NaN that is the only bound.
-    assert a.vulkan().clamp(max=torch.nan).isnan().all()
+    if dtype != torch.float64 or has_feature("float64"):
+        assert a.vulkan().clamp(max=torch.nan).isnan().all()
 
 
 def test_logaddexp_and_xlogy_at_special_values():

@@ -13,7 +13,7 @@ from support.attention import (
     check_attention,
     check_dropout,
     operands,
-    run_limited,
+    run_with_attention,
     with_gradients,
 )
 from support.compare import FLOATS, name_of, to_device
@@ -69,7 +69,7 @@ def test_no_queries_give_the_keys_no_gradient():
 
 
 def test_a_small_device_takes_many_chunks_in_linear_memory():
-    run_limited(
+    run_with_attention(
         f"memory_bytes={2**25}",
         f"""
         inputs = operands(torch.float32, 300, 520, {WIDE}, 8, heads=2, key_heads=1)

@@ -1,15 +1,13 @@
 """The smaller tiles and rolled loops that kernels take on a device with few registers."""
 
-import os
-import sys
-
 from support.device import needs_simulator
-from support.process import run_python
+from support.process import run_limited
 
 
 @needs_simulator
 def test_results_stay_the_same(tmp_path):
-    run_python(
+    run_limited(
+        "registers=32",
         """
         import torch.nn.functional as F
         from support.compare import check
@@ -25,9 +23,7 @@ def test_results_stay_the_same(tmp_path):
         check_with_gradients(lambda x: F.layer_norm(x, (4100,)).softmax(1), torch.randn(3, 4100))
         check(torch.cummax, torch.randn(300, 8), 0)
         """,
-        PUMICE_LIMITS=os.environ.get("PUMICE_LIMITS", "") + ",registers=32",
         PUMICE_SIMULATOR_KERNELS=str(tmp_path),
-        PYTHONPATH=os.pathsep.join(sys.path),
     )
     # A kernel's SPIR-V quotes its preamble.
     kernels = [path.read_bytes() for path in tmp_path.glob("*.spv")]

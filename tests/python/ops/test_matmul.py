@@ -1,5 +1,3 @@
-import os
-
 import pytest
 import torch
 import torch.nn.functional as F
@@ -11,7 +9,7 @@ from support.compare import FLOATS, HALVES, assert_same, check, check_writes, na
 from support.device import has_feature, is_software, limit_of, scales_bfloat16
 from support.gemm_inputs import whole_numbers
 from support.opinfo import check_opinfo, opinfo_cases
-from support.process import run_python
+from support.process import run_limited
 from support.strategies import outputs, tensors
 
 # OpInfo's values reach 9, so a float32 sum of a few dozen products is rounded at about 2^-24 * 500
@@ -214,7 +212,8 @@ def test_float16_sums_are_used_only_where_allowed():
     """In a process of its own, which has no matrix units to prefer."""
     if not has_feature("float16") or limit_of("registers") <= 128:
         pytest.skip("this device may have no packed float16 arithmetic")
-    run_python(
+    run_limited(
+        "cooperative_matrix=0,float16_dot=0",
         """
         a, b = torch.ones(40, 4200).half(), torch.ones(4200, 48).half()
         a[:, :3] = torch.tensor([2048, 0, 0.5])  # a float16 sum loses what follows 2048
@@ -231,7 +230,6 @@ def test_float16_sums_are_used_only_where_allowed():
                 assert torch.equal(actual, exact) != allowed
                 assert torch.equal(actual[1], exact[1])
         """,
-        PUMICE_LIMITS=f"{os.environ.get('PUMICE_LIMITS', '')},cooperative_matrix=0,float16_dot=0",
     )
 
 

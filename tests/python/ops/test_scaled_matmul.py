@@ -1,8 +1,5 @@
 """bfloat16 GEMMs, which a device whose matrix units take only float16 runs by scaling."""
 
-import os
-import sys
-
 import pytest
 import torch
 import torch.nn.functional as F
@@ -10,7 +7,7 @@ import torch.nn.functional as F
 import pumice
 from support.device import is_software, scales_bfloat16
 from support.gemm_inputs import int4_layer
-from support.process import run_python
+from support.process import run_limited
 
 # Large enough to be scaled, and no multiple of a tile.
 M, N, K = (136, 152, 232) if is_software() else (648, 664, 488)
@@ -22,6 +19,8 @@ def on_device(function, *inputs):
     # Under a profile, a software device has too many compute units for these sizes.
     if scales_bfloat16(M * N * K) == scales_bfloat16():
         assert any("find_row_scales" in each.name for each in log.kernels()) == scales_bfloat16()
+    else:
+        assert any("_fma" in each.name or "_cooperative" in each.name for each in log.kernels())
     return result
 
 
@@ -102,7 +101,8 @@ def test_any_exponents_in_either_operand(make):
 
 
 def test_on_any_device_with_float16_matrix_units():
-    run_python(
+    run_limited(
+        "bfloat16_matrices=0,compute_units=1",
         """
         from ops.test_scaled_matmul import *
         torch.manual_seed(0)
@@ -110,8 +110,6 @@ def test_on_any_device_with_float16_matrix_units():
         for make in (gaussian, every_product_has_a_tiny_factor, special_values):
             check_matmul(*make())
         """,
-        PUMICE_LIMITS=os.environ.get("PUMICE_LIMITS", "") + ",bfloat16_matrices=0,compute_units=1",
-        PYTHONPATH=os.pathsep.join(sys.path),
     )
 
 

@@ -2,8 +2,6 @@
 
 import gc
 import math
-import os
-import sys
 
 import torch
 import torch.nn.functional as F
@@ -11,7 +9,7 @@ from torch.nn.attention import SDPBackend, sdpa_kernel
 
 import pumice
 from support.compare import to_device
-from support.process import run_python
+from support.process import run_limited
 
 attend = F.scaled_dot_product_attention
 
@@ -97,11 +95,6 @@ def peak_bytes(length, head_dim):
     return torch.vulkan.max_memory_allocated() - before
 
 
-def run_limited(limits, code):
-    """In a process that has this module's names, on a device that is held to `limits` too."""
-    run_python(
-        code,
-        imports="from support.attention import *\ntorch.manual_seed(0)",
-        PUMICE_LIMITS=f"{os.environ.get('PUMICE_LIMITS', '')},{limits}",
-        PYTHONPATH=os.pathsep.join(sys.path),
-    )
+def run_with_attention(limits, code):
+    """In a process that has this module's names."""
+    run_limited(limits, code, imports="from support.attention import *\ntorch.manual_seed(0)")

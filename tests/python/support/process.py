@@ -23,5 +23,11 @@ def run_python(code, *, imports="import torch, pumice", **options):
     return run(sys.executable, "-c", f"{imports}\n{textwrap.dedent(code)}", **options)
 
 
+def run_limited(limits, code, **options):
+    """On a device that is held to `limits` too, and with the tests' modules importable."""
+    limits = f"{os.environ.get('PUMICE_LIMITS', '')},{limits}"
+    return run_python(code, PUMICE_LIMITS=limits, PYTHONPATH=os.pathsep.join(sys.path), **options)
+
+
 def output_of(*command, **options):
     return run(*command, **options).stdout
