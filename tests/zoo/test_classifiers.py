@@ -30,7 +30,9 @@ def check(model, side, path):
     model = with_statistics_of(torch.randn(4, 3, side, side), model)
     x = torch.randn(1, 3, side, side)
     pumice.export(model, (x,), path)
-    assert_near(run_exported(path, [x]), model(x), relative_error=1e-3)
+    expected = model(x)
+    assert_near(run_exported(path, [x]), expected, relative_error=1e-3)
+    assert (model(-x) - expected).abs().max() > 2e-3 * expected.abs().max(), "any input would pass"
     path.unlink()
 
 

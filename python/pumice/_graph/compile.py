@@ -166,5 +166,5 @@ def backend(module: GraphModule, inputs: Sequence[Any], **settings: Any) -> Call
             keep_inference_input_mutations=True,
         )(module, inputs)
     except strided_inputs.LostStorageError:
-        warn_of_eager_run("it changes an input whose storage it also addresses with as_strided")
+        warn_of_eager_run("it changes an input whose storage it also addresses by strides")
         return module.forward

@@ -83,7 +83,7 @@ def _is_custom(node: Node) -> bool:
     return is_operator and node.target not in COMPILED and namespace != "aten"
 
 
-def _sources(node: Node) -> Iterator[Node]:
+def sources_of(node: Node) -> Iterator[Node]:
     """The base of a node, and then those whose storage that is a copy of."""
     yield (node := base_of(node))
     while node.target in KEEPS_STORAGE:
@@ -98,7 +98,7 @@ def _exposed(graph: Graph, outputs_too: bool = False) -> Iterator[tuple[Node, No
         else:
             is_viewer = _is_custom(viewer) or (outputs_too and viewer.op == "output")
             operands = viewer.all_input_nodes if is_viewer else []
-        yield from ((viewer, base) for operand in operands for base in _sources(operand))
+        yield from ((viewer, base) for operand in operands for base in sources_of(operand))
 
 
 def needing_their_storage(graph: Graph) -> set[Node]:

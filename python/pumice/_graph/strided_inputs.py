@@ -30,6 +30,11 @@ def _layout_of(tensor: torch.Tensor) -> Layout:
     return (*layouts.as_traced(tensor.shape),), (*layouts.as_traced(tensor.stride()),)
 
 
+def _share_storage(first: torch.Tensor, second: torch.Tensor) -> bool:
+    is_strided = first.layout == second.layout == torch.strided
+    return is_strided and first.untyped_storage()._cdata == second.untyped_storage()._cdata
+
+
 def _states_offset(node: Node) -> bool:
     """No guard holds an input to the offset that it was traced with."""
     return len(node.args) > 3 or node.kwargs.get("storage_offset") is not None
@@ -44,15 +49,14 @@ def find_addressed(graph: Graph) -> set[Layout]:
         if str(getattr(node.target, "__name__", node.target)).startswith("as_strided")
         and node.op in ("call_function", "call_method")
         for tensor in inputs
-        if torch._C._is_alias_of(tensor, example_of(node.all_input_nodes[0]))
+        if _share_storage(tensor, example_of(node.all_input_nodes[0]))
         and (_states_offset(node) or not layouts.filled_its_storage(tensor))
     }
 
 
 def _keeps_storage(changed: Node, value: Node) -> bool:
-    while value.target in layouts.KEEPS_STORAGE and not layouts.is_strided(value):
-        value = layouts.base_of(value.all_input_nodes[0])
-    return value is changed
+    *scatters, first = layouts.sources_of(value)
+    return first is changed and not any(map(layouts.is_strided, scatters))
 
 
 def check_changes(graph: Graph, addressed: set[Layout], has_outer_changes: bool) -> None:
@@ -63,3 +67,9 @@ def check_changes(graph: Graph, addressed: set[Layout], has_outer_changes: bool)
         changed, value = node.args[:2]
         if _layout_of(value_of(changed)) in addressed and not _keeps_storage(changed, value):
             raise LostStorageError
+    # A custom operator that changes a view finds it by a traced offset, which a scatter has lost.
+    for node in graph.nodes:
+        for base in node.kwargs.get("_all_bases", ()):
+            *scatters, first = layouts.sources_of(base)
+            if scatters and layouts.as_traced([value_of(first).storage_offset()]) != [0]:
+                raise LostStorageError

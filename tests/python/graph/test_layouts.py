@@ -1,6 +1,7 @@
 """Compiled code that can see strides, offsets or lazy negation finds what eager mode would."""
 
 import os
+import warnings
 from unittest import mock
 
 import pytest
@@ -62,6 +63,23 @@ def test_as_strided_sees_the_storage_of_a_changed_input(function, view):
 )
 def test_what_autograd_would_trace_wrongly_runs_eagerly(function, view):
     with pytest.warns(UserWarning, match="will run eagerly: it changes an input whose storage"):
+        check(function, view)
+
+
+@torch.library.custom_op("tests::bump", mutates_args=["x"])
+def bump(x: torch.Tensor) -> None:
+    x.add_(1)
+
+
+@EACH_VIEW
+def test_a_custom_operator_finds_its_part_of_a_changed_input(view):
+    def function(x):
+        x[0] *= 2
+        bump(x[1:, 1])
+        return x * 2
+
+    with warnings.catch_warnings():
+        warnings.filterwarnings("ignore", ".*it changes an input whose storage")
         check(function, view)
 
 
