@@ -33,7 +33,7 @@ def _reduce_storage(storage: torch.UntypedStorage) -> Any:
 
 def install() -> None:
     find_dlpack_device = torch.Tensor.__dlpack_device__
-    swap_bytes = torch.UntypedStorage.byteswap
+    swap_bytes: Any = torch.UntypedStorage.byteswap
 
     @functools.wraps(find_dlpack_device)
     def dlpack_device(self: torch.Tensor) -> Any:

@@ -111,7 +111,5 @@ def register(device_module: ModuleType) -> None:
         (torch, "is_vulkan_available", device_module.is_available),
     ):
         setattr(owner, name, value)
-    if torch.distributed.is_available():
-        torch.distributed.Backend.backend_capability["gloo"].append("vulkan")
     _take_vulkan_graphs_from_inductor()
     _warn_of_other_accelerator()

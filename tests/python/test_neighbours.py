@@ -64,6 +64,33 @@ def test_peft_loads_an_adapter(device, tmp_path, monkeypatch):
     assert not torch.allclose(loaded(x), base()(x))
 
 
+@pytest.mark.parametrize("device", ["cpu", "vulkan"])
+def test_data_parallel_leaves_its_module_where_it_is(device, monkeypatch):
+    monkeypatch.setattr(torch.cuda, "is_available", lambda: False)
+    model, x = nn.Linear(3, 2).to(device), torch.ones(4, 3, device=device)
+    assert torch.equal(nn.DataParallel(model)(x), model(x))
+
+
+@pytest.mark.skipif(not torch.distributed.is_available(), reason="PyTorch lacks torch.distributed")
+def test_a_process_group_needs_no_back_end_named():
+    run_python(
+        """
+        dist.init_process_group(store=dist.HashStore(), rank=0, world_size=1)
+        for device in ("cpu", "vulkan"):
+            gathered = torch.zeros(2, device=device)
+            dist.all_gather([gathered], torch.ones(2, device=device))
+            assert gathered.tolist() == [1, 1]
+        dist.all_gather_object(objects := [None], "object")
+        assert objects == ["object"]
+        dist.barrier()
+        dist.destroy_process_group()
+        """,
+        imports="import torch, pumice, torch.distributed as dist",
+        GLOO_SOCKET_IFNAME="lo0" if sys.platform == "darwin" else "lo",
+        CUDA_VISIBLE_DEVICES="",
+    )
+
+
 def test_dlpack_shares_memory_and_keeps_it_alive():
     x = torch.zeros(3, 4, device="vulkan")
     view = torch.from_dlpack(x[1:, ::2].t())

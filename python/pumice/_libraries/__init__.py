@@ -1,4 +1,4 @@
-"""Mends the libraries that refuse the device by name. Each is patched once it has been imported."""
+"""Mends the libraries that refuse the device, or break beside it. Each is patched once imported."""
 
 from __future__ import annotations
 
@@ -9,9 +9,13 @@ from types import ModuleType
 
 import wrapt
 
-from pumice._libraries import safetensors
+from pumice._libraries import data_parallel, distributed, safetensors
 
-_PATCHES = {"safetensors": safetensors.patch}
+_PATCHES = {
+    "safetensors": safetensors.patch,
+    "torch.distributed.distributed_c10d": distributed.patch,
+    "torch.nn.parallel.data_parallel": data_parallel.patch,
+}
 
 
 def _apply(patch: Callable[[ModuleType], None], library: ModuleType) -> None:
