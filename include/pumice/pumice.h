@@ -32,7 +32,8 @@ class Device {
 
   int index() const { return index_; }
 
-  // Waits for the work queued so far, and throws any error that it met.
+  // Waits for the work queued so far. Throws any error in this thread's work, or in that of a
+  // thread that has ended.
   void synchronize() const;
 
   // The GPU's time for each kernel that `work` queues. They run one at a time meanwhile.
@@ -53,7 +54,8 @@ class Tensor {
   std::vector<int64_t> shape() const;
   size_t bytes() const;
 
-  // Waits for the work that makes it, and copies it to `data`, which has bytes() bytes.
+  // Waits for the work that makes it, and copies it to `data`, which has bytes() bytes. Throws any
+  // error in that work, or in this thread's.
   void read(std::span<std::byte> data) const;
 
  private:
