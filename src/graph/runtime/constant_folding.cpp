@@ -38,15 +38,23 @@ std::optional<Dims> order_for_weight(const Graph& graph, const Node& node, int v
 // The constants that each run needs, and the order in which it wants each, if it minds.
 using Needs = std::map<int, std::optional<Dims>>;
 
-// A permutation costs a run nothing, and leaves tied weights in one buffer.
-void leave_permutations(std::span<const Node> once, Needs& needed, Graph& each_run) {
+// A permutation costs a run nothing, and nor does a reshape of a weight as it is stored. Left as
+// views, they keep tied weights in one buffer.
+void leave_views(std::span<const Node> once, std::span<const int> weights, Needs& needed,
+                 Graph& each_run) {
+  const std::set<int> stored(weights.begin(), weights.end());
+  const auto count = [&](int value) { return each_run.values[value].evaluate_sizes({}).product(); };
   std::vector<Node> left;
   for (const Node& node : once | std::views::reverse) {
-    if (!node.op->is_permutation || node.results.empty()) continue;
+    const std::vector<int> operands = node.operands();
+    if (!node.op->is_view || operands.size() != 1 || node.results.empty()) continue;
     const auto found = needed.find(node.results[0]);
     if (found == needed.end() || found->second) continue;
+    const bool reshapes_weight =
+        stored.contains(operands[0]) && count(operands[0]) == count(node.results[0]);
+    if (!node.op->is_permutation && !reshapes_weight) continue;
     needed.erase(found);
-    for (const int value : node.operands()) needed.try_emplace(value);
+    needed.try_emplace(operands[0]);
     left.push_back(node);
   }
   each_run.nodes.insert(each_run.nodes.begin(), left.rbegin(), left.rend());
@@ -147,7 +155,7 @@ Folding fold(const Graph& graph, size_t given) {
   for (const Output& output : graph.outputs) {
     if (is_constant(output.value)) needed.try_emplace(output.value);
   }
-  leave_permutations(once, needed, each_run);
+  leave_views(once, weights, needed, each_run);
 
   each_run.inputs.assign(graph.inputs.begin(), graph.inputs.begin() + given);
   for (const auto& [value, order] : needed) each_run.inputs.push_back(value);

@@ -1,19 +1,11 @@
 // An exported model on a device: its weights uploaded, folded and repacked.
 #pragma once
 
+#include "graph/runtime/owned_view.h"
 #include "graph/runtime/program.h"
 #include "graph/serialization/archive.h"
 
 namespace pumice::graph {
-
-// A view that keeps its memory alive.
-struct OwnedView {
-  std::shared_ptr<gpu::Buffer> buffer;
-  View view;
-};
-
-// The sizes and strides of `layout`, which is dense, in new memory.
-OwnedView allocate_like(gpu::Device& device, const View& layout);
 
 class LoadedModel {
  public:

@@ -6,6 +6,7 @@ import sys
 import numpy as np
 import pytest
 import torch
+import torchvision
 from torch import nn
 
 import pumice
@@ -14,6 +15,14 @@ from support.graphs import assert_near
 from support.process import run, run_python
 
 MIB = 2**20
+
+
+def run_within(allowed_bytes, x, folder):
+    np.save(folder / "x.npy", x.numpy())
+    # Blocks come in steps of 2 MiB, and small tensors have one to themselves.
+    limits = f"{os.environ.get('PUMICE_LIMITS', '')},memory_bytes={allowed_bytes + 4 * MIB}"
+    run("pumice-run", "model.pt2", "-i", "x.npy", "-o", "y.npy", cwd=folder, PUMICE_LIMITS=limits)
+    return torch.from_numpy(np.load(folder / "y.npy"))
 
 
 def layers(make):
@@ -31,7 +40,8 @@ class Tied(nn.Module):
         self.table = nn.Embedding(12 * 1024, 1024)
 
     def forward(self, tokens):
-        return self.table(tokens) @ self.table.weight.T
+        weight = self.table.weight
+        return self.table(tokens) @ weight.T + (self.table(tokens) @ weight.view(1024, -1))
 
 
 @pytest.mark.parametrize(
@@ -57,11 +67,15 @@ class Tied(nn.Module):
 def test_the_device_holds_the_weights_and_one_more(make, x, float16_weights, tmp_path):
     model = make().half().float().eval()
     pumice.export(model, (x,), tmp_path / "model.pt2", float16_weights=float16_weights)
-    np.save(tmp_path / "x.npy", x.numpy())
-    # Small tensors have a block of 2 MiB to themselves.
-    limits = f"{os.environ.get('PUMICE_LIMITS', '')},memory_bytes={(48 + 4 + 2) * MIB}"
-    run("pumice-run", "model.pt2", "-i", "x.npy", "-o", "y.npy", cwd=tmp_path, PUMICE_LIMITS=limits)
-    assert_near(torch.from_numpy(np.load(tmp_path / "y.npy")), model(x))
+    assert_near(run_within((48 + 4) * MIB, x, tmp_path), model(x))
+
+
+@torch.no_grad()
+def test_weights_of_many_sizes_leave_no_holes(tmp_path):
+    model, x = torchvision.models.resnet18().eval(), torch.randn(1, 3, 32, 32)
+    pumice.export(model, (x,), tmp_path / "model.pt2")
+    sizes = [weight.nbytes for weight in model.parameters()]
+    assert_near(run_within(sum(sizes) + max(sizes), x, tmp_path), model(x))
 
 
 @pytest.mark.skipif(sys.platform != "linux", reason="it counts Linux's resident memory")
