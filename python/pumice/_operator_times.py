@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import contextlib
 import functools
 from typing import Any
 
@@ -26,6 +27,7 @@ def install() -> None:
     def start_timing(profiler: Any) -> None:
         if _times_vulkan(profiler):
             profiler.profiler_kind = ProfilerState.KINETO_PRIVATEUSE1_FALLBACK
+        _C.own_backward_faults()  # which cannot be arranged under the profiler
         start(profiler)  # type: ignore[no-untyped-call]
         if _times_vulkan(profiler):
             _C.start_timing_operators()
@@ -33,8 +35,12 @@ def install() -> None:
     @functools.wraps(stop)
     def stop_timing(profiler: Any, *exception: Any) -> Any:
         try:
-            if _times_vulkan(profiler):
-                _C.stop_timing_operators()
+            with contextlib.ExitStack() as waits:
+                # A fault at PyTorch's own wait would leave its profiler running.
+                if profiler.enabled and profiler.use_device == "vulkan":
+                    waits.callback(_C.synchronize, _C.current_device())
+                if _times_vulkan(profiler):
+                    _C.stop_timing_operators()
         finally:
             suppresses = stop(profiler, *exception)  # type: ignore[no-untyped-call]
         return suppresses

@@ -155,6 +155,7 @@ PYBIND11_MODULE(_C, module) {
   module.def("close_log", close_log, WithoutGil());
   module.def("start_timing_operators", aten::start_timing_operators, WithoutGil());
   module.def("stop_timing_operators", aten::stop_timing_operators, WithoutGil());
+  module.def("own_backward_faults", aten::own_backward_faults);
   module.def("has_autograd_counted_devices", aten::has_autograd_counted_devices);
   module.def("rng_state", [](int index) {
     const aten::PhiloxState state = aten::default_generator_state(index);

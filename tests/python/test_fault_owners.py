@@ -118,6 +118,39 @@ def test_an_event_stands_for_the_work_before_it(table, worker):
     before.synchronize()
     with raises():
         after.synchronize()
+    after.synchronize()
+    with raises():
+        worker(torch.vulkan.synchronize)
+
+
+def test_a_copy_that_does_not_wait_brings_its_fault_to_the_next_wait(table, worker):
+    worker(pick, table, 9).to("cpu", non_blocking=True)
+    with raises():
+        torch.vulkan.synchronize()
+    assert worker(table.tolist) == [0, 1, 2, 3]
+    with raises():
+        worker(torch.vulkan.synchronize)
+
+
+def test_each_of_many_bad_results_raises(table, worker):
+    for result in worker(lambda: [pick(table, 9) for _ in range(100)]):
+        with raises():
+            result.item()
+    with raises():
+        worker(torch.vulkan.synchronize)
+
+
+def test_a_plan_taints_only_what_depends_on_its_index(table, worker):
+    @torch.compile
+    def counted(calls, index):
+        calls.add_(1)
+        return table.index_select(0, index)
+
+    calls, good, bad = torch.zeros(1).vulkan(), *torch.tensor([[1], [9]]).vulkan()
+    result = worker(counted, calls, bad)
+    assert (counted(calls, good) + calls).item() == 3
+    with raises():
+        worker(result.item)
 
 
 class FailsBackward(torch.autograd.Function):
@@ -138,6 +171,20 @@ def test_a_backward_pass_reports_to_the_thread_that_ran_it(table, worker):
     torch.vulkan.synchronize()
     with raises():
         worker(loss.item)
+
+
+def test_the_profiler_neither_hides_a_fault_nor_is_left_running_by_one(table, worker):
+    def profiled():
+        with torch.profiler.profile():
+            FailsBackward.apply(table * 1).sum().backward()
+
+    table.requires_grad_()
+    with raises():
+        worker(profiled)
+    on_a_thread_that_ends(pick, table, 7)
+    with raises(7), torch.profiler.profile():
+        pass
+    assert not torch.autograd._profiler_enabled() and not worker(torch.autograd._profiler_enabled)
 
 
 def test_serving_threads_each_get_their_own_errors(table):

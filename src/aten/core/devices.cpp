@@ -30,10 +30,6 @@ bool has_reached(gpu::Stream& stream, gpu::Ticket ticket) {
   return with_torch_errors([&] { return stream.finished() >= ticket; });
 }
 
-void wait_for(gpu::Stream& stream, gpu::Ticket ticket) {
-  with_torch_errors([&] { stream.synchronize(ticket); });
-}
-
 // Newer releases of PyTorch make the flag a mask, and rename this bit.
 bool asks_for_timing(c10::EventFlag flag) { return (static_cast<unsigned>(flag) & 1U) != 0; }
 
@@ -127,8 +123,9 @@ class Guard final : public c10::impl::DeviceGuardImplInterface {
   void synchronizeEvent(void* handle) const override {
     const auto* event = static_cast<Event*>(handle);
     if (event == nullptr) return;
-    const gpu::FaultOwnerScope as_recorder(event->recorder);
-    wait_for(*event->stream, event->ticket);
+    with_torch_errors([&] {
+      event->stream->wait_and_report({.ticket = event->ticket, .recorder = event->recorder});
+    });
   }
 
   double elapsedTime(void* first, void* second, c10::DeviceIndex /*index*/) const override {
@@ -171,7 +168,7 @@ int device_count() { return gpu::device_list().usable; }
 
 void synchronize(int device) {
   gpu::Stream& stream = aten::device_at(device).stream();
-  aten::wait_for(stream, stream.last());
+  aten::with_torch_errors([&] { stream.synchronize(); });
 }
 
 }  // namespace pumice::libtorch

@@ -6,6 +6,7 @@
 #include <utility>
 
 #include "gpu/base/error.h"
+#include "gpu/compiler/preamble.h"
 
 namespace pumice::gpu {
 namespace {
@@ -37,6 +38,10 @@ size_t CapturedLaunch::declaration_of(size_t access) const {
 std::string CapturedLaunch::name() const {
   if (options_.label != nullptr) return options_.label;
   return std::filesystem::path(options_.shader).stem().string();
+}
+
+bool CapturedLaunch::may_report_bad_data() const {
+  return has_fault_record(std::span(declarations_).first(declaration_count_), /*is_checked=*/false);
 }
 
 bool CapturedLaunch::has_room_for(size_t buffers, size_t declarations, size_t values) const {

@@ -5,6 +5,7 @@
 #include <deque>
 
 #include "gpu/base/arithmetic.h"
+#include "gpu/base/process.h"
 #include "gpu/launch/graph_capture.h"
 #include "gpu/vulkan/block.h"
 
@@ -38,7 +39,7 @@ void upload(Device& device, const void* from, Range to, Wait wait) {
   if (to.bytes == 0) return;
   if (const std::optional<Pointer> pinned = device.host_memory().find_mapped(from)) {
     const Ticket done = device.stream().copy({*pinned, to.bytes}, to.begin);
-    if (wait == Wait::kAlways) device.stream().wait_to_read(done, {});
+    if (wait == Wait::kAlways) device.stream().wait_and_report({done});
     return;
   }
   // Queued work may use the memory, so a small copy is staged rather than hold up its caller.
@@ -59,14 +60,16 @@ void upload(Device& device, const void* from, Range to, Wait wait) {
 
 void download(Device& device, Range from, void* to, Wait wait) {
   if (from.bytes == 0) return;
+  refuse_forked_child();
+  device.stream().faults().note_download(from);
   if (const std::optional<Pointer> pinned = device.host_memory().find_mapped(to)) {
     const Ticket done = device.stream().copy(from, *pinned);
-    if (wait == Wait::kAlways) device.stream().wait_to_read(done, from);
+    if (wait == Wait::kAlways) device.stream().wait_and_report({done});
     return;
   }
   if (const vulkan::Block* block = find_unified(device, from);
       block != nullptr && block->is_cached()) {
-    device.stream().wait_to_read(device.stream().last(), from);
+    device.stream().wait_and_report({device.stream().last()});
     std::memcpy(to, block->mapped() + from.begin.offset(), from.bytes);
     return;
   }
@@ -79,7 +82,7 @@ void download(Device& device, Range from, void* to, Wait wait) {
       in_flight.push_back({std::move(staging), offset, bytes, arrival});
     }
     const Chunk& chunk = in_flight.front();
-    device.stream().wait_to_read(chunk.arrival, from);
+    device.stream().wait_and_report({chunk.arrival});
     std::memcpy(static_cast<std::byte*>(to) + chunk.offset, chunk.staging.mapped(), chunk.bytes);
     in_flight.pop_front();
   }

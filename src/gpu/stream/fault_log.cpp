@@ -4,6 +4,7 @@
 #include <cstring>
 
 #include "gpu/base/error.h"
+#include "gpu/stream/pending_faults.h"
 #include "gpu/vulkan/block.h"
 
 namespace pumice::gpu {
@@ -31,7 +32,10 @@ void fill_in(std::string& text, std::string_view field, int64_t number) {
 
 }  // namespace
 
-FaultLog::FaultLog(const vulkan::Context& context) : context_(context) { add_records(); }
+FaultLog::FaultLog(const vulkan::Context& context)
+    : context_(context), pending_(std::make_unique<PendingFaults>()) {
+  add_records();
+}
 
 FaultLog::~FaultLog() = default;
 
@@ -70,7 +74,7 @@ FaultLog::Record FaultLog::take_record() {
 void FaultLog::append(const Entry& entry, std::span<const Access> accesses) {
   const std::lock_guard lock(mutex_);
   if (entry.record) ++records_in_journal_;
-  if (records_in_journal_ == 0 && pending_.is_empty()) return;
+  if (records_in_journal_ == 0 && pending_->is_empty()) return;
   journal_.push_back(entry);
   accesses_.insert(accesses_.end(), accesses.begin(), accesses.end());
   keeps_journal_.store(true, std::memory_order_relaxed);
@@ -80,12 +84,18 @@ void FaultLog::append(const Entry& entry, std::span<const Access> accesses) {
 void FaultLog::note_command(Ticket ticket, std::span<const Access> accesses,
                             std::optional<Record> record) {
   if (!record && !keeps_journal_) return;
-  append({ticket, accesses.size(), record, record ? current_fault_owner() : FaultOwner{}},
+  append({Entry::Kind::kCommand, ticket, accesses.size(), record,
+          record ? current_fault_owner() : FaultOwner{}},
          accesses);
 }
 
 void FaultLog::note_allocation(Range range) {
-  if (keeps_journal_) append({.ticket = kAllocation, .accesses = 1}, std::array{Access{range}});
+  if (keeps_journal_) append({Entry::Kind::kAllocation, 0, 1}, std::array{Access{range}});
+}
+
+void FaultLog::note_download(Range range) {
+  if (!keeps_journal_) return;
+  append({Entry::Kind::kDownload, 0, 1, {}, current_fault_owner()}, std::array{Access{range}});
 }
 
 void FaultLog::read_record(const Entry& entry, std::span<const Access> accesses) {
@@ -96,7 +106,7 @@ void FaultLog::read_record(const Entry& entry, std::span<const Access> accesses)
         sites_.at(report.code / kKinds.size()) + kKinds[report.code % kKinds.size()];
     fill_in(message, "{value}", report.value);
     fill_in(message, "{limit}", report.limit);
-    pending_.add(entry.owner, entry.ticket, std::move(message), accesses);
+    pending_->add(entry.owner, entry.ticket, std::move(message), accesses);
     report = {};
   }
   free_records_.push_back(record);
@@ -110,14 +120,16 @@ void FaultLog::collect(Ticket finished) {
   for (; entry != journal_.end() && entry->ticket <= finished; ++entry) {
     const std::span<const Access> accesses(first_access, entry->accesses);
     first_access += std::ssize(accesses);
-    if (entry->ticket == kAllocation) {
-      pending_.clear_taint(accesses[0].range);
+    if (entry->kind == Entry::Kind::kAllocation) {
+      pending_->clear_taint(accesses[0].range);
+    } else if (entry->kind == Entry::Kind::kDownload) {
+      pending_->add_reader(entry->owner, accesses[0].range);
     } else {
-      pending_.propagate(accesses);
+      pending_->propagate(accesses);
     }
     if (entry->record) read_record(*entry, accesses);
   }
-  const bool is_clean = records_in_journal_ == 0 && pending_.is_empty();
+  const bool is_clean = records_in_journal_ == 0 && pending_->is_empty();
   journal_.erase(journal_.begin(), is_clean ? journal_.end() : entry);
   accesses_.erase(accesses_.begin(), is_clean ? accesses_.end() : first_access);
   keeps_journal_ = !is_clean;
@@ -125,18 +137,19 @@ void FaultLog::collect(Ticket finished) {
   is_due_ = false;
 }
 
-void FaultLog::throw_pending(Ticket ticket, std::optional<Range> read) {
+void FaultLog::throw_pending(const Wait& wait) {
   if (!keeps_journal_) return;
-  collect(ticket);
+  collect(wait.ticket);
   const std::lock_guard lock(mutex_);
-  if (pending_.is_empty()) return;
-  if (const auto message = pending_.take({current_fault_owner(), ticket, read})) fail(*message);
+  if (pending_->is_empty()) return;
+  const std::string message = pending_->take(current_fault_owner(), wait);
+  if (!message.empty()) fail(message);
 }
 
 std::vector<std::string> FaultLog::take_untold(Ticket finished) {
   collect(finished);
   const std::lock_guard lock(mutex_);
-  return pending_.take_untold();
+  return pending_->take_untold();
 }
 
 }  // namespace pumice::gpu

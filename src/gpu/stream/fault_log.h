@@ -8,7 +8,9 @@
 #include <string>
 #include <vector>
 
-#include "gpu/stream/pending_faults.h"
+#include "gpu/stream/command.h"
+#include "gpu/stream/fault_owner.h"
+#include "gpu/stream/hazard_tracker.h"
 
 namespace pumice::gpu {
 
@@ -16,6 +18,8 @@ namespace vulkan {
 class Block;
 class Context;
 }  // namespace vulkan
+
+class PendingFaults;
 
 // Each command that may fault gets a record in host memory, where a shader writes its site and the
 // kind of fault (glsl/checks.glsl). Until the last such command is known to have run cleanly, a
@@ -25,6 +29,12 @@ class FaultLog {
   struct Record {
     uint64_t address;
     std::byte* mapped;
+  };
+
+  struct Wait {
+    Ticket ticket;
+    bool is_for_all = false;                  // of the device's work, and not only for some results
+    std::optional<FaultOwner> recorder = {};  // of the event that it is for
   };
 
   explicit FaultLog(const vulkan::Context& context);
@@ -45,23 +55,28 @@ class FaultLog {
   void note_command(Ticket ticket, std::span<const Access> accesses, std::optional<Record> record);
   void note_allocation(Range range);
 
+  // Before this thread copies `range` to the host. Any fault that has tainted it is then thrown at
+  // the thread's next wait.
+  void note_download(Range range);
+
   // Whether the journal has grown enough to be worth collecting.
   bool is_due() const { return is_due_.load(std::memory_order_relaxed); }
 
   // Reads the records of the commands up to `finished`, and drops those from the journal.
   void collect(Ticket finished);
 
-  // After a wait for `ticket`. `read` is as in PendingFaults::Waiter.
-  void throw_pending(Ticket ticket, std::optional<Range> read);
+  // After the wait, on its thread.
+  void throw_pending(const Wait& wait);
 
   // After the last wait: the faults that were never thrown.
   std::vector<std::string> take_untold(Ticket finished);
 
  private:
-  static constexpr Ticket kAllocation = 0;
-
   struct Entry {
-    Ticket ticket;  // or kAllocation
+    enum class Kind : uint8_t { kCommand, kAllocation, kDownload };
+
+    Kind kind;
+    Ticket ticket;  // 0 unless it is a command
     size_t accesses;
     std::optional<Record> record;
     FaultOwner owner;
@@ -84,7 +99,7 @@ class FaultLog {
   std::vector<Access> accesses_;  // those of each entry in turn
   size_t entries_since_collection_ = 0;
   size_t records_in_journal_ = 0;
-  PendingFaults pending_;
+  std::unique_ptr<PendingFaults> pending_;
 };
 
 }  // namespace pumice::gpu

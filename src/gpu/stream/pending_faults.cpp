@@ -1,6 +1,7 @@
 #include "gpu/stream/pending_faults.h"
 
 #include <algorithm>
+#include <set>
 #include <utility>
 
 namespace pumice::gpu {
@@ -23,22 +24,33 @@ void PendingFaults::Fault::taint_writes(std::span<const Access> accesses) {
   }
 }
 
-bool PendingFaults::Fault::concerns(const Waiter& waiter) const {
-  if (ticket > waiter.ticket) return false;
-  // Once a reader has been told, the owner may have gone on to other work.
-  if (owner == waiter.owner) return !has_told_a_reader || !waiter.read || taints(*waiter.read);
-  return !has_told_a_reader && (waiter.read ? taints(*waiter.read) : has_ended(owner));
+bool PendingFaults::Fault::concerns(FaultOwner waiter, const FaultLog::Wait& wait) const {
+  if (ticket > wait.ticket) return false;
+  if (std::ranges::find(readers, waiter) != readers.end()) return true;
+  // Once another thread has been told, the owner may have gone on to other work.
+  if (owner == waiter) return !has_told_another || wait.is_for_all;
+  return !has_told_another && (owner == wait.recorder || (wait.is_for_all && has_ended(owner)));
 }
 
 void PendingFaults::add(FaultOwner owner, Ticket ticket, std::string message,
                         std::span<const Access> accesses) {
-  const auto earlier = std::ranges::find_if(faults_, [&](const Fault& fault) {
-    return fault.owner == owner && !fault.has_told_a_reader;
-  });
-  if (faults_.size() >= kMaxSeparateFaults && earlier != faults_.end()) {
-    return earlier->taint_writes(accesses);
+  const auto is_like_it = [&](const Fault& fault) {
+    return fault.owner == owner && !fault.has_told_another;
+  };
+  const auto last = std::find_if(faults_.rbegin(), faults_.rend(), is_like_it);
+  if (faults_.size() >= kMaxSeparateFaults && last != faults_.rend()) {
+    last->stands_for_many = true;
+    return last->taint_writes(accesses);
   }
   faults_.emplace_back(Fault{owner, ticket, std::move(message)}).taint_writes(accesses);
+}
+
+void PendingFaults::add_reader(FaultOwner reader, Range read) {
+  for (Fault& fault : faults_) {
+    if ((reader == fault.owner || !fault.has_told_another) && fault.taints(read)) {
+      fault.readers.push_back(reader);
+    }
+  }
 }
 
 void PendingFaults::propagate(std::span<const Access> accesses) {
@@ -52,31 +64,32 @@ void PendingFaults::clear_taint(Range allocated) {
   for (Fault& fault : faults_) {
     std::erase_if(fault.tainted, [&](Range one) { return one.overlaps(allocated); });
   }
-  std::erase_if(
-      faults_, [](const Fault& fault) { return fault.has_told_a_reader && fault.tainted.empty(); });
+  std::erase_if(faults_,
+                [](const Fault& fault) { return fault.has_told_another && fault.tainted.empty(); });
 }
 
-std::optional<std::string> PendingFaults::take(const Waiter& waiter) {
-  const auto first =
-      std::ranges::find_if(faults_, [&](const Fault& fault) { return fault.concerns(waiter); });
-  if (first == faults_.end()) return std::nullopt;
-  const FaultOwner owner = first->owner;
-  std::string message = first->message;
-  const auto goes_with_it = [&](const Fault& fault) {
-    return fault.owner == owner && fault.concerns(waiter);
-  };
-  if (owner == waiter.owner || has_ended(owner)) {
-    std::erase_if(faults_, goes_with_it);
-  } else {
-    for (Fault& fault : faults_) fault.has_told_a_reader |= goes_with_it(fault);
+std::string PendingFaults::take(FaultOwner waiter, const FaultLog::Wait& wait) {
+  std::string lines;
+  std::set<FaultOwner> owners;
+  for (Fault& fault : std::exchange(faults_, {})) {
+    if (fault.concerns(waiter, wait)) {
+      if (owners.insert(fault.owner).second) lines += (lines.empty() ? "" : "\n") + fault.message;
+      const bool was_read = std::erase(fault.readers, waiter) > 0;
+      // Each of the results of many faults may have a reader of its own.
+      fault.has_told_another = !(fault.stands_for_many && was_read);
+      const bool is_over =
+          fault.has_told_another && fault.readers.empty() && has_ended(fault.owner);
+      if (fault.owner == waiter || is_over) continue;
+    }
+    faults_.push_back(std::move(fault));
   }
-  return message;
+  return lines;
 }
 
 std::vector<std::string> PendingFaults::take_untold() {
   std::vector<std::string> messages;
   for (Fault& fault : std::exchange(faults_, {})) {
-    if (!fault.has_told_a_reader && std::ranges::find(messages, fault.message) == messages.end()) {
+    if (!fault.has_told_another && std::ranges::find(messages, fault.message) == messages.end()) {
       messages.push_back(std::move(fault.message));
     }
   }

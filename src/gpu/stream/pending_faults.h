@@ -6,31 +6,24 @@
 #include <string>
 #include <vector>
 
-#include "gpu/stream/command.h"
-#include "gpu/stream/fault_owner.h"
-#include "gpu/stream/hazard_tracker.h"
+#include "gpu/stream/fault_log.h"
 
 namespace pumice::gpu {
 
-// A fault concerns its owner. It also concerns whoever reads its results first, since a thread may
-// hand those on and never wait. So each fault tracks the memory that it has tainted.
+// A fault concerns its owner. Until then it also concerns whoever first reads its results, since a
+// thread may hand those on and never wait. So each fault tracks the memory that it has tainted.
 class PendingFaults {
  public:
-  struct Waiter {
-    FaultOwner owner;
-    Ticket ticket;              // what it has waited for
-    std::optional<Range> read;  // empty if it waits for the whole device
-  };
-
   bool is_empty() const { return faults_.empty(); }
 
-  // These three follow the stream's order. A command that faults is also propagated, first.
+  // These four follow the stream's order.
   void add(FaultOwner owner, Ticket ticket, std::string message, std::span<const Access> accesses);
   void propagate(std::span<const Access> accesses);
+  void add_reader(FaultOwner reader, Range read);
   void clear_taint(Range allocated);
 
-  // The earliest message for this waiter. Any later faults of the same owner go with it.
-  std::optional<std::string> take(const Waiter& waiter);
+  // The earliest message of each owner whose faults concern the waiter, a line each, or else "".
+  std::string take(FaultOwner waiter, const FaultLog::Wait& wait);
 
   // The messages that nobody has been given.
   std::vector<std::string> take_untold();
@@ -41,11 +34,13 @@ class PendingFaults {
     Ticket ticket;
     std::string message;
     std::vector<Range> tainted = {};
-    bool has_told_a_reader = false;
+    std::vector<FaultOwner> readers = {};  // who are yet to be told
+    bool has_told_another = false;
+    bool stands_for_many = false;
 
     bool taints(Range range) const;
     void taint_writes(std::span<const Access> accesses);
-    bool concerns(const Waiter& waiter) const;
+    bool concerns(FaultOwner waiter, const FaultLog::Wait& wait) const;
   };
 
   std::vector<Fault> faults_;

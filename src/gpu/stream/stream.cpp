@@ -123,7 +123,7 @@ void Stream::dispatch(const Grid& grid) {
 }
 
 void Stream::replay(const Tape& tape, std::span<const uint64_t> bases,
-                    std::span<const Access> accesses) {
+                    std::span<const Access> accesses, std::span<const Access> at_risk) {
   const std::optional<FaultLog::Record> record =
       record_if(std::ranges::any_of(tape.steps, &Tape::Step::may_fault));
   if (tape.steps.empty()) return;
@@ -142,7 +142,8 @@ void Stream::replay(const Tape& tape, std::span<const uint64_t> bases,
     append_logged(step.name, std::exchange(is_first, false) || step.barrier_before,
                   [&](bool barrier) { push_grid(step, barrier, record); });
   }
-  faults_.note_command(last_, accesses, record);
+  faults_.note_command(last_, accesses, std::nullopt);
+  if (record) faults_.note_command(last_, at_risk, record);
   release(lock);
 }
 
@@ -218,15 +219,9 @@ void Stream::wait(Ticket ticket) {
   while (!wait_briefly(ticket)) check_for_interrupt();
 }
 
-void Stream::synchronize(Ticket ticket) {
-  wait(ticket);
-  faults_.throw_pending(ticket, std::nullopt);
-  vulkan::throw_validation_errors();
-}
-
-void Stream::wait_to_read(Ticket ticket, Range range) {
-  wait(ticket);
-  faults_.throw_pending(ticket, range);
+void Stream::wait_and_report(const FaultLog::Wait& awaited) {
+  wait(awaited.ticket);
+  faults_.throw_pending(awaited);
   vulkan::throw_validation_errors();
 }
 
@@ -245,7 +240,7 @@ std::vector<LogEntry> Stream::close_log(size_t opened_at) {
     timed.assign(log_.begin() + static_cast<ptrdiff_t>(opened_at), log_.end());
     if (--open_logs_ == 0) log_.clear();
   }
-  wait_to_read(last(), {});
+  wait_and_report({last()});
   std::vector<LogEntry> entries;
   for (const Timed& one : timed) {
     if (one.name == nullptr) continue;

@@ -50,8 +50,9 @@ class Stream {
   void dispatch(const Grid& grid);
 
   // Queues a tape, relocated to `bases`, with a barrier on either side. `accesses` are those of its
-  // inputs and outputs.
-  void replay(const Tape& tape, std::span<const uint64_t> bases, std::span<const Access> accesses);
+  // inputs and outputs, and `at_risk` the writes that a fault in it would taint.
+  void replay(const Tape& tape, std::span<const uint64_t> bases, std::span<const Access> accesses,
+              std::span<const Access> at_risk = {});
 
   Ticket copy(Range from, Pointer to);
   void fill(Range to, uint32_t word);
@@ -66,14 +67,12 @@ class Stream {
   // After OutOfMemory or an interrupt the work is still queued. Any other error is final.
   void wait(Ticket ticket);
 
-  // Waits, then throws any fault in this thread's work, or in that of a thread that has ended. It
-  // also throws what the validation layer has reported.
-  void synchronize(Ticket ticket);
-  void synchronize() { synchronize(last()); }
+  // Waits, then throws the faults that concern this thread (see PendingFaults), and what the
+  // validation layer has reported.
+  void wait_and_report(const FaultLog::Wait& awaited);
 
-  // The same before the host reads `range`, but another thread's fault counts only if it has
-  // tainted that.
-  void wait_to_read(Ticket ticket, Range range);
+  // The same for all work, which also brings the faults of threads that have ended.
+  void synchronize() { wait_and_report({.ticket = last(), .is_for_all = true}); }
 
   FaultLog& faults() { return faults_; }
 
@@ -89,7 +88,7 @@ class Stream {
   // Finishes all work and ends the background thread. Later work is submitted only by waits.
   void shut_down() noexcept;
 
-  // The same, but it drops what has not been submitted, and every later wait throws.
+  // The same, but it drops what is not submitted within a moment, and every later wait throws.
   void abandon() noexcept;
 
  private:

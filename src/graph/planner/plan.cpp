@@ -2,6 +2,7 @@
 
 #include <iomanip>
 #include <numeric>
+#include <set>
 
 #include "gpu/compiler/parallel.h"
 #include "graph/planner/arena.h"
@@ -49,6 +50,28 @@ std::vector<Lifetime> values_of(const std::map<int, Lifetime>& lifetimes) {
   values.reserve(lifetimes.size());
   for (const auto& [slot, lifetime] : lifetimes) values.push_back(lifetime);
   return values;
+}
+
+// The inputs and outputs that a bad index could spoil, numbered with the inputs first.
+std::vector<size_t> find_at_risk(Work& work, size_t inputs) {
+  std::set<int> slots;
+  for (const Task& task : work.tasks) {
+    const std::vector<gpu::Access> accesses = task.accesses();
+    const auto is_at_risk = [&](const gpu::Access& access) {
+      return slots.contains(access.range.begin.slot());
+    };
+    if (!task.launch->may_report_bad_data() && std::ranges::none_of(accesses, is_at_risk)) continue;
+    for (const auto& [range, writes] : accesses) {
+      if (writes) slots.insert(range.begin.slot());
+    }
+  }
+  std::vector<size_t> numbers;
+  for (const int number : slots) {
+    const Slot& slot = work.slot(number);
+    if (slot.role == Slot::Role::kInput) numbers.push_back(slot.number);
+    if (slot.role == Slot::Role::kOutput) numbers.push_back(inputs + slot.number);
+  }
+  return numbers;
 }
 
 struct Placement {
@@ -106,6 +129,7 @@ Plan::Plan(gpu::Device& device, const Graph& graph, std::span<const View> inputs
   outputs_ = std::move(expansion.outputs);
   philox_offsets_ = expansion.philox_offsets;
   fuse(device, work);
+  at_risk_ = find_at_risk(work, inputs.size());
 
   const std::vector<int> stages = number_stages(work);
   // The allocator rounds a size up.
@@ -143,7 +167,10 @@ void Plan::run(std::span<const View> inputs, std::span<const gpu::Pointer> outpu
     accesses.push_back({{outputs[i], gpu::Array(outputs_[i]).range.bytes}, true});
     bases.push_back(device_.address_of(accesses.back().range));
   }
-  device_.stream().replay(tape_, bases, accesses);
+  std::vector<gpu::Access> at_risk;
+  at_risk.reserve(at_risk_.size());
+  for (const size_t number : at_risk_) at_risk.push_back(accesses[number]);
+  device_.stream().replay(tape_, bases, accesses, at_risk);
 }
 
 }  // namespace pumice::graph

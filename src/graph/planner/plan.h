@@ -33,6 +33,7 @@ class Plan {
  private:
   gpu::Device& device_;
   std::vector<bool> is_mutated_;  // one for each input
+  std::vector<size_t> at_risk_;   // the inputs, and then outputs, that a fault would taint
   gpu::Tape tape_;
   std::vector<View> outputs_;
   std::vector<int64_t> arena_buffer_bytes_;
