@@ -1,12 +1,12 @@
 #include "cli/files.h"
 
+#include <algorithm>
 #include <cerrno>
 #include <cstring>
 #include <fstream>
 #include <iostream>
 #include <map>
 #include <random>
-#include <set>
 
 #include "cli/npy.h"
 
@@ -15,6 +15,7 @@ namespace {
 
 namespace fs = std::filesystem;
 
+constexpr const char* kStandardOutput = "/dev/fd/1";
 constexpr const char* kOverwrites = "it would overwrite the model or another output";
 
 [[noreturn]] void fail_at(const fs::path& path, const std::string& cause) {
@@ -28,8 +29,8 @@ constexpr const char* kOverwrites = "it would overwrite the model or another out
 // Follows links, even to a file that is yet to be made. It stops at one of this process's open
 // files, such as /dev/stdout, since replacing that would leave whoever opened it with the old one.
 struct Destination {
-  explicit Destination(const fs::path& path) {
-    if (path == "-") return;
+  explicit Destination(const fs::path& typed) {
+    const fs::path path = typed == "-" ? kStandardOutput : typed;
     std::error_code error;
     const fs::file_status status = fs::status(path, error);
     if (!fs::status_known(status)) fail_writing(path, error.message());
@@ -55,7 +56,7 @@ void write_to(std::ostream& file, const fs::path& path, const Array& array) {
 }
 
 void write_file(const fs::path& file, const fs::path& path, const Array& array) {
-  std::ofstream stream(file, std::ios::binary | std::ios::app);
+  std::ofstream stream(file, std::ios::binary);
   write_to(stream, path, array);
   stream.close();
   if (!stream) fail_writing(path, std::strerror(errno));
@@ -139,20 +140,23 @@ Array load_array(const fs::path& path) {
 }
 
 bool is_standard_output(const fs::path& path) {
-  const Destination destination(path);
-  return path == "-" ||
-         (destination.is_stream && destination.file == Destination("/dev/fd/1").file);
+  return Destination(path).file == Destination(kStandardOutput).file;
 }
 
 void check_outputs(const std::vector<fs::path>& paths, const fs::path& model) {
-  std::set<fs::path> taken;
+  std::vector<Destination> earlier;
   for (const fs::path& path : paths) {
-    const Destination destination(path);
+    const Destination own(path);
     std::error_code ignored;
-    if (destination.is_stream) continue;
-    if (fs::equivalent(path, model, ignored) || !taken.insert(destination.file).second) {
+    // A stream may have been redirected to a file. Only streams can share one, by taking turns.
+    const auto clashes = [&](const Destination& other) {
+      return own.is_stream == other.is_stream ? !own.is_stream && own.file == other.file
+                                              : fs::equivalent(own.file, other.file, ignored);
+    };
+    if (fs::equivalent(own.file, model, ignored) || std::ranges::any_of(earlier, clashes)) {
       fail_at(path, kOverwrites);
     }
+    earlier.push_back(own);
   }
 }
 
@@ -166,11 +170,15 @@ void save_arrays(const std::vector<fs::path>& paths, const std::vector<Array>& a
       drafts.add(paths[i], destination.file, arrays[i]);
     }
   }
+  // Closing a named pipe between two arrays would end its reader.
+  std::map<fs::path, std::ofstream> opened;
   for (const size_t i : streams) {
     if (is_standard_output(paths[i])) {
       write_to(std::cout, paths[i], arrays[i]);
     } else {
-      write_file(paths[i], paths[i], arrays[i]);
+      const fs::path file = Destination(paths[i]).file;
+      const auto stream = opened.try_emplace(file, file, std::ios::binary | std::ios::app).first;
+      write_to(stream->second, paths[i], arrays[i]);
     }
   }
   drafts.commit();

@@ -1,4 +1,7 @@
 // pumice-run: runs an exported model on .npy files.
+#include <fcntl.h>
+#include <unistd.h>
+
 #include <CLI/CLI.hpp>
 #include <algorithm>
 #include <cerrno>
@@ -156,7 +159,11 @@ int parse_and_run(int count, char** words) {
 }  // namespace pumice::cli
 
 int main(int count, char** words) {
-  // Such a write then fails like any other, and its drafts are removed.
+  // A standard stream that is closed would give its number, and its output, to a driver's file.
+  for (int stream = 0; stream <= STDERR_FILENO; ++stream) {
+    if (fcntl(stream, F_GETFD) < 0) open("/dev/null", O_RDONLY);
+  }
+  // A write that would raise these then fails like any other, and its drafts are removed.
   std::signal(SIGPIPE, SIG_IGN);
   std::signal(SIGXFSZ, SIG_IGN);
   try {

@@ -5,7 +5,8 @@ from __future__ import annotations
 import argparse
 import re
 import sys
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
+from pathlib import Path
 from typing import Any
 
 from pumice._files import typed_path
@@ -15,9 +16,13 @@ from pumice._text import printable
 _EQUAL_SIZES = re.compile(r"\S+\.size\(\)\[\d+\] == \S+\.size\(\)\[\d+\]")
 
 
+def _path_or(stream: str) -> Callable[[str], Path]:
+    return lambda typed: typed_path(stream if typed == "-" else typed)
+
+
 def add_options(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument("source", type=typed_path, metavar="IN.pt2")
-    parser.add_argument("target", type=typed_path, metavar="OUT.pt2")
+    parser.add_argument("source", type=_path_or("/dev/stdin"), metavar="IN.pt2")
+    parser.add_argument("target", type=_path_or("/dev/stdout"), metavar="OUT.pt2")
     parser.add_argument(
         "--float16-weights", action="store_true", help="store float32 weights in half the space"
     )

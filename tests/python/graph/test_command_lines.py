@@ -94,6 +94,17 @@ def test_two_spellings_of_one_file(second):
     assert not Path("y.npy").exists()
 
 
+def test_standard_output_that_is_redirected_to_another_output():
+    assert_fails("pumice-run two.pt2 -i x.npy -o y.npy - > y.npy", "it would overwrite")
+
+
+def test_a_named_pipe_stays_open_between_two_outputs():
+    shell(
+        "mkfifo pipe; cat pipe > all & timeout 60 pumice-run two.pt2 -i x.npy -o pipe ./pipe; wait"
+    )
+    assert Path("all").stat().st_size == 2 * Path("x.npy").stat().st_size
+
+
 def test_a_model_that_is_left_out_is_not_taken_from_a_list():
     assert_fails("pumice-run -i x.npy -o y.npy z.npy", "name a model")
 
@@ -115,6 +126,7 @@ def test_a_file_that_is_replaced_keeps_its_mode(mode):
     [
         "pumice-run m.pt2 --describe > /dev/full",
         "pumice-run --devices > /dev/full",
+        "pumice-run two.pt2 -i x.npy -o y.npy - >&-",
         "pumice-run --help > /dev/full",
         "pumice-run m.pt2 -i x.npy -o y.npy --plan > /dev/full",
         "pumice-run m.pt2 -i x.npy -o - > /dev/full",
@@ -149,7 +161,7 @@ def test_control_characters_in_a_model_do_not_reach_the_terminal():
 
 
 def test_convert_takes_pipes():
-    shell("cat plain.pt2 | pumice convert /dev/stdin /dev/stdout | pumice-run - -i x.npy -o y.npy")
+    shell("cat plain.pt2 | pumice convert - - | pumice-run - -i x.npy -o y.npy")
     assert np.load("y.npy").tolist() == [2, 2]
 
 
