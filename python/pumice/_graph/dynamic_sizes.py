@@ -2,13 +2,17 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
 import sympy
 import torch
 from torch.export import ExportedProgram
+from torch.utils._pytree import tree_leaves
 from torch.utils._sympy.value_ranges import ValueRanges
+
+from pumice._graph.operators import aten, value_of
 
 # Where PyTorch works out the sizes and strides of results.
 _SHAPE_RULES = (
@@ -63,7 +67,7 @@ def widen_roots(lowered: ExportedProgram, original: ExportedProgram) -> None:
 
 
 def _only_rules_out_0_or_1(guard: Any) -> bool:
-    """Shape rules ask this of most sizes, to choose strides. The values do not depend on it."""
+    """Shape rules ask this of most sizes, to choose strides. Only `squeeze` makes more of it."""
     file = Path(getattr(guard.sloc.framework_loc, "filename", ""))
     asked = guard.expr
     return any(
@@ -72,6 +76,14 @@ def _only_rules_out_0_or_1(guard: Any) -> bool:
         isinstance(asked, relation) and asked.rhs == number
         for relation, number in ((sympy.Ge, 2), (sympy.Gt, 1), (sympy.Ne, 1), (sympy.Ne, 0))
     )
+
+
+def _squeezed_sizes(program: ExportedProgram) -> Iterator[Any]:
+    for node in program.graph.nodes:
+        if getattr(node.target, "overloadpacket", None) is aten.squeeze:
+            shape = value_of(node.args[0]).shape
+            sizes = [shape[dim] for dim in tree_leaves(node.args[1:]) if shape] or shape
+            yield from (size.node.expr for size in sizes if isinstance(size, torch.SymInt))
 
 
 def conditions(program: ExportedProgram) -> list[str]:
@@ -84,6 +96,7 @@ def conditions(program: ExportedProgram) -> list[str]:
     found = [
         shapes.simplify(each.expr) for each in shapes.guards if not _only_rules_out_0_or_1(each)
     ]
+    found += [sympy.Ne(size, 1) for size in _squeezed_sizes(program) if not size.is_Symbol]
     # The reader takes a range from 2 without an end for Dim.AUTO's, which allows 1.
     for size, bounds in _derived_ranges(program).items():
         found.append(sympy.Ge(size, bounds.lower))

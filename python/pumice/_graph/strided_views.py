@@ -48,6 +48,8 @@ class _Window:
 
     def lies_within_base(self) -> bool:
         base = value_of(self.base)
+        if base.dtype != value_of(self.node).dtype:
+            return False
         geometry = [self.arguments["size"], self.arguments["stride"], [self.offset]]
         sizes, strides, (offset,) = map(as_traced, map_arg(geometry, value_of))
         start = base.storage_offset()

@@ -91,6 +91,14 @@ def test_a_branch_of_the_models_own_on_a_size_of_one_is_still_a_condition(path):
         run_exported(path, [torch.ones(4)])
 
 
+def test_a_derived_size_that_squeeze_would_drop_is_refused(path):
+    model = Function(lambda x: x[1:].squeeze(0).sum(0))
+    pumice.export(model, (torch.ones(4, 6),), path, dynamic_shapes=(({0: Dim.AUTO},),))
+    assert run_exported(path, [torch.ones(3, 6)])[0].tolist() == [2] * 6
+    with pytest.raises(AssertionError, match=r"must be|only for sizes"):
+        run_exported(path, [torch.ones(2, 6)])
+
+
 def pool(x):
     return F.adaptive_avg_pool2d(x.permute(0, 3, 1, 2), 1)
 
@@ -127,3 +135,6 @@ def test_as_strided_into_the_gaps_of_an_example_is_refused(path):
     model = Function(lambda x: x.as_strided((2, 6), (8, 1)) + 1)
     with pytest.raises(NotImplementedError, match=r"as_strided.*a tensor with gaps"):
         pumice.export(model, (torch.ones(4, 8)[:, :4],), path)
+    model = Function(lambda x: x.view(torch.int32).as_strided((2,), (2,)) + 1)
+    with pytest.raises(NotImplementedError, match=r"view\.dtype"):
+        pumice.export(model, (torch.ones(4),), path)
