@@ -1,5 +1,7 @@
 """Libraries and processes that tensors pass to and from."""
 
+import copy
+import pickle
 import sys
 
 import numpy as np
@@ -25,6 +27,7 @@ def test_safetensors_takes_the_device(device, tmp_path):
     load_model(model, path, device=device)
     assert_same([*loaded, model.weight], [saved.weight] * 3)
     assert load_file(path)["weight"].is_cpu
+    assert pickle.loads(pickle.dumps(safe_open)) is copy.deepcopy(safe_open) is safe_open
 
 
 def test_safetensors_is_mended_for_those_who_imported_it_first(tmp_path):

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import pkgutil
 import sys
 from types import ModuleType
 from typing import Any
@@ -25,9 +26,19 @@ def _open(safe_open: Any, _: Any, args: tuple[Any, ...], kwargs: dict[str, Any])
     return safe_open(*args[:2], *map(_numbered, args[2:3]), *args[3:], **kwargs)
 
 
+class _SafeOpen(wrapt.FunctionWrapper):  # type: ignore[type-arg]
+    """Like the class that it stands for, it can be copied, and sent to a worker."""
+
+    def __reduce_ex__(self, _: Any) -> Any:
+        return pkgutil.resolve_name, ("safetensors:safe_open",)
+
+    def __deepcopy__(self, _: Any) -> Any:
+        return self
+
+
 def patch(safetensors: ModuleType) -> None:
     original = safetensors.safe_open
-    patched = wrapt.FunctionWrapper(original, _open)
+    patched = _SafeOpen(original, _open)
     # The class is native and cannot be changed, and modules imported earlier hold it by name.
     for module in list(sys.modules.values()):
         if isinstance(module, ModuleType):
