@@ -77,7 +77,8 @@ def test_a_small_device_takes_many_chunks_in_linear_memory():
             kernels = check_attention(inputs, enable_gqa=True, **options)
             assert kernels == [CHUNKED] * 2 * 4 * 3, kernels  # passes, heads, chunks
         check_dropout(torch.float32, {WIDE}, queries=1100)
-        assert 0 < peak_bytes(1024, {WIDE}) <= 4 * peak_bytes(256, {WIDE})
+        growth_of_scores = 4 * (2048**2 - 1024**2)
+        assert 0 < peak_bytes(2048, {WIDE}) - peak_bytes(1024, {WIDE}) < growth_of_scores
         """,
     )
 
