@@ -105,9 +105,8 @@ class _Rewriter:
             self.copies[node] = self.graph.call_function(operator.getitem, (results, place))
 
 
-def _compile_traced(module: GraphModule, tunes: bool, visible_outputs: int | None = None) -> Any:
-    """The outputs after the visible ones are kept for the backward pass."""
-    rewritten = _Rewriter(module, visible_outputs, tunes).graph
+def _compile_traced(module: GraphModule, tunes: bool) -> Any:
+    rewritten = _Rewriter(module, module.meta.get("visible_outputs"), tunes).graph
     return make_boxed_func(GraphModule(module, rewritten).forward)
 
 
@@ -118,8 +117,7 @@ def _compile_forward(
     about = context.fw_metadata if context else None
     has_outer_changes = bool(about and about.mutated_inp_runtime_indices)
     strided_inputs.check_changes(module.graph, addressed, has_outer_changes)
-    # The tokens that order operators with effects come first.
-    return _compile_traced(module, tunes, len(about.tokens) + about.num_forward if about else None)
+    return _compile_traced(module, tunes)
 
 
 def _compile_backward(module: GraphModule, inputs: Sequence[Any], tunes: bool) -> Any:
@@ -133,7 +131,10 @@ def _split_passes(joint: GraphModule, inputs: Any, **options: Any) -> Any:
         if is_random(node) and "recompute" in node.meta:
             for each in (node, *(user for user in node.users if user.target is operator.getitem)):
                 each.meta["recompute"] = CheckpointPolicy.MUST_SAVE
-    return default_partition(joint, inputs, **options)
+    forward, backward = default_partition(joint, inputs, **options)
+    # The outputs after these are only kept for the backward pass.
+    forward.meta["visible_outputs"] = options["num_fwd_outputs"]
+    return forward, backward
 
 
 def is_for_vulkan(module: GraphModule, inputs: Sequence[Any]) -> bool:
