@@ -124,7 +124,7 @@ def test_an_event_stands_for_the_work_before_it(table, worker):
 
 
 def test_a_copy_that_does_not_wait_brings_its_fault_to_the_next_wait(table, worker):
-    worker(pick, table, 9).to("cpu", non_blocking=True)
+    torch.empty(1).pin_memory().copy_(worker(pick, table, 9), non_blocking=True)
     with raises():
         torch.vulkan.synchronize()
     assert worker(table.tolist) == [0, 1, 2, 3]
@@ -174,15 +174,20 @@ def test_a_backward_pass_reports_to_the_thread_that_ran_it(table, worker):
 
 
 def test_the_profiler_neither_hides_a_fault_nor_is_left_running_by_one(table, worker):
+    def profile():
+        """By default it would take CUDA, where there is that."""
+        kinds = torch.profiler.ProfilerActivity
+        return torch.profiler.profile(activities=[kinds.CPU, kinds.PrivateUse1])
+
     def profiled():
-        with torch.profiler.profile():
+        with profile():
             FailsBackward.apply(table * 1).sum().backward()
 
     table.requires_grad_()
     with raises():
         worker(profiled)
     on_a_thread_that_ends(pick, table, 7)
-    with raises(7), torch.profiler.profile():
+    with raises(7), profile():
         pass
     assert not torch.autograd._profiler_enabled() and not worker(torch.autograd._profiler_enabled)
 
