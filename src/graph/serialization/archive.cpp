@@ -21,6 +21,12 @@ constexpr auto kStores = std::to_array<Store>({{"parameter", "parameter_name"},
                                                {"buffer", "buffer_name"},
                                                {"tensor_constant", "tensor_constant_name"}});
 
+// The JSON library would cast a real number, however large.
+int64_t read_integer(const Json& number) {
+  if (!number.is_number_integer()) fail("its JSON is malformed: an integer is something else");
+  return number.get<int64_t>();
+}
+
 // Every entry is in one folder, which is named after the file as it was first saved.
 std::string find_folder(const Zip& zip) {
   for (const auto& [name, entry] : zip.entries()) {
@@ -41,7 +47,7 @@ class Archive::Reader {
       fail("it has not been lowered for Pumice; `pumice convert` does that");
     }
     const Json manifest = json(kManifest);
-    const auto operator_set = manifest.at("operator_set").get<int64_t>();
+    const auto operator_set = read_integer(manifest.at("operator_set"));
     if (operator_set > kOperatorSet) {
       fail("it has a newer format: operator set ", operator_set, ", where this Pumice reads up to ",
            kOperatorSet, ". Upgrade Pumice, or run its `pumice convert` on the original");
@@ -114,7 +120,7 @@ class Archive::Reader {
   static Dims fixed_sizes(const Json& list) {
     Dims values;
     for (const Json& size : list) {
-      const auto value = size.at("as_int").get<int64_t>();
+      const auto value = read_integer(size.at("as_int"));
       if (value < 0 || value > kMaxElements) fail("a weight has a size or a stride of ", value);
       values.push_back(value);
     }
@@ -167,8 +173,8 @@ class Archive::Reader {
       GraphSignature::Range& range = ranges.emplace_back();
       if (!constraints.contains(symbol)) continue;
       const Json& given = constraints.at(symbol);
-      if (!given.at("min_val").is_null()) range.min = given.at("min_val");
-      if (!given.at("max_val").is_null()) range.max = given.at("max_val");
+      if (!given.at("min_val").is_null()) range.min = read_integer(given.at("min_val"));
+      if (!given.at("max_val").is_null()) range.max = read_integer(given.at("max_val"));
       // This is what Dim.AUTO leaves, and PyTorch lets such a size be 1 all the same.
       if (range.min == 2 && !range.max) range.min = 1;
     }

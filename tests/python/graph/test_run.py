@@ -161,6 +161,7 @@ def expression(text):
     [
         ("pumice.json", lambda _: None, "it has not been lowered.*pumice convert"),
         ("pumice.json", in_json(lambda it: it.update(operator_set=99)), "it has a newer format"),
+        ("pumice.json", in_json(lambda it: it.update(operator_set=-1e30)), "its JSON is malformed"),
         ("model.json", lambda _: None, "it is not a .pt2 archive of an exported model"),
         ("model.json", replacing('"major": 8', '"major": 9'), "it has version 9 of PyTorch's"),
         (
