@@ -45,6 +45,7 @@ def assert_refused(folder, complaint, done=None):
     assert done.returncode == 1
     assert re.search(f"pumice-run: {complaint}", done.stderr), done.stderr
     assert not list(folder.glob("y.npy*"))
+    assert not list(folder.glob(".pumice*")), "a draft was left behind"
 
 
 @pytest.mark.parametrize(
