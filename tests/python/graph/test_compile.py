@@ -243,25 +243,6 @@ def test_tensor_literals_and_list_indices():
     )
 
 
-def test_a_backward_pass_that_looks_at_strides_finds_eager_modes():
-    class Transposes(torch.autograd.Function):
-        @staticmethod
-        def forward(context, y):
-            context.save_for_backward(y)
-            return y * 2
-
-        @staticmethod
-        def backward(context, gradient):
-            return gradient * context.saved_tensors[0].as_strided(gradient.shape, (72, 9, 1, 3))
-
-    def function(x, weight):
-        return Transposes.apply(F.conv2d(x, weight).relu()).sum()
-
-    x, weight = torch.randn(2, 8, 5, 5).vulkan().requires_grad_(), torch.randn(8, 8, 3, 3).vulkan()
-    gradients = [torch.autograd.grad(f(x, weight), x) for f in (function, torch.compile(function))]
-    assert_same(*gradients, rtol=1e-4, atol=1e-3)
-
-
 def test_a_bad_index_names_its_operator_and_leaves_the_graph_usable():
     compiled = torch.compile(lambda table, index: F.embedding(index, table) + 1)
     table = torch.zeros(4, 2).vulkan()

@@ -111,7 +111,12 @@ def test_outputs_beside_an_operator_with_effects_keep_their_strides(trains):
     assert compiled(x, weight.requires_grad_(trains), torch.eye(3).vulkan())[1].is_contiguous()
 
 
-def test_a_saved_layout_does_not_reach_as_strided_through_an_eager_operator():
+@pytest.mark.parametrize(
+    ("activation", "of_saved", "atol"),
+    [(torch.relu, lambda y: y, 1e-3), (lambda y: y.abs() + 3, torch.lgamma, 1e-2)],
+    ids=["as saved", "through an eager operator"],
+)
+def test_a_backward_pass_that_looks_at_strides_finds_eager_modes(activation, of_saved, atol):
     class Transposes(torch.autograd.Function):
         @staticmethod
         def forward(context, y):
@@ -120,15 +125,15 @@ def test_a_saved_layout_does_not_reach_as_strided_through_an_eager_operator():
 
         @staticmethod
         def backward(context, gradient):
-            eager = context.saved_tensors[0].lgamma()
-            return gradient * eager.as_strided(gradient.shape, (72, 9, 1, 3))
+            seen = of_saved(context.saved_tensors[0])
+            return gradient * seen.as_strided(gradient.shape, (72, 9, 1, 3))
 
     def function(x, weight):
-        return Transposes.apply(F.conv2d(x, weight).abs() + 3).sum()
+        return Transposes.apply(activation(F.conv2d(x, weight))).sum()
 
     x, weight = torch.randn(2, 8, 5, 5).vulkan().requires_grad_(), torch.randn(8, 8, 3, 3).vulkan()
     gradients = [torch.autograd.grad(f(x, weight), x) for f in (function, torch.compile(function))]
-    assert_same(*gradients, rtol=1e-4, atol=1e-2)
+    assert_same(*gradients, rtol=1e-4, atol=atol)
 
 
 def test_a_lazily_negated_input_is_read_by_a_plan_and_changed_eagerly():

@@ -130,10 +130,7 @@ class RandomGraphOnViews(RandomGraph):
             x = x.contiguous() + 1
             return x.as_strided(((x.numel() + 1) // 2, 2), (1, x.numel() // 2))
         offset = self.random.choice([None, None, self.random.randrange(600)])
-        part = self.part_of_an_input()
-        # The last element of a storage may be an input's first.
-        offset = 0 if offset is None and part.storage_offset() > 700 else offset
-        return part.as_strided((2, 3), (9, 2), offset)
+        return self.part_of_an_input().as_strided((2, 3), (9, 2), offset)
 
 
 @pytest.mark.parametrize("seed", range(40))
