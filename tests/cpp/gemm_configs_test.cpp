@@ -79,6 +79,14 @@ constexpr auto kProblems = std::to_array<Problem>({
     {"int4_few_rows", [](DType dtype) { return quantized(dtype, 29, 4); }},
 });
 
+std::vector<std::byte> bits_from(gpu::Device& device, const Gemm& gemm, const GemmConfig& config) {
+  ops::launch_gemm(device, gemm, config);
+  const gpu::Range range = gpu::Array(gemm.out.view).range;
+  std::vector<std::byte> bits(range.bytes);
+  gpu::download(device, range, bits.data());
+  return bits;
+}
+
 class GemmConfigs : public ::testing::TestWithParam<std::tuple<size_t, DType>> {
  protected:
   // Returns each tile twice: without split-K, and with its largest split-K.
@@ -98,14 +106,6 @@ class GemmConfigs : public ::testing::TestWithParam<std::tuple<size_t, DType>> {
                          std::mt19937(std::get<0>(GetParam()) * 100 + bytes_of(gemm_.dtype())));
     all.resize(kConfigsInSoftware);
     return all;
-  }
-
-  std::vector<std::byte> bits_from(const Gemm& gemm, const GemmConfig& config) {
-    ops::launch_gemm(device_, gemm, config);
-    const gpu::Range range = gpu::Array(gemm.out.view).range;
-    std::vector<std::byte> bits(range.bytes);
-    gpu::download(device_, range, bits.data());
-    return bits;
   }
 
   gpu::Device& device_ = gpu::Device::get(0);
@@ -128,9 +128,9 @@ TEST_P(GemmConfigs, AgreeWithTheFmaKernelAndAreDeterministic) {
   ops::normal(device_, {1, 0}, 0, 1, gemm.a.view);
   const int repeats = is_software(device_) ? 2 : kRepeats;
   for (const GemmConfig& config : configs) {
-    const std::vector<std::byte> first = bits_from(gemm, config);
+    const std::vector<std::byte> first = bits_from(device_, gemm, config);
     for (int i = 1; i < repeats; ++i) {
-      ASSERT_TRUE(bits_from(gemm, config) == first) << describe(config);
+      ASSERT_TRUE(bits_from(device_, gemm, config) == first) << describe(config);
     }
   }
 }
@@ -143,6 +143,37 @@ INSTANTIATE_TEST_SUITE_P(Problems, GemmConfigs,
                            return concat(kProblems[std::get<0>(test.param)].name, '_',
                                          name_of(std::get<1>(test.param)));
                          });
+
+void expect_same_bits(gpu::Device& device, const Gemm& problem, size_t max_tiles) {
+  const ops::GemmTestbed testbed(device, problem);
+  const Gemm& gemm = testbed.gemm();
+  const std::vector<GemmConfig> tiles = ops::list_cooperative_tiles(device, gemm);
+  ops::normal(device, {1, 0}, 0, 1, gemm.a.view);
+  for (const int64_t splits : {1, 3}) {
+    const GemmConfig first = tiles.at(0).with_split_k(gemm.k, splits);
+    const std::vector<std::byte> expected = bits_from(device, gemm, first);
+    for (GemmConfig other : std::span(tiles).first(std::min(max_tiles, tiles.size()))) {
+      other.split_k = first.split_k;
+      if (!other.sums_like(first, gemm.k)) continue;
+      EXPECT_TRUE(bits_from(device, gemm, other) == expected) << describe(other);
+    }
+  }
+}
+
+// An eager call may run one before the compiler has said that it spills, and later calls another.
+TEST(GemmTiles, ThatSumAlikeGiveTheSameBits) {
+  gpu::Device& device = gpu::Device::get(0);
+  if (!device.has(gpu::Tier::kCooperativeMatrix)) GTEST_SKIP() << "no other tile is that large";
+  if (is_software(device)) return expect_same_bits(device, convolution(DType::kFloat16), 3);
+  for (const Problem& problem : kProblems) {
+    for (const DType dtype : {DType::kFloat16, DType::kBFloat16}) {
+      SCOPED_TRACE(concat(problem.name, ' ', name_of(dtype)));
+      const Gemm gemm = problem.make(dtype);
+      if (!ops::list_cooperative_tiles(device, gemm).empty())
+        expect_same_bits(device, gemm, SIZE_MAX);
+    }
+  }
+}
 
 // A device chooses only one of these, so the rest would otherwise be tested only on other GPUs.
 class GemmVariants : public ::testing::TestWithParam<bool> {

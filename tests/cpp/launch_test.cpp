@@ -86,7 +86,7 @@ TEST(Launch, WritingToABufferDeclaredAsReadDoesNotCompile) {
   const TestTensor array(device, DType::kFloat32, {8});
   Launch launch(device, "misaligned.comp");
   launch.read("src", array.view()).read("dst", array.view());
-  EXPECT_CONTAINS(message_of([&] { launch.run_groups(1); }), "store_dst");
+  EXPECT_CONTAINS(message_of([&] { launch.resources(1); }), "store_dst");
 }
 
 TEST(Launch, PointersAreRestrictOnlyIfNothingIsBothReadAndWritten) {

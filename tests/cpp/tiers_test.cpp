@@ -17,21 +17,43 @@ int slow_runs = 0;
 int runs = 0;
 
 // Without the tier it always does 8 copies. With it, it does 64 or 1.
-gpu::SelfTestResult timed_copies(gpu::Device& device, Tier tier) {
-  ++runs;
-  const int copies = !device.has(tier) ? 8 : slow_runs-- > 0 ? 64 : 1;
-  const ops::Scratch from(device, DType::kFloat32, {1 << 16});
-  const ops::Scratch to(device, DType::kInt32, {1 << 16});
-  ops::fill(device, from.view(), 1);
-  return {.seconds = ops::seconds_of(device, [&] {
-            for (int i = 0; i < copies; ++i) ops::copy(device, from.view(), to.view());
-          })};
+class TimedCopies final : public gpu::SelfTest {
+ public:
+  explicit TimedCopies(gpu::Device& device) : device_(device) {}
+
+  Result result() override { return {}; }
+
+  double seconds() override {
+    ++runs;
+    const int copies = !device_.has(kTier) ? 8 : slow_runs-- > 0 ? 64 : 1;
+    const ops::Scratch from(device_, DType::kFloat32, {1 << 16});
+    const ops::Scratch to(device_, DType::kInt32, {1 << 16});
+    ops::fill(device_, from.view(), 1);
+    return ops::seconds_of(device_, [&] {
+      for (int i = 0; i < copies; ++i) ops::copy(device_, from.view(), to.view());
+    });
+  }
+
+ private:
+  gpu::Device& device_;
+};
+
+std::unique_ptr<gpu::SelfTest> timed_copies(gpu::Device& device, Tier /*tier*/) {
+  return std::make_unique<TimedCopies>(device);
+}
+
+std::unique_ptr<gpu::SelfTest> untimed(gpu::Device& /*device*/, Tier /*tier*/) {
+  struct Untimed final : gpu::SelfTest {
+    Result result() override { return {}; }
+    double seconds() override { return 0; }
+  };
+  return std::make_unique<Untimed>();
 }
 
 class TierSpeed : public ::testing::Test {
  protected:
   ~TierSpeed() override {
-    gpu::set_self_test(ops::run_driver_self_test);
+    gpu::set_self_test(ops::start_driver_self_test);
     std::filesystem::remove_all(folder_);
   }
 
@@ -40,7 +62,7 @@ class TierSpeed : public ::testing::Test {
   }
 
   // Checks the tier as a new process would.
-  bool is_kept(gpu::SelfTest self_test) {
+  bool is_kept(gpu::StartSelfTest self_test) {
     gpu::set_self_test(self_test);
     gpu::Capabilities capabilities = offered_;
     gpu::AutotuneCache cache({folder_, 1 << 20}, "driver");
@@ -72,19 +94,18 @@ TEST_F(TierSpeed, ATierThatIsSlowOnlyForAWhileIsKept) {
   EXPECT_EQ(verdict_.kind, kKept);
 }
 
-TEST_F(TierSpeed, ATierThatCannotBeTimedIsKept) {
-  EXPECT_TRUE(is_kept([](gpu::Device&, Tier) { return gpu::SelfTestResult{}; }));
-}
+TEST_F(TierSpeed, ATierThatCannotBeTimedIsKept) { EXPECT_TRUE(is_kept(untimed)); }
 
 TEST_F(TierSpeed, OnlyARealGpuIsTimed) {
   gpu::Device device(0, "");
-  EXPECT_EQ(ops::run_driver_self_test(device, kTier).seconds > 0, !is_software(device));
+  EXPECT_EQ(ops::start_driver_self_test(device, kTier)->seconds() > 0, !is_software(device));
 }
 
 TEST_F(TierSpeed, EveryTierHasAWorkload) {
   gpu::Device device(0, "compute_units=1");
   for (const gpu::TierFeature& feature : gpu::kTiers) {
-    EXPECT_GT(ops::time_tier(device, feature.tier), 0) << feature.name;
+    EXPECT_GT(ops::seconds_of(device, ops::prepare_tier_workload(device, feature.tier)), 0)
+        << feature.name;
   }
 }
 

@@ -2,17 +2,13 @@
 
 #include <algorithm>
 #include <bit>
-#include <cstring>
+#include <filesystem>
 
 #include "gpu/base/error.h"
 #include "gpu/base/settings.h"
-#include "gpu/cache/disk_cache.h"
-#include "gpu/compiler/compiler.h"
-#include "gpu/compiler/debug_info.h"
-#include "gpu/compiler/float_controls.h"
+#include "gpu/cache/pipeline_builder.h"
 #include "gpu/compiler/preamble.h"
-#include "gpu/compiler/precise_fma.h"
-#include "gpu/compiler/shader_sources.h"
+#include "gpu/stream/compile_queue.h"
 #include "gpu/vulkan/pipeline.h"
 
 namespace pumice::gpu {
@@ -37,42 +33,20 @@ std::string name_for(const Variant& variant) {
                                               : concat(name, '<', name_of(buffer->dtype()), '>');
 }
 
-std::vector<uint32_t> cached_spirv(const DiskCache& disk, const std::string& key,
-                                   const std::string& source, Target target) {
-  if (const std::optional<std::string> saved = disk.load(key)) {
-    std::vector<uint32_t> spirv(saved->size() / sizeof(uint32_t));
-    std::memcpy(spirv.data(), saved->data(), spirv.size() * sizeof(uint32_t));
-    return spirv;
-  }
-  std::vector<uint32_t> spirv = compile(source, target);
-  disk.store(key, {reinterpret_cast<const char*>(spirv.data()), spirv.size() * sizeof(uint32_t)});
-  return spirv;
-}
-
 }  // namespace
 
-const Kernel& KernelCache::get(const Variant& variant) {
+const Resources& Kernel::resources() const { return pipeline->resources(); }
+
+KernelCache::Entry KernelCache::get(const Variant& variant) {
   const size_t hash = hash_of(variant);
-  std::unique_lock lock(mutex_);
-  if (const Kernel* kernel = find(variant, hash)) return *kernel;
-  has_built_.wait(lock, [&] { return !building_.contains(hash); });
-  if (const Kernel* kernel = find(variant, hash)) return *kernel;
-  building_.insert(hash);
-  const auto end_building = [&] {
-    lock.lock();
-    building_.erase(hash);
-    has_built_.notify_all();
-  };
-  lock.unlock();
-  Kernel built;
-  try {
-    built = build(variant);
-  } catch (...) {
-    end_building();
-    throw;
-  }
-  end_building();
-  return kernels_.emplace(hash, std::move(built))->second;
+  const std::lock_guard lock(mutex_);
+  const auto [first, last] = kernels_.equal_range(hash);
+  const auto found = std::find_if(first, last, [&](const auto& entry) {
+    return entry.second.options == variant.options &&
+           std::ranges::equal(entry.second.declarations, variant.declarations);
+  });
+  if (found != last) return {found->second, false};
+  return {kernels_.emplace(hash, describe(variant))->second, true};
 }
 
 size_t KernelCache::size() const {
@@ -80,45 +54,28 @@ size_t KernelCache::size() const {
   return kernels_.size();
 }
 
-const Kernel* KernelCache::find(const Variant& variant, size_t hash) const {
-  const auto [first, last] = kernels_.equal_range(hash);
-  const auto found = std::find_if(first, last, [&](const auto& entry) {
-    return entry.second.options == variant.options &&
-           std::ranges::equal(entry.second.declarations, variant.declarations);
-  });
-  return found != last ? &found->second : nullptr;
-}
-
-Kernel KernelCache::build(const Variant& variant) {
-  const DiskCache disk(settings().cache_dir, settings().cache_bytes);
-  const Target target = context_.physical.target;
-  const Quirks& quirks = context_.physical.quirks;
-  const std::string source = write_source(variant, capabilities_, quirks, settings().check);
-  const std::string spirv_key = compiler_identity(target) + with_dependencies(source);
-  std::vector<uint32_t> spirv = cached_spirv(disk, spirv_key, source, target);
-  request_float_controls(spirv, context_.physical.float_controls(capabilities_.float16));
-  if (quirks.has_slow_precise) rewrite_precise_as_fma(spirv);
-  const std::string name = name_for(variant);
-  add_debug_info(spirv, name, source);
-
-  const std::string driver_key = vulkan::driver_identity(context_) + name + spirv_key;
-  const std::optional<std::string> saved = disk.load(driver_key);
-  std::string driver_cache = saved.value_or("");
-  Kernel kernel{.options = variant.options,
-                .declarations = {variant.declarations.begin(), variant.declarations.end()},
-                .name = name,
-                .pipeline = std::make_shared<vulkan::Pipeline>(
-                    context_, spirv, variant.options.subgroup_size, driver_cache)};
-  if (!saved) disk.store(driver_key, driver_cache);
-  kernel.resources = kernel.pipeline->resources();
-
+// The capabilities are read now, since a tier's self-test may narrow them before a compiler starts.
+Kernel KernelCache::describe(const Variant& variant) {
+  KernelSource source{
+      .name = name_for(variant),
+      .glsl = write_source(variant, capabilities_, context_.physical.quirks, settings().check),
+      .subgroup_size = variant.options.subgroup_size,
+      .uses_float16 = capabilities_.float16};
   std::vector<std::string> sites;
   for (const Declaration& declaration : variant.declarations) {
     if (declaration.is_buffer())
-      sites.push_back(concat("'", declaration.name, "' of kernel ", kernel.name));
+      sites.push_back(concat("'", declaration.name, "' of kernel ", source.name));
   }
-  kernel.first_fault_site = faults_.add_sites(sites);
-  return kernel;
+  const auto pipeline = std::make_shared<vulkan::Pipeline>(context_);
+  return {
+      .options = variant.options,
+      .declarations = {variant.declarations.begin(), variant.declarations.end()},
+      .name = source.name,
+      .first_fault_site = faults_.add_sites(sites),
+      .pipeline = pipeline,
+      .compilation = std::make_shared<Compilation>([this, pipeline, source = std::move(source)] {
+        build_pipeline(context_, source, *pipeline);
+      })};
 }
 
 }  // namespace pumice::gpu

@@ -1,12 +1,10 @@
-// A device's compiled kernels. Each is built on first use, from the disk cache where possible.
+// A device's kernels. Each is compiled once, from the disk cache where possible.
 #pragma once
 
-#include <condition_variable>
 #include <memory>
 #include <mutex>
 #include <string>
 #include <unordered_map>
-#include <unordered_set>
 #include <vector>
 
 #include "gpu/device/capabilities.h"
@@ -16,37 +14,42 @@
 
 namespace pumice::gpu {
 
+class Compilation;
+
 struct Kernel {
   VariantOptions options;
   std::vector<Declaration> declarations;
   std::string name;
   uint32_t first_fault_site = 0;
-  Resources resources;
-  std::shared_ptr<const vulkan::Pipeline> pipeline;
+  std::shared_ptr<const vulkan::Pipeline> pipeline;  // empty until the compilation has succeeded
+  std::shared_ptr<Compilation> compilation;
+
+  const Resources& resources() const;
 };
 
 class KernelCache {
  public:
+  struct Entry {
+    const Kernel& kernel;
+    bool is_new;
+  };
+
   KernelCache(const vulkan::Context& context, const Capabilities& capabilities, FaultLog& faults)
       : context_(context), capabilities_(capabilities), faults_(faults) {}
 
-  // A hit allocates nothing. A miss compiles without holding the lock, and only once however many
-  // threads want the kernel.
-  const Kernel& get(const Variant& variant);
+  // A hit allocates nothing. A miss adds a kernel whose compilation has not begun.
+  Entry get(const Variant& variant);
 
   size_t size() const;
 
  private:
-  const Kernel* find(const Variant& variant, size_t hash) const;
-  Kernel build(const Variant& variant);
+  Kernel describe(const Variant& variant);
 
   const vulkan::Context& context_;
   const Capabilities& capabilities_;
   FaultLog& faults_;
   mutable std::mutex mutex_;
   std::unordered_multimap<size_t, Kernel> kernels_;
-  std::unordered_set<size_t> building_;
-  std::condition_variable has_built_;
 };
 
 }  // namespace pumice::gpu

@@ -3,10 +3,12 @@
 #include <algorithm>
 #include <cmath>
 #include <iomanip>
+#include <limits>
 
 #include "gpu/base/error.h"
 #include "gpu/base/process.h"
 #include "gpu/device/device.h"
+#include "gpu/device/self_test.h"
 #include "gpu/device/tier_verdict.h"
 #include "gpu/launch/graph_capture.h"
 
@@ -19,7 +21,7 @@ constexpr double kMinSlowdown = 1.25;
 constexpr double kMinLostSeconds = 5e-6;
 constexpr int kRounds = 4;
 
-SelfTest run_self_test = nullptr;
+StartSelfTest start_self_test = nullptr;
 
 size_t number_of(Tier tier) { return static_cast<size_t>(tier); }
 
@@ -30,7 +32,7 @@ std::vector<Tier> prerequisites_of(Tier tier) {
   return {};
 }
 
-bool agree(const SelfTestResult& first, const SelfTestResult& second) {
+bool agree(const SelfTest::Result& first, const SelfTest::Result& second) {
   return std::ranges::equal(first.numbers, second.numbers, [&](float a, float b) {
     return a == b || std::abs(a - b) <= first.tolerance || (std::isnan(a) && std::isnan(b));
   });
@@ -42,47 +44,56 @@ bool is_clearly_slower(double seconds, double other) {
 
 // Returns how many times as long the tier takes, or 0 unless it is clearly and repeatedly slower.
 // The devices take turns, so that a change in the GPU's clock favours neither.
-double find_slowdown(Tier tier, Device& with, double fast, Device& without, double general) {
-  double best_general = general;
-  for (int round = 1; is_clearly_slower(fast, general); ++round) {
-    if (round == kRounds) return fast / best_general;
-    fast = std::min(fast, run_self_test(with, tier).seconds);
-    general = run_self_test(without, tier).seconds;
+double find_slowdown(SelfTest& with, SelfTest& without) {
+  double fast = std::numeric_limits<double>::infinity();
+  double best_general = fast;
+  for (int round = 0; round < kRounds; ++round) {
+    fast = std::min(fast, with.seconds());
+    const double general = without.seconds();
+    if (!is_clearly_slower(fast, general)) return 0;
     best_general = std::min(best_general, general);
   }
-  return 0;
+  return fast / best_general;
 }
 
-// On devices of its own, so that a fault there costs the caller nothing. If the general kernels
-// fail too, it throws.
-TierVerdict judge(int device_index, const std::string& limits, const TierFeature& feature) {
+// On a device of its own, so that a fault there costs the caller nothing.
+struct Trial {
+  Trial(int device_index, const std::string& limits, Tier tier)
+      : device(device_index, limits), test(start_self_test(device, tier)) {}
+
+  Device device;
+  std::unique_ptr<SelfTest> test;
+};
+
+TierVerdict compare(SelfTest& with, SelfTest& without) {
   using enum TierVerdict::Kind;
-  const GraphCapture::Pause pause;
-  std::optional<Device> with;
-  SelfTestResult fast;
-  std::string error_text;
-  try {
-    fast = run_self_test(with.emplace(device_index, limits), feature.tier);
-  } catch (const OutOfMemory&) {
-    throw;
-  } catch (const Error& error) {
-    error_text = error.what();
-    with.reset();
-  }
-  Device without(device_index, concat(limits, feature.name, "=0"));
-  const SelfTestResult general = run_self_test(without, feature.tier);
-  if (!with) return {kFaulty, concat("it fails (", error_text, ')')};
-  if (!agree(fast, general)) return {kFaulty, "it gives wrong results"};
-  const double slowdown =
-      find_slowdown(feature.tier, *with, fast.seconds, without, general.seconds);
+  if (!agree(with.result(), without.result())) return {kFaulty, "it gives wrong results"};
+  const double slowdown = find_slowdown(with, without);
   if (slowdown == 0) return {};
   return {kSlower, concat("it takes ", std::fixed, std::setprecision(1), slowdown,
                           " times as long as the general kernels")};
 }
 
+// If the general kernels fail too, it throws.
+TierVerdict judge(int device_index, const std::string& limits, const TierFeature& feature) {
+  const GraphCapture::Pause pause;
+  const std::string general_limits = concat(limits, feature.name, "=0");
+  try {
+    const Trial with(device_index, limits, feature.tier);
+    const Trial without(device_index, general_limits, feature.tier);
+    return compare(*with.test, *without.test);
+  } catch (const OutOfMemory&) {
+    throw;
+  } catch (const Error& error) {
+    // A hang on one device may have cost the other too.
+    Trial(device_index, general_limits, feature.tier).test->result();
+    return {TierVerdict::Kind::kFaulty, concat("it fails (", error.what(), ')')};
+  }
+}
+
 }  // namespace
 
-void set_self_test(SelfTest self_test) { run_self_test = self_test; }
+void set_self_test(StartSelfTest start) { start_self_test = start; }
 
 bool TierChecks::passes(Tier tier) {
   const TierFeature& feature = kTiers[number_of(tier)];

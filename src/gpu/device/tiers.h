@@ -5,14 +5,12 @@
 #include <array>
 #include <atomic>
 #include <mutex>
-#include <vector>
+#include <string>
 
 #include "gpu/cache/autotune_cache.h"
 #include "gpu/device/capabilities.h"
 
 namespace pumice::gpu {
-
-class Device;
 
 enum class Tier : uint8_t {
   kFloat16,
@@ -37,18 +35,6 @@ inline constexpr auto kTiers = std::to_array<TierFeature>({
     {Tier::kFragmentLayout, "fragment_layout", &Capabilities::fragment_layout},
     {Tier::kFloat16Dot, "float16_dot", &Capabilities::float16_dot},
 });
-
-// A self-test's output, and how far each number may be from what the general kernels give.
-struct SelfTestResult {
-  std::vector<float> numbers;
-  float tolerance = 0;
-  double seconds = 0;  // of the work that the tier is to speed up; 0 if that was not timed
-};
-
-// Runs a workload that uses the tier if the device has it. It needs kernels, so ops/self_test sets
-// it.
-using SelfTest = SelfTestResult (*)(Device& device, Tier tier);
-void set_self_test(SelfTest self_test);
 
 // Thread-safe. Verdicts are kept in the device's autotuning cache.
 class TierChecks {

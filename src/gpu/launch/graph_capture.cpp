@@ -60,7 +60,7 @@ void CapturedLaunch::replace_with_code(size_t access) {
   erase_at(accesses_, access, buffer_count_);
 }
 
-void CapturedLaunch::compile() { kernel_ = &find_kernel(groups_); }
+void CapturedLaunch::compile() { kernel_ = &compiled_kernel(groups_); }
 
 void CapturedLaunch::append_to(Tape& tape, std::span<const Place> places,
                                bool barrier_before) const {

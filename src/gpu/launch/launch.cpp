@@ -9,6 +9,7 @@
 #include "gpu/base/settings.h"
 #include "gpu/compiler/preamble.h"
 #include "gpu/launch/graph_capture.h"
+#include "gpu/stream/compile_queue.h"
 #include "gpu/stream/operator_scope.h"
 
 namespace pumice::gpu {
@@ -17,6 +18,7 @@ namespace {
 using Kind = Declaration::Kind;
 
 constexpr int64_t kDefaultThreads = 256;
+constexpr int64_t kRoomForCode = 64 * kMiB;
 constexpr int64_t kOperationsPerByte = 32;  // of a GPU without matrix units
 
 // See quotient() in glsl/prelude.glsl.
@@ -301,7 +303,7 @@ void Launch::pack(PackedArguments& packed, const Kernel& kernel, size_t* positio
   }
 }
 
-const Kernel& Launch::find_kernel(int64_t groups) {
+KernelCache::Entry Launch::look_up(int64_t groups) {
   const int64_t extent = std::max(largest_extent_, groups * options_.threads);
   options_.wide_index = extent >= device_.capabilities().narrow_bytes;
   // This constant is kept past the others, so that more can still be bound.
@@ -312,21 +314,50 @@ const Kernel& Launch::find_kernel(int64_t groups) {
   }
   const Variant variant{options_, std::span(declarations_).first(count)};
   refuse_forked_child();
+  return device_.kernels().get(variant);
+}
+
+void Launch::compile_now(const Kernel& kernel) const {
   try {
-    return device_.kernels().get(variant);
+    kernel.compilation->finish();
   } catch (const OutOfMemory&) {
     // The driver needs room for the code, and empty blocks may be what fills the device.
     device_.memory().release_cache();
-    return device_.kernels().get(variant);
+    kernel.compilation->finish();
   }
 }
 
-Resources Launch::resources(int64_t groups) { return find_kernel(groups).resources; }
+const Kernel& Launch::compiled_kernel(int64_t groups) {
+  const Kernel& kernel = look_up(groups).kernel;
+  compile_now(kernel);
+  return kernel;
+}
+
+const Kernel& Launch::started_kernel(int64_t groups) {
+  const auto [kernel, is_new] = look_up(groups);
+  // Only this thread can make room, because releasing the cache waits for the stream.
+  if (kernel.compilation->has_failed() ||
+      (is_new && device_.memory().free_bytes() < kRoomForCode)) {
+    compile_now(kernel);
+  } else if (is_new) {
+    device_.stream().compile_ahead(*kernel.compilation);
+  }
+  return kernel;
+}
+
+std::optional<Resources> Launch::resources_if_compiled(int64_t groups) {
+  const Kernel& kernel = started_kernel(groups);
+  return kernel.compilation->has_succeeded() ? std::optional(kernel.resources()) : std::nullopt;
+}
+
+Resources Launch::resources(int64_t groups) { return compiled_kernel(groups).resources(); }
 
 void Launch::run_groups(int64_t count) {
   if (count == 0) return;
   if (GraphCapture* capture = GraphCapture::current()) return capture->add(*this, count);
-  const Kernel& kernel = find_kernel(count);
+  const Kernel& kernel = started_kernel(count);
+  Compilation* unfinished =
+      kernel.compilation->has_succeeded() ? nullptr : kernel.compilation.get();
   PackedArguments packed;
   std::array<size_t, kMaxDeclarations> positions;
   pack(packed, kernel, positions.data());
@@ -337,7 +368,8 @@ void Launch::run_groups(int64_t count) {
                                .work = work_,
                                .arguments = arguments,
                                .accesses = touched,
-                               .may_fault = may_fault()});
+                               .may_fault = may_fault(),
+                               .unfinished = unfinished});
   };
   // Only a launch with a table allocates.
   if (table_.rows() > 0) return dispatch(table_.pack_after(packed.bytes()), accesses());

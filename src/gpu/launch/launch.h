@@ -4,6 +4,7 @@
 
 #include <array>
 #include <cstring>
+#include <optional>
 #include <span>
 
 #include "gpu/base/arithmetic.h"
@@ -99,7 +100,11 @@ class Launch {
   // Compiles the kernel that so many workgroups would run, and returns what it needs of the device.
   Resources resources(int64_t groups);
 
-  // Queues workgroups numbered by group_index(). Does nothing for a count of 0.
+  // The same, but it only starts the compiler, and returns nothing until that has finished.
+  std::optional<Resources> resources_if_compiled(int64_t groups);
+
+  // Queues workgroups numbered by group_index(). Does nothing for a count of 0. A new kernel is
+  // compiled on another thread, so a later wait may be what throws its error.
   void run_groups(int64_t count);
 
   // Queues at least `count` threads, numbered by thread_index().
@@ -142,7 +147,10 @@ class Launch {
   template <class Entry, class AddCell>
   void add_column(std::span<const Entry> column, AddCell add_cell);
   uint64_t note_array(const Array& array);
-  const Kernel& find_kernel(int64_t groups);
+  KernelCache::Entry look_up(int64_t groups);
+  void compile_now(const Kernel& kernel) const;
+  const Kernel& compiled_kernel(int64_t groups);
+  const Kernel& started_kernel(int64_t groups);
   bool may_fault() const;
 
   // The accesses of the buffers that are bound singly, and then those of the table.

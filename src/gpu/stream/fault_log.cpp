@@ -1,5 +1,6 @@
 #include "gpu/stream/fault_log.h"
 
+#include <algorithm>
 #include <array>
 #include <cstring>
 
@@ -14,6 +15,7 @@ namespace {
 constexpr std::array kKinds = {"", " was read outside its declared range",
                                " was written outside its declared range",
                                " was accessed at a misaligned address", ""};
+constexpr size_t kReported = kKinds.size() - 1;
 
 constexpr int64_t kRecordsInBlock = 4096;
 constexpr size_t kEntriesPerCollection = 1024;
@@ -69,6 +71,14 @@ FaultLog::Record FaultLog::take_record() {
   const Record record = free_records_.back();
   free_records_.pop_back();
   return record;
+}
+
+void FaultLog::report(Record record, const std::string& message) {
+  const std::lock_guard lock(mutex_);
+  const size_t site = std::ranges::find(sites_, message) - sites_.begin();
+  if (site == sites_.size()) sites_.push_back(message);
+  const auto code = static_cast<uint32_t>(site * kKinds.size() + kReported);
+  *reinterpret_cast<Report*>(record.mapped) = {.code = code};
 }
 
 void FaultLog::append(const Entry& entry, std::span<const Access> accesses) {

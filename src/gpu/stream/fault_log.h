@@ -51,6 +51,9 @@ class FaultLog {
   // It is free again once the command that it is noted with has been collected.
   Record take_record();
 
+  // Fills in the record of a command that cannot run, before that is submitted.
+  void report(Record record, const std::string& message);
+
   // Commands must be noted in the stream's order. This thread's owner answers for `record`.
   void note_command(Ticket ticket, std::span<const Access> accesses, std::optional<Record> record);
   void note_allocation(Range range);

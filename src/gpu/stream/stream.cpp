@@ -11,6 +11,7 @@
 #include "gpu/base/error.h"
 #include "gpu/base/process.h"
 #include "gpu/stream/chores.h"
+#include "gpu/stream/compile_queue.h"
 #include "gpu/vulkan/instance.h"
 #include "gpu/vulkan/queue.h"
 
@@ -41,7 +42,8 @@ Stream::Stream(const vulkan::Context& context, const Capabilities& capabilities)
     : context_(context),
       capabilities_(capabilities),
       faults_(context),
-      queue_(std::make_unique<vulkan::Queue>(context, capabilities)) {}
+      queue_(std::make_unique<vulkan::Queue>(context, capabilities)),
+      compile_queue_(std::make_unique<CompileQueue>([this] { wait_for_submitted(); })) {}
 
 Stream::~Stream() { shut_down(); }
 
@@ -110,8 +112,11 @@ void Stream::push_grid(const Tape::Step& grid, bool barrier,
 }
 
 void Stream::dispatch(const Grid& grid) {
-  const std::optional<FaultLog::Record> record = record_if(grid.may_fault);
+  const std::optional<FaultLog::Record> record = record_if(grid.may_fault || grid.unfinished);
   const auto append = [&](bool barrier) {
+    if (grid.unfinished && record) {
+      early_in_pending_.push_back({grid.unfinished, grid.name, *record});
+    }
     std::vector<std::byte>& arguments = pending_.arguments;
     const size_t start = arguments.size();
     arguments.insert(arguments.end(), grid.arguments.begin(), grid.arguments.end());
@@ -121,6 +126,8 @@ void Stream::dispatch(const Grid& grid) {
   };
   enqueue(grid.name, grid.accesses, append, record);
 }
+
+void Stream::compile_ahead(Compilation& compilation) { compile_queue_->add(compilation); }
 
 void Stream::replay(const Tape& tape, std::span<const uint64_t> bases,
                     std::span<const Access> accesses, std::span<const Access> at_risk) {
@@ -261,10 +268,40 @@ std::vector<LogEntry> Stream::log_of(const std::function<void()>& work) {
   return close_log(opened_at);
 }
 
+void Stream::wait_for_submitted() {
+  // Any later flush will see that the compile queue is busy.
+  {
+    const std::lock_guard let_a_flush_end(submit_mutex_);
+  }
+  while (!call_queue([&] { return queue_->wait_until_idle(soon()); })) {
+  }
+}
+
+// Whether the batch that is being submitted may now run.
+bool Stream::finish_compiling(Deadline deadline) {
+  if (!compile_queue_->is_idle()) return false;
+  for (; !early_in_submitting_.empty(); early_in_submitting_.pop_back()) {
+    const EarlyDispatch& early = early_in_submitting_.back();
+    if (early.compilation->has_succeeded()) continue;
+    if (Deadline::clock::now() > deadline) return false;
+    try {
+      early.compilation->finish();
+    } catch (const OutOfMemory&) {
+      throw;
+    } catch (const Error& error) {
+      faults_.report(early.record, concat(early.name, " did not run: ", error.what()));
+    }
+  }
+  return true;
+}
+
 // Whether all that was queued could be submitted in time.
 bool Stream::flush(Deadline deadline) {
+  if (!compile_queue_->wait_until_idle(deadline)) return false;
   const std::unique_lock submit_lock(submit_mutex_, deadline);
-  const auto submit = [&] { return queue_->submit(submitting_, deadline); };
+  const auto submit = [&] {
+    return finish_compiling(deadline) && queue_->submit(submitting_, deadline);
+  };
   // An earlier flush may have left some.
   if (!submit_lock || !call_queue(submit)) return false;
   submitting_.commands.clear();
@@ -272,6 +309,7 @@ bool Stream::flush(Deadline deadline) {
   {
     const std::lock_guard lock(mutex_);
     std::swap(pending_, submitting_);
+    std::swap(early_in_pending_, early_in_submitting_);
     pending_.first_ticket = last_ + 1;
   }
   return call_queue(submit);
@@ -337,6 +375,7 @@ void Stream::shut_down() noexcept {
   }
   wake_submitter_.notify_one();
   if (submitter_.joinable()) submitter_.join();
+  compile_queue_->stop();
   try {
     const Ticket ticket = last_;
     while (!has_failed_ && !wait_briefly(ticket)) {
@@ -344,6 +383,7 @@ void Stream::shut_down() noexcept {
     if (!has_failed_) return print_untold_faults(ticket);
   } catch (const std::exception& error) {
     std::fprintf(stderr, "pumice: %s\n", error.what());
+    keep_failure(std::current_exception());  // the queued work may now outlive its kernels
   }
   // What was submitted may still be using memory.
   const std::lock_guard submit_lock(submit_mutex_);
@@ -352,6 +392,7 @@ void Stream::shut_down() noexcept {
 
 void Stream::abandon() noexcept {
   if (is_forked_child()) return;
+  compile_queue_->stop();
   try {
     wait_briefly(last_);
     print_untold_faults(finished());

@@ -22,6 +22,9 @@ namespace vulkan {
 class Queue;
 }
 
+class Compilation;
+class CompileQueue;
+
 struct LogEntry {
   std::string name;
   double start_microseconds;  // since the log was opened
@@ -40,6 +43,7 @@ class Stream {
     std::span<const std::byte> arguments;
     std::span<const Access> accesses;
     bool may_fault = false;  // the stream then puts a fault record's address first in the arguments
+    Compilation* unfinished = nullptr;  // that of the pipeline, unless it is known to be ready
   };
 
   Stream(const vulkan::Context& context, const Capabilities& capabilities);
@@ -47,7 +51,13 @@ class Stream {
   Stream(const Stream&) = delete;
   Stream& operator=(const Stream&) = delete;
 
+  // If the grid's kernel then fails to compile, it is skipped, and that is reported as its fault.
   void dispatch(const Grid& grid);
+
+  // Starts a compilation on another thread. Such threads wait for submitted work to finish, and
+  // nothing is submitted until all are done: NVIDIA's driver 580 has hung when it ran kernels while
+  // compiling several.
+  void compile_ahead(Compilation& compilation);
 
   // Queues a tape, relocated to `bases`, with a barrier on either side. `accesses` are those of its
   // inputs and outputs, and `at_risk` the writes that a fault in it would taint.
@@ -98,6 +108,13 @@ class Stream {
     std::shared_ptr<Timestamp> end;
   };
 
+  // A dispatch that was queued before its kernel was ready.
+  struct EarlyDispatch {
+    Compilation* compilation;
+    const char* name;
+    FaultLog::Record record;
+  };
+
   template <class Append>
   Ticket enqueue(const char* name, std::span<const Access> accesses, Append append,
                  std::optional<FaultLog::Record> record = {});
@@ -108,6 +125,8 @@ class Stream {
   Ticket release(std::unique_lock<std::mutex>& lock);
   Ticket push(Command command);
   std::shared_ptr<Timestamp> push_timestamp(bool barrier_before);
+  void wait_for_submitted();
+  bool finish_compiling(Deadline deadline);
   bool flush(Deadline deadline);
   bool wait_briefly(Ticket ticket);
   template <class Call>
@@ -121,10 +140,12 @@ class Stream {
   const Capabilities& capabilities_;
   FaultLog faults_;
   std::unique_ptr<vulkan::Queue> queue_;
+  std::unique_ptr<CompileQueue> compile_queue_;
   std::atomic<Ticket> last_ = 0;
 
   std::mutex mutex_;  // guards all down to the next blank line, and is never held while waiting
   Batch pending_;
+  std::vector<EarlyDispatch> early_in_pending_;
   HazardTracker hazards_;
   std::vector<Timed> log_;
   int open_logs_ = 0;
@@ -136,6 +157,7 @@ class Stream {
 
   std::timed_mutex submit_mutex_;
   Batch submitting_;
+  std::vector<EarlyDispatch> early_in_submitting_;
 
   std::exception_ptr failure_;  // set once, before has_failed_
   std::atomic<bool> has_failed_ = false;

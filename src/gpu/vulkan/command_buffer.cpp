@@ -144,6 +144,7 @@ VkDeviceAddress CommandBuffer::spill(std::span<const std::byte> arguments) {
 }
 
 void CommandBuffer::add(const Dispatch& dispatch) {
+  if (dispatch.pipeline->handle() == VK_NULL_HANDLE) return;  // the stream has reported why
   const DeviceFunctions& call = context_.call;
   if (std::exchange(bound_, dispatch.pipeline) != dispatch.pipeline) {
     call.CmdBindPipeline(commands_, VK_PIPELINE_BIND_POINT_COMPUTE, dispatch.pipeline->handle());

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <cctype>
+#include <utility>
 
 #include "gpu/base/error.h"
 
@@ -56,9 +57,9 @@ void note_statistic(Resources& resources, std::string name, uint32_t value) {
 
 }  // namespace
 
-Pipeline::Pipeline(const Context& context, std::span<const uint32_t> spirv, int64_t subgroup_size,
-                   std::string& driver_cache)
-    : context_(context) {
+void Pipeline::compile(std::span<const uint32_t> spirv, int64_t subgroup_size,
+                       std::string& driver_cache) {
+  const Context& context = context_;
   constexpr const char* kDoing = "compiling a kernel";
   const DeviceFunctions& call = context.call;
   Scaffolding made(context);
@@ -93,14 +94,21 @@ Pipeline::Pipeline(const Context& context, std::span<const uint32_t> spirv, int6
                                          .flags = flags,
                                          .stage = stage,
                                          .layout = context.pipeline_layout};
-  check(call.CreateComputePipelines(context.device, made.cache, 1, &info, nullptr, &handle_),
-        kDoing);
-  driver_cache = saved_data(context, made.cache);
+  handle_ = created<VkPipeline>(kDoing, [&](auto handle) {
+    return call.CreateComputePipelines(context.device, made.cache, 1, &info, nullptr, handle);
+  });
+  try {
+    resources_ = read_resources();
+    driver_cache = saved_data(context, made.cache);
+  } catch (...) {
+    call.DestroyPipeline(context.device, std::exchange(handle_, VK_NULL_HANDLE), nullptr);
+    throw;
+  }
 }
 
 Pipeline::~Pipeline() { context_.call.DestroyPipeline(context_.device, handle_, nullptr); }
 
-Resources Pipeline::resources() const {
+Resources Pipeline::read_resources() const {
   Resources resources;
   if (!context_.physical.has_statistics()) return resources;
   const VkPipelineInfoKHR whole{.sType = VK_STRUCTURE_TYPE_PIPELINE_INFO_KHR, .pipeline = handle_};

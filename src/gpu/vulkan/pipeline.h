@@ -10,20 +10,26 @@ namespace pumice::gpu::vulkan {
 
 class Pipeline {
  public:
-  // `driver_cache` is what the driver saved when it last compiled this code, or empty. It is
-  // replaced by what the driver would save now. A `subgroup_size` of 0 leaves that to the driver.
-  Pipeline(const Context& context, std::span<const uint32_t> spirv, int64_t subgroup_size,
-           std::string& driver_cache);
+  // Commands may name a pipeline before it is compiled.
+  explicit Pipeline(const Context& context) : context_(context) {}
   ~Pipeline();
   Pipeline(const Pipeline&) = delete;
   Pipeline& operator=(const Pipeline&) = delete;
 
+  // `driver_cache` is what the driver saved when it last compiled this code, or empty. It is
+  // replaced by what the driver would save now. A `subgroup_size` of 0 leaves that to the driver.
+  void compile(std::span<const uint32_t> spirv, int64_t subgroup_size, std::string& driver_cache);
+
+  // Null unless compile() has succeeded.
   VkPipeline handle() const { return handle_; }
-  Resources resources() const;
+  const Resources& resources() const { return resources_; }
 
  private:
+  Resources read_resources() const;
+
   const Context& context_;
   VkPipeline handle_ = VK_NULL_HANDLE;
+  Resources resources_;
 };
 
 // Differs between drivers whose saved pipelines are not interchangeable.

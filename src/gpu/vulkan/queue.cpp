@@ -166,6 +166,14 @@ bool Queue::wait(Ticket ticket, Deadline deadline) {
   return true;
 }
 
+bool Queue::wait_until_idle(Deadline deadline) {
+  std::unique_lock lock(mutex_);
+  if (in_flight_.empty()) return true;
+  const Serial last = in_flight_.back().serial;
+  lock.unlock();
+  return wait_for_submit(last, deadline);
+}
+
 // Puts one in next_, if one comes free in time.
 bool Queue::find_idle_command_buffer(Deadline deadline) {
   reclaim(read_semaphore());

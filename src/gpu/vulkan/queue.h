@@ -34,6 +34,9 @@ class Queue {
   // Whether a submitted command finished in time. The timestamps up to it then have their times.
   bool wait(Ticket ticket, Deadline deadline);
 
+  // Whether all that has been submitted, even of a grid, finished in time.
+  bool wait_until_idle(Deadline deadline);
+
   // Returns once nothing is running, or the device is lost. Not beside submit().
   void drain() noexcept;
 

@@ -125,6 +125,13 @@ gpu::Resources resources_of(Device& device, const Gemm& gemm, const GemmConfig& 
   });
 }
 
+std::optional<gpu::Resources> resources_if_compiled(Device& device, const Gemm& gemm,
+                                                    const GemmConfig& config) {
+  return with_launch(device, gemm, config, [](Launch& launch, int64_t groups, const auto&...) {
+    return launch.resources_if_compiled(groups);
+  });
+}
+
 std::optional<gpu::MatrixShape> mma_shape_of(const gpu::Capabilities& capabilities,
                                              const Gemm& gemm) {
   if (gemm.allows_bf16x3) return capabilities.matrix_shape(DType::kBFloat16);

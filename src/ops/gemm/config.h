@@ -52,6 +52,13 @@ struct GemmConfig {
 
   int64_t k_per_split(int64_t k) const { return round_up(divide_up(k, split_k), tile_k); }
 
+  // Whether the two add their products in one order, and so give the same bits.
+  bool sums_like(const GemmConfig& other, int64_t k) const {
+    return kernel == other.kernel && arithmetic == other.arithmetic && k_slices == 1 &&
+           other.k_slices == 1 && split_k == other.split_k &&
+           (split_k == 1 || k_per_split(k) == other.k_per_split(k));
+  }
+
   // Returns this config with at most `wanted` splits of K, none of which is empty.
   GemmConfig with_split_k(int64_t k, int64_t wanted) const {
     GemmConfig result = *this;
@@ -69,6 +76,10 @@ void launch_gemm(Device& device, const Gemm& gemm, const GemmConfig& config);
 
 // Returns the driver's statistics for the kernel, which is compiled first if need be.
 gpu::Resources resources_of(Device& device, const Gemm& gemm, const GemmConfig& config);
+
+// The same, without waiting for the compiler.
+std::optional<gpu::Resources> resources_if_compiled(Device& device, const Gemm& gemm,
+                                                    const GemmConfig& config);
 
 // The MMA shape on which a GEMM would run. float32 gets that of bfloat16, for BF16x3, and bfloat16
 // that of float16 if it has none of its own.

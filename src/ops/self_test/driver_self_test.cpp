@@ -19,17 +19,14 @@
 namespace pumice::ops {
 namespace {
 
-using gpu::SelfTestResult;
 using gpu::Tier;
 
 // Attention rounds its weights, and RDNA 3's matrix units are not exact even on whole numbers.
 constexpr float kMatrixTolerance = 0.02F;
 
-class DriverSelfTest {
+class DriverSelfTest final : public gpu::SelfTest {
  public:
-  explicit DriverSelfTest(Device& device) : device_(device) {}
-
-  SelfTestResult run(Tier tier) {
+  DriverSelfTest(Device& device, Tier tier) : device_(device) {
     if (tier == Tier::kFloat16) convert_float16();
     if (tier == Tier::kSubgroups) sum_and_scan();
     if (tier == Tier::kFloatAtomics) scatter_sums();
@@ -41,10 +38,25 @@ class DriverSelfTest {
     if (tier == Tier::kFragmentLayout) multiply(DType::kFloat16, 20);
     if (tier == Tier::kCooperativeMatrix || tier == Tier::kFragmentLayout) {
       attend_once();
-      result_.tolerance = kMatrixTolerance;
+      tolerance_ = kMatrixTolerance;
     }
-    return result_;
+    // A software device emulates every tier, and keeps them so that they are tested.
+    if (device.info().kind != gpu::DeviceKind::kSoftware && !device.quirks().is_software) {
+      timed_work_ = prepare_tier_workload(device, tier);
+    }
   }
+
+  Result result() override {
+    std::vector<float> numbers;
+    for (const View& view : kept_) {
+      const size_t start = numbers.size();
+      numbers.resize(start + view.count());
+      gpu::download(device_, gpu::Array(view).range, &numbers[start]);
+    }
+    return {numbers, tolerance_};
+  }
+
+  double seconds() override { return timed_work_ ? seconds_of(device_, timed_work_) : 0; }
 
  private:
   View allocate(DType dtype, const Dims& sizes) {
@@ -73,12 +85,7 @@ class DriverSelfTest {
     return cast(holding(numbers, sizes), dtype);
   }
 
-  void keep(const View& view) {
-    std::vector<float>& numbers = result_.numbers;
-    const size_t start = numbers.size();
-    numbers.resize(start + view.count());
-    gpu::download(device_, gpu::Array(cast(view, DType::kFloat32)).range, &numbers[start]);
-  }
+  void keep(const View& view) { kept_.push_back(cast(view, DType::kFloat32)); }
 
   // Ties and their neighbours, from below the denormals to beyond the largest number.
   void convert_float16() {
@@ -154,23 +161,20 @@ class DriverSelfTest {
   Device& device_;
   std::deque<Scratch> memory_;
   std::mt19937 random_{1};
-  SelfTestResult result_;
+  std::vector<View> kept_;
+  float tolerance_ = 0;
+  std::function<void()> timed_work_;
 };
 
 const bool is_set = [] {
-  gpu::set_self_test(run_driver_self_test);
+  gpu::set_self_test(start_driver_self_test);
   return true;
 }();
 
 }  // namespace
 
-SelfTestResult run_driver_self_test(Device& device, Tier tier) {
-  SelfTestResult result = DriverSelfTest(device).run(tier);
-  // A software device emulates every tier, and keeps them so that they are tested.
-  if (device.info().kind != gpu::DeviceKind::kSoftware && !device.quirks().is_software) {
-    result.seconds = time_tier(device, tier);
-  }
-  return result;
+std::unique_ptr<gpu::SelfTest> start_driver_self_test(Device& device, Tier tier) {
+  return std::make_unique<DriverSelfTest>(device, tier);
 }
 
 }  // namespace pumice::ops

@@ -2,6 +2,7 @@
 
 #include <deque>
 #include <limits>
+#include <memory>
 #include <numeric>
 
 #include "gpu/memory/transfer.h"
@@ -18,6 +19,8 @@ using gpu::Tier;
 
 constexpr int kRuns = 5;
 
+using Work = std::function<void()>;
+
 // Each workload grows with the device: it fills every compute unit, yet is short enough to run
 // between two turns of another program.
 class Workloads {
@@ -25,22 +28,31 @@ class Workloads {
   explicit Workloads(Device& device)
       : device_(device), units_(device.capabilities().compute_units) {}
 
-  double convert_float16() {
-    const View wide = ones(DType::kFloat32, {units_ << 15});
-    const View narrow = allocate(DType::kFloat16, wide.sizes);
-    return seconds_of(device_, [&] { copy(device_, wide, narrow); });
+  Work prepare(Tier tier) {
+    if (tier == Tier::kFloat16) return convert_float16();
+    if (tier == Tier::kSubgroups) return sum_rows();
+    if (tier == Tier::kFloatAtomics) return scatter_sums();
+    if (tier == Tier::kFragmentLayout) return attend_once();
+    return multiply(tier);
   }
 
-  double sum_rows() {
+ private:
+  Work convert_float16() {
+    const View wide = ones(DType::kFloat32, {units_ << 15});
+    const View narrow = allocate(DType::kFloat16, wide.sizes);
+    return [=, this] { copy(device_, wide, narrow); };
+  }
+
+  Work sum_rows() {
     const View rows = ones(DType::kFloat32, {32 * units_, 1000});
     const View sums = allocate(DType::kFloat32, {rows.sizes[0]});
-    return seconds_of(device_, [&] {
+    return [=, this] {
       reduce(device_, reduction("sum"), DType::kFloat32, rows, DimSet().set(1), {sums});
-    });
+    };
   }
 
   // Eight elements meet at each place.
-  double scatter_sums() {
+  Work scatter_sums() {
     const View table = ones(DType::kFloat32, {units_ << 9});
     std::vector<int64_t> numbers(8 * table.count());
     std::iota(numbers.begin(), numbers.end(), 0);
@@ -48,13 +60,13 @@ class Workloads {
     const View places = allocate(DType::kInt64, {std::ssize(numbers)});
     gpu::upload(device_, numbers.data(), gpu::Array(places).range);
     const View values = ones(DType::kFloat32, places.sizes);
-    return seconds_of(device_, [&] {
+    return [=, this] {
       scatter(device_, table, Selection::of_elements({places, 0}), values,
               {.combine = Combine::kSum});
-    });
+    };
   }
 
-  double multiply(GemmConfig (*choose)(Device&, const Gemm&)) {
+  Work multiply(Tier tier) {
     constexpr int64_t kN = 1024;
     constexpr int64_t kK = 512;
     const int64_t m = round_up(32 * units_, int64_t{128});
@@ -62,19 +74,20 @@ class Workloads {
                     {ones(DType::kFloat16, {1, kN, kK})},
                     kK,
                     {allocate(DType::kFloat16, {1, m, kN})}};
-    const GemmConfig config = choose(device_, gemm);
-    return seconds_of(device_, [&] { launch_gemm(device_, gemm, config); });
+    const GemmConfig config = tier == Tier::kFloat16Dot
+                                  ? choose_fma_config(device_, gemm)
+                                  : choose_gemm_config_at_once(device_, gemm).config;
+    return [=, this] { launch_gemm(device_, gemm, config); };
   }
 
-  double attend_once() {
+  Work attend_once() {
     const View input = ones(DType::kFloat16, {1, divide_up(units_, int64_t{2}), 512, 64});
     const Attention attention{.query = input, .key = input, .value = input, .scale = 0.125};
     const AttentionResult result{allocate(DType::kFloat16, input.sizes),
                                  allocate(DType::kFloat32, {1, input.sizes[1], input.sizes[2]})};
-    return seconds_of(device_, [&] { attend(device_, attention, result); });
+    return [=, this] { attend(device_, attention, result); };
   }
 
- private:
   View allocate(DType dtype, const Dims& sizes) {
     return memory_.emplace_back(device_, dtype, sizes).view();
   }
@@ -94,7 +107,7 @@ class Workloads {
 
 double seconds_of(Device& device, const std::function<void()>& work) {
   if (!device.capabilities().timestamps) return 0;
-  work();  // compiles its kernels
+  work();  // wakes the GPU, and fills its caches
   double least = std::numeric_limits<double>::infinity();
   for (int run = 0; run < kRuns; ++run) {
     double microseconds = 0;
@@ -106,16 +119,14 @@ double seconds_of(Device& device, const std::function<void()>& work) {
   return least * 1e-6;
 }
 
-double time_tier(Device& device, Tier tier) {
+std::function<void()> prepare_tier_workload(Device& device, Tier tier) {
   try {
-    Workloads workloads(device);
-    if (tier == Tier::kFloat16) return workloads.convert_float16();
-    if (tier == Tier::kSubgroups) return workloads.sum_rows();
-    if (tier == Tier::kFloatAtomics) return workloads.scatter_sums();
-    if (tier == Tier::kFragmentLayout) return workloads.attend_once();
-    return workloads.multiply(tier == Tier::kFloat16Dot ? choose_fma_config : choose_gemm_config);
+    const auto memory = std::make_shared<Workloads>(device);
+    const Work work = memory->prepare(tier);
+    work();
+    return [memory, work] { work(); };
   } catch (const OutOfMemory&) {
-    return 0;
+    return nullptr;
   }
 }
 

@@ -11,7 +11,8 @@ namespace pumice::ops {
 // using the GPU. It is 0 if the device cannot tell.
 double seconds_of(Device& device, const std::function<void()>& work);
 
-// The same for a tier's workload, which uses the tier if the device has it.
-double time_tier(Device& device, gpu::Tier tier);
+// A workload that uses the tier if the device has it, or none if there is no memory for it. It has
+// been queued once, so that its kernels are compiling.
+std::function<void()> prepare_tier_workload(Device& device, gpu::Tier tier);
 
 }  // namespace pumice::ops

@@ -215,11 +215,13 @@ GemmConfig find_gemm_config(Device& device, const Gemm& gemm) {
     device.settle(gpu::Tier::kCooperativeMatrix);
   }
   const std::optional<GemmConfig> cached = find_cached(device, gemm, key);
-  const GemmConfig config = cached  ? *cached
-                            : tunes ? tune_and_cache(device, gemm, key)
-                                    : choose_gemm_config(device, gemm);
-  recent = {hash, config, cached || tunes};
-  return config;
+  // A plan keeps its choice, so only an eager call goes ahead of the compiler.
+  const GemmChoice choice = cached        ? GemmChoice{*cached}
+                            : tunes       ? GemmChoice{tune_and_cache(device, gemm, key)}
+                            : is_in_graph ? GemmChoice{choose_gemm_config(device, gemm)}
+                                          : choose_gemm_config_at_once(device, gemm);
+  if (choice.is_final) recent = {hash, choice.config, cached || tunes};
+  return choice.config;
 }
 
 }  // namespace pumice::ops

@@ -53,8 +53,7 @@ std::vector<GemmConfig> with_splits(const Capabilities& capabilities, const Gemm
 }
 
 std::vector<GemmConfig> rank_by_cost(const Capabilities& capabilities, const Gemm& gemm,
-                                     const std::vector<GemmConfig>& tiles) {
-  std::vector<GemmConfig> all = with_splits(capabilities, gemm, tiles);
+                                     std::vector<GemmConfig> all) {
   std::vector<std::pair<double, GemmConfig>> estimated;
   estimated.reserve(all.size());
   for (const GemmConfig& config : all) {
@@ -76,9 +75,8 @@ bool is_quick_to_compile(const Device& device, const Gemm& gemm, const GemmConfi
 }
 
 // NVIDIA's driver spills to shared memory first, which costs about what pipelining gains.
-bool has_enough_registers(Device& device, const Gemm& gemm, const GemmConfig& config) {
-  if (!has_high_register_pressure(gemm, config)) return true;
-  const gpu::Resources needed = resources_of(device, gemm, config);
+bool has_enough_registers(const Device& device, const Gemm& gemm, const GemmConfig& config,
+                          const gpu::Resources& needed) {
   const int64_t declared = shared_bytes_of(device.capabilities(), gemm, config);
   return !needed.spills && (!config.is_pipelined || needed.shared_bytes <= declared);
 }
@@ -89,41 +87,77 @@ bool dequantizes_pairs(const Capabilities& capabilities, const Gemm& gemm) {
          capabilities.float16;
 }
 
-std::optional<GemmConfig> find_best(Device& device, const Gemm& gemm,
-                                    const std::vector<GemmConfig>& tiles) {
+enum class Patience : uint8_t { kNone, kWaitsForCompiler };
+
+// Replaces a config that spills with the best that does not, of those that give the same bits.
+GemmChoice avoid_spills(Device& device, const Gemm& gemm, const GemmConfig& best,
+                        const std::vector<GemmConfig>& tiles, Patience patience) {
+  std::vector<GemmConfig> alike;
+  for (GemmConfig tile : tiles) {
+    tile.split_k = best.split_k;
+    if (tile != best && tile.sums_like(best, gemm.k)) alike.push_back(tile);
+  }
+  alike = rank_by_cost(device.capabilities(), gemm, alike);
+  alike.insert(alike.begin(), best);
+  for (const GemmConfig& config : alike) {
+    if (!has_high_register_pressure(gemm, config)) return {config};
+    const std::optional<gpu::Resources> needed = patience == Patience::kNone
+                                                     ? resources_if_compiled(device, gemm, config)
+                                                     : resources_of(device, gemm, config);
+    if (!needed) return {config, /*is_final=*/false};
+    if (has_enough_registers(device, gemm, config, *needed)) return {config};
+  }
+  return {best};
+}
+
+std::optional<GemmChoice> find_best(Device& device, const Gemm& gemm,
+                                    const std::vector<GemmConfig>& tiles, Patience patience) {
+  const Capabilities& capabilities = device.capabilities();
   const bool is_software = device.info().kind == gpu::DeviceKind::kSoftware;
-  for (const GemmConfig& config : rank_by_cost(device.capabilities(), gemm, tiles)) {
-    if (is_software ? is_quick_to_compile(device, gemm, config)
-                    : has_enough_registers(device, gemm, config)) {
-      return config;
-    }
+  for (const GemmConfig& config :
+       rank_by_cost(capabilities, gemm, with_splits(capabilities, gemm, tiles))) {
+    if (is_software && !is_quick_to_compile(device, gemm, config)) continue;
+    if (!has_high_register_pressure(gemm, config)) return {{config}};
+    return avoid_spills(device, gemm, config, tiles, patience);
   }
   return std::nullopt;
+}
+
+GemmChoice choose_fma(Device& device, const Gemm& gemm, Patience patience) {
+  const std::vector<GemmConfig> tiles =
+      list_fma_tiles(device, gemm, list_arithmetics(device, gemm).front());
+  return find_best(device, gemm, tiles, patience).value_or(GemmChoice{tiles.back()});
+}
+
+GemmChoice choose(Device& device, const Gemm& gemm, Patience patience) {
+  const bool is_gemv = prefers_gemv(device.capabilities(), gemm);
+  if (!is_gemv || dequantizes_pairs(device.capabilities(), gemm)) {
+    if (const std::optional<GemmConfig> skinny = find_preferred_skinny_config(device, gemm)) {
+      return {*skinny};
+    }
+  }
+  if (is_gemv) return {list_gemv_configs(device, gemm).front()};
+  if (needs_scaling(device.capabilities(), gemm) &&
+      !is_worth_scaling(device.capabilities(), gemm)) {
+    return choose_fma(device, gemm, patience);
+  }
+  const std::optional<GemmChoice> on_matrix_units =
+      find_best(device, gemm, list_cooperative_tiles(device, gemm), patience);
+  return on_matrix_units ? *on_matrix_units : choose_fma(device, gemm, patience);
 }
 
 }  // namespace
 
 GemmConfig choose_gemm_config(Device& device, const Gemm& gemm) {
-  const bool is_gemv = prefers_gemv(device.capabilities(), gemm);
-  if (!is_gemv || dequantizes_pairs(device.capabilities(), gemm)) {
-    if (const std::optional<GemmConfig> skinny = find_preferred_skinny_config(device, gemm)) {
-      return *skinny;
-    }
-  }
-  if (is_gemv) return list_gemv_configs(device, gemm).front();
-  if (needs_scaling(device.capabilities(), gemm) &&
-      !is_worth_scaling(device.capabilities(), gemm)) {
-    return choose_fma_config(device, gemm);
-  }
-  const std::optional<GemmConfig> on_matrix_units =
-      find_best(device, gemm, list_cooperative_tiles(device, gemm));
-  return on_matrix_units ? *on_matrix_units : choose_fma_config(device, gemm);
+  return choose(device, gemm, Patience::kWaitsForCompiler).config;
+}
+
+GemmChoice choose_gemm_config_at_once(Device& device, const Gemm& gemm) {
+  return choose(device, gemm, Patience::kNone);
 }
 
 GemmConfig choose_fma_config(Device& device, const Gemm& gemm) {
-  const std::vector<GemmConfig> tiles =
-      list_fma_tiles(device, gemm, list_arithmetics(device, gemm).front());
-  return find_best(device, gemm, tiles).value_or(tiles.back());
+  return choose_fma(device, gemm, Patience::kWaitsForCompiler).config;
 }
 
 std::vector<GemmConfig> list_gemm_configs(Device& device, const Gemm& gemm) {
@@ -134,7 +168,8 @@ std::vector<GemmConfig> list_gemm_configs(Device& device, const Gemm& gemm) {
       std::ranges::copy(list_fma_tiles(device, gemm, arithmetic), std::back_inserter(tiles));
     }
   }
-  std::vector<GemmConfig> all = rank_by_cost(capabilities, gemm, tiles);
+  std::vector<GemmConfig> all =
+      rank_by_cost(capabilities, gemm, with_splits(capabilities, gemm, tiles));
   const std::vector<GemmConfig> skinny = list_skinny_configs(device, gemm);
   all.insert(all.begin(), skinny.begin(), skinny.end());
   if (can_use_gemv(gemm)) {

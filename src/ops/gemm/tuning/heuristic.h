@@ -10,6 +10,14 @@ namespace pumice::ops {
 // This may compile a kernel, to learn whether it spills registers.
 GemmConfig choose_gemm_config(Device& device, const Gemm& gemm);
 
+// The same, without waiting for the compiler. A choice that is not final may spill, but gives the
+// same bits as the final one.
+struct GemmChoice {
+  GemmConfig config;
+  bool is_final = true;
+};
+GemmChoice choose_gemm_config_at_once(Device& device, const Gemm& gemm);
+
 // Returns the best config of the FMA kernel, which runs on every device.
 GemmConfig choose_fma_config(Device& device, const Gemm& gemm);
 
