@@ -5,11 +5,13 @@ import sys
 import warnings
 from pathlib import Path
 
+from pumice_launch._process import is_launched
+
 
 def autoload() -> None:
     """Called by `import torch`. Registering makes Vulkan the accelerator, so it is opt-in."""
     typed = os.environ.get("PUMICE_AUTOLOAD", "").strip().strip("'\"").lower()
-    if typed in ("1", "true", "yes", "on"):
+    if is_launched() or typed in ("1", "true", "yes", "on"):
         import pumice  # noqa: F401
     elif typed not in ("", "0", "false", "no", "off"):
         warnings.warn(f"PUMICE_AUTOLOAD must be 0 or 1, not '{typed}'; it is ignored", stacklevel=1)

@@ -1,8 +1,10 @@
 """Makes any Vulkan GPU a PyTorch device: after `import pumice`, `model.to("vulkan")` works."""
 
-from pumice import _registration
+from pumice import _name, _registration
 
 _registration.check_torch_version()
+if _name.NAME == "cuda":
+    _name.claim_cuda()
 
 from pumice import _C, _exchange, _libraries, _operator_times, _vulkan  # noqa: E402
 from pumice._export import export  # noqa: E402
@@ -13,6 +15,10 @@ if _C.has_autograd_counted_devices():
     _registration.explain_late_import()
 _operator_times.install()
 _exchange.install()
+if _name.NAME == "cuda":
+    from pumice import _cuda
+
+    _cuda.install()
 _libraries.install()
 
 __version__ = "0.1.0"

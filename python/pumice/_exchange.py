@@ -12,14 +12,16 @@ import torch
 from torch.multiprocessing.reductions import reduce_storage
 from torch.utils.dlpack import DLDeviceType
 
+from pumice._name import NAME
+
 
 def _on_device(pickled: bytes, index: int) -> Any:
-    return pickle.loads(pickled).untyped_storage().to(device=torch.device("vulkan", index))
+    return pickle.loads(pickled).untyped_storage().to(device=torch.device(NAME, index))
 
 
 def _reduce_storage(storage: torch.UntypedStorage) -> Any:
     """The device's memory belongs to one process, so another gets a copy, by way of the host."""
-    if storage.device.type != "vulkan":
+    if storage.device.type != NAME:
         return reduce_storage(storage)
     warnings.warn(
         "a Vulkan tensor goes to another process as a copy, so neither sees the other's changes; "
@@ -37,14 +39,14 @@ def install() -> None:
 
     @functools.wraps(find_dlpack_device)
     def dlpack_device(self: torch.Tensor) -> Any:
-        if self.device.type == "vulkan":
+        if self.device.type == NAME:
             return DLDeviceType.kDLExtDev, self.device.index
         return find_dlpack_device(self)
 
     @functools.wraps(swap_bytes)
     def byteswap(self: torch.UntypedStorage, dtype: torch.dtype) -> None:
         """PyTorch would take the device's pointer for the host's."""
-        host = self.cpu() if self.device.type == "vulkan" else self
+        host = self.cpu() if self.device.type == NAME else self
         swap_bytes(host, dtype)
         if host is not self:
             self.copy_(host)

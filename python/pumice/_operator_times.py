@@ -10,10 +10,11 @@ from torch._C._profiler import ProfilerState
 from torch.autograd.profiler import profile
 
 from pumice import _C
+from pumice._name import NAME
 
 
 def _times_vulkan(profiler: Any) -> bool:
-    return bool(profiler.enabled and profiler.use_cpu and profiler.use_device == "vulkan")
+    return bool(profiler.enabled and profiler.use_cpu and profiler.use_device == NAME)
 
 
 def install() -> None:
@@ -37,7 +38,7 @@ def install() -> None:
         try:
             with contextlib.ExitStack() as waits:
                 # A fault at PyTorch's own wait would leave its profiler running.
-                if profiler.enabled and profiler.use_device == "vulkan":
+                if profiler.enabled and profiler.use_device == NAME:
                     waits.callback(_C.synchronize, _C.current_device())
                 if _times_vulkan(profiler):
                     _C.stop_timing_operators()

@@ -9,6 +9,8 @@ from typing import Any
 
 import torch
 
+from pumice._name import NAME
+
 
 def check_torch_version() -> None:
     """PyTorch's C++ interface changes with each minor version; a mismatch could crash."""
@@ -22,11 +24,11 @@ def check_torch_version() -> None:
 
 
 def _device(device: torch.device | str | int | None) -> torch.device:
-    chosen = torch.device("vulkan", device) if isinstance(device, int) else device
-    chosen = torch.device("vulkan" if chosen is None else chosen)
-    if chosen.type != "vulkan":
-        raise RuntimeError(f"Invalid device, must be a vulkan device: {chosen}")
-    return chosen
+    chosen = torch.device(NAME, device) if isinstance(device, int) else device
+    chosen = torch.device(NAME if chosen is None else chosen)
+    if chosen.type not in (NAME, "vulkan"):
+        raise RuntimeError(f"Invalid device, must be a {NAME} device: {chosen}")
+    return torch.device(NAME, chosen.index)
 
 
 def _tensor_vulkan(
@@ -53,7 +55,7 @@ class _HostFormatter(torch._tensor_str._Formatter):
     """
 
     def __init__(self, tensor: torch.Tensor) -> None:
-        shown = tensor.detach().cpu() if tensor.device.type == "vulkan" else tensor
+        shown = tensor.detach().cpu() if tensor.device.type == NAME else tensor
         super().__init__(shown)  # type: ignore[no-untyped-call]
 
 
@@ -100,16 +102,17 @@ def _take_vulkan_graphs_from_inductor() -> None:
 
 
 def register(device_module: ModuleType) -> None:
-    torch.utils.backend_registration.rename_privateuse1_backend("vulkan")
+    if NAME == "vulkan":
+        torch.utils.backend_registration.rename_privateuse1_backend("vulkan")
+        _warn_of_other_accelerator()
     torch._register_device_module("vulkan", device_module)
     for owner, name, value in (
         (torch._tensor_str, "_Formatter", _HostFormatter),
         # PyTorch cannot generate these, because its retired Vulkan back end holds two of the names.
         (torch.Tensor, "vulkan", _tensor_vulkan),
-        (torch.Tensor, "is_vulkan", property(lambda self: self.device.type == "vulkan")),
+        (torch.Tensor, "is_vulkan", property(lambda self: self.device.type == NAME)),
         (torch.nn.Module, "vulkan", _module_vulkan),
         (torch, "is_vulkan_available", device_module.is_available),
     ):
         setattr(owner, name, value)
     _take_vulkan_graphs_from_inductor()
-    _warn_of_other_accelerator()

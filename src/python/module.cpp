@@ -8,6 +8,7 @@
 #include "aten/core/generator_state.h"
 #include "aten/core/profiler.h"
 #include "aten/core/programs.h"
+#include "aten/launch/visible_devices.h"
 #include "gpu/base/process.h"
 #include "gpu/device/tier_verdict.h"
 #include "graph/ir/arguments.h"
@@ -157,6 +158,7 @@ PYBIND11_MODULE(_C, module) {
   module.def("stop_timing_operators", aten::stop_timing_operators, WithoutGil());
   module.def("own_backward_faults", aten::own_backward_faults);
   module.def("has_autograd_counted_devices", aten::has_autograd_counted_devices);
+  module.def("follow_cuda_visible_devices", aten::follow_cuda_visible_devices);
   module.def("rng_state", [](int index) {
     const aten::PhiloxState state = aten::default_generator_state(index);
     return std::pair(state.seed, state.offset);

@@ -1,16 +1,14 @@
 """Everyday use of tensors on the device, and of torch.vulkan."""
 
 import concurrent.futures
-import json
-import os
 import sys
-from pathlib import Path
 
 import pytest
 import torch
 
 import pumice
 from support.compare import DTYPES, assert_same, check, name_of
+from support.drivers import each_driver_twice
 from support.process import run_python
 from support.strategies import random_values
 
@@ -367,28 +365,6 @@ def test_new_sizes_and_scalars_compile_nothing():
     for size, value in ((6, 2.5), (129, 3.0), (5000, 4.0)):
         work(size, value)
     assert pumice._C.compiled_kernels(0) == compiled
-
-
-def driver_manifests():
-    listed = os.pathsep.join(
-        os.environ.get(name, "")
-        for name in ("VK_DRIVER_FILES", "VK_ICD_FILENAMES", "VK_ADD_DRIVER_FILES")
-    )
-    found = [Path(path) for path in listed.split(os.pathsep) if Path(path).is_file()]
-    for folder in ("/etc", "/usr/share"):
-        found += sorted(Path(folder).glob("vulkan/icd.d/*.json"))
-    return found
-
-
-def each_driver_twice(folder):
-    """A value for VK_DRIVER_FILES under which the loader sees every device twice."""
-    for number, path in enumerate(driver_manifests()):
-        manifest = json.loads(path.read_text())
-        if os.sep in (library := manifest["ICD"]["library_path"]):
-            manifest["ICD"]["library_path"] = str(path.parent / library)
-        for copy in ("first", "second"):
-            (folder / f"{copy}_{number}.json").write_text(json.dumps(manifest))
-    return os.pathsep.join(map(str, sorted(folder.glob("*.json"))))
 
 
 def test_two_devices(tmp_path):

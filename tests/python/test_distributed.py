@@ -1,27 +1,26 @@
-"""Collectives and DistributedDataParallel over Gloo, between two processes on this machine."""
+"""Collectives, DistributedDataParallel and FSDP2, between two processes on this machine."""
 
-import socket
 import sys
 from pathlib import Path
 
 import pytest
-import torch
 
-from support.process import run
+from support.drivers import each_driver_twice
+from support.process import run_two_ranks
 
-
-def free_port():
-    with socket.socket() as probe:
-        probe.bind(("127.0.0.1", 0))
-        return probe.getsockname()[1]
+SUPPORT = Path(__file__).parent / "support"
+TORCHRUN = (sys.executable, "-m", "torch.distributed.run")
 
 
-@pytest.mark.skipif(not torch.distributed.is_available(), reason="PyTorch lacks torch.distributed")
 def test_two_ranks():
-    torchrun = [sys.executable, "-m", "torch.distributed.run", "--nproc-per-node=2"]
-    address = ["--master-addr=127.0.0.1", f"--master-port={free_port()}"]
-    loopback = "lo0" if sys.platform == "darwin" else "lo"
-    script = Path(__file__).parent / "support/rank.py"
-    done = run(*torchrun, *address, script, GLOO_SOCKET_IFNAME=loopback, CUDA_VISIBLE_DEVICES="")
-    assert done.stdout.count("agrees") == 2, done.stdout + done.stderr
-    assert "Overriding" not in done.stderr
+    assert "Overriding" not in run_two_ranks(TORCHRUN, SUPPORT / "rank.py").stderr
+
+
+@pytest.mark.parametrize(
+    ("runner", "device", "backend"),
+    [(TORCHRUN, "vulkan", "gloo"), (("pumice", "launch", "torchrun"), "cuda", "nccl")],
+)
+def test_sharded_training(runner, device, backend, tmp_path):
+    variables = {"VK_DRIVER_FILES": each_driver_twice(tmp_path), "PUMICE_AUTOLOAD": "1"}
+    done = run_two_ranks(runner, SUPPORT / "sharded_rank.py", device, backend, **variables)
+    assert "never used the GPU" not in done.stderr

@@ -28,7 +28,12 @@ from tools.dev.environment import (
 Options = Mapping[str, str | Path]
 CONSOLE_SCRIPT = "import sys\nfrom _pumice_launcher import main\nsys.exit(main())\n"
 TORCH_PARTS = ("include/", "lib/libtorch_cpu.", "lib/libc10.", "version.py")
-ENTRY_POINTS = "[torch_dynamo_backends]\npumice = pumice._graph.compile:backend\n"
+ENTRY_POINTS = """\
+[torch.backends]
+pumice = _pumice_launcher:autoload
+[torch_dynamo_backends]
+pumice = pumice._graph.compile:backend
+"""
 
 
 @dataclass
@@ -86,6 +91,11 @@ def _cmake_options(prefix: Path, changes: Options) -> list[str]:
     return [f"-D{name}={str(value).strip()}" for name, value in {**options, **changes}.items()]
 
 
+def write_console_script(path: Path, python: Path) -> None:
+    path.write_text(f"#!{python}\n{CONSOLE_SCRIPT}")
+    path.chmod(0o755)
+
+
 def _link_python_sources(build: Build) -> None:
     """Links, not copies, so that an edit takes effect with no rebuild."""
     for stale in build.site.glob("*/*"):
@@ -99,14 +109,13 @@ def _link_python_sources(build: Build) -> None:
     script = build.folder / "bin/pumice"
     script.parent.mkdir(exist_ok=True)
     if not script.exists():
-        script.write_text(f"#!{build.prefix}/bin/python\n{CONSOLE_SCRIPT}")
-        script.chmod(0o755)
+        write_console_script(script, build.prefix / "bin/python")
     if not (runner := build.folder / "bin/pumice-run").is_symlink():
         runner.symlink_to(build.site / "pumice/pumice-run")
 
 
 def _register_entry_points(build: Build) -> None:
-    """As installing would, so that PyTorch finds the compile back end by name."""
+    """As installing would, so that PyTorch finds the device and its compile back end."""
     folder = build.site / "pumice.dist-info"
     folder.mkdir(exist_ok=True)
     (folder / "METADATA").write_text("Name: pumice\nVersion: 0\n")

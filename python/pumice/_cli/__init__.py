@@ -6,7 +6,7 @@ import argparse
 import sys
 
 from pumice import __version__
-from pumice._cli import bench, convert, doctor, tune
+from pumice._cli import bench, convert, doctor, launch, tune
 from pumice._text import printable
 
 
@@ -15,6 +15,7 @@ def main(arguments: list[str] | None = None) -> int:
     parser.add_argument("--version", action="version", version=f"pumice {__version__}")
     commands = parser.add_subparsers(required=True, metavar="COMMAND")
     for name, command in (
+        ("launch", launch),
         ("doctor", doctor),
         ("bench", bench),
         ("convert", convert),
@@ -23,7 +24,8 @@ def main(arguments: list[str] | None = None) -> int:
         options = commands.add_parser(name, help=command.__doc__, description=command.__doc__)
         command.add_options(options)
         options.set_defaults(run=command.run)
-    chosen = parser.parse_args(arguments)
+    words = sys.argv[1:] if arguments is None else arguments
+    chosen = (words[:1] == ["launch"] and launch.parse(words[1:])) or parser.parse_args(words)
     try:
         status = int(chosen.run(chosen))
         sys.stdout.flush()

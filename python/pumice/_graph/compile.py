@@ -19,6 +19,7 @@ from pumice._graph import decompositions, interpolate, layouts, strided_inputs
 from pumice._graph.operators import aten, value_of
 from pumice._graph.partition import Partition, Subgraph, ancestors, is_random, is_tensor, symbols_of
 from pumice._graph.runner import Runner, eager_target, warn_of_eager_run
+from pumice._name import NAME
 
 interpolate.keep_whole()
 
@@ -141,8 +142,7 @@ def is_for_vulkan(module: GraphModule, inputs: Sequence[Any]) -> bool:
     """A graph may make all of its tensors itself."""
     made = [*map(strided_inputs.example_of, module.graph.nodes)]
     return any(
-        isinstance(x, torch.Tensor) and x.device.type == "vulkan"
-        for x in tree_leaves([inputs, made])
+        isinstance(x, torch.Tensor) and x.device.type == NAME for x in tree_leaves([inputs, made])
     )
 
 

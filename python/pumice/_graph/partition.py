@@ -18,6 +18,7 @@ from torch.utils._pytree import tree_leaves
 from pumice._graph import layouts, operators
 from pumice._graph.operators import COMPILED, value_of
 from pumice._graph.schema import SYMBOLIC
+from pumice._name import NAME
 
 
 @dataclass(eq=False)
@@ -79,7 +80,7 @@ class Partition:
         tensors = [value for value in values if isinstance(value, torch.Tensor)]
         devices = {tensor.device for tensor in tensors}
         is_taken = (
-            [device.type for device in devices] == ["vulkan"]
+            [device.type for device in devices] == [NAME]
             and all(isinstance(each, torch.Tensor | None) for each in _used_results(node))
             and value_of(node) is not None
             and all("val" in each.meta for each in node.all_input_nodes)

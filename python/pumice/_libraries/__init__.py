@@ -9,12 +9,40 @@ from types import ModuleType
 
 import wrapt
 
-from pumice._libraries import data_parallel, distributed, safetensors
+from pumice._libraries import (
+    data_parallel,
+    diffusers,
+    distributed,
+    lightning,
+    safetensors,
+    trainer,
+    transformers,
+    warm_up,
+)
+from pumice._name import NAME
 
-_PATCHES = {
+Patches = dict[str, Callable[[ModuleType], None]]
+
+_UNDER_EITHER_NAME: Patches = {
+    "diffusers.models.model_loading_utils": partial(warm_up.patch, "_caching_allocator_warmup"),
+    "lightning.fabric.connector": lightning.patch_fabric,
+    "lightning.pytorch.trainer.connectors.accelerator_connector": lightning.patch_trainer,
+    "lightning_fabric.connector": lightning.patch_fabric,
+    "pytorch_lightning.trainer.connectors.accelerator_connector": lightning.patch_trainer,
     "safetensors": safetensors.patch,
     "torch.distributed.distributed_c10d": distributed.patch,
-    "torch.nn.parallel.data_parallel": data_parallel.patch,
+    "transformers.integrations.hub_kernels": transformers.patch_hub_kernels,
+    "transformers.modeling_utils": partial(warm_up.patch, "caching_allocator_warmup"),
+}
+_ONLY_UNDER: dict[str, Patches] = {
+    "vulkan": {
+        "diffusers.pipelines.pipeline_utils": diffusers.patch,
+        "torch.nn.parallel.data_parallel": data_parallel.patch,
+        "transformers.cache_utils": transformers.patch_cache,
+        "transformers.trainer": trainer.patch,
+        "transformers.training_args": trainer.patch_arguments,
+    },
+    "cuda": {"torch.distributed": distributed.take_nccl_for_gloo},
 }
 
 
@@ -30,5 +58,5 @@ def _apply(patch: Callable[[ModuleType], None], library: ModuleType) -> None:
 
 
 def install() -> None:
-    for name, patch in _PATCHES.items():
+    for name, patch in (_UNDER_EITHER_NAME | _ONLY_UNDER[NAME]).items():
         wrapt.register_post_import_hook(partial(_apply, patch), name)

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import pkgutil
-import sys
 from types import ModuleType
 from typing import Any
 
@@ -11,6 +10,7 @@ import torch
 import wrapt
 
 from pumice import _C
+from pumice._libraries.patching import replace_everywhere
 
 
 def _numbered(device: Any) -> Any:
@@ -38,10 +38,5 @@ class _SafeOpen(wrapt.FunctionWrapper):  # type: ignore[type-arg]
 
 def patch(safetensors: ModuleType) -> None:
     original = safetensors.safe_open
-    patched = _SafeOpen(original, _open)
-    # The class is native and cannot be changed, and modules imported earlier hold it by name.
-    for module in list(sys.modules.values()):
-        if isinstance(module, ModuleType):
-            names = object.__getattribute__(module, "__dict__")  # without waking a lazy module
-            if names.get("safe_open") is original:
-                names["safe_open"] = patched
+    # The class is native, and cannot be changed.
+    replace_everywhere("safe_open", original, _SafeOpen(original, _open))

@@ -7,6 +7,7 @@ from dataclasses import dataclass
 import torch
 
 from pumice import _C
+from pumice._name import NAME, names_the_device
 
 DeviceLike = torch.device | str | int | None
 
@@ -29,9 +30,9 @@ def index_of(device: DeviceLike) -> int:
     """The number of a device. None and plain "vulkan" mean the current one."""
     if isinstance(device, int):
         return device
-    chosen = torch.device("vulkan" if device is None else device)
-    if chosen.type != "vulkan":
-        raise ValueError(f"Expected a vulkan device, but got: {chosen}")
+    chosen = torch.device(NAME if device is None else device)
+    if not names_the_device(chosen):
+        raise ValueError(f"Expected a {NAME} device, but got: {chosen}")
     return current_device() if chosen.index is None else chosen.index
 
 

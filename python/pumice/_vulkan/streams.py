@@ -6,6 +6,7 @@ import contextlib
 
 import torch
 
+from pumice._name import NAME
 from pumice._vulkan.devices import DeviceLike, device, existing_index
 
 
@@ -19,7 +20,7 @@ class _OnVulkan(type):
     _stands_for: type[torch.Stream | torch.Event]
 
     def __instancecheck__(cls, instance: object) -> bool:
-        return isinstance(instance, cls._stands_for) and instance.device.type == "vulkan"
+        return isinstance(instance, cls._stands_for) and instance.device.type == NAME
 
 
 class Stream(metaclass=_OnVulkan):
@@ -28,7 +29,7 @@ class Stream(metaclass=_OnVulkan):
     _stands_for = torch.Stream
 
     def __new__(cls, device: DeviceLike = None, priority: int = 0) -> torch.Stream:  # type: ignore[misc]
-        return torch.Stream(torch.device("vulkan", existing_index(device)), priority=priority)
+        return torch.Stream(torch.device(NAME, existing_index(device)), priority=priority)
 
 
 class Event(metaclass=_OnVulkan):
@@ -37,7 +38,7 @@ class Event(metaclass=_OnVulkan):
     _stands_for = torch.Event
 
     def __new__(cls, enable_timing: bool = False, blocking: bool = False) -> torch.Event:  # type: ignore[misc]
-        return torch.Event("vulkan", enable_timing=enable_timing, blocking=blocking)
+        return torch.Event(NAME, enable_timing=enable_timing, blocking=blocking)
 
 
 def current_stream(device: DeviceLike = None) -> torch.Stream:

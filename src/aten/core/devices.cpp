@@ -4,6 +4,7 @@
 #include <c10/core/impl/DeviceGuardImplInterface.h>
 
 #include "aten/core/errors.h"
+#include "aten/launch/name.h"
 #include "gpu/base/error.h"
 #include "pumice/libtorch.h"
 
@@ -141,7 +142,7 @@ class Guard final : public c10::impl::DeviceGuardImplInterface {
 C10_REGISTER_GUARD_IMPL(PrivateUse1, Guard);
 
 const bool is_named = [] {
-  c10::register_privateuse1_backend("vulkan");
+  if (!is_named_cuda()) c10::register_privateuse1_backend("vulkan");
   set_warning_handler([](const std::string& message) { TORCH_WARN(message); });
   return true;
 }();

@@ -2,17 +2,35 @@
 
 #include <ATen/EmptyTensor.h>
 #include <ATen/core/TensorBase.h>
+#include <torch/library.h>
 
 #include <array>
 #include <cstring>
 
 #include "aten/core/devices.h"
+#include "aten/launch/name.h"
 
 namespace pumice::aten {
 namespace {
 
 // Checkpoints hold a generator's state: the two words of a PhiloxState, in this order.
 static_assert(sizeof(PhiloxState) == 16);
+
+// CUDA loads only an offset that is a multiple of 4. So in CUDA's name one is saved times 4, with
+// a mark in bits that no count of draws reaches.
+constexpr int kMarkShift = 48;
+constexpr uint64_t kMark = 0x5055;
+
+PhiloxState as_saved(PhiloxState state) {
+  const bool fits = state.offset >> (kMarkShift - 2) == 0;
+  if (is_named_cuda() && fits) state.offset = kMark << kMarkShift | state.offset << 2;
+  return state;
+}
+
+PhiloxState as_loaded(PhiloxState state) {
+  if (state.offset >> kMarkShift == kMark) state.offset = (state.offset ^ kMark << kMarkShift) >> 2;
+  return state;
+}
 
 class Generator final : public c10::GeneratorImpl {
  public:
@@ -38,7 +56,8 @@ class Generator final : public c10::GeneratorImpl {
 
   c10::intrusive_ptr<c10::TensorImpl> get_state() const override {
     const at::TensorBase state = at::detail::empty_cpu({sizeof next_}, at::kByte);
-    std::memcpy(state.mutable_data_ptr(), &next_, sizeof next_);
+    const PhiloxState saved = as_saved(next_);
+    std::memcpy(state.mutable_data_ptr(), &saved, sizeof saved);
     return state.getIntrusivePtr();
   }
 
@@ -47,6 +66,7 @@ class Generator final : public c10::GeneratorImpl {
     TORCH_CHECK(state.numel() == sizeof next_, "A Vulkan generator's state has ", sizeof next_,
                 " bytes, but this one has ", state.numel());
     std::memcpy(&next_, state.data(), sizeof next_);
+    next_ = as_loaded(next_);
   }
 
  private:
@@ -81,14 +101,14 @@ const at::Generator& default_generator(int index) {
 PhiloxState default_generator_state(int index) {
   at::Generator generator = default_generator(index);
   const std::lock_guard lock(generator.mutex());
-  return {generator.current_seed(), generator.get_offset()};
+  return as_saved({generator.current_seed(), generator.get_offset()});
 }
 
 void set_default_generator_state(int index, PhiloxState state) {
   at::Generator generator = default_generator(index);
   const std::lock_guard lock(generator.mutex());
   generator.set_current_seed(state.seed);
-  generator.set_offset(state.offset);
+  generator.set_offset(as_loaded(state).offset);
 }
 
 PhiloxState next_philox_state(const std::optional<at::Generator>& generator, int index,
@@ -96,6 +116,13 @@ PhiloxState next_philox_state(const std::optional<at::Generator>& generator, int
   auto* chosen = at::get_generator_or_default<Generator>(generator, default_generator(index));
   const std::lock_guard lock(chosen->mutex_);
   return chosen->advance(count);
+}
+
+// Python has no other way to hold a default generator.
+TORCH_LIBRARY_FRAGMENT(pumice, library) {
+  library.def("default_generator(int device) -> Generator?", [](int64_t device) -> at::Generator {
+    return default_generator(static_cast<int>(device));
+  });
 }
 
 }  // namespace pumice::aten

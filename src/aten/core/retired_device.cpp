@@ -1,31 +1,43 @@
-// Until Pumice is loaded, "vulkan" names a back end that PyTorch has retired. A tensor on it
-// gets an error that says so.
+// PyTorch has a retired back end named "vulkan". The name means that one until Pumice is loaded,
+// which gets an error that says so. It also does where this device goes by CUDA's name, and tensors
+// are then made here instead.
+#include <ATen/core/dispatch/Dispatcher.h>
 #include <c10/core/impl/DeviceGuardImplInterface.h>
 #include <torch/library.h>
+
+#include <span>
+
+#include "aten/launch/name.h"
 
 namespace pumice::aten {
 namespace {
 
-// Lets a call get as far as the message below.
+// Lets a call get as far as the kernel below.
 struct RetiredGuard final : c10::impl::NoOpDeviceGuardImpl<c10::DeviceType::Vulkan> {
   c10::DeviceIndex deviceCount() const noexcept override { return 0; }
 };
 
 C10_REGISTER_GUARD_IMPL(Vulkan, RetiredGuard);
 
-void refuse_retired_device(const c10::OperatorHandle& /*op*/, torch::jit::Stack* /*stack*/) {
+void redirect_or_refuse(const c10::OperatorHandle& op, torch::jit::Stack* stack) {
   TORCH_CHECK(
-      false,
+      is_named_cuda(),
       "This torch.device(\"vulkan\") was made before `import pumice`, so it names PyTorch's "
       "retired Vulkan back end. Import pumice first.");
+  bool has_changed = false;
+  for (c10::IValue& argument : std::span(*stack).last(op.schema().arguments().size())) {
+    if (!argument.isDevice() || !argument.toDevice().is_vulkan()) continue;
+    argument = c10::Device(c10::DeviceType::PrivateUse1, argument.toDevice().index());
+    has_changed = true;
+  }
+  TORCH_CHECK_NOT_IMPLEMENTED(has_changed, op.operator_name(), " cannot take that device");
+  op.callBoxed(stack);
 }
 
 }  // namespace
 
-TORCH_LIBRARY_IMPL(aten, Vulkan, library) {
-  for (const char* name : {"empty.memory_format", "empty_strided"}) {
-    library.impl(name, torch::CppFunction::makeFromBoxedFunction<&refuse_retired_device>());
-  }
+TORCH_LIBRARY_IMPL(_, Vulkan, library) {
+  library.fallback(torch::CppFunction::makeFromBoxedFunction<&redirect_or_refuse>());
 }
 
 }  // namespace pumice::aten

@@ -10,6 +10,7 @@
 #include "gpu/base/process.h"
 #include "gpu/base/settings.h"
 #include "gpu/compiler/shader_sources.h"
+#include "gpu/device/device_filter.h"
 #include "gpu/stream/chores.h"
 #include "gpu/vulkan/block.h"
 #include "gpu/vulkan/context.h"
@@ -28,6 +29,20 @@ struct Machine {
   DeviceList list;
 };
 
+std::atomic<DeviceFilter> device_filter = nullptr;
+
+// Devices that cannot be used stay, at the end.
+void apply_filter(DeviceFilter filter, std::vector<vulkan::PhysicalDevice>& devices) {
+  std::vector<DeviceInfo> usable;
+  for (const vulkan::PhysicalDevice& device : devices) {
+    if (device.info.unusable_because.empty()) usable.push_back(device.info);
+  }
+  std::vector<vulkan::PhysicalDevice> kept;
+  for (const size_t place : filter(usable)) kept.push_back(devices.at(place));
+  kept.insert(kept.end(), devices.begin() + std::ssize(usable), devices.end());
+  devices = std::move(kept);
+}
+
 Machine examine_machine() {
   const Settings& configured = settings();
   watch_for_fork();
@@ -35,7 +50,9 @@ Machine examine_machine() {
   std::string reasons;
   try {
     machine.physical = vulkan::find_physical_devices();
+    if (const DeviceFilter filter = device_filter) apply_filter(filter, machine.physical);
   } catch (const Error& error) {
+    machine.physical.clear();
     reasons = concat(": ", error.what());
   }
   for (const vulkan::PhysicalDevice& physical : machine.physical) {
@@ -103,6 +120,8 @@ std::string identity_of(const vulkan::Context& context, std::string_view limits)
 }
 
 }  // namespace
+
+void set_device_filter(DeviceFilter filter) { device_filter = filter; }
 
 const DeviceList& device_list() { return machine().list; }
 

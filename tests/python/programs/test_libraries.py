@@ -7,31 +7,9 @@ import pytest
 import torch
 
 from support.manual import sections, snippets
+from support.pretrained import save_diffusion_model, save_language_model
 
 PAGE = "docs/libraries.md"
-
-
-def save_language_model(folder):
-    import transformers
-
-    letters = [*map(chr, range(33, 127)), "Ġ", *"¡¢£¤¥"]
-    vocabulary = {letter: number for number, letter in enumerate([*letters, "<|endoftext|>"])}
-    transformers.GPT2Tokenizer(vocabulary, []).save_pretrained(folder)
-    ends = {"bos_token_id": len(letters), "eos_token_id": len(letters)}
-    config = transformers.GPT2Config(vocab_size=101, n_embd=32, n_layer=1, n_head=2, **ends)
-    transformers.GPT2LMHeadModel(config).save_pretrained(folder)
-
-
-def save_diffusion_model(folder):
-    diffusers = pytest.importorskip("diffusers")
-    network = diffusers.UNet2DModel(
-        sample_size=8,
-        block_out_channels=(32, 32),
-        layers_per_block=1,
-        down_block_types=("DownBlock2D", "AttnDownBlock2D"),
-        up_block_types=("AttnUpBlock2D", "UpBlock2D"),
-    )
-    diffusers.DDPMPipeline(network, diffusers.DDPMScheduler()).save_pretrained(folder)
 
 
 @pytest.mark.parametrize("title", sections(PAGE))

@@ -1,0 +1,16 @@
+"""What the patches share."""
+
+from __future__ import annotations
+
+import sys
+from types import ModuleType
+from typing import Any
+
+
+def replace_everywhere(name: str, original: Any, patched: Any) -> None:
+    """Modules that were imported earlier hold the original by name."""
+    for module in list(sys.modules.values()):
+        if isinstance(module, ModuleType):
+            names = object.__getattribute__(module, "__dict__")  # without waking a lazy module
+            if names.get(name) is original:
+                names[name] = patched
