@@ -27,7 +27,7 @@ def _compiled(model: nn.Module) -> Any:
 
 def _as_cuda_graph(model: nn.Module, images: torch.Tensor) -> Runs:
     """The CPU has no such thing, and runs eagerly."""
-    if not images.is_cuda:
+    if not images.is_cuda or is_pumice():
         return model
     for _ in range(WARM_UP_CALLS):
         model(images)

@@ -17,6 +17,7 @@ from typing import Any
 import torch
 
 from _pumice_bench.case import NO_MATRIX_UNITS, Case, dtype_name
+from pumice_launch._process import is_launched, without_launch
 
 ROUNDS = 7
 
@@ -59,7 +60,7 @@ class BackEnd:
         self.limits = limits
         self._command = [python or sys.executable, "-m", "_pumice_bench.worker", name]
         self._variables = {
-            **os.environ,
+            **(os.environ if name == "pumice" else without_launch(os.environ)),
             "PUMICE_AUTOLOAD": "0",
             "PUMICE_FALLBACK": "error",
             "TORCHVULKAN_STRICT": "1",
@@ -130,6 +131,14 @@ def _checked_error(case: Case, paths: list[str]) -> float:
     raise WrongResultError(f"{case.name} in {case.dtype} is wrong: relative error {error:.2g}")
 
 
+def _has_cuda() -> bool:
+    """Under `pumice launch`, only another process can tell."""
+    if not is_launched():
+        return torch.cuda.device_count() > 0
+    command = [sys.executable, "-c", "import sys, torch; sys.exit(not torch.cuda.device_count())"]
+    return subprocess.run(command, env=without_launch(os.environ)).returncode == 0
+
+
 class Comparison:
     """Pumice beside a peer. Results are judged by CUDA where that is present, or else by the CPU.
 
@@ -139,7 +148,7 @@ class Comparison:
     def __init__(self, small: bool, torchvulkan: Path | None = None) -> None:
         self.small = small
         self.ours = BackEnd("pumice")
-        self.judge = BackEnd("cuda" if torch.cuda.device_count() > 0 else "cpu")
+        self.judge = BackEnd("cuda" if _has_cuda() else "cpu")
         self.peer = BackEnd("torchvulkan", torchvulkan) if torchvulkan else self.judge
 
     def close(self) -> None:

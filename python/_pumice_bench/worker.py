@@ -36,6 +36,8 @@ class Worker:
             # torchvulkan's strict mode lets a dtype that the device lacks through with a warning.
             warnings.filterwarnings("error", "torchvulkan.*back to CPU")
             importlib.import_module(name)
+        if name == "pumice":  # which is "cuda" under `pumice launch`
+            self.device = torch._C._get_privateuse1_backend_name()
         self.module = getattr(torch, self.device)
         self.cases = functools.cache(cases_of)
         self.arguments: tuple[Any, ...] = ()

@@ -139,6 +139,16 @@ def executorch_site(prefix: Path) -> Path:
     return site
 
 
+def applications_prefix(prefix: Path, requirements: list[str]) -> Path:
+    """A venv on top of `prefix`, for programs whose many packages the other tests do not need."""
+    venv = HOME / "applications"
+    with locked(venv):
+        say(f"installing the programs' packages in {venv}")
+        run_quietly([prefix / "bin/python", "-m", "venv", "--system-site-packages", venv])
+        run_quietly([venv / "bin/python", "-m", "pip", "install", *requirements])
+    return venv
+
+
 def clang_prefix() -> Path:
     return _provide("lint", CONDA_CLANG_PACKAGES, VENV_CLANG_PACKAGES, [])
 

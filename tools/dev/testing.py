@@ -8,8 +8,16 @@ import tempfile
 from collections.abc import Sequence
 from pathlib import Path
 
-from tools.dev.build import Build, build, build_with_clang
-from tools.dev.environment import HOME, ROOT, executorch_site, main_prefix, prepend, say
+from tools.dev.build import Build, build, build_with_clang, write_console_script
+from tools.dev.environment import (
+    HOME,
+    ROOT,
+    applications_prefix,
+    executorch_site,
+    main_prefix,
+    prepend,
+    say,
+)
 from tools.dev.metal import check_translations, find_translator
 
 # Every test runs with the validation layer, checked shaders and no CPU fallback.
@@ -120,6 +128,22 @@ def test_zoo(pytest_arguments: list[str]) -> None:
     """With a user's settings, since checked shaders would make whole models slow."""
     variables = {"PUMICE_CACHE_DIR": str(HOME / "kernels"), **build(main_prefix()).variables()}
     _pytest(variables, *IN_PARALLEL, "tests/zoo", *pytest_arguments)
+
+
+def test_applications(pytest_arguments: list[str]) -> None:
+    """With a user's settings, as the programs would be run."""
+    requirements = ["pandas", "sentence-transformers", "ultralytics"]
+    if checkout := os.environ.get("PUMICE_TEST_COMFYUI"):
+        lines = Path(checkout, "requirements.txt").expanduser().read_text().splitlines()
+        # PyPI's torchaudio needs CUDA's libraries, and only the audio nodes need it.
+        requirements += [line for line in lines if line[:1].isalpha() and line != "torchaudio"]
+    made = build(main_prefix())
+    scripts = applications_prefix(made.prefix, requirements) / "bin"
+    write_console_script(scripts / "pumice", scripts / "python")
+    variables = {"PUMICE_CACHE_DIR": str(HOME / "kernels"), **made.variables()}
+    prepend(variables, "PATH", scripts)
+    command = ["python", "-m", "pytest", "-s", "tests/applications", *pytest_arguments]
+    subprocess.run(command, env=variables, cwd=ROOT, check=True)
 
 
 def test_installs(pytest_arguments: list[str]) -> None:
