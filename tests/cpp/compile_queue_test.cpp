@@ -55,6 +55,41 @@ TEST(CompileQueue, NothingIsSubmittedUntilItIsIdle) {
   EXPECT_EQ(array.values(), std::vector<float>(2, 3));
 }
 
+TEST(CompileQueue, ACompilerWaitsForSubmittedWork) {
+  gpu::Device device(0, "");
+  gpu::Stream& stream = device.stream();
+  const TestTensor array(device, DType::kFloat32, {1 << 24});
+  ops::fill(device, array.view(), 0);
+  stream.synchronize();
+  ops::fill(device, array.view(), 1);
+  const gpu::Ticket first = stream.last();
+  for (int i = 0; i < 8; ++i) ops::fill(device, array.view(), i);
+  while (stream.finished() < first) std::this_thread::yield();
+  std::promise<bool> saw_progress;
+  Compilation watcher([&] {
+    const gpu::Ticket before = stream.finished();
+    std::this_thread::sleep_for(200ms);
+    saw_progress.set_value(stream.finished() != before);
+  });
+  stream.compile_ahead(watcher);
+  EXPECT_FALSE(saw_progress.get_future().get());
+  stream.synchronize();
+}
+
+TEST(CompileQueue, AKernelThatFindsNoMemoryDoesNotStopTheStreamForEver) {
+  gpu::Device device(0, "");
+  gpu::Stream& stream = device.stream();
+  const gpu::Kernel& kernel =
+      device.kernels().get({.options = {.shader = "ops/self_test/peak_bandwidth.comp"}}).kernel;
+  Compilation starved([] { fail<OutOfMemory>("full"); });
+  stream.dispatch({kernel.pipeline.get(), "starved", 1, 1, {}, {}, false, &starved});
+  EXPECT_EQ(message_of<OutOfMemory>([&] { stream.synchronize(); }), "full");
+  while (stream.finished() < stream.last()) std::this_thread::sleep_for(10ms);
+  device.memory().release_cache();
+  EXPECT_CONTAINS(message_of([&] { stream.synchronize(); }), "starved did not run: there was no");
+  stream.synchronize();
+}
+
 TEST(CompileQueue, AKernelThatFailsIsReportedAndCostsNoOtherWork) {
   gpu::add_shader({"broken.comp", "void main() { store(dst, 0, nonsense); }"});
   gpu::Device device(0, "");

@@ -1,6 +1,6 @@
-// PyTorch has a retired back end named "vulkan". The name means that one until Pumice is loaded,
-// which gets an error that says so. It also does where this device goes by CUDA's name, and tensors
-// are then made here instead.
+// "vulkan" also names a back end that PyTorch has retired. A device that was made before Pumice was
+// loaded is of that type, and gets an error that says so. Under `pumice launch` every "vulkan" is,
+// and its tensors are made on the real device.
 #include <ATen/core/dispatch/Dispatcher.h>
 #include <c10/core/impl/DeviceGuardImplInterface.h>
 #include <torch/library.h>

@@ -24,7 +24,8 @@ std::vector<size_t> listed_places(const char* list, size_t count) {
     if (std::ranges::find(places, place) == places.end()) places.push_back(place);
   }
   if (places.empty()) {
-    fail("CUDA_VISIBLE_DEVICES is '", list, "', but the devices' numbers end at ", count - 1);
+    fail("CUDA_VISIBLE_DEVICES is '", list, "', but must list devices by number, from 0 to ",
+         count - 1);
   }
   return places;
 }

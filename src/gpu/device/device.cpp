@@ -50,10 +50,13 @@ Machine examine_machine() {
   std::string reasons;
   try {
     machine.physical = vulkan::find_physical_devices();
+  } catch (const Error& error) {
+    reasons = concat(": ", error.what());
+  }
+  try {
     if (const DeviceFilter filter = device_filter) apply_filter(filter, machine.physical);
   } catch (const Error& error) {
-    machine.physical.clear();
-    reasons = concat(": ", error.what());
+    return {.list = {.problem = error.what()}};
   }
   for (const vulkan::PhysicalDevice& physical : machine.physical) {
     DeviceInfo& info = machine.list.devices.emplace_back(physical.info);

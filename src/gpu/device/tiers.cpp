@@ -42,20 +42,6 @@ bool is_clearly_slower(double seconds, double other) {
   return other > 0 && seconds > other * kMinSlowdown && seconds > other + kMinLostSeconds;
 }
 
-// Returns how many times as long the tier takes, or 0 unless it is clearly and repeatedly slower.
-// The devices take turns, so that a change in the GPU's clock favours neither.
-double find_slowdown(SelfTest& with, SelfTest& without) {
-  double fast = std::numeric_limits<double>::infinity();
-  double best_general = fast;
-  for (int round = 0; round < kRounds; ++round) {
-    fast = std::min(fast, with.seconds());
-    const double general = without.seconds();
-    if (!is_clearly_slower(fast, general)) return 0;
-    best_general = std::min(best_general, general);
-  }
-  return fast / best_general;
-}
-
 // On a device of its own, so that a fault there costs the caller nothing.
 struct Trial {
   Trial(int device_index, const std::string& limits, Tier tier)
@@ -65,9 +51,41 @@ struct Trial {
   std::unique_ptr<SelfTest> test;
 };
 
+class TierFault : public Error {
+ public:
+  using Error::Error;
+};
+
+template <class Work>
+auto blaming_the_tier(Work work) {
+  try {
+    return work();
+  } catch (const OutOfMemory&) {
+    throw;
+  } catch (const Error& error) {
+    throw TierFault(error.what());
+  }
+}
+
+// Returns how many times as long the tier takes, or 0 unless it is clearly and repeatedly slower.
+// The devices take turns, so that a change in the GPU's clock favours neither.
+double find_slowdown(SelfTest& with, SelfTest& without) {
+  double fast = std::numeric_limits<double>::infinity();
+  double best_general = fast;
+  for (int round = 0; round < kRounds; ++round) {
+    fast = std::min(fast, blaming_the_tier([&] { return with.seconds(); }));
+    const double general = without.seconds();
+    if (!is_clearly_slower(fast, general)) return 0;
+    best_general = std::min(best_general, general);
+  }
+  return fast / best_general;
+}
+
 TierVerdict compare(SelfTest& with, SelfTest& without) {
   using enum TierVerdict::Kind;
-  if (!agree(with.result(), without.result())) return {kFaulty, "it gives wrong results"};
+  // This wait comes first, since a hang on its device may cost the other too.
+  const SelfTest::Result fast = blaming_the_tier([&] { return with.result(); });
+  if (!agree(fast, without.result())) return {kFaulty, "it gives wrong results"};
   const double slowdown = find_slowdown(with, without);
   if (slowdown == 0) return {};
   return {kSlower, concat("it takes ", std::fixed, std::setprecision(1), slowdown,
@@ -79,15 +97,12 @@ TierVerdict judge(int device_index, const std::string& limits, const TierFeature
   const GraphCapture::Pause pause;
   const std::string general_limits = concat(limits, feature.name, "=0");
   try {
-    const Trial with(device_index, limits, feature.tier);
+    const Trial with = blaming_the_tier([&] { return Trial(device_index, limits, feature.tier); });
     const Trial without(device_index, general_limits, feature.tier);
     return compare(*with.test, *without.test);
-  } catch (const OutOfMemory&) {
-    throw;
-  } catch (const Error& error) {
-    // A hang on one device may have cost the other too.
+  } catch (const TierFault& fault) {
     Trial(device_index, general_limits, feature.tier).test->result();
-    return {TierVerdict::Kind::kFaulty, concat("it fails (", error.what(), ')')};
+    return {TierVerdict::Kind::kFaulty, concat("it fails (", fault.what(), ')')};
   }
 }
 

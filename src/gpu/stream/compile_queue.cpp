@@ -13,7 +13,13 @@ using namespace std::chrono_literals;
 // A model seldom has more large kernels waiting, and each compiler takes memory.
 constexpr unsigned kMaxWorkers = 16;
 
+// The process's own memory cannot be released while work that may use it is queued. So unless other
+// programs make room in this time, that work has to go on without the kernel.
+constexpr auto kPatience = 2s;
+
 }  // namespace
+
+bool Compilation::is_starved() const { return Deadline::clock::now() > patience_ends_.load(); }
 
 void Compilation::finish() {
   if (has_succeeded()) return;
@@ -23,6 +29,7 @@ void Compilation::finish() {
   try {
     compile_();
   } catch (const OutOfMemory&) {
+    patience_ends_ = std::min(patience_ends_.load(), Deadline::clock::now() + kPatience);
     state_ = State::kFailed;
     throw;
   } catch (...) {

@@ -22,6 +22,9 @@ class Compilation {
   bool has_succeeded() const { return state_.load(std::memory_order_acquire) == State::kSucceeded; }
   bool has_failed() const { return state_.load(std::memory_order_acquire) == State::kFailed; }
 
+  // Whether it first ran out of memory so long ago that queued work should not wait for it.
+  bool is_starved() const;
+
   // Compiles, or waits for the thread that is doing so. Any error is thrown again at each call,
   // except that running out of memory earns another try.
   void finish();
@@ -30,6 +33,7 @@ class Compilation {
   enum class State : uint8_t { kUntried, kSucceeded, kFailed };
 
   std::atomic<State> state_ = State::kUntried;
+  std::atomic<Deadline> patience_ends_ = Deadline::max();
   std::mutex mutex_;  // guards the rest
   std::function<void()> compile_;
   std::exception_ptr error_;

@@ -285,6 +285,7 @@ bool Stream::finish_compiling(Deadline deadline) {
     if (early.compilation->has_succeeded()) continue;
     if (Deadline::clock::now() > deadline) return false;
     try {
+      if (early.compilation->is_starved()) fail("there was no memory left to compile it");
       early.compilation->finish();
     } catch (const OutOfMemory&) {
       throw;

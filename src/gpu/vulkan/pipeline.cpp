@@ -2,7 +2,6 @@
 
 #include <algorithm>
 #include <cctype>
-#include <utility>
 
 #include "gpu/base/error.h"
 
@@ -94,31 +93,32 @@ void Pipeline::compile(std::span<const uint32_t> spirv, int64_t subgroup_size,
                                          .flags = flags,
                                          .stage = stage,
                                          .layout = context.pipeline_layout};
-  handle_ = created<VkPipeline>(kDoing, [&](auto handle) {
+  VkPipeline pipeline = created<VkPipeline>(kDoing, [&](auto handle) {
     return call.CreateComputePipelines(context.device, made.cache, 1, &info, nullptr, handle);
   });
   try {
-    resources_ = read_resources();
+    resources_ = read_resources(pipeline);
     driver_cache = saved_data(context, made.cache);
   } catch (...) {
-    call.DestroyPipeline(context.device, std::exchange(handle_, VK_NULL_HANDLE), nullptr);
+    call.DestroyPipeline(context.device, pipeline, nullptr);
     throw;
   }
+  handle_ = pipeline;
 }
 
 Pipeline::~Pipeline() { context_.call.DestroyPipeline(context_.device, handle_, nullptr); }
 
-Resources Pipeline::read_resources() const {
+Resources Pipeline::read_resources(VkPipeline pipeline) const {
   Resources resources;
   if (!context_.physical.has_statistics()) return resources;
-  const VkPipelineInfoKHR whole{.sType = VK_STRUCTURE_TYPE_PIPELINE_INFO_KHR, .pipeline = handle_};
+  const VkPipelineInfoKHR whole{.sType = VK_STRUCTURE_TYPE_PIPELINE_INFO_KHR, .pipeline = pipeline};
   uint32_t executables = 0;
   check(context_.call.GetPipelineExecutablePropertiesKHR(context_.device, &whole, &executables,
                                                          nullptr),
         "reading a kernel's statistics");
   if (executables == 0) return resources;
   const VkPipelineExecutableInfoKHR kernel{.sType = VK_STRUCTURE_TYPE_PIPELINE_EXECUTABLE_INFO_KHR,
-                                           .pipeline = handle_};
+                                           .pipeline = pipeline};
   const auto statistics = enumerate<VkPipelineExecutableStatisticKHR>(
       "reading a kernel's statistics",
       [&](auto count, auto items) {

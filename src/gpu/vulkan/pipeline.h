@@ -1,6 +1,7 @@
 // A compute pipeline: SPIR-V as compiled by the driver.
 #pragma once
 
+#include <atomic>
 #include <span>
 #include <string>
 
@@ -25,10 +26,10 @@ class Pipeline {
   const Resources& resources() const { return resources_; }
 
  private:
-  Resources read_resources() const;
+  Resources read_resources(VkPipeline pipeline) const;
 
   const Context& context_;
-  VkPipeline handle_ = VK_NULL_HANDLE;
+  std::atomic<VkPipeline> handle_ = VK_NULL_HANDLE;
   Resources resources_;
 };
 

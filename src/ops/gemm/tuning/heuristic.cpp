@@ -89,9 +89,10 @@ bool dequantizes_pairs(const Capabilities& capabilities, const Gemm& gemm) {
 
 enum class Patience : uint8_t { kNone, kWaitsForCompiler };
 
-// Replaces a config that spills with the best that does not, of those that give the same bits.
+// Takes `best` on trust while it compiles. So if it spills, what replaces it must give the same
+// bits.
 GemmChoice avoid_spills(Device& device, const Gemm& gemm, const GemmConfig& best,
-                        const std::vector<GemmConfig>& tiles, Patience patience) {
+                        const std::vector<GemmConfig>& tiles) {
   std::vector<GemmConfig> alike;
   for (GemmConfig tile : tiles) {
     tile.split_k = best.split_k;
@@ -101,9 +102,7 @@ GemmChoice avoid_spills(Device& device, const Gemm& gemm, const GemmConfig& best
   alike.insert(alike.begin(), best);
   for (const GemmConfig& config : alike) {
     if (!has_high_register_pressure(gemm, config)) return {config};
-    const std::optional<gpu::Resources> needed = patience == Patience::kNone
-                                                     ? resources_if_compiled(device, gemm, config)
-                                                     : resources_of(device, gemm, config);
+    const std::optional<gpu::Resources> needed = resources_if_compiled(device, gemm, config);
     if (!needed) return {config, /*is_final=*/false};
     if (has_enough_registers(device, gemm, config, *needed)) return {config};
   }
@@ -118,7 +117,10 @@ std::optional<GemmChoice> find_best(Device& device, const Gemm& gemm,
        rank_by_cost(capabilities, gemm, with_splits(capabilities, gemm, tiles))) {
     if (is_software && !is_quick_to_compile(device, gemm, config)) continue;
     if (!has_high_register_pressure(gemm, config)) return {{config}};
-    return avoid_spills(device, gemm, config, tiles, patience);
+    if (patience == Patience::kNone) return avoid_spills(device, gemm, config, tiles);
+    if (has_enough_registers(device, gemm, config, resources_of(device, gemm, config))) {
+      return {{config}};
+    }
   }
   return std::nullopt;
 }

@@ -10,7 +10,7 @@ namespace pumice::ops {
 // This may compile a kernel, to learn whether it spills registers.
 GemmConfig choose_gemm_config(Device& device, const Gemm& gemm);
 
-// The same, without waiting for the compiler. A choice that is not final may spill, but gives the
+// Chooses without waiting for the compiler. A choice that is not final may spill, but gives the
 // same bits as the final one.
 struct GemmChoice {
   GemmConfig config;
