@@ -29,6 +29,9 @@ def note_start() -> None:
     """A worker that is killed, as a pool's are, cannot say whether it went on to use the GPU."""
     if not _is_outermost():
         _tell_outermost(f"started-{os.getpid()}")
+        if multiprocessing := sys.modules.get("multiprocessing.util"):
+            # A worker that it forks skips atexit.
+            multiprocessing.Finalize(None, _end, (os.getpid(), False), exitpriority=0)
 
 
 def _own_notes() -> list[str]:
@@ -71,7 +74,8 @@ def _end(pid: int, is_the_program: bool) -> None:
         print(f"pumice: these operators ran on the CPU: {', '.join(fallbacks)}", file=sys.stderr)
     # A shell script may also run Python for its chores.
     elif not is_used and (is_the_program or "torch" in sys.modules):
-        print("pumice: the program never used the GPU", file=sys.stderr)
+        who = "the program" if is_the_program else f"`python {sys.argv[0]}`"
+        print(f"pumice: {who} never used the GPU", file=sys.stderr)
 
 
 def arrange(is_the_program: bool) -> None:

@@ -11,6 +11,7 @@ from support.process import output_of
 # What each page takes as given.
 PAGES = {
     "README.md": "import torch; model, x = torch.nn.Linear(4, 2), torch.ones(3, 4)",
+    "docs/launch.md": "",
     "docs/usage.md": "",
     "docs/training.md": "",
     "docs/compile.md": "",

@@ -12,7 +12,7 @@ from pathlib import Path
 
 from pumice import _C
 from pumice._text import printable
-from pumice_launch._process import mark_as_launched
+from pumice_launch._process import keep_device_count, mark_as_launched
 
 _USAGE = "pumice launch (SCRIPT | -m MODULE | -c CODE | COMMAND) [ARGUMENT ...]"
 _PYTHON_SUFFIXES = (".py", ".pyc", ".pyw", ".pyz", ".zip")
@@ -45,8 +45,10 @@ def _command_for(words: list[str]) -> list[str]:
     path = os.pathsep.join([sysconfig.get_path("scripts"), *os.get_exec_path()])
     if command := shutil.which(words[0], path=path):
         return [command, *words[1:]]
-    if first.is_file():
-        return [sys.executable, *words]
+    if first.is_file():  # a script that has lost its executable bit, as in a ZIP file
+        with first.open("rb") as script:
+            line = os.fsdecode(script.readline())
+        return [*(line[2:].split() if line.startswith("#!") else [sys.executable]), *words]
     raise FileNotFoundError(f"cannot launch '{words[0]}': there is no such file or command")
 
 
@@ -55,6 +57,7 @@ def announce_devices() -> None:
     devices = _C.devices()[: _C.device_count()]
     if not devices:
         raise RuntimeError(_C.problem())
+    keep_device_count(len(devices))
     names = ", ".join(
         f"{each['name']} ({each['total_memory'] / 2**30:.1f} GiB)" for each in devices
     )

@@ -15,7 +15,7 @@ from pumice_launch import _absent, _process
 
 
 def _hide_real_cuda() -> None:
-    """PyTorch would pin memory with it. It counts CUDA's devices once, and keeps the answer."""
+    """Or PyTorch would pin memory for CUDA. It counts those devices once, and keeps the answer."""
     if not torch._C._has_cuda:
         return
     visible = os.environ.get("CUDA_VISIBLE_DEVICES")

@@ -10,7 +10,7 @@ import torch
 
 from pumice import _C, _vulkan
 from pumice._vulkan.devices import DeviceLike, existing_index
-from pumice_launch import _report
+from pumice_launch import _process, _report
 
 # The first with bfloat16. A later one would send programs looking for float8 arithmetic.
 CAPABILITY = (8, 0)
@@ -59,7 +59,9 @@ def get_device_properties(device: DeviceLike = None) -> DeviceProperties:
     return DeviceProperties(**vars(ours), is_integrated=is_integrated, gcnArchName=ours.name)
 
 
-class Event(_vulkan.Event):
+class Event(_vulkan.Event, torch.Event):
+    """Dynamo follows an event only if its class has that base."""
+
     def __new__(  # type: ignore[misc]
         cls,
         enable_timing: bool = False,
@@ -76,10 +78,15 @@ class _DefaultGenerators(Sequence[torch.Generator]):
     """Not a tuple, because the program may yet set CUDA_VISIBLE_DEVICES."""
 
     def __len__(self) -> int:
-        return _vulkan.device_count()
+        return device_count()
 
     def __getitem__(self, index: Any) -> Any:
         return tuple(map(torch.ops.pumice.default_generator, range(len(self))))[index]
+
+
+def device_count() -> int:
+    """Starts Vulkan only if it must."""
+    return _process.kept_device_count() or _vulkan.device_count()
 
 
 def _lazy_init() -> None:
@@ -133,11 +140,13 @@ def install() -> None:
         "Event": Event,
         "can_device_access_peer": lambda device, peer_device: False,
         "default_generators": _DefaultGenerators(),
+        "device_count": device_count,
         "device_memory_used": _device_memory_used,
         "get_allocator_backend": lambda: "native",
         "get_arch_list": lambda: ["sm_{}{}".format(*CAPABILITY)],
         "get_device_properties": get_device_properties,
         "get_sync_debug_mode": lambda: 0,
+        "is_available": lambda: device_count() > 0,
         "is_current_stream_capturing": lambda: False,
         # The same results, without the graph.
         "make_graphed_callables": lambda callables, *args, **kwargs: callables,

@@ -9,7 +9,7 @@ import torch
 from torch import Tensor
 
 
-def _device(index: int | None) -> torch.device:
+def _device(index: Any) -> torch.device:
     return torch.device("cpu") if index == -1 else torch.device("cuda", index)
 
 

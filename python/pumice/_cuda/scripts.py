@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import warnings
 from typing import Any
 
 import torch
@@ -22,6 +23,12 @@ _REWRITES = {
 
 
 def _rewrite(graph: Any) -> None:
+    if any("autocast" in str(node.input().type()) for node in graph.findAllNodes("prim::Enter")):
+        warnings.warn(
+            "on the Vulkan device, an autocast block within TorchScript has no effect; the "
+            "caller's own autocast applies throughout",
+            stacklevel=1,
+        )
     for kind, body in _REWRITES.items():
         if graph.findNode(kind) is not None:
             old, new = (
@@ -36,7 +43,7 @@ def _graphs_of(scripted: Any) -> list[Any]:
         return [scripted.graph]
     if not isinstance(scripted, torch.jit.ScriptModule):
         return []
-    natives = [module._c for module in scripted.modules()]
+    natives: list[Any] = [module._c for module in scripted.modules()]
     return [each._get_method(name).graph for each in natives for name in each._method_names()]
 
 
@@ -59,4 +66,6 @@ def _wrap_loaded(wrap: Any, _: Any, args: tuple[Any, ...], kwargs: dict[str, Any
 
 def install() -> None:
     wrapt.wrap_function_wrapper(torch.jit._script, "_script_impl", _script)
+    # A subclass of ScriptModule comes only this way.
+    wrapt.wrap_function_wrapper(torch.jit._recursive, "create_script_module", _script)
     wrapt.wrap_function_wrapper(torch.jit._serialization, "wrap_cpp_module", _wrap_loaded)

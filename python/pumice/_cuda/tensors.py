@@ -69,6 +69,12 @@ def _take_legacy_types() -> None:
         device = self.device if self.is_cuda else torch.device("cuda")
         return self.to(device, _DTYPE_OF[dtype], non_blocking, **more)
 
+    def construct(cls: Any, *args: Any, **kwargs: Any) -> Any:
+        """`torch.Tensor(...)` does not follow the default device."""
+        if cls is torch.Tensor and has_set_device:
+            return torch.empty(0, device="cuda").new(*args, **kwargs)
+        return torch._C.TensorBase.__new__(cls, *args, **kwargs)
+
     @functools.wraps(set_default)
     def set_default_tensor_type(t: Any, /) -> None:
         nonlocal has_set_device
@@ -79,6 +85,7 @@ def _take_legacy_types() -> None:
         if t in _DTYPE_OF or has_set_device:
             has_set_device = t in _DTYPE_OF
             torch.set_default_device("cuda" if has_set_device else None)
+            setattr(torch.Tensor, "__new__", construct)  # noqa: B010
 
     setattr(torch.Tensor, "type", type)  # noqa: B010
     setattr(torch, "set_default_tensor_type", set_default_tensor_type)  # noqa: B010

@@ -50,6 +50,18 @@ def _create_accelerator(create: Any, trainer: Any, args: Arguments, kwargs: dict
     return create(*args, **kwargs)
 
 
+def _on_own_device(work: Any, trainer: Any, args: Arguments, kwargs: dict[str, Any]) -> Any:
+    """Accelerate has one device for the process, which another Trainer may have changed."""
+    state, own = trainer.accelerator.state, trainer.args.device
+    if (
+        state.initialized
+        and state.distributed_type == "NO"
+        and "vulkan" in (state.device.type, own.type)
+    ):
+        state.device = own
+    return work(*args, **kwargs)
+
+
 def _generator_file(trainer: Any, args: Arguments, kwargs: dict[str, Any]) -> Path | None:
     folder = next(iter([*args, *kwargs.values()]), None)
     if folder is None or trainer.args.device.type != "vulkan":
@@ -72,6 +84,7 @@ def _load_generators(load: Any, trainer: Any, args: Arguments, kwargs: dict[str,
 def patch(trainer: ModuleType) -> None:
     for method, wrapper in (
         ("create_accelerator_and_postprocess", _create_accelerator),
+        *((name, _on_own_device) for name in ("train", "evaluate", "predict")),
         ("_save_rng_state", _save_generators),
         ("_load_rng_state", _load_generators),
     ):

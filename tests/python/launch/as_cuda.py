@@ -176,11 +176,12 @@ def test_legacy_types():
     assert pickle.loads(pickle.dumps(Float)) is Float
     try:
         torch.set_default_tensor_type("torch.cuda.HalfTensor")
-        assert isinstance(torch.ones(1), torch.cuda.HalfTensor)
+        for made in (torch.ones(1), torch.Tensor([1]), nn.Parameter(torch.Tensor(2, 2))):
+            assert isinstance(made, torch.cuda.HalfTensor)
     finally:
         with warnings.catch_warnings(action="ignore"):
             torch.set_default_tensor_type(torch.FloatTensor)
-    assert isinstance(torch.ones(1), torch.FloatTensor)
+    assert all(isinstance(each, torch.FloatTensor) for each in (torch.ones(1), torch.Tensor(1)))
 
 
 @pytest.mark.parametrize("tag", ["cuda:0", "vulkan:0"])
@@ -214,6 +215,25 @@ def test_torchscript():
         for each in (function, function, function, torch.jit.load(file)):
             assert_on_vulkan(each(x))
             assert each(x).tolist() == [4, 6, 8]
+
+
+def test_a_script_module_and_a_scripted_autocast():
+    class Module(torch.jit.ScriptModule):
+        @torch.jit.script_method
+        def forward(self, x):
+            with torch.autocast("cuda", enabled=False):
+                return x.is_cuda
+
+    with pytest.warns(UserWarning, match="autocast block within TorchScript has no effect"):
+        assert Module()(torch.ones(1).cuda())
+
+
+def test_a_compiled_function_records_an_event():
+    def twice(x):
+        torch.cuda.Event().record()
+        return x * 2
+
+    assert torch.compile(twice)(torch.ones(1).cuda()).item() == 2
 
 
 def test_a_script_that_was_saved_elsewhere(tmp_path, monkeypatch):

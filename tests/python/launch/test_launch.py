@@ -91,14 +91,28 @@ def test_a_command_and_its_children_get_the_device(tmp_path):
             """
         )
     )
-    (script := tmp_path / "run.sh").write_text(f'#!/bin/sh\n"{sys.executable}" "$@"\n')
-    script.chmod(0o755)
+    (tmp_path / "run.sh").write_text(f'#!/bin/sh\n"{sys.executable}" "$@"\n')
     variables = {"PUMICE_FALLBACK": "quiet", "TMPDIR": str(tmp_path)}
     done = launch("./run.sh", "main.py", cwd=tmp_path, check=False, **variables)
     assert done.returncode == 7, done.stderr
     (last,) = lines_of_pumice(done)[1:]
     assert last.startswith("pumice: these operators ran on the CPU: ") and "eigvals" in last
     assert not list(tmp_path.glob("pumice-*"))
+
+
+def test_a_program_counts_its_devices_and_then_forks(tmp_path):
+    code = """
+        import multiprocessing, torch
+
+        def work():
+            torch.linalg.eigvals(torch.eye(2, device="cuda"))
+
+        assert torch.cuda.is_available() and torch.cuda.device_count() > 0
+        (child := multiprocessing.get_context("fork").Process(target=work)).start()
+        child.join()
+        assert child.exitcode == 0
+        """
+    assert "eigvals" in lines_of_pumice(launch_code(tmp_path, code, PUMICE_FALLBACK="quiet"))[1]
 
 
 def test_a_program_for_the_cpu_gets_its_usual_results():

@@ -18,6 +18,8 @@ def test_section(title, tmp_path, monkeypatch):
     # As with CUDA_VISIBLE_DEVICES="", which it is too late to set.
     monkeypatch.setattr(torch.cuda, "is_available", lambda: False)
     monkeypatch.setattr(torch.cuda, "device_count", lambda: 0)
+    if title == "Accelerate":
+        pytest.importorskip("accelerate", "1.16").state.AcceleratorState._reset_state(True)
     (save_diffusion_model if title == "diffusers" else save_language_model)("model")
     found = snippets(PAGE, "python", title)
     assert found

@@ -2,6 +2,7 @@
 
 import os
 import sys
+from unittest import mock
 
 import pytest
 import torch
@@ -120,6 +121,15 @@ def test_trainer_follows_its_model(gpt, tmp_path, device_map, options, expected,
     assert losses[-1] < losses[0]
 
 
+def test_two_trainers_keep_their_own_devices(gpt, tmp_path):
+    trainers = {
+        name: lora_trainer(load_language_model(gpt, device_map=name), tmp_path, max_steps=1)
+        for name in ("cpu", "vulkan")
+    }
+    for name, trainer in trainers.items():
+        assert losses_of(trainer).isfinite().all() and trainer.model.device.type == name
+
+
 def test_trainer_resumes_with_the_same_dropout(gpt, tmp_path):
     def train(**options):
         model = load_language_model(gpt, dropout=0.5, device_map="vulkan")
@@ -174,9 +184,9 @@ def test_a_programs_own_accelerator_and_variable_still_work(gpt, tmp_path, monke
 
     strategy = SingleDeviceStrategy("vulkan:0", accelerator=Own())
     assert fit_with_lightning(tmp_path, strategy=strategy)[1] == {("vulkan", torch.float32)}
-    monkeypatch.setitem(AcceleratorRegistry, "vulkan", AcceleratorRegistry["vulkan"])
-    AcceleratorRegistry.register("vulkan", Own)
-    assert isinstance(AcceleratorRegistry.get("vulkan"), Own)
+    with mock.patch.dict(AcceleratorRegistry):
+        AcceleratorRegistry.register("vulkan", Own)
+        assert isinstance(AcceleratorRegistry.get("vulkan"), Own)
 
     monkeypatch.setenv("ACCELERATE_TORCH_DEVICE", "vulkan")
     trainer = lora_trainer(load_language_model(gpt, use_kernels=False), tmp_path, max_steps=1)
