@@ -19,8 +19,8 @@ std::vector<size_t> listed_places(const char* list, size_t count) {
   for (std::string entry; std::getline(entries, entry, ',');) {
     const std::string_view digits = text::trimmed(entry);
     size_t place = count;
-    const char* end = digits.data() + digits.size();
-    if (std::from_chars(digits.data(), end, place).ptr != end || place >= count) break;
+    const char* stop = std::from_chars(digits.data(), digits.data() + digits.size(), place).ptr;
+    if (stop != digits.data() + digits.size() || place >= count) break;
     if (std::ranges::find(places, place) == places.end()) places.push_back(place);
   }
   if (places.empty()) {
