@@ -27,6 +27,9 @@ def assert_works(folder):
     export = "import torch, pumice; pumice.export(torch.nn.Linear(2, 3), (torch.ones(2),), 'a.pt2')"
     run("venv/bin/python", "-c", export, cwd=folder)
     assert "output" in output_of("venv/bin/pumice-run", "--describe", "a.pt2", cwd=folder)
+    for_cuda = "import torch; assert (torch.ones(1).cuda() + 1).is_vulkan"
+    assert "never" not in run("venv/bin/pumice", "launch", "-c", for_cuda, cwd=folder).stderr
+    assert "never" in run("venv/bin/pumice", "launch", "-c", "pass", cwd=folder).stderr
     if sys.platform == "linux":
         (package,) = folder.glob("venv/lib/*/site-packages/pumice")
         for library in (*package.glob("*.so*"), package / "pumice-run"):
