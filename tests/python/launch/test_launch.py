@@ -142,7 +142,8 @@ def test_what_it_saves_opens_without_pumice(tmp_path):
         extras = {"device": torch.device("cuda"), "rng": torch.cuda.get_rng_state()}
         torch.save(model.state_dict() | extras, "state.pt")
         torch.save([model, torch.cuda.HalfTensor], "whole.pt")
-        torch.jit.trace(model.module, torch.ones(2).cuda()).save("script.pt")
+        # The trace's check is in float64, which some devices leave to the CPU.
+        torch.jit.trace(model.module, torch.ones(2).cuda(), check_trace=False).save("script.pt")
         """,
     )
     assert len(lines_of_pumice(done)) == 1
