@@ -1,11 +1,14 @@
 // Reads settings and paths as people type them.
 #pragma once
 
+#include <charconv>
+#include <concepts>
 #include <cstdlib>
 #include <filesystem>
 #include <optional>
 #include <string>
 #include <string_view>
+#include <utility>
 
 namespace pumice::text {
 
@@ -34,6 +37,17 @@ inline std::optional<bool> parse_switch(std::string_view typed) {
   if (word == "1" || word == "true" || word == "yes" || word == "on") return true;
   if (word == "0" || word == "false" || word == "no" || word == "off") return false;
   return std::nullopt;
+}
+
+// Empty unless all of `digits` is a number, not negative, that `Number` can hold.
+template <std::integral Number>
+std::optional<Number> parse_whole_number(std::string_view digits) {
+  Number value = 0;
+  const auto [stop, error] = std::from_chars(digits.data(), digits.data() + digits.size(), value);
+  if (error != std::errc() || stop != digits.data() + digits.size() || std::cmp_less(value, 0)) {
+    return std::nullopt;
+  }
+  return value;
 }
 
 // A shell leaves a `~` alone in quotes, and after the `=` of an option.

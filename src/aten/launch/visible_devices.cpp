@@ -1,7 +1,6 @@
 #include "aten/launch/visible_devices.h"
 
 #include <algorithm>
-#include <charconv>
 #include <cstdlib>
 #include <sstream>
 
@@ -17,10 +16,8 @@ std::vector<size_t> listed_places(const char* list, size_t count) {
   std::vector<size_t> places;
   std::istringstream entries{std::string(text::trimmed(list))};
   for (std::string entry; std::getline(entries, entry, ',');) {
-    const std::string_view digits = text::trimmed(entry);
-    size_t place = count;
-    const char* stop = std::from_chars(digits.data(), digits.data() + digits.size(), place).ptr;
-    if (stop != digits.data() + digits.size() || place >= count) break;
+    const size_t place = text::parse_whole_number<size_t>(text::trimmed(entry)).value_or(count);
+    if (place >= count) break;
     if (std::ranges::find(places, place) == places.end()) places.push_back(place);
   }
   if (places.empty()) {

@@ -1,6 +1,5 @@
 #include "gpu/base/settings.h"
 
-#include <charconv>
 #include <cstdlib>
 #include <string_view>
 
@@ -28,12 +27,9 @@ bool flag(const char* name) {
 int32_t whole_number(const char* name, int32_t usual) {
   const std::string_view digits = variable(name);
   if (digits.empty()) return usual;
-  int32_t value = 0;
-  const auto [stop, error] = std::from_chars(digits.data(), digits.data() + digits.size(), value);
-  if (error != std::errc() || stop != digits.data() + digits.size() || value < 0) {
-    fail(name, " must be a whole number, not '", digits, "'");
-  }
-  return value;
+  const std::optional<int32_t> value = text::parse_whole_number<int32_t>(digits);
+  if (!value) fail(name, " must be a whole number, not '", digits, "'");
+  return *value;
 }
 
 std::filesystem::path cache_folder() {

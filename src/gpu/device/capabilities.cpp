@@ -2,7 +2,6 @@
 
 #include <algorithm>
 #include <array>
-#include <charconv>
 
 #include "gpu/base/error.h"
 #include "text/typed.h"
@@ -58,13 +57,9 @@ int64_t parse_value(std::string_view entry) {
   const size_t equals = entry.find('=');
   const std::string digits(trimmed(entry.substr(std::min(equals, entry.size() - 1) + 1)));
   if (const std::optional<bool> is_on = text::parse_switch(digits)) return *is_on ? 1 : 0;
-  const char* end = digits.data() + digits.size();
-  int64_t value = 0;
-  const auto [stop, error] = std::from_chars(digits.data(), end, value);
-  if (error != std::errc() || stop != end || value < 0) {
-    fail("PUMICE_LIMITS: '", entry, "' is not of the form name=whole number");
-  }
-  return value;
+  const std::optional<int64_t> value = text::parse_whole_number<int64_t>(digits);
+  if (!value) fail("PUMICE_LIMITS: '", entry, "' is not of the form name=whole number");
+  return *value;
 }
 
 void apply(Capabilities& capabilities, std::string_view entry) {
