@@ -56,28 +56,33 @@ def _gpt2_and_tokens(small: bool) -> tuple[nn.Module, torch.Tensor]:
     return GPT2LMHeadModel(config).eval(), tokens
 
 
-def _decode(model: Any, tokens: torch.Tensor, **options: Any) -> Any:
-    prompt = tokens[:, :PROMPT_TOKENS]
+def decode(model: Any, tokens: torch.Tensor, given: int = PROMPT_TOKENS, **options: Any) -> Any:
+    """Generates as many tokens as follow the first `given`."""
+    prompt, count = tokens[:, :given], tokens.shape[1] - given
     return model.generate(
         prompt,
         attention_mask=torch.ones_like(prompt),
         do_sample=False,
-        min_new_tokens=NEW_TOKENS,
-        max_new_tokens=NEW_TOKENS,
+        min_new_tokens=count,
+        max_new_tokens=count,
         pad_token_id=0,
         **options,
     )
 
 
-def _logits_of_each_step(model: Any, tokens: torch.Tensor) -> torch.Tensor:
+def logits_of_each_step(
+    model: Any, tokens: torch.Tensor, given: int = PROMPT_TOKENS, **options: Any
+) -> torch.Tensor:
     """Decodes given tokens, because rounding may change a greedy choice and all that follows."""
-    given = tokens[0].tolist()
-    output = _decode(
+    forced = tokens[0].tolist()
+    output = decode(
         model,
         tokens,
-        prefix_allowed_tokens_fn=lambda _, so_far: [given[len(so_far)]],
+        given,
+        prefix_allowed_tokens_fn=lambda _, so_far: [forced[len(so_far)]],
         output_logits=True,
         return_dict_in_generate=True,
+        **options,
     )
     return torch.cat(output.logits)
 
@@ -99,8 +104,8 @@ def decoding(small: bool) -> Iterator[Case]:
             f"GPT-2, {NEW_TOKENS} tokens, eager",
             dtype=dtype,
             make_inputs=partial(_gpt2_and_tokens, small),
-            run=_decode,
-            checked=_logits_of_each_step,
+            run=decode,
+            checked=logits_of_each_step,
         )
 
 

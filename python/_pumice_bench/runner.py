@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import contextlib
 import json
 import math
 import os
@@ -10,6 +11,8 @@ import statistics
 import subprocess
 import sys
 import tempfile
+import threading
+from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -41,8 +44,8 @@ class Measurement:
     dtype: str
     in_figure: bool
     seconds: float
-    peer_seconds: float
-    ratio: float
+    peer_seconds: float | None  # None if only Pumice was timed
+    ratio: float | None
     error: float
     peak_bytes: int
     peer_peak_bytes: int
@@ -50,15 +53,38 @@ class Measurement:
     unit: str
     amount: int
     share: float | None = None
+    # Of a decoder: its weights and cache, and how the peer ran it fastest.
+    resident_bytes: int = 0
+    peer_mode: str = ""
+
+
+@dataclass
+class Failure:
+    """A case that has no figure. `kind` is the list of the report that takes the message."""
+
+    kind: str
+    message: str
+
+
+Outcome = Measurement | Failure
 
 
 class BackEnd:
     """A worker's process. Neither Vulkan back end may fall back to the CPU."""
 
-    def __init__(self, name: str, python: Path | None = None, limits: str = "") -> None:
+    def __init__(
+        self,
+        name: str,
+        python: Path | None = None,
+        limits: str = "",
+        module: str = "_pumice_bench.worker",
+        timeout: float | None = None,
+    ) -> None:
+        """A process that takes more than `timeout` seconds to answer, or to end, is killed."""
         self.name = name
         self.limits = limits
-        self._command = [python or sys.executable, "-m", "_pumice_bench.worker", name]
+        self._timeout = timeout
+        self._command = [python or sys.executable, "-m", module, name]
         self._variables = {
             **(os.environ if name == "pumice" else without_launch(os.environ)),
             "PUMICE_AUTOLOAD": "0",
@@ -89,12 +115,32 @@ class BackEnd:
             self._start()
 
     def send(self, *request: Any) -> None:
-        print(json.dumps(request), file=self._process.stdin, flush=True)
+        with contextlib.suppress(BrokenPipeError):  # `receive` reports it
+            print(json.dumps(request), file=self._process.stdin, flush=True)
+
+    @contextlib.contextmanager
+    def _deadline(self) -> Iterator[threading.Event]:
+        is_late = threading.Event()
+
+        def kill() -> None:
+            is_late.set()
+            self._process.kill()
+
+        timer = threading.Timer(self._timeout or threading.TIMEOUT_MAX, kill)
+        timer.start()
+        try:
+            yield is_late
+        finally:
+            timer.cancel()
 
     def receive(self) -> Any:
         assert self._process.stdout is not None
-        if not (answer := self._process.stdout.readline()):
+        with self._deadline() as is_late:
+            answer = self._process.stdout.readline()
+        if not answer:
             self._has_stopped = True
+            if is_late.is_set():
+                raise RuntimeError(f"the {self.name} process gave no answer in {self._timeout:g} s")
             raise RuntimeError(f"the {self.name} process stopped; its error is above")
         return json.loads(answer)
 
@@ -103,7 +149,8 @@ class BackEnd:
         return self.receive()
 
     def close(self) -> None:
-        self._process.communicate()
+        with self._deadline():
+            self._process.communicate()
 
 
 def relative_error(results: list[torch.Tensor], reference: list[torch.Tensor]) -> float:
@@ -122,11 +169,16 @@ def relative_error(results: list[torch.Tensor], reference: list[torch.Tensor]) -
     return max(errors)
 
 
+def is_right(
+    error: float, bound: float, judges: list[torch.Tensor], reference: list[torch.Tensor]
+) -> bool:
+    return error <= bound or (error < math.inf and error <= 2 * relative_error(judges, reference))
+
+
 def _checked_error(case: Case, paths: list[str]) -> float:
     results, judges, reference = (torch.load(path, mmap=True) for path in paths)
     error = relative_error(results, reference)
-    bound = case.error_bound or ERROR_BOUNDS[case.dtype]
-    if error <= bound or (error < math.inf and error <= 2 * relative_error(judges, reference)):
+    if is_right(error, case.error_bound or ERROR_BOUNDS[case.dtype], judges, reference):
         return error
     raise WrongResultError(f"{case.name} in {case.dtype} is wrong: relative error {error:.2g}")
 
@@ -139,6 +191,10 @@ def _has_cuda() -> bool:
     return subprocess.run(command, env=without_launch(os.environ)).returncode == 0
 
 
+def default_peer() -> str:
+    return "cuda" if _has_cuda() else "cpu"
+
+
 class Comparison:
     """Pumice beside a peer. Results are judged by CUDA where that is present, or else by the CPU.
 
@@ -148,7 +204,7 @@ class Comparison:
     def __init__(self, small: bool, torchvulkan: Path | None = None) -> None:
         self.small = small
         self.ours = BackEnd("pumice")
-        self.judge = BackEnd("cuda" if _has_cuda() else "cpu")
+        self.judge = BackEnd(default_peer())
         self.peer = BackEnd("torchvulkan", torchvulkan) if torchvulkan else self.judge
 
     def close(self) -> None:

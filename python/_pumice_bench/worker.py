@@ -27,7 +27,7 @@ def _results(value: Any) -> list[torch.Tensor]:
     return [torch.as_tensor(leaf).cpu() for leaf in tree_leaves(value)]
 
 
-class Worker:
+class DeviceWorker:
     def __init__(self, name: str) -> None:
         """`name` is a device that PyTorch has, or a package that adds "vulkan"."""
         self.device = name if name in ("cpu", "cuda") else "vulkan"
@@ -39,12 +39,17 @@ class Worker:
         if name == "pumice":  # which is "cuda" under `pumice launch`
             self.device = torch._C._get_privateuse1_backend_name()
         self.module = getattr(torch, self.device)
-        self.cases = functools.cache(cases_of)
-        self.arguments: tuple[Any, ...] = ()
 
     def describe(self) -> str:
         name = "the CPU" if self.device == "cpu" else self.module.get_device_name()
         return f"{name}, PyTorch {torch.__version__}"
+
+
+class Worker(DeviceWorker):
+    def __init__(self, name: str) -> None:
+        super().__init__(name)
+        self.cases = functools.cache(cases_of)
+        self.arguments: tuple[Any, ...] = ()
 
     def _arguments(self, *dtypes: torch.dtype) -> tuple[Any, ...]:
         """The case's seeded inputs, cast to each of `dtypes` in turn, and started on the device."""
@@ -108,17 +113,17 @@ class Worker:
         return (time.perf_counter() - start) / self.calls
 
 
-def serve(name: str) -> None:
+def serve(kind: type[DeviceWorker], name: str) -> None:
     # Whatever a library prints must not be taken for an answer.
     answers = os.fdopen(os.dup(1), "w", buffering=1)
     os.dup2(2, 1)
     torch.set_grad_enabled(False)
     torch.serialization.set_crc32_options(False)
-    worker = Worker(name)
+    worker = kind(name)
     for line in sys.stdin:
         method, *arguments = json.loads(line)
         print(json.dumps(getattr(worker, method)(*arguments)), file=answers)
 
 
 if __name__ == "__main__":
-    serve(sys.argv[1])
+    serve(Worker, sys.argv[1])

@@ -7,14 +7,32 @@ import contextlib
 import dataclasses
 import importlib.util
 import json
+import os
+import re
 import statistics
 import sys
+import threading
+from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
+import torch
+
 from _pumice_bench import chart
+from _pumice_bench.case import Case
+from _pumice_bench.decoder_cases import GROUP as DECODERS
+from _pumice_bench.decoder_cases import decoder_cases
+from _pumice_bench.decoder_runner import DecoderRunner
 from _pumice_bench.groups import GROUPS, cases_of
-from _pumice_bench.runner import Comparison, Measurement, PeerFailedError, WrongResultError
+from _pumice_bench.runner import (
+    Comparison,
+    Failure,
+    Measurement,
+    Outcome,
+    PeerFailedError,
+    WrongResultError,
+    default_peer,
+)
 from pumice import _vulkan
 from pumice._files import typed_path
 from pumice._text import format_table
@@ -29,16 +47,31 @@ NEEDED_BY = {
         "against_graphs",
         "compiled_training",
     ),
-    "transformers": ("decoding", "training", "compiled_training"),
+    "transformers": ("decoding", "training", "compiled_training", DECODERS),
 }
-FAILURES = ("wrong", "peer_failed")
+GROUP_NAMES = (*GROUPS, DECODERS)
+FAILURES = ("wrong", "peer_failed", "skipped")
 PROGRESS_WIDTH = 20
 
 
 def _group(name: str) -> str:
-    if name not in GROUPS:
-        raise argparse.ArgumentTypeError(f"'{name}' is not one of {', '.join(GROUPS)}")
+    if name not in GROUP_NAMES:
+        raise argparse.ArgumentTypeError(f"'{name}' is not one of {', '.join(GROUP_NAMES)}")
     return name
+
+
+def _pattern(text: str) -> re.Pattern[str]:
+    try:
+        return re.compile(text)
+    except re.error as error:
+        raise argparse.ArgumentTypeError(f"'{text}' is no regular expression: {error}") from None
+
+
+def _seconds(text: str) -> float:
+    with contextlib.suppress(ValueError):
+        if 0 < float(text) <= threading.TIMEOUT_MAX:
+            return float(text)
+    raise argparse.ArgumentTypeError(f"'{text}' is not a positive number of seconds")
 
 
 def add_options(parser: argparse.ArgumentParser) -> None:
@@ -47,7 +80,20 @@ def add_options(parser: argparse.ArgumentParser) -> None:
         nargs="*",
         type=_group,
         metavar="GROUP",
-        help=f"of {', '.join(GROUPS)}; default all",
+        help=f"of {', '.join(GROUP_NAMES)}; default all",
+    )
+    parser.add_argument(
+        "--cases", type=_pattern, metavar="REGEX", help="only those whose names hold a match"
+    )
+    parser.add_argument(
+        "--alone", action="store_true", help=f"time only Pumice; for the {DECODERS} group"
+    )
+    parser.add_argument(
+        "--timeout",
+        type=_seconds,
+        default=1800,
+        metavar="SECONDS",
+        help="give up on a decoder that takes longer over one step, such as compiling",
     )
     parser.add_argument(
         "--json", type=typed_path, metavar="FILE", help="also write the results here"
@@ -74,50 +120,115 @@ def _show_progress(done: int, total: int, label: str) -> None:
     print(f"\r\033[K[{bar}] {done}/{total} {label[:48]}", end="", file=sys.stderr, flush=True)
 
 
-def _measure(comparison: Comparison, groups: list[str]) -> dict[str, Any]:
-    """The cases that were timed, and what was wrong with those that were not."""
-    names = [side.ask("describe") for side in (comparison.ours, comparison.peer)]
+def _is_chosen(name: str, options: argparse.Namespace) -> bool:
+    return options.cases is None or bool(options.cases.search(name))
+
+
+def _measure(comparison: Comparison, plan: list[tuple[str, int, Case]]) -> Iterator[Outcome]:
+    ceilings: dict[str, float] = {}
     plan = [
-        (group, index, case)
-        for group in ("ceilings", *groups)
-        for index, case in enumerate(cases_of(group, comparison.small))
-    ]
-    results, wrong, peer_failed = [], [], []
+        ("ceilings", *each) for each in enumerate(cases_of("ceilings", comparison.small))
+    ] + plan
     for done, (group, index, case) in enumerate(plan):
         _show_progress(done, len(plan), f"{group}: {case.name}")
         try:
-            results.append(comparison.measure(group, index, case))
+            one = comparison.measure(group, index, case)
         except WrongResultError as error:
-            wrong.append(f"{group}: {error}")
+            yield Failure("wrong", f"{group}: {error}")
         except PeerFailedError as error:
-            peer_failed.append(f"{group}: {error}")
+            yield Failure("peer_failed", f"{group}: {error}")
+        else:
+            if group == "ceilings":
+                ceilings[one.unit] = one.amount / min(one.seconds, one.peer_seconds or one.seconds)
+                continue
+            if one.unit in ceilings:
+                one.share = one.amount / one.seconds / ceilings[one.unit]
+            yield one
     if sys.stderr.isatty():
         print("\r\033[K", end="", file=sys.stderr)
-    ceilings = {
-        one.unit: one.amount / min(one.seconds, one.peer_seconds)
-        for one in results
-        if one.group == "ceilings"
+
+
+def _memory_for_decoders(peer: str | None) -> float:
+    """The bytes that each side may take."""
+    free, _ = _vulkan.mem_get_info()
+    if peer == "cpu" and _vulkan.get_device_properties().kind == "discrete":
+        return min(free, os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE"))
+    return free / 2 if peer else free
+
+
+def _announced(outcome: Outcome) -> Outcome:
+    """A decoder's case takes minutes, so its result is shown at once."""
+    if isinstance(outcome, Failure):
+        line = outcome.message
+    else:
+        line = f"{DECODERS}: {outcome.name}: {outcome.seconds * 1e6:.1f} us"
+        if outcome.peer_seconds:
+            line += f", against {outcome.peer_seconds * 1e6:.1f} us ({outcome.peer_mode})"
+    print(line, file=sys.stderr, flush=True)
+    return outcome
+
+
+def _run_groups(groups: list[str], options: argparse.Namespace) -> dict[str, Any]:
+    """The cases that were timed, and what was wrong with those that were not."""
+    small = _vulkan.get_device_properties().kind == "software"
+    plan = [
+        (group, index, case)
+        for group in groups
+        if group != DECODERS
+        for index, case in enumerate(cases_of(group, small))
+        if _is_chosen(case.name, options)
+    ]
+    decoders = [
+        case
+        for case in decoder_cases(small)
+        if DECODERS in groups and _is_chosen(case.name, options)
+    ]
+    if not plan and not decoders:
+        raise RuntimeError(f"no case of {', '.join(groups)} matches '{options.cases.pattern}'")
+    report: dict[str, Any] = {
+        "device": "",
+        "peer": "torchvulkan" if options.torchvulkan else default_peer(),
+        "peer_device": "",
+        "reduced_sizes": small,
+        "has_whole_groups": options.cases is None,
+        **{kind: [] for kind in FAILURES},
+        "cases": [],
     }
-    for one in results:
-        if one.unit in ceilings:
-            one.share = one.amount / one.seconds / ceilings[one.unit]
-    return {
-        "device": names[0],
-        "peer": comparison.peer.name,
-        "peer_device": names[1],
-        "reduced_sizes": comparison.small,
-        "wrong": wrong,
-        "peer_failed": peer_failed,
-        "cases": [dataclasses.asdict(one) for one in results if one.group != "ceilings"],
-    }
+
+    def note(outcome: Outcome, names: list[str]) -> None:
+        report["device"], report["peer_device"] = names
+        if isinstance(outcome, Failure):
+            report[outcome.kind].append(outcome.message)
+        else:
+            report["cases"].append(dataclasses.asdict(outcome))
+        if options.json:  # a run that is cut short keeps what it has measured
+            options.json.write_text(json.dumps(report, indent=1))
+
+    names = [f"{_vulkan.get_device_name()}, PyTorch {torch.__version__}", ""]
+    if plan:
+        with contextlib.closing(Comparison(small, options.torchvulkan)) as comparison:
+            names = [side.ask("describe") for side in (comparison.ours, comparison.peer)]
+            for outcome in _measure(comparison, plan):
+                note(outcome, names)
+    if decoders:
+        peer = None if options.alone else report["peer"]
+        runner = DecoderRunner(small, peer, _memory_for_decoders(peer), options.timeout)
+        for outcome in runner.measure(decoders):
+            note(_announced(outcome), [names[0], names[1] or runner.peer_device])
+    return report
 
 
 def _group_of(failure: str) -> str:
     return failure.partition(":")[0]
 
 
+def _label(case: dict[str, Any]) -> str:
+    """As the message of a wrong result starts."""
+    return f"{case['group']}: {case['name']} in torch.{case['dtype']}"
+
+
 def _load(paths: list[Path]) -> dict[str, Any]:
-    """A later file's groups replace an earlier one's."""
+    """A later file's groups replace an earlier one's, or only its cases if they were chosen."""
     joined: dict[str, Any] = {}
     for path in paths:
         try:
@@ -129,9 +240,12 @@ def _load(paths: list[Path]) -> dict[str, Any]:
             raise RuntimeError(f"{path} was not written by `pumice bench --json`") from None
         if joined and sides[:2] != [joined["device"], joined["peer"]]:
             raise RuntimeError(f"{path} has another device or peer than {paths[0]}")
-        kept = [case for case in joined.get("cases", []) if case["group"] not in groups]
+        replaced = tuple(f"{group}: " for group in groups)
+        if not report.get("has_whole_groups", True):
+            replaced = tuple(map(_label, report["cases"]))
+        kept = [case for case in joined.get("cases", []) if not _label(case).startswith(replaced)]
         for key in FAILURES:
-            report[key] += [one for one in joined.get(key, []) if _group_of(one) not in groups]
+            report[key] += [one for one in joined.get(key, []) if not one.startswith(replaced)]
         joined = {**report, "cases": kept + report["cases"]}
     return joined
 
@@ -139,7 +253,7 @@ def _load(paths: list[Path]) -> dict[str, Any]:
 def _figures(results: list[Measurement]) -> dict[str, dict[str, float]]:
     ratios: dict[str, list[float]] = {}
     for one in results:
-        if one.in_figure:
+        if one.in_figure and one.ratio:
             ratios.setdefault(f"{one.group} {one.subgroup}".strip(), []).append(one.ratio)
     return {
         group: {"ratio": statistics.geometric_mean(each), "worst": min(each)}
@@ -155,16 +269,29 @@ def _row(one: Measurement) -> list[str]:
         one.name,
         one.dtype,
         f"{one.seconds * 1e6:.1f}",
-        f"{one.peer_seconds * 1e6:.1f}",
-        f"{one.ratio:.2f}",
+        f"{one.peer_seconds * 1e6:.1f}" if one.peer_seconds else "",
+        f"{one.ratio:.2f}" if one.ratio else "",
         speed if one.unit else "",
         "" if one.share is None else f"{one.share:.0%}",
         f"{one.peak_bytes / one.peer_peak_bytes:.2f}" if one.peer_peak_bytes > 0 else "",
     ]
 
 
-def _choose_groups(asked: list[str]) -> list[str]:
-    groups = list(dict.fromkeys(asked or GROUPS))
+def _decoder_row(one: Measurement) -> list[str]:
+    peaks = (one.peak_bytes, one.peer_peak_bytes)
+    shares = [f"{peak / one.resident_bytes:.3f}" if peak else "" for peak in peaks]
+    return [one.name, one.peer_mode, f"{one.resident_bytes / 1e6:.1f}", *shares]
+
+
+def _choose_groups(options: argparse.Namespace) -> list[str]:
+    asked = options.groups
+    groups = list(dict.fromkeys(asked or GROUP_NAMES))
+    if options.alone and groups != [DECODERS]:
+        raise RuntimeError(f"--alone is only for the {DECODERS} group")
+    if options.torchvulkan and DECODERS in groups:
+        if asked:
+            raise RuntimeError(f"the {DECODERS} group cannot be compared with torchvulkan")
+        groups.remove(DECODERS)
     for package, needing in NEEDED_BY.items():
         skipped = [group for group in groups if group in needing]
         if not skipped or importlib.util.find_spec(package):
@@ -179,12 +306,17 @@ def _choose_groups(asked: list[str]) -> list[str]:
 
 def _print(report: dict[str, Any], results: list[Measurement]) -> None:
     peer = report["peer"]
-    print(f"Pumice on {report['device']}\n{peer} on {report['peer_device']}")
+    print(f"Pumice on {report['device']}")
+    if report["peer_device"]:
+        print(f"{peer} on {report['peer_device']}")
     if report["reduced_sizes"]:
         print("This is a software device, so the sizes are reduced.")
     print(f"A ratio is {peer}'s time over Pumice's: above 1, Pumice is faster.\n")
     header = ["group", "case", "dtype", "Pumice us", f"{peer} us", "ratio", "rate", "share"]
     print(format_table([*header, "memory"], [_row(one) for one in results], names=3), end="\n\n")
+    if decoders := [_decoder_row(one) for one in results if one.resident_bytes]:
+        header = ["decoder", f"{peer}'s mode", "weights and cache MB", "Pumice's peak over them"]
+        print(format_table([*header, f"{peer}'s"], decoders, names=2), end="\n\n")
     rows = [
         [group, f"{figure['ratio']:.2f}", f"{figure['worst']:.2f}"]
         for group, figure in report["groups"].items()
@@ -192,6 +324,8 @@ def _print(report: dict[str, Any], results: list[Measurement]) -> None:
     print(format_table(["group", "geometric mean", "worst case"], rows))
     if report["peer_failed"]:
         print("\n  ".join([f"\n{peer} failed on these cases:", *report["peer_failed"]]))
+    if report["skipped"]:
+        print("\n  ".join(["\nThese cases were skipped:", *report["skipped"]]))
 
 
 def run(options: argparse.Namespace) -> int:
@@ -199,17 +333,14 @@ def run(options: argparse.Namespace) -> int:
         if not path.parent.is_dir():
             raise RuntimeError(f"cannot write {path}: its folder does not exist")
     if options.load:
-        if options.groups or options.torchvulkan:
-            raise RuntimeError("--load measures nothing, so it takes no groups and no peer")
+        if options.groups or options.torchvulkan or options.cases or options.alone:
+            raise RuntimeError("--load measures nothing, so it takes no groups, cases or peer")
         report = _load(options.load)
     else:
-        groups = _choose_groups(options.groups)
-        small = _vulkan.get_device_properties().kind == "software"
-        with contextlib.closing(Comparison(small, options.torchvulkan)) as comparison:
-            report = _measure(comparison, groups)
+        report = _run_groups(_choose_groups(options), options)
 
     results = [Measurement(**case) for case in report["cases"]]
-    results.sort(key=lambda one: [*GROUPS, one.group].index(one.group))
+    results.sort(key=lambda one: [*GROUP_NAMES, one.group].index(one.group))
     report["groups"] = _figures(results)
     _print(report, results)
     if options.json:

@@ -1,0 +1,70 @@
+"""The cases of the decoders group, and the ways in which a back end may run them."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+from _pumice_bench.decoder_models import LLAMA_1B, LLAMA_8B, OLMOE, Shape
+from _pumice_bench.models import NEW_TOKENS, PROMPT_TOKENS
+
+GROUP = "decoders"
+# One step's error varies too much with rounding, which may also choose other experts.
+CHECKED_STEPS = 8
+
+
+@dataclass(frozen=True)
+class DecoderCase:
+    shape: Shape
+    work: str  # "token", "generate" or "prompt"
+    keys: int  # in the cache, once the work is done
+    cache_length: int
+
+    @property
+    def name(self) -> str:
+        words = {
+            "token": f"a token with {self.keys} keys",
+            "generate": f"generate {NEW_TOKENS} tokens",
+            "prompt": f"a prompt of {self.keys}",
+        }
+        return f"{self.shape.name}, {words[self.work]}"
+
+    @property
+    def subgroup(self) -> str:
+        return "experts" if self.shape.experts else self.work
+
+    @property
+    def checked_positions(self) -> range:
+        count = {"token": CHECKED_STEPS, "generate": NEW_TOKENS, "prompt": 1}[self.work]
+        return range(self.keys - count, self.keys)
+
+
+@dataclass(frozen=True)
+class Mode:
+    compiles: bool
+    experts: str | None = None  # Transformers' name for an implementation; None is its default
+
+    @property
+    def name(self) -> str:
+        return ", ".join(filter(None, ("compiled" if self.compiles else "eager", self.experts)))
+
+
+def modes_of(back_end: str, shape: Shape) -> list[Mode]:
+    """A peer's time is that of its fastest mode. The CPU is only eager, as in the other groups."""
+    if back_end == "pumice" or not shape.experts:
+        return [Mode(compiles=back_end != "cpu")]
+    compiling = (False,) if back_end == "cpu" else (False, True)
+    return [Mode(each, experts) for each in compiling for experts in ("grouped_mm", "batched_mm")]
+
+
+def decoder_cases(small: bool) -> Iterator[DecoderCase]:
+    few, many, prompt, cache_length = (20, 90, 64, 128) if small else (200, 3000, 2048, 4096)
+    works = [
+        ("token", few),
+        ("token", many),
+        ("generate", PROMPT_TOKENS + NEW_TOKENS - 1),  # the last token is never fed back
+        ("prompt", prompt),
+    ]
+    for shape in (LLAMA_1B, LLAMA_8B, OLMOE):
+        for work, keys in works[:1] if shape.experts else works:
+            yield DecoderCase(shape.shrunk() if small else shape, work, keys, cache_length)
