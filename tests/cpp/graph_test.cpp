@@ -40,6 +40,7 @@ TEST(Expression, RefusesWhatIsMalformedOrUndefined) {
 TEST(Zip, ChecksumIsCrc32) {
   EXPECT_EQ(crc32_of("123456789"), 0xCBF43926);
   EXPECT_EQ(crc32_of("6789", crc32_of("12345")), 0xCBF43926);
+  EXPECT_EQ(crc32_combine(crc32_of("1234"), crc32_of("56789"), 5), 0xCBF43926);
 }
 
 TEST(Arena, KeepsApartWhatIsAliveTogether) {

@@ -1,5 +1,7 @@
 #include "graph/serialization/source.h"
 
+#include <unistd.h>
+
 #include <cerrno>
 #include <cstdio>
 #include <cstring>
@@ -20,9 +22,13 @@ File owning(std::FILE* file, std::string_view context = {}) {
 
 Source of_open_file(const File& file, uint64_t size) {
   return {size, [file](uint64_t offset, std::span<char> into) {
-            if (fseeko(file.get(), static_cast<off_t>(offset), SEEK_SET) != 0 ||
-                std::fread(into.data(), 1, into.size(), file.get()) != into.size()) {
-              fail("it could not be read");
+            while (!into.empty()) {
+              const ssize_t count =
+                  pread(fileno(file.get()), into.data(), into.size(), static_cast<off_t>(offset));
+              if (count < 0 && errno == EINTR) continue;
+              if (count <= 0) fail("it could not be read");
+              into = into.subspan(count);
+              offset += count;
             }
           }};
 }
@@ -39,6 +45,7 @@ Source of_pipe(const File& pipe) {
     }
     size += count;
   }
+  if (std::fflush(copy.get()) != 0) fail(kContext, std::strerror(errno));
   return of_open_file(copy, size);
 }
 

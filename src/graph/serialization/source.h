@@ -1,4 +1,4 @@
-// Bytes that can be read at any offset.
+// Bytes that can be read at any offset, by several threads at once.
 #pragma once
 
 #include <filesystem>

@@ -29,7 +29,8 @@ class Zip {
   // Checks the entry's checksum too. No entry is larger than the file.
   std::string read(std::string_view name) const;
 
-  // The same, a few megabytes at a time. A wrong checksum is thrown after the last piece.
+  // The same, a few megabytes at a time, in order and on this thread. A wrong checksum is thrown
+  // after the last piece.
   using PieceVisitor = std::function<void(uint64_t offset, std::string_view piece)>;
   void read_in_pieces(std::string_view name, const PieceVisitor& visit) const;
 
@@ -43,5 +44,8 @@ class Zip {
 
 // `earlier` is the checksum of what came before.
 uint32_t crc32_of(std::string_view bytes, uint32_t earlier = 0);
+
+// The checksum of two strings joined, from that of each and the length of the second.
+uint32_t crc32_combine(uint32_t first, uint32_t second, uint64_t second_bytes);
 
 }  // namespace pumice::graph
