@@ -80,9 +80,11 @@ struct Signature {
 
   std::vector<TensorInfo> inputs;
   std::vector<TensorInfo> outputs;
+  std::vector<TensorInfo> state = {};  // the buffers that a run changes, such as a key-value cache
 };
 
-// What pumice.export or `pumice convert` has written.
+// What pumice.export or `pumice convert` has written. One that has state keeps it between runs, in
+// device memory that its first run takes. Runs on one state take turns, whatever their threads.
 class Model {
  public:
   Model(const Device& device, const std::filesystem::path& path);
@@ -98,10 +100,18 @@ class Model {
   // The kernels that such a run takes, for people.
   std::string plan(const std::vector<Tensor>& inputs) const;
 
- private:
-  struct State;
+  // Puts the state back as the file has it, after the runs queued so far.
+  void reset() const;
 
-  std::shared_ptr<State> state_;
+  // A model that shares these weights and plans, and has a state of its own, as the file has it.
+  Model with_new_state() const;
+
+ private:
+  struct Instance;
+
+  explicit Model(std::shared_ptr<Instance> instance) : instance_(std::move(instance)) {}
+
+  std::shared_ptr<Instance> instance_;
 };
 
 }  // namespace pumice

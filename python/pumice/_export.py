@@ -38,6 +38,7 @@ def export(
 
     `args`, `kwargs` and `dynamic_shapes` are those of `torch.export.export`. `float16_weights`
     stores float32 weights in half the space; the arithmetic, inputs and outputs keep their dtypes.
+    A buffer that the model changes, such as a key-value cache, is kept from one run to the next.
     Raises NotImplementedError, naming them, for operators that cannot be exported.
     """
     from pumice._graph import archives

@@ -25,7 +25,7 @@ Signature signature_of(const graph::GraphSignature& signature) {
     }
     return all;
   };
-  return {describe(signature.inputs()), describe(signature.outputs())};
+  return {describe(signature.inputs()), describe(signature.outputs()), describe(signature.state())};
 }
 
 }  // namespace
@@ -95,55 +95,73 @@ Signature Signature::of(const std::filesystem::path& model) {
   });
 }
 
-struct Model::State {
-  State(const Device& device, std::string name, const graph::Archive& archive)
-      : device(gpu_of(device)),
-        name(std::move(name)),
-        signature(signature_of(archive.signature())),
-        model(this->device, archive) {}
+struct Model::Instance {
+  // What the instances of one model share.
+  struct Loaded {
+    Loaded(const Device& device, std::string name, const graph::Archive& archive)
+        : device(gpu_of(device)),
+          name(std::move(name)),
+          signature(signature_of(archive.signature())),
+          model(this->device, archive) {}
+
+    gpu::Device& device;
+    std::string name;
+    Signature signature;
+    graph::LoadedModel model;
+  };
+
+  explicit Instance(std::shared_ptr<Loaded> loaded) : loaded(std::move(loaded)) {}
+
+  Instance(const Device& device, const std::string& name, graph::Source source)
+      : loaded(std::make_shared<Loaded>(device, name, graph::Archive(std::move(source)))) {}
 
   std::vector<ops::View> views_of(const std::vector<Tensor>& inputs) const {
     std::vector<ops::View> views;
     for (const Tensor& input : inputs) {
-      if (&input.state_->device != &device)
+      if (&input.state_->device != &loaded->device)
         fail("input ", views.size() + 1, " is on another device");
       views.push_back(input.state_->held.view);
     }
     return views;
   }
 
-  gpu::Device& device;
-  std::string name;
-  Signature signature;
-  graph::LoadedModel model;
+  std::shared_ptr<Loaded> loaded;
+  graph::ModelState state;
 };
 
 Model::Model(const Device& device, const std::filesystem::path& path)
-    : state_(naming(path.string(), [&] {
-        return std::make_shared<State>(device, path.string(),
-                                       graph::Archive(graph::Source::of_file(path)));
+    : instance_(naming(path.string(), [&] {
+        return std::make_shared<Instance>(device, path.string(), graph::Source::of_file(path));
       })) {}
 
 Model::Model(const Device& device, std::span<const std::byte> archive)
-    : state_(naming("the model", [&] {
-        return std::make_shared<State>(device, "the model",
-                                       graph::Archive(graph::Source::of_memory(archive)));
+    : instance_(naming("the model", [&] {
+        return std::make_shared<Instance>(device, "the model", graph::Source::of_memory(archive));
       })) {}
 
-const Signature& Model::signature() const { return state_->signature; }
+const Signature& Model::signature() const { return instance_->loaded->signature; }
 
 std::vector<Tensor> Model::run(const std::vector<Tensor>& inputs) const {
+  Instance::Loaded& loaded = *instance_->loaded;
   std::vector<Tensor> outputs;
-  const auto run = [&] { return state_->model.run(state_->views_of(inputs)); };
-  for (graph::OwnedView& held : naming(state_->name, run)) {
-    outputs.push_back(Tensor(std::make_shared<Tensor::State>(state_->device, std::move(held))));
+  const auto run = [&] { return loaded.model.run(instance_->views_of(inputs), instance_->state); };
+  for (graph::OwnedView& held : naming(loaded.name, run)) {
+    outputs.push_back(Tensor(std::make_shared<Tensor::State>(loaded.device, std::move(held))));
   }
   return outputs;
 }
 
 std::string Model::plan(const std::vector<Tensor>& inputs) const {
-  return naming(state_->name,
-                [&] { return state_->model.describe_plan(state_->views_of(inputs)); });
+  Instance::Loaded& loaded = *instance_->loaded;
+  return naming(loaded.name,
+                [&] { return loaded.model.describe_plan(instance_->views_of(inputs)); });
 }
+
+void Model::reset() const {
+  const Instance::Loaded& loaded = *instance_->loaded;
+  naming(loaded.name, [&] { loaded.model.reset(instance_->state); });
+}
+
+Model Model::with_new_state() const { return Model(std::make_shared<Instance>(instance_->loaded)); }
 
 }  // namespace pumice

@@ -32,21 +32,30 @@ struct Options {
   bool prints_log = false;
 };
 
+// A model that has state runs once for each set of files that it is given.
+size_t count_runs(const Options& options, const Signature& signature) {
+  if (signature.state.empty()) return 1;
+  const size_t given = (signature.inputs.empty() ? options.outputs : options.inputs).size();
+  const size_t each = (signature.inputs.empty() ? signature.outputs : signature.inputs).size();
+  return each == 0 ? 1 : std::max<size_t>((given + each - 1) / each, 1);
+}
+
 void check_count(const Options& options, const std::string& role, size_t given,
-                 const std::vector<TensorInfo>& wanted) {
-  if (given == wanted.size()) return;
+                 const std::vector<TensorInfo>& wanted, size_t runs) {
+  if (given == wanted.size() * runs) return;
   std::string names;
   for (const TensorInfo& info : wanted) names += (names.empty() ? "" : ", ") + info.name;
   throw Error(options.model.string() + ": it has " + std::to_string(wanted.size()) + " " + role +
               (wanted.size() == 1 ? " (" : "s (") + names + "), but --" + role + " names " +
-              std::to_string(given));
+              std::to_string(given) + (runs > 1 ? " for " + std::to_string(runs) + " runs" : ""));
 }
 
 void check_options(const Options& options, const Signature& signature) {
-  check_count(options, "input", options.inputs.size(), signature.inputs);
+  const size_t runs = count_runs(options, signature);
+  check_count(options, "input", options.inputs.size(), signature.inputs, runs);
   const bool only_reports = options.prints_plan || options.times || options.prints_log;
   if (!options.outputs.empty() || !only_reports) {
-    check_count(options, "output", options.outputs.size(), signature.outputs);
+    check_count(options, "output", options.outputs.size(), signature.outputs, runs);
   }
   check_outputs(options.outputs, options.model);
 }
@@ -74,11 +83,11 @@ void flush_standard_output() {
 }
 
 void print_reports(const Options& options, const Device& device, const Model& model,
-                   const std::vector<Tensor>& inputs) {
+                   const Runs& runs) {
   std::FILE* to = std::ranges::any_of(options.outputs, is_standard_output) ? stderr : stdout;
-  if (options.prints_plan) std::fputs(model.plan(inputs).c_str(), to);
-  if (options.prints_log) print_log(to, device, model, inputs);
-  if (options.times) print_time(to, device, model, inputs);
+  if (options.prints_plan) std::fputs(model.plan(runs.back()).c_str(), to);
+  if (options.prints_log) print_log(to, device, model, runs);
+  if (options.times) print_time(to, device, model, runs);
   flush_standard_output();
 }
 
@@ -101,18 +110,22 @@ void run(const Options& options) {
   std::vector<Array> arrays;
   arrays.reserve(options.inputs.size());
   for (const fs::path& path : options.inputs)
-    arrays.push_back(load_input(path, signature.inputs[arrays.size()]));
+    arrays.push_back(load_input(path, signature.inputs[arrays.size() % signature.inputs.size()]));
 
   const Device device(options.device);
   const Model model = loaded ? *loaded : Model(device, options.model);
-  std::vector<Tensor> inputs;
-  for (const Array& array : std::exchange(arrays, {}))
-    inputs.emplace_back(device, array.dtype, array.shape, array.data);
-  for (const Tensor& output : model.run(inputs)) {
-    arrays.push_back({output.dtype(), output.shape(), std::vector<std::byte>(output.bytes())});
-    output.read(arrays.back().data);
+  Runs runs(count_runs(options, signature));
+  for (size_t i = 0; const Array& array : std::exchange(arrays, {}))
+    runs[i++ / signature.inputs.size()].emplace_back(device, array.dtype, array.shape, array.data);
+  for (const std::vector<Tensor>& inputs : runs) {
+    for (const Tensor& output : model.run(inputs)) {
+      arrays.push_back({output.dtype(), output.shape(), std::vector<std::byte>(output.bytes())});
+      output.read(arrays.back().data);
+    }
   }
-  print_reports(options, device, model, inputs);
+  // A fault may have reached only the state.
+  device.synchronize();
+  print_reports(options, device, model, runs);
   save_arrays(options.outputs, arrays);
 }
 
@@ -140,11 +153,13 @@ int parse_and_run(int count, char** words) {
   Options options;
   CLI::App app("Runs a model from pumice.export on a Vulkan GPU.", "pumice-run");
   app.add_option("model", options.model, "a lowered .pt2 file");
-  app.add_option("-i,--input", options.inputs, "a .npy file for each input, in order");
+  app.add_option("-i,--input", options.inputs,
+                 "a .npy file for each input, in order; with state, for each run in turn");
   app.add_option("-o,--output", options.outputs, "a .npy file to write for each output, in order");
   app.add_option("--device", options.device, "the number of the device; 0, the best, by default");
   app.add_flag("--devices", options.lists_devices, "list the devices, and run nothing");
-  app.add_flag("--describe", options.describes, "list the inputs and outputs, and run nothing");
+  app.add_flag("--describe", options.describes,
+               "list the inputs, outputs and state, and run nothing");
   app.add_flag("--plan", options.prints_plan, "print the kernels of a run, and what fused");
   app.add_flag("--time", options.times, "time a run");
   app.add_flag("--log", options.prints_log, "print the GPU's time for each kernel");

@@ -6,6 +6,7 @@
 #include "graph/planner/expand.h"
 #include "graph/planner/fuser.h"
 #include "graph/runtime/constant_folding.h"
+#include "graph/runtime/model_state.h"
 #include "graph/serialization/archive.h"
 
 namespace pumice::graph {
@@ -58,8 +59,9 @@ void plan(const Graph& graph, std::span<const int64_t> symbols) {
 void read_and_plan(std::string_view file) {
   const Archive archive(Source::of_memory(std::as_bytes(std::span(file))));
   for (const Archive::Weight& weight : archive.weights()) archive.zip().read(weight.entry);
+  const InitialState initial_state(archive);
   for (const Value& output : archive.signature().outputs()) archive.signature().describe(output);
-  const Folding folding = fold(archive.graph(), archive.signature().inputs().size());
+  const Folding folding = fold(archive.graph(), archive.signature().count_variables());
   for (const FoldingStep& step : folding.steps) {
     plan({{}, archive.graph().values, step.inputs, step.nodes, step.outputs}, {});
   }

@@ -10,7 +10,14 @@ import torch.nn.functional as F
 from torch import nn
 
 import pumice
-from support.graphs import Function
+from support.graphs import Function, Stateful
+
+
+def remember(model, x):
+    model.cache.index_copy_(0, model.position, x[:1])
+    model.position += 1
+    return model.cache.sum(0) + x
+
 
 SEPARATOR = b"\n--8<--\n"
 EXPRESSIONS = [
@@ -35,6 +42,7 @@ MODELS = [
     Function(lambda x: x.gather(1, x.argmax(1, keepdim=True)).flip(2).cumsum(3)),
     Function(lambda x: x.index_put((x.topk(2)[1],), x.var())),
     Function(lambda x: x.unfold(2, 2, 2).diagonal(1).softmax(0).permute(3, 2, 1, 0) + 1),
+    Stateful(remember, cache=torch.zeros(3, 4, 6, 6), position=torch.tensor([1])),
 ]
 
 

@@ -13,7 +13,8 @@ from support.process import output_of
 FOLDER = Path(pumice.__file__).parent
 PUBLIC = """
     Device::Device Device::names Device::profile Device::synchronize
-    Model::Model Model::plan Model::run Model::signature Signature::of
+    Model::Model Model::plan Model::reset Model::run Model::signature Model::with_new_state
+    Signature::of
     Tensor::Tensor Tensor::bytes Tensor::dtype Tensor::read Tensor::shape dtype_bytes dtype_name
 """
 # What libpumice_torch and the extension call, besides the inner namespaces.

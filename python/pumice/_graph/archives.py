@@ -15,11 +15,8 @@ from torch.export import ExportedProgram
 from pumice import _C
 from pumice._files import drafting
 from pumice._graph import dynamic_sizes, lowering
+from pumice._graph.state import PAYLOAD_LISTS
 
-_PAYLOAD_LISTS = (
-    "data/weights/model_weights_config.json",
-    "data/constants/model_constants_config.json",
-)
 _KEPT = ("models/model.json", "archive_format", "archive_version", "byteorder", ".data/version")
 _SAMPLE_INPUTS = "data/sample_inputs/model.pt"
 
@@ -28,7 +25,7 @@ def write(program: ExportedProgram, path: Path, float16_weights: bool) -> None:
     """The file appears whole, and only once the engine has read it."""
     lowered = lowering.lower(program, float16_weights)
     with drafting(path) as draft:
-        with draft.open("wb") as file:
+        with draft.open("w+b") as file:
             lowering.save(lowered, file)
         try:
             _C.check_archive(os.fsencode(draft))
@@ -42,8 +39,8 @@ def _copy_without_pickles(source: zipfile.ZipFile, copy: zipfile.ZipFile) -> Non
         raise ValueError("it is not a .pt2 archive from torch.export.save")
     if f"{folder}/extra/{lowering.MANIFEST}" in source.namelist():
         raise ValueError("it is already lowered; convert the original")
-    names = [*_KEPT, *_PAYLOAD_LISTS]
-    for listing in _PAYLOAD_LISTS:
+    names = [*_KEPT, *PAYLOAD_LISTS]
+    for listing in PAYLOAD_LISTS:
         for name, payload in json.loads(source.read(f"{folder}/{listing}"))["config"].items():
             if payload["use_pickle"] or not payload["path_name"].startswith(("weight_", "tensor_")):
                 raise ValueError(f"the weight {name} is pickled, and Pumice unpickles nothing")

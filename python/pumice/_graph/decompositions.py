@@ -14,7 +14,9 @@ from torch import Tensor
 from torch._decomp import get_decompositions
 from torch._ops import OperatorBase
 from torch._prims_common import ELEMENTWISE_TYPE_PROMOTION_KIND, elementwise_dtypes
+from torch.fx.experimental.symbolic_shapes import has_free_symbols
 
+from pumice._graph.layouts import traced_order, was_dense
 from pumice._graph.operators import COMPILED, EXPORTED, aten, objection_to_call
 
 Rule = Callable[..., Any]
@@ -64,6 +66,19 @@ _RULES[aten._unsafe_index.Tensor] = aten.index.Tensor
 _EXPORT_RULES[aten.empty.memory_format] = partial(_full, 0)
 _EXPORT_RULES[aten.new_empty.default] = _RULES[aten.new_zeros.default]
 _EXPORT_RULES[aten.empty_like.default] = _RULES[aten.zeros_like.default]
+
+
+@_rule(aten.copy.default, table=_EXPORT_RULES)
+def _overwrite(old: Tensor, new: Tensor, non_blocking: bool = False) -> Any:
+    """PyTorch drops a copy that makes a buffer's new value, even one that casts or broadcasts."""
+    if has_free_symbols(old) or old.storage_offset() != 0 or not was_dense(old):
+        return NotImplemented
+    whole = new.to(old.dtype).expand(old.shape)
+    if old.is_contiguous():
+        return whole.clone(memory_format=torch.contiguous_format)
+    order = traced_order(old)  # which later views rely on
+    ordered = whole.permute(order).clone(memory_format=torch.contiguous_format)
+    return ordered.permute([*map(order.index, range(old.dim()))])
 
 
 def _compare(op: OperatorBase, first: Tensor, second: Any) -> Any:

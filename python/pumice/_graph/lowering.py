@@ -12,15 +12,16 @@ from torch.export import ExportedProgram
 from torch.export.graph_signature import InputKind, OutputKind, TensorArgument
 from torch.export.passes import move_to_device_pass
 from torch.fx import Node
+from torch.fx.experimental.symbolic_shapes import statically_known_true
 from torch.utils import _pytree as pytree
 
-from pumice import _C
-from pumice._graph import decompositions, dynamic_sizes, operators, strided_views
+from pumice._graph import decompositions, dynamic_sizes, operators, state, strided_views
 from pumice._graph.layouts import is_strided
-from pumice._graph.operators import EXPORTED, aten
+from pumice._graph.operators import DESCRIPTORS, EXPORTED, aten
 from pumice._graph.schema import SYMBOLIC, named_arguments
 
 MANIFEST = "pumice.json"
+_WIDEST_HEAD_OF_SET_1 = 256
 _ASSERTIONS = (
     aten._assert_async.msg,
     aten._assert_tensor_metadata.default,
@@ -46,14 +47,22 @@ def _objection_to(node: Node) -> str | None:
     return objection and f"{node.target}, with {objection}"
 
 
+def _check_mutations(program: ExportedProgram) -> None:
+    """A changed buffer becomes state, unless it is batch norm that gathers statistics."""
+    gathering = aten._native_batch_norm_legit_functional.default
+    is_training = any(node.target is gathering for node in program.graph.nodes)
+    for spec in program.graph_signature.output_specs:
+        if spec.kind == OutputKind.USER_OUTPUT:
+            continue
+        changes = f"cannot export a model that changes {spec.target} in place"
+        if spec.kind != OutputKind.BUFFER_MUTATION:
+            raise NotImplementedError(f"{changes}; only a buffer can be state")
+        if is_training:
+            raise NotImplementedError(f"{changes}; is it in eval() mode?")
+
+
 def _check(program: ExportedProgram) -> None:
-    changed = [
-        s.target for s in program.graph_signature.output_specs if s.kind != OutputKind.USER_OUTPUT
-    ]
-    if changed:
-        raise NotImplementedError(
-            f"cannot export a model that changes {changed[0]} in place; is it in eval() mode?"
-        )
+    _check_mutations(program)
     if objections := dict.fromkeys(filter(None, map(_objection_to, program.graph.nodes))):
         hint = "; is it in eval() mode?" if any("dropout" in each for each in objections) else ""
         raise NotImplementedError(f"cannot export a model that uses {'; '.join(objections)}{hint}")
@@ -78,7 +87,7 @@ def _store_as_float16(program: ExportedProgram) -> None:
         narrow = torch.nn.Parameter(weight.detach().half(), weight.requires_grad)
         if (narrow.isinf() & weight.isfinite()).any():
             continue
-        weights[spec.target] = shared.setdefault(_identity(weight), narrow)
+        weights[spec.target] = shared.setdefault(state.identity(weight), narrow)
         node = placeholders[spec.arg.name]
         with program.graph.inserting_before(first_call):
             wide = program.graph.call_function(
@@ -95,7 +104,7 @@ def _store_as_float16(program: ExportedProgram) -> None:
 
 def _output_names(program: ExportedProgram) -> list[str]:
     """Such as "logits" for that key of a dictionary, and "output.1" for an item of a tuple."""
-    specs = program.graph_signature.output_specs
+    specs = [s for s in program.graph_signature.output_specs if s.kind == OutputKind.USER_OUTPUT]
     try:
         tree = pytree.tree_unflatten(range(len(specs)), program.call_spec.out_spec)
         paths = [path for path, _ in pytree.tree_leaves_with_path(tree)]
@@ -110,16 +119,11 @@ def _output_names(program: ExportedProgram) -> list[str]:
     return names
 
 
-def _identity(weight: torch.Tensor) -> Any:
-    """A key that is equal for tied weights, and only for them."""
-    return weight.data_ptr(), weight.dtype, weight.shape, weight.stride()
-
-
 def _on_the_cpu(program: ExportedProgram) -> ExportedProgram:
     """PyTorch's pass alone would untie weights."""
     first_names: dict[Any, str] = {}
     firsts = {
-        name: first_names.setdefault(_identity(weight), name)
+        name: first_names.setdefault(state.identity(weight), name)
         for name, weight in program.state_dict.items()
         if isinstance(weight, torch.nn.Parameter)
     }
@@ -128,9 +132,21 @@ def _on_the_cpu(program: ExportedProgram) -> ExportedProgram:
     return moved
 
 
+def _functional(program: ExportedProgram) -> ExportedProgram:
+    state.merge_aliases(program)
+    overlaps = state.find_overlaps(program)  # which moving would hide
+    try:
+        made: ExportedProgram = _on_the_cpu(program).run_decompositions(decompositions.for_export())
+    except AssertionError:  # how PyTorch meets a write to one of two inputs that overlap
+        state.refuse_overlaps(overlaps, program.graph_signature.buffers)
+        raise
+    state.refuse_overlaps(overlaps, state.names(made))
+    return made
+
+
 def lower(program: ExportedProgram, float16_weights: bool = False) -> ExportedProgram:
     varying = dynamic_sizes.varying(program).keys()
-    lowered: ExportedProgram = _on_the_cpu(program).run_decompositions(decompositions.for_export())
+    lowered = _functional(program)
     for node in list(lowered.graph.nodes):
         if node.target in _ASSERTIONS:
             lowered.graph.erase_node(node)
@@ -144,6 +160,7 @@ def lower(program: ExportedProgram, float16_weights: bool = False) -> ExportedPr
         )
     if float16_weights:
         _store_as_float16(lowered)
+    state.store_apart(lowered)
     for node in lowered.graph.nodes:
         # A file that is shipped should not hold its author's paths and source.
         for key in ("stack_trace", "from_node"):
@@ -155,10 +172,27 @@ def lower(program: ExportedProgram, float16_weights: bool = False) -> ExportedPr
     return lowered
 
 
+def _has_wide_heads(node: Node) -> bool:
+    if node.target is not aten.scaled_dot_product_attention.default:
+        return False
+    arguments = operators.traced_arguments(node)
+    widths = (arguments[name].shape[-1] for name in ("query", "value"))
+    return not all(statically_known_true(width <= _WIDEST_HEAD_OF_SET_1) for width in widths)
+
+
+def _operator_set(lowered: ExportedProgram) -> int:
+    """The earliest that has all that the program uses, so that most releases can read its file."""
+    nodes = lowered.graph.nodes
+    least = 2 if state.names(lowered) or any(map(_has_wide_heads, nodes)) else 1
+    return max([least, *(DESCRIPTORS[n.target].since for n in nodes if n.target in EXPORTED)])
+
+
 def save(lowered: ExportedProgram, file: IO[bytes]) -> None:
+    """The file must be open for reading too."""
     manifest = {
-        "operator_set": _C.OPERATOR_SET,
+        "operator_set": _operator_set(lowered),
         "outputs": _output_names(lowered),
         "conditions": dynamic_sizes.conditions(lowered),
     }
     torch.export.save(lowered, file, extra_files={MANIFEST: json.dumps(manifest)})
+    state.untie_zeros(lowered, file)

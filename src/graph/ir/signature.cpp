@@ -5,12 +5,16 @@
 namespace pumice::graph {
 
 GraphSignature::GraphSignature(const Graph& graph, size_t given,
+                               const std::vector<std::string>& state_names,
                                const std::vector<std::string>& output_names,
                                std::vector<Range> ranges, std::vector<Expression> conditions)
     : symbols_(graph.symbols), ranges_(std::move(ranges)), conditions_(std::move(conditions)) {
   if (output_names.size() != graph.outputs.size()) fail("it names the wrong number of outputs");
   for (const int value : std::span(graph.inputs).first(given))
     inputs_.push_back(graph.values[value]);
+  for (size_t i = 0; i < state_names.size(); ++i) {
+    state_.emplace_back(graph.values[graph.inputs[given + i]]).name = state_names[i];
+  }
   for (size_t i = 0; i < output_names.size(); ++i) {
     outputs_.emplace_back(graph.values[graph.outputs[i].value]).name = output_names[i];
   }

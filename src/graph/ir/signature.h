@@ -15,13 +15,18 @@ class GraphSignature {
 
   GraphSignature() = default;
 
-  // The first `given` inputs are the caller's. `ranges` are those of the graph's symbols, and
-  // `conditions` must hold of them.
-  GraphSignature(const Graph& graph, size_t given, const std::vector<std::string>& output_names,
-                 std::vector<Range> ranges, std::vector<Expression> conditions);
+  // The first `given` inputs are the caller's, and one follows for each of `state_names`. `ranges`
+  // are those of the graph's symbols, and `conditions` must hold of them.
+  GraphSignature(const Graph& graph, size_t given, const std::vector<std::string>& state_names,
+                 const std::vector<std::string>& output_names, std::vector<Range> ranges,
+                 std::vector<Expression> conditions);
 
   const std::vector<Value>& inputs() const { return inputs_; }
   const std::vector<Value>& outputs() const { return outputs_; }
+  const std::vector<Value>& state() const { return state_; }
+
+  // How many of the graph's inputs vary from run to run. The rest are constants.
+  size_t count_variables() const { return inputs_.size() + state_.size(); }
 
   // Such as "float32[s0, 3], s0 from 1 to 64".
   std::string describe(const Value& value) const;
@@ -48,6 +53,7 @@ class GraphSignature {
   std::vector<SymbolSource> sources_;
   std::vector<Value> inputs_;
   std::vector<Value> outputs_;
+  std::vector<Value> state_;
 };
 
 }  // namespace pumice::graph

@@ -17,12 +17,12 @@ struct FoldingStep {
 struct Folding {
   std::vector<FoldingStep> steps;
 
-  // Its inputs are the caller's, and then constants. A constant is the step's output that has the
+  // Its inputs are the given ones, and then constants. A constant is the step's output that has the
   // same value, if there is one, and otherwise the weight itself.
   Graph each_run;
 };
 
-// The first `given` inputs are the caller's, and the rest are weights.
+// The first `given` inputs are the caller's and the state, and the rest are weights.
 Folding fold(const Graph& graph, size_t given);
 
 }  // namespace pumice::graph

@@ -149,7 +149,7 @@ class Loader {
 std::vector<OwnedView> load_constants(gpu::Device& device, const Archive& archive,
                                       const Folding& folding) {
   const std::span kept =
-      std::span(folding.each_run.inputs).subspan(archive.signature().inputs().size());
+      std::span(folding.each_run.inputs).subspan(archive.signature().count_variables());
   Loader loader(device, archive, folding);
   loader.reserve(kept);
   loader.prime_cache(folding.steps);

@@ -7,7 +7,7 @@
 
 namespace pumice::graph {
 
-// Runs the folding's steps. Returns the inputs of its `each_run` that are not the caller's.
+// Runs the folding's steps. Returns the constants among the inputs of its `each_run`.
 std::vector<OwnedView> load_constants(gpu::Device& device, const Archive& archive,
                                       const Folding& folding);
 

@@ -18,10 +18,15 @@ class Archive {
   // Reads and checks all but the weights' bytes.
   explicit Archive(Source source);
 
-  // Its inputs are the caller's, and then one for each of weights().
+  // Its inputs are the caller's, then the state, and then one for each of weights(). It ends with a
+  // copy_ into each tensor of the state.
   const Graph& graph() const { return graph_; }
   const GraphSignature& signature() const { return signature_; }
   const std::vector<Weight>& weights() const { return weights_; }
+
+  // For each tensor of the state, the entry with its row-major initial value. An empty one is
+  // zeros.
+  const std::vector<std::string>& state_entries() const { return state_entries_; }
 
   const Zip& zip() const { return zip_; }
 
@@ -32,6 +37,7 @@ class Archive {
   Graph graph_;
   GraphSignature signature_;
   std::vector<Weight> weights_;
+  std::vector<std::string> state_entries_;
 };
 
 }  // namespace pumice::graph

@@ -26,11 +26,13 @@ class GraphReader {
   void add_nodes();
   void add_output(const std::string& name, const std::optional<Dims>& order);
 
+  // A value's place in Graph::values.
+  int find(const std::string& name) const;
+
   Graph& graph() { return graph_; }
 
  private:
   int define(const std::string& name);
-  int find(const std::string& name) const;
   const Operator& find_operator(const std::string& target) const;
   Argument read_argument(const Json& argument);
   Argument read_item(std::string_view kind, const Json& content);

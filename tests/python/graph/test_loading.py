@@ -11,17 +11,18 @@ from torch import nn
 
 import pumice
 from support.device import is_software
-from support.graphs import assert_near
+from support.graphs import Stateful, assert_near, run_exported
 from support.process import run, run_python
 
 MIB = 2**20
 
 
-def run_within(allowed_bytes, x, folder):
+def run_within(allowed_bytes, x, folder, *options):
     np.save(folder / "x.npy", x.numpy())
     # Blocks come in steps of 2 MiB, and small tensors have one to themselves.
     limits = f"{os.environ.get('PUMICE_LIMITS', '')},memory_bytes={allowed_bytes + 4 * MIB}"
-    run("pumice-run", "model.pt2", "-i", "x.npy", "-o", "y.npy", cwd=folder, PUMICE_LIMITS=limits)
+    command = ("pumice-run", "model.pt2", "-i", "x.npy", "-o", "y.npy", *options)
+    run(*command, cwd=folder, PUMICE_LIMITS=limits)
     return torch.from_numpy(np.load(folder / "y.npy"))
 
 
@@ -76,6 +77,27 @@ def test_weights_of_many_sizes_leave_no_holes(tmp_path):
     pumice.export(model, (x,), tmp_path / "model.pt2")
     sizes = [weight.nbytes for weight in model.parameters()]
     assert_near(run_within(sum(sizes) + max(sizes), x, tmp_path), model(x))
+
+
+def test_the_device_holds_one_copy_of_the_state_even_as_it_is_reset(tmp_path):
+    def step(model, x):
+        result = model.rows[-2:] + x
+        model.rows.copy_(x)
+        return result
+
+    model, x = Stateful(step, rows=torch.randn(4096, 1024)), torch.randn(1024)
+    pumice.export(model, (x,), tmp_path / "model.pt2")
+    assert_near(run_within(16 * MIB, x, tmp_path, "--log"), model(x))
+
+
+def test_damage_deep_in_a_large_weight_is_found(tmp_path):
+    model, x = nn.Embedding(3001, 1024), torch.tensor([0, 3000])
+    pumice.export(model, (x,), path := tmp_path / "model.pt2")
+    assert_near(run_exported(path, [x]), model(x).detach(), 0)
+    row = model.weight[2500].detach().numpy().tobytes()
+    path.write_bytes(path.read_bytes().replace(row, row[::-1]))
+    with pytest.raises(AssertionError, match="weight_0 is damaged: its checksum is wrong"):
+        run_exported(path, [x])
 
 
 @pytest.mark.skipif(sys.platform != "linux", reason="it counts Linux's resident memory")

@@ -19,6 +19,19 @@ class Function(nn.Module):
         return self.function(*inputs)
 
 
+class Stateful(nn.Module):
+    """`step` takes this module, whose buffers it may change, and then the inputs."""
+
+    def __init__(self, step, **buffers):
+        super().__init__()
+        self.step = step
+        for name, value in buffers.items():
+            self.register_buffer(name, value)
+
+    def forward(self, *inputs):
+        return self.step(self, *inputs)
+
+
 def kernels_of(function, *inputs):
     """The result, and the names of the kernels that a call takes once it is compiled."""
     function(*inputs)
@@ -52,5 +65,10 @@ def run_exported(path, inputs, outputs=1):
     made = [path.with_name(f"out{number}.npy") for number in range(outputs)]
     for file, tensor in zip(given, inputs, strict=True):
         np.save(file, tensor.numpy())
-    pumice_run(path, "--input", *given, "--output", *made)
+    pumice_run(path, *(["--input", *given] if given else []), "--output", *made)
     return [torch.from_numpy(np.load(file)) for file in made]
+
+
+def run_in_turn(path, runs, like):
+    """Runs a model that has state on each tuple of inputs. `like` has a leaf for each output."""
+    return run_exported(path, tree_leaves(runs), len(tree_leaves(like)))
