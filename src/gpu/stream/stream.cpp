@@ -33,6 +33,9 @@ constexpr int64_t kMaxCopyBytes = 512 * kMiB;
 // A caller this far ahead of the submitter does the submitting, which holds it back.
 constexpr size_t kMaxPendingCommands = 4096;
 
+// A dispatch that moves this much runs for longer than it takes to record, even on the fastest GPU.
+constexpr int64_t kHeavyWork = 4 * kMiB;
+
 // How long a wait goes without looking for an interrupt.
 Deadline soon() { return Deadline::clock::now() + 100ms; }
 
@@ -134,6 +137,9 @@ void Stream::replay(const Tape& tape, std::span<const uint64_t> bases,
   const std::optional<FaultLog::Record> record =
       record_if(std::ranges::any_of(tape.steps, &Tape::Step::may_fault));
   if (tape.steps.empty()) return;
+  int64_t work = 0;
+  for (const Tape::Step& step : tape.steps) work += step.work;
+  const bool is_urgent = work >= kHeavyWork * std::max<int64_t>(std::ssize(tape.steps), 32);
   std::unique_lock lock(mutex_);
   std::vector<std::byte>& arguments = pending_.arguments;
   const size_t start = arguments.size();
@@ -152,6 +158,11 @@ void Stream::replay(const Tape& tape, std::span<const uint64_t> bases,
   faults_.note_command(last_, accesses, std::nullopt);
   if (record) faults_.note_command(last_, at_risk, record);
   release(lock);
+  // The GPU is what the caller will wait for, so it should not stand idle until the submitter wakes.
+  try {
+    if (is_urgent) flush(Deadline::clock::now());
+  } catch (const OutOfMemory&) {  // NOLINT(bugprone-empty-catch): the submitter tries again
+  }
 }
 
 Ticket Stream::copy(Range from, Pointer to) {
