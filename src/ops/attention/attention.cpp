@@ -4,16 +4,26 @@
 #include "ops/attention/chunked.h"
 #include "ops/attention/flash.h"
 #include "ops/attention/flash_decode.h"
+#include "ops/attention/key_spans.h"
 #include "ops/attention/operands.h"
 
 namespace pumice::ops {
 
-void attend(Device& device, const Attention& attention, const AttentionResult& result) {
-  check_attention(attention, result);
+void attend(Device& device, const Attention& given, const AttentionResult& result) {
+  check_attention(given, result);
   if (result.output.count() == 0) return;
-  if (suits_flash_decode(device, attention)) return flash_decode(device, attention, result);
-  const auto tiling = choose_flash_tiling(device, attention, AttentionPass::kForward);
-  if (!tiling) return chunked_forward(device, attention, result);
+  const bool decodes = suits_flash_decode(device, given);
+  const auto tiling =
+      decodes ? std::nullopt : choose_flash_tiling(device, given, AttentionPass::kForward);
+  if (!decodes && !tiling) return chunked_forward(device, given, result);
+
+  Attention attention = given;
+  std::optional<Scratch> spans;
+  if (const std::optional<View> rows = mask_to_search(given); rows && !given.key_spans) {
+    attention.key_spans = spans.emplace(device, DType::kUInt32, key_span_sizes(*rows)).view();
+    find_key_spans(device, *rows, spans->view());
+  }
+  if (!tiling) return flash_decode(device, attention, result);
   flash_forward(device, attention, *tiling, result);
 }
 

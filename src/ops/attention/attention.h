@@ -22,6 +22,7 @@ struct Attention {
   bool is_causal = false;  // query i sees the keys from 0 to i
   double dropout = 0;
   PhiloxState philox_state{};
+  std::optional<View> key_spans = {};  // see key_spans.h; attend() finds them unless they are given
 
   int64_t batches() const { return query.sizes[0]; }
   int64_t heads() const { return query.sizes[1]; }

@@ -2,6 +2,7 @@
 
 #include "gpu/base/arithmetic.h"
 #include "gpu/device/budget.h"
+#include "ops/attention/key_spans.h"
 #include "ops/attention/operands.h"
 
 namespace pumice::ops {
@@ -18,41 +19,65 @@ constexpr int64_t kVectorsInFlight = 8;  // key loads per thread, and as many va
 constexpr int64_t kMaxSteps = 4;
 constexpr int64_t kSpareRegisters = 32;
 
+constexpr int64_t kMaxHeads = 4;
+constexpr int64_t kCombineSteps = 8;
+
 // Split-KV needs a second dispatch to combine the splits, which does not pay for a short cache.
 constexpr int64_t kMaxUnsplitKeys = 1024;
-constexpr int64_t kMinSplitKeys = 256;
-constexpr int64_t kGroupsPerUnit = 4;
+constexpr int64_t kMinSplitKeys = 32;
+constexpr int64_t kMaxSplits = 32;
+constexpr int64_t kGroupsPerUnit = 2;
 
 struct DecodeTiling {
+  int64_t heads;  // query heads that share each load of a key
   int64_t threads_per_key;
   int64_t steps;  // 0 if the head is too wide for the device
 };
 
-DecodeTiling choose_tiling(const Device& device, const Attention& attention) {
+DecodeTiling tiling_for(const Device& device, const Attention& attention, int64_t heads) {
   const gpu::Budget budget(device);
   const int64_t width = max_vector_width(attention.query.dtype);
   const int64_t vectors = padded_head_dim(attention, kHeadDimMultiple) / width;
-  for (int64_t threads = std::min(kThreadsPerKey, budget.lanes()); threads <= budget.lanes();
-       threads *= 2) {
-    // A thread keeps its share of the query and of the accumulators. A step adds a key and a value,
-    // and with several, the query stays decoded.
+  const int64_t fewest = heads > 1 ? std::max(power_of_two_within(vectors), kThreadsPerKey) : kThreadsPerKey;
+  for (int64_t threads = std::min(fewest, budget.lanes()); threads <= budget.lanes(); threads *= 2) {
+    // A thread keeps its share of each query and of its accumulators. A step adds a key and a value,
+    // and with several, the queries stay decoded. With several heads, so do the key and the value.
     const int64_t own = divide_up(vectors, threads);
-    const int64_t left = budget.registers() - kSpareRegisters - own * width;
-    const int64_t step = own * 8 + 4;
+    const int64_t left = budget.registers() - kSpareRegisters - heads * (own * width + 2) + 2;
+    const int64_t step = own * (heads > 1 ? 2 * width : 8) + 4;
     const int64_t steps =
-        left < own * 4 + step ? 0 : std::max<int64_t>((left - own * width) / step, 1);
-    const int64_t shared_bytes = kSubgroups * (own * threads * width + 2) * 4;
-    if (steps > 0 && shared_bytes <= device.capabilities().shared_bytes)
-      return {threads, std::min({steps, kMaxSteps, std::max<int64_t>(kVectorsInFlight / own, 1)})};
+        left < heads * own * (heads > 1 ? width : 4) + step ? 0 : std::max<int64_t>((left - heads * own * width) / step, 1);
+    const int64_t shared_bytes = kSubgroups * heads * (own * threads * width + 2) * 4;
+    if (steps > 0 && shared_bytes <= device.capabilities().shared_bytes) {
+      return {heads, threads, std::min({steps, kMaxSteps, std::max<int64_t>(kVectorsInFlight / own, 1)})};
+    }
   }
-  return {0, 0};
+  return {heads, 0, 0};
 }
 
-int64_t count_splits(const gpu::Capabilities& capabilities, const Attention& attention) {
-  if (attention.keys() <= kMaxUnsplitKeys) return 1;
-  const int64_t groups = attention.batches() * attention.heads() * attention.queries();
-  return std::clamp<int64_t>(kGroupsPerUnit * capabilities.compute_units / groups, 1,
-                             attention.keys() / kMinSplitKeys);
+int64_t count_max_splits(const Attention& attention) {
+  return attention.keys() <= kMaxUnsplitKeys ? 1 : std::min(attention.keys() / kMinSplitKeys, kMaxSplits);
+}
+
+int64_t count_rows(const Attention& attention) {
+  return attention.batches() * attention.heads() * attention.queries();
+}
+
+// Heads go together as far as the registers allow, and the device is still filled.
+DecodeTiling choose_tiling(const Device& device, const Attention& attention) {
+  const int64_t group = attention.heads() / attention.key.sizes[1];
+  const bool share_mask = !attention.mask || attention.mask->strides[1] == 0;
+  for (int64_t heads = share_mask ? kMaxHeads : 1; heads > 1; --heads) {
+    const int64_t groups = count_rows(attention) / heads * count_max_splits(attention);
+    if (group % heads != 0 || groups < device.capabilities().compute_units * 4 / 4) continue;
+    if (const DecodeTiling tiling = tiling_for(device, attention, heads); tiling.steps > 0) return tiling;
+  }
+  return tiling_for(device, attention, 1);
+}
+
+int64_t count_splits(const Device& device, const Attention& attention) {
+  const int64_t groups = count_rows(attention) / choose_tiling(device, attention).heads;
+  return std::clamp<int64_t>(kGroupsPerUnit * device.capabilities().compute_units / groups, 1, count_max_splits(attention));
 }
 
 // `out` has a row for each split of each query. With several splits, `statistics` gets each one's
@@ -67,17 +92,19 @@ void run_splits(Device& device, const Attention& attention, int64_t splits, cons
       .threads(
           std::min({kSubgroups * capabilities.subgroup_size, kMaxThreads, capabilities.threads}))
       .define("THREADS_PER_KEY", tiling.threads_per_key)
+      .define("HEADS", tiling.heads)
       .define("STEPS", tiling.steps)
       .compute_in(attention.query.dtype);
   bind_operands(device, launch, attention, padded_head_dim(attention, kHeadDimMultiple),
                 max_vector_width(attention.query.dtype));
+  if (attention.mask) launch.allow_fusion();
+  bind_key_spans(launch, attention);
   launch.write("dst", out)
       .write(splits > 1 ? gpu::Name("statistics") : "logsumexp", statistics)
       .set_indices("dst_strides", out.strides)
       .set_index("splits", splits)
-      .set_index("split_length", divide_up(attention.keys(), splits))
       .arithmetic(2 * score_gemm_flops(attention))
-      .run_groups(out.count() / out.sizes[3]);
+      .run_groups(out.count() / out.sizes[3] / tiling.heads);
 }
 
 }  // namespace
@@ -89,7 +116,7 @@ bool suits_flash_decode(Device& device, const Attention& attention) {
 
 void flash_decode(Device& device, const Attention& attention, const AttentionResult& result) {
   const View& out = result.output;
-  const int64_t splits = count_splits(device.capabilities(), attention);
+  const int64_t splits = count_splits(device, attention);
   if (splits == 1) return run_splits(device, attention, 1, out, result.logsumexp);
 
   const Dims sizes{out.sizes[0], out.sizes[1], out.sizes[2] * splits, out.sizes[3]};
@@ -98,6 +125,8 @@ void flash_decode(Device& device, const Attention& attention, const AttentionRes
   run_splits(device, attention, splits, partial_results.view(), statistics.view());
   Launch(device, "ops/attention/flash_decode_combine.comp")
       .label("attention_join_splits")
+      .threads(256)
+      .define("STEPS", kCombineSteps)
       .read("partial_results", partial_results.view())
       .read("statistics", statistics.view())
       .write("dst", out)

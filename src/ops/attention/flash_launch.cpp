@@ -1,5 +1,6 @@
 #include "ops/attention/flash_launch.h"
 
+#include "ops/attention/key_spans.h"
 #include "ops/attention/operands.h"
 
 namespace pumice::ops {
@@ -89,6 +90,7 @@ FlashLaunch::FlashLaunch(Device& device, const Attention& attention, const Atten
   const bool is_16_bits_wide = is_cooperative || std::get<FmaTiling>(tiling.gemms).packs;
   bind_operands(device, *this, attention, tiling.head_dim, is_16_bits_wide ? 8 : 4, other_views);
   bind_dropout(*this, attention);
+  bind_key_spans(*this, attention);
 }
 
 }  // namespace pumice::ops

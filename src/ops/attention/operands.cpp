@@ -63,7 +63,7 @@ void bind_operands(const Device& device, Launch& launch, const Attention& attent
       .set_int("is_causal", attention.is_causal)
       .set_value("scale", attention.scale);
   if (const std::optional<View>& mask = attention.mask) {
-    launch.read("mask", *mask).set_indices("mask_strides", mask->strides);
+    launch.set_indices("mask_strides", mask->strides).read("mask", *mask);
   }
 }
 

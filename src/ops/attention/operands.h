@@ -18,7 +18,7 @@ int64_t padded_head_dim(const Attention& attention, int64_t multiple);
 
 // Binds Q, K, V and the mask. Threads load and store `vector_width` elements along the head dim at
 // a time. That is one vectorized access if the operands and the kernel's `other_views` are all
-// aligned for it, and scalar accesses otherwise. Call compute_in first.
+// aligned for it, and scalar accesses otherwise. Call compute_in first. The mask comes last.
 void bind_operands(const Device& device, Launch& launch, const Attention& attention,
                    int64_t head_dim, int64_t vector_width,
                    std::initializer_list<const View*> other_views = {});

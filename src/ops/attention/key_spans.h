@@ -1,0 +1,23 @@
+// Finds the keys that a mask leaves in use, so that attention need not read the rest. A span runs
+// from the first key that any of a block of queries sees to the last.
+#pragma once
+
+#include "ops/attention/attention.h"
+
+namespace pumice::ops {
+
+constexpr int64_t kQueriesPerSpan = 16;
+
+// The distinct rows of the mask, if searching them is likely to pay.
+std::optional<View> mask_to_search(const Attention& attention);
+
+// (batch, head, block of queries, (begin, end)).
+Dims key_span_sizes(const View& rows);
+
+// `spans` is contiguous uint32.
+void find_key_spans(Device& device, const View& rows, const View& spans);
+
+// Binds what key_spans.glsl needs, if the attention has spans.
+void bind_key_spans(Launch& launch, const Attention& attention);
+
+}  // namespace pumice::ops
