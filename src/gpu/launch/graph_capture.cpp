@@ -7,6 +7,7 @@
 
 #include "gpu/base/error.h"
 #include "gpu/compiler/preamble.h"
+#include "gpu/stream/compile_queue.h"
 
 namespace pumice::gpu {
 namespace {
@@ -59,6 +60,8 @@ void CapturedLaunch::replace_with_code(size_t access) {
   erase_at(values_, value, value_count_);
   erase_at(accesses_, access, buffer_count_);
 }
+
+bool CapturedLaunch::is_compiled() { return look_up(groups_).kernel.compilation->has_succeeded(); }
 
 void CapturedLaunch::compile() { kernel_ = &compiled_kernel(groups_); }
 

@@ -41,6 +41,9 @@ class CapturedLaunch : public Launch {
   // Unbinds a buffer. Code given to add_source() must then define its accessors.
   void replace_with_code(size_t access);
 
+  // Whether compile() would have nothing to do.
+  bool is_compiled();
+
   // Compiles the kernel if need be. Several launches may do so at once.
   void compile();
 

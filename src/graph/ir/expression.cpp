@@ -255,6 +255,15 @@ std::vector<int> Expression::symbols() const {
   return {found.begin(), found.end()};
 }
 
+bool Expression::operator==(const Expression& other) const {
+  const auto bits = [](Scalar value) {
+    return std::pair(value.is_real(),
+                     bits_as(value.is_real() ? DType::kFloat64 : DType::kInt64, value));
+  };
+  return bits(value_) == bits(other.value_) && symbol_ == other.symbol_ &&
+         function_ == other.function_ && operands_ == other.operands_;
+}
+
 std::string Expression::text(std::span<const std::string> symbols) const {
   if (symbol_ >= 0) return symbols[symbol_];
   if (function_ == nullptr)

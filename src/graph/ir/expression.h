@@ -27,6 +27,9 @@ class Expression {
   // The symbols that it uses, in ascending order, each once.
   std::vector<int> symbols() const;
 
+  // Whether the two are written alike.
+  bool operator==(const Expression& other) const;
+
   std::string text(std::span<const std::string> symbols) const;
 
  private:

@@ -24,6 +24,8 @@ Dims Value::evaluate_sizes(std::span<const int64_t> symbols) const {
   return dims;
 }
 
+bool Argument::operator==(const Argument& other) const { return content == other.content; }
+
 std::vector<int> Node::operands() const {
   std::vector<int> values;
   for (const auto& [name, argument] : arguments) collect_values(argument, values);
@@ -35,6 +37,31 @@ const Argument* Node::find(std::string_view name) const {
     if (its_name == name) return &argument;
   }
   return nullptr;
+}
+
+void Node::set(std::string_view name, Argument argument) {
+  for (auto& [its_name, old] : arguments) {
+    if (its_name != name) continue;
+    old = std::move(argument);
+    return;
+  }
+  arguments.emplace_back(name, std::move(argument));
+}
+
+int Node::tensor(std::string_view name) const {
+  const Argument* found = find(name);
+  const auto* given = found != nullptr ? std::get_if<Argument::Tensor>(&found->content) : nullptr;
+  return given != nullptr ? given->value : kNoValue;
+}
+
+std::vector<const Node*> Graph::find_makers() const {
+  std::vector<const Node*> makers(values.size());
+  for (const Node& node : nodes) {
+    for (const int result : node.results) {
+      if (result != Node::kNoValue) makers[result] = &node;
+    }
+  }
+  return makers;
 }
 
 std::vector<bool> Graph::find_mutated() const {

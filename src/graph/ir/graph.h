@@ -27,11 +27,15 @@ struct Value {
 struct Argument {
   struct Tensor {
     int value;
+
+    bool operator==(const Tensor&) const = default;
   };
   using List = std::vector<Argument>;
 
   // Empty for None, and for what the engine has no use for, such as a device.
   std::variant<std::monostate, Tensor, Expression, std::string, List> content;
+
+  bool operator==(const Argument& other) const;
 };
 
 struct Node {
@@ -40,12 +44,19 @@ struct Node {
   const Operator* op;
   std::vector<std::pair<std::string, Argument>> arguments;
   std::vector<int> results;
+  bool is_in_place = false;  // see Operator::changes_part
 
   // The values among its arguments.
   std::vector<int> operands() const;
 
   // Null if there is none.
   const Argument* find(std::string_view name) const;
+
+  // Replaces that argument, or adds it.
+  void set(std::string_view name, Argument argument);
+
+  // The value of a tensor argument, or kNoValue.
+  int tensor(std::string_view name) const;
 };
 
 struct Output {
@@ -63,6 +74,9 @@ struct Graph {
 
   // For each input, whether the graph changes it.
   std::vector<bool> find_mutated() const;
+
+  // For each value, the node that makes it, or null.
+  std::vector<const Node*> find_makers() const;
 };
 
 // Such as "float32[1, 3]".

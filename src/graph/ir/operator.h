@@ -45,6 +45,13 @@ struct Operator {
   // The argument that it writes in place, if any. That must be an input of the graph.
   std::string mutates;
 
+  // Its result is `self` with a part changed. Where the old value is dead, a rewrite sets
+  // Node::is_in_place, and Call::result_to_change() then makes no copy.
+  bool changes_part = false;
+
+  // The view operator, if any, that selects that part when it is given the same arguments.
+  std::string changed_part;
+
   // Its result aliases its first argument.
   bool is_view = false;
 
@@ -55,8 +62,14 @@ struct Operator {
   // rather than copy a weight.
   bool is_permutation = false;
 
+  // It draws random numbers, so two equal calls have different results.
+  bool is_random = false;
+
   // torch.compile or ExecuTorch would decompose it, though its own kernel is faster.
   bool keep_whole = false;
+
+  // Its `key` and `value` may have fewer heads than its `query`, and no result has their sizes.
+  bool takes_grouped_queries = false;
 
   std::optional<WeightLayout> weight_layout;
 

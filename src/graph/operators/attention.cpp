@@ -2,6 +2,7 @@
 #include "ops/attention/attention.h"
 #include "graph/ir/operator.h"
 #include "graph/planner/call.h"
+#include "ops/attention/key_spans.h"
 
 namespace pumice::graph {
 namespace {
@@ -36,8 +37,21 @@ ops::Attention attention_of(Call& call) {
   return attention;
 }
 
+// The layers of a model share their mask, so it is searched once.
+void find_key_spans(Call& call, ops::Attention& attention) {
+  const std::optional<View> rows = ops::mask_to_search(attention);
+  if (!rows) return;
+  attention.key_spans = call.derived("key spans", *rows, [&] {
+    const View spans =
+        call.temporary(DType::kUInt32, ops::key_span_sizes(*rows), ops::row_major(4));
+    ops::find_key_spans(call.device(), *rows, spans);
+    return spans;
+  });
+}
+
 void attend(Call& call) {
-  const ops::Attention attention = attention_of(call);
+  ops::Attention attention = attention_of(call);
+  find_key_spans(call, attention);
   const View out = heads_result(call, 0);
   const Dims sizes{attention.batches(), attention.heads(), attention.queries()};
   const View logsumexp = call.is_used(1)
@@ -57,10 +71,13 @@ void attend_backward(Call& call) {
 }
 
 void add_operators(Registry& registry) {
-  registry.add("scaled_dot_product_attention",
-               {.plan = attend, .since = 1, .find_objection = find_objection, .keep_whole = true});
+  registry.add("scaled_dot_product_attention", {.plan = attend,
+                                                .since = 1,
+                                                .find_objection = find_objection,
+                                                .keep_whole = true,
+                                                .takes_grouped_queries = true});
   registry.add("_scaled_dot_product_fused_attention_overrideable",
-               {.plan = attend, .find_objection = find_objection});
+               {.plan = attend, .find_objection = find_objection, .takes_grouped_queries = true});
   registry.add("_scaled_dot_product_fused_attention_overrideable_backward",
                {.plan = attend_backward, .find_objection = find_objection});
 }

@@ -220,7 +220,7 @@ void add_training(Registry& registry) {
   add("softplus_backward", {"grad_output self beta threshold"});
   add("native_dropout_backward", {.operands = "grad_output mask scale", .row = "dropout"});
   registry.add("gelu_backward", {.plan = gelu_backward});
-  registry.add("native_dropout", {.plan = dropout});
+  registry.add("native_dropout", {.plan = dropout, .is_random = true});
 }
 
 void add_operators(Registry& registry) {

@@ -15,7 +15,20 @@ void full(Call& call) {
 
 void arange(Call& call) {
   const View out = call.result_as({call.sizes().product()});
-  ops::arange(call.device(), call.scalar("start"), call.scalar("step"), out);
+  if (is_float(out.dtype))
+    return ops::arange(call.device(), call.scalar("start"), call.scalar("step"), out);
+  Chain chain;
+  int term = chain.position(out.sizes);
+  if (call.varies("start") || call.varies("step") || call.scalar("start").whole() != 0 ||
+      call.scalar("step").whole() != 1) {
+    const auto number = [&](Call::Key key) {
+      return chain.number(call.scalar(key), DType::kInt64, true);
+    };
+    term = chain.apply(ops::elementwise_op("add"), DType::kInt64, DType::kInt64,
+                       {number("start"), term, number("step")});
+  }
+  chain.store(term, out);
+  call.add(std::move(chain));
 }
 
 void add_operators(Registry& registry) {

@@ -1,5 +1,6 @@
-// Gathers and scatters: embedding, index_select, gather, index, index_put and scatter.
+// Gathers and scatters: embedding, index_select, gather, index, index_put, index_copy and scatter.
 #include "graph/ir/operator.h"
+#include "graph/operators/scatter_in_place.h"
 #include "graph/planner/call.h"
 #include "ops/indexing/gather_scatter/gather_scatter.h"
 
@@ -55,40 +56,52 @@ Selection slices_of(const Call& call, const View& table) {
   return selection;
 }
 
-View copy_of_first(Call& call) {
-  const View out = call.result_like(call.first());
-  call.copy(call.first(), out);
-  return out;
-}
-
 // A plan does not know whether its caller wants determinism, so its sums always have it.
-ops::ScatterOptions options_for(const View& table, bool sums) {
-  return {.combine = sums ? ops::Combine::kSum : ops::Combine::kReplace,
-          .is_ordered = sums && is_float(table.dtype)};
+void put(Call& call, const View& table, const Selection& selection, const View& source, bool sums) {
+  const ops::ScatterOptions options{.combine = sums ? ops::Combine::kSum : ops::Combine::kReplace,
+                                    .is_ordered = sums && is_float(table.dtype)};
+  if (call.is_mutated(table)) return scatter_in_place(call, table, selection, source, options);
+  ops::scatter(call.device(), table, selection, source, options);
 }
 
 void index_put(Call& call) {
-  const View out = copy_of_first(call);
+  const View out = call.result_to_change();
   const Selection selection = slices_of(call, out);
   View values = call.tensor("values");
   expect(values.dtype == out.dtype, "its values are of another dtype");
   while (values.rank() > selection.sizes.size() && values.sizes[0] == 1)
     values = values.selected(0, 0);
-  ops::scatter(call.device(), out, selection, values, options_for(out, call.flag("accumulate")));
+  put(call, out, selection, values, call.flag("accumulate"));
+}
+
+void index_copy(Call& call) {
+  const View out = at_least_1d(call.result_to_change());
+  const View index = at_least_1d(checked_index(call.tensor("index")));
+  const View source = at_least_1d(call.tensor("source"));
+  const Selection selection =
+      Selection::of_slices(out.sizes, {{index, call.dim("dim", out.rank())}});
+  expect(
+      index.dtype == DType::kInt64 && source.dtype == out.dtype && source.sizes == selection.sizes,
+      "its source does not fit its index");
+  put(call, out, selection, source, false);
 }
 
 template <bool kSums>
 void scatter(Call& call) {
-  const View out = at_least_1d(copy_of_first(call));
+  const View out = at_least_1d(call.result_to_change());
   if (call.tensor("index").count() == 0) return;
   const Selection selection = elements_of(call, out);
-  if (call.has("value")) return ops::scatter(call.device(), out, selection, call.scalar("value"));
+  if (call.has("value")) {
+    const View value = call.temporary(out.dtype, {}, {});
+    call.fill(value, call.scalar("value"), true);
+    return put(call, out, selection, value, false);
+  }
   View source = at_least_1d(call.tensor("src"));
   expect(source.dtype == out.dtype && source.rank() == out.rank() &&
              std::ranges::equal(selection.sizes, source.sizes, std::less_equal()),
          "its source does not cover its index");
   source.sizes = selection.sizes;
-  ops::scatter(call.device(), out, selection, source, options_for(out, kSums));
+  put(call, out, selection, source, kSums);
 }
 
 void embedding(Call& call) { look_up(call, at_least_1d(call.first()), 0, call.tensor("indices")); }
@@ -120,9 +133,13 @@ void add_operators(Registry& registry) {
   registry.add("index_select", {.plan = index_select, .since = 1});
   registry.add("gather", {.plan = gather_elements, .since = 1});
   registry.add("index.Tensor", {.plan = gather_slices, .since = 1, .find_objection = refuse_masks});
-  registry.add("index_put", {.plan = index_put, .since = 1, .find_objection = refuse_masks});
-  registry.add("scatter.src scatter.value", {.plan = scatter<false>, .since = 1});
-  registry.add("scatter_add", {.plan = scatter<true>, .since = 1});
+  registry.add(
+      "index_put",
+      {.plan = index_put, .since = 1, .find_objection = refuse_masks, .changes_part = true});
+  registry.add("index_copy", {.plan = index_copy, .changes_part = true});
+  registry.add("scatter.src scatter.value",
+               {.plan = scatter<false>, .since = 1, .changes_part = true});
+  registry.add("scatter_add", {.plan = scatter<true>, .since = 1, .changes_part = true});
 }
 
 const Registration registration(add_operators);

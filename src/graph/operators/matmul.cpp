@@ -13,6 +13,8 @@ void multiply(Call& call, Call::Key left, Call::Key right, const ops::Epilogue& 
   const View out = call.result();
   expect(a.dtype == out.dtype && b.dtype == out.dtype, "its operands' dtypes differ");
   ops::matmul(call.device(), a, b, out, epilogue);
+  if (Task* task = call.last_launch())
+    task->as_siblings = ops::as_siblings(call.device(), a, b, out, epilogue);
 }
 
 ops::Epilogue addend_of(const Call& call) {

@@ -19,6 +19,38 @@ DimSet reduced_dims(const Call& call, const View& input) {
   return dims;
 }
 
+// One workgroup takes a whole row, so longer rows could leave the device idle.
+constexpr int64_t kMaxChainedRow = 16384;
+
+// The reduction as a chain over its input, if it is a sum of floats along the innermost dimensions.
+std::optional<Chain> as_row_sum(const ops::Reduction& op, const View& input, const View& out) {
+  const bool is_norm = &op == &ops::norm_reduction(2);
+  const bool is_mean = &op == &reduction("mean");
+  const auto is_narrow_float = [](DType dtype) { return computed_as(dtype) == DType::kFloat32; };
+  if ((!is_norm && !is_mean && &op != &reduction("sum")) || !is_narrow_float(input.dtype) ||
+      !is_narrow_float(out.dtype) || input.count() == 0 || input.is_expanded()) {
+    return std::nullopt;
+  }
+  const int64_t length = input.count() / out.count();
+  const View layout = ops::dense({}, input.dtype, input.sizes, ops::order_of(input));
+  for (int dim = 0; dim < input.rank(); ++dim) {
+    if (out.sizes[dim] < input.sizes[dim] && layout.strides[dim] >= length) return std::nullopt;
+  }
+  if (length == 1 || length > kMaxChainedRow) return std::nullopt;
+
+  Chain chain;
+  const auto apply = [&](const char* row, std::vector<int> operands) {
+    return chain.apply(ops::elementwise_op(row), DType::kFloat32, DType::kFloat32,
+                       std::move(operands));
+  };
+  const int element = chain.cast(chain.load(input), out.dtype);
+  int result = chain.row_sum(is_norm ? apply("square", {element}) : element, layout, length);
+  if (is_norm) result = apply("sqrt", {result});
+  if (is_mean) result = apply("div", {result, chain.number(length, DType::kFloat32, true)});
+  chain.store(result, out.broadcast_to(input.sizes));
+  return chain;
+}
+
 // `results` say which of the call's results get the reduction's first and second outputs.
 void reduce(Call& call, const ops::Reduction& op, DType dtype,
             std::initializer_list<size_t> results, double parameter = 0) {
@@ -37,6 +69,7 @@ void reduce(Call& call, const ops::Reduction& op, DType dtype,
   ops::reduce(call.device(), op, dtype, input, dims,
               {outputs[0], outputs.size() > 1 ? std::optional(outputs[1]) : std::nullopt},
               parameter);
+  if (Task* task = call.last_launch()) task->as_row_sum = as_row_sum(op, input, outputs[0]);
 }
 
 void add_operators(Registry& registry) {

@@ -1,5 +1,8 @@
 #include "graph/planner/call.h"
 
+#include "graph/ir/operator.h"
+#include "ops/core/assertion/assertion.h"
+
 namespace pumice::graph {
 
 View Planning::allocate(DType dtype, const Dims& sizes, const Dims& order) {
@@ -91,6 +94,17 @@ std::optional<View> Call::used_result_as(const Dims& sizes, size_t result) {
   return is_used(result) ? std::optional(result_as(sizes, result)) : std::nullopt;
 }
 
+View Call::result_to_change() {
+  const View self = first();
+  if (node_.is_in_place && is_mutated(self) && !self.is_expanded()) {
+    set_result(self);
+    return self;
+  }
+  const View out = result_like(self);
+  copy(self, out);
+  return out;
+}
+
 View Call::temporary(DType dtype, const Dims& sizes, const Dims& order) {
   return planning_.allocate(dtype, sizes, order);
 }
@@ -122,6 +136,45 @@ View Call::reshaped(const View& view, const Dims& sizes) {
   const View copied = in_order(view, ops::row_major(view.rank()));
   if (!is_mutated(view)) planning_.reshaped_from.emplace(copied.data.slot(), view);
   return View::contiguous(copied.data, view.dtype, sizes);
+}
+
+View Call::derived(const std::string& recipe, const View& source,
+                   const std::function<View()>& make) {
+  if (is_mutated(source)) return make();
+  for (const Planning::Derived& known : planning_.derived) {
+    if (known.source.is_same_as(source) && known.recipe == recipe) return known.result;
+  }
+  const View result = make();
+  planning_.derived.push_back({recipe, source, result});
+  return result;
+}
+
+Task* Call::last_launch() {
+  return work().collect_launches(name_) > 0 ? &work().tasks.back() : nullptr;
+}
+
+uint64_t Call::next_philox_offset() {
+  expect(node_.op->is_random, "its descriptor does not say that it is random");
+  return planning_.philox_offsets++;
+}
+
+void Call::note_scatter_into(const View& input) {
+  planning_.scattered.push_back(gpu::Array(input).range);
+  planning_.is_faultless.reset();
+}
+
+void Call::copy_into_input(const View& from, const View& input) {
+  if (planning_.scattered.empty()) return copy(from, input);
+  if (!planning_.is_faultless) {
+    planning_.is_faultless = temporary(DType::kBool, {}, {});
+    ops::store_whether_faultless(device(), *planning_.is_faultless);
+    last_launch()->awaited = planning_.scattered;
+  }
+  Chain chain;
+  chain.store({.step = chain.load(from.broadcast_to(input.sizes)),
+               .view = input,
+               .condition = chain.load(planning_.is_faultless->broadcast_to(input.sizes))});
+  add(std::move(chain));
 }
 
 bool Call::is_mutated(const View& view) const {

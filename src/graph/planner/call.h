@@ -2,6 +2,7 @@
 // results.
 #pragma once
 
+#include <functional>
 #include <map>
 
 #include "graph/ir/arguments.h"
@@ -21,6 +22,17 @@ struct Planning {
   std::vector<bool> is_mutated;  // one for each input
   uint64_t philox_offsets = 0;
   std::map<int, View> reshaped_from = {};  // by slot: what a reshape has copied into it
+
+  struct Derived {
+    std::string recipe;
+    View source;
+    View result;
+  };
+  std::vector<Derived> derived = {};  // see Call::derived
+
+  // The inputs that have been scattered into, and whether that has gone without a fault so far.
+  std::vector<gpu::Range> scattered = {};
+  std::optional<View> is_faultless = {};
 
   View allocate(DType dtype, const Dims& sizes, const Dims& order);
   void add(Chain chain, const std::string& results);
@@ -61,6 +73,9 @@ class Call : public Arguments {
   View result_as(const Dims& sizes, size_t result = 0);
   std::optional<View> used_result_as(const Dims& sizes, size_t result);
 
+  // The result of an operator that changes a part of `self`: that itself, or else a copy of it.
+  View result_to_change();
+
   // Work that may be fused.
 
   View temporary(DType dtype, const Dims& sizes, const Dims& order);
@@ -72,8 +87,18 @@ class Call : public Arguments {
   View in_order(const View& view, const Dims& order);
   View reshaped(const View& view, const Dims& sizes);
 
+  // What `make` returned for the same recipe and source earlier in the plan, or else returns now.
+  View derived(const std::string& recipe, const View& source, const std::function<View()>& make);
+
+  // The task of the last launch, if there has been one since the last chain.
+  Task* last_launch();
+
   bool is_mutated(const View& view) const;
-  uint64_t next_philox_offset() { return planning_.philox_offsets++; }
+  uint64_t next_philox_offset();
+
+  // A run in which a scatter into an input has a bad index goes on to change no other input.
+  void note_scatter_into(const View& input);
+  void copy_into_input(const View& from, const View& input);
 
  private:
   View view_of(int value, Key key) const;

@@ -7,7 +7,7 @@
 #include "gpu/compiler/parallel.h"
 #include "graph/planner/arena.h"
 #include "graph/planner/expand.h"
-#include "graph/planner/fuser.h"
+#include "graph/planner/fusion/fuser.h"
 
 namespace pumice::graph {
 namespace {
@@ -74,6 +74,20 @@ std::vector<size_t> find_at_risk(Work& work, size_t inputs) {
   return numbers;
 }
 
+// Compiling drains the GPU, but a plan for new sizes seldom has new kernels.
+void compile_kernels(gpu::Device& device, Work& work) {
+  std::vector<CapturedLaunch*> missing;
+  for (const Task& task : work.tasks) {
+    if (task.launch->is_compiled()) {
+      task.launch->compile();
+    } else {
+      missing.push_back(task.launch.get());
+    }
+  }
+  if (missing.empty()) return;
+  gpu::compile_in_parallel(device, missing.size(), [&](size_t i) { missing[i]->compile(); });
+}
+
 struct Placement {
   std::vector<CapturedLaunch::Place> places;
   std::vector<int64_t> buffer_bytes;
@@ -136,8 +150,7 @@ Plan::Plan(gpu::Device& device, const Graph& graph, std::span<const View> inputs
   const int64_t max_buffer_bytes = device.capabilities().buffer_bytes / kAlignment * kAlignment;
   const Placement placement = place_slots(work, stages, inputs.size(), max_buffer_bytes);
   arena_buffer_bytes_ = placement.buffer_bytes;
-  gpu::compile_in_parallel(device, work.tasks.size(),
-                           [&](size_t i) { work.tasks[i].launch->compile(); });
+  compile_kernels(device, work);
   for (size_t i = 0; i < work.tasks.size(); ++i) {
     work.tasks[i].launch->append_to(tape_, placement.places, i > 0 && stages[i] != stages[i - 1]);
   }

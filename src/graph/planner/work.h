@@ -7,6 +7,7 @@
 
 #include "gpu/launch/graph_capture.h"
 #include "ops/core/fusion/chain.h"
+#include "ops/gemm/siblings.h"
 
 namespace pumice::graph {
 
@@ -18,6 +19,15 @@ struct Task {
   std::optional<Chain> chain;
   std::unique_ptr<gpu::CapturedLaunch> launch;
   std::string results;  // the names of the graph's values that it computes, for printed plans
+
+  // Memory whose earlier writers it waits for, though it does not read it.
+  std::vector<gpu::Range> awaited = {};
+
+  // What a launch computes, where a fusion pass may then replace it.
+  std::optional<Chain> as_row_sum = {};
+  std::optional<ops::Siblings> as_siblings = {};
+
+  bool is_empty() const { return !chain && !launch; }
 
   // The ranges that it reads and writes, less any empty ones.
   std::vector<gpu::Access> accesses() const;
@@ -42,11 +52,13 @@ struct Work {
   Slot& slot(const View& view) { return slot(view.data.slot()); }
   int count_slots() const { return static_cast<int>(capture.slot_bytes().size()); }
 
+  bool is_temporary(int number) { return slot(number).role == Slot::Role::kTemporary; }
+
   // Whether a view covers each element of its slot exactly once.
   bool fills_slot(const View& view) const;
 
-  // Makes tasks of the launches captured since the last call.
-  void collect_launches(const std::string& results);
+  // Makes tasks of the launches captured since the last call. Returns how many.
+  size_t collect_launches(const std::string& results);
 
  private:
   std::vector<Slot> slots_;

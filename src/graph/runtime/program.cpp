@@ -4,9 +4,13 @@
 
 #include "gpu/base/settings.h"
 #include "graph/planner/expand.h"
+#include "graph/rewrites/rewrite.h"
 #include "ops/gemm/policy.h"
 
 namespace pumice::graph {
+
+Program::Program(Graph graph)
+    : graph_(rewrite(std::move(graph))), is_mutated_(graph_.find_mutated()) {}
 
 std::vector<size_t> Program::find_aliases(std::span<const View> inputs) const {
   std::vector<gpu::Range> changed;

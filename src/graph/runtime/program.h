@@ -14,7 +14,7 @@ class Program {
  public:
   static constexpr size_t kMaxPlans = 32;
 
-  explicit Program(Graph graph) : graph_(std::move(graph)), is_mutated_(graph_.find_mutated()) {}
+  explicit Program(Graph graph);
 
   bool mutates(size_t input) const { return is_mutated_.at(input); }
 

@@ -1,5 +1,6 @@
 """Seeded random graphs give eager mode's bits, and leave its bits in their inputs' memory."""
 
+import math
 import random
 import warnings
 
@@ -84,6 +85,84 @@ def test_random_graphs_agree_with_eager_mode(seed):
     # Dynamo would take most of the time, and has no part in fusing.
     traced = make_fx(lambda *xs: graph(*xs), decompositions.for_compile(), "fake")(*inputs)
     assert_same(compiling.backend(traced, inputs)(*inputs), graph(*inputs), rtol=0, atol=0)
+
+
+class RandomDecoder(RandomGraph):
+    """It has what each rewrite and fusion pass of a decoder looks for, and near misses of it."""
+
+    def __init__(self, seed):
+        self.seed = seed
+        choose = random.Random(seed)
+        dtype = choose.choice((torch.float32, torch.float16))
+        shape = [choose.choice((1, 2)), choose.choice((2, 4)), choose.choice((4, 8))]
+        self.inputs = [torch.randint(-3, 4, shape).to(dtype) for _ in range(3)]
+        self.inputs += [torch.randint(-1, 2, (3, 8, 8)).to(dtype), torch.tensor(0)]
+
+    def __call__(self, *inputs):
+        *self.caches, self.weights, self.count = inputs
+        return [each * 1 for each in super().__call__(*self.caches)]
+
+    def kinds(self):
+        rewritten = [self.write, self.twice, self.normalise, self.rotate, self.project, self.attend]
+        return [self.binary, self.view, self.write, *rewritten]
+
+    def filled(self, x, shape):
+        """A new tensor of that shape, from the elements of x."""
+        count = math.prod(shape)
+        return x.flatten().repeat(-(-count // x.numel()))[:count].view(shape).to(self.weights.dtype)
+
+    def write(self, x, _):
+        cache = self.random.choice(self.caches)
+        part = self.random.choice([cache, cache, cache[-1], cache[..., 1:], cache.flatten(0, 1)])
+        dim = self.random.randrange(part.dim())
+        length = self.random.randint(1, min(part.shape[dim], 2))
+        places = (torch.arange(length, device=x.device) + self.count) % part.shape[dim]
+        source = self.filled(x, part.narrow(dim, 0, length).shape)
+        spread = places.view([-1 if each == dim else 1 for each in range(part.dim())])
+        steps = [
+            lambda: part.index_copy_(dim, places, source),
+            lambda: part.transpose(0, dim).index_put_([places], source.transpose(0, dim)),
+            lambda: part.scatter_(dim, spread.expand_as(source), source),
+            lambda: part.narrow(dim, 0, length).copy_(source),
+            lambda: part.index_copy(dim, places, source),
+        ]
+        written = self.random.choice(steps)()
+        if self.random.random() < 0.3:
+            self.count.add_(1)
+        return written
+
+    def twice(self, x, _):
+        return torch.maximum(x.cumsum(-1), -x.cumsum(self.random.choice((0, -1)))).clamp(-4, 4)
+
+    def normalise(self, x, y):
+        dim = self.random.choice((-1, -1, 0))
+        return self.binary(x * (x * x).sum(dim, keepdim=True).clamp(max=2) - x.sum(-1, True), y)
+
+    def rotate(self, x, y):
+        cut = self.random.choice((x.shape[-1] // 2, 1))
+        turned = torch.cat((-x[..., cut:], x[..., :cut]), -1)
+        return self.binary(turned + self.random.choice((x, 1)), y)
+
+    def project(self, x, _):
+        x = self.filled(x, (self.random.choice((1, 2)), 8))
+        gate, up, third = (x @ each.T for each in self.weights)
+        return (gate.relu() * up + self.random.choice((third, gate, 0))).clamp(-4, 4)
+
+    def attend(self, x, y):
+        """With a single key, the result is the value of the right head."""
+        key = self.filled(x, (1, 2, 1, 8))
+        repeats = [lambda x: x.repeat_interleave(2, 1), lambda x: x.repeat(1, 2, 1, 1)]
+        key = self.random.choice(repeats)(key)
+        return F.scaled_dot_product_attention(self.filled(y, (1, 4, 1, 8)) * 0, key, key)[0]
+
+
+@pytest.mark.parametrize("seed", range(24))
+def test_random_decoders_agree_with_eager_mode(seed):
+    graph = RandomDecoder(seed)
+    inputs = to_device(graph.inputs)
+    traced = make_fx(lambda *xs: graph(*xs), tracing_mode="fake")(*inputs)
+    results = compiling.backend(traced, inputs)(*inputs)
+    assert_same((results, inputs), (graph(*graph.inputs), graph.inputs), rtol=0, atol=0)
 
 
 class RandomGraphOnViews(RandomGraph):

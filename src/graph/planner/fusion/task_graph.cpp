@@ -1,4 +1,4 @@
-#include "graph/planner/task_graph.h"
+#include "graph/planner/fusion/task_graph.h"
 
 #include <queue>
 #include <utility>

@@ -14,7 +14,7 @@ class TaskGraph {
 
   const std::set<int>& users(int slot) const { return users_[slot]; }
 
-  bool is_written(int slot) const { return !writers_[slot].empty(); }
+  const std::set<int>& writers(int slot) const { return writers_[slot]; }
 
   // The one task that writes a slot, or -1.
   int sole_writer(int slot) const;
@@ -28,13 +28,14 @@ class TaskGraph {
   // After a task's accesses have changed. It keeps the predecessors that it had.
   void update(int task);
 
+  // Makes `later` wait for `earlier`.
+  void link(int earlier, int later);
+
   // Puts the tasks that are not empty in an order that respects all this, and is otherwise as near
   // the old one as can be. The graph is then of no further use.
   void reorder();
 
  private:
-  void link(int earlier, int later);
-
   Work& work_;
   std::vector<std::set<int>> predecessors_;
   std::vector<std::set<int>> successors_;

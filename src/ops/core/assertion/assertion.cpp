@@ -20,4 +20,12 @@ void assert_each(Device& device, const View& in, gpu::Name condition, gpu::Name 
       .run_threads(divide_up(nest.count(), kSteps));
 }
 
+void store_whether_faultless(Device& device, const View& out) {
+  Launch(device, "ops/core/assertion/faultless.comp")
+      .threads(1)
+      .may_report("")
+      .write("dst", out)
+      .run_groups(1);
+}
+
 }  // namespace pumice::ops

@@ -12,10 +12,27 @@ using Kind = Chain::Step::Kind;
 // Up to here a dispatch costs more than scattered accesses do.
 constexpr int64_t kMaxStrayElements = int64_t{1} << 17;
 
+// Calls `visit` with the number of each step that a store needs.
+template <class Store, class Visit>
+void visit_steps(Store& store, Visit visit) {
+  visit(store.step);
+  for (auto& index : store.indices) visit(index.step);
+  if (store.condition) visit(*store.condition);
+}
+
 }  // namespace
 
 bool Chain::Step::is_expensive() const {
-  return op != nullptr && (op->flags & ElementwiseOp::kCheap) == 0;
+  return kind == Kind::kRowSum || (op != nullptr && (op->flags & ElementwiseOp::kCheap) == 0);
+}
+
+gpu::Array Chain::Store::array() const {
+  View reach = view;
+  for (const Index& index : indices) {
+    reach.sizes.push_back(index.size);
+    reach.strides.push_back(index.stride);
+  }
+  return reach;
 }
 
 std::vector<View> Chain::loads() const {
@@ -26,19 +43,77 @@ std::vector<View> Chain::loads() const {
   return views;
 }
 
+int Chain::count_views() const {
+  return static_cast<int>(std::ranges::count_if(steps_, &Step::has_view) + std::ssize(stores_));
+}
+
+bool Chain::scatters() const {
+  return std::ranges::any_of(stores_, [](const Store& store) { return !store.indices.empty(); });
+}
+
+bool Chain::uses_float64() const {
+  return std::ranges::any_of(steps_, [](const Step& step) {
+    return step.dtype == DType::kFloat64 || step.compute == DType::kFloat64;
+  });
+}
+
+const Chain::Step* Chain::find_row_sum() const {
+  const auto found = std::ranges::find(steps_, Kind::kRowSum, &Step::kind);
+  return found != steps_.end() ? &*found : nullptr;
+}
+
+bool Chain::fits_a_kernel() const {
+  const Step* first = find_row_sum();
+  if (first != nullptr && uses_float64()) return false;
+  return count_views() <= kMaxViews && std::ranges::all_of(steps_, [&](const Step& step) {
+           return step.kind != Kind::kRowSum ||
+                  (step.view.is_same_as(first->view) && is_dense(step.view) &&
+                   step.number.whole() == first->number.whole());
+         });
+}
+
+View Chain::leader() const {
+  if (const Step* sum = find_row_sum()) return sum->view;
+  const View& stored = stores_[0].view;
+  if (!stored.is_expanded()) return stored;
+  const std::vector<View> loaded = loads();
+  const auto whole = std::ranges::find_if_not(loaded, &View::is_expanded);
+  const Dims order = whole != loaded.end() ? order_of(*whole) : row_major(stored.rank());
+  return dense({}, stored.dtype, stored.sizes, order);
+}
+
 int Chain::add(Step step) {
   steps_.push_back(std::move(step));
   return static_cast<int>(steps_.size()) - 1;
 }
 
+int Chain::add_once(Step step) {
+  const auto found = std::ranges::find_if(steps_, [&](const Step& other) {
+    return other.kind == step.kind && other.view.is_same_as(step.view);
+  });
+  return found != steps_.end() ? static_cast<int>(found - steps_.begin()) : add(std::move(step));
+}
+
 int Chain::load(const View& view) {
   for (const Store& store : stores_) {
-    if (store.view.is_same_as(view)) return store.step;
+    if (store.is_plain() && store.view.is_same_as(view)) return store.step;
   }
-  for (int i = 0; i < std::ssize(steps_); ++i) {
-    if (steps_[i].kind == Kind::kLoad && steps_[i].view.is_same_as(view)) return i;
-  }
-  return add({.kind = Kind::kLoad, .dtype = view.dtype, .view = view});
+  return add_once({.kind = Kind::kLoad, .dtype = view.dtype, .view = view});
+}
+
+// The value is the element's offset in a view of no memory, so reindexing keeps it right.
+int Chain::position(const Dims& sizes) {
+  return add_once({.kind = Kind::kPosition,
+                   .dtype = DType::kInt64,
+                   .view = View::contiguous({}, DType::kInt64, sizes)});
+}
+
+int Chain::row_sum(int step, const View& layout, int64_t length) {
+  return add({.kind = Kind::kRowSum,
+              .dtype = DType::kFloat32,
+              .operands = {step},
+              .view = {{}, DType::kFloat32, layout.sizes, layout.strides},
+              .number = length});
 }
 
 int Chain::number(Scalar value, DType dtype, bool varies) {
@@ -64,15 +139,22 @@ int Chain::apply(const ElementwiseOp& op, DType compute, DType result, std::vect
               .compute = compute});
 }
 
-void Chain::store(int step, const View& view) { stores_.push_back({cast(step, view.dtype), view}); }
+void Chain::store(Store store) {
+  store.step = cast(store.step, store.view.dtype);
+  stores_.push_back(std::move(store));
+}
 
 void Chain::append(const Chain& later) {
   std::vector<int> numbers;
   for (Step step : later.steps_) {
     for (int& operand : step.operands) operand = numbers[operand];
-    numbers.push_back(step.kind == Kind::kLoad ? load(step.view) : add(step));
+    numbers.push_back(step.kind == Kind::kLoad       ? load(step.view)
+                      : step.kind == Kind::kPosition ? add_once(step)
+                                                     : add(step));
   }
-  for (const Store& store : later.stores_) stores_.push_back({numbers[store.step], store.view});
+  for (const Store& store : later.stores_) {
+    visit_steps(stores_.emplace_back(store), [&](int& step) { step = numbers[step]; });
+  }
 }
 
 void Chain::round_every_step() {
@@ -82,7 +164,7 @@ void Chain::round_every_step() {
 void Chain::drop_stores(const std::function<bool(const View&)>& is_dropped) {
   std::erase_if(stores_, [&](const Store& store) { return is_dropped(store.view); });
   std::vector<bool> is_needed(steps_.size());
-  for (const Store& store : stores_) is_needed[store.step] = true;
+  for (const Store& store : stores_) visit_steps(store, [&](int step) { is_needed[step] = true; });
   for (size_t i = steps_.size(); i-- > 0;) {
     if (!is_needed[i]) continue;
     for (const int operand : steps_[i].operands) is_needed[operand] = true;
@@ -94,7 +176,7 @@ void Chain::drop_stores(const std::function<bool(const View&)>& is_dropped) {
     for (int& operand : all[i].operands) operand = numbers[operand];
     numbers[i] = add(std::move(all[i]));
   }
-  for (Store& store : stores_) store.step = numbers[store.step];
+  for (Store& store : stores_) visit_steps(store, [&](int& step) { step = numbers[step]; });
 }
 
 std::optional<Chain> Chain::reindexed(const View& from, const View& to) const {
@@ -105,7 +187,7 @@ std::optional<Chain> Chain::reindexed(const View& from, const View& to) const {
     return moved.has_value();
   };
   for (Step& step : chain.steps_) {
-    if (step.kind == Kind::kLoad && !move(step.view)) return std::nullopt;
+    if (step.has_view() && !move(step.view)) return std::nullopt;
   }
   for (Store& store : chain.stores_) {
     if (!move(store.view)) return std::nullopt;

@@ -1,6 +1,9 @@
 #include "ops/core/fusion/chain_source.h"
 
 #include <set>
+#include <utility>
+
+#include "gpu/stream/operator_scope.h"
 
 namespace pumice::ops {
 namespace {
@@ -28,8 +31,10 @@ std::string switch_type(DType from, DType to) {
 }
 
 std::vector<View> views_of(const Chain& chain, const View& leader) {
-  std::vector<View> views = chain.loads();
-  views.insert(views.begin(), leader);
+  std::vector<View> views{leader};
+  for (const Step& step : chain.steps()) {
+    if (step.has_view()) views.push_back(step.view);
+  }
   for (const Chain::Store& store : chain.stores()) views.push_back(store.view);
   return views;
 }
@@ -45,6 +50,9 @@ class Writer {
         nest_(views_),
         vector_width_(std::min(kMaxVectorWidth, max_vector_width(site.leader.dtype))) {
     while (nest_.rank() > 1 && nest_.sizes()[0] % vector_width_ != 0) vector_width_ /= 2;
+    if (const Step* sum = chain.find_row_sum()) {
+      while (sum->number.whole() % vector_width_ != 0) vector_width_ /= 2;
+    }
     for (int i = 0; i < std::ssize(steps_); ++i) add_step(i);
     for (const Chain::Store& store : stores_) add_store(store);
     const auto needs_accuracy = [](const Step& step) {
@@ -60,15 +68,19 @@ class Writer {
   ChainSource source() const {
     std::string text =
         "#include \"ops/core/loop_nest.glsl\"\n#include \"ops/core/math/math.glsl\"\n" + functions_;
+    if (row_sums_ > 0)
+      text += concat("#define ROW_SUMS ", row_sums_, "\nfloat row_sums[ROW_SUMS];\n");
+    const char* pass = row_sums_ > 0 ? ", uint pass" : "";
+    const char* end_of_sums = row_sums_ > 0 ? "if (pass < ROW_SUMS) return;\n" : "";
     const std::string passed =
         site_.role == ChainRole::kAlone ? "T" : value_type(site_.leader.dtype);
     const std::string unravel =
         uses_coordinates_ ? concat("UNRAVEL(at, first, args.", site_.prefix, "_sizes);\n") : "";
     for (int64_t lanes = 1; lanes <= vector_width_; lanes *= 2) {
       text += concat("#define CHAIN_LANES ", lanes, "\nvoid ", site_.prefix,
-                     "_chain(index_t first, inout ", passed, " passed[CHAIN_LANES]) {\n", unravel,
-                     loading_, "UNROLLED(lane, CHAIN_LANES) {\n", body_, "}\n", storing_,
-                     "}\n#undef CHAIN_LANES\n");
+                     "_chain(index_t first, inout ", passed, " passed[CHAIN_LANES]", pass, ") {\n",
+                     unravel, loading_, "UNROLLED(lane, CHAIN_LANES) {\n", body_, "}\n",
+                     end_of_sums, storing_, "}\n#undef CHAIN_LANES\n");
     }
     return {text, vector_width_};
   }
@@ -84,7 +96,8 @@ class Writer {
   std::string operand(int number, DType user) const {
     const Step& step = steps_[number];
     const std::string value = concat('v', number);
-    const bool is_given = step.kind == Kind::kLoad && is_passed(step.view, ChainRole::kEpilogue);
+    const bool is_given = step.kind == Kind::kLoad &&
+                          (is_passed(step.view, ChainRole::kEpilogue) || is_twin(step.view));
     const bool is_fresh = is_given || step.kind == Kind::kOperator || step.kind == Kind::kCast;
     const auto puts_it_in_memory = [&](const Chain::Store& store) {
       return store.step == number && !is_passed(store.view, ChainRole::kPrologue);
@@ -98,6 +111,8 @@ class Writer {
   bool is_passed(const View& view, ChainRole role) const {
     return site_.role == role && view.is_same_as(site_.leader);
   }
+
+  bool is_twin(const View& view) const { return site_.twin && view.is_same_as(*site_.twin); }
 
   // GLSL for the offset of the thread's vector in a view.
   std::string offset_in(int view) {
@@ -115,17 +130,28 @@ class Writer {
     return offset;
   }
 
+  // GLSL for the distance from a vector's first element to that of `lane`.
+  std::string lane_offset(int view) const {
+    const int64_t stride = nest_.strides(view)[0];
+    if (stride <= 1) return concat("lane * ", stride, 'u');
+    return concat("lane * args.", named("strides", view).text(), "[0]");
+  }
+
+  int64_t access_width(int view) const {
+    return std::min(vector_width_, max_vector_width(views_[view].dtype));
+  }
+
+  bool has_vectors(int view) const {
+    const View loops{views_[view].data, views_[view].dtype, nest_.sizes(), nest_.strides(view)};
+    return loops.has_aligned_vectors(0, access_width(view));
+  }
+
   // GLSL that loads or stores (`verb`) the array `x<view>`: as a vector where alignment allows.
   std::string access(const char* verb, const char* buffer, int view) {
     const std::string offset = offset_in(view);
-    const View loops{views_[view].data, views_[view].dtype, nest_.sizes(), nest_.strides(view)};
-    if (loops.has_aligned_vectors(0, std::min(vector_width_, max_vector_width(loops.dtype)))) {
+    if (has_vectors(view))
       return concat(verb, "_vector(", buffer, ", ", offset, ", x", view, ");\n");
-    }
-    const int64_t stride = loops.strides[0];
-    const std::string step =
-        stride > 1 ? concat("args.", named("strides", view).text(), "[0]") : concat(stride, 'u');
-    const std::string place = concat(buffer, ", ", offset, " + lane * ", step);
+    const std::string place = concat(buffer, ", ", offset, " + ", lane_offset(view));
     return *verb == 'l'
                ? concat("UNROLLED(lane, CHAIN_LANES) x", view, "[lane] = load(", place, ");\n")
                : concat("UNROLLED(lane, CHAIN_LANES) store(", place, ", x", view, "[lane]);\n");
@@ -134,11 +160,27 @@ class Writer {
   std::string load(const Step& step) {
     const int view = next_view_++;
     if (is_passed(step.view, ChainRole::kEpilogue)) return "passed[lane]";
+    if (is_twin(step.view)) return concat(site_.prefix, "_twin");
     const Name buffer = named("in", view);
     launch_.read(buffer, step.view);
     loading_ += concat(value_type(step.dtype), " x", view, "[CHAIN_LANES];\n");
     loading_ += access("load", buffer.text(), view);
     return concat('x', view, "[lane]");
+  }
+
+  std::string position(const Step& step) {
+    const int view = next_view_++;
+    const Name start = named("start", view);
+    launch_.set_index(start, static_cast<int64_t>(step.view.data.bits()) / bytes_of(step.dtype));
+    const std::string offset = offset_in(view);
+    return concat("args.", start.text(), " + ", offset, " + ", lane_offset(view));
+  }
+
+  std::string row_sum(const Step& step) {
+    ++next_view_;
+    body_ += concat("if (pass == ", row_sums_,
+                    ") passed[lane] = ", operand(step.operands[0], step.dtype), ";\n");
+    return concat("row_sums[", row_sums_++, ']');
   }
 
   std::string number(const Step& step, int place) {
@@ -178,12 +220,55 @@ class Writer {
   void add_step(int place) {
     const Step& step = steps_[place];
     dtypes_.insert({step.dtype, step.compute});
-    const std::string value = step.kind == Kind::kLoad     ? load(step)
-                              : step.kind == Kind::kNumber ? number(step, place)
-                              : step.kind == Kind::kCast   ? operand(step.operands[0], step.dtype)
-                                                           : call(step, place);
+    is_uniform_.push_back(
+        (!step.has_view() || nest_.repeats(next_view_)) &&
+        std::ranges::all_of(step.operands, [&](int operand) { return is_uniform_[operand]; }));
+    const std::string value = step.kind == Kind::kLoad       ? load(step)
+                              : step.kind == Kind::kNumber   ? number(step, place)
+                              : step.kind == Kind::kPosition ? position(step)
+                              : step.kind == Kind::kRowSum   ? row_sum(step)
+                              : step.kind == Kind::kCast     ? operand(step.operands[0], step.dtype)
+                                                             : call(step, place);
     body_ +=
         concat(value_type(step.dtype), " v", place, " = ", converted(step.dtype, value), ";\n");
+  }
+
+  // Keeps each lane's value of a step until the stores, and returns GLSL for it.
+  std::string kept(int step, const std::string& name) {
+    loading_ += concat("int64_t ", name, "[CHAIN_LANES];\n");
+    body_ += concat(name, "[lane] = int64_t(", operand(step, DType::kInt64), ");\n");
+    return name + "[lane]";
+  }
+
+  // GLSL for a store with indices or a condition.
+  std::string scatter(const Chain::Store& store, const char* buffer, int view) {
+    bool is_vectorized = has_vectors(view);
+    std::string offset = offset_in(view);
+    std::string allowed = "true";
+    for (size_t i = 0; i < store.indices.size(); ++i) {
+      const Chain::Index& index = store.indices[i];
+      const Name geometry = named("index", view, '_', i);
+      launch_.set_indices(geometry, Dims{index.size, index.stride});
+      if (!std::exchange(checks_indices_, true)) {
+        const gpu::OperatorScope scope(index.reporter);
+        launch_.checks_indices();
+      }
+      const std::string value = kept(index.step, concat("index", view, '_', i));
+      allowed += concat(index.wraps ? " && wrap_index(" : " && check_index(", value, ", args.",
+                        geometry.text(), "[0])");
+      offset += concat(" + index_t(", value, ") * args.", geometry.text(), "[1]");
+      is_vectorized &= is_uniform_[index.step] && index.stride % access_width(view) == 0;
+    }
+    if (store.condition) {
+      allowed += concat(" && ", kept(*store.condition, concat("condition", view)), " != 0");
+      is_vectorized &= is_uniform_[*store.condition];
+    }
+    if (is_vectorized) {
+      return concat("UNROLLED(lane, 1) if (", allowed, ") store_vector(", buffer, ", ", offset,
+                    ", x", view, ");\n");
+    }
+    return concat("UNROLLED(lane, CHAIN_LANES) if (", allowed, ") store(", buffer, ", ", offset,
+                  " + ", lane_offset(view), ", x", view, "[lane]);\n");
   }
 
   void add_store(const Chain::Store& store) {
@@ -195,10 +280,17 @@ class Writer {
       return;
     }
     const Name buffer = named("out", view);
-    launch_.write(buffer, store.view);
+    launch_.write(buffer, store.array());
     loading_ += concat(value_type(store.view.dtype), " x", view, "[CHAIN_LANES];\n");
     body_ += concat('x', view, "[lane] = v", store.step, ";\n");
-    storing_ += access("store", buffer.text(), view);
+    if (!store.is_plain()) {
+      storing_ += scatter(store, buffer.text(), view);
+    } else if (row_sums_ > 0 && store.view.is_expanded()) {
+      storing_ += concat("if (first % args.row_length == 0) store(", buffer.text(), ", ",
+                         offset_in(view), ", x", view, "[0]);\n");
+    } else {
+      storing_ += access("store", buffer.text(), view);
+    }
   }
 
   Launch& launch_;
@@ -209,7 +301,10 @@ class Writer {
   const LoopNest nest_;
   int64_t vector_width_;
   int next_view_ = 1;
+  int row_sums_ = 0;
   bool uses_coordinates_ = false;
+  bool checks_indices_ = false;
+  std::vector<bool> is_uniform_;  // whether each step has one value throughout a vector
   std::set<DType> dtypes_;
   std::string functions_;
   std::string loading_;

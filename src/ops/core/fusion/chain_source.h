@@ -19,10 +19,16 @@ struct ChainSite {
   View leader;         // the view whose memory order numbers the elements
   std::string prefix;  // starts every generated name
   DType compute_type;  // the kernel's own T
+
+  // A second result of the kernel, whose element an epilogue finds in `<prefix>_twin`.
+  std::optional<View> twin = {};
 };
 
 // `text` defines `<prefix>_chain(first, passed)`, for arrays `passed` of each power of two up to
 // `vector_width`. `first`, the index of the first element, is a multiple of that array's length.
+//
+// With row sums it also takes the number of a pass. Pass i leaves the terms of sum i in `passed`,
+// and reads the earlier sums from `row_sums`. Only the pass after the last sum stores.
 struct ChainSource {
   std::string text;
   int64_t vector_width;

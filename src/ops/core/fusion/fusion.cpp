@@ -2,6 +2,7 @@
 
 #include "gpu/base/arithmetic.h"
 #include "ops/core/fusion/chain_source.h"
+#include "ops/core/row_mapping/rows.h"
 
 namespace pumice::ops {
 namespace {
@@ -10,16 +11,12 @@ using gpu::Name;
 using Kind = Chain::Step::Kind;
 
 // What any chain declares besides its views and numbers: its sizes, its source and its dtypes.
-constexpr size_t kSharedDeclarations = 14;
+constexpr size_t kSharedDeclarations = 16;
 
-bool uses_float64(const Chain& chain) {
-  return std::ranges::any_of(chain.steps(), [](const Chain::Step& step) {
-    return step.dtype == DType::kFloat64 || step.compute == DType::kFloat64;
-  });
-}
+constexpr int64_t kRowElementRegisters = 4;
 
 bool is_plain_copy(const Chain& chain) {
-  return chain.stores().size() == 1 && chain.steps().size() == 1 &&
+  return chain.stores().size() == 1 && chain.stores()[0].is_plain() && chain.steps().size() == 1 &&
          chain.steps()[0].kind == Kind::kLoad;
 }
 
@@ -36,28 +33,53 @@ std::string name_of(const Chain& chain) {
   return count > 0 ? name : "copy";
 }
 
+std::string label_of(const Chain& chain) {
+  return concat(chain.find_row_sum() != nullptr ? "rows:" : "", name_of(chain),
+                chain.scatters() ? "+scatter" : "");
+}
+
 void replace_buffer(gpu::CapturedLaunch& launch, size_t access, const Chain& chain,
-                    const View& leader, ChainRole role) {
+                    const View& leader, ChainRole role, const std::optional<View>& twin = {}) {
   const std::string buffer = launch.buffer(access).name;
   launch.replace_with_code(access);
-  const ChainSource source =
-      bind_chain(launch, chain, {role, leader, concat("fused_", buffer), launch.compute_type()});
+  const ChainSource source = bind_chain(
+      launch, chain, {role, leader, concat("fused_", buffer), launch.compute_type(), twin});
   launch.add_source(Name::interned(
       concat(source.text, "#define BUFFER ", buffer, "\n#define BUFFER_IS_WRITTEN ",
              role == ChainRole::kEpilogue, "\n#define CHAIN_WIDTH ", source.vector_width,
              "\n#include \"ops/core/fusion/accessors.glsl\"\n")));
 }
 
+void run_by_rows(Device& device, const Chain& chain, int64_t length) {
+  // The narrowest float that it moves decides how many elements a thread takes at once.
+  View leader = chain.leader();
+  for (const Chain::Step& step : chain.steps()) {
+    if (is_float(step.dtype) && bytes_of(step.dtype) == 2) leader.dtype = step.dtype;
+  }
+  const View matrix = View::contiguous({}, leader.dtype, {leader.count() / length, length});
+  const Rows rows({&matrix, 1}, {}, DimSet().set(1), Rows::Vectorize::kAlong);
+  const Teams teams = rows.covering_teams(device, {2, kRowElementRegisters}, 0);
+  Launch launch(device, "ops/core/fusion/row_chain.comp");
+  launch.label(Name::interned(label_of(chain))).compute_in(leader.dtype).use_subgroups(teams.lanes);
+  const ChainSource source =
+      bind_chain(launch, chain, {ChainRole::kAlone, leader, "fused", DType::kFloat32});
+  launch.add_source(Name::interned(source.text)).define("CHAIN_WIDTH", source.vector_width);
+  rows.run(launch, teams);
+}
+
 }  // namespace
 
 void run_chain(Device& device, const Chain& chain) {
-  const View& leader = chain.stores()[0].view;
+  if (const Chain::Step* sum = chain.find_row_sum()) {
+    return run_by_rows(device, chain, sum->number.whole());
+  }
+  const View leader = chain.leader();
   if (is_plain_copy(chain)) return copy(device, chain.steps()[0].view, leader);
-  const DType compute = uses_float64(chain)      ? DType::kFloat64
+  const DType compute = chain.uses_float64()     ? DType::kFloat64
                         : is_float(leader.dtype) ? leader.dtype
                                                  : DType::kFloat32;
   Launch launch(device, "ops/core/fusion/chain.comp");
-  launch.label(Name::interned(name_of(chain))).compute_in(compute);
+  launch.label(Name::interned(label_of(chain))).compute_in(compute);
   const ChainSource source =
       bind_chain(launch, chain, {ChainRole::kAlone, leader, "fused", computed_as(compute)});
   launch.add_source(Name::interned(source.text))
@@ -68,18 +90,32 @@ void run_chain(Device& device, const Chain& chain) {
 
 bool can_hold(const gpu::CapturedLaunch& launch, const Chain& chain) {
   const size_t views = chain.count_views();
-  const size_t numbers = std::ranges::count_if(chain.steps(), &Chain::Step::varies);
+  size_t numbers = std::ranges::count_if(chain.steps(), &Chain::Step::varies);
+  for (const Chain::Store& store : chain.stores()) numbers += 2 * store.indices.size();
+  // A kernel has one way to report bad data.
+  if (chain.find_row_sum() != nullptr || (chain.scatters() && launch.may_report_bad_data())) {
+    return false;
+  }
   const size_t rank = chain.stores()[0].view.rank();
   // The float64 functions exist only in kernels that compute in that type.
-  return (launch.compute_type() == DType::kFloat64 || !uses_float64(chain)) &&
+  return (launch.compute_type() == DType::kFloat64 || !chain.uses_float64()) &&
          launch.has_room_for(views, 2 * views + numbers + kSharedDeclarations,
                              (views + 1) * (rank + 2) + numbers);
 }
 
 void fuse_epilogue(gpu::CapturedLaunch& launch, size_t access, const Chain& chain,
-                   const View& result) {
-  replace_buffer(launch, access, chain, result, ChainRole::kEpilogue);
-  launch.label(Name::interned(concat(launch.name(), '+', name_of(chain))));
+                   const View& result, const std::optional<Twin>& twin) {
+  if (twin) {
+    const std::string held = concat("fused_", launch.buffer(access).name, "_twin");
+    const std::string buffer = launch.buffer(twin->access).name;
+    launch.replace_with_code(twin->access);
+    launch.add_source(Name::interned(concat("float ", held, ";\nvoid store_", buffer,
+                                            "(index_t i, float x) { ", held, " = x; }\n")));
+    if (twin->access < access) --access;
+  }
+  replace_buffer(launch, access, chain, result, ChainRole::kEpilogue,
+                 twin ? std::optional(twin->view) : std::nullopt);
+  launch.label(Name::interned(concat(launch.name(), '+', label_of(chain))));
 }
 
 void fuse_prologue(gpu::CapturedLaunch& launch, size_t access, const Chain& chain) {

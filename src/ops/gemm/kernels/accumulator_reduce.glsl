@@ -3,6 +3,11 @@
 // ACCUMULATORS partial sums, which are added up over its team. The including shader defines:
 void store_total(uint team, uint number, T total);  // called once for each total of each team
 
+// One thread stores this many consecutive totals, in order.
+#ifndef TOTALS_TOGETHER
+#define TOTALS_TOGETHER 1
+#endif
+
 T accumulators[ACCUMULATORS];
 
 const uint REDUCED_AT_ONCE = min(ACCUMULATORS, dst_BYTES == 8 ? 4 : 8);
@@ -33,10 +38,14 @@ void reduce_teams(uint team, uint member) {
     }
     barrier();
     const uint totals = min(REDUCED_AT_ONCE, ACCUMULATORS - first) * teams;
-    for (uint i = gl_LocalInvocationID.x; i < totals; i += THREADS) {
-      T total = T(0);
-      for (uint other = 0; other < members; ++other) total += team_partials[other * pitch + i];
-      store_total(i % teams, first + i / teams, total);
+    for (uint i = gl_LocalInvocationID.x; i < totals / TOTALS_TOGETHER; i += THREADS) {
+      UNROLLED(next, TOTALS_TOGETHER) {
+        const uint number = i / teams * TOTALS_TOGETHER + next;
+        const uint at = TOTALS_TOGETHER == 1 ? i : number * teams + i % teams;
+        T total = T(0);
+        for (uint other = 0; other < members; ++other) total += team_partials[other * pitch + at];
+        store_total(i % teams, first + number, total);
+      }
     }
   }
 }

@@ -125,7 +125,7 @@ std::vector<GemmConfig> list_gemv_configs(const Device& device, const Gemm& give
   const Gemm gemm = transposed_for_gemv(given).value_or(given);
   // Quantized weights or a larger M start from a wider tile_n, which reuses each load of A more.
   const bool is_compute_heavy = gemm.quantization || gemm.out.m() > kMaxMWithMatrixUnits;
-  std::vector<GemmConfig> all{config_of(device, gemm, kTunings[is_compute_heavy ? 1 : 0])};
+  std::vector<GemmConfig> all{config_of(device, gemm, is_compute_heavy ? kTunings[1] : Tuning{2, 8, 1024})};
   for (const Tuning& tuning : kTunings) {
     const GemmConfig config = config_of(device, gemm, tuning);
     if (std::ranges::count(all, config) == 0) all.push_back(config);
@@ -138,15 +138,11 @@ std::optional<Gemm> transposed_for_gemv(const Gemm& gemm) {
   return Gemm{gemm.b, gemm.a, gemm.k, gemm.out.transposed()};
 }
 
-int64_t bind_gemv(Device& device, Launch& launch, const Gemm& gemm, const GemmConfig& config,
-                  const Output& out) {
+void bind_gemv_main_loop(Device& device, Launch& launch, const Gemm& gemm, const GemmConfig& config) {
   const MatrixLoads b_loads = matrix_loads_of(gemm, config.tile_n);
-  const int64_t blocks = divide_up(out.n(), config.tile_n);
-  const int64_t teams = out.batches() * blocks;
   const int64_t a_width = std::min(b_loads.step_k(), max_vector_width(gemm.dtype()));
   if (b_loads.is_k_major) launch.use_subgroups();
-  launch.label("matmul_vectors")
-      .compute_in(gemm.dtype())
+  launch.compute_in(gemm.dtype())
       .threads(count_threads(device.capabilities()))
       .define("TILE_M", config.tile_m)
       .define("B_IS_K_MAJOR", b_loads.is_k_major)
@@ -155,19 +151,25 @@ int64_t bind_gemv(Device& device, Launch& launch, const Gemm& gemm, const GemmCo
       .define("STEPS", config.tile_k / config.threads / b_loads.step_k())
       .define("A_IS_VECTORIZED", a_width > 1 && gemm.a.view.has_aligned_vectors(2, a_width))
       .read("a", gemm.a.view)
-      .read("b", gemm.b.view);
+      .set_indices("a_strides", gemm.a.view.strides)
+      .set_index("k", gemm.k)
+      .set_int("team_size", config.threads)
+      .arithmetic(2 * gemm.out.view.count() * gemm.k);
   bind_quantization(launch, gemm.quantization);
   bind_load_guards(device, launch, gemm);
-  bind_output(launch, out, 1);
-  launch.set_indices("a_strides", gemm.a.view.strides)
-      .set_indices("b_strides", gemm.b.view.strides)
-      .set_index("k", gemm.k)
+}
+
+int64_t bind_gemv(Device& device, Launch& launch, const Gemm& gemm, const GemmConfig& config,
+                  const Output& out) {
+  const int64_t blocks = divide_up(out.n(), config.tile_n);
+  const int64_t teams = out.batches() * blocks;
+  bind_gemv_main_loop(device, launch.label("matmul_vectors"), gemm, config);
+  bind_output(launch.read("b", gemm.b.view), out, 1);
+  launch.set_indices("b_strides", gemm.b.view.strides)
       .set_index("k_per_split", config.k_per_split(gemm.k))
       .set_index("teams", teams)
-      .set_int("team_size", config.threads)
       .set_divisor("blocks", blocks)
-      .set_divisor("split_k", config.split_k)
-      .arithmetic(2 * gemm.out.view.count() * gemm.k);
+      .set_divisor("split_k", config.split_k);
   return divide_up(teams * config.threads, launch.threads());
 }
 

@@ -19,6 +19,10 @@ std::vector<GemmConfig> list_gemv_configs(const Device& device, const Gemm& gemm
 // The kernel needs M to be the small dimension. Returns the transposed GEMM if N is smaller.
 std::optional<Gemm> transposed_for_gemv(const Gemm& gemm);
 
+// Binds all that gemv_main_loop.glsl needs but B's memory.
+void bind_gemv_main_loop(Device& device, Launch& launch, const Gemm& gemm,
+                         const GemmConfig& config);
+
 // M must be the small dimension. Returns the number of workgroups.
 int64_t bind_gemv(Device& device, Launch& launch, const Gemm& gemm, const GemmConfig& config,
                   const Output& out);

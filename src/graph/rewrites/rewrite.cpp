@@ -1,0 +1,13 @@
+#include "graph/rewrites/rewrite.h"
+
+namespace pumice::graph {
+
+Graph rewrite(Graph graph) {
+  merge_common_subexpressions(graph);
+  group_repeated_heads(graph);
+  // This comes last, as the others take each value to keep its contents.
+  write_in_place(graph);
+  return graph;
+}
+
+}  // namespace pumice::graph

@@ -1,0 +1,16 @@
+// The rewrite stage, from graph to graph. It runs once for a program, before any sizes are known.
+#pragma once
+
+#include "graph/ir/graph.h"
+
+namespace pumice::graph {
+
+// The inputs and outputs keep their places. Nodes that are no longer needed may stay.
+Graph rewrite(Graph graph);
+
+// Its steps, each in the file of that name.
+void merge_common_subexpressions(Graph& graph);
+void group_repeated_heads(Graph& graph);
+void write_in_place(Graph& graph);
+
+}  // namespace pumice::graph
