@@ -3,11 +3,14 @@ import torch
 from hypothesis import given
 from hypothesis import strategies as st
 
+import pumice
 from support.compare import DTYPES, assert_same, check, name_of, to_device
 from support.strategies import shapes, tensors
 
 EXACT = {"rtol": 0, "atol": 0}
 SPECIAL = [0.0, -0.0, torch.inf, -torch.inf, torch.nan, -torch.nan, 1e-40, -1e-40]
+# Too many for a multiway merge.
+MANY_ROWS = max(220, 3 * torch.vulkan.get_device_properties().multi_processor_count)
 
 
 def awkward(shape, dtype=torch.float32):
@@ -45,6 +48,24 @@ def test_lengths_around_tiles_and_passes(dtype):
         x = awkward((max(2, 3000 // length), length), dtype)
         assert_sorts(x, descending=length % 2 == 0)
         assert_sorts(x.t().contiguous(), 0)
+
+
+@pytest.mark.parametrize(
+    ("shape", "k", "kernel"),
+    [
+        ((3, 64), 8, "sort_by_rank"),
+        ((1, 8), 8, "sort_by_rank"),
+        ((2, 9000), 9000, "merge_by_rank"),
+        ((2, 9000), 3000, "merge_by_rank"),
+        ((MANY_ROWS, 8200), 8200, "merge_runs"),
+    ],
+)
+def test_each_algorithm(shape, k, kernel):
+    x = awkward(shape)
+    with pumice.profile() as log:
+        actual = tuple(to_device(x).topk(k))
+    assert_same(actual, [each[:, :k] for each in stable_sort(x, descending=True)], **EXACT)
+    assert any(kernel in each.name for each in log.runs)
 
 
 def test_runs_that_do_not_interleave():

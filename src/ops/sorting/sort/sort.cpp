@@ -1,6 +1,7 @@
 #include "ops/sorting/sort/sort.h"
 
 #include <bit>
+#include <cmath>
 #include <limits>
 #include <memory>
 
@@ -19,7 +20,23 @@ constexpr int64_t kMinShrinkage = 4;
 
 constexpr int64_t kOperationsPerPair = 400;
 
+// Sorting by rank takes a comparison for each two pairs of a row. It is only for as many workgroups
+// as a compute unit runs at once.
+constexpr int64_t kMaxRankGroupsPerUnit = 4;
+
+// A multiway merge does more work than two-way passes do, in fewer dispatches. So a pass may take
+// only this many probes: enough for one row of 2^18, or more on a large device.
+constexpr int64_t kMaxProbes = 40'000'000;
+constexpr int64_t kMaxProbesPerUnit = 500'000;
+constexpr int64_t kMaxWays = 256;
+constexpr int64_t kOperationsPerProbe = 8;
+
 int64_t ceil_log2(int64_t value) { return std::bit_width(static_cast<uint64_t>(value - 1)); }
+
+// What is left of a row if each run of `run_length` keeps only its first `top_k`.
+int64_t count_survivors(int64_t length, int64_t run_length, int64_t top_k) {
+  return length / run_length * std::min(run_length, top_k) + std::min(length % run_length, top_k);
+}
 
 // What sort_keys.glsl must know to turn the bits of a dtype into a key.
 struct Encoding {
@@ -70,10 +87,63 @@ class Sorter {
   }
 
   void run() const {
+    if (prefers_ranks()) return sort_by_rank();
+    if (const std::optional<int64_t> ways = choose_ways()) return sort_multiway(*ways);
+    sort_two_way();
+  }
+
+ private:
+  int64_t tile() const { return threads_ * kItems; }
+
+  // The padded length of a row, or of a tile of one.
+  int64_t span_bits_of(int64_t length) const {
+    return ceil_log2(std::clamp(length, kItems, tile()));
+  }
+
+  bool prefers_ranks() const {
+    const int64_t span = int64_t{1} << span_bits_of(in_.sizes[dim_]);
+    const int64_t groups = kMaxRankGroupsPerUnit * device_.capabilities().compute_units;
+    return span <= threads_ && rows_.count() * span <= groups * threads_;
+  }
+
+  // How many runs a multiway merge should take at once, if that saves a dispatch at a fair price.
+  std::optional<int64_t> choose_ways() const {
+    const int64_t runs = divide_up(in_.sizes[dim_], tile());
+    const int64_t kept = std::min(top_k_, tile());
+    const int64_t survivors = count_survivors(in_.sizes[dim_], tile(), top_k_);
+    const int64_t other_passes = survivors <= tile()              ? 1
+                                 : kept * kMinShrinkage <= tile() ? 2
+                                                                  : ceil_log2(runs);
+    const int64_t max_probes =
+        std::max(kMaxProbes, kMaxProbesPerUnit * device_.capabilities().compute_units);
+    for (int64_t passes = 1; passes <= 2 && passes < other_passes; ++passes) {
+      const int64_t ways =
+          passes == 1 ? runs : std::llround(std::ceil(std::sqrt(static_cast<double>(runs))));
+      const int64_t probes = (ways - 1) * ceil_log2(kept + 1);
+      if (ways <= kMaxWays && rows_.count() * survivors <= max_probes / probes) return ways;
+    }
+    return std::nullopt;
+  }
+
+  void sort_multiway(int64_t ways) const {
+    int64_t run = std::min(top_k_, tile());
+    std::unique_ptr<KeyIndexRows> pairs = make_pairs(count_survivors(in_.sizes[dim_], tile(), run));
+    sort_tiles(nullptr, pairs.get(), run);
+    while (pairs->length() > run * ways) {
+      std::unique_ptr<KeyIndexRows> merged =
+          make_pairs(count_survivors(pairs->length(), run * ways, top_k_));
+      merge_by_rank(*pairs, merged.get(), run, ways);
+      pairs = std::move(merged);
+      run = std::min(run * ways, top_k_);
+    }
+    merge_by_rank(*pairs, nullptr, run, divide_up(pairs->length(), run));
+  }
+
+  void sort_two_way() const {
     std::unique_ptr<KeyIndexRows> pairs;
     int64_t length = in_.sizes[dim_];
     while (length > tile() && top_k_ * kMinShrinkage <= tile()) {
-      length = length / tile() * top_k_ + std::min(length % tile(), top_k_);
+      length = count_survivors(length, tile(), top_k_);
       std::unique_ptr<KeyIndexRows> survivors = make_pairs(length);
       sort_tiles(pairs.get(), survivors.get(), top_k_);
       pairs = std::move(survivors);
@@ -88,9 +158,6 @@ class Sorter {
       pairs = std::move(merged);
     }
   }
-
- private:
-  int64_t tile() const { return threads_ * kItems; }
 
   std::unique_ptr<KeyIndexRows> make_pairs(int64_t length) const {
     return std::make_unique<KeyIndexRows>(device_, key_, rows_.count(), length);
@@ -125,16 +192,27 @@ class Sorter {
     }
     return launch.write("dst", values_.as(bits))
         .write("dst_positions", positions_)
+        .allow_fusion()
         .set_indices("dst_row_strides", rows_.strides(1))
         .set_index("dst_stride", values_.strides[dim_])
         .set_indices("dst_positions_row_strides", rows_.strides(2))
         .set_index("dst_positions_stride", positions_.strides[dim_]);
   }
 
+  void sort_by_rank() const {
+    const int64_t span_bits = span_bits_of(in_.sizes[dim_]);
+    Launch launch(device_, "ops/sorting/sort/sort_by_rank.comp");
+    bind(launch, nullptr, nullptr)
+        .set_int("top_k", top_k_)
+        .set_int("span_bits", span_bits)
+        .set_index("row_count", rows_.count())
+        .run_threads(rows_.count() << span_bits);
+  }
+
   // The sorted tiles of a row are written `spacing` apart.
   void sort_tiles(const KeyIndexRows* from, const KeyIndexRows* to, int64_t spacing) const {
     const int64_t length = from != nullptr ? from->length() : in_.sizes[dim_];
-    const int64_t span_bits = ceil_log2(std::clamp(length, kItems, tile()));
+    const int64_t span_bits = span_bits_of(length);
     const int64_t tiles = divide_up(length, tile());
     const int64_t groups = divide_up(rows_.count(), tile() >> span_bits) * tiles;
     Launch launch(device_, "ops/sorting/sort/sort_tiles.comp");
@@ -157,6 +235,22 @@ class Sorter {
         .set_int("run_bits", ceil_log2(run))
         .set_divisor("tiles", tiles)
         .run_groups(rows_.count() * tiles);
+  }
+
+  void merge_by_rank(const KeyIndexRows& from, const KeyIndexRows* to, int64_t run,
+                     int64_t ways) const {
+    const int64_t count = rows_.count() * from.length();
+    const int64_t team_bits = ceil_log2(divide_up(ways - 1, kItems));
+    Launch launch(device_, "ops/sorting/sort/merge_by_rank.comp");
+    bind(launch, &from, to)
+        .set_int("top_k", std::min(top_k_, run * ways))
+        .set_int("run_length", run)
+        .set_int("ways", ways)
+        .set_int("team_bits", team_bits)
+        .set_divisor("pairs_per_row", from.length())
+        .set_index("count", count)
+        .arithmetic(count * ways * ceil_log2(run + 1) * kOperationsPerProbe)
+        .run_threads(count << team_bits);
   }
 
   Device& device_;
