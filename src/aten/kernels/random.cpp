@@ -188,9 +188,8 @@ Tensor& multinomial_out(const Tensor& weights, int64_t count, bool replacement,
   const auto rows_of = [](const Tensor& tensor) {
     return tensor.dim() == 1 ? view_of(tensor).unsqueezed(0) : view_of(tensor);
   };
-  const auto draw = replacement && count > 1 ? ops::multinomial_with_replacement
-                                             : ops::multinomial_without_replacement;
-  draw(gpu_of(weights), philox_state_for(weights, generator), rows_of(weights), rows_of(out));
+  ops::multinomial(gpu_of(weights), philox_state_for(weights, generator), rows_of(weights),
+                   replacement, rows_of(out));
   return out;
 }
 

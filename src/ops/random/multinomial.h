@@ -10,9 +10,7 @@ void randperm(Device& device, PhiloxState philox_state, const View& out);
 
 // Each row of `out` gets indices into that row of `weights`, drawn in proportion to the weights. A
 // negative or non-finite weight, or a row of zeros, is an error at the next synchronisation.
-void multinomial_with_replacement(Device& device, PhiloxState philox_state, const View& weights,
-                                  const View& out);
-void multinomial_without_replacement(Device& device, PhiloxState philox_state, const View& weights,
-                                     const View& out);
+void multinomial(Device& device, PhiloxState philox_state, const View& weights, bool replaces,
+                 const View& out);
 
 }  // namespace pumice::ops

@@ -10,5 +10,6 @@ def sweep(r: Runner) -> None:
     r.run("normal", x.normal_)
     r.run("dropout", F.dropout, r.leaf(4096, 1024), 0.1)
     r.run("multinomial", torch.multinomial, r.data(4, 50257), 16, replacement=True)
+    r.run("one token", torch.multinomial, r.data(1, 151936), 1)
     r.run("poisson", torch.poisson, x)
     r.run("gamma", torch._standard_gamma, x)
