@@ -64,6 +64,13 @@ def test_histograms():
         torch.histc(x.to("vulkan"))
 
 
+@pytest.mark.parametrize(("count", "bins"), [(0, 3), (8, 64), (40_000, 64), (100, 3000)])
+def test_histc_of_integers(count, bins):
+    x = torch.randint(-2, bins + 2, (count,), dtype=torch.int32)
+    expected = x[(x >= 0) & (x < bins)].bincount(minlength=bins)
+    assert x.vulkan().histc(bins, 0, bins - 1).tolist() == expected.tolist()
+
+
 def test_histc_of_a_constant_too_large_to_widen():
     check(torch.histc, torch.full((5,), 2e7), 4)
 

@@ -7,6 +7,7 @@
 #include "aten/core/kernel.h"
 #include "aten/core/optional_tensor.h"
 #include "aten/kernels/indexing/selection.h"
+#include "ops/reduction/histogram/histogram.h"
 #include "ops/reduction/segments/segments.h"
 
 namespace pumice::aten {
@@ -153,14 +154,6 @@ Tensor bincount(const Tensor& self, const std::optional<Tensor>& weights, int64_
   return out.to(at::kLong);
 }
 
-// The bin of `a` among `d` bins from `b` to `c`, or -1 outside them. Rounding may have made `b` and
-// `c` equal.
-constexpr ops::ElementwiseOp kBinNumber{
-    "bin_number", 4,
-    "a >= b && a <= c ? (b == c ? math_trunc_divide(d, T(2)) "
-    ": min(math_trunc_divide((a - b) * d, c - b), d - 1)) : T(-1)",
-    ops::ElementwiseOp::kNumber};
-
 std::pair<double, double> histogram_range(const Tensor& self, double low, double high) {
   if (low == high && self.numel() > 0) {
     low = self.min().item<double>();
@@ -178,19 +171,12 @@ std::pair<double, double> histogram_range(const Tensor& self, double low, double
 
 Tensor& histc_out(const Tensor& self, int64_t bins, const at::Scalar& min, const at::Scalar& max,
                   Tensor& out) {
-  static const Elementwise bin_number(kBinNumber);
   TORCH_CHECK(bins > 0, "torch.histc: bins must be > 0, but got ", bins);
   const auto [low, high] = histogram_range(self, min.toDouble(), max.toDouble());
-  const Tensor numbers = empty(self.sizes(), self.options().dtype(at::kLong));
-  const at::ScalarType wide =
-      self.is_floating_point() ? c10::promoteTypes(self.scalar_type(), at::kFloat) : at::kLong;
-  bin_number.into(numbers, wide, self, at::Scalar(low), at::Scalar(high), at::Scalar(bins));
-  const Tensor counts = empty({bins}, self.options().dtype(type_to_count(self))).zero_();
-  ops::Selection selection = slices_at(view_of(counts), 0, view_of(numbers));
-  selection.skipped = -1;
-  ops::scatter(gpu_of(self), view_of(counts), selection, 1, {.combine = Combine::kSum});
+  const Tensor input = self.is_alias_of(out) ? self.clone() : self;
   prepare_out(out, {bins}, {}, self.options());
-  return out.copy_(counts);
+  ops::histogram(gpu_of(self), view_of(input), low, high, view_of(out));
+  return out;
 }
 
 Tensor histc(const Tensor& self, int64_t bins, const at::Scalar& min, const at::Scalar& max) {
