@@ -26,6 +26,7 @@ gpu::Name label_of(const Gemm& gemm, const GemmConfig& config) {
   const GemmKernel kernel = config.kernel;
   const bool is_convolution = gemm.has_im2col();
   if (config.arithmetic == FmaArithmetic::kFloat16Sums) return "matmul_float16_sums";
+  if (gemm.grouping) return kernel == kFma ? gpu::Name("grouped_fma") : "grouped_cooperative";
   if (kernel == kSkinny) return "matmul_direct";
   if (kernel == kFma) return is_convolution ? gpu::Name("convolution_fma") : "matmul_fma";
   return is_convolution ? gpu::Name("convolution_cooperative") : "matmul_cooperative";
@@ -42,6 +43,15 @@ int64_t output_width(GemmKernel kernel, const Output& out) {
 
 bool is_scaled(const Device& device, const Gemm& gemm, const GemmConfig& config) {
   return config.kernel == kCooperative && needs_scaling(device.capabilities(), gemm);
+}
+
+// Groups along M do not share tiles. See tile_scheduler.glsl.
+int64_t count_tiles_of_batch(const Gemm& gemm, const GemmConfig& config) {
+  const int64_t m = gemm.out.m();
+  const int64_t row_tiles = gemm.has_grouping(Grouping::Kind::kOffsetsAlongM)
+                                ? m / config.tile_m + gemm.b.view.sizes[0] + 1
+                                : divide_up(m, config.tile_m);
+  return row_tiles * divide_up(gemm.out.n(), config.tile_n);
 }
 
 // Returns the number of workgroups. With split-K, `out` has a batch for each split of each batch.
@@ -73,13 +83,14 @@ int64_t bind_tiled_gemm(Device& device, Launch& launch, const Gemm& gemm, const 
   }
   bind_operands(device, launch, gemm);
   bind_output(launch, out, output_width(config.kernel, out));
+  const int64_t tiles = count_tiles_of_batch(gemm, config);
   launch.set_index("k", gemm.k)
       .set_index("k_per_split", config.k_per_split(gemm.k))
       .set_divisor("split_k", config.split_k)
-      .set_divisor("tiles", config.count_tiles(out) / out.batches())
-      .arithmetic(2 * gemm.out.view.count() * gemm.k /
+      .set_divisor("tiles", tiles)
+      .arithmetic(2 * gemm.out.view.count() * gemm.k_per_batch() /
                   (config.kernel == kFma ? 1 : gpu::kMatrixUnitSpeedup));
-  return config.count_tiles(out);
+  return tiles * out.batches();
 }
 
 // Calls `use` with the bound launch, its number of workgroups, its split-K reduction and its

@@ -7,6 +7,7 @@
 
 #include <optional>
 
+#include "gpu/base/arithmetic.h"
 #include "ops/gemm/epilogue/output.h"
 
 namespace pumice::ops {
@@ -43,6 +44,20 @@ struct Quantization {
 struct GemmOperand {
   View view;
   std::optional<Im2col> im2col = std::nullopt;
+  int ragged_dim =
+      0;  // 1 or 2 if groups start anywhere along it, so that no vector may run along it
+};
+
+// A grouped GEMM: a vector of integers on the device says which parts of the operands meet.
+struct Grouping {
+  enum class Kind : uint8_t {
+    kOffsetsAlongM,  // A and the output have one batch. Batch g of B takes rows up to offset g.
+    kOffsetsAlongK,  // Batch g sums over K from offset g - 1 to offset g.
+    kIndicesOfB,     // Batch i takes the batch of B that index i names.
+  };
+
+  Kind kind;
+  View values;
 };
 
 struct Gemm {
@@ -53,9 +68,22 @@ struct Gemm {
   std::optional<Quantization> quantization = std::nullopt;  // of b
   bool allows_bf16x3 = false;                               // see GemmPolicy
   bool allows_float16_sums = false;                         // likewise
+  std::optional<Grouping> grouping = std::nullopt;          // see grouped/grouped.h
 
   DType dtype() const { return a.view.dtype; }
   bool has_im2col() const { return a.im2col || b.im2col; }
+  bool has_grouping(Grouping::Kind kind) const { return grouping && grouping->kind == kind; }
+
+  // The rows of A that meet one batch of B, on average.
+  int64_t rows_per_matrix() const {
+    if (!has_grouping(Grouping::Kind::kOffsetsAlongM)) return out.m();
+    return divide_up(out.m(), b.view.sizes[0]);
+  }
+
+  // The part of K that one batch sums over, on average.
+  int64_t k_per_batch() const {
+    return has_grouping(Grouping::Kind::kOffsetsAlongK) ? divide_up(k, out.batches()) : k;
+  }
 };
 
 void run_gemm(Device& device, const Gemm& gemm);

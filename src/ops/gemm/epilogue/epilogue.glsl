@@ -2,6 +2,13 @@
 
 const uint OUTPUT_RANK = 3 + INNER_DIMS;
 
+// A tile of a grouped GEMM stores only the rows of its own group.
+#ifdef OFFSETS_ALONG_M
+index_t END_ROW;
+#else
+#define END_ROW args.m
+#endif
+
 void unravel_output(index_t batch, index_t row, index_t column, out index_t at[OUTPUT_RANK]) {
 #if INNER_DIMS
   UNROLLED(i, INNER_DIMS) {
@@ -71,7 +78,7 @@ void store_whole_vector(index_t batch, index_t row, index_t column, T values[OUT
 
 // Stores the results for adjacent columns, skipping any that are outside the output.
 void store_elements(index_t batch, index_t row, index_t first_column, T values[OUTPUT_WIDTH]) {
-  if (row >= args.m) return;
+  if (row >= END_ROW) return;
 #if STORES_VECTORS
   if (first_column + OUTPUT_WIDTH <= args.n) {
     store_whole_vector(batch, row, first_column, values);

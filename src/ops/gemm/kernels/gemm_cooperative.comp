@@ -120,6 +120,10 @@ void main_loop(Tile tile) {
 
 void main() {
   const Tile tile = find_tile();
+#ifdef OFFSETS_ALONG_M
+  END_ROW = tile.end_row;
+  if (tile.row >= END_ROW) return;
+#endif
   const uint first_k = k_slice() * K_STEPS * FRAGMENT_K;
   first_cell_of_a = cell_of_a(uvec2(subgroup_tile_row(), first_k));
   first_cell_of_b = CELLS_a + cell_of_b(uvec2(subgroup_tile_column(), first_k));

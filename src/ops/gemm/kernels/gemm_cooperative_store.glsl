@@ -49,7 +49,7 @@ void store_strip(index_t batch, index_t first_row, index_t first_column) {
   const uint first_vector = k_slice() * SUBGROUP_SIZE + gl_SubgroupInvocationID;
   float values[OUTPUT_WIDTH];
 #if STORES_VECTORS
-  if (VECTORS_AT_ONCE > 1 && first_row + FRAGMENT_M <= args.m &&
+  if (VECTORS_AT_ONCE > 1 && first_row + FRAGMENT_M <= END_ROW &&
       first_column + SUBTILE_N <= args.n) {
     [[dont_unroll]] for (uint vector = 0; vector < STRIP_VECTORS;
                          vector += VECTORS_AT_ONCE * STRIP_THREADS) {

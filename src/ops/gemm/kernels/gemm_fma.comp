@@ -125,6 +125,10 @@ void main_loop(Tile tile) { sum_range(tile.first_k, tile.end_k, tile.end_k); }
 
 void main() {
   const Tile tile = find_tile();
+#ifdef OFFSETS_ALONG_M
+  END_ROW = tile.end_row;
+  if (tile.row >= END_ROW) return;
+#endif
   start_operands(tile);
   PREFETCH(tile.first_k, tile.end_k);
   main_loop(tile);

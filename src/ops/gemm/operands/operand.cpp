@@ -87,8 +87,8 @@ bool has_vectorizable_taps(const View& images, const Im2col& im2col) {
 LoadMode choose_load_mode(const GemmOperand& operand) {
   const View& view = operand.view;
   if (operand.im2col) return choose_for_im2col(view, *operand.im2col);
-  if (has_whole_vectors(view, 2)) return LoadMode::kVectorAlongK;
-  if (has_whole_vectors(view, 1)) return LoadMode::kVectorAlongMN;
+  if (operand.ragged_dim != 2 && has_whole_vectors(view, 2)) return LoadMode::kVectorAlongK;
+  if (operand.ragged_dim != 1 && has_whole_vectors(view, 1)) return LoadMode::kVectorAlongMN;
   return view.strides[2] < view.strides[1] ? LoadMode::kScalarAlongK : LoadMode::kScalarAlongMN;
 }
 
@@ -96,7 +96,23 @@ void bind_operands(const Device& device, Launch& launch, const Gemm& gemm) {
   bind_operand(launch, kNames[0], gemm.a);
   bind_operand(launch, kNames[1], gemm.b);
   bind_quantization(launch, gemm.quantization);
+  bind_grouping(launch, gemm);
   bind_load_guards(device, launch, gemm);
+}
+
+void bind_grouping(Launch& launch, const Gemm& gemm) {
+  if (!gemm.grouping) return;
+  const auto& [kind, values] = *gemm.grouping;
+  if (kind == Grouping::Kind::kIndicesOfB) {
+    launch.define("INDICES_OF_B", 1).checks_indices();
+  } else {
+    const bool is_along_m = kind == Grouping::Kind::kOffsetsAlongM;
+    launch.define(is_along_m ? gpu::Name("OFFSETS_ALONG_M") : "OFFSETS_ALONG_K", 1)
+        .may_report("the offset {value} is less than the one before it, or beyond size {limit}");
+  }
+  launch.read("grouping", values)
+      .set_index("grouping_stride", values.strides[0])
+      .set_index("batches_of_b", gemm.b.view.sizes[0]);
 }
 
 // Without any K, there is no element 0 to load in place of a missing one.

@@ -28,6 +28,9 @@ LoadMode choose_load_mode(const GemmOperand& operand);
 // Binds both operands, with all that prefetch.glsl needs.
 void bind_operands(const Device& device, Launch& launch, const Gemm& gemm);
 
+// Binds what grouping.glsl needs, besides M and K.
+void bind_grouping(Launch& launch, const Gemm& gemm);
+
 // Binds the constant of guarded_load.glsl.
 void bind_load_guards(const Device& device, Launch& launch, const Gemm& gemm);
 

@@ -48,7 +48,7 @@ uvec4 pack_lanes(uvec4 lanes[VECTOR_WIDTH]) {
 
 void start_operands(Tile tile) {
   start_a(tile.batch, tile.row, args.m);
-  start_b(tile.batch, tile.column, args.n);
+  start_b(tile.batch_of_b, tile.column, args.n);
 }
 
 void prefetch_k_tile(index_t first_k, index_t end_k) {

@@ -68,10 +68,18 @@ void main() {
   index_t output_batch = group_index();
   const index_t first_row = take_remainder(output_batch, args.tiles) * TILE_M;
   index_t batch = output_batch;
-  const index_t first_k = take_remainder(batch, args.split_k) * args.k_per_split;
-  const index_t end_k = min(first_k + args.k_per_split, args.k);
+  index_t first_k = take_remainder(batch, args.split_k) * args.k_per_split;
+  index_t end_k = min(first_k + args.k_per_split, args.k);
   const index_t padded_m = (args.m + TILE_M - 1) / TILE_M * TILE_M;
   const bool is_a = first_row < padded_m;
+#if defined(OFFSETS_ALONG_M)
+  if (is_a ? batch > 0 : begin_of_group(batch) >= end_of_group(batch)) return;
+#elif defined(OFFSETS_ALONG_K)
+  first_k = begin_of_group(batch);
+  end_k = end_of_group(batch);
+#elif defined(INDICES_OF_B)
+  if (!is_a) find_batch_of_b(output_batch, batch);
+#endif
 
   const uint thread = gl_LocalInvocationID.x;
   if (thread < TILE_M) row_largest[thread] = 0, row_smallest[thread] = ~0u;

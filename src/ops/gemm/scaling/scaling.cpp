@@ -36,6 +36,12 @@ std::optional<Scratch> make_copy(Device& device, const GemmOperand& operand, int
   }
 }
 
+// With groups along M, the output has one batch, but each group's matrix has its own scales.
+int64_t count_batches(const Gemm& gemm) {
+  const bool is_along_m = gemm.has_grouping(Grouping::Kind::kOffsetsAlongM);
+  return is_along_m ? gemm.b.view.sizes[0] : gemm.out.batches();
+}
+
 }  // namespace
 
 bool needs_scaling(const gpu::Capabilities& capabilities, const Gemm& gemm) {
@@ -44,8 +50,9 @@ bool needs_scaling(const gpu::Capabilities& capabilities, const Gemm& gemm) {
 }
 
 bool is_worth_scaling(const gpu::Capabilities& capabilities, const Gemm& gemm) {
-  return std::min(gemm.out.m(), gemm.out.n()) >= kMinSide &&
-         gemm.out.view.count() * gemm.k >= kMinMultiplyAddsPerUnit * capabilities.compute_units;
+  return std::min(gemm.rows_per_matrix(), gemm.out.n()) >= kMinSide &&
+         gemm.out.view.count() * gemm.k_per_batch() >=
+             kMinMultiplyAddsPerUnit * capabilities.compute_units;
 }
 
 RowScaling::RowScaling(Device& device, const Gemm& gemm, const GemmConfig& config)
@@ -53,9 +60,10 @@ RowScaling::RowScaling(Device& device, const Gemm& gemm, const GemmConfig& confi
       gemm_(gemm),
       config_(config),
       scales_(device, DType::kUInt32,
-              {gemm.out.batches() * config.split_k, gemm.out.m() + gemm.out.n()}),
-      copy_of_a_(make_copy(device, gemm.a, gemm.out.n())),
-      copy_of_b_(gemm.quantization ? std::nullopt : make_copy(device, gemm.b, gemm.out.m())) {}
+              {count_batches(gemm) * config.split_k, gemm.out.m() + gemm.out.n()}),
+      copy_of_a_(gemm.grouping ? std::nullopt : make_copy(device, gemm.a, gemm.out.n())),
+      copy_of_b_(gemm.grouping || gemm.quantization ? std::nullopt
+                                                    : make_copy(device, gemm.b, gemm.out.m())) {}
 
 void RowScaling::bind(Launch& launch) const {
   launch.read("row_scales", scales_.view());

@@ -5,13 +5,21 @@ const uint STRIP_BLOCKS = FRAGMENT_M / 4 * BLOCKS_PER_ROW;
 
 void load_row_scales(Tile tile) {
   const index_t first = tile.output_batch * (args.m + args.n);
+#ifdef OFFSETS_ALONG_M
+  // A tile past the last group has no matrix, and so no scales of B.
+  const index_t first_of_b = tile.batch_of_b * (args.m + args.n) + args.m;
+  const index_t columns = tile.end_k > 0 ? args.n : 0;
+#else
+  const index_t first_of_b = first + args.m;
+  const index_t columns = args.n;
+#endif
   for (uint i = gl_LocalInvocationID.x; i < TILE_M; i += THREADS) {
     const index_t row = tile.row + i;
-    row_scales_a[i] = row < args.m ? load(row_scales, first + row) : ROW_DECIDES;
+    row_scales_a[i] = row < END_ROW ? load(row_scales, first + row) : ROW_DECIDES;
   }
   for (uint i = gl_LocalInvocationID.x; i < TILE_N; i += THREADS) {
     const index_t row = tile.column + i;
-    row_scales_b[i] = row < args.n ? load(row_scales, first + args.m + row) : ROW_DECIDES;
+    row_scales_b[i] = row < columns ? load(row_scales, first_of_b + row) : ROW_DECIDES;
   }
   barrier();
 }
@@ -42,7 +50,7 @@ void recompute_block(Tile tile, uvec2 at, uint owner, uint cell) {
   vec4 sums[4];
   UNROLLED(i, 4) {
     a_rows[i] = locate_mn_a(tile.batch, min(tile.row + at.x + i, args.m - 1));
-    b_rows[i] = locate_mn_b(tile.batch, min(tile.column + at.y + i, args.n - 1));
+    b_rows[i] = locate_mn_b(tile.batch_of_b, min(tile.column + at.y + i, args.n - 1));
     sums[i] = vec4(0);
   }
   [[dont_unroll]] for (index_t k = tile.first_k; k < tile.end_k; k += SUBGROUP_SIZE) {

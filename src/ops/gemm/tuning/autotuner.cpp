@@ -44,6 +44,7 @@ gpu::AutotuneKey cache_key_of(const Gemm& gemm, bool is_in_graph) {
     }
   }
   add_view(key, gemm.out.view);
+  if (gemm.grouping) key.add(static_cast<int64_t>(gemm.grouping->kind));
   return key.add(gemm.quantization.has_value())
       .add(gemm.out.epilogue.column_scales.has_value())
       .add(gemm.allows_bf16x3)
@@ -206,7 +207,9 @@ GemmConfig find_gemm_config(Device& device, const Gemm& gemm) {
   thread_local std::vector<Recent> recents(kRecents);
 
   const bool is_in_graph = gpu::GraphCapture::current() != nullptr;
-  const bool tunes = (gpu::settings().tune || GemmPolicy::current().tunes) && gemm.k > 0;
+  // A grouped GEMM's time depends on its groups, which the next call changes.
+  const bool tunes =
+      (gpu::settings().tune || GemmPolicy::current().tunes) && gemm.k > 0 && !gemm.grouping;
   const gpu::AutotuneKey key = cache_key_of(gemm, is_in_graph);
   const uint64_t hash = key.hash() ^ device.autotune_cache().identity();
   Recent& recent = recents[hash % kRecents];

@@ -70,15 +70,24 @@ int64_t occupancy_of(const gpu::Capabilities& capabilities, const Gemm& gemm,
       kMaxOccupancy);
 }
 
+// With groups along M, each leaves its last tile half empty on average.
+int64_t expected_tiles(const Gemm& gemm, const GemmConfig& config) {
+  if (!gemm.has_grouping(Grouping::Kind::kOffsetsAlongM)) return config.count_tiles(gemm.out);
+  const int64_t groups = gemm.b.view.sizes[0];
+  return std::max(groups, gemm.out.m() / config.tile_m + groups / 2) *
+         divide_up(gemm.out.n(), config.tile_n);
+}
+
 }  // namespace
 
 // A compute unit is bound by throughput or by load latency. hypot is a smooth maximum of the two.
 double estimate_time(const gpu::Capabilities& capabilities, const Gemm& gemm,
                      const GemmConfig& config) {
   const int64_t units = capabilities.compute_units;
-  const int64_t groups = divide_up(config.count_tiles(gemm.out) * config.split_k, units);
+  const int64_t groups = divide_up(expected_tiles(gemm, config) * config.split_k, units);
   const int64_t waves = divide_up(groups, occupancy_of(capabilities, gemm, config));
-  const auto k_tiles = static_cast<double>(divide_up(config.k_per_split(gemm.k), config.tile_k));
+  const auto k_tiles =
+      static_cast<double>(divide_up(config.k_per_split(gemm.k_per_batch()), config.tile_k));
   const double storing =
       static_cast<double>(config.tile_m * config.tile_n * config.k_slices) * kStoredAccumulator;
   const double busy =

@@ -43,6 +43,7 @@ std::vector<GemmConfig> with_splits(const Capabilities& capabilities, const Gemm
   std::vector<GemmConfig> all;
   for (const GemmConfig& tile : tiles) {
     all.push_back(tile);
+    if (gemm.grouping) continue;
     for (const int64_t groups_per_unit : {1, 2, 3, 4, 8}) {
       const int64_t groups = groups_per_unit * capabilities.compute_units;
       const GemmConfig split = tile.with_split_k(gemm.k, groups / tile.count_tiles(gemm.out));
@@ -132,8 +133,9 @@ GemmChoice choose_fma(Device& device, const Gemm& gemm, Patience patience) {
 }
 
 GemmChoice choose(Device& device, const Gemm& gemm, Patience patience) {
-  const bool is_gemv = prefers_gemv(device.capabilities(), gemm);
-  if (!is_gemv || dequantizes_pairs(device.capabilities(), gemm)) {
+  // Only the tiled kernels know of groups.
+  const bool is_gemv = !gemm.grouping && prefers_gemv(device.capabilities(), gemm);
+  if (!gemm.grouping && (!is_gemv || dequantizes_pairs(device.capabilities(), gemm))) {
     if (const std::optional<GemmConfig> skinny = find_preferred_skinny_config(device, gemm)) {
       return {*skinny};
     }

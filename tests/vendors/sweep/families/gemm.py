@@ -13,6 +13,13 @@ def _quantized(r: Runner, rows: int) -> None:
     r.run(f"int8, {rows} rows", torch._weight_int8pack_mm, x, weight, r.data(4096))
 
 
+def _grouped(r: Runner) -> None:
+    offsets = r.data(64, dtype=torch.int32)
+    for name, experts in (("K", r.data(64, 1024, 2048).mT), ("N", r.data(64, 2048, 1024))):
+        r.run(f"8 rows, {name}-major experts", torch._grouped_mm, r.data(8, 2048), experts, offsets)
+    r.run("grouped", torch._grouped_mm, r.leaf(16384, 2048), r.leaf(64, 1024, 2048).mT, offsets)
+
+
 def sweep(r: Runner) -> None:
     square = r.leaf(4096, 4096)
     r.main("a @ b", torch.mm, square, r.leaf(4096, 4096))
@@ -27,6 +34,7 @@ def sweep(r: Runner) -> None:
         r.run(f"a @ b, {rows} rows", torch.mm, r.data(rows, 4096), r.data(4096, 4096))
     for rows in (1, 32, 512):
         _quantized(r, rows)
+    _grouped(r)
 
     matmul = torch.backends.cuda.matmul
     if r.dtype == torch.float16:
