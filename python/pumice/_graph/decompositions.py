@@ -16,6 +16,7 @@ from torch._ops import OperatorBase
 from torch._prims_common import ELEMENTWISE_TYPE_PROMOTION_KIND, elementwise_dtypes
 from torch.fx.experimental.symbolic_shapes import has_free_symbols
 
+from pumice._graph import experts
 from pumice._graph.layouts import traced_order, was_dense
 from pumice._graph.operators import COMPILED, EXPORTED, aten, objection_to_call
 
@@ -207,10 +208,10 @@ REWRITTEN = frozenset(_RULES | _EXPORT_RULES)
 
 def for_compile() -> dict[OperatorBase, Rule]:
     packets = [getattr(aten, name) for name in _WORTH_DECOMPOSING.split()]
-    known = get_decompositions(packets)
+    known = {**get_decompositions(packets), **experts.rules(on_any_device=False)}
     return {op: rule for op, rule in known.items() if op not in COMPILED} | _RULES
 
 
 def for_export() -> dict[OperatorBase, Rule]:
-    known = torch.export.default_decompositions().materialize()
+    known = torch.export.default_decompositions().materialize() | experts.rules(on_any_device=True)
     return {op: rule for op, rule in known.items() if op not in EXPORTED} | _RULES | _EXPORT_RULES

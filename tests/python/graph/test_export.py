@@ -254,7 +254,8 @@ def test_the_docs_list_each_set_of_operators():
     """A set that has been released can never change, so neither can its list."""
     page = (ROOT / "docs/export.md").read_text()
     listed = {
-        f"aten.{name}" if "." in name else f"aten.{name}.default": int(version)
+        (name.replace("::", ".") if "::" in name else f"aten.{name}")
+        + ("" if "." in name else ".default"): int(version)
         for version, names in re.findall(
             r"### Operator set (\d+)\n\n```\n(.*?)```", page, re.DOTALL
         )

@@ -1,0 +1,15 @@
+// empty_like, which costs no dispatch. Export writes zeros in its place.
+#include "graph/ir/operator.h"
+#include "graph/planner/call.h"
+
+namespace pumice::graph {
+namespace {
+
+void empty_like(Call& call) { call.result_like(call.first()); }
+
+void add_operators(Registry& registry) { registry.add("empty_like", {.plan = empty_like}); }
+
+const Registration registration(add_operators);
+
+}  // namespace
+}  // namespace pumice::graph
