@@ -13,6 +13,7 @@ from pumice._libraries import (
     data_parallel,
     diffusers,
     distributed,
+    experts,
     lightning,
     safetensors,
     trainer,
@@ -32,6 +33,7 @@ _UNDER_EITHER_NAME: Patches = {
     "safetensors": safetensors.patch,
     "torch.distributed.distributed_c10d": distributed.patch,
     "transformers.integrations.hub_kernels": transformers.patch_hub_kernels,
+    "transformers.integrations.moe": experts.patch,
     "transformers.modeling_utils": partial(warm_up.patch, "caching_allocator_warmup"),
 }
 _ONLY_UNDER: dict[str, Patches] = {

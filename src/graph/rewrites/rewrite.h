@@ -11,6 +11,7 @@ Graph rewrite(Graph graph);
 // Its steps, each in the file of that name.
 void merge_common_subexpressions(Graph& graph);
 void group_repeated_heads(Graph& graph);
+void read_gathered_weights(Graph& graph);
 void write_in_place(Graph& graph);
 
 }  // namespace pumice::graph
