@@ -1,5 +1,7 @@
 // Makes bmm(table[index], x) and bmm(x, table[index]) read their matrices in the table. A mixture
 // of experts would otherwise copy the weights of each expert that it chooses.
+#include <ranges>
+
 #include "graph/ir/operator.h"
 #include "graph/planner/call.h"
 #include "graph/rewrites/rewrite.h"
@@ -90,12 +92,30 @@ class Matcher {
   const std::vector<const Node*> makers_;
 };
 
+// Planning refuses a tensor that is too large, even one that nothing reads.
+void drop_unused_gathers(Graph& graph) {
+  std::vector<bool> is_used(graph.values.size());
+  for (const Output& output : graph.outputs) is_used[output.value] = true;
+  const Matcher matcher(graph);
+  std::vector<Node> kept;
+  for (const Node& node : graph.nodes | std::views::reverse) {
+    if (node.results.size() == 1 && matcher.find_gather(node.results[0]) &&
+        !is_used[node.results[0]]) {
+      continue;
+    }
+    for (const int operand : node.operands()) is_used[operand] = true;
+    kept.push_back(node);
+  }
+  graph.nodes.assign(kept.rbegin(), kept.rend());
+}
+
 }  // namespace
 
 void read_gathered_weights(Graph& graph) {
   const Matcher matcher(graph);
+  bool has_rewritten = false;
   for (Node& node : graph.nodes) {
-    if (!node.op->mutates.empty()) return;  // a table may then no longer be what was gathered from
+    if (!node.op->mutates.empty()) break;  // a table may then no longer be what was gathered from
     if (node.op->name != "aten.bmm.default") continue;
     const std::optional<Gathered> right = matcher.find_gather(node.tensor("mat2"));
     const std::optional<Gathered> found = right ? right : matcher.find_gather(node.tensor("self"));
@@ -107,7 +127,9 @@ void read_gathered_weights(Graph& graph) {
                       {"index", {Argument::Tensor{found->index}}},
                       {"is_left", {Expression(right ? 0 : 1)}},
                       {"is_transposed", {Expression(found->is_transposed ? 1 : 0)}}};
+    has_rewritten = true;
   }
+  if (has_rewritten) drop_unused_gathers(graph);
 }
 
 }  // namespace pumice::graph

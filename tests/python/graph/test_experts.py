@@ -155,6 +155,23 @@ def test_a_table_may_change_after_it_is_gathered_from():
     assert_same(torch.compile(function)(*to_device(inputs)), function(*inputs), **EXACT)
 
 
+def test_gathered_matrices_that_have_another_reader():
+    def function(table, index, x):
+        return torch.bmm(x, table[index]), table[index].mT + 1
+
+    table, x = (whole_numbers(shape, torch.half) for shape in [(5, 24, 24), (4, 1, 24)])
+    kernels = check_compiled(function, table, torch.tensor([4, 0, 0, 2]), x, **EXACT)
+    assert count(kernels, "grouped_gemv") == 1
+
+
+@pytest.mark.parametrize("length", [50, 5000])
+def test_work_on_sorted_positions_joins_the_sort(length):
+    x = torch.randperm(length).float()
+    kernels = check_compiled(lambda x: (x.topk(40).indices - 9).sigmoid(), x)
+    assert "sigmoid" in kernels[-1]
+    assert len(kernels) == 1 + (length > 50)
+
+
 def test_histc_of_a_known_range(tmp_path):
     x = torch.tensor([-1, 0, 0, 3, 7, 8])
     result, kernels = run_as_one_plan(lambda x: x.int().histc(8, 0, 7), x.vulkan())

@@ -10,7 +10,7 @@ from support.strategies import shapes, tensors
 EXACT = {"rtol": 0, "atol": 0}
 SPECIAL = [0.0, -0.0, torch.inf, -torch.inf, torch.nan, -torch.nan, 1e-40, -1e-40]
 # Too many for a multiway merge.
-MANY_ROWS = max(220, 3 * torch.vulkan.get_device_properties().multi_processor_count)
+MANY_ROWS = max(240, 3 * torch.vulkan.get_device_properties().multi_processor_count)
 
 
 def awkward(shape, dtype=torch.float32):
