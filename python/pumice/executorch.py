@@ -5,6 +5,7 @@ from __future__ import annotations
 import ctypes
 import io
 import operator
+from collections import Counter
 from pathlib import Path
 from typing import Any
 
@@ -19,7 +20,7 @@ from torch.fx.passes.infra.partitioner import CapabilityBasedPartitioner
 from torch.fx.passes.operator_support import create_op_support
 from torch.utils._pytree import tree_leaves, tree_structure
 
-from pumice._graph import decompositions, lowering, operators
+from pumice._graph import decompositions, dynamic_sizes, lowering, operators
 from pumice._graph.operators import EXPORTED, KEPT_WHOLE, aten
 from pumice._graph.schema import SYMBOLIC
 
@@ -63,6 +64,22 @@ def _is_supported(_: Any, node: Node) -> bool:
     )
 
 
+def _tag_state(program: ExportedProgram) -> None:
+    """A delegate owns a changed buffer that nothing else sees. ExecuTorch keeps any other, and
+    passes it in and out at each run."""
+    signature = program.graph_signature
+    nodes = {node.name: node for node in program.graph.nodes}
+    inputs = {buffer: nodes[name] for name, buffer in signature.inputs_to_buffers.items()}
+    outputs = Counter(spec.arg.name for spec in signature.output_specs)
+    for name, buffer in signature.buffers_to_mutate.items():
+        old, new = inputs[buffer], nodes[name]
+        users = [new, *old.users, *(user for user in new.users if user.op != "output")]
+        tags = {user.meta.get("delegation_tag") for user in users}
+        is_private = new.op != "placeholder" and outputs[name] == 1
+        if old.users and is_private and len(tags) == 1 and None not in tags:
+            old.meta["delegation_tag"] = tags.pop()
+
+
 class PumiceBackend(BackendDetails):  # type: ignore[misc]
     @staticmethod
     def preprocess(edge_program: ExportedProgram, compile_specs: Any) -> PreprocessResult:
@@ -77,8 +94,9 @@ class PumiceBackend(BackendDetails):  # type: ignore[misc]
         assert signature is not None
         signature.in_spec = tree_structure((tuple(program.graph_signature.user_inputs), {}))
         signature.out_spec = tree_structure(tuple(program.graph_signature.user_outputs))
-        archive = io.BytesIO()
-        lowering.save(lowering.lower(program), archive)
+        lowered, archive = lowering.lower(program), io.BytesIO()
+        dynamic_sizes.allow_one(lowered)
+        lowering.save(lowered, archive)
         return PreprocessResult(archive.getvalue())
 
 
@@ -101,6 +119,7 @@ class PumicePartitioner(Partitioner):  # type: ignore[misc]
             for node in part.nodes:
                 node.meta["delegation_tag"] = tag
         tag_constant_data(exported_program)
+        _tag_state(exported_program)
         return PartitionResult(exported_program, tags)
 
 

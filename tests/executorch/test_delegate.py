@@ -2,14 +2,16 @@
 
 import pytest
 import torch
+import torch.nn.functional as F
 import torchvision
-from executorch.exir import to_edge_transform_and_lower
+from executorch.exir import ExecutorchBackendConfig, to_edge_transform_and_lower
+from executorch.exir.passes.init_mutable_pass import InitializedMutableBufferPass
 from executorch.runtime import Runtime
 from torch import nn
 
 import pumice
 from pumice.executorch import PumicePartitioner
-from support.graphs import Function, assert_near
+from support.graphs import Function, Stateful, assert_near
 from support.manual import snippets
 from support.programs import with_statistics_of
 
@@ -19,10 +21,13 @@ def seeded():
     torch.manual_seed(0)
 
 
+def lowered(program):
+    return to_edge_transform_and_lower(program, partitioner=[PumicePartitioner()])
+
+
 def delegated(model, inputs, **options):
     """What runs the .pte file, and the names of the calls that ExecuTorch itself makes."""
-    program = torch.export.export(model, inputs, **options)
-    edge = to_edge_transform_and_lower(program, partitioner=[PumicePartitioner()])
+    edge = lowered(torch.export.export(model, inputs, **options))
     nodes = edge.exported_program().graph.nodes
     calls = [node.target.__name__ for node in nodes if node.op == "call_function"]
     pte = edge.to_executorch().buffer
@@ -81,6 +86,48 @@ def test_a_bad_index_is_an_error_that_names_its_operator(capfd):
     with pytest.raises(RuntimeError):
         run(torch.tensor([1, 9]))
     assert "embedding.default: index 9 is out of bounds" in capfd.readouterr().err
+
+
+def test_the_delegate_owns_a_decoders_cache():
+    def step(model, x, positions):
+        model.keys.index_copy_(2, positions, x)
+        model.values.index_copy_(2, positions, x.sin())
+        is_visible = torch.arange(8) <= positions[:, None]
+        return F.scaled_dot_product_attention(x, model.keys, model.values, is_visible)
+
+    model = Stateful(step, keys=torch.zeros(1, 2, 8, 4), values=torch.zeros(1, 2, 8, 4))
+    model.keys = nn.Buffer(model.keys, persistent=False)
+    x, length = torch.randn(1, 2, 8, 4), torch.export.Dim("length", min=1, max=8)
+    examples, shapes = (x[:, :, :3].clone(), torch.arange(3)), (({2: length}, {0: length}),)
+    edge = lowered(torch.export.export(model, examples, dynamic_shapes=shapes))
+    assert not edge.exported_program().graph_signature.buffers
+    pte = edge.to_executorch().buffer
+    programs = [Runtime.get().load_program(pte) for _ in range(2)]
+    first, second = (program.load_method("forward") for program in programs)
+    expected = F.scaled_dot_product_attention(x, x, x.sin(), is_causal=True)
+    for start, end in ((0, 5), (5, 6), (6, 7), (7, 8)):
+        new, positions = x[:, :, start:end].contiguous(), torch.arange(start, end)
+        assert_near(first.execute((new, positions)), expected[:, :, start:end])
+        second.execute((-new, positions))  # which has a cache of its own
+        with pytest.raises(RuntimeError):
+            first.execute((new, positions + 8))
+
+
+def test_state_that_executorch_must_see_stays_with_it():
+    def step(model, x):
+        model.private += x
+        model.shared += x
+        return torch.cdist(model.shared, model.private * 2, p=1)
+
+    model = Stateful(step, private=torch.ones(4, 3), shared=torch.zeros(4, 3))
+    edge = lowered(torch.export.export(model, (torch.ones(4, 3),)))
+    assert edge.exported_program().graph_signature.buffers == ("shared",)
+    initialized = ExecutorchBackendConfig(passes=[InitializedMutableBufferPass(["shared"])])
+    pte = edge.to_executorch(initialized).buffer
+    program = Runtime.get().load_program(pte)
+    method = program.load_method("forward")
+    for x in torch.randn(3, 4, 3):
+        assert_near(method.execute([x]), model(x))
 
 
 def test_the_manuals_snippet():

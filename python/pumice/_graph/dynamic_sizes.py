@@ -66,6 +66,14 @@ def widen_roots(lowered: ExportedProgram, original: ExportedProgram) -> None:
             ranges[size], ranges[root] = bounds, ValueRanges(min(least, 2), ranges[root].upper)
 
 
+def allow_one(lowered: ExportedProgram) -> None:
+    """ExecuTorch starts each range at 2, whatever was asked for, and itself checks only the end."""
+    ranges = lowered.range_constraints
+    for size, bounds in ranges.items():
+        if size.is_Symbol and bounds.lower == 2:
+            ranges[size] = ValueRanges(1, bounds.upper)
+
+
 def _only_rules_out_0_or_1(guard: Any) -> bool:
     """Shape rules ask this of most sizes, to choose strides. Only `squeeze` makes more of it."""
     file = Path(getattr(guard.sloc.framework_loc, "filename", ""))
