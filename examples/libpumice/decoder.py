@@ -24,7 +24,7 @@ class NextToken(torch.nn.Module):
 
     def __init__(self, model: Any, cache_length: int) -> None:
         super().__init__()
-        model.generation_config.cache_implementation = "static"
+        model.generation_config.update(use_cache=True, cache_implementation="static")
         self.decoder = TorchExportableModuleForDecoderOnlyLM(model, 1, cache_length).model
 
     def forward(self, tokens: torch.Tensor, positions: torch.Tensor) -> torch.Tensor:
@@ -45,6 +45,7 @@ def vocabulary(tokenizer: Any, size: int) -> bytes:
     return b"".join(b'"%s"\n' % piece for piece in escaped)
 
 
+@torch.no_grad()
 def export(options: argparse.Namespace) -> None:
     if options.cache < 2:
         sys.exit("--cache must be at least 2")

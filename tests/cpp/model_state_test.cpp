@@ -120,7 +120,9 @@ TEST_F(ModelState, ARunNeverSeesHalfAReset) {
 TEST_F(ModelState, APositionBeyondTheCacheThrowsAndLeavesItUsable) {
   write(model_, 1, 0);
   EXPECT_CONTAINS(testing::message_of([&] { write(model_, 5, 8); }), "index 8 is out of bounds");
-  EXPECT_EQ(write(model_, 1, 1).sums, (Sums{2, 4, 6, 8}));
+  const Result next = write(model_, 1, 1);
+  EXPECT_EQ(next.sums, (Sums{2, 4, 6, 8}));
+  EXPECT_EQ(next.count, 102) << "the run that failed has changed the state";
   std::thread([&] { EXPECT_EQ(write(model_, 1, 2).sums, (Sums{3, 6, 9, 12})); }).join();
   model_.reset();
   EXPECT_EQ(write(model_, 1, 7).count, 101);

@@ -5,6 +5,7 @@
 
 #include "graph/planner/expand.h"
 #include "graph/planner/fuser.h"
+#include "graph/rewrites/rewrite.h"
 #include "graph/runtime/constant_folding.h"
 #include "graph/runtime/model_state.h"
 #include "graph/serialization/archive.h"
@@ -65,7 +66,7 @@ void read_and_plan(std::string_view file) {
   for (const FoldingStep& step : folding.steps) {
     plan({{}, archive.graph().values, step.inputs, step.nodes, step.outputs}, {});
   }
-  plan(folding.each_run, std::vector<int64_t>(archive.graph().symbols.size(), 3));
+  plan(rewrite(folding.each_run), std::vector<int64_t>(archive.graph().symbols.size(), 3));
 }
 
 }  // namespace

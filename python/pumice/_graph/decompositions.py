@@ -69,11 +69,17 @@ _EXPORT_RULES[aten.new_empty.default] = _RULES[aten.new_zeros.default]
 _EXPORT_RULES[aten.empty_like.default] = _RULES[aten.zeros_like.default]
 
 
+def _layout_of(tensor: Tensor) -> Any:
+    return tensor.dtype, tensor.shape, tensor.stride(), tensor.storage_offset()
+
+
 @_rule(aten.copy.default, table=_EXPORT_RULES)
 def _overwrite(old: Tensor, new: Tensor, non_blocking: bool = False) -> Any:
     """PyTorch drops a copy that makes a buffer's new value, even one that casts or broadcasts."""
     if has_free_symbols(old) or old.storage_offset() != 0 or not was_dense(old):
         return NotImplemented
+    if not has_free_symbols(new) and _layout_of(new) == _layout_of(old):
+        return aten.alias(new)  # through which the engine still sees a scatter
     whole = new.to(old.dtype).expand(old.shape)
     if old.is_contiguous():
         return whole.clone(memory_format=torch.contiguous_format)

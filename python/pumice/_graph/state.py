@@ -54,6 +54,8 @@ def merge_aliases(program: ExportedProgram) -> None:
             program.graph.erase_node(placeholders[name])
             del _store_of(program, spec.target)[spec.target]
             merged.add(name)
+        elif tensor.grad_fn:  # which tracing has left on it, and PyTorch would warn of
+            _store_of(program, spec.target)[spec.target] = tensor.detach()
     signature.input_specs = [spec for spec in signature.input_specs if spec.arg.name not in merged]
     program.graph_module.recompile()
 

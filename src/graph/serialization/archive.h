@@ -19,7 +19,7 @@ class Archive {
   explicit Archive(Source source);
 
   // Its inputs are the caller's, then the state, and then one for each of weights(). It ends with a
-  // copy_ into each tensor of the state.
+  // copy_ into each tensor of the state that it reads.
   const Graph& graph() const { return graph_; }
   const GraphSignature& signature() const { return signature_; }
   const std::vector<Weight>& weights() const { return weights_; }

@@ -30,9 +30,23 @@ std::vector<bool> find_aliases(const Graph& graph, std::span<const StateWrite> w
   return is_alias;
 }
 
+std::vector<bool> find_read(const Graph& graph, std::span<const StateWrite> writes) {
+  std::vector<bool> is_read(graph.values.size());
+  for (const Node& node : graph.nodes) {
+    for (const int value : node.operands()) is_read[value] = true;
+  }
+  for (const Output& output : graph.outputs) is_read[output.value] = true;
+  for (const StateWrite& write : writes) is_read[write.new_value] = true;
+  return is_read;
+}
+
 }  // namespace
 
 void append_state_writes(Graph& graph, std::vector<StateWrite> writes) {
+  // No run could see these. Transformers' wrappers overwrite each layer's length before reading it.
+  const std::vector<bool> is_read = find_read(graph, writes);
+  std::erase_if(writes, [&](const StateWrite& write) { return !is_read[write.state]; });
+
   // What is read after the first write must not see it, as when two buffers trade places.
   const std::vector<bool> is_alias = find_aliases(graph, writes);
   const auto clone_if_alias = [&](int& value) {

@@ -12,7 +12,7 @@ struct StateWrite {
   int new_value;
 };
 
-// Ends the graph, which already has its outputs, with a copy_ for each.
+// Ends the graph, which already has its outputs, with a copy_ for each state that it reads.
 void append_state_writes(Graph& graph, std::vector<StateWrite> writes);
 
 }  // namespace pumice::graph

@@ -102,6 +102,31 @@ def test_state_that_follows_from_weights_alone_is_not_folded(path):
     check(Stateful(step, total=torch.ones(4), weight=torch.randn(4)), [()] * 3, path)
 
 
+def test_state_that_is_never_read_is_never_written(path):
+    def step(model, x):
+        model.last.copy_(x.exp())
+        return x + 1
+
+    check(Stateful(step, last=torch.zeros(5)), [(torch.randn(5),)], path)
+    plan = pumice_run(path, "--input", path.with_name("in0.npy"), "--plan").stdout
+    assert "add" in plan and "exp" not in plan
+
+
+@pytest.mark.filterwarnings("error:A model attribute")
+def test_a_cache_that_another_object_holds_is_still_the_buffer(path):
+    def step(model, x):
+        return model.holder[0].add_(model.linear(x)) + model.inner.cache
+
+    model = Stateful(step)
+    model.linear, model.inner = nn.Linear(3, 3), nn.Module()
+    model.inner.cache = nn.Buffer(torch.ones(3), persistent=False)
+    model.holder = [model.inner.cache]
+    x = torch.randn(3)
+    pumice.export(model, (x,), path)
+    added = model.linear(x).detach()
+    assert_near(run_exported(path, [x, x], 2), [2 + 2 * added, 2 + 4 * added])
+
+
 def test_state_is_not_repacked_narrowed_or_tied(path):
     def step(model, x):
         model.kernel *= 1.001

@@ -45,7 +45,7 @@ def examples(tokens):
     return inputs, {"input_ids": {1: LENGTH}, "cache_position": {0: LENGTH}}
 
 
-@pytest.mark.parametrize("name", ["llama", "gemma3", "phi", "gpt2"])
+@pytest.mark.parametrize("name", ["llama", "gemma3", "phi", "gpt2", "qwen3_moe"])
 def test_a_language_model(name, tokens, tmp_path):
     model, (inputs, shapes) = DECODERS[name](), examples(tokens)
     path = tmp_path / "model.pt2"

@@ -81,9 +81,8 @@ def test_weights_of_many_sizes_leave_no_holes(tmp_path):
 
 def test_the_device_holds_one_copy_of_the_state_even_as_it_is_reset(tmp_path):
     def step(model, x):
-        result = model.rows[-2:] + x
-        model.rows.copy_(x)
-        return result
+        model.rows.copy_(model.rows.index_copy(0, torch.tensor([4095]), x[None]))
+        return model.rows[-2:] + 1
 
     model, x = Stateful(step, rows=torch.randn(4096, 1024)), torch.randn(1024)
     pumice.export(model, (x,), tmp_path / "model.pt2")
