@@ -38,6 +38,7 @@ def test_device_map(gpt, cache):
     model = load_language_model(gpt, device_map="auto")
     assert next(model.parameters()).is_vulkan
     assert_close(generate(model, cache_implementation=cache), generate(load_language_model(gpt)))
+    assert hasattr(model, "_compiled_call") == (cache == "static")
 
 
 def test_trainer_with_lora_in_bfloat16(gpt, tmp_path):

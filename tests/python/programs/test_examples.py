@@ -1,12 +1,17 @@
 """The examples that need no download, and the others' handling of bad input."""
 
+import io
 import re
+import runpy
 import wave
 from pathlib import Path
 
 import pytest
+import torch
 from PIL import Image
+from torch._dynamo.utils import counters
 
+from support.pretrained import save_language_model
 from support.process import run_python
 
 EXAMPLES = Path(__file__).parents[3] / "examples"
@@ -24,6 +29,24 @@ def run_example(tmp_path):
         return run_python(code, imports="import runpy, sys", check=False, **offline)
 
     return run
+
+
+def test_chat_streams_each_answer_without_recompiling(tmp_path, monkeypatch, capsys):
+    save_language_model(tmp_path)
+    (tmp_path / "chat_template.jinja").write_text(
+        "{% for m in messages %}{{m.content}};{% endfor %}"
+    )
+    typed = f"Hello\n\n{'long' * 20}\nWhat is pumice?\nDoes it float, then?\n"
+    monkeypatch.setattr("sys.stdin", io.StringIO(typed))
+    monkeypatch.setattr("sys.argv", ["chat", f"--model={tmp_path}", "--tokens=6", "--context=40"])
+    monkeypatch.syspath_prepend(EXAMPLES)
+    torch.compiler.reset()
+    graphs = counters["stats"]["unique_graphs"]
+    runpy.run_module("chat", run_name="__main__")
+    assert counters["stats"]["unique_graphs"] == graphs + 1
+    printed = capsys.readouterr()
+    assert len(re.findall(r"\S\n\[6 tokens: .* tokens a second\]", printed.out)) == 3
+    assert "That takes 81 tokens, too many for --context" in printed.err
 
 
 def test_classify_compares_seeded_weights_without_a_network(run_example, tmp_path):
