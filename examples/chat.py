@@ -14,7 +14,7 @@ from transformers import AutoModelForCausalLM, AutoTokenizer, TextStreamer
 import pumice
 
 
-class TimedStreamer(TextStreamer):
+class TimedStreamer(TextStreamer):  # type: ignore[misc]
     """Prints an answer as it comes, and notes when each token does."""
 
     def __init__(self, tokenizer: Any) -> None:
@@ -23,7 +23,7 @@ class TimedStreamer(TextStreamer):
 
     def put(self, value: torch.Tensor) -> None:
         self.times.append(time.perf_counter())
-        super().put(value)  # type: ignore[no-untyped-call]
+        super().put(value)
 
     def summary(self) -> str:
         asked, first, *later = self.times  # the prompt comes before the answer

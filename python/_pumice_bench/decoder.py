@@ -42,7 +42,7 @@ class Decoder:
         self._default_experts = self.model.config._experts_implementation
         # The prompt's graph would otherwise be compiled for any length, as it comes second.
         self._compile_config = CompileConfig(mode="reduce-overhead", dynamic=False)
-        self._compile_config._compile_all_devices = True  # type: ignore[assignment]
+        self._compile_config._compile_all_devices = True
 
     def resident_bytes(self) -> int:
         cached = [each for layer in self.cache.layers for each in (layer.keys, layer.values)]
@@ -75,7 +75,7 @@ class Decoder:
         forward = (
             self.model.get_compiled_call(self._compile_config) if mode.compiles else self.model
         )
-        return (self._token if case.work == "token" else self._prompt)(forward, case.keys)
+        return (self._prompt if case.work == "prompt" else self._token)(forward, case.keys)
 
     def _repeated(self, forward: Callable[..., Any], inputs: dict[str, Any]) -> Work:
         count = inputs["input_ids"].shape[1]

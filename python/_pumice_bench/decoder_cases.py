@@ -11,12 +11,14 @@ from _pumice_bench.models import NEW_TOKENS, PROMPT_TOKENS
 GROUP = "decoders"
 # One step's error varies too much with rounding, which may also choose other experts.
 CHECKED_STEPS = 8
+# The exported file's name among the modes of Pumice's process.
+EXPORTED = "pumice-run"
 
 
 @dataclass(frozen=True)
 class DecoderCase:
     shape: Shape
-    work: str  # "token", "generate" or "prompt"
+    work: str  # "token", "generate", "prompt", or "exported": a token from the exported file
     keys: int  # in the cache, once the work is done
     cache_length: int
 
@@ -26,6 +28,7 @@ class DecoderCase:
             "token": f"a token with {self.keys} keys",
             "generate": f"generate {NEW_TOKENS} tokens",
             "prompt": f"a prompt of {self.keys}",
+            "exported": "exported, against torch.compile",
         }
         return f"{self.shape.name}, {words[self.work]}"
 
@@ -35,7 +38,7 @@ class DecoderCase:
 
     @property
     def checked_positions(self) -> range:
-        count = {"token": CHECKED_STEPS, "generate": NEW_TOKENS, "prompt": 1}[self.work]
+        count = {"generate": NEW_TOKENS, "prompt": 1}.get(self.work, CHECKED_STEPS)
         return range(self.keys - count, self.keys)
 
 
@@ -66,5 +69,6 @@ def decoder_cases(small: bool) -> Iterator[DecoderCase]:
         ("prompt", prompt),
     ]
     for shape in (LLAMA_1B, LLAMA_8B, OLMOE):
-        for work, keys in works[:1] if shape.experts else works:
+        chosen = {LLAMA_1B: [*works, ("exported", few)], OLMOE: works[:1]}.get(shape, works)
+        for work, keys in chosen:
             yield DecoderCase(shape.shrunk() if small else shape, work, keys, cache_length)

@@ -16,7 +16,7 @@ from typing import Any
 import torch
 
 from _pumice_bench.case import dtype_name
-from _pumice_bench.decoder_cases import GROUP, DecoderCase, decoder_cases
+from _pumice_bench.decoder_cases import EXPORTED, GROUP, DecoderCase, decoder_cases
 from _pumice_bench.decoder_models import DTYPE, Shape
 from _pumice_bench.runner import (
     ERROR_BOUNDS,
@@ -32,6 +32,8 @@ from _pumice_bench.runner import (
 WORKER = "_pumice_bench.decoder_worker"
 # A process's own memory, a prompt's activations, and one module of the reference in float32.
 WORKING_BYTES = 5 << 29
+# pumice-run takes a median of its own, and loads the file anew each time.
+EXPORTED_ROUNDS = 3
 
 
 @dataclass
@@ -80,10 +82,11 @@ class _Trial:
                 own = relative_error(judges, reference)
                 self.failures.append(f"{mode}: relative error {error:.2g}, and eager's {own:.2g}")
 
-    def fastest(self) -> tuple[str, float | None]:
-        if self.has_stopped or not self.seconds:
+    def fastest(self, exported: bool = False) -> tuple[str, float | None]:
+        modes = [mode for mode in self.seconds if (mode == EXPORTED) == exported]
+        if self.has_stopped or not modes:
             return "", None
-        medians = {mode: statistics.median(each) for mode, each in self.seconds.items()}
+        medians = {mode: statistics.median(self.seconds[mode]) for mode in modes}
         return min(medians.items(), key=lambda each: each[1])
 
 
@@ -101,27 +104,30 @@ def _finish(case: DecoderCase, trials: list[_Trial]) -> Iterator[Outcome]:
     turns = [(trial, mode) for trial in trials for mode in trial.errors if ours.errors]
     for trial, mode in turns:
         trial.peak_bytes[mode] = trial.ask("warm_up", mode)
-    for trial, mode in turns * ROUNDS:
+    is_exported = case.work == "exported"
+    for trial, mode in turns * (EXPORTED_ROUNDS if is_exported else ROUNDS):
         trial.seconds.setdefault(mode, []).append(trial.ask("time_batch", mode))
 
     for trial in trials:
         kind = "wrong" if trial is ours else "peer_failed"
         yield from (Failure(kind, f"{_label(case)}: {each}") for each in trial.failures)
-    mode, seconds = ours.fastest()
+    mode, seconds = ours.fastest(is_exported)
     peer_mode, peer_seconds = peers[0].fastest() if peers else ("", None)
+    if is_exported:
+        peer_mode, peer_seconds = "none: Pumice's torch.compile", ours.fastest()[1]
     if seconds:
         yield Measurement(
             group=GROUP,
             subgroup=case.subgroup,
             name=case.name,
             dtype=dtype_name(DTYPE),
-            in_figure=True,
+            in_figure=not is_exported,
             seconds=seconds,
             peer_seconds=peer_seconds,
             ratio=peer_seconds and peer_seconds / seconds,
             error=ours.errors[mode],
             peak_bytes=ours.peak_bytes[mode],
-            peer_peak_bytes=peers[0].peak_bytes[peer_mode] if peer_mode else 0,
+            peer_peak_bytes=peers[0].peak_bytes[peer_mode] if peers and peer_mode else 0,
             unit="",
             amount=0,
             resident_bytes=ours.resident_bytes,
@@ -180,7 +186,10 @@ class DecoderRunner:
         with contextlib.ExitStack() as folders:
             for case, sides in cases.items():
                 folder = Path(folders.enter_context(tempfile.TemporaryDirectory()))
-                trials[case] = [_Trial(side, folder) for side in sides]
+                trials[case] = [
+                    _Trial(side, folder)
+                    for side in (sides[:1] if case.work == "exported" else sides)
+                ]
                 index = list(decoder_cases(self.small)).index(case)
                 preparing += [
                     pool.submit(trial.prepare, self.small, index, trial is trials[case][-1])

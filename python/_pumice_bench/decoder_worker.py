@@ -12,7 +12,8 @@ import torch
 from torch._dynamo.utils import counters
 
 from _pumice_bench.decoder import Decoder
-from _pumice_bench.decoder_cases import DecoderCase, Mode, decoder_cases, modes_of
+from _pumice_bench.decoder_cases import EXPORTED, DecoderCase, Mode, decoder_cases, modes_of
+from _pumice_bench.exported_decoder import ExportedDecoder
 from _pumice_bench.worker import DeviceWorker, serve
 
 WARM_UP_SECONDS = 0.25
@@ -30,6 +31,7 @@ def _seconds_a_call(run: Callable[[], object], at_least: float) -> float:
 class DecoderWorker(DeviceWorker):
     decoder: Decoder
     case: DecoderCase
+    exported: ExportedDecoder
 
     def __init__(self, name: str) -> None:
         super().__init__(name)
@@ -62,6 +64,9 @@ class DecoderWorker(DeviceWorker):
                 continue
             name = self._name_of(mode, counters["inductor"]["cudagraph_skips"] > skips)
             logits[name], self.runs[name] = work.logits, (mode, work.run)
+        if self.case.work == "exported":
+            self.exported = ExportedDecoder(self.case)
+            logits[EXPORTED] = self.exported.logits
         torch.save(logits, path)
         self._release_memory()
         return errors
@@ -86,7 +91,9 @@ class DecoderWorker(DeviceWorker):
         return run
 
     def warm_up(self, name: str) -> int:
-        """Returns the peak memory."""
+        """Returns the peak memory, where that is known."""
+        if name == EXPORTED:  # which warms itself up
+            return 0
         run = self._start(name)
         if self.device != "cpu":
             self.module.reset_peak_memory_stats()
@@ -94,6 +101,8 @@ class DecoderWorker(DeviceWorker):
         return 0 if self.device == "cpu" else int(self.module.max_memory_allocated())
 
     def time_batch(self, name: str) -> float:
+        if name == EXPORTED:
+            return self.exported.seconds()
         return _seconds_a_call(self._start(name), BATCH_SECONDS)
 
 

@@ -6,6 +6,7 @@ import threading
 
 import pytest
 import torch
+from torch._dynamo.utils import counters
 
 from _pumice_bench import decoder_runner, decoder_worker
 from _pumice_bench.decoder_cases import decoder_cases
@@ -14,7 +15,6 @@ from _pumice_bench.decoder_runner import DecoderRunner
 from _pumice_bench.runner import BackEnd, Failure, Measurement
 from pumice._cli import main
 from support.device import is_software
-from support.process import output_of
 
 CASES = list(decoder_cases(small=True))
 
@@ -35,11 +35,15 @@ class OnTheCpu:
         pass
 
 
-@pytest.fixture
-def measure(monkeypatch):
+@pytest.fixture(autouse=True)
+def brief_timing(monkeypatch):
+    monkeypatch.setattr(decoder_runner, "ROUNDS", 2)
     monkeypatch.setattr(decoder_worker, "WARM_UP_SECONDS", 0)
     monkeypatch.setattr(decoder_worker, "BATCH_SECONDS", 0)
 
+
+@pytest.fixture
+def measure(monkeypatch):
     def measure(back_end, cases, memory=1e9):
         monkeypatch.setattr(decoder_runner, "BackEnd", back_end)
         outcomes = list(DecoderRunner(True, "cuda", memory, timeout=60).measure(cases))
@@ -49,15 +53,33 @@ def measure(monkeypatch):
     return measure
 
 
-def test_a_token_is_checked_timed_and_saved(tmp_path):
+def test_a_token_is_checked_timed_and_saved(tmp_path, monkeypatch, capsys):
     if not is_software():
         pytest.skip("a GPU gets the full sizes")
-    unchecked = {"PUMICE_CHECK": "0", "PUMICE_VALIDATE": "0", "VK_INSTANCE_LAYERS": ""}
-    options = ["--cases", "1B.*20 keys", "--alone", "--json", tmp_path / "results.json"]
-    table = output_of("pumice", "bench", "decoders", *options, **unchecked)
-    (case,) = json.loads((tmp_path / "results.json").read_text())["cases"]
-    assert case["seconds"] > 0 and case["ratio"] is None and 0 < case["error"] < 0.01
-    assert f"{case['peak_bytes'] / case['resident_bytes']:.3f}" in table
+
+    torch.zeros(1, device="vulkan")  # this process keeps its checks
+
+    class OnTheDevice(OnTheCpu):
+        def __init__(self, name, **options):
+            self.name, self.worker = name, decoder_worker.DecoderWorker(name)
+
+    monkeypatch.setattr(decoder_runner, "BackEnd", OnTheDevice)
+    monkeypatch.setattr(decoder_runner, "EXPORTED_ROUNDS", 1)
+    for name, value in {
+        "PUMICE_CHECK": "0",
+        "PUMICE_VALIDATE": "0",
+        "VK_INSTANCE_LAYERS": "",
+    }.items():
+        monkeypatch.setenv(name, value)  # for pumice-run, which repeats its runs
+    torch.compiler.reset()
+    graphs, path = counters["stats"]["unique_graphs"], tmp_path / "results.json"
+    options = ["--cases", "1B.*(20 keys|exported)", "--alone", "--json", str(path)]
+    assert main(["bench", "decoders", *options]) == 0
+    assert counters["stats"]["unique_graphs"] == graphs + 1
+    compiled, exported = cases = json.loads(path.read_text())["cases"]
+    assert all(case["seconds"] > 0 and 0 < case["error"] < 0.01 for case in cases)
+    assert compiled["ratio"] is None and exported["ratio"] > 0
+    assert f"{compiled['peak_bytes'] / compiled['resident_bytes']:.3f}" in capsys.readouterr().out
 
 
 def test_the_shapes_have_their_models_sizes():
@@ -88,11 +110,11 @@ def test_a_failure_costs_no_other_result(measure):
             answer = super().ask(method, *arguments)
             if self.name == "cuda" and self.worker.case == CASES[0]:
                 raise RuntimeError("it stopped")
-            if (self.name, method) == ("pumice", "prepare") and self.worker.case == CASES[4]:
+            if (self.name, method) == ("pumice", "prepare") and self.worker.case == CASES[5]:
                 torch.save({"eager": -torch.load(arguments[0])["eager"]}, arguments[0])
             return answer
 
-    results, failures = measure(Faulty, [CASES[0], CASES[4]])
+    results, failures = measure(Faulty, [CASES[0], CASES[5]])
     assert list(results) == [CASES[0].name]
     assert results[CASES[0].name].seconds > 0 and results[CASES[0].name].ratio is None
     assert [kind for kind, _ in failures] == ["peer_failed", "wrong"]
@@ -100,7 +122,7 @@ def test_a_failure_costs_no_other_result(measure):
 
 
 def test_a_model_that_does_not_fit_is_skipped(measure):
-    results, [(kind, message)] = measure(OnTheCpu, [CASES[0], CASES[4]], memory=300_000)
+    results, [(kind, message)] = measure(OnTheCpu, [CASES[0], CASES[5]], memory=300_000)
     assert list(results) == [CASES[0].name]
     assert kind == "skipped" and "Llama 8B" in message and "it needs" in message
 
