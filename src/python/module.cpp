@@ -103,6 +103,7 @@ void add_graph_engine(py::module_& module) {
       .def_readonly("since", &Operator::since)
       .def_readonly("mutates", &Operator::mutates)
       .def_readonly("is_view", &Operator::is_view)
+      .def_readonly("changes_part", &Operator::changes_part)
       .def_readonly("keep_whole", &Operator::keep_whole)
       .def_property_readonly("may_object",
                              [](const Operator& op) { return op.find_objection != nullptr; });

@@ -59,6 +59,19 @@ def ancestors(node: Node, looks_through: Callable[[Node], bool]) -> Iterator[Nod
                     unvisited.append(operand)
 
 
+def _readers(node: Node) -> Iterator[Node]:
+    """Of the node or of its views."""
+    for user in node.users:
+        yield from _readers(user) if operators.is_view(user) else [user]
+
+
+def _stores_a_scatter(node: Node) -> bool:
+    if node.target not in COMPILED or not operators.mutated_argument(node):
+        return False
+    source = node.all_input_nodes[-1].target
+    return source in COMPILED and operators.DESCRIPTORS[source].changes_part
+
+
 class Partition:
     def __init__(self, graph: Graph) -> None:
         self.steps: list[Node | Subgraph] = []
@@ -69,8 +82,12 @@ class Partition:
         self._kept_eager = layouts.needing_their_storage(graph)
         self._open: Subgraph | None = None
         self._has_mutated = False
+        self._unplaced = set(graph.nodes)
+        self._updates = [*filter(_stores_a_scatter, graph.nodes)]
         for node in graph.nodes:
-            self._place(node)
+            if node in self._unplaced:
+                self._place(node)
+                self._unplaced.remove(node)
 
     def _device_for(self, node: Node) -> torch.device | None:
         """The device on which the engine can run a node, or None if the node must run eagerly."""
@@ -111,13 +128,17 @@ class Partition:
         elif device:
             if self._open and self._open.device != device:
                 self._close()
-            self._open = self.subgraphs[node] = self._open or Subgraph(device)
-            self._open.nodes.append(node)
-            if mutated := operators.mutated_argument(node):
-                self._has_mutated = True
-                node.replace_all_uses_with(mutated)
+            self._open = self._open or Subgraph(device)
+            self._add(node, self._open)
         else:
             self._place_eager(node)
+
+    def _add(self, node: Node, subgraph: Subgraph) -> None:
+        self.subgraphs[node] = subgraph
+        subgraph.nodes.append(node)
+        if mutated := operators.mutated_argument(node):
+            self._has_mutated = True
+            node.replace_all_uses_with(mutated)
 
     def _place_item(self, node: Node) -> None:
         if value_of(node) is None:
@@ -152,8 +173,22 @@ class Partition:
             if isinstance(size, torch.SymInt) and size.node.expr.is_Symbol:
                 self.sources.setdefault(size.node.expr, (node, dim))
 
+    def _take_updates(self, subgraph: Subgraph) -> None:
+        """Inputs are written at a graph's end, but a scatter is in place only within one plan."""
+        for update in self._updates:
+            changed, source = update.all_input_nodes
+            if (
+                update in self._unplaced
+                and self.subgraphs.get(source) is subgraph
+                and self._unplaced & {*_readers(changed), *_readers(source)} == {update}
+                and self._device_for(update) == subgraph.device
+            ):
+                self._add(update, subgraph)
+                self._unplaced.remove(update)
+
     def _close(self) -> None:
         if self._open:
+            self._take_updates(self._open)
             self.steps.append(self._open)
         self._open = None
         self._has_mutated = False

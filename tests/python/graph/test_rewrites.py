@@ -49,6 +49,13 @@ def test_a_write_touches_only_its_part(name):
     assert len(kernels) == 2
 
 
+def test_a_write_is_in_place_though_an_eager_operator_follows():
+    def function(cache, x, place):
+        return cache.index_copy_(0, place, x).sum(0).cummax(0).values + 1
+
+    assert not any("copy<" in kernel for kernel in check_changes(function, X, Y[:1], PLACE))
+
+
 def test_a_cache_that_is_read_before_its_write_is_seen_unchanged():
     def function(cache, x, place):
         new = cache.index_copy(0, place, x)
