@@ -15,13 +15,19 @@ Program::Program(Graph graph)
 std::vector<size_t> Program::find_aliases(std::span<const View> inputs) const {
   std::vector<gpu::Range> changed;
   for (size_t i = 0; i < inputs.size(); ++i) {
-    if (is_mutated_.at(i)) changed.push_back(gpu::Array(inputs[i]).range);
+    if (is_mutated_.at(i) && inputs[i].count() > 0) changed.push_back(gpu::Array(inputs[i]).range);
+  }
+  // A decoder has hundreds of each, at every token. Each end becomes the furthest so far.
+  std::ranges::sort(changed, {}, &gpu::Range::begin);
+  std::vector<gpu::Pointer> ends;
+  for (const gpu::Range range : changed) {
+    ends.push_back(std::max(range.begin + range.bytes, ends.empty() ? gpu::Pointer() : ends.back()));
   }
   std::vector<size_t> aliases;
   for (size_t i = 0; i < inputs.size() && !changed.empty(); ++i) {
     const gpu::Range own = gpu::Array(inputs[i]).range;
-    const auto overlaps = [&](gpu::Range other) { return own.overlaps(other); };
-    if (!is_mutated_[i] && std::ranges::any_of(changed, overlaps)) aliases.push_back(i);
+    const auto before = std::ranges::lower_bound(changed, own.begin + own.bytes, {}, &gpu::Range::begin) - changed.begin();
+    if (!is_mutated_[i] && own.bytes > 0 && before > 0 && ends[before - 1] > own.begin) aliases.push_back(i);
   }
   return aliases;
 }

@@ -19,14 +19,14 @@ constexpr int64_t kVectorsInFlight = 8;  // key loads per thread, and as many va
 constexpr int64_t kMaxSteps = 4;
 constexpr int64_t kSpareRegisters = 32;
 
-constexpr int64_t kMaxHeads = 4;
+constexpr int64_t kMaxHeads = 2;
 constexpr int64_t kCombineSteps = 8;
 
 // Split-KV needs a second dispatch to combine the splits, which does not pay for a short cache.
 constexpr int64_t kMaxUnsplitKeys = 1024;
 constexpr int64_t kMinSplitKeys = 32;
 constexpr int64_t kMaxSplits = 32;
-constexpr int64_t kGroupsPerUnit = 2;
+constexpr int64_t kGroupsPerUnit = 1;
 
 struct DecodeTiling {
   int64_t heads;  // query heads that share each load of a key

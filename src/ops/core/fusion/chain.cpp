@@ -87,9 +87,15 @@ int Chain::add(Step step) {
   return static_cast<int>(steps_.size()) - 1;
 }
 
+// A number that varies may equal another in this plan only, so it keeps its own step.
 int Chain::add_once(Step step) {
   const auto found = std::ranges::find_if(steps_, [&](const Step& other) {
-    return other.kind == step.kind && other.view.is_same_as(step.view);
+    return other.kind == step.kind && other.dtype == step.dtype &&
+           other.operands == step.operands && other.op == step.op &&
+           other.compute == step.compute && !other.varies && !step.varies &&
+           bits_as(step.dtype, other.number) == bits_as(step.dtype, step.number) &&
+           (other.always_rounds == step.always_rounds || step.has_view()) &&
+           other.view.is_same_as(step.view);
   });
   return found != steps_.end() ? static_cast<int>(found - steps_.begin()) : add(std::move(step));
 }
@@ -148,9 +154,7 @@ void Chain::append(const Chain& later) {
   std::vector<int> numbers;
   for (Step step : later.steps_) {
     for (int& operand : step.operands) operand = numbers[operand];
-    numbers.push_back(step.kind == Kind::kLoad       ? load(step.view)
-                      : step.kind == Kind::kPosition ? add_once(step)
-                                                     : add(step));
+    numbers.push_back(step.kind == Kind::kLoad ? load(step.view) : add_once(step));
   }
   for (const Store& store : later.stores_) {
     visit_steps(stores_.emplace_back(store), [&](int& step) { step = numbers[step]; });

@@ -68,19 +68,23 @@ class Writer {
   ChainSource source() const {
     std::string text =
         "#include \"ops/core/loop_nest.glsl\"\n#include \"ops/core/math/math.glsl\"\n" + functions_;
-    if (row_sums_ > 0)
-      text += concat("#define ROW_SUMS ", row_sums_, "\nfloat row_sums[ROW_SUMS];\n");
-    const char* pass = row_sums_ > 0 ? ", uint pass" : "";
-    const char* end_of_sums = row_sums_ > 0 ? "if (pass < ROW_SUMS) return;\n" : "";
     const std::string passed =
         site_.role == ChainRole::kAlone ? "T" : value_type(site_.leader.dtype);
+    const std::string head = concat("void ", site_.prefix, "_chain(index_t first, inout ", passed,
+                                    " passed[CHAIN_LANES]");
     const std::string unravel =
         uses_coordinates_ ? concat("UNRAVEL(at, first, args.", site_.prefix, "_sizes);\n") : "";
+    const std::string body = concat("UNROLLED(lane, CHAIN_LANES) {\n", body_, "}\n");
+    if (row_sums_ > 0) {
+      text += concat("#define CHAIN_LANES ", vector_width_, "\n#define ROW_SUMS ", row_sums_,
+                     "\nfloat row_sums[ROW_SUMS];\n", arrays_, head, ", uint pass) {\n", unravel,
+                     "if (pass == 0 || KEEPS_LOADS == 0) {\n", loading_, "}\n", body,
+                     "if (pass < ROW_SUMS) return;\n", storing_, "}\n");
+      return {text, vector_width_};
+    }
     for (int64_t lanes = 1; lanes <= vector_width_; lanes *= 2) {
-      text += concat("#define CHAIN_LANES ", lanes, "\nvoid ", site_.prefix,
-                     "_chain(index_t first, inout ", passed, " passed[CHAIN_LANES]", pass, ") {\n",
-                     unravel, loading_, "UNROLLED(lane, CHAIN_LANES) {\n", body_, "}\n",
-                     end_of_sums, storing_, "}\n#undef CHAIN_LANES\n");
+      text += concat("#define CHAIN_LANES ", lanes, '\n', head, ") {\n", unravel, arrays_, loading_,
+                     body, storing_, "}\n#undef CHAIN_LANES\n");
     }
     return {text, vector_width_};
   }
@@ -163,7 +167,7 @@ class Writer {
     if (is_twin(step.view)) return concat(site_.prefix, "_twin");
     const Name buffer = named("in", view);
     launch_.read(buffer, step.view);
-    loading_ += concat(value_type(step.dtype), " x", view, "[CHAIN_LANES];\n");
+    arrays_ += concat(value_type(step.dtype), " x", view, "[CHAIN_LANES];\n");
     loading_ += access("load", buffer.text(), view);
     return concat('x', view, "[lane]");
   }
@@ -235,7 +239,7 @@ class Writer {
 
   // Keeps each lane's value of a step until the stores, and returns GLSL for it.
   std::string kept(int step, const std::string& name) {
-    loading_ += concat("int64_t ", name, "[CHAIN_LANES];\n");
+    arrays_ += concat("int64_t ", name, "[CHAIN_LANES];\n");
     body_ += concat(name, "[lane] = int64_t(", operand(step, DType::kInt64), ");\n");
     return name + "[lane]";
   }
@@ -281,7 +285,7 @@ class Writer {
     }
     const Name buffer = named("out", view);
     launch_.write(buffer, store.array());
-    loading_ += concat(value_type(store.view.dtype), " x", view, "[CHAIN_LANES];\n");
+    arrays_ += concat(value_type(store.view.dtype), " x", view, "[CHAIN_LANES];\n");
     body_ += concat('x', view, "[lane] = v", store.step, ";\n");
     if (!store.is_plain()) {
       storing_ += scatter(store, buffer.text(), view);
@@ -307,6 +311,7 @@ class Writer {
   std::vector<bool> is_uniform_;  // whether each step has one value throughout a vector
   std::set<DType> dtypes_;
   std::string functions_;
+  std::string arrays_;
   std::string loading_;
   std::string body_;
   std::string storing_;

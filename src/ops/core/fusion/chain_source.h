@@ -28,7 +28,8 @@ struct ChainSite {
 // `vector_width`. `first`, the index of the first element, is a multiple of that array's length.
 //
 // With row sums it also takes the number of a pass. Pass i leaves the terms of sum i in `passed`,
-// and reads the earlier sums from `row_sums`. Only the pass after the last sum stores.
+// and reads the earlier sums from `row_sums`. Only the pass after the last sum stores. Its arrays
+// then have one length, and if the kernel defines KEEPS_LOADS as 1, only the first pass loads.
 struct ChainSource {
   std::string text;
   int64_t vector_width;

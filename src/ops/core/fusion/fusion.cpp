@@ -1,6 +1,7 @@
 #include "ops/core/fusion/fusion.h"
 
 #include "gpu/base/arithmetic.h"
+#include "gpu/device/budget.h"
 #include "ops/core/fusion/chain_source.h"
 #include "ops/core/row_mapping/rows.h"
 
@@ -13,7 +14,8 @@ using Kind = Chain::Step::Kind;
 // What any chain declares besides its views and numbers: its sizes, its source and its dtypes.
 constexpr size_t kSharedDeclarations = 16;
 
-constexpr int64_t kRowElementRegisters = 4;
+constexpr int64_t kMaxRowThreads = 512;
+constexpr int64_t kSpareRegisters = 32;
 
 bool is_plain_copy(const Chain& chain) {
   return chain.stores().size() == 1 && chain.stores()[0].is_plain() && chain.steps().size() == 1 &&
@@ -56,15 +58,24 @@ void run_by_rows(Device& device, const Chain& chain, int64_t length) {
   for (const Chain::Step& step : chain.steps()) {
     if (is_float(step.dtype) && bytes_of(step.dtype) == 2) leader.dtype = step.dtype;
   }
-  const View matrix = View::contiguous({}, leader.dtype, {leader.count() / length, length});
-  const Rows rows({&matrix, 1}, {}, DimSet().set(1), Rows::Vectorize::kAlong);
-  const Teams teams = rows.covering_teams(device, {2, kRowElementRegisters}, 0);
   Launch launch(device, "ops/core/fusion/row_chain.comp");
-  launch.label(Name::interned(label_of(chain))).compute_in(leader.dtype).use_subgroups(teams.lanes);
+  launch.label(Name::interned(label_of(chain))).compute_in(leader.dtype).use_subgroups();
   const ChainSource source =
       bind_chain(launch, chain, {ChainRole::kAlone, leader, "fused", DType::kFloat32});
-  launch.add_source(Name::interned(source.text)).define("CHAIN_WIDTH", source.vector_width);
-  rows.run(launch, teams);
+
+  // Rows takes its vectors' width from a dtype.
+  const int64_t width = source.vector_width;
+  const DType unit = width == 8 ? DType::kUInt16 : width == 4 ? DType::kUInt32 : DType::kUInt64;
+  const View matrix = View::contiguous({}, unit, {leader.count() / length, length});
+  const Rows rows({&matrix, 1}, {}, DimSet().set(1), width > 1 ? Rows::Vectorize::kAlong : Rows::Vectorize::kNone);
+  const gpu::Capabilities& capabilities = device.capabilities();
+  // Not every device gives its largest workgroup all of the usual registers.
+  const int64_t most = power_of_two_within(std::max(std::min(kMaxRowThreads, capabilities.threads / 2), launch.threads()));
+  const int64_t team = std::min(power_of_two_from(length / width), most);
+  const int64_t kept_registers = kSpareRegisters + std::ssize(chain.loads()) * width * 2;
+  launch.add_source(Name::interned(source.text))
+      .define("KEEPS_LOADS", team * width >= length && kept_registers <= gpu::Budget(device).registers());
+  rows.run(launch, {.size = team, .steps = 1, .threads = std::max(team, power_of_two_within(launch.threads())), .lanes = capabilities.subgroup_size});
 }
 
 }  // namespace

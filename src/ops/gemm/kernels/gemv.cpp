@@ -21,6 +21,8 @@ constexpr int64_t kSectorBytes = 32;
 // Split-K costs a second dispatch, so each split must have at least this many k-tiles.
 constexpr int64_t kMinKTilesPerSplit = 16;
 
+constexpr int64_t kMaxIterationsInOneWave = 4;
+
 struct Tuning {
   int64_t tile_n;            // columns that share each load of A, if B is K-major
   int64_t loads;             // loads of B that each thread has in flight
@@ -95,8 +97,16 @@ GemmConfig config_of(const Device& device, const Gemm& gemm, const Tuning& tunin
   const int64_t to_fill = divide_up(tuning.threads_per_unit * capabilities.compute_units, teams);
   const int64_t min_team = b_loads.is_k_major ? kCacheLineBytes / b_loads.bytes : 1;
   const int64_t max_team = b_loads.is_k_major ? threads : threads * b_loads.bytes / kSectorBytes;
+  int64_t wanted = to_fill;
+  // A second wave of workgroups that is partly filled would take as long as the first. So the teams
+  // either all run at once, or are so large that there are many waves.
+  if (b_loads.is_k_major && 1) {
+    wanted = power_of_two_within(to_fill);
+    const int64_t iterations = divide_up(gemm.k, k_per_thread * wanted);
+    if (iterations > kMaxIterationsInOneWave) wanted = std::min(max_team, kThreads);
+  }
   const int64_t team = power_of_two_from(
-      std::min({std::max(to_fill, min_team), max_team, divide_up(gemm.k, k_per_thread)}));
+      std::min({std::max(wanted, min_team), max_team, divide_up(gemm.k, k_per_thread)}));
 
   const GemmConfig unsplit{GemmKernel::kGemv, team, thread_tile.tile_m, tile_n,
                            team * k_per_thread};
