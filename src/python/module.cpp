@@ -4,6 +4,7 @@
 #include <pybind11/stl.h>
 
 #include "aten/core/autograd_engine.h"
+#include "aten/core/captured_graph.h"
 #include "aten/core/devices.h"
 #include "aten/core/generator_state.h"
 #include "aten/core/profiler.h"
@@ -123,6 +124,20 @@ void add_graph_engine(py::module_& module) {
   module.attr("OPERATOR_SET") = graph::kOperatorSet;
 }
 
+void add_stream_capture(py::module_& module) {
+  using aten::CapturedGraph;
+  py::class_<CapturedGraph>(module, "CapturedGraph")
+      .def(py::init())
+      .def("begin", &CapturedGraph::begin)
+      .def("end", &CapturedGraph::end)
+      .def("replay", &CapturedGraph::replay)
+      .def("reset", &CapturedGraph::reset)
+      .def("pool", &CapturedGraph::pool)
+      .def("dump", &CapturedGraph::dump);
+  module.def("new_pool_id", aten::new_pool_id);
+  module.def("is_capturing", aten::is_capturing);
+}
+
 }  // namespace
 
 PYBIND11_MODULE(_C, module) {
@@ -144,7 +159,8 @@ PYBIND11_MODULE(_C, module) {
   module.def("set_device", aten::set_current_device_index);
   module.def("is_open", [](int index) { return gpu::Device::get_if_open(index) != nullptr; });
   module.def("is_forked_child", gpu::is_forked_child);
-  module.def("synchronize", [](int index) { stream_of(index).synchronize(); }, WithoutGil());
+  module.def(
+      "synchronize", [](int index) { stream_of(index).synchronize(); }, WithoutGil());
   module.def("check_tiers", check_tiers, WithoutGil());
   module.def("slower_tiers", slower_tiers, WithoutGil());
   module.def("measure_peaks", measure_peaks, WithoutGil());
@@ -153,7 +169,8 @@ PYBIND11_MODULE(_C, module) {
              [](int index, double fraction) { memory_of(index).set_fraction(fraction); });
   module.def("fallbacks", libtorch::fallbacks);
   module.def("compiled_kernels", [](int index) { return aten::device_at(index).kernels().size(); });
-  module.def("open_log", [](int index) { return stream_of(index).open_log(); }, WithoutGil());
+  module.def(
+      "open_log", [](int index) { return stream_of(index).open_log(); }, WithoutGil());
   module.def("close_log", close_log, WithoutGil());
   module.def("start_timing_operators", aten::start_timing_operators, WithoutGil());
   module.def("stop_timing_operators", aten::stop_timing_operators, WithoutGil());
@@ -168,6 +185,7 @@ PYBIND11_MODULE(_C, module) {
     aten::set_default_generator_state(index, {seed, offset});
   });
   add_graph_engine(module);
+  add_stream_capture(module);
   module.attr("MAX_DEVICES") = gpu::Device::kMaxDevices;
 }
 

@@ -32,7 +32,6 @@ _WITHOUT_MEANING = (
     "clock_rate",
     "cudart",
     "current_blas_handle",
-    "graph_pool_handle",
     "memory_snapshot",
     "memory_usage",
     "power_draw",
@@ -41,7 +40,7 @@ _WITHOUT_MEANING = (
     "memory._dump_snapshot",
     "memory._record_memory_history",
 )
-_CLASSES_WITHOUT_MEANING = ("CUDAGraph", "CUDAPluggableAllocator", "ExternalStream", "MemPool")
+_CLASSES_WITHOUT_MEANING = ("CUDAPluggableAllocator", "ExternalStream", "MemPool")
 
 
 @dataclasses.dataclass(frozen=True)
@@ -135,8 +134,9 @@ def _replace(path: str, new: Any) -> None:
 
 def install() -> None:
     # PyTorch's own context managers work once the functions beneath them do.
-    shared = set(_vulkan.__all__) - {"DeviceProperties", "device", "stream"}
+    shared = set(_vulkan.__all__) - {"DeviceProperties", "VulkanGraph", "device", "stream"}
     replacements = {name: getattr(_vulkan, name) for name in shared} | {
+        "CUDAGraph": _vulkan.VulkanGraph,
         "Event": Event,
         "can_device_access_peer": lambda device, peer_device: False,
         "default_generators": _DefaultGenerators(),
@@ -147,7 +147,6 @@ def install() -> None:
         "get_device_properties": get_device_properties,
         "get_sync_debug_mode": lambda: 0,
         "is_available": lambda: device_count() > 0,
-        "is_current_stream_capturing": lambda: False,
         # The same results, without the graph.
         "make_graphed_callables": lambda callables, *args, **kwargs: callables,
         "memory_stats_as_nested_dict": _memory_stats,

@@ -17,6 +17,7 @@ from pumice._vulkan.devices import (
     set_device,
     synchronize,
 )
+from pumice._vulkan.graphs import VulkanGraph, graph, graph_pool_handle, is_current_stream_capturing
 from pumice._vulkan.memory import (
     empty_cache,
     get_per_process_memory_fraction,
@@ -47,6 +48,7 @@ __all__ = [
     "DeviceProperties",
     "Event",
     "Stream",
+    "VulkanGraph",
     "current_device",
     "current_stream",
     "default_stream",
@@ -59,9 +61,12 @@ __all__ = [
     "get_per_process_memory_fraction",
     "get_rng_state",
     "get_rng_state_all",
+    "graph",
+    "graph_pool_handle",
     "initial_seed",
     "is_available",
     "is_bf16_supported",
+    "is_current_stream_capturing",
     "is_initialized",
     "manual_seed",
     "manual_seed_all",

@@ -1,5 +1,6 @@
 #include "aten/core/allocators.h"
 
+#include <ATen/core/CachingHostAllocator.h>
 #include <c10/core/CachingDeviceAllocator.h>
 
 #include "aten/core/autograd_engine.h"
@@ -43,9 +44,12 @@ void for_each_open_device(Visit visit) {
   }
 }
 
+c10::CachingAllocator::Stat stat_of(const gpu::Counter& counter) {
+  return {counter.current, counter.peak, counter.added, counter.removed};
+}
+
 void report(const gpu::Counter& counter, c10::CachingAllocator::StatArray& stats) {
-  stats[static_cast<size_t>(c10::CachingAllocator::StatType::AGGREGATE)] = {
-      counter.current, counter.peak, counter.added, counter.removed};
+  stats[static_cast<size_t>(c10::CachingAllocator::StatType::AGGREGATE)] = stat_of(counter);
 }
 
 class DeviceAllocator final : public c10::DeviceAllocator {
@@ -61,10 +65,9 @@ class DeviceAllocator final : public c10::DeviceAllocator {
   bool initialized() override { return true; }
 
   void emptyCache(c10::MempoolId_t /*pool*/) override {
-    for_each_open_device([](gpu::Device& device) {
-      with_torch_errors([&] { device.memory().release_cache(); });
-      with_torch_errors([&] { device.host_memory().release_cache(); });
-    });
+    for_each_open_device(
+        [](gpu::Device& device) { with_torch_errors([&] { device.memory().release_cache(); }); });
+    at::getHostAllocator(c10::DeviceType::PrivateUse1)->empty_cache();
   }
 
   // With one stream a device, memory is never in use on another.
@@ -100,7 +103,7 @@ class DeviceAllocator final : public c10::DeviceAllocator {
 };
 
 // Vulkan pins memory for one device: the current one. To any other it is ordinary host memory.
-class PinnedAllocator final : public c10::Allocator {
+class PinnedAllocator final : public at::HostAllocator {
  public:
   c10::DataPtr allocate(size_t bytes) override {
     std::unique_ptr<gpu::Buffer> buffer =
@@ -112,7 +115,40 @@ class PinnedAllocator final : public c10::Allocator {
   void copy_data(void* to, const void* from, size_t bytes) const override {
     default_copy_data(to, from, bytes);
   }
+
+  // Freed memory waits for all queued work in any case.
+  bool record_event(void* data, void* /*context*/, c10::Stream /*stream*/) override {
+    return is_pinned(data);
+  }
+
+  void empty_cache() override {
+    for_each_open_device([](gpu::Device& device) {
+      with_torch_errors([&] { device.host_memory().release_cache(); });
+    });
+  }
+
+  at::HostStats get_stats() override {
+    const gpu::MemoryStats ours = device_at(-1).host_memory().stats();
+    at::HostStats stats;
+    stats.active_requests = stat_of(ours.buffers);
+    stats.active_bytes = stat_of(ours.buffer_bytes);
+    stats.allocations = stat_of(ours.blocks);
+    stats.allocated_bytes = stat_of(ours.block_bytes);
+    stats.num_host_alloc = ours.blocks.added;
+    stats.num_host_free = ours.blocks.removed;
+    return stats;
+  }
+
+  void reset_accumulated_stats() override { device_at(-1).host_memory().reset_totals(); }
+  void reset_peak_stats() override { device_at(-1).host_memory().reset_peaks(); }
 };
+
+PinnedAllocator* host_allocator() {
+  static auto* const allocator = new PinnedAllocator;
+  return allocator;
+}
+
+const at::HostAllocatorRegistry<c10::DeviceType::PrivateUse1> registration(host_allocator());
 
 REGISTER_ALLOCATOR(c10::DeviceType::PrivateUse1, device_allocator())
 
@@ -123,10 +159,7 @@ c10::Allocator* device_allocator() {
   return allocator;
 }
 
-c10::Allocator* pinned_allocator() {
-  static auto* const allocator = new PinnedAllocator;
-  return allocator;
-}
+c10::Allocator* pinned_allocator() { return host_allocator(); }
 
 bool is_pinned(const void* host) {
   bool found = false;

@@ -38,11 +38,12 @@ const bool is_registered = [] {
 }  // namespace
 
 // The entries form a stack, and the profiler expects to pop its own. So this one goes only first.
-void own_backward_faults() {
+bool own_backward_faults() {
   using Info = c10::ThreadLocalDebugInfo;
-  if (Info::get(owner_kind()) == nullptr && Info::current() == nullptr) {
-    Info::_push(owner_kind(), std::make_shared<OwnerInfo>());
-  }
+  if (Info::get(owner_kind()) != nullptr) return true;
+  if (Info::current() != nullptr) return false;
+  Info::_push(owner_kind(), std::make_shared<OwnerInfo>());
+  return true;
 }
 
 bool has_autograd_counted_devices() {

@@ -7,7 +7,7 @@ namespace pumice::aten {
 bool has_autograd_counted_devices();
 
 // The engine runs a backward pass on threads of its own. After this call, the faults of any pass
-// that this thread starts are this thread's.
-void own_backward_faults();
+// that this thread starts are this thread's. It fails, and returns false, if a profiler came first.
+bool own_backward_faults();
 
 }  // namespace pumice::aten

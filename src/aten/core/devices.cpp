@@ -3,6 +3,7 @@
 
 #include <c10/core/impl/DeviceGuardImplInterface.h>
 
+#include "aten/core/captured_graph.h"
 #include "aten/core/errors.h"
 #include "aten/launch/name.h"
 #include "gpu/base/error.h"
@@ -91,6 +92,11 @@ class Guard final : public c10::impl::DeviceGuardImplInterface {
   bool queryStream(const c10::Stream& stream) const override {
     return has_reached(stream_of(stream), stream_of(stream).last());
   }
+#if __has_include(<ATen/core/GraphImplInterface.h>)
+  bool isStreamCapturing(const c10::Stream& stream) const override {
+    return is_capturing(stream.device_index());
+  }
+#endif
   void synchronizeStream(const c10::Stream& stream) const override {
     libtorch::synchronize(stream.device_index());
   }

@@ -7,6 +7,7 @@
 #include <array>
 #include <cstring>
 
+#include "aten/core/capture.h"
 #include "aten/core/devices.h"
 #include "aten/launch/name.h"
 
@@ -114,8 +115,13 @@ void set_default_generator_state(int index, PhiloxState state) {
 PhiloxState next_philox_state(const std::optional<at::Generator>& generator, int index,
                               uint64_t count) {
   auto* chosen = at::get_generator_or_default<Generator>(generator, default_generator(index));
-  const std::lock_guard lock(chosen->mutex_);
-  return chosen->advance(count);
+  std::unique_lock lock(chosen->mutex_);
+  const PhiloxState state = chosen->advance(count);
+  lock.unlock();
+  const std::shared_ptr<Capture> capture = Capture::on(index);
+  if (!capture) return state;
+  const bool is_given = generator && generator->defined();
+  return capture->note_draw(is_given ? *generator : default_generator(index), state, count);
 }
 
 // Python has no other way to hold a default generator.

@@ -14,6 +14,7 @@ at::Generator new_generator(int index);
 const at::Generator& default_generator(int index);
 
 // The state of `generator`, or else of the device's default one. Its offset advances by `count`.
+// Under stream capture the seed is a placeholder, which only kernels can use.
 PhiloxState next_philox_state(const std::optional<at::Generator>& generator, int index,
                               uint64_t count = 1);
 

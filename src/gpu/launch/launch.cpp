@@ -11,6 +11,7 @@
 #include "gpu/launch/graph_capture.h"
 #include "gpu/stream/compile_queue.h"
 #include "gpu/stream/operator_scope.h"
+#include "gpu/stream/stream_capture.h"
 
 namespace pumice::gpu {
 namespace {
@@ -207,6 +208,12 @@ Launch& Launch::set_uint64(Name name, uint64_t value) {
 }
 
 Launch& Launch::set_philox(uint64_t seed, uint64_t offset) {
+  // An eager backward pass may have to draw again what a replayed forward pass drew.
+  const std::shared_ptr<PhiloxSource> source = PhiloxSource::find(seed);
+  if (source && !StreamCapture::of(device_.stream())) {
+    const PhiloxSource::State state = source->state();
+    return set_philox(state.seed, state.offset + offset);
+  }
   return set_uint64(kPhiloxSeedName, seed).set_uint64(kPhiloxOffsetName, offset);
 }
 
@@ -362,14 +369,21 @@ void Launch::run_groups(int64_t count) {
   std::array<size_t, kMaxDeclarations> positions;
   pack(packed, kernel, positions.data());
   const auto dispatch = [&](std::span<const std::byte> arguments, std::span<const Access> touched) {
-    device_.stream().dispatch({.pipeline = kernel.pipeline.get(),
-                               .name = kernel.name.c_str(),
-                               .groups = count,
-                               .work = work_,
-                               .arguments = arguments,
-                               .accesses = touched,
-                               .may_fault = may_fault(),
-                               .unfinished = unfinished});
+    const Stream::Grid grid{.pipeline = kernel.pipeline.get(),
+                            .name = kernel.name.c_str(),
+                            .groups = count,
+                            .work = work_,
+                            .arguments = arguments,
+                            .accesses = touched,
+                            .may_fault = may_fault(),
+                            .unfinished = unfinished};
+    const std::shared_ptr<StreamCapture> capture = StreamCapture::of(device_.stream());
+    if (!capture) return device_.stream().dispatch(grid);
+    const std::span declared = std::span(declarations_).first(declaration_count_);
+    const size_t seed =
+        std::ranges::find(declared, &kPhiloxSeedName[0], &Declaration::name) - declared.begin();
+    if (seed == declared.size()) return capture->add(grid, std::nullopt);
+    capture->add(grid, {{positions[seed], positions[seed + 1]}});
   };
   // Only a launch with a table allocates.
   if (table_.rows() > 0) return dispatch(table_.pack_after(packed.bytes()), accesses());

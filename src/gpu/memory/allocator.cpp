@@ -11,7 +11,9 @@
 #include "gpu/base/settings.h"
 #include "gpu/launch/graph_capture.h"
 #include "gpu/memory/memory_budget.h"
+#include "gpu/memory/memory_pool.h"
 #include "gpu/stream/stream.h"
+#include "gpu/stream/stream_capture.h"
 #include "gpu/vulkan/block.h"
 
 namespace pumice::gpu {
@@ -46,6 +48,12 @@ int64_t max_buffer_bytes(const vulkan::Context& context, Allocator::Memory memor
   const bool is_narrowed = context.buffer_bytes < context.physical.promised_block_bytes;
   return is_narrowed && memory == Allocator::Memory::kDevice ? context.buffer_bytes
                                                              : context.physical.max_buffer_bytes;
+}
+
+// The pool that this thread's buffers come from. Null unless its work is being captured.
+std::shared_ptr<MemoryPool> current_pool(const Stream& stream) {
+  const std::shared_ptr<StreamCapture> capture = StreamCapture::of(stream);
+  return capture ? capture->pool() : nullptr;
 }
 
 }  // namespace
@@ -95,8 +103,16 @@ struct Buffer::Segment {
     taken_bytes -= piece.range.bytes;
   }
 
+  // It never locks its pool, whose end would free buffers while the allocator is locked.
+  bool serves(const std::shared_ptr<MemoryPool>& wanted) const {
+    return wanted ? !pool.owner_before(wanted) && !wanted.owner_before(pool) : pool.expired();
+  }
+
+  bool is_spare() const { return taken_bytes == 0 && pool.expired(); }
+
   vulkan::Block block;
   const bool holds_small;
+  std::weak_ptr<MemoryPool> pool;  // set before it is first used
   VmaVirtualBlock space = VK_NULL_HANDLE;
   int64_t taken_bytes = 0;
   int empty_turns = 0;
@@ -154,8 +170,7 @@ Allocator::Piece Allocator::take_or_grow(int64_t bytes) {
     const std::lock_guard lock(mutex_);
     if (const std::optional<Piece> cached = take_cached(bytes)) return *cached;
     const int64_t block_bytes = roomy_block_bytes(bytes);
-    const auto is_empty = [](const auto& segment) { return segment->taken_bytes == 0; };
-    const bool cache_must_go = std::ranges::any_of(segments_, is_empty) &&
+    const bool cache_must_go = std::ranges::any_of(segments_, &Segment::is_spare) &&
                                budget_->is_tight(budget_->headroom() - block_bytes);
     if (!cache_must_go) return take_from_new_block(bytes, block_bytes);
   } catch (const OutOfMemory&) {  // NOLINT(bugprone-empty-catch): there is a second try
@@ -171,8 +186,9 @@ Allocator::Piece Allocator::take_or_grow(int64_t bytes) {
 }
 
 std::optional<Allocator::Piece> Allocator::take_cached(int64_t bytes) {
+  const std::shared_ptr<MemoryPool> pool = current_pool(stream_);
   for (const std::unique_ptr<Segment>& segment : segments_) {
-    if (segment->holds_small != is_small(bytes)) continue;
+    if (segment->holds_small != is_small(bytes) || !segment->serves(pool)) continue;
     if (const std::optional<Piece> piece = segment->take(bytes)) {
       stats_.buffers.add(1);
       stats_.buffer_bytes.add(bytes);
@@ -184,7 +200,11 @@ std::optional<Allocator::Piece> Allocator::take_cached(int64_t bytes) {
 
 // Blocks grow with the total, which keeps their number far below the 4,096 that drivers may allow.
 int64_t Allocator::roomy_block_bytes(int64_t bytes) const {
-  const int64_t total = stats_.block_bytes.current;
+  const std::shared_ptr<MemoryPool> pool = current_pool(stream_);
+  int64_t total = 0;
+  for (const std::unique_ptr<Segment>& segment : segments_) {
+    if (segment->serves(pool)) total += segment->block.bytes();
+  }
   const int64_t share = is_small(bytes) ? total / 128 : std::max(total / 16, kMinLargeBlock);
   const int64_t roomy = round_up(std::max(bytes, std::min(share, kMaxSpareBytes)), kBlockStep);
   return std::max(bytes, std::min(roomy, context_.buffer_bytes));
@@ -201,7 +221,9 @@ Allocator::Piece Allocator::take_from_new_block(int64_t bytes, int64_t block_byt
   }
   const auto use =
       memory_ == Memory::kHost ? vulkan::Block::Use::kHost : vulkan::Block::Use::kDevice;
-  add_segment(std::make_unique<Segment>(context_, use, block_bytes, is_small(bytes)));
+  auto segment = std::make_unique<Segment>(context_, use, block_bytes, is_small(bytes));
+  segment->pool = current_pool(stream_);
+  add_segment(std::move(segment));
   const std::optional<Piece> piece = take_cached(bytes);
   if (!piece) fail<OutOfMemory>("a new block has no room");
   return *piece;
@@ -219,6 +241,12 @@ void Allocator::add_segment(std::unique_ptr<Segment> segment) {
 void Allocator::free(const Piece& piece) noexcept {
   // Another thread may have held the lock at the moment of the fork.
   if (is_forked_child()) return;
+  if (const auto pool = memory_ == Memory::kHost ? piece.segment->pool.lock() : nullptr) {
+    Buffer buffer;
+    buffer.owner_ = this;
+    buffer.piece_ = piece;
+    return pool->keep(std::move(buffer));
+  }
   const std::lock_guard lock(mutex_);
   stats_.buffers.remove(1);
   stats_.buffer_bytes.remove(piece.range.bytes);
@@ -254,7 +282,7 @@ std::vector<std::unique_ptr<Allocator::Segment>> Allocator::remove_empty_segment
   std::vector<std::unique_ptr<Segment>> empty;
   const std::lock_guard lock(mutex_);
   for (std::unique_ptr<Segment>& segment : segments_) {
-    if (segment->taken_bytes > 0 || segment->unused_since > unused_since) continue;
+    if (!segment->is_spare() || segment->unused_since > unused_since) continue;
     stats_.blocks.remove(1);
     stats_.block_bytes.remove(segment->block.bytes());
     empty.push_back(std::move(segment));
@@ -271,7 +299,7 @@ void Allocator::release_cache_under_pressure() {
     const std::lock_guard lock(mutex_);
     has_retired = !retired_.empty();
     for (const std::unique_ptr<Segment>& segment : segments_) {
-      if (segment->taken_bytes > 0) continue;
+      if (!segment->is_spare()) continue;
       if (segment->unused_since == kNever && ++segment->empty_turns == kTurnsUntilIdle) {
         segment->unused_since = stream_.last();
       }

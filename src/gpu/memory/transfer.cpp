@@ -7,6 +7,7 @@
 #include "gpu/base/arithmetic.h"
 #include "gpu/base/process.h"
 #include "gpu/launch/graph_capture.h"
+#include "gpu/stream/stream_capture.h"
 #include "gpu/vulkan/block.h"
 
 namespace pumice::gpu {
@@ -29,6 +30,7 @@ struct Chunk {
 // The block that holds `range`, if the host may touch it there.
 const vulkan::Block* find_unified(Device& device, Range range) {
   if (!device.capabilities().unified_memory || GraphCapture::current() != nullptr) return nullptr;
+  if (StreamCapture::of(device.stream())) return nullptr;
   device.address_of(range);  // refuses a bad range
   return &vulkan::Block::of(range.begin);
 }

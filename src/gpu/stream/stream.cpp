@@ -12,6 +12,7 @@
 #include "gpu/base/process.h"
 #include "gpu/stream/chores.h"
 #include "gpu/stream/compile_queue.h"
+#include "gpu/stream/stream_capture.h"
 #include "gpu/vulkan/instance.h"
 #include "gpu/vulkan/queue.h"
 
@@ -134,6 +135,7 @@ void Stream::compile_ahead(Compilation& compilation) { compile_queue_->add(compi
 
 void Stream::replay(const Tape& tape, std::span<const uint64_t> bases,
                     std::span<const Access> accesses, std::span<const Access> at_risk) {
+  if (const auto capture = StreamCapture::of(*this)) return capture->add(tape, bases, accesses);
   const std::optional<FaultLog::Record> record =
       record_if(std::ranges::any_of(tape.steps, &Tape::Step::may_fault));
   if (tape.steps.empty()) return;
@@ -170,6 +172,10 @@ Ticket Stream::copy(Range from, Pointer to) {
   const std::array accesses{Access{from, false}, Access{{to, from.bytes}, true}};
   // A bad range found only when it is recorded would cost the whole batch.
   for (const Access& access : accesses) vulkan::Block::address_of(access.range, context_);
+  if (const auto capture = StreamCapture::of(*this)) {
+    capture->add(Copy{from, to});
+    return last_;
+  }
   return enqueue("transfer", accesses, [&](bool barrier) {
     for (int64_t done = 0; done < from.bytes; done += kMaxCopyBytes) {
       const int64_t bytes = std::min(kMaxCopyBytes, from.bytes - done);
@@ -179,12 +185,14 @@ Ticket Stream::copy(Range from, Pointer to) {
 }
 
 void Stream::fill(Range to, uint32_t word) {
+  if (const auto capture = StreamCapture::of(*this)) return capture->add(Fill{to, word});
   const std::array accesses{Access{to, true}};
   enqueue("poison", accesses, [&](bool barrier) { push({Fill{to, word}, barrier, to.bytes}); });
 }
 
 std::shared_ptr<Timestamp> Stream::timestamp() {
   refuse_forked_child();
+  StreamCapture::refuse(*this, "timing the device");
   if (!capabilities_.timestamps) fail("this Vulkan device cannot time its work");
   const std::lock_guard lock(mutex_);
   return push_timestamp(/*barrier_before=*/true);
@@ -238,6 +246,7 @@ void Stream::wait(Ticket ticket) {
 }
 
 void Stream::wait_and_report(const FaultLog::Wait& awaited) {
+  StreamCapture::refuse(*this, "waiting for the device, or reading its results on the host,");
   wait(awaited.ticket);
   faults_.throw_pending(awaited);
   vulkan::throw_validation_errors();
@@ -281,9 +290,7 @@ std::vector<LogEntry> Stream::log_of(const std::function<void()>& work) {
 
 void Stream::wait_for_submitted() {
   // Any later flush will see that the compile queue is busy.
-  {
-    const std::lock_guard let_a_flush_end(submit_mutex_);
-  }
+  { const std::lock_guard let_a_flush_end(submit_mutex_); }
   while (!call_queue([&] { return queue_->wait_until_idle(soon()); })) {
   }
 }

@@ -343,7 +343,23 @@ def test_a_cuda_extension_is_refused_before_it_loads(tmp_path, monkeypatch):
         importlib.import_module("fused")
 
 
-@pytest.mark.parametrize("name", ["CUDAGraph", "cudart", "utilization"])
+def test_a_cuda_graph_is_replayed():
+    x, graph, side = torch.ones(3, device="cuda"), torch.cuda.CUDAGraph(), torch.cuda.Stream()
+    side.wait_stream(torch.cuda.current_stream())
+    with torch.cuda.graph(graph, pool=torch.cuda.graph_pool_handle(), stream=side):
+        assert torch.cuda.is_current_stream_capturing()
+        y = x.add_(1) * 2
+    graph.replay()
+    graph.replay()
+    assert y.tolist() == [6, 6, 6]
+    if hasattr(torch.accelerator, "Graph"):
+        with (graph := torch.accelerator.Graph()):
+            x.add_(1)
+        graph.replay()
+        assert x.tolist() == [4, 4, 4]
+
+
+@pytest.mark.parametrize("name", ["MemPool", "cudart", "utilization"])
 def test_what_has_no_meaning_is_named(name):
     with pytest.raises(NotImplementedError, match=f"torch.cuda.{name} needs CUDA itself"):
         getattr(torch.cuda, name)()

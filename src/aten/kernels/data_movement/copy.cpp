@@ -6,6 +6,7 @@
 
 #include "aten/core/kernel.h"
 #include "gpu/memory/transfer.h"
+#include "gpu/stream/stream_capture.h"
 #include "ops/elementwise/elementwise.h"
 
 namespace pumice::aten {
@@ -87,6 +88,11 @@ void upload(const Tensor& source, const Tensor& target, gpu::Wait wait) {
   }
   const bool is_direct = source.is_cpu() && have_same_layout(source, target);
   const Tensor host = is_direct ? source : host_twin_of(target).copy_(source);
+  // A replay would upload what the tensor held at the capture. That is right only for a scalar.
+  gpu::Stream& stream = gpu_of(target).stream();
+  if (source.dim() > 0 && gpu::StreamCapture::of(stream) && !host.is_pinned()) {
+    gpu::StreamCapture::refuse(stream, "a copy from memory that is not pinned, or with a cast,");
+  }
   gpu::upload(gpu_of(target), host.const_data_ptr(), range_of(target), wait);
 }
 
