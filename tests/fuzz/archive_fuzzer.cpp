@@ -4,7 +4,7 @@
 #include <random>
 
 #include "graph/planner/expand.h"
-#include "graph/planner/fuser.h"
+#include "graph/planner/fusion/fuser.h"
 #include "graph/rewrites/rewrite.h"
 #include "graph/runtime/constant_folding.h"
 #include "graph/runtime/model_state.h"
