@@ -83,6 +83,8 @@ def test_a_prompt_is_one_plan(dtype):
 
 def test_compiled_training():
     model, x = routed("Olmoe"), torch.randn(1, 40, WIDTH)
+    if not hasattr(torch.ops.transformers, "grouped_mm_fallback_backward"):
+        pytest.skip("this Transformers cannot trace its backward pass in float32")
     model(x).square().sum().backward()
     moved = copy.deepcopy(model).vulkan()
     moved.zero_grad()
@@ -170,6 +172,19 @@ def test_work_on_sorted_positions_joins_the_sort(length):
     kernels = check_compiled(lambda x: (x.topk(40).indices - 9).sigmoid(), x)
     assert "sigmoid" in kernels[-1]
     assert len(kernels) == 1 + (length > 50)
+
+
+def test_a_constant_needs_no_copy_and_stays_constant():
+    def function(x):
+        constant = torch.tensor([1.0, 2.0], device=x.device)
+        return x + constant, constant
+
+    x = torch.ones(2, device="vulkan")
+    _, kernels = run_as_one_plan(lambda x: function(x)[0], x)
+    assert len(kernels) == 1
+    compiled = torch.compile(function, fullgraph=True)
+    compiled(x)[1].zero_()
+    assert [each.tolist() for each in compiled(x)] == [[2, 3], [1, 2]]
 
 
 def test_histc_of_a_known_range(tmp_path):
