@@ -15,11 +15,12 @@ uint32_t max_in_flight(DeviceKind kind) {
   return kind == DeviceKind::kSoftware ? 3 : CommandBuffer::kMaxInPool;
 }
 
-// Waking from the driver's sleep costs more than a small kernel takes, so a wait polls first: for as
-// long as a token may take, unless the processor shares its power with the GPU, or is the device.
+// Waking from the driver's sleep costs more than a small kernel takes, so a wait polls first: for
+// as long as a token may take, unless the processor shares its power with the GPU, or is the
+// device.
 std::chrono::microseconds polling_time(DeviceKind kind) {
   if (kind == DeviceKind::kSoftware) return 0us;
-  return kind == DeviceKind::kIntegrated ? 500us : 1us * 20000;
+  return kind == DeviceKind::kIntegrated ? 500us : 20ms;
 }
 
 // An idle GPU gets the start of a long batch at once, and runs that while the rest is recorded.
@@ -76,14 +77,15 @@ void Queue::send(const CommandBuffer& command_buffer, const Serial* signal) {
 
 bool Queue::submit(const Batch& batch, Deadline deadline) {
   const bool is_long = batch.commands.size() > kFirstCommands * kGrowth;
-  size_t most = is_long && read_semaphore() == last_serial_ ? kFirstCommands : batch.commands.size();
+  size_t most =
+      is_long && read_semaphore() == last_serial_ ? kFirstCommands : batch.commands.size();
   while (submitted_ + 1 < batch.first_ticket + batch.commands.size()) {
     if (!next_ && !find_idle_command_buffer(deadline)) return false;
     const std::span remaining =
         std::span(batch.commands).subspan(submitted_ + 1 - batch.first_ticket);
-    const CommandBuffer::Extent extent =
-        next_->record(remaining.first(std::min(most, remaining.size())), batch.arguments, groups_submitted_);
-    most = std::min<size_t>(most * kGrowth, batch.commands.size());
+    const CommandBuffer::Extent extent = next_->record(
+        remaining.first(std::min(most, remaining.size())), batch.arguments, groups_submitted_);
+    most = std::min(most * kGrowth, batch.commands.size());
     const Serial serial = last_serial_ + 1;
     const Pacer::Time time = Pacer::Time::clock::now();
     send(*next_, &serial);

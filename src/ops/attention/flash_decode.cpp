@@ -19,14 +19,15 @@ constexpr int64_t kVectorsInFlight = 8;  // key loads per thread, and as many va
 constexpr int64_t kMaxSteps = 4;
 constexpr int64_t kSpareRegisters = 32;
 
-constexpr int64_t kMaxHeads = 2;
+constexpr int64_t kMaxHeads = 4;
+constexpr int64_t kMaxStepsOfSeveralHeads =
+    2;  // longer code costs a short cache more than it saves
 constexpr int64_t kCombineSteps = 8;
 
 // Split-KV needs a second dispatch to combine the splits, which does not pay for a short cache.
 constexpr int64_t kMaxUnsplitKeys = 1024;
-constexpr int64_t kMinSplitKeys = 32;
 constexpr int64_t kMaxSplits = 32;
-constexpr int64_t kGroupsPerUnit = 1;
+constexpr int64_t kRowsPerUnit = 4;
 
 struct DecodeTiling {
   int64_t heads;  // query heads that share each load of a key
@@ -38,46 +39,51 @@ DecodeTiling tiling_for(const Device& device, const Attention& attention, int64_
   const gpu::Budget budget(device);
   const int64_t width = max_vector_width(attention.query.dtype);
   const int64_t vectors = padded_head_dim(attention, kHeadDimMultiple) / width;
-  const int64_t fewest = heads > 1 ? std::max(power_of_two_within(vectors), kThreadsPerKey) : kThreadsPerKey;
-  for (int64_t threads = std::min(fewest, budget.lanes()); threads <= budget.lanes(); threads *= 2) {
-    // A thread keeps its share of each query and of its accumulators. A step adds a key and a value,
-    // and with several, the queries stay decoded. With several heads, so do the key and the value.
+  const int64_t fewest =
+      heads > 1 ? std::max(power_of_two_within(vectors), kThreadsPerKey) : kThreadsPerKey;
+  for (int64_t threads = std::min(fewest, budget.lanes()); threads <= budget.lanes();
+       threads *= 2) {
+    // A thread keeps its share of each query and of its accumulators. A step adds a key and a
+    // value, and with several, the query stays decoded. With several heads, everything does.
     const int64_t own = divide_up(vectors, threads);
-    const int64_t left = budget.registers() - kSpareRegisters - heads * (own * width + 2) + 2;
-    const int64_t step = own * (heads > 1 ? 2 * width : 8) + 4;
+    const int64_t words = own * (heads > 1 ? width : 4);
+    const int64_t left =
+        budget.registers() - kSpareRegisters - heads * own * width - 2 * (heads - 1);
+    const int64_t step = 2 * words + 4;
     const int64_t steps =
-        left < heads * own * (heads > 1 ? width : 4) + step ? 0 : std::max<int64_t>((left - heads * own * width) / step, 1);
+        left < heads * words + step ? 0 : std::max<int64_t>((left - heads * own * width) / step, 1);
     const int64_t shared_bytes = kSubgroups * heads * (own * threads * width + 2) * 4;
     if (steps > 0 && shared_bytes <= device.capabilities().shared_bytes) {
-      return {heads, threads, std::min({steps, kMaxSteps, std::max<int64_t>(kVectorsInFlight / own, 1)})};
+      return {heads, threads,
+              std::min({steps, heads > 1 ? kMaxStepsOfSeveralHeads : kMaxSteps,
+                        std::max<int64_t>(kVectorsInFlight / own, 1)})};
     }
   }
   return {heads, 0, 0};
-}
-
-int64_t count_max_splits(const Attention& attention) {
-  return attention.keys() <= kMaxUnsplitKeys ? 1 : std::min(attention.keys() / kMinSplitKeys, kMaxSplits);
 }
 
 int64_t count_rows(const Attention& attention) {
   return attention.batches() * attention.heads() * attention.queries();
 }
 
-// Heads go together as far as the registers allow, and the device is still filled.
+// Past the short caches this does not depend on the length, and so nor does the scratch.
+int64_t count_splits(const Device& device, const Attention& attention) {
+  if (attention.keys() <= kMaxUnsplitKeys) return 1;
+  return std::clamp<int64_t>(
+      kRowsPerUnit * device.capabilities().compute_units / count_rows(attention), 1, kMaxSplits);
+}
+
+// Heads go together as far as the registers allow, while most compute units get a workgroup.
 DecodeTiling choose_tiling(const Device& device, const Attention& attention) {
   const int64_t group = attention.heads() / attention.key.sizes[1];
   const bool share_mask = !attention.mask || attention.mask->strides[1] == 0;
   for (int64_t heads = share_mask ? kMaxHeads : 1; heads > 1; --heads) {
-    const int64_t groups = count_rows(attention) / heads * count_max_splits(attention);
-    if (group % heads != 0 || groups < device.capabilities().compute_units * 4 / 4) continue;
-    if (const DecodeTiling tiling = tiling_for(device, attention, heads); tiling.steps > 0) return tiling;
+    const int64_t groups = count_rows(attention) / heads * count_splits(device, attention);
+    if (group % heads != 0 || 4 * groups < 3 * device.capabilities().compute_units) continue;
+    if (const DecodeTiling tiling = tiling_for(device, attention, heads); tiling.steps > 0)
+      return tiling;
   }
   return tiling_for(device, attention, 1);
-}
-
-int64_t count_splits(const Device& device, const Attention& attention) {
-  const int64_t groups = count_rows(attention) / choose_tiling(device, attention).heads;
-  return std::clamp<int64_t>(kGroupsPerUnit * device.capabilities().compute_units / groups, 1, count_max_splits(attention));
 }
 
 // `out` has a row for each split of each query. With several splits, `statistics` gets each one's
@@ -125,7 +131,6 @@ void flash_decode(Device& device, const Attention& attention, const AttentionRes
   run_splits(device, attention, splits, partial_results.view(), statistics.view());
   Launch(device, "ops/attention/flash_decode_combine.comp")
       .label("attention_join_splits")
-      .threads(256)
       .define("STEPS", kCombineSteps)
       .read("partial_results", partial_results.view())
       .read("statistics", statistics.view())

@@ -55,11 +55,12 @@ void run_siblings(Device& device, Siblings& siblings) {
     all_columns += columns.back();
   }
   const Gemm gemm = gemm_like(siblings.input, linears[0].weight, all_columns);
-  const GemmConfig config = list_gemv_configs(device, gemm).front();
+  const GemmConfig config = choose_sibling_config(device, gemm);
   siblings.are_paired = columns.size() == 2 && columns[0] == columns[1] && config.tile_n > 1;
 
   Launch launch(device, "ops/gemm/kernels/gemv_siblings.comp");
   bind_gemv_main_loop(device, launch.label("matmul_siblings"), gemm, config);
+  launch.threads(std::min(launch.threads(), kSiblingThreads));
   const int64_t group_columns = launch.threads() / config.threads * config.tile_n;
   Dims first_groups;
   int64_t groups = 0;

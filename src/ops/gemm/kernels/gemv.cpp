@@ -21,7 +21,8 @@ constexpr int64_t kSectorBytes = 32;
 // Split-K costs a second dispatch, so each split must have at least this many k-tiles.
 constexpr int64_t kMinKTilesPerSplit = 16;
 
-constexpr int64_t kMaxIterationsInOneWave = 4;
+// Beyond this many k-tiles a team, the last workgroups to finish leave much of the device idle.
+constexpr int64_t kMaxKTiles = 4;
 
 struct Tuning {
   int64_t tile_n;            // columns that share each load of A, if B is K-major
@@ -97,14 +98,9 @@ GemmConfig config_of(const Device& device, const Gemm& gemm, const Tuning& tunin
   const int64_t to_fill = divide_up(tuning.threads_per_unit * capabilities.compute_units, teams);
   const int64_t min_team = b_loads.is_k_major ? kCacheLineBytes / b_loads.bytes : 1;
   const int64_t max_team = b_loads.is_k_major ? threads : threads * b_loads.bytes / kSectorBytes;
-  int64_t wanted = to_fill;
-  // A second wave of workgroups that is partly filled would take as long as the first. So the teams
-  // either all run at once, or are so large that there are many waves.
-  if (b_loads.is_k_major && 1) {
-    wanted = power_of_two_within(to_fill);
-    const int64_t iterations = divide_up(gemm.k, k_per_thread * wanted);
-    if (iterations > kMaxIterationsInOneWave) wanted = std::min(max_team, kThreads);
-  }
+  const bool runs_long = b_loads.is_k_major && !gemm.quantization &&
+                         gemm.k > kMaxKTiles * k_per_thread * power_of_two_from(to_fill);
+  const int64_t wanted = runs_long ? max_team : to_fill;
   const int64_t team = power_of_two_from(
       std::min({std::max(wanted, min_team), max_team, divide_up(gemm.k, k_per_thread)}));
 
@@ -135,7 +131,7 @@ std::vector<GemmConfig> list_gemv_configs(const Device& device, const Gemm& give
   const Gemm gemm = transposed_for_gemv(given).value_or(given);
   // Quantized weights or a larger M start from a wider tile_n, which reuses each load of A more.
   const bool is_compute_heavy = gemm.quantization || gemm.out.m() > kMaxMWithMatrixUnits;
-  std::vector<GemmConfig> all{config_of(device, gemm, is_compute_heavy ? kTunings[1] : Tuning{2, 8, 1024})};
+  std::vector<GemmConfig> all{config_of(device, gemm, kTunings[is_compute_heavy ? 1 : 0])};
   for (const Tuning& tuning : kTunings) {
     const GemmConfig config = config_of(device, gemm, tuning);
     if (std::ranges::count(all, config) == 0) all.push_back(config);
@@ -143,12 +139,21 @@ std::vector<GemmConfig> list_gemv_configs(const Device& device, const Gemm& give
   return all;
 }
 
+GemmConfig choose_sibling_config(const Device& device, const Gemm& gemm) {
+  GemmConfig config = thread_tile_of(device, gemm, {.tile_n = 4, .loads = 8});
+  config.threads = std::min({power_of_two_from(divide_up(gemm.k, config.tile_k)), kSiblingThreads,
+                             count_threads(device.capabilities())});
+  config.tile_k *= config.threads;
+  return config;
+}
+
 std::optional<Gemm> transposed_for_gemv(const Gemm& gemm) {
   if (gemm.out.m() == gemv_m(gemm)) return std::nullopt;
   return Gemm{gemm.b, gemm.a, gemm.k, gemm.out.transposed()};
 }
 
-void bind_gemv_main_loop(Device& device, Launch& launch, const Gemm& gemm, const GemmConfig& config) {
+void bind_gemv_main_loop(Device& device, Launch& launch, const Gemm& gemm,
+                         const GemmConfig& config) {
   const MatrixLoads b_loads = matrix_loads_of(gemm, config.tile_n);
   const int64_t a_width = std::min(b_loads.step_k(), max_vector_width(gemm.dtype()));
   if (b_loads.is_k_major) launch.use_subgroups();

@@ -16,6 +16,10 @@ bool prefers_gemv(const gpu::Capabilities& capabilities, const Gemm& gemm);
 // The default config comes first.
 std::vector<GemmConfig> list_gemv_configs(const Device& device, const Gemm& gemm);
 
+// For gemv_siblings.comp, whose workgroups have this many threads at most.
+constexpr int64_t kSiblingThreads = 128;
+GemmConfig choose_sibling_config(const Device& device, const Gemm& gemm);
+
 // The kernel needs M to be the small dimension. Returns the transposed GEMM if N is smaller.
 std::optional<Gemm> transposed_for_gemv(const Gemm& gemm);
 
