@@ -218,6 +218,8 @@ def for_compile() -> dict[OperatorBase, Rule]:
     return {op: rule for op, rule in known.items() if op not in COMPILED} | _RULES
 
 
-def for_export() -> dict[OperatorBase, Rule]:
+def for_export(has_state: bool = False) -> dict[OperatorBase, Rule]:
+    """As index_put, index_copy is in operator set 1, but would wrap a cache's negative position."""
+    whole = EXPORTED if has_state else EXPORTED - {aten.index_copy.default}
     known = torch.export.default_decompositions().materialize() | experts.rules(on_any_device=True)
-    return {op: rule for op, rule in known.items() if op not in EXPORTED} | _RULES | _EXPORT_RULES
+    return {op: rule for op, rule in known.items() if op not in whole} | _RULES | _EXPORT_RULES

@@ -16,7 +16,7 @@ from torch.fx.experimental.symbolic_shapes import statically_known_true
 from torch.utils import _pytree as pytree
 
 from pumice._graph import decompositions, dynamic_sizes, operators, state, strided_views
-from pumice._graph.layouts import is_strided
+from pumice._graph.layouts import base_of, is_strided
 from pumice._graph.operators import DESCRIPTORS, EXPORTED, aten
 from pumice._graph.schema import SYMBOLIC, named_arguments
 
@@ -135,8 +135,11 @@ def _on_the_cpu(program: ExportedProgram) -> ExportedProgram:
 def _functional(program: ExportedProgram) -> ExportedProgram:
     state.merge_aliases(program)
     overlaps = state.find_overlaps(program)  # which moving would hide
+    copies = program.graph.find_nodes(op="call_function", target=aten.index_copy_.default)
+    has_state = any(base_of(node.all_input_nodes[0]).op == "placeholder" for node in copies)
+    rules = decompositions.for_export(has_state or bool(state.names(program)))
     try:
-        made: ExportedProgram = _on_the_cpu(program).run_decompositions(decompositions.for_export())
+        made: ExportedProgram = _on_the_cpu(program).run_decompositions(rules)
     except AssertionError:  # how PyTorch meets a write to one of two inputs that overlap
         state.refuse_overlaps(overlaps, program.graph_signature.buffers)
         raise

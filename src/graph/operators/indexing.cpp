@@ -136,7 +136,7 @@ void add_operators(Registry& registry) {
   registry.add(
       "index_put",
       {.plan = index_put, .since = 1, .find_objection = refuse_masks, .changes_part = true});
-  registry.add("index_copy", {.plan = index_copy, .changes_part = true});
+  registry.add("index_copy", {.plan = index_copy, .since = 2, .changes_part = true});
   registry.add("scatter.src scatter.value",
                {.plan = scatter<false>, .since = 1, .changes_part = true});
   registry.add("scatter_add", {.plan = scatter<true>, .since = 1, .changes_part = true});

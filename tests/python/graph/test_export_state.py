@@ -52,6 +52,25 @@ def test_a_decoder_keeps_the_keys_that_it_writes(path):
     assert operator_set_of(path) == 2
 
 
+def test_a_negative_position_is_refused_as_on_the_cpu(path):
+    pumice.export(
+        Stateful(attend_to_cache, keys=torch.randn(1, 2, 8, 8)),
+        (x := torch.randn(1, 2, 1, 8), torch.tensor([3])),
+        path,
+    )
+    with pytest.raises(AssertionError, match="index -1 is out of bounds for size 8"):
+        run_exported(path, (x, torch.tensor([-1])))
+
+
+def test_index_copy_alone_needs_no_new_operator_set(path):
+    check(
+        Function(lambda x: x.clone().index_copy_(0, torch.tensor([1]), x[:1])),
+        [(torch.randn(3, 2),)],
+        path,
+    )
+    assert operator_set_of(path) == 1
+
+
 def trade_places(model, x):
     old = model.a.clone()
     model.a.copy_(model.b)
