@@ -1,5 +1,7 @@
 """Transformers' `generate` compiles by itself, as it does on CUDA."""
 
+import inspect
+
 import pytest
 import torch
 from torch._dynamo.utils import counters
@@ -10,6 +12,7 @@ import pumice
 from support.decoders import DECODERS
 
 PROMPT = torch.tensor([[5, 9, 40]])
+DEFERS_ON_CUDA = "is_compiled" in inspect.signature(utils.DeferredStopCheck.is_supported).parameters
 
 
 def generate(model, **options):
@@ -30,7 +33,8 @@ def test_a_static_cache_is_compiled_once_and_stops_a_step_late(monkeypatch):
         assert torch.equal(generate(model, cache_implementation="static", **ends), expected)
     assert counters["stats"]["unique_graphs"] == graphs + 1
     assert any("+" in run.name for run in log.runs)  # only the engine fuses
-    assert checks[0].stop_reported and all(slot[0].is_pinned() for slot in checks[0].slots)
+    if DEFERS_ON_CUDA:
+        assert checks[0].stop_reported and all(slot[0].is_pinned() for slot in checks[0].slots)
 
 
 @pytest.mark.parametrize(

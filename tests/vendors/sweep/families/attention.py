@@ -22,3 +22,10 @@ def sweep(r: Runner) -> None:
         cache = [r.data(1, 8, 4096, size) for _ in "kv"]
         query = r.data(1, 32, queries, size)
         r.run(f"decoding {queries}, heads of {size}", attend, query, *cache, enable_gqa=True)
+        r.run(
+            f"masked decoding {queries}, heads of {size}",
+            attend,
+            query[:, :8],
+            *cache,
+            r.data(queries, 4096),
+        )

@@ -39,6 +39,19 @@ def _decoder_layer(x: Tensor, w: dict[str, Tensor]) -> Tensor:
     return x + F.linear(F.silu(F.linear(y, w["gate"])) * F.linear(y, w["up"]), w["down"])
 
 
+def _cached_attention(
+    x: Tensor, w: dict[str, Tensor], cache: list[Tensor], count: Tensor
+) -> Tensor:
+    """With grouped queries, and a static cache."""
+    places = torch.arange(x.shape[1], device=x.device) + count
+    q, k, v = (F.linear(x, w[name]).unflatten(-1, (-1, 128)).transpose(1, 2) for name in "qkv")
+    q, k = (_rotate(F.rms_norm(each, (128,), w["cos"][0]), w["cos"], w["sin"]) for each in (q, k))
+    k, v = (old.index_copy_(2, places, new) for old, new in zip(cache, (k, v), strict=True))
+    count += x.shape[1]
+    mask = torch.arange(k.shape[2], device=x.device) <= places[:, None]
+    return F.scaled_dot_product_attention(q, k, v, mask, enable_gqa=True)
+
+
 def _feed_forward(x: Tensor, norm: list[Tensor], up: list[Tensor], down: list[Tensor]) -> Tensor:
     """BERT's, in training."""
     y = F.dropout(F.linear(F.gelu(F.linear(x, *up)), *down), 0.1)
@@ -49,6 +62,9 @@ def _decoder_weights(r: Runner, tokens: int) -> dict[str, Tensor]:
     sizes = {
         "norm": (2048,),
         "qkv": (6144, 2048),
+        "q": (2048, 2048),
+        "k": (512, 2048),
+        "v": (512, 2048),
         "cos": (tokens, 128),
         "sin": (tokens, 128),
         "cache": (1, HEADS, 512, 128),
@@ -73,6 +89,8 @@ def sweep(r: Runner) -> None:
     for tokens in (512, 1):
         inputs = r.data(1, tokens, 2048), _decoder_weights(r, tokens)
         r.run(f"compiled Llama, {tokens} tokens", compiled(_decoder_layer), *inputs)
+        state = [r.data(1, 4, 4096, 128) for _ in "kv"], inputs[0].new_zeros((), dtype=torch.long)
+        r.run(f"a static cache, {tokens} tokens", compiled(_cached_attention), *inputs, *state)
 
     norm = [r.leaf(768), r.leaf(768)]
     up, down = [r.leaf(3072, 768), r.leaf(3072)], [r.leaf(768, 3072), r.leaf(768)]
