@@ -159,8 +159,7 @@ PYBIND11_MODULE(_C, module) {
   module.def("set_device", aten::set_current_device_index);
   module.def("is_open", [](int index) { return gpu::Device::get_if_open(index) != nullptr; });
   module.def("is_forked_child", gpu::is_forked_child);
-  module.def(
-      "synchronize", [](int index) { stream_of(index).synchronize(); }, WithoutGil());
+  module.def("synchronize", [](int index) { stream_of(index).synchronize(); }, WithoutGil());
   module.def("check_tiers", check_tiers, WithoutGil());
   module.def("slower_tiers", slower_tiers, WithoutGil());
   module.def("measure_peaks", measure_peaks, WithoutGil());
@@ -169,8 +168,7 @@ PYBIND11_MODULE(_C, module) {
              [](int index, double fraction) { memory_of(index).set_fraction(fraction); });
   module.def("fallbacks", libtorch::fallbacks);
   module.def("compiled_kernels", [](int index) { return aten::device_at(index).kernels().size(); });
-  module.def(
-      "open_log", [](int index) { return stream_of(index).open_log(); }, WithoutGil());
+  module.def("open_log", [](int index) { return stream_of(index).open_log(); }, WithoutGil());
   module.def("close_log", close_log, WithoutGil());
   module.def("start_timing_operators", aten::start_timing_operators, WithoutGil());
   module.def("stop_timing_operators", aten::stop_timing_operators, WithoutGil());

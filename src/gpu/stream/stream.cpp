@@ -160,7 +160,8 @@ void Stream::replay(const Tape& tape, std::span<const uint64_t> bases,
   faults_.note_command(last_, accesses, std::nullopt);
   if (record) faults_.note_command(last_, at_risk, record);
   release(lock);
-  // The GPU is what the caller will wait for, so it should not stand idle until the submitter wakes.
+  // The GPU is what the caller will wait for, so it should not stand idle until the submitter
+  // wakes.
   try {
     if (is_urgent) flush(Deadline::clock::now());
   } catch (const OutOfMemory&) {  // NOLINT(bugprone-empty-catch): the submitter tries again
@@ -290,7 +291,9 @@ std::vector<LogEntry> Stream::log_of(const std::function<void()>& work) {
 
 void Stream::wait_for_submitted() {
   // Any later flush will see that the compile queue is busy.
-  { const std::lock_guard let_a_flush_end(submit_mutex_); }
+  {
+    const std::lock_guard let_a_flush_end(submit_mutex_);
+  }
   while (!call_queue([&] { return queue_->wait_until_idle(soon()); })) {
   }
 }

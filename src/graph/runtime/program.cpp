@@ -21,13 +21,17 @@ std::vector<size_t> Program::find_aliases(std::span<const View> inputs) const {
   std::ranges::sort(changed, {}, &gpu::Range::begin);
   std::vector<gpu::Pointer> ends;
   for (const gpu::Range range : changed) {
-    ends.push_back(std::max(range.begin + range.bytes, ends.empty() ? gpu::Pointer() : ends.back()));
+    ends.push_back(
+        std::max(range.begin + range.bytes, ends.empty() ? gpu::Pointer() : ends.back()));
   }
   std::vector<size_t> aliases;
   for (size_t i = 0; i < inputs.size() && !changed.empty(); ++i) {
     const gpu::Range own = gpu::Array(inputs[i]).range;
-    const auto before = std::ranges::lower_bound(changed, own.begin + own.bytes, {}, &gpu::Range::begin) - changed.begin();
-    if (!is_mutated_[i] && own.bytes > 0 && before > 0 && ends[before - 1] > own.begin) aliases.push_back(i);
+    const auto before =
+        std::ranges::lower_bound(changed, own.begin + own.bytes, {}, &gpu::Range::begin) -
+        changed.begin();
+    if (!is_mutated_[i] && own.bytes > 0 && before > 0 && ends[before - 1] > own.begin)
+      aliases.push_back(i);
   }
   return aliases;
 }

@@ -67,15 +67,21 @@ void run_by_rows(Device& device, const Chain& chain, int64_t length) {
   const int64_t width = source.vector_width;
   const DType unit = width == 8 ? DType::kUInt16 : width == 4 ? DType::kUInt32 : DType::kUInt64;
   const View matrix = View::contiguous({}, unit, {leader.count() / length, length});
-  const Rows rows({&matrix, 1}, {}, DimSet().set(1), width > 1 ? Rows::Vectorize::kAlong : Rows::Vectorize::kNone);
+  const Rows rows({&matrix, 1}, {}, DimSet().set(1),
+                  width > 1 ? Rows::Vectorize::kAlong : Rows::Vectorize::kNone);
   const gpu::Capabilities& capabilities = device.capabilities();
   // Not every device gives its largest workgroup all of the usual registers.
-  const int64_t most = power_of_two_within(std::max(std::min(kMaxRowThreads, capabilities.threads / 2), launch.threads()));
+  const int64_t most = power_of_two_within(
+      std::max(std::min(kMaxRowThreads, capabilities.threads / 2), launch.threads()));
   const int64_t team = std::min(power_of_two_from(length / width), most);
   const int64_t kept_registers = kSpareRegisters + std::ssize(chain.loads()) * width * 2;
   launch.add_source(Name::interned(source.text))
-      .define("KEEPS_LOADS", team * width >= length && kept_registers <= gpu::Budget(device).registers());
-  rows.run(launch, {.size = team, .steps = 1, .threads = std::max(team, power_of_two_within(launch.threads())), .lanes = capabilities.subgroup_size});
+      .define("KEEPS_LOADS",
+              team * width >= length && kept_registers <= gpu::Budget(device).registers());
+  rows.run(launch, {.size = team,
+                    .steps = 1,
+                    .threads = std::max(team, power_of_two_within(launch.threads())),
+                    .lanes = capabilities.subgroup_size});
 }
 
 }  // namespace
