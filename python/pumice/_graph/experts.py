@@ -39,7 +39,10 @@ def rules(on_any_device: bool) -> dict[OperatorBase, Callable[..., Any]]:
 
         return apply
 
-    named = {"grouped_mm_fallback": _forward, "grouped_mm_fallback_backward": _backward}
+    named: dict[str, Callable[..., Any]] = {
+        "grouped_mm_fallback": _forward,
+        "grouped_mm_fallback_backward": _backward,
+    }
     return {
         getattr(torch.ops.transformers, name).default: where_taken(rule)
         for name, rule in named.items()
