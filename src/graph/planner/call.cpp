@@ -95,12 +95,12 @@ std::optional<View> Call::used_result_as(const Dims& sizes, size_t result) {
 }
 
 View Call::result_to_change() {
-  const View self = first();
+  View self = first();
   if (node_.is_in_place && is_mutated(self) && !self.is_expanded()) {
     set_result(self);
     return self;
   }
-  const View out = result_like(self);
+  View out = result_like(self);
   copy(self, out);
   return out;
 }

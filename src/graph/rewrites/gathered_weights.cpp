@@ -12,6 +12,16 @@ namespace {
 
 constexpr int kNoValue = Node::kNoValue;
 
+// The grouped kernels give a workgroup to each row, which a smaller matrix would leave nearly idle.
+constexpr double kMinMatrixElements = 512;
+
+bool has_small_matrices(const Value& table) {
+  const Expression& rows = table.sizes[1];
+  const Expression& columns = table.sizes[2];
+  return rows.symbols().empty() && columns.symbols().empty() &&
+         rows.evaluate({}).real() * columns.evaluate({}).real() < kMinMatrixElements;
+}
+
 void gathered_bmm(Call& call) {
   const View other = call.tensor("other");
   const View index = call.tensor("index");
@@ -82,7 +92,7 @@ class Matcher {
     if (index == nullptr) return std::nullopt;
     const Value& matrices = graph_.values[table];
     const Value& numbers = graph_.values[index->value];
-    const bool fits = matrices.sizes.size() == 3 &&
+    const bool fits = matrices.sizes.size() == 3 && !has_small_matrices(matrices) &&
                       computed_as(matrices.dtype) == DType::kFloat32 && numbers.sizes.size() == 1 &&
                       (numbers.dtype == DType::kInt64 || numbers.dtype == DType::kInt32);
     return fits ? std::optional(Gathered{table, index->value, is_transposed}) : std::nullopt;

@@ -20,6 +20,7 @@ std::vector<size_t> Program::find_aliases(std::span<const View> inputs) const {
   // A decoder has hundreds of each, at every token. Each end becomes the furthest so far.
   std::ranges::sort(changed, {}, &gpu::Range::begin);
   std::vector<gpu::Pointer> ends;
+  ends.reserve(changed.size());
   for (const gpu::Range range : changed) {
     ends.push_back(
         std::max(range.begin + range.bytes, ends.empty() ? gpu::Pointer() : ends.back()));

@@ -152,9 +152,15 @@ def test_a_table_may_change_after_it_is_gathered_from():
         table.add_(1)
         return torch.bmm(x, chosen), table.clone()
 
-    table, x = (whole_numbers(shape, torch.float32) for shape in [(5, 8, 8), (2, 1, 8)])
+    table, x = (whole_numbers(shape, torch.float32) for shape in [(5, 24, 24), (2, 1, 24)])
     inputs = table, torch.tensor([4, 0]), x
     assert_same(torch.compile(function)(*to_device(inputs)), function(*inputs), **EXACT)
+
+
+def test_small_matrices_are_gathered_and_multiplied_many_to_a_workgroup():
+    table, x = (whole_numbers(shape, torch.float32) for shape in [(5, 3, 3), (40, 1, 3)])
+    kernels = check_compiled(GATHERED["transposed"], table, torch.arange(40) % 5, x, **EXACT)
+    assert count(kernels, "matmul_vectors") == 1
 
 
 def test_gathered_matrices_that_have_another_reader():

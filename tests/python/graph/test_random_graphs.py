@@ -136,7 +136,9 @@ class RandomDecoder(RandomGraph):
 
     def normalise(self, x, y):
         dim = self.random.choice((-1, -1, 0))
-        return self.binary(x * (x * x).sum(dim, keepdim=True).clamp(max=2) - x.sum(-1, True), y)
+        total = (x * x).sum(dim, keepdim=True)
+        scale = (total - self.random.choice((0, total[-1], total.flatten()[0]))).clamp(-2, 2)
+        return self.binary(x * scale - x.sum(-1, True), y)
 
     def rotate(self, x, y):
         cut = self.random.choice((x.shape[-1] // 2, 1))

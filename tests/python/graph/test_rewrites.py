@@ -131,6 +131,22 @@ def test_a_norm_is_one_kernel(name, length, dtype):
     assert len(check_compiled(NORMS[name], x, x[0, 0].clone(), **tolerance)) == 1
 
 
+def test_a_statistic_of_other_rows_is_not_taken_for_a_norm():
+    check_compiled(lambda x: x * (((s := x.sum(-1, True)) + 1) / s[0]), X, **TOLERANCE)
+    check_compiled(
+        lambda x: x / ((n := x.norm(dim=1, keepdim=True)).clamp(min=1) * n.T), X, **TOLERANCE
+    )
+
+
+def test_a_long_row_is_summed_before_it_is_overwritten():
+    def function(row, x):
+        total = row.sum(-1, keepdim=True)
+        row[:, 3:5] = x[:, :2] + row[:, 3:5] + 1e4
+        return x / total
+
+    check_changes(function, torch.ones(1, 16383), torch.full((1, 16383), 1e4))
+
+
 ROTATIONS = {
     "halves": lambda x: torch.cat((-x[..., 12:], x[..., :12]), -1),
     "pairs": lambda x: torch.stack((-x[..., 1::2], x[..., ::2]), -1).flatten(-2),

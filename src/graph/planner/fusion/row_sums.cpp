@@ -49,13 +49,25 @@ class RowSumFusion : Pass {
 
   // Whether the tasks of `moved` can all take the place of the last.
   bool may_move(const std::vector<int>& moved) const {
+    // The sum's own task may be a second pass, which reads only partial sums.
+    const Task sum{.chain = work_.tasks[moved.front()].as_row_sum};
     for (int other = moved.front(); other < moved.back(); ++other) {
       if (std::ranges::count(moved, other) > 0) continue;
+      if (conflict(sum, work_.tasks[other])) return false;
       for (const int task : moved) {
         if (task < other && conflict(work_.tasks[task], work_.tasks[other])) return false;
       }
     }
     return true;
+  }
+
+  // A row's own statistics come from registers, so any load of one that is left is of another's.
+  static bool reads_other_rows(const Chain& chain) {
+    return std::ranges::any_of(chain.loads(), [&](const View& view) {
+      return std::ranges::any_of(chain.stores(), [&](const Chain::Store& store) {
+        return store.view.data.slot() == view.data.slot();
+      });
+    });
   }
 
   void sink(int sum) {
@@ -70,6 +82,7 @@ class RowSumFusion : Pass {
       fused.append(*chain);
       moved.push_back(*next);
     }
+    if (reads_other_rows(fused)) return;
     const auto is_moved = [&](int task) { return std::ranges::count(moved, task) > 0; };
     fused.drop_stores([&](const View& view) {
       const int slot = view.data.slot();

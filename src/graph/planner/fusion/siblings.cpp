@@ -16,6 +16,7 @@ class SiblingFusion : Pass {
       const std::optional<ops::Siblings>& own = work_.tasks[newest_].as_siblings;
       if (!own) continue;
       const std::set<int>& users = graph_.users(own->input.data.slot());
+      if (!users.contains(newest_)) continue;  // it is the second pass of a split-K
       const auto earlier =
           std::ranges::subrange(users.begin(), users.lower_bound(newest_)) | std::views::reverse;
       const auto found =

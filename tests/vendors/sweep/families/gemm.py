@@ -15,9 +15,9 @@ def _quantized(r: Runner, rows: int) -> None:
 
 def _grouped(r: Runner) -> None:
     offsets = r.data(64, dtype=torch.int32)
-    for name, experts in (("K", r.data(64, 1024, 2048).mT), ("N", r.data(64, 2048, 1024))):
+    for name, experts in (("K", r.data(64, 512, 2048).mT), ("N", r.data(64, 2048, 512))):
         r.run(f"8 rows, {name}-major experts", torch._grouped_mm, r.data(8, 2048), experts, offsets)
-    r.run("grouped", torch._grouped_mm, r.leaf(16384, 2048), r.leaf(64, 1024, 2048).mT, offsets)
+    r.run("grouped", torch._grouped_mm, r.leaf(16384, 1024), r.leaf(64, 512, 1024).mT, offsets)
 
 
 def sweep(r: Runner) -> None:
