@@ -20,6 +20,14 @@ def _grouped(r: Runner) -> None:
     r.run("grouped", torch._grouped_mm, r.leaf(16384, 1024), r.leaf(64, 512, 1024).mT, offsets)
 
 
+def _siblings(r: Runner) -> None:
+    torch.compiler.reset()
+    layers = torch.compile(lambda x, weights: [x @ each.T for each in weights], dynamic=False)
+    for rows, count in ((1, 3), (4, 2)):
+        weights = [r.data(4096, 4096) for _ in range(count)]
+        r.run(f"{count} siblings, {rows} rows", layers, r.data(rows, 4096), weights)
+
+
 def sweep(r: Runner) -> None:
     square = r.leaf(4096, 4096)
     r.main("a @ b", torch.mm, square, r.leaf(4096, 4096))
@@ -35,6 +43,7 @@ def sweep(r: Runner) -> None:
     for rows in (1, 32, 512):
         _quantized(r, rows)
     _grouped(r)
+    _siblings(r)
 
     matmul = torch.backends.cuda.matmul
     if r.dtype == torch.float16:
