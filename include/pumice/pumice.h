@@ -8,6 +8,7 @@
 #include <memory>
 #include <span>
 #include <string>
+#include <utility>
 #include <vector>
 
 #include "pumice/types.h"
@@ -81,6 +82,16 @@ struct Signature {
   std::vector<TensorInfo> inputs;
   std::vector<TensorInfo> outputs;
   std::vector<TensorInfo> state = {};  // the buffers that a run changes, such as a key-value cache
+
+  // For `auto [inputs, outputs] = signature`, whatever members follow those.
+  template <size_t kMember>
+  std::vector<TensorInfo>& get() {
+    return kMember == 0 ? inputs : outputs;
+  }
+  template <size_t kMember>
+  const std::vector<TensorInfo>& get() const {
+    return kMember == 0 ? inputs : outputs;
+  }
 };
 
 // What pumice.export or `pumice convert` has written. One that has state keeps it between runs, in
@@ -115,3 +126,11 @@ class Model {
 };
 
 }  // namespace pumice
+
+template <>
+struct std::tuple_size<pumice::Signature> : std::integral_constant<size_t, 2> {};
+
+template <size_t kMember>
+struct std::tuple_element<kMember, pumice::Signature> {
+  using type = std::vector<pumice::TensorInfo>;
+};

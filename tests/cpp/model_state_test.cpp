@@ -40,6 +40,15 @@ class ModelState : public ::testing::Test {
   const Model model_{device_, ARCHIVES "/set2_state/model.pt2"};
 };
 
+TEST_F(ModelState, LeavesASignatureTwoPartsToBind) {
+  auto [inputs, outputs] = Signature(model_.signature());
+  const auto& [same_inputs, same_outputs] = model_.signature();
+  EXPECT_EQ(inputs[0].name, model_.signature().inputs[0].name);
+  EXPECT_EQ(outputs[0].name, model_.signature().outputs[0].name);
+  EXPECT_EQ(&same_inputs, &model_.signature().inputs);
+  EXPECT_EQ(&same_outputs, &model_.signature().outputs);
+}
+
 TEST_F(ModelState, IsKeptBetweenRunsUntilItIsReset) {
   ASSERT_EQ(model_.signature().state.size(), 2);
   EXPECT_EQ(model_.signature().state[0].name, "cache");
