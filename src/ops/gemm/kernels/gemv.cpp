@@ -21,9 +21,6 @@ constexpr int64_t kSectorBytes = 32;
 // Split-K costs a second dispatch, so each split must have at least this many k-tiles.
 constexpr int64_t kMinKTilesPerSplit = 16;
 
-// Beyond this many k-tiles a team, the last workgroups to finish leave much of the device idle.
-constexpr int64_t kMaxKTiles = 4;
-
 struct Tuning {
   int64_t tile_n;            // columns that share each load of A, if B is K-major
   int64_t loads;             // loads of B that each thread has in flight
@@ -98,11 +95,8 @@ GemmConfig config_of(const Device& device, const Gemm& gemm, const Tuning& tunin
   const int64_t to_fill = divide_up(tuning.threads_per_unit * capabilities.compute_units, teams);
   const int64_t min_team = b_loads.is_k_major ? kCacheLineBytes / b_loads.bytes : 1;
   const int64_t max_team = b_loads.is_k_major ? threads : threads * b_loads.bytes / kSectorBytes;
-  const bool runs_long = b_loads.is_k_major && !gemm.quantization &&
-                         gemm.k > kMaxKTiles * k_per_thread * power_of_two_from(to_fill);
-  const int64_t wanted = runs_long ? max_team : to_fill;
   const int64_t team = power_of_two_from(
-      std::min({std::max(wanted, min_team), max_team, divide_up(gemm.k, k_per_thread)}));
+      std::min({std::max(to_fill, min_team), max_team, divide_up(gemm.k, k_per_thread)}));
 
   const GemmConfig unsplit{GemmKernel::kGemv, team, thread_tile.tile_m, tile_n,
                            team * k_per_thread};

@@ -16,7 +16,8 @@ bool prefers_gemv(const gpu::Capabilities& capabilities, const Gemm& gemm);
 // The default config comes first.
 std::vector<GemmConfig> list_gemv_configs(const Device& device, const Gemm& gemm);
 
-// For gemv_siblings.comp, whose workgroups have this many threads at most.
+// For gemv_siblings.comp, whose workgroups have this many threads at most. They are many and short,
+// because the next dispatch of a plan waits for the last of them.
 constexpr int64_t kSiblingThreads = 128;
 GemmConfig choose_sibling_config(const Device& device, const Gemm& gemm);
 
