@@ -83,6 +83,11 @@ def test_equal_work_is_done_once_but_random_work_twice():
     assert not torch.equal(first, second)
 
 
+def test_copies_of_float64_need_no_arithmetic_in_it():
+    kernels = check_compiled(lambda x, y: torch.cat([x, y]), X[0].double(), Y[0].double())
+    assert kernels == ["copy<uint64>"] * 2
+
+
 def repeat_by_expanding(x):
     return x[:, :, None].expand(-1, -1, 3, -1, -1).reshape(1, 6, 12, 24)
 

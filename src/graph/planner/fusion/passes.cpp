@@ -29,8 +29,9 @@ std::optional<Chain> side_by_side(Chain first, const Chain& second) {
   const auto shape_of = [](const Chain& chain) {
     return View::contiguous({}, DType::kUInt8, chain.leader().sizes);
   };
-  if (shape_of(first).count() != shape_of(second).count() ||
-      first.uses_float64() != second.uses_float64()) {
+  // Alone, a copy of float64 moves only bits, even on a device without that type.
+  if (shape_of(first).count() != shape_of(second).count() || first.uses_float64() ||
+      second.uses_float64()) {
     return std::nullopt;
   }
   const std::optional<Chain> reshaped = second.reindexed(shape_of(second), shape_of(first));
