@@ -14,7 +14,6 @@ from _pumice_bench.decoder_models import LLAMA_1B, LLAMA_8B, OLMOE
 from _pumice_bench.decoder_runner import DecoderRunner
 from _pumice_bench.runner import BackEnd, Failure, Measurement
 from pumice._cli import main
-from support.device import is_software
 
 CASES = list(decoder_cases(small=True))
 
@@ -54,8 +53,8 @@ def measure(monkeypatch):
 
 
 def test_a_token_is_checked_timed_and_saved(tmp_path, monkeypatch, capsys):
-    if not is_software():
-        pytest.skip("a GPU gets the full sizes")
+    if torch.vulkan.get_device_properties().kind != "software":
+        pytest.skip("a GPU gets the full sizes, even a simulated one")
 
     torch.zeros(1, device="vulkan")  # this process keeps its checks
 

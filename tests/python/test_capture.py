@@ -39,7 +39,8 @@ def test_pytorchs_graph_runs_only_at_a_replay(tmp_path):
     with pumice.profile() as log:
         assert replayed(graph, y) == 15
     graph.debug_dump(str(tmp_path / "kernels"))
-    assert (tmp_path / "kernels").read_text().splitlines() == [run.name for run in log.runs[:-1]]
+    kernels = [run.name for run in log.runs if run.name != "transfer"]
+    assert (tmp_path / "kernels").read_text().splitlines() == kernels
     with (second := torch.accelerator.Graph(pool=graph.pool())):
         z = y * 2
     assert replayed(second, z) == 30 and second.pool() == graph.pool()
