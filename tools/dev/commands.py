@@ -38,6 +38,7 @@ PASSING = {
     "executorch": (testing.test_executorch, "[PYTEST ARGUMENTS]: test the ExecuTorch delegate"),
     "scale": (testing.test_scale, "[PYTEST ARGUMENTS]: test huge tensors and long runs"),
     "zoo": (testing.test_zoo, "[PYTEST ARGUMENTS]: export and run a classifier of each family"),
+    "quantized": (testing.test_quantized, "[PYTEST ARGUMENTS]: run real quantized models"),
     "applications": (testing.test_applications, "[PYTEST ARGUMENTS]: launch others' programs"),
     "installs": (testing.test_installs, "[PYTEST ARGUMENTS]: install into new venvs, and run"),
 }

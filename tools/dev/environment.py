@@ -42,8 +42,10 @@ CONDA_PACKAGES = [
 VENV_PACKAGES = [f"torch=={TORCH_VERSION}", "torchvision==0.28.0", "pybind11", "cmake", "ninja"]
 PYTHON_PACKAGES = [
     "accelerate",
+    "bitsandbytes",
     "diffusers",
     "expecttest",
+    "gguf",
     "hypothesis",
     "lightning",
     "mypy",
@@ -53,6 +55,7 @@ PYTHON_PACKAGES = [
     "ruff",
     "scikit-image",
     "timm",
+    "torchao",
     "transformers",
     "wrapt",
 ]

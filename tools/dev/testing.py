@@ -130,6 +130,12 @@ def test_zoo(pytest_arguments: list[str]) -> None:
     _pytest(variables, *IN_PARALLEL, "tests/zoo", *pytest_arguments)
 
 
+def test_quantized(pytest_arguments: list[str]) -> None:
+    """With a user's settings, as for the zoo."""
+    variables = {"PUMICE_CACHE_DIR": str(HOME / "kernels"), **build(main_prefix()).variables()}
+    _pytest(variables, "tests/quantized", *pytest_arguments)
+
+
 def test_applications(pytest_arguments: list[str]) -> None:
     """With a user's settings, as the programs would be run."""
     requirements = ["pandas", "sentence-transformers", "ultralytics"]

@@ -10,20 +10,22 @@ from types import ModuleType
 import wrapt
 
 from pumice._libraries import (
+    bitsandbytes,
     data_parallel,
     diffusers,
     distributed,
     experts,
     generation,
+    gguf,
     lightning,
     safetensors,
+    torchao,
     trainer,
     transformers,
     warm_up,
 )
+from pumice._libraries.patching import Patches
 from pumice._name import NAME
-
-Patches = dict[str, Callable[[ModuleType], None]]
 
 _UNDER_EITHER_NAME: Patches = {
     "diffusers.models.model_loading_utils": partial(warm_up.patch, "_caching_allocator_warmup"),
@@ -62,5 +64,7 @@ def _apply(patch: Callable[[ModuleType], None], library: ModuleType) -> None:
 
 
 def install() -> None:
-    for name, patch in (_UNDER_EITHER_NAME | _ONLY_UNDER[NAME]).items():
-        wrapt.register_post_import_hook(partial(_apply, patch), name)
+    quantized = (bitsandbytes.PATCHES, gguf.PATCHES, torchao.PATCHES)
+    for patches in (_UNDER_EITHER_NAME, _ONLY_UNDER[NAME], *quantized):
+        for name, patch in patches.items():
+            wrapt.register_post_import_hook(partial(_apply, patch), name)

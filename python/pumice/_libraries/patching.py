@@ -3,8 +3,11 @@
 from __future__ import annotations
 
 import sys
+from collections.abc import Callable
 from types import ModuleType
 from typing import Any
+
+Patches = dict[str, Callable[[ModuleType], None]]  # by the name of the module that each mends
 
 
 def replace_everywhere(name: str, original: Any, patched: Any) -> None:

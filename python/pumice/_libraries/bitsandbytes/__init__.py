@@ -1,0 +1,5 @@
+"""bitsandbytes."""
+
+from pumice._libraries.patching import Patches
+
+PATCHES: Patches = {}

@@ -1,0 +1,5 @@
+"""gguf."""
+
+from pumice._libraries.patching import Patches
+
+PATCHES: Patches = {}

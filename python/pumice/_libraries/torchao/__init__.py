@@ -1,0 +1,5 @@
+"""torchao."""
+
+from pumice._libraries.patching import Patches
+
+PATCHES: Patches = {}
