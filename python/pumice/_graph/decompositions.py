@@ -16,12 +16,12 @@ from torch._ops import OperatorBase
 from torch._prims_common import ELEMENTWISE_TYPE_PROMOTION_KIND, elementwise_dtypes
 from torch.fx.experimental.symbolic_shapes import has_free_symbols
 
-from pumice._graph import experts
+from pumice._graph import experts, fake_quantize
 from pumice._graph.layouts import traced_order, was_dense
 from pumice._graph.operators import COMPILED, EXPORTED, aten, objection_to_call
 
 Rule = Callable[..., Any]
-_RULES: dict[OperatorBase, Rule] = {}
+_RULES: dict[OperatorBase, Rule] = dict(fake_quantize.RULES)
 _EXPORT_RULES: dict[OperatorBase, Rule] = {}
 
 # Under torch.compile these come apart by PyTorch's own rules, because their pieces fuse or cost
