@@ -4,6 +4,7 @@
 
 #include "graph/ir/limits.h"
 #include "graph/ir/operator.h"
+#include "graph/serialization/dtype_numbers.h"
 #include "graph/serialization/schema.h"
 #include "graph/serialization/state_writes.h"
 #include "ops/core/layout.h"
@@ -15,6 +16,7 @@ constexpr std::string_view kProgram = "models/model.json";
 constexpr std::string_view kManifest = "extra/pumice.json";
 constexpr int kSchemaMajor = 8;
 constexpr int kFirstSetWithState = 2;
+constexpr int kFirstSetWithFloat8 = 2;
 
 // Where each kind of stored input is listed, and under which name.
 struct Store {
@@ -51,6 +53,21 @@ bool may_replace(const Value& value, const Value& state) {
     return !size.symbols().empty() || size.evaluate_whole({}) == fixed.evaluate_whole({});
   };
   return value.dtype == state.dtype && std::ranges::equal(value.sizes, state.sizes, fits);
+}
+
+// NumPy and ExecuTorch's runtime have no float8, so it stays within a model.
+void check_float8(const Graph& graph, size_t given, int64_t operator_set) {
+  const auto holds_float8 = [](const Value& value) { return is_float8(value.dtype); };
+  if (operator_set < kFirstSetWithFloat8 && std::ranges::any_of(graph.values, holds_float8)) {
+    fail("it has float8 tensors, which operator set ", operator_set, " lacks");
+  }
+  std::vector<int> seen(graph.inputs.begin(), graph.inputs.begin() + given);
+  for (const Output& output : graph.outputs) seen.push_back(output.value);
+  for (const int value : seen) {
+    if (holds_float8(graph.values[value])) {
+      fail(graph.values[value].name, " is in float8, which an input or an output may not be");
+    }
+  }
 }
 
 // The JSON library would cast a real number, however large.
@@ -114,6 +131,7 @@ class Archive::Reader {
     read_weights(reader, input_specs, {state_names.begin(), state_names.end()});
     reader.add_nodes();
     read_outputs(reader, output_specs);
+    check_float8(reader.graph(), given, operator_set);
     write_back(reader, given, mutations);
     archive_.graph_ = std::move(reader.graph());
     std::vector<Expression> conditions;

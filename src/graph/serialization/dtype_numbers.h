@@ -23,6 +23,13 @@ inline constexpr auto kDTypeNumbers = std::to_array<DTypeNumber>({
     {DType::kFloat64, 8},
     {DType::kBool, 12},
     {DType::kBFloat16, 13},
+    {DType::kFloat8E4M3FN, 29},
+    {DType::kFloat8E5M2, 30},
+    {DType::kFloat8E4M3FNUZ, 31},
+    {DType::kFloat8E5M2FNUZ, 32},
+    {DType::kFloat8E8M0FNU, 33},
 });
+
+constexpr bool is_float8(DType dtype) { return is_float(dtype) && bytes_of(dtype) == 1; }
 
 }  // namespace pumice::graph

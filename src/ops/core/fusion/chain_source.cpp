@@ -107,8 +107,8 @@ class Writer {
       return store.step == number && !is_passed(store.view, ChainRole::kPrologue);
     };
     const bool is_shared = step.always_rounds || std::ranges::any_of(stores_, puts_it_in_memory);
-    const bool may_stay_wide = !is_shared && is_float(step.dtype) && is_float(user) &&
-                               (step.kind != Kind::kCast || user == step.dtype);
+    const bool may_stay_wide = !is_shared && is_float(step.dtype) && bytes_of(step.dtype) > 1 &&
+                               is_float(user) && (step.kind != Kind::kCast || user == step.dtype);
     return is_fresh && !may_stay_wide ? rounded(step.dtype, value) : value;
   }
 
