@@ -62,6 +62,10 @@ _RULES[aten.fill.Scalar] = aten.full_like
 _RULES[aten.fill.Tensor] = aten.copy
 _RULES[aten.lift_fresh_copy.default] = aten.clone
 _RULES[aten._unsafe_index.Tensor] = aten.index.Tensor
+_RULES[aten.__lshift__.Scalar] = aten.bitwise_left_shift.Tensor_Scalar
+_RULES[aten.__lshift__.Tensor] = aten.bitwise_left_shift.Tensor
+_RULES[aten.__rshift__.Scalar] = aten.bitwise_right_shift.Tensor_Scalar
+_RULES[aten.__rshift__.Tensor] = aten.bitwise_right_shift.Tensor
 
 # A file has no eager mode to leave these to.
 _EXPORT_RULES[aten.empty.memory_format] = partial(_full, 0)

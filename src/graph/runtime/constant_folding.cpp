@@ -6,6 +6,7 @@
 
 #include "graph/ir/arguments.h"
 #include "graph/ir/operator.h"
+#include "graph/runtime/packed_weights.h"
 
 namespace pumice::graph {
 namespace {
@@ -25,6 +26,20 @@ bool is_static(const Graph& graph, const Node& node) {
     }
   }
   return std::ranges::all_of(node.arguments, [](auto& named) { return is_static(named.second); });
+}
+
+// For each node, whether it depends only on weights. Those that `stay` count as if they did not.
+std::vector<bool> find_constant_nodes(const Graph& graph, std::span<const int> weights,
+                                      const std::vector<bool>& stay) {
+  std::set<int> constants(weights.begin(), weights.end());
+  std::vector<bool> is_constant;
+  for (const Node& node : graph.nodes) {
+    is_constant.push_back(
+        !stay[is_constant.size()] && !node.op->is_broadcast && is_static(graph, node) &&
+        std::ranges::all_of(node.operands(), [&](int value) { return constants.contains(value); }));
+    if (is_constant.back()) constants.insert(node.results.begin(), node.results.end());
+  }
+  return is_constant;
 }
 
 // Empty unless `value` is the node's weight, and its operator wants that repacked.
@@ -138,16 +153,18 @@ Folding fold(const Graph& graph, size_t given) {
   std::set<int> constants(weights.begin(), weights.end());
   const auto is_constant = [&](int value) { return constants.contains(value); };
   Needs needed;
-  for (const Node& node : graph.nodes) {
-    const std::vector<int> operands = node.operands();
-    if (!node.op->is_broadcast && is_static(graph, node) &&
-        std::ranges::all_of(operands, is_constant)) {
+  std::vector<bool> folds =
+      find_constant_nodes(graph, weights, std::vector<bool>(graph.nodes.size()));
+  folds = find_constant_nodes(graph, weights, find_expansions(graph, weights, folds));
+  for (size_t i = 0; i < graph.nodes.size(); ++i) {
+    const Node& node = graph.nodes[i];
+    if (folds[i]) {
       once.push_back(node);
       constants.insert(node.results.begin(), node.results.end());
       continue;
     }
     each_run.nodes.push_back(node);
-    for (const int value : operands) {
+    for (const int value : node.operands()) {
       if (is_constant(value) && !needed[value])
         needed[value] = order_for_weight(graph, node, value);
     }
