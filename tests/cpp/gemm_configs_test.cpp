@@ -3,6 +3,7 @@
 
 #include "gpu/compiler/parallel.h"
 #include "gpu/device/budget.h"
+#include "ops/elementwise/elementwise.h"
 #include "ops/gemm/tuning/footprint.h"
 #include "ops/gemm/tuning/heuristic.h"
 #include "ops/gemm/tuning/testbed.h"
@@ -143,6 +144,33 @@ INSTANTIATE_TEST_SUITE_P(Problems, GemmConfigs,
                            return concat(kProblems[std::get<0>(test.param)].name, '_',
                                          name_of(std::get<1>(test.param)));
                          });
+
+TEST(Int8GemmConfigs, AgreeWithPlainArithmetic) {
+  gpu::Device& device = gpu::Device::get(0);
+  device.settle(gpu::Tier::kInt8Matrices);
+  Gemm padded = convolution(DType::kInt8);
+  padded.a.im2col->padding_value = -3;
+  std::mt19937 random(1);
+  for (Gemm problem : {matmul(DType::kInt8, 263, 296, 656),
+                       matmul(DType::kInt8, 272, 144, 647, true, true), padded}) {
+    problem.out = {matrix(DType::kInt32, problem.out.m(), problem.out.n())};
+    const ops::GemmTestbed testbed(device, problem);
+    const Gemm& gemm = testbed.gemm();
+    ops::random_integers(device, {1, 0}, -128, 256, gemm.a.view);
+    ops::random_integers(device, {2, 0}, -128, 256, gemm.b.view);
+    const std::vector<std::byte> expected = bits_from(
+        device, gemm, ops::list_fma_tiles(device, gemm, ops::FmaArithmetic::kWidened).back());
+    std::vector<GemmConfig> configs = ops::list_gemm_configs(device, gemm);
+    if (is_software(device) && std::getenv("PUMICE_TEST_ALL_DTYPES") == nullptr) {
+      std::ranges::shuffle(configs, random);
+      configs.resize(1);
+    }
+    for (const GemmConfig& config : configs) {
+      ops::fill(device, gemm.out.view, 0);
+      EXPECT_TRUE(bits_from(device, gemm, config) == expected) << describe(config);
+    }
+  }
+}
 
 void expect_same_bits(gpu::Device& device, const Gemm& problem, size_t max_tiles) {
   const ops::GemmTestbed testbed(device, problem);

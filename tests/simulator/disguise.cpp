@@ -83,6 +83,9 @@ void get_features2(VkPhysicalDevice device, VkPhysicalDeviceFeatures2* chain) {
         shrink(v12.vulkanMemoryModel, profile().api_version >= VK_API_VERSION_1_3);
         shrink(v12.vulkanMemoryModelDeviceScope, v12.vulkanMemoryModel);
       });
+  change_in<VkPhysicalDeviceVulkan13Features>(
+      chain, VK_STRUCTURE_TYPE_PHYSICAL_DEVICE_VULKAN_1_3_FEATURES,
+      [](auto& v13) { shrink(v13.shaderIntegerDotProduct, profile().int8_dot); });
 }
 
 bool multiplies(VkComponentTypeKHR type) {

@@ -18,6 +18,8 @@ constexpr VkMemoryPropertyFlags kCached = kMappable | VK_MEMORY_PROPERTY_HOST_CA
 constexpr VkComponentTypeKHR kFloat16 = VK_COMPONENT_TYPE_FLOAT16_KHR;
 constexpr VkComponentTypeKHR kBFloat16 = VK_COMPONENT_TYPE_BFLOAT16_KHR;
 constexpr VkComponentTypeKHR kFloat32 = VK_COMPONENT_TYPE_FLOAT32_KHR;
+constexpr VkComponentTypeKHR kInt8 = VK_COMPONENT_TYPE_SINT8_KHR;
+constexpr VkComponentTypeKHR kInt32 = VK_COMPONENT_TYPE_SINT32_KHR;
 
 constexpr uint32_t kAmd = 0x1002;
 constexpr uint32_t kApple = 0x106B;
@@ -59,6 +61,7 @@ Profile iris_xe() {
           .int64_atomics = true,
           .subgroup_operations = true,
           .sets_subgroup_size = true,
+          .int8_dot = true,
           .memory_budget = true,
           .float16_denormals = true,
           .wide_denormals = true,
@@ -81,7 +84,7 @@ Profile arc() {
   profile.type = VK_PHYSICAL_DEVICE_TYPE_DISCRETE_GPU;
   profile.float_atomics = true;
   profile.memory_budget = false;
-  profile.matrices = {{kFloat16, kFloat32, 8}, {kBFloat16, kFloat32, 8}};
+  profile.matrices = {{kFloat16, kFloat32, 8}, {kBFloat16, kFloat32, 8}, {kInt8, kInt32, 8}};
   profile.subgroups = 128;
   profile.heaps = {{8 * kGiB, kLocalHeap}, {8 * kGiB, 0}};
   profile.memory_types = {{kLocal, 0}, {kCached, 1}, {kLocal | kMappable, 0}};
@@ -99,6 +102,7 @@ Profile rdna2() {
           .subgroup_operations = true,
           .sets_subgroup_size = true,
           .float16_dot = true,
+          .int8_dot = true,
           .memory_budget = true,
           .float16_denormals = true,
           .wide_denormals = true,
@@ -119,7 +123,7 @@ Profile rdna3() {
   Profile profile = rdna2();
   profile.name = "rdna3";
   profile.float_atomics = true;
-  profile.matrices = {{kFloat16, kFloat16, 16}, {kFloat16, kFloat32, 16}};
+  profile.matrices = {{kFloat16, kFloat16, 16}, {kFloat16, kFloat32, 16}, {kInt8, kInt32, 16}};
   profile.compute_units = 96;
   profile.heaps = {{8 * kGiB, 0}, {8 * kGiB, kLocalHeap}};
   profile.memory_types = {{kLocal, 1}, {kMappable, 0}, {kLocal | kMappable, 1}, {kCached, 0}};

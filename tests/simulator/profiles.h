@@ -34,6 +34,7 @@ struct Profile {
   bool subgroup_operations = false;
   bool sets_subgroup_size = false;
   bool float16_dot = false;
+  bool int8_dot = false;
   bool memory_budget = false;
   std::vector<MatrixKind> matrices;
 

@@ -2,6 +2,7 @@
 // The CPU has no kernels under these operators' names, so the general fallback cannot serve them.
 #include "ops/convolution/convolution.h"
 
+#include <ATen/ops/constant_pad_nd.h>
 #include <ATen/ops/convolution.h>
 #include <ATen/ops/convolution_backward.h>
 #include <ATen/ops/sum.h>
@@ -99,6 +100,42 @@ Tensor convolution(const Tensor& input, const Tensor& weight, const std::optiona
       .to(input.device());
 }
 
+// pumice::int8_convolution gives int32 sums, and pads with the input's zero point. This definition
+// serves tracing and other devices: float64 holds those sums exactly.
+Tensor int8_convolution_anywhere(const Tensor& input, const Tensor& weight, IntArrayRef stride,
+                                 IntArrayRef padding, IntArrayRef dilation, int64_t groups,
+                                 int64_t padding_value) {
+  at::DimVector sides;
+  for (const int64_t side : padding) sides.insert(sides.begin(), 2, side);
+  const Tensor padded = at::constant_pad_nd(input.to(at::kDouble), sides, padding_value);
+  const at::DimVector zeros(padding.size(), 0);
+  return at::convolution(padded, weight.to(at::kDouble), std::nullopt, stride, zeros, dilation,
+                         /*transposed=*/false, zeros, groups)
+      .to(at::kInt);
+}
+
+// No check of ATen's comes before this one.
+Tensor int8_convolution(const Tensor& input, const Tensor& weight, IntArrayRef stride,
+                        IntArrayRef padding, IntArrayRef dilation, int64_t groups,
+                        int64_t padding_value) {
+  TORCH_CHECK(input.scalar_type() == at::kChar, "int8_convolution takes int8, not ", input.dtype());
+  TORCH_CHECK(
+      padding.size() == stride.size() && dilation.size() == stride.size(),
+      "int8_convolution needs a stride, a padding and a dilation for each spatial dimension");
+  TORCH_CHECK(
+      groups > 0 && std::ranges::all_of(stride, [](int64_t each) { return each > 0; }) &&
+          std::ranges::all_of(padding, [](int64_t each) { return each >= 0; }),
+      "int8_convolution's groups and strides must be positive, and its padding not negative");
+  const Geometry geometry{stride, padding, dilation, false, {}, groups};
+  check_operands(input, weight, geometry);
+  Tensor out = empty(output_sizes(input, weight, geometry),
+                     input.options().dtype(at::kInt).memory_format(input.suggest_memory_format()));
+  ops::Convolution convolution = convolution_of(input, weight, std::nullopt, geometry);
+  convolution.padding_value = padding_value;
+  ops::convolve(gpu_of(out), convolution, view_of(out));
+  return out;
+}
+
 Gradients find_gradients(const Tensor& gradient, const Tensor& input, const Tensor& weight,
                          const Geometry& geometry, std::array<bool, 3> wanted) {
   std::optional<Tensor> of_input;
@@ -149,6 +186,17 @@ Gradients convolution_backward(const Tensor& gradient, const Tensor& input, cons
 TORCH_LIBRARY_IMPL(aten, PrivateUse1, library) {
   add_kernel(library, "convolution_overrideable", aten::convolution);
   add_kernel(library, "convolution_backward_overrideable", aten::convolution_backward);
+}
+
+TORCH_LIBRARY_FRAGMENT(pumice, library) {
+  library.def(
+      "int8_convolution(Tensor input, Tensor weight, int[] stride, int[] padding, int[] dilation, "
+      "int groups, int padding_value) -> Tensor",
+      torch::dispatch(c10::DispatchKey::CompositeExplicitAutograd, int8_convolution_anywhere));
+}
+
+TORCH_LIBRARY_IMPL(pumice, PrivateUse1, library) {
+  add_kernel(library, "pumice::int8_convolution", int8_convolution);
 }
 
 }  // namespace pumice::aten

@@ -27,11 +27,13 @@ constexpr auto kFeatures = std::to_array<Feature>({
     {"float16", &Capabilities::float16},
     {"float16_denormals", &Capabilities::float16_denormals},
     {"float16_dot", &Capabilities::float16_dot},
+    {"int8_dot", &Capabilities::int8_dot},
     {"subgroups", &Capabilities::subgroups},
     {"float_atomics", &Capabilities::float_atomics},
     {"int64_atomics", &Capabilities::int64_atomics},
     {"cooperative_matrix", &Capabilities::cooperative_matrix},
     {"bfloat16_matrices", &Capabilities::bfloat16_matrices},
+    {"int8_matrices", &Capabilities::int8_matrices},
     {"fragment_layout", &Capabilities::fragment_layout},
     {"unified_memory", &Capabilities::unified_memory},
     {"overlap", &Capabilities::overlap},
@@ -115,6 +117,7 @@ void Capabilities::restrict(std::string_view limits) {
   float16_denormals &= float16;
   float16_dot &= float16;
   cooperative_matrix &= subgroups;
+  int8_matrices &= cooperative_matrix;
   fragment_layout &= cooperative_matrix;
 }
 

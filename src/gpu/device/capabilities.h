@@ -10,7 +10,7 @@
 
 namespace pumice::gpu {
 
-// The shape of one matrix multiply-accumulate (MMA): (M x K) by (K x N), into float32.
+// The shape of one matrix multiply-accumulate (MMA): (M x K) by (K x N), into 32-bit sums.
 struct MatrixShape {
   int64_t m = 0;
   int64_t n = 0;
@@ -29,11 +29,13 @@ struct Capabilities {
   bool float16 = false;            // the hardware rounds to float16 as IEEE 754 does
   bool float16_denormals = false;  // and keeps float16's denormals
   bool float16_dot = false;        // two float16 products added to a float32 sum, in one operation
+  bool int8_dot = false;           // four int8 products added to an int32 sum, likewise
   bool subgroups = false;  // full subgroups of subgroup_size, with arithmetic, ballots and shuffles
   bool float_atomics = false;  // float32 addition; a compare-and-swap loop stands in
   bool int64_atomics = false;
   bool cooperative_matrix = false;
   bool bfloat16_matrices = true;  // if false, bfloat16_matrix goes unused
+  bool int8_matrices = false;     // the matrix units take int8, in the shape int8_matrix
   bool fragment_layout = true;    // kernels may rely on the MMA fragment layout that was probed
   bool unified_memory = false;    // the host can write the device's memory in place
   bool timestamps = false;
@@ -56,7 +58,9 @@ struct Capabilities {
 
   std::optional<MatrixShape> float16_matrix;
   std::optional<MatrixShape> bfloat16_matrix;
+  std::optional<MatrixShape> int8_matrix;
 
+  // Of a floating-point dtype.
   std::optional<MatrixShape> matrix_shape(DType dtype) const;
   MatrixTier matrix_tier(DType dtype) const;
 

@@ -29,6 +29,8 @@ std::vector<Tier> prerequisites_of(Tier tier) {
   if (tier == Tier::kCooperativeMatrix) return {Tier::kFloat16, Tier::kSubgroups};
   if (tier == Tier::kFragmentLayout) return {Tier::kCooperativeMatrix};
   if (tier == Tier::kFloat16Dot) return {Tier::kFloat16};
+  // The dot products are not needed, but they are what it must beat.
+  if (tier == Tier::kInt8Matrices) return {Tier::kCooperativeMatrix, Tier::kInt8Dot};
   return {};
 }
 

@@ -18,7 +18,9 @@ enum class Tier : uint8_t {
   kFloatAtomics,
   kCooperativeMatrix,
   kFragmentLayout,
-  kFloat16Dot
+  kFloat16Dot,
+  kInt8Dot,
+  kInt8Matrices
 };
 
 struct TierFeature {
@@ -34,6 +36,8 @@ inline constexpr auto kTiers = std::to_array<TierFeature>({
     {Tier::kCooperativeMatrix, "cooperative_matrix", &Capabilities::cooperative_matrix},
     {Tier::kFragmentLayout, "fragment_layout", &Capabilities::fragment_layout},
     {Tier::kFloat16Dot, "float16_dot", &Capabilities::float16_dot},
+    {Tier::kInt8Dot, "int8_dot", &Capabilities::int8_dot},
+    {Tier::kInt8Matrices, "int8_matrices", &Capabilities::int8_matrices},
 });
 
 // Thread-safe. Verdicts are kept in the device's autotuning cache.

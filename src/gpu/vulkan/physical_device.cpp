@@ -168,6 +168,7 @@ void enable_optional(const Features& offered, Features& enabled) {
   enabled.v13.subgroupSizeControl = offered.v13.subgroupSizeControl;
   enabled.v13.computeFullSubgroups = offered.v13.computeFullSubgroups;
   enabled.v13.maintenance4 = offered.v13.maintenance4;
+  enabled.v13.shaderIntegerDotProduct = offered.v13.shaderIntegerDotProduct;
   enabled.matrix.cooperativeMatrix = offered.matrix.cooperativeMatrix;
   enabled.bfloat16 = offered.bfloat16;
   enabled.statistics.pipelineExecutableInfo = offered.statistics.pipelineExecutableInfo;
@@ -226,6 +227,14 @@ void find_float_controls(PhysicalDevice& device, const VkPhysicalDeviceVulkan12P
   can.float16_dot = can.float16 && device.features.mixed_dot.float16_into_float32 != VK_FALSE;
 }
 
+// Every Vulkan 1.3 driver has the operation, but some only emulate it.
+void find_int8_dot(PhysicalDevice& device, const Properties& properties) {
+  device.info.capabilities.int8_dot =
+      device.features.v13.shaderIntegerDotProduct != VK_FALSE &&
+      (properties.v13.integerDotProduct4x8BitPackedSignedAccelerated != VK_FALSE ||
+       device.quirks.is_software);
+}
+
 void find_atomics(PhysicalDevice& device) {
   Capabilities& can = device.info.capabilities;
   can.float_atomics = device.features.atomics.shaderBufferFloat32AtomicAdd != VK_FALSE;
@@ -279,8 +288,11 @@ void find_budget(PhysicalDevice& device) {
   can.thread_shared_bytes = device.quirks.thread_shared_bytes;
 }
 
-// The largest shape that multiplies `type` and sums in float32.
+// The largest shape that multiplies `type` and sums in float32, or int8 in int32.
 std::optional<MatrixShape> find_matrix_shape(VkPhysicalDevice device, VkComponentTypeKHR type) {
+  const bool is_int8 = type == VK_COMPONENT_TYPE_SINT8_KHR;
+  const VkComponentTypeKHR sums =
+      is_int8 ? VK_COMPONENT_TYPE_SINT32_KHR : VK_COMPONENT_TYPE_FLOAT32_KHR;
   const auto shapes = enumerate<VkCooperativeMatrixPropertiesKHR>(
       "listing matrix shapes",
       [&](auto count, auto items) {
@@ -292,10 +304,10 @@ std::optional<MatrixShape> find_matrix_shape(VkPhysicalDevice device, VkComponen
   std::optional<MatrixShape> best;
   for (const VkCooperativeMatrixPropertiesKHR& shape : shapes) {
     const bool fits = shape.scope == VK_SCOPE_SUBGROUP_KHR && shape.AType == type &&
-                      shape.BType == type && shape.CType == VK_COMPONENT_TYPE_FLOAT32_KHR &&
-                      shape.ResultType == VK_COMPONENT_TYPE_FLOAT32_KHR &&
-                      divides_tiles(shape.MSize) && divides_tiles(shape.NSize) &&
-                      divides_tiles(shape.KSize);
+                      shape.BType == type && shape.CType == sums && shape.ResultType == sums &&
+                      shape.saturatingAccumulation == VK_FALSE && divides_tiles(shape.MSize) &&
+                      divides_tiles(shape.NSize) &&
+                      (divides_tiles(shape.KSize) || (is_int8 && shape.KSize == 32));
     const int64_t volume = int64_t{shape.MSize} * shape.NSize * shape.KSize;
     if (fits && (!best || volume > best->m * best->n * best->k)) {
       best = MatrixShape{shape.MSize, shape.NSize, shape.KSize};
@@ -320,6 +332,8 @@ void find_matrix_units(PhysicalDevice& device, const Properties& properties) {
   if (has.bfloat16.shaderBFloat16CooperativeMatrix != VK_FALSE) {
     can.bfloat16_matrix = find_matrix_shape(device.handle, VK_COMPONENT_TYPE_BFLOAT16_KHR);
   }
+  can.int8_matrix = find_matrix_shape(device.handle, VK_COMPONENT_TYPE_SINT8_KHR);
+  can.int8_matrices = can.int8_matrix && has.v12.shaderInt8 != VK_FALSE;
 }
 
 void choose_extensions(PhysicalDevice& device, const Extensions& offered) {
@@ -370,6 +384,7 @@ PhysicalDevice describe(VkPhysicalDevice handle) {
   find_memory(device, properties);
   find_limits(device, properties);
   find_float_controls(device, properties.v12);
+  find_int8_dot(device, properties);
   find_atomics(device);
   find_subgroups(device, properties);
   find_budget(device);

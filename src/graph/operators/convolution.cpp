@@ -12,6 +12,11 @@ Dims image_order(const Dims& sizes, DType dtype) {
   return (has_vectors ? ops::channels_last : ops::row_major)(sizes.size());
 }
 
+// pumice::int8_convolution has no such argument.
+bool is_transposed(const Arguments& arguments) {
+  return arguments.has("transposed") && arguments.flag("transposed");
+}
+
 // `out` are the sizes of the forward pass's result.
 ops::Convolution convolution_of(Call& call, const Dims& out) {
   const View input = call.tensor("input");
@@ -23,7 +28,7 @@ ops::Convolution convolution_of(Call& call, const Dims& out) {
                                      .padding = call.per_axis("padding", axes, 0),
                                      .dilation = call.per_axis("dilation", axes, 1),
                                      .groups = call.per_axis("groups", 1, 1)[0],
-                                     .is_transposed = call.flag("transposed")};
+                                     .is_transposed = is_transposed(call)};
   ops::check_convolution(convolution, out);  // before anything is repacked
   return convolution;
 }
@@ -42,11 +47,14 @@ std::optional<Dims> packed_order(const Dims& weight, DType dtype, int64_t groups
 }
 
 std::optional<Dims> weight_order(const Arguments& arguments) {
-  if (arguments.varies("groups") || arguments.varies("transposed")) return std::nullopt;
+  if (arguments.varies("groups") ||
+      (arguments.has("transposed") && arguments.varies("transposed"))) {
+    return std::nullopt;
+  }
   const Dims sizes = arguments.sizes_of("weight");
   if (sizes.size() < 3 || sizes.from(2).product() == 1) return std::nullopt;
   return packed_order(sizes, arguments.dtype_of("weight"), arguments.per_axis("groups", 1, 1)[0],
-                      arguments.flag("transposed"));
+                      is_transposed(arguments));
 }
 
 // Rearranges the weight and the `images` that it will meet, where that pays.
@@ -71,6 +79,16 @@ void convolve(Call& call) {
   ops::convolve(call.device(), convolution, out);
 }
 
+void convolve_int8(Call& call) {
+  ops::Convolution convolution = convolution_of(call, call.sizes());
+  expect(convolution.input.dtype == DType::kInt8 && call.dtype() == DType::kInt32,
+         "it takes int8, and gives int32");
+  convolution.padding_value = call.integer("padding_value");
+  pack(call, convolution, convolution.input, convolution.is_transposed);
+  ops::convolve(call.device(), convolution,
+                call.result_in(image_order(call.sizes(), call.dtype())));
+}
+
 void convolve_backward(Call& call) {
   View gradient = call.first();
   ops::Convolution convolution = convolution_of(call, gradient.sizes);
@@ -91,6 +109,9 @@ void add_operators(Registry& registry) {
   registry.add(
       "convolution",
       {.plan = convolve, .since = 1, .weight_layout = WeightLayout{"weight", weight_order}});
+  registry.add(
+      "pumice::int8_convolution",
+      {.plan = convolve_int8, .since = 2, .weight_layout = WeightLayout{"weight", weight_order}});
   registry.add("convolution_backward", {.plan = convolve_backward});
 }
 

@@ -57,7 +57,7 @@ void convolve_phases(Device& device, const View& images, const std::optional<Vie
 }
 
 WindowGeometry geometry_of(const Convolution& convolution) {
-  return {convolution.stride, convolution.padding, convolution.dilation};
+  return {convolution.stride, convolution.padding, convolution.dilation, convolution.padding_value};
 }
 
 // `images` is the convolution's input, split into groups and perhaps copied to channels-last.
@@ -111,6 +111,8 @@ void check_convolution(const Convolution& convolution, const Dims& out) {
          "convolution's tensors have the wrong numbers of dimensions");
   expect(convolution.weight.dtype == input.dtype && input.dtype != DType::kBool,
          "convolution's dtypes do not suit it");
+  expect(convolution.padding_value >= INT8_MIN && convolution.padding_value <= INT8_MAX,
+         "convolution's padding value is not an int8");
   const Dims& x = convolution.is_transposed ? out : input.sizes;
   const Dims& y = convolution.is_transposed ? input.sizes : out;
   expect(y[0] == x[0] && y[1] == weight[0] && weight[0] % convolution.groups == 0 &&

@@ -19,12 +19,16 @@ struct Convolution {
 
   // If transposed, `input` has a channel for each filter, and the output has the weight's channels.
   bool is_transposed = false;
+
+  // What an int8 input is padded with: its zero point. A transposed convolution has none.
+  int64_t padding_value = 0;
 };
 
 // Throws unless the convolution is consistent, and can have a result of these sizes.
 void check_convolution(const Convolution& convolution, const Dims& out);
 
-// `out` is [image, filter, spatial...], and its sizes say how far the windows go.
+// `out` is [image, filter, spatial...], and its sizes say how far the windows go. It has the
+// input's dtype, or int32 for int8.
 void convolve(Device& device, const Convolution& convolution, const View& out);
 
 // Computes whichever of dgrad and wgrad are given a view. `gradient` is that of the output.

@@ -27,7 +27,8 @@ Im2col im2col_of(const View& images, const View& weight, const WindowGeometry& g
           .dilation = geometry.dilation,
           .output_sizes = out.sizes.from(3),
           .channels_are_innermost = is_channels_last(images),
-          .is_transposed = is_transposed};
+          .is_transposed = is_transposed,
+          .padding_value = geometry.padding_value};
 }
 
 // A pointwise (1x1) convolution needs fewer dimensions, and its input may be a plain matrix.

@@ -15,6 +15,7 @@ struct WindowGeometry {
   Dims stride;
   Dims padding;
   Dims dilation;
+  int64_t padding_value = 0;
 };
 
 // out = weight * im2col(images) + bias, where the bias is [group, filter].

@@ -15,6 +15,9 @@ using enum GemmKernel;
 // A thread of gemm_fma.comp holds its accumulators in vectors of this many columns.
 constexpr int64_t kFmaOutputWidth = 4;
 
+// The narrowest fragment has this many columns.
+constexpr int64_t kMaxOutputWidth = 8;
+
 gpu::Name shader_of(GemmKernel kernel) {
   if (kernel == kGemv) return "ops/gemm/kernels/gemv.comp";
   if (kernel == kFma) return "ops/gemm/kernels/gemm_fma.comp";
@@ -26,6 +29,13 @@ gpu::Name label_of(const Gemm& gemm, const GemmConfig& config) {
   const GemmKernel kernel = config.kernel;
   const bool is_convolution = gemm.has_im2col();
   if (config.arithmetic == FmaArithmetic::kFloat16Sums) return "matmul_float16_sums";
+  if (config.arithmetic == FmaArithmetic::kInt8Dot) {
+    return is_convolution ? gpu::Name("convolution_int8_dot") : "matmul_int8_dot";
+  }
+  if (gemm.is_int8()) {
+    if (kernel == kFma) return is_convolution ? gpu::Name("convolution_int8") : "matmul_int8";
+    return is_convolution ? gpu::Name("convolution_int8_cooperative") : "matmul_int8_cooperative";
+  }
   if (gemm.grouping) return kernel == kFma ? gpu::Name("grouped_fma") : "grouped_cooperative";
   if (kernel == kSkinny) return "matmul_direct";
   if (kernel == kFma) return is_convolution ? gpu::Name("convolution_fma") : "matmul_fma";
@@ -35,7 +45,7 @@ gpu::Name label_of(const Gemm& gemm, const GemmConfig& config) {
 int64_t output_width(GemmKernel kernel, const Output& out) {
   if (kernel == kFma) return kFmaOutputWidth;
   if (kernel == kSkinny) return 1;
-  const int64_t widest = max_vector_width(out.view.dtype);
+  const int64_t widest = std::min(max_vector_width(out.view.dtype), kMaxOutputWidth);
   if (out.can_store_vectors(widest)) return widest;
   // Without vector stores, adjacent threads take adjacent columns so that their stores coalesce.
   return out.can_store_vectors(4) ? 4 : 1;
@@ -113,7 +123,7 @@ auto with_launch(Device& device, const Gemm& given, const GemmConfig& config, Us
 
 std::string describe(const GemmConfig& config) {
   constexpr std::array kNames{"vectors", "fma", "cooperative", "direct"};
-  constexpr std::array kArithmetics{"", " mixed", " dot", " float16 sums"};
+  constexpr std::array kArithmetics{"", " mixed", " dot", " float16 sums", " int8 dot"};
   return concat(kNames[static_cast<size_t>(config.kernel)],
                 kArithmetics[static_cast<size_t>(config.arithmetic)], ' ', config.tile_m, 'x',
                 config.tile_n, 'x', config.tile_k,
@@ -145,6 +155,7 @@ std::optional<gpu::Resources> resources_if_compiled(Device& device, const Gemm& 
 
 std::optional<gpu::MatrixShape> mma_shape_of(const gpu::Capabilities& capabilities,
                                              const Gemm& gemm) {
+  if (gemm.is_int8()) return capabilities.int8_matrices ? capabilities.int8_matrix : std::nullopt;
   if (gemm.allows_bf16x3) return capabilities.matrix_shape(DType::kBFloat16);
   return capabilities.matrix_shape(needs_scaling(capabilities, gemm) ? DType::kFloat16
                                                                      : gemm.dtype());

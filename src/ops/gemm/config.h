@@ -8,13 +8,20 @@ namespace pumice::ops {
 
 enum class GemmKernel : uint8_t { kGemv, kFma, kCooperative, kSkinny };
 
-// How kFma multiplies. All but the first keep 16-bit operands as they are in shared memory.
+// How kFma multiplies. All but the first keep the operands as they are in shared memory.
 enum class FmaArithmetic : uint8_t {
   kWidened,      // operands are widened once, as they are staged
   kMixed,        // each FMA widens its own operands
   kDot,          // two-element dot products of float16, with float32 sums
   kFloat16Sums,  // packed float16 FMAs
+  kInt8Dot,      // four-element dot products of int8, with int32 sums
 };
+
+// The consecutive k that a word of shared memory holds.
+constexpr int64_t k_per_item(FmaArithmetic arithmetic) {
+  if (arithmetic == FmaArithmetic::kWidened) return 1;
+  return arithmetic == FmaArithmetic::kInt8Dot ? 4 : 2;
+}
 
 // How kCooperative lays its k-tiles out in shared memory, so that fragments take wide loads.
 enum class Staging : uint8_t {

@@ -22,6 +22,7 @@ struct Im2col {
   Dims output_sizes;
   bool channels_are_innermost = false;  // whether k walks channels first, or taps first
   bool is_transposed = false;           // MN and K change places, for wgrad
+  int64_t padding_value = 0;            // only int8 may have another
 
   // Whether this is a 1x1 window without stride or padding, so that im2col changes nothing.
   bool is_pointwise_on(const Dims& image_sizes) const {
@@ -71,6 +72,7 @@ struct Gemm {
   std::optional<Grouping> grouping = std::nullopt;          // see grouped/grouped.h
 
   DType dtype() const { return a.view.dtype; }
+  bool is_int8() const { return a.view.dtype == DType::kInt8 && b.view.dtype == DType::kInt8; }
   bool has_im2col() const { return a.im2col || b.im2col; }
   bool has_grouping(Grouping::Kind kind) const { return grouping && grouping->kind == kind; }
 

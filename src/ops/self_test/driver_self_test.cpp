@@ -31,6 +31,7 @@ class DriverSelfTest final : public gpu::SelfTest {
     if (tier == Tier::kSubgroups) sum_and_scan();
     if (tier == Tier::kFloatAtomics) scatter_sums();
     if (tier == Tier::kFloat16Dot) multiply_extremes();
+    if (tier == Tier::kInt8Dot || tier == Tier::kInt8Matrices) multiply_int8();
     if (tier == Tier::kCooperativeMatrix) {
       multiply(DType::kFloat16, 72);
       if (device_.capabilities().bfloat16_matrix) multiply(DType::kBFloat16, 72);
@@ -143,6 +144,19 @@ class DriverSelfTest final : public gpu::SelfTest {
                     kSide,
                     {allocate(DType::kFloat16, a.sizes)}};
     launch_gemm(device_, gemm, choose_fma_config(device_, gemm));
+    keep(gemm.out.view);
+  }
+
+  // Over the whole range, so that a wrong sign shows. float32 holds these sums exactly.
+  void multiply_int8() {
+    constexpr int64_t kM = 72;
+    constexpr int64_t kN = 88;
+    constexpr int64_t kK = 208;
+    const Gemm gemm{{whole_numbers(DType::kInt8, {1, kM, kK}, -128, 127)},
+                    {whole_numbers(DType::kInt8, {1, kN, kK}, -128, 127)},
+                    kK,
+                    {allocate(DType::kInt32, {1, kM, kN})}};
+    launch_gemm(device_, gemm, choose_gemm_config(device_, gemm));
     keep(gemm.out.view);
   }
 

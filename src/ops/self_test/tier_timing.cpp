@@ -70,11 +70,13 @@ class Workloads {
     constexpr int64_t kN = 1024;
     constexpr int64_t kK = 512;
     const int64_t m = round_up(32 * units_, int64_t{128});
-    const Gemm gemm{{ones(DType::kFloat16, {1, m, kK})},
-                    {ones(DType::kFloat16, {1, kN, kK})},
+    const bool is_int8 = tier == Tier::kInt8Dot || tier == Tier::kInt8Matrices;
+    const DType dtype = is_int8 ? DType::kInt8 : DType::kFloat16;
+    const Gemm gemm{{ones(dtype, {1, m, kK})},
+                    {ones(dtype, {1, kN, kK})},
                     kK,
-                    {allocate(DType::kFloat16, {1, m, kN})}};
-    const GemmConfig config = tier == Tier::kFloat16Dot
+                    {allocate(is_int8 ? DType::kInt32 : dtype, {1, m, kN})}};
+    const GemmConfig config = tier == Tier::kFloat16Dot || tier == Tier::kInt8Dot
                                   ? choose_fma_config(device_, gemm)
                                   : choose_gemm_config_at_once(device_, gemm).config;
     return [=, this] { launch_gemm(device_, gemm, config); };

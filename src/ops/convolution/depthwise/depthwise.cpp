@@ -60,6 +60,8 @@ void bind_geometry(Launch& launch, const Convolution& convolution, const View& s
       .set_divisors("output_sizes", out.sizes.from(2))
       .set_divisor("channel_multiplier", convolution.weight.sizes[0] / convolution.groups)
       .arithmetic(2 * out.count() * window.product());
+  if (convolution.padding_value == 0) return;
+  launch.define("HAS_PADDING_VALUE", 1).set_value("padding_value", convolution.padding_value);
 }
 
 }  // namespace

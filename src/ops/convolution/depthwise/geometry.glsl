@@ -4,6 +4,12 @@ const int WINDOW[SPATIAL_DIMS] = {WINDOW_SIZES};
 const int STRIDE[SPATIAL_DIMS] = {WINDOW_STRIDES};
 const int DILATION[SPATIAL_DIMS] = {WINDOW_DILATIONS};
 
+#ifdef HAS_PADDING_VALUE
+#define PADDING_VALUE args.padding_value
+#else
+#define PADDING_VALUE T(0)
+#endif
+
 // Splits a flat pixel index into its spatial position, and leaves the image's index in `pixel`.
 void take_position(inout index_t pixel, out int position[SPATIAL_DIMS]) {
   UNROLLED(i, SPATIAL_DIMS) {
@@ -20,8 +26,8 @@ void unravel_tap(uint tap, out int steps[SPATIAL_DIMS]) {
   }
 }
 
-// Loads the vector of channels that a tap contributes to the output at `position`. It gives zeros
-// if the tap falls in the padding or, when transposed, between strides.
+// Loads the vector of channels that a tap contributes to the output at `position`. It gives
+// PADDING_VALUE if the tap falls in the padding or, when transposed, between strides.
 void load_tap(index_t plane, int position[SPATIAL_DIMS], int steps[SPATIAL_DIMS],
               bool is_transposed, out T values[VECTOR_WIDTH]) {
   index_t pixel = plane;
@@ -39,5 +45,5 @@ void load_tap(index_t plane, int position[SPATIAL_DIMS], int steps[SPATIAL_DIMS]
   }
   // The load is made either way, so that the loads of all taps can be in flight together.
   load_vector(src, exists ? pixel : plane, values);
-  UNROLLED(lane, VECTOR_WIDTH) values[lane] = exists ? values[lane] : T(0);
+  UNROLLED(lane, VECTOR_WIDTH) values[lane] = exists ? values[lane] : PADDING_VALUE;
 }

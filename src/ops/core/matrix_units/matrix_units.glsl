@@ -7,6 +7,9 @@
 #ifdef COMPUTES_float16
 #extension GL_EXT_shader_explicit_arithmetic_types_float16 : require
 #define Element float16_t
+#elif defined(COMPUTES_int8)
+#extension GL_EXT_shader_explicit_arithmetic_types_int8 : require
+#define Element int8_t
 #else
 #extension GL_EXT_bfloat16 : require
 #define Element bfloat16_t
@@ -14,11 +17,12 @@
 
 #define FragmentA coopmat<Element, gl_ScopeSubgroup, FRAGMENT_M, FRAGMENT_K, gl_MatrixUseA>
 #define FragmentB coopmat<Element, gl_ScopeSubgroup, FRAGMENT_K, FRAGMENT_N, gl_MatrixUseB>
-#define Sums coopmat<float, gl_ScopeSubgroup, FRAGMENT_M, FRAGMENT_N, gl_MatrixUseAccumulator>
+#define Sums coopmat<T, gl_ScopeSubgroup, FRAGMENT_M, FRAGMENT_N, gl_MatrixUseAccumulator>
 
 const int BY_ROWS = gl_CooperativeMatrixLayoutRowMajor;
 const int BY_COLUMNS = gl_CooperativeMatrixLayoutColumnMajor;
 
+#if T_IS_FLOAT
 // Rounds to an Element explicitly, since a driver that cannot be told how to round may truncate.
 Element narrowed(float value) {
 #if defined(COMPUTES_float16) && HAS_FLOAT16
@@ -30,3 +34,4 @@ Element narrowed(float value) {
       uintBitsToFloat(floatBitsToUint(value) + (isnan(value) ? 0 : 0x8000) & 0xFFFF0000u));
 #endif
 }
+#endif

@@ -128,7 +128,7 @@ void main() {
   first_cell_of_a = cell_of_a(uvec2(subgroup_tile_row(), first_k));
   first_cell_of_b = CELLS_a + cell_of_b(uvec2(subgroup_tile_column(), first_k));
   UNROLLED(i, FRAGMENTS_M) {
-    UNROLLED(j, FRAGMENTS_N) accumulators[i][j] = Sums(0.0);
+    UNROLLED(j, FRAGMENTS_N) accumulators[i][j] = Sums(0);
   }
   start_operands(tile);
 #if IS_SCALED

@@ -8,6 +8,12 @@ const uint STRIP_THREADS = K_SLICES * SUBGROUP_SIZE;
 // Unrolling lets the epilogue's loads overlap. It is limited because a fused epilogue may be long.
 const uint VECTORS_AT_ONCE = clamp(STRIP_VECTORS / STRIP_THREADS, 1, 4);
 
+#if T_IS_FLOAT
+#define sum_from_bits uintBitsToFloat
+#else
+#define sum_from_bits int
+#endif
+
 void wait_for_k_slices() {
 #if K_SLICES > 1
   barrier();
@@ -33,21 +39,21 @@ uvec2 coord_in_strip(uint vector) {
   return uvec2(vector / VECTORS_PER_ROW, vector % VECTORS_PER_ROW * OUTPUT_WIDTH);
 }
 
-void reduce_k_slices(uvec2 at, out float values[OUTPUT_WIDTH]) {
+void reduce_k_slices(uvec2 at, out T values[OUTPUT_WIDTH]) {
   const uint first = subgroup_tile() * STRIP_CELLS + at.x * STRIP_PITCH + at.y / CELL_WORDS;
   UNROLLED(i, OUTPUT_WIDTH) {
     const uint word = (OUTPUT_WIDTH < CELL_WORDS ? at.y + i : i) % CELL_WORDS;
-    values[i] = uintBitsToFloat(cells[first + i / CELL_WORDS][word]);
+    values[i] = sum_from_bits(cells[first + i / CELL_WORDS][word]);
     UNROLLED(other, K_SLICES - 1) {
       const uint cell = first + (other + 1) * SUBGROUP_TILES * STRIP_CELLS + i / CELL_WORDS;
-      values[i] += uintBitsToFloat(cells[cell][word]);
+      values[i] += sum_from_bits(cells[cell][word]);
     }
   }
 }
 
 void store_strip(index_t batch, index_t first_row, index_t first_column) {
   const uint first_vector = k_slice() * SUBGROUP_SIZE + gl_SubgroupInvocationID;
-  float values[OUTPUT_WIDTH];
+  T values[OUTPUT_WIDTH];
 #if STORES_VECTORS
   if (VECTORS_AT_ONCE > 1 && first_row + FRAGMENT_M <= END_ROW &&
       first_column + SUBTILE_N <= args.n) {

@@ -36,7 +36,7 @@ uvec2 first_block() {
 #define ITEM_ALONG_MN(operand, slot, i) PASTE(lane_, operand)(slot, i)
 #else
 #define ITEM_ALONG_K(operand, slot, i) PASTE(words_, operand)(slot)[i]
-#define ITEM_ALONG_MN(operand, slot, i) PASTE(pair_along_k_, operand)(slot, i)
+#define ITEM_ALONG_MN(operand, slot, i) PASTE(word_along_k_, operand)(slot, i)
 #endif
 
 #define STAGE(operand, tiles)                                                   \

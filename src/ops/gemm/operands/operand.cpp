@@ -47,6 +47,8 @@ void bind_im2col(Launch& launch, const Names& names, const View& images, const I
       .set_ints(names.image_sizes, images.sizes.from(3))
       .set_divisors(names.output_sizes, im2col.output_sizes)
       .set_divisor(names.channels, images.sizes[2]);
+  if (im2col.padding_value == 0) return;
+  launch.define("HAS_PADDING_VALUE", 1).set_int("padding_value", im2col.padding_value);
 }
 
 LoadMode choose_for_im2col(const View& images, const Im2col& im2col) {

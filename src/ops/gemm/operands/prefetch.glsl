@@ -26,6 +26,12 @@ uvec4 pack_lanes(uvec4 lanes[VECTOR_WIDTH]) {
 #endif
 }
 
+// Takes the even bytes of two words in turn, or the odd ones.
+uint interleave_bytes(uint first, uint second, uint parity) {
+  const uint EVEN = 0x00FF00FFu;
+  return parity == 0 ? first & EVEN | second << 8 & ~EVEN : first >> 8 & EVEN | second & ~EVEN;
+}
+
 #define OPERAND a
 #define LOAD_MODE a_LOAD_MODE
 #define IS_IM2COL a_IS_IM2COL

@@ -15,7 +15,8 @@ const uint OF(VECTORS_) = TILE_MN * TILE_K / VECTOR_WIDTH;
 // To turn vectors along MN into vectors along K in its registers, a thread takes a block of DEPTH
 // of them, at consecutive k. Otherwise a block is one vector.
 const uint OF(DEPTH_) = LOAD_MODE == VECTOR_ALONG_MN && MAX_BLOCK_DEPTH > 1
-                            ? min(max(OF(VECTORS_) / THREADS, 2u), uint(MAX_BLOCK_DEPTH))
+                            ? min(max(OF(VECTORS_) / THREADS, uint(VECTOR_WIDTH / 4)),
+                                  uint(MAX_BLOCK_DEPTH))
                             : 1u;
 const uint OF(BLOCKS_) = OF(VECTORS_) / OF(DEPTH_);
 const uint OF(SLOTS_) = (OF(BLOCKS_) + THREADS - 1) / THREADS * OF(DEPTH_);
@@ -30,7 +31,7 @@ uvec2 OF(coord_)(uint block) {
 #if LOAD_MODE == VECTOR_ALONG_MN && MAX_BLOCK_DEPTH > 1
   // A few threads go along MN, for coalescing, and the next along K, which spreads their stores
   // over the banks. Four suit the FMA kernel's layout, and eight the cooperative kernel's.
-  const uint ACROSS = min(TILE_MN / VECTOR_WIDTH, MAX_BLOCK_DEPTH == 2 ? 4 : 8);
+  const uint ACROSS = min(TILE_MN / VECTOR_WIDTH, MAX_BLOCK_DEPTH < 8 ? 4 : 8);
   const uint DOWN = TILE_K / OF(DEPTH_);
   return uvec2((block / (ACROSS * DOWN) * ACROSS + block % ACROSS) * VECTOR_WIDTH,
                block / ACROSS % DOWN * OF(DEPTH_));
@@ -79,6 +80,14 @@ uvec4 OF(prefetched_)[OF(SLOTS_)];
 // since any use of a load waits for it.
 uint OF(masks_)[OF(SLOTS_)];
 
+// What an int8 image has in its padding. Past the end of K, that meets the other operand's zeros.
+#if IS_IM2COL && defined(HAS_PADDING_VALUE)
+uint OF(padding_)(bool exists) { return exists ? 0 : (args.padding_value & 0xFF) * 0x01010101u; }
+#else
+uint OF(padding_)(bool exists) { return 0; }
+#endif
+uint OF(paddings_)[OF(SLOTS_)];
+
 // A slot past the edge is clamped to it, to save a bounds check: its results are never stored.
 void OF(start_)(index_t batch, index_t first_mn, index_t extent) {
   UNROLLED(slot, OF(SLOTS_)) {
@@ -113,7 +122,7 @@ uvec4 OF(fetch_)(OF(Position_) row, index_t k, index_t end_k, uint count, out bo
 uvec4 OF(read_)(OF(Position_) row, index_t k, index_t end_k, uint count) {
   bool exists;
   const uvec4 words = OF(fetch_)(row, k, end_k, count, exists);
-  return words & mask_for(exists);
+  return words & mask_for(exists) | OF(padding_)(exists) & 0xFF;
 }
 
 T OF(decode_)(uvec4 words, uint lane) {
@@ -130,6 +139,7 @@ void OF(prefetch_)(index_t first_k, index_t end_of_split) {
   UNROLLED(slot, OF(SLOTS_)) {
     const index_t end_k = OF(has_slot_)(slot) ? end_of_split : 0;
     const index_t k = first_k + OF(coord_of_slot_)(slot).y;
+    OF(paddings_)[slot] = 0;
 #ifdef COPY
     const index_t offset = SAFE(k < end_k, OF(offset_in_)(OF(rows_)[slot], k));
     OF(prefetched_)[slot] = LOAD_IF(k < end_k, load_words(COPY, offset, VECTOR_WIDTH));
@@ -138,6 +148,7 @@ void OF(prefetch_)(index_t first_k, index_t end_of_split) {
     bool exists;
     OF(prefetched_)[slot] = OF(fetch_)(OF(rows_)[slot], k, end_k, VECTOR_WIDTH, exists);
     OF(masks_)[slot] = mask_for(exists);
+    OF(paddings_)[slot] = OF(padding_)(exists);
 #else
     uvec4 lanes[VECTOR_WIDTH];
     UNROLLED(lane, VECTOR_WIDTH) lanes[lane] = OF(read_)(OF(rows_)[slot], k + lane, end_k, 1);
@@ -147,7 +158,9 @@ void OF(prefetch_)(index_t first_k, index_t end_of_split) {
   }
 }
 
-uvec4 OF(bits_)(uint slot) { return OF(prefetched_)[slot] & OF(masks_)[slot]; }
+uvec4 OF(bits_)(uint slot) {
+  return OF(prefetched_)[slot] & OF(masks_)[slot] | OF(paddings_)[slot];
+}
 
 T OF(lane_)(uint slot, uint lane) { return OF(decode_)(OF(bits_)(slot), lane); }
 
@@ -162,11 +175,22 @@ uvec4 OF(words_)(uint slot) {
   return words;
 }
 
-// Returns 16-bit element `lane` of two slots of a block, which are neighbours along K, as one word.
-uint OF(pair_along_k_)(uint slot, uint lane) {
+// Returns element `lane` of the next two or four slots of a block, which are neighbours along K, as
+// one word.
+uint OF(word_along_k_)(uint slot, uint lane) {
+#if a_BYTES == 1
+  // Two steps, so that the four lanes of a word share the first.
+  uint bytes[4];
+  UNROLLED(i, 4) bytes[i] = OF(bits_)(min(slot + i, OF(SLOTS_) - 1))[lane / 4];
+  const uint first = interleave_bytes(bytes[0], bytes[1], lane % 2);
+  const uint second = interleave_bytes(bytes[2], bytes[3], lane % 2);
+  const bool is_low = lane % 4 < 2;
+#else
   const uint first = OF(bits_)(slot)[lane / 2];
   const uint second = OF(bits_)(min(slot + 1, OF(SLOTS_) - 1))[lane / 2];
-  return lane % 2 == 0 ? first & 0xFFFFu | second << 16 : first >> 16 | second & 0xFFFF0000u;
+  const bool is_low = lane % 2 == 0;
+#endif
+  return is_low ? first & 0xFFFFu | second << 16 : first >> 16 | second & 0xFFFF0000u;
 }
 
 #undef OF

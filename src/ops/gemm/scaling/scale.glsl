@@ -2,7 +2,7 @@
 
 shared uint row_scales_a[TILE_M], row_scales_b[TILE_N];
 
-// The counterparts of words_ and pair_along_k_ in tile_loader.glsl.
+// The counterparts of words_ and word_along_k_ in tile_loader.glsl.
 #define DEFINE_SCALING(side)                                                             \
   float scaled_lane_##side(uint slot, uint lane) {                                       \
     const uint row =                                                                     \
@@ -20,8 +20,8 @@ shared uint row_scales_a[TILE_M], row_scales_b[TILE_N];
     return words;                                                                        \
   }                                                                                      \
                                                                                          \
-  uint scaled_pair_along_k_##side(uint slot, uint lane) {                                \
-    if (READS_COPY_##side) return pair_along_k_##side(slot, lane);                       \
+  uint scaled_word_along_k_##side(uint slot, uint lane) {                                \
+    if (READS_COPY_##side) return word_along_k_##side(slot, lane);                       \
     return narrow_float16_pair(                                                          \
         vec2(scaled_lane_##side(slot, lane), scaled_lane_##side(slot + 1, lane)));       \
   }

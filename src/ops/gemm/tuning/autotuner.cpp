@@ -217,6 +217,7 @@ GemmConfig find_gemm_config(Device& device, const Gemm& gemm) {
   if (gemm.dtype() == DType::kFloat16 || gemm.dtype() == DType::kBFloat16 || gemm.allows_bf16x3) {
     device.settle(gpu::Tier::kCooperativeMatrix);
   }
+  if (gemm.is_int8()) device.settle(gpu::Tier::kInt8Matrices);
   const std::optional<GemmConfig> cached = find_cached(device, gemm, key);
   // A plan keeps its choice, so only an eager call goes ahead of the compiler.
   const GemmChoice choice = cached        ? GemmChoice{*cached}

@@ -47,7 +47,9 @@ double time_per_k_tile(const Gemm& gemm, const GemmConfig& config) {
   const int64_t multiply_adds = config.tile_m * config.tile_n * config.tile_k;
   const int64_t passes = !is_fma && dtype == DType::kFloat32 ? 3 : 1;
   const bool is_widened = is_fma && config.arithmetic == FmaArithmetic::kWidened;
-  const int64_t at_once = config.arithmetic >= FmaArithmetic::kDot ? 2 : 1;
+  // int8 has twice the rate of float16 on matrix units, and of float32 FMAs by dot products.
+  const int64_t at_once =
+      config.arithmetic >= FmaArithmetic::kDot || (!is_fma && gemm.is_int8()) ? 2 : 1;
   const int64_t instructions = multiply_adds * passes / at_once;
   const int64_t shared = (multiply_adds / config.subtile_m + multiply_adds / config.subtile_n) *
                          (is_widened ? bytes_of(computed_as(dtype)) : bytes);

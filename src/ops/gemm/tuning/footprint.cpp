@@ -29,10 +29,12 @@ Slots slots_of(const GemmOperand& operand, int64_t tile_mn, int64_t width,
   const bool transposes =
       config.staging != Staging::kAsLoaded || config.arithmetic != FmaArithmetic::kWidened;
   int64_t slots = divide_up(tile_mn * config.tile_k / width, config.threads);
-  if (transposes && load_mode == LoadMode::kVectorAlongMN) slots = std::max<int64_t>(slots, 2);
+  if (transposes && load_mode == LoadMode::kVectorAlongMN) slots = std::max(slots, width / 4);
   const int64_t vector = is_vectorized(load_mode) ? 4 : std::max<int64_t>(width, 4);
-  const int64_t position = 1 + (operand.im2col ? operand.im2col->window.size() : 0);
-  return {slots, slots * vector, slots * position + (operand.im2col ? kIm2colRegisters : 0)};
+  const std::optional<Im2col>& im2col = operand.im2col;
+  const int64_t position =
+      1 + (im2col ? im2col->window.size() + (im2col->padding_value != 0 ? 1 : 0) : 0);
+  return {slots, slots * vector, slots * position + (im2col ? kIm2colRegisters : 0)};
 }
 
 // The registers that multiplying takes.
@@ -54,8 +56,9 @@ Arithmetic fragments_of(const Device& device, const Gemm& gemm, const GemmConfig
   const int64_t down = config.subtile_m / shape.m;
   const int64_t across = config.subtile_n / shape.n;
   const int64_t sums = down * across * budget.accumulator_registers(shape);
-  const int64_t all_of_a = down * budget.operand_registers(shape.m, shape.k);
-  const int64_t one_of_b = budget.operand_registers(shape.n, shape.k);
+  const int64_t halfwords_along_k = gemm.is_int8() ? shape.k / 2 : shape.k;
+  const int64_t all_of_a = down * budget.operand_registers(shape.m, halfwords_along_k);
+  const int64_t one_of_b = budget.operand_registers(shape.n, halfwords_along_k);
   if (config.staging == Staging::kDpas) {
     // B streams through. Each product, and each fragment's words, pass through a temporary.
     return {sums + budget.accumulator_registers(shape), all_of_a + 2 * one_of_b};
@@ -125,7 +128,8 @@ int64_t staged_bytes_of(DType dtype, const GemmConfig& config) {
       config.staging != Staging::kAsLoaded
           ? m_plus_n + m_plus_n / 8
           : std::max(config.tile_m, config.tile_k) + std::max(config.tile_n, config.tile_k);
-  return (m_plus_n * config.tile_k + 8 * padding) * bytes_of(dtype);
+  const int64_t padding_elements = dtype == DType::kInt8 ? 16 : 8;
+  return (m_plus_n * config.tile_k + padding_elements * padding) * bytes_of(dtype);
 }
 
 int64_t shared_bytes_of(const gpu::Capabilities& capabilities, const Gemm& gemm,

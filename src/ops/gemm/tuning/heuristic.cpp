@@ -23,6 +23,7 @@ bool has_high_register_pressure(const Gemm& gemm, const GemmConfig& config) {
 // Lists how the FMA kernel may multiply, the likeliest to be fast first.
 std::vector<FmaArithmetic> list_arithmetics(Device& device, const Gemm& gemm) {
   using enum FmaArithmetic;
+  if (gemm.is_int8() && device.has(gpu::Tier::kInt8Dot)) return {kInt8Dot};
   if (gemm.dtype() == DType::kBFloat16) return {kWidened, kMixed};
   if (gemm.dtype() != DType::kFloat16 || !device.has(gpu::Tier::kFloat16)) return {kWidened};
   // Dot products are as fast as float16 sums, and more precise.

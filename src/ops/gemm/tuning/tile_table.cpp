@@ -25,7 +25,8 @@ struct Tile {
   bool is_pipelined = false;
 };
 
-// A subtile here is a thread tile, in elements. Integers and float64 are rare, and get one tile.
+// A subtile here is a thread tile, in elements. Other integers than int8, and float64, are rare,
+// and get one tile.
 constexpr auto kFmaTiles = std::to_array<Tile>({
     {{8, 16}, {8, 8}, 16, 1, true},
     {{16, 8}, {8, 8}, 16, 1, true},
@@ -90,8 +91,12 @@ GemmConfig config_of(GemmKernel kernel, const Tile& tile, const gpu::MatrixShape
 
 Staging staging_for(const Device& device, const Gemm& gemm, const gpu::MatrixShape& shape) {
   const Capabilities& capabilities = device.capabilities();
-  if (device.quirks().transposes_fragments || gemm.allows_bf16x3) return Staging::kAsLoaded;
-  const bool is_dpas = device.quirks().has_dpas_fragments && shape.m == 8 && shape.k == 16 &&
+  // Only 16-bit elements are transposed as they load.
+  if ((device.quirks().transposes_fragments && !gemm.is_int8()) || gemm.allows_bf16x3) {
+    return Staging::kAsLoaded;
+  }
+  const bool is_dpas = device.quirks().has_dpas_fragments && shape.m == 8 &&
+                       shape.k * bytes_of(gemm.dtype()) == 32 &&
                        shape.n == capabilities.subgroup_size;
   return is_dpas ? Staging::kDpas : Staging::kKMajor;
 }
@@ -167,11 +172,10 @@ class Fitter {
 std::vector<GemmConfig> list_fma_tiles(const Device& device, const Gemm& gemm,
                                        FmaArithmetic arithmetic) {
   std::span<const Tile> tiles = kFmaTiles;
-  if (computed_as(gemm.dtype()) != DType::kFloat32) tiles = kOtherFmaTiles;
+  if (computed_as(gemm.dtype()) != DType::kFloat32 && !gemm.is_int8()) tiles = kOtherFmaTiles;
   const int64_t width = max_vector_width(gemm.dtype());
   const auto config_for = [&](const Tile& tile) {
-    const int64_t k_per_step = arithmetic == FmaArithmetic::kWidened ? 1 : 2;
-    GemmConfig config = config_of(GemmKernel::kFma, tile, {1, 1, k_per_step}, 1);
+    GemmConfig config = config_of(GemmKernel::kFma, tile, {1, 1, k_per_item(arithmetic)}, 1);
     config.tile_k = std::max(config.tile_k, width);
     config.arithmetic = arithmetic;
     // Without prefetching, a k-tile of twice the length does more good than a second buffer.
@@ -191,14 +195,18 @@ std::vector<GemmConfig> list_cooperative_tiles(const Device& device, const Gemm&
   // BF16x3 has no kDpas staging, without which it would take a message for each word.
   if (!shape || (gemm.allows_bf16x3 && device.quirks().has_dpas_fragments)) return {};
   // A software device gains nothing from large tiles, and is slow to compile them.
-  const gpu::MatrixShape unit = device.quirks().is_software ? *shape : kCooperativeUnit;
-  const Fitter fitter(device, gemm, *shape);
+  gpu::MatrixShape unit = device.quirks().is_software ? *shape : kCooperativeUnit;
+  // An int8 k-tile of twice the depth has the same bytes.
+  if (gemm.is_int8()) unit.k = std::min(unit.k, kCooperativeUnit.k) * 2;
+  const int64_t width = max_vector_width(gemm.dtype());
+  const Fitter fitter(device, gemm, {shape->m, shape->n, std::max(shape->k, width)});
   std::vector<GemmConfig> all;
   for (const Tile& tile :
        gemm.allows_bf16x3 ? std::span<const Tile>(kBf16x3Tiles) : kCooperativeTiles) {
     // A scaled GEMM checks each sum where it is staged, before slices would be added up.
     if (tile.k_slices > 1 && needs_scaling(capabilities, gemm)) continue;
     GemmConfig config = config_of(GemmKernel::kCooperative, tile, unit, capabilities.subgroup_size);
+    if (std::min(config.tile_m, config.tile_n) < width) continue;
     config.staging = staging_for(device, gemm, *shape);
     config.is_pipelined &= overlaps_loads(device) && config.staging != Staging::kDpas;
     fitter.add(config, all);

@@ -1,9 +1,23 @@
+import torch
 import torch.nn.functional as F
 
 from sweep.runner import Runner
 
 
+def _int8(r: Runner) -> None:
+    def images(*sizes: int) -> torch.Tensor:
+        return r.data(sizes[0], *sizes[2:], sizes[1], dtype=torch.int8).movedim(-1, 1)
+
+    convolve, packed, ones = torch.ops.pumice.int8_convolution, images(32, 128, 56, 56), [1, 1]
+    r.main("int8 3x3", convolve, packed, images(128, 128, 3, 3), ones, ones, ones, 1, -128)
+    r.run("int8 depthwise", convolve, packed, images(128, 1, 3, 3), ones, ones, ones, 128, -128)
+    photographs, weight = r.data(32, 3, 224, 224, dtype=torch.int8), images(64, 3, 7, 7)
+    r.run("int8 stem", convolve, photographs, weight, [2, 2], [3, 3], ones, 1, 5)
+
+
 def sweep(r: Runner) -> None:
+    if r.dtype == torch.float32:
+        _int8(r)
     planar, packed = r.leaf(32, 128, 56, 56), r.channels_last(32, 128, 56, 56)
     r.main("3x3", F.conv2d, planar, r.leaf(128, 128, 3, 3), r.leaf(128), padding=1)
     r.main("3x3, channels-last", F.conv2d, packed, r.channels_last(128, 128, 3, 3), padding=1)

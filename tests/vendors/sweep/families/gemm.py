@@ -13,6 +13,15 @@ def _quantized(r: Runner, rows: int) -> None:
     r.run(f"int8, {rows} rows", torch._weight_int8pack_mm, x, weight, r.data(4096))
 
 
+def _int8(r: Runner) -> None:
+    square = r.data(4096, 4096, dtype=torch.int8)
+    r.main("int8, K-major", torch._int_mm, square, square.T)
+    r.main("int8, N-major", torch._int_mm, square, square)
+    r.run("int8, small", torch._int_mm, square[:197, :768], square[:768, :768].T)
+    r.run("int8, unaligned", torch._int_mm, square[:301, :333], square[:333, :303])
+    r.run("int8, 1 row", torch._int_mm, square[:1], square.T)
+
+
 def _grouped(r: Runner) -> None:
     offsets = r.data(64, dtype=torch.int32)
     for name, experts in (("K", r.data(64, 512, 2048).mT), ("N", r.data(64, 2048, 512))):
@@ -50,5 +59,6 @@ def sweep(r: Runner) -> None:
         with setting(matmul, "allow_fp16_accumulation"):
             r.main("float16 sums", torch.mm, square, r.leaf(4096, 4096))
     if r.dtype == torch.float32:
+        _int8(r)
         with setting(matmul, "allow_tf32"):
             r.main("TF32 allowed", F.linear, r.data(4096, 4096), r.data(4096, 4096))
