@@ -20,7 +20,7 @@ from torch.fx.passes.infra.partitioner import CapabilityBasedPartitioner
 from torch.fx.passes.operator_support import create_op_support
 from torch.utils._pytree import tree_leaves, tree_structure
 
-from pumice._graph import decompositions, dynamic_sizes, lowering, operators
+from pumice._graph import decompositions, dynamic_sizes, lowering, operators, quantized_decomposed
 from pumice._graph.operators import EXPORTED, KEPT_WHOLE, aten
 from pumice._graph.schema import SYMBOLIC
 
@@ -56,7 +56,7 @@ def _is_supported(_: Any, node: Node) -> bool:
     op = _aten_operator(node)
     values = tree_leaves([each.meta.get("val") for each in (node, *node.all_input_nodes)])
     return (
-        op in _TAKEN
+        (op in _TAKEN or quantized_decomposed.is_lowered(op))
         and not any(operators.objection_to_tensor(x) for x in values if torch.is_tensor(x))
         and not operators.objection_to_call(
             op, operators.traced_arguments(node), may_decompose=True

@@ -15,7 +15,7 @@ from torch.fx import Graph, GraphModule, Node
 from torch.utils._pytree import tree_leaves
 from torch.utils.checkpoint import CheckpointPolicy
 
-from pumice._graph import decompositions, interpolate, layouts, strided_inputs
+from pumice._graph import decompositions, interpolate, layouts, quantized_decomposed, strided_inputs
 from pumice._graph.operators import aten, value_of
 from pumice._graph.partition import Partition, Subgraph, ancestors, is_random, is_tensor, symbols_of
 from pumice._graph.runner import Runner, eager_target, warn_of_eager_run
@@ -118,6 +118,7 @@ def _compile_forward(
     about = context.fw_metadata if context else None
     has_outer_changes = bool(about and about.mutated_inp_runtime_indices)
     strided_inputs.check_changes(module.graph, addressed, has_outer_changes)
+    quantized_decomposed.rewrite(module.graph)
     return _compile_traced(module, tunes)
 
 

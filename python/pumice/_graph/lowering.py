@@ -15,7 +15,14 @@ from torch.fx import Node
 from torch.fx.experimental.symbolic_shapes import statically_known_true
 from torch.utils import _pytree as pytree
 
-from pumice._graph import decompositions, dynamic_sizes, operators, state, strided_views
+from pumice._graph import (
+    decompositions,
+    dynamic_sizes,
+    operators,
+    quantized_decomposed,
+    state,
+    strided_views,
+)
 from pumice._graph.layouts import base_of, is_strided
 from pumice._graph.operators import DESCRIPTORS, EXPORTED, aten
 from pumice._graph.schema import SYMBOLIC, named_arguments
@@ -153,6 +160,7 @@ def lower(program: ExportedProgram, float16_weights: bool = False) -> ExportedPr
     for node in list(lowered.graph.nodes):
         if node.target in _ASSERTIONS:
             lowered.graph.erase_node(node)
+    quantized_decomposed.rewrite_program(lowered)
     strided_views.rewrite(lowered.graph)
     lowered.graph.eliminate_dead_code()
     dynamic_sizes.widen_roots(lowered, program)
