@@ -47,15 +47,22 @@ Gemm convolution(DType dtype) {
   return gemm;
 }
 
-Gemm quantized(DType dtype, int64_t m, int bits) {
+Gemm quantized(DType dtype, int64_t m, const char* name, bool is_transposed = false) {
+  const ops::WeightFormat& format = ops::weight_format(name);
   constexpr int64_t kN = 136;
-  constexpr int64_t kK = 1056;
-  Gemm gemm = matmul(dtype, m, kN, kK);
+  const int64_t k = round_up(int64_t{1056}, format.block_weights);
+  Gemm gemm = is_transposed ? matmul(dtype, m, k, kN) : matmul(dtype, m, kN, k);
   gemm.allows_bf16x3 = false;
-  gemm.b = {matrix(bits == 4 ? DType::kUInt8 : DType::kInt8, kN, kK * bits / 8)};
-  gemm.quantization = {.bits = bits, .group = 32};
-  if (bits == 4) gemm.quantization->groups = View::contiguous({}, dtype, {kK / 32, kN, 2});
-  if (bits == 8) gemm.out.epilogue.column_scales = View::contiguous({}, dtype, {kN});
+  ops::Quantization quantization{&format, {kN, k}};
+  if (format.scales == ops::Scales::kWithZeros) {
+    quantization.group = 32;
+    quantization.scales = {View::contiguous({}, dtype, {k / 32, kN, 2})};
+  } else if (format.scales == ops::Scales::kOfGroups) {
+    gemm.out.epilogue.column_scales = View::contiguous({}, dtype, {kN});
+  }
+  gemm.b = {.view = matrix(DType::kUInt8, 1, kN * k / format.block_weights * format.block_bytes),
+            .quantization = quantization,
+            .is_transposed = is_transposed};
   return gemm;
 }
 
@@ -72,12 +79,15 @@ constexpr auto kProblems = std::to_array<Problem>({
     {"unaligned", [](DType dtype) { return matmul(dtype, 131, 133, 135, true); }},
     {"vectors", [](DType dtype) { return matmul(dtype, 3, 133, 9032); }},
     {"convolution", convolution},
-    {"int8", [](DType dtype) { return quantized(dtype, 37, 8); }},
-    {"int4", [](DType dtype) { return quantized(dtype, 37, 4); }},
-    {"int4_vectors", [](DType dtype) { return quantized(dtype, 3, 4); }},
+    {"int8", [](DType dtype) { return quantized(dtype, 37, "int8"); }},
+    {"int4", [](DType dtype) { return quantized(dtype, 37, "int4"); }},
+    {"int4_vectors", [](DType dtype) { return quantized(dtype, 3, "int4"); }},
+    {"q6_k", [](DType dtype) { return quantized(dtype, 37, "q6_k"); }},
+    {"q4_k_few_rows", [](DType dtype) { return quantized(dtype, 3, "q4_k"); }},
+    {"iq4_nl_transposed", [](DType dtype) { return quantized(dtype, 37, "iq4_nl", true); }},
     {"few_rows", [](DType dtype) { return matmul(dtype, 29, 133, 4136); }},
-    {"int8_few_rows", [](DType dtype) { return quantized(dtype, 13, 8); }},
-    {"int4_few_rows", [](DType dtype) { return quantized(dtype, 29, 4); }},
+    {"int8_few_rows", [](DType dtype) { return quantized(dtype, 13, "int8"); }},
+    {"int4_few_rows", [](DType dtype) { return quantized(dtype, 29, "int4"); }},
 });
 
 std::vector<std::byte> bits_from(gpu::Device& device, const Gemm& gemm, const GemmConfig& config) {

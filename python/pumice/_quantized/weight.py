@@ -1,7 +1,7 @@
 """A packed weight, and the operators that read it in place. Each compiles and exports.
 
 They run only on the device, but can be traced anywhere. Inputs are float32, float16 or bfloat16,
-and have gradients; weights have none. src/ops/quantized/formats.cpp has the formats:
+and have gradients; weights have none. src/ops/quantized/format.cpp has the formats:
 
 | format | data | scales | group |
 | --- | --- | --- | --- |
@@ -10,7 +10,9 @@ and have gradients; weights have none. src/ops/quantized/formats.cpp has the for
   table and the offset | the block size |
 | int8, float8_e4m3fn, float8_e5m2 | [n, k] | [n, k / group], with any strides | 0 for whole rows |
 | int4 | two a byte, the first in the high half | [k / group, n, (scale, zero)] | 32 to 256 |
-| int4_tile_packed | as CUDA packs it, with 8 inner tiles | the same | the same |
+| int4_signed | torchao's: signed, the first in the low half | scales, then zeros, each
+  [k / group, n] | the same |
+| int4_tile_packed | as CUDA packs it, with 8 inner tiles | as for int4 | the same |
 """
 
 from __future__ import annotations

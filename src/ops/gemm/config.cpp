@@ -91,7 +91,10 @@ int64_t bind_tiled_gemm(Device& device, Launch& launch, const Gemm& gemm, const 
         .define("FRAGMENT_N", shape.n)
         .define("FRAGMENT_K", shape.k);
   }
-  bind_operands(device, launch, gemm);
+  if (config.kernel == kSkinny && dequantizes_pairs(device.capabilities(), gemm)) {
+    launch.define("DEQUANTIZES_PAIRS", 1);
+  }
+  bind_operands(device, launch, gemm, pack_of(gemm, config));
   bind_output(launch, out, output_width(config.kernel, out));
   const int64_t tiles = count_tiles_of_batch(gemm, config);
   launch.set_index("k", gemm.k)
@@ -128,6 +131,14 @@ std::string describe(const GemmConfig& config) {
                 kArithmetics[static_cast<size_t>(config.arithmetic)], ' ', config.tile_m, 'x',
                 config.tile_n, 'x', config.tile_k,
                 config.split_k > 1 ? concat(" in ", config.split_k, " splits") : "");
+}
+
+int64_t pack_of(const Gemm& gemm, const GemmConfig& config) {
+  if (!gemm.b.quantization || gemm.b.is_transposed) return WeightFormat::kMinPack;
+  const int64_t pack = gemm.b.quantization->format->max_pack();
+  const bool is_shared_out =
+      config.tile_k >= pack && config.tile_n * config.tile_k >= pack * config.threads;
+  return config.kernel == kSkinny || is_shared_out ? pack : WeightFormat::kMinPack;
 }
 
 void launch_gemm(Device& device, const Gemm& gemm, const GemmConfig& config) {

@@ -78,6 +78,9 @@ struct GemmConfig {
 // Returns text such as "cooperative 64x64x32 in 3 splits".
 std::string describe(const GemmConfig& config);
 
+// The quantized weights that a thread loads at once, in any kernel but kGemv.
+int64_t pack_of(const Gemm& gemm, const GemmConfig& config);
+
 // Queues the GEMM, and its split-K reduction if it has one.
 void launch_gemm(Device& device, const Gemm& gemm, const GemmConfig& config);
 

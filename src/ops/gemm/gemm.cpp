@@ -16,7 +16,7 @@ constexpr int64_t kMinRealignElements = int64_t{1} << 18;
 
 // Copies an unaligned operand into scratch, zero-padded so that it allows 16-byte vector loads.
 std::optional<Scratch> realign(Device& device, GemmOperand& operand, int64_t other_extent) {
-  if (operand.im2col || other_extent < kMinRealignExtent ||
+  if (operand.im2col || operand.quantization || other_extent < kMinRealignExtent ||
       operand.view.count() < kMinRealignElements || is_vectorized(choose_load_mode(operand))) {
     return std::nullopt;
   }

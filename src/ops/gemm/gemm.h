@@ -9,6 +9,7 @@
 
 #include "gpu/base/arithmetic.h"
 #include "ops/gemm/epilogue/output.h"
+#include "ops/quantized/format.h"
 
 namespace pumice::ops {
 
@@ -31,22 +32,18 @@ struct Im2col {
   }
 };
 
-// Weight-only quantization: B is dequantized as it is loaded. Each of its rows must be a whole
-// number of aligned 16-byte vectors.
-//   8 bits: int8.
-//   4 bits: two to a byte, the first in the high half. q stands for (q - 8) * scale + zero.
-struct Quantization {
-  int bits;
-  int64_t group = 0;                // how many consecutive k share a scale: a power of two from 32
-  std::optional<View> groups = {};  // contiguous [group, n, (scale, zero)]
-};
-
 // A or B. The view is [batch, mn, k], or with im2col [batch, image, channel, spatial...].
 struct GemmOperand {
   View view;
   std::optional<Im2col> im2col = std::nullopt;
   int ragged_dim =
       0;  // 1 or 2 if groups start anywhere along it, so that no vector may run along it
+
+  // B may be quantized weights, which are decoded as they are loaded. Each batch of its view then
+  // has all the bytes, aligned to 16. The weight's rows run along K, which is whole packs, or along
+  // MN if it is transposed.
+  std::optional<Quantization> quantization = std::nullopt;
+  bool is_transposed = false;
 };
 
 // A grouped GEMM: a vector of integers on the device says which parts of the operands meet.
@@ -66,10 +63,9 @@ struct Gemm {
   GemmOperand b;
   int64_t k;
   Output out;
-  std::optional<Quantization> quantization = std::nullopt;  // of b
-  bool allows_bf16x3 = false;                               // see GemmPolicy
-  bool allows_float16_sums = false;                         // likewise
-  std::optional<Grouping> grouping = std::nullopt;          // see grouped/grouped.h
+  bool allows_bf16x3 = false;                       // see GemmPolicy
+  bool allows_float16_sums = false;                 // likewise
+  std::optional<Grouping> grouping = std::nullopt;  // see grouped/grouped.h
 
   DType dtype() const { return a.view.dtype; }
   bool is_int8() const { return a.view.dtype == DType::kInt8 && b.view.dtype == DType::kInt8; }

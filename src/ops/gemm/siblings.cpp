@@ -13,12 +13,12 @@ constexpr std::array<Names, Siblings::kMaxLinears> kNames{
     {{"b0", "bias0", "dst0"}, {"b1", "bias1", "dst1"}, {"b2", "bias2", "dst2"}}};
 
 // The GEMM of a weight with so many columns, which is only for choosing a configuration.
-Gemm gemm_like(const View& input, const View& weight, int64_t columns) {
+Gemm gemm_like(const View& input, const Linear& linear, int64_t columns) {
   Gemm gemm{.a = {input.unsqueezed(0)},
-            .b = {weight.unsqueezed(0)},
+            .b = {.view = linear.weight.unsqueezed(0), .quantization = linear.quantization},
             .k = input.sizes[1],
             .out = {View::contiguous({}, input.dtype, {1, input.sizes[0], columns})}};
-  gemm.b.view.sizes[1] = columns;
+  if (!linear.quantization) gemm.b.view.sizes[1] = columns;
   return gemm;
 }
 
@@ -37,11 +37,16 @@ std::optional<Siblings> as_siblings(Device& device, const View& a, const View& b
     if ((out.sizes[0] > 1 && bias.strides[0] != 0) || bias.strides[1] != 1) return std::nullopt;
     linear.bias = bias;
   }
-  const Gemm gemm = gemm_like(a, linear.weight, out.sizes[1]);
-  const bool suits = linear.weight.has_whole_vectors(1, max_vector_width(a.dtype)) &&
-                     linear.weight.strides[0] > 0 && prefers_gemv(device.capabilities(), gemm) &&
+  const bool has_vectors =
+      linear.weight.has_whole_vectors(1, max_vector_width(a.dtype)) && linear.weight.strides[0] > 0;
+  return has_vectors ? as_siblings(device, a, linear) : std::nullopt;
+}
+
+std::optional<Siblings> as_siblings(Device& device, const View& input, const Linear& linear) {
+  const Gemm gemm = gemm_like(input, linear, linear.out.sizes[1]);
+  const bool suits = prefers_gemv(device.capabilities(), gemm) &&
                      list_gemv_configs(device, gemm).front().split_k == 1;
-  return suits ? std::optional(Siblings{a, {linear}}) : std::nullopt;
+  return suits ? std::optional(Siblings{input, {linear}}) : std::nullopt;
 }
 
 void run_siblings(Device& device, Siblings& siblings) {
@@ -54,7 +59,7 @@ void run_siblings(Device& device, Siblings& siblings) {
     strides.push_back(linear.weight.strides[0]);
     all_columns += columns.back();
   }
-  const Gemm gemm = gemm_like(siblings.input, linears[0].weight, all_columns);
+  const Gemm gemm = gemm_like(siblings.input, linears[0], all_columns);
   const GemmConfig config = choose_sibling_config(device, gemm);
   siblings.are_paired = columns.size() == 2 && columns[0] == columns[1] && config.tile_n > 1;
 

@@ -4,14 +4,17 @@
 
 #include <vector>
 
-#include "ops/gemm/epilogue/output.h"
+#include "ops/gemm/gemm.h"
 
 namespace pumice::ops {
 
 struct Linear {
-  View weight;  // [n, k]
+  View weight;  // [n, k], or the bytes of quantized weights
   std::optional<View> bias;
-  View out;  // contiguous [m, n]
+  View out;                                                 // contiguous [m, n]
+  std::optional<Quantization> quantization = std::nullopt;  // without scales
+
+  const WeightFormat* format() const { return quantization ? quantization->format : nullptr; }
 };
 
 struct Siblings {
@@ -28,7 +31,9 @@ struct Siblings {
 std::optional<Siblings> as_siblings(Device& device, const View& a, const View& b, const View& out,
                                     const Epilogue& epilogue);
 
-// For two or more.
+std::optional<Siblings> as_siblings(Device& device, const View& input, const Linear& linear);
+
+// For two or more, of one format.
 void run_siblings(Device& device, Siblings& siblings);
 
 }  // namespace pumice::ops

@@ -30,6 +30,7 @@ class SiblingFusion : Pass {
   bool may_join(int task, const ops::Siblings& own) const {
     const std::optional<ops::Siblings>& others = work_.tasks[task].as_siblings;
     return others && others->input.is_same_as(own.input) &&
+           others->linears[0].format() == own.linears[0].format() &&
            others->linears.size() < ops::Siblings::kMaxLinears &&
            !conflict(work_.tasks[task], work_.tasks[newest_]) &&
            !graph_.would_make_cycle(task, newest_, newest_);

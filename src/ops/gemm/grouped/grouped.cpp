@@ -27,34 +27,27 @@ void check_dtypes(const View& a, const View& b, const View& out) {
   }
 }
 
-bool is_index_vector(const View& view) {
-  return view.rank() == 1 && (view.dtype == DType::kInt32 || view.dtype == DType::kInt64);
-}
-
 View repeated(const View& matrix, int64_t batches) {
   return matrix.unsqueezed(0).broadcast_to({batches, matrix.sizes[0], matrix.sizes[1]});
 }
 
 // All three views have a batch. B is K x N.
-void run_grouped(Device& device, const View& a, const View& b, const Grouping& grouping,
-                 const View& out) {
+void multiply(Device& device, const View& a, const View& b, const Grouping& grouping,
+              const View& out) {
   if (out.count() == 0) return;
   if (b.count() == 0) return fill(device, out, 0);
   Gemm gemm{.a = {a}, .b = {b.transposed(1, 2)}, .k = a.sizes[2], .out = {out}};
-  gemm.grouping = grouping;
-  if (grouping.kind == kOffsetsAlongM) gemm.a.ragged_dim = 1;
-  if (grouping.kind == kOffsetsAlongK) gemm.a.ragged_dim = gemm.b.ragged_dim = 2;
-  if (prefers_grouped_gemv(device.capabilities(), gemm)) return run_grouped_gemv(device, gemm);
   const GemmPolicy& policy = GemmPolicy::current();
   gemm.allows_bf16x3 = a.dtype == DType::kFloat32 && policy.allows_bf16x3;
   gemm.allows_float16_sums = a.dtype == DType::kFloat16 && policy.allows_float16_sums;
-  launch_gemm(device, gemm, find_gemm_config(device, gemm));
+  run_grouped(device, gemm, grouping);
 }
 
 // Sorts single rows by their matrices, so that those of one matrix can share tiles.
-void run_sorted(Device& device, const View& rows, const View& b, const View& indices,
-                const View& out) {
-  const int64_t matrices = b.sizes[0];
+void run_sorted(Device& device, Gemm gemm, const View& indices) {
+  const View rows = gemm.a.view.selected(1, 0);
+  const View out = gemm.out.view.selected(1, 0);
+  const int64_t matrices = gemm.b.view.sizes[0];
   const Scratch numbers(device, DType::kInt32, {matrices});
   const Scratch checked(device, DType::kInt32, indices.sizes);
   arange(device, 0, 1, numbers.view());
@@ -73,11 +66,29 @@ void run_sorted(Device& device, const View& rows, const View& b, const View& ind
   const Scratch sorted_rows(device, rows.dtype, rows.sizes);
   const Scratch products(device, out.dtype, out.sizes);
   gather(device, rows, Selection::of_slices(rows.sizes, {{order.view(), 0}}), sorted_rows.view());
-  grouped_matmul(device, sorted_rows.view(), b, offsets.view(), products.view());
+  gemm.a.view = sorted_rows.view().unsqueezed(0);
+  gemm.out.view = products.view().unsqueezed(0);
+  run_grouped(device, gemm, {kOffsetsAlongM, offsets.view()});
   scatter(device, out, Selection::of_slices(out.sizes, {{order.view(), 0}}), products.view());
 }
 
 }  // namespace
+
+bool is_index_vector(const View& view) {
+  return view.rank() == 1 && (view.dtype == DType::kInt32 || view.dtype == DType::kInt64);
+}
+
+void run_grouped(Device& device, Gemm gemm, const Grouping& grouping) {
+  if (grouping.kind == kIndicesOfB && gemm.out.m() == 1 &&
+      grouping.values.count() > kMaxUnsortedRows * gemm.b.view.sizes[0]) {
+    return run_sorted(device, gemm, grouping.values);
+  }
+  gemm.grouping = grouping;
+  if (grouping.kind == kOffsetsAlongM) gemm.a.ragged_dim = 1;
+  if (grouping.kind == kOffsetsAlongK) gemm.a.ragged_dim = gemm.b.ragged_dim = 2;
+  if (prefers_grouped_gemv(device.capabilities(), gemm)) return run_grouped_gemv(device, gemm);
+  launch_gemm(device, gemm, find_gemm_config(device, gemm));
+}
 
 Dims grouped_matmul_sizes(const View& a, const View& b, const std::optional<View>& offsets) {
   for (const int rank : {a.rank(), b.rank()}) {
@@ -108,14 +119,14 @@ void grouped_matmul(Device& device, const View& a, const View& b,
   check_dtypes(a, b, out);
   if (!offsets) return matmul(device, a, b, out);
   if (b.rank() == 3) {
-    return run_grouped(device, a.unsqueezed(0), b, {kOffsetsAlongM, *offsets}, out.unsqueezed(0));
+    return multiply(device, a.unsqueezed(0), b, {kOffsetsAlongM, *offsets}, out.unsqueezed(0));
   }
   if (a.rank() == 3) {
     return grouped_matmul(device, b.transposed(0, 1), a.transposed(1, 2), offsets,
                           out.transposed(0, 1));
   }
   const int64_t groups = offsets->count();
-  run_grouped(device, repeated(a, groups), repeated(b, groups), {kOffsetsAlongK, *offsets}, out);
+  multiply(device, repeated(a, groups), repeated(b, groups), {kOffsetsAlongK, *offsets}, out);
 }
 
 void gathered_matmul(Device& device, const View& a, const View& b, const View& indices,
@@ -126,10 +137,7 @@ void gathered_matmul(Device& device, const View& a, const View& b, const View& i
          "a gathered matmul's sizes do not match");
   expect(b.sizes[0] > 0 || indices.count() == 0, "there is no matrix for an index to choose");
   check_dtypes(a, b, out);
-  if (a.sizes[1] == 1 && b.count() > 0 && indices.count() > kMaxUnsortedRows * b.sizes[0]) {
-    return run_sorted(device, a.selected(1, 0), b, indices, out.selected(1, 0));
-  }
-  run_grouped(device, a, b, {kIndicesOfB, indices}, out);
+  multiply(device, a, b, {kIndicesOfB, indices}, out);
 }
 
 }  // namespace pumice::ops

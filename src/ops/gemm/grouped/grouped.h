@@ -4,7 +4,7 @@
 
 #include <optional>
 
-#include "ops/core/view.h"
+#include "ops/gemm/gemm.h"
 
 namespace pumice::ops {
 
@@ -25,5 +25,10 @@ Dims grouped_matmul_sizes(const View& a, const View& b, const std::optional<View
 // end, and one that is out of range is an error at the next synchronisation.
 void gathered_matmul(Device& device, const View& a, const View& b, const View& indices,
                      const View& out);
+
+bool is_index_vector(const View& view);
+
+// What those come to, once they are checked. No size may be 0.
+void run_grouped(Device& device, Gemm gemm, const Grouping& grouping);
 
 }  // namespace pumice::ops

@@ -8,6 +8,12 @@ const uint ACCUMULATORS = TILE_N;
 #include "ops/gemm/kernels/accumulator_reduce.glsl"
 #include "ops/gemm/operands/guarded_load.glsl"
 
+#ifdef BLOCK_BYTES
+#include "ops/quantized/weights.glsl"
+#else
+#define stored_k(k) (k)
+#endif
+
 // In one step, a thread covers TILE_N columns by STEP_K of B, with STEP_VECTORS vector loads.
 const uint STEP_K = B_IS_K_MAJOR != 0 ? VECTOR_WIDTH : 1;
 const uint STEP_VECTORS = B_IS_K_MAJOR != 0 ? TILE_N : 1;
@@ -25,7 +31,7 @@ void stage_a(index_t first_k, index_t end_k) {
   T values[A_SLOTS];
   UNROLLED(slot, A_SLOTS) {
     const index_t k = min(first_k + slot * THREADS + gl_LocalInvocationID.x, args.k - 1);
-    values[slot] = load(a, a_start + k * args.a_strides[2]);
+    values[slot] = load(a, a_start + stored_k(k) * args.a_strides[2]);
   }
   barrier();
   UNROLLED(slot, A_SLOTS) {
@@ -36,6 +42,28 @@ void stage_a(index_t first_k, index_t end_k) {
   barrier();
 }
 
+#ifdef BLOCK_BYTES
+// There is one step, of a pack from each of the rows `b_starts`.
+void multiply_k_tile(uint member, index_t first_k, index_t end_k) {
+  const index_t k = first_k + member * PACK;
+  Pack packs[TILE_N];
+  UNROLLED(n, TILE_N) packs[n] = load_pack(b_starts[n], k < end_k ? stored_k(k / PACK * PACK) : 0);
+  stage_a(first_k, end_k);
+  if (k >= end_k) return;
+  UNROLLED(number, 2) {
+    UNROLLED(n, TILE_N) {
+      const Run run = decode_run(packs[n], number);
+      float products = 0, inputs = 0;
+      UNROLLED(i, RUN) {
+        const float value = staged_a[number * RUN + i][member];
+        products += value * code_in(run.codes, i);
+        inputs += value;
+      }
+      accumulators[n] += scaled_sum(run, products, inputs);
+    }
+  }
+}
+#else
 // B's loads are in flight while A is staged. Past `end_k`, both read as zeros.
 void multiply_k_tile(uint member, index_t first_k, index_t end_k) {
   uvec4 b_vectors[STEPS][STEP_VECTORS];
@@ -61,6 +89,7 @@ void multiply_k_tile(uint member, index_t first_k, index_t end_k) {
     }
   }
 }
+#endif
 
 void store_total(uint team, uint number, T total) {
   const index_t column = first_column + team * TILE_N + number;
@@ -68,6 +97,9 @@ void store_total(uint team, uint number, T total) {
 }
 
 void main() {
+#ifdef BLOCK_BYTES
+  prepare_decoder();
+#endif
   const uint team = B_IS_K_MAJOR != 0 ? local_index() / TEAM_SIZE : local_index() % TEAMS;
   const uint member = B_IS_K_MAJOR != 0 ? local_index() % TEAM_SIZE : local_index() / TEAMS;
   index_t block = group_index();

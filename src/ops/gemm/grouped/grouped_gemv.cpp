@@ -25,10 +25,28 @@ constexpr int64_t kMinTeam = 8;
 constexpr int64_t kUsualTeam = 32;
 constexpr int64_t kMaxTeam = 64;
 
+struct ThreadTile {
+  bool is_k_major;
+  int64_t width;  // of a load from B
+  int64_t tile_n;
+  int64_t steps;
+};
+
+ThreadTile thread_tile_of(const Device& device, const Gemm& gemm) {
+  const int64_t loads = gpu::Budget(device).registers() >= kRegistersForLoads ? kLoads : kFewLoads;
+  // A pack takes the registers of two vectors or more.
+  if (gemm.b.quantization) return {true, gemm.b.quantization->format->max_pack(), loads / 2, 1};
+  const View& b = gemm.b.view;
+  const bool is_k_major = gemm.out.n() == 1 || (gemm.k > 1 && b.strides[2] <= b.strides[1]);
+  const int64_t width = has_whole_vectors(b, is_k_major ? 2 : 1) ? max_vector_width(b.dtype) : 1;
+  if (is_k_major) return {true, width, kKMajorTileN, loads / kKMajorTileN};
+  return {false, width, width, loads};
+}
+
 }  // namespace
 
 bool prefers_grouped_gemv(const gpu::Capabilities& capabilities, const Gemm& gemm) {
-  if (gemm.grouping->kind == Grouping::Kind::kOffsetsAlongK) return false;
+  if (gemm.grouping->kind == Grouping::Kind::kOffsetsAlongK || gemm.b.is_transposed) return false;
   const bool has_matrix_units = capabilities.matrix_shape(gemm.dtype()).has_value();
   return gemm.rows_per_matrix() <=
          (has_matrix_units ? kMaxRowsPerMatrixWithMatrixUnits : kMaxRowsPerMatrix);
@@ -37,11 +55,8 @@ bool prefers_grouped_gemv(const gpu::Capabilities& capabilities, const Gemm& gem
 void run_grouped_gemv(Device& device, const Gemm& gemm) {
   const View& b = gemm.b.view;
   const Output& out = gemm.out;
-  const bool is_k_major = out.n() == 1 || (gemm.k > 1 && b.strides[2] <= b.strides[1]);
-  const int64_t width = has_whole_vectors(b, is_k_major ? 2 : 1) ? max_vector_width(b.dtype) : 1;
-  const int64_t tile_n = is_k_major ? kKMajorTileN : width;
-  const int64_t loads = gpu::Budget(device).registers() >= kRegistersForLoads ? kLoads : kFewLoads;
-  const int64_t steps = is_k_major ? loads / tile_n : loads;
+  const std::optional<Quantization>& quantization = gemm.b.quantization;
+  const auto [is_k_major, width, tile_n, steps] = thread_tile_of(device, gemm);
 
   const int64_t rows = out.batches() * out.m();
   const int64_t teams_per_row = divide_up(out.n(), tile_n);
@@ -67,10 +82,11 @@ void run_grouped_gemv(Device& device, const Gemm& gemm) {
       .read("b", b)
       .write("dst", out.view)
       .allow_fusion();
+  if (quantization) bind_decoder(launch, *quantization, width);
   bind_grouping(launch, gemm);
   bind_load_guards(device, launch, gemm);
   launch.set_indices("a_strides", gemm.a.view.strides)
-      .set_indices("b_strides", b.strides)
+      .set_indices("b_strides", quantization ? Dims{out.n(), 1} : b.strides)
       .set_indices("dst_strides", out.view.strides)
       .set_index("m", out.m())
       .set_index("n", out.n())

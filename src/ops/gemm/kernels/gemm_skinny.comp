@@ -14,8 +14,15 @@ const uint WEIGHT_FRAGMENTS = TILE_N / FRAGMENT_M;
 const uint INPUT_FRAGMENTS = (TILE_M + FRAGMENT_N - 1) / FRAGMENT_N;
 
 // A TEAM is the threads that share a row of a fragment (see fragment_layout.h). In one step along
-// K, each of them loads a 16-byte vector from each of the team's weight rows.
-const uint WEIGHTS_PER_LOAD = 128 / (WEIGHT_BITS != 0 ? WEIGHT_BITS : 16);
+// K, each of them loads a 16-byte vector, or a pack, from each of the team's weight rows.
+#ifdef BLOCK_BYTES
+#include "ops/quantized/weights.glsl"
+const uint WEIGHTS_PER_LOAD = PACK;
+#else
+#define Pack uvec4
+#define stored_k(k) (k)
+const uint WEIGHTS_PER_LOAD = 8;
+#endif
 const uint STEP_K = TEAM * WEIGHTS_PER_LOAD;
 const uint STEPS = TILE_K / K_SLICES / STEP_K;
 
@@ -33,31 +40,25 @@ const uint INPUT_ROWS = INPUT_FRAGMENTS * OWN_INPUT_ROWS;
 // (INPUT_TEAM is 1), it loads them at the k of its whole team.
 const uint INPUT_VECTORS = TEAM / INPUT_TEAM * WEIGHTS_PER_LOAD / VECTOR_WIDTH;
 
-#if WEIGHT_BITS == 4 && defined(COMPUTES_float16) && HAS_FLOAT16
-#define DEQUANTIZES_PAIRS
-#endif
-#if WEIGHT_BITS
-#include "ops/gemm/operands/dequantize.glsl"
-#endif
-
 struct Step {
-  uvec4 weights[WEIGHT_ROWS];
-  uvec2 groups[WEIGHT_ROWS];
+  Pack weights[WEIGHT_ROWS];
   uvec4 inputs[INPUT_ROWS][INPUT_VECTORS];
 };
 
 Sums accumulators[WEIGHT_FRAGMENTS][INPUT_FRAGMENTS];
 
 // Rows past the edge are clamped to it, to save a bounds check: their results are never stored.
-index_t weight_rows[WEIGHT_ROWS], weight_starts[WEIGHT_ROWS], input_starts[INPUT_ROWS];
+index_t weight_starts[WEIGHT_ROWS], input_starts[INPUT_ROWS];
 
 uint first_row_of(uint input_row) { return input_row * (SUBGROUP_SIZE / INPUT_TEAM); }
 
 void find_starts(Tile tile) {
   UNROLLED(i, WEIGHT_ROWS) {
     const uint weight_row = gl_SubgroupInvocationID / TEAM + i * (SUBGROUP_SIZE / TEAM);
-    weight_rows[i] = min(tile.column + weight_row, args.n - 1);
-    weight_starts[i] = tile.batch * args.b_strides[0] + weight_rows[i] * args.b_strides[1];
+    weight_starts[i] = min(tile.column + weight_row, args.n - 1);
+#ifndef BLOCK_BYTES
+    weight_starts[i] = tile.batch * args.b_strides[0] + weight_starts[i] * args.b_strides[1];
+#endif
   }
   UNROLLED(i, INPUT_ROWS) {
     const index_t row = tile.row + gl_SubgroupInvocationID / INPUT_TEAM + first_row_of(i);
@@ -65,18 +66,15 @@ void find_starts(Tile tile) {
   }
 }
 
-// Past the end of K, both operands read as zeros.
+// Past the end of K the inputs read as zeros, and so do weights that are not quantized.
 Step load_step(index_t first_k, index_t end_k) {
   Step step;
   const index_t k = first_k + gl_SubgroupInvocationID % TEAM * WEIGHTS_PER_LOAD;
   UNROLLED(i, WEIGHT_ROWS) {
-#if WEIGHT_BITS
-    step.weights[i] = k < end_k ? load_weights(weight_starts[i], k, WEIGHTS_PER_LOAD) : uvec4(0);
+#ifdef BLOCK_BYTES
+    step.weights[i] = load_pack(weight_starts[i], k < end_k ? stored_k(k / PACK * PACK) : 0);
 #else
     step.weights[i] = k < end_k ? load_words(b, weight_starts[i] + k, WEIGHTS_PER_LOAD) : uvec4(0);
-#endif
-#if WEIGHT_BITS == 4
-    step.groups[i] = k < end_k ? load_group(weight_rows[i], k) : uvec2(0);
 #endif
   }
   UNROLLED(i, INPUT_ROWS) {
@@ -85,7 +83,8 @@ Step load_step(index_t first_k, index_t end_k) {
                                             : first_k + vector / (WEIGHTS_PER_LOAD / VECTOR_WIDTH) *
                                                             WEIGHTS_PER_LOAD;
       const index_t offset =
-          input_starts[i] + at + vector % (WEIGHTS_PER_LOAD / VECTOR_WIDTH) * VECTOR_WIDTH;
+          input_starts[i] +
+          stored_k(at + vector % (WEIGHTS_PER_LOAD / VECTOR_WIDTH) * VECTOR_WIDTH);
       const bool exists = first_row_of(i) < TILE_M && at < end_k;
       step.inputs[i][vector] = exists ? load_words(a, offset, VECTOR_WIDTH) : uvec4(0);
     }
@@ -110,15 +109,18 @@ Element element_in(uvec4 words, uint lane) {
 #endif
 }
 
-Element weight_of(uvec4 words, uvec2 group, uint number) {
+Element weight_of(Pack pack, uint number) {
 #ifdef DEQUANTIZES_PAIRS
-  return weight_pair_in(words[number / 8], number % 8 / 2, group)[number % 2];
-#elif WEIGHT_BITS == 4
-  return narrowed(fma(weight_in(words, number), scale_in(group), zero_in(group)));
-#elif WEIGHT_BITS == 8
-  return Element(weight_in(words, number));
+  return weight_pair_in(pack, number / 8, number % 8 / 2)[number % 2];
+#elif defined(BLOCK_BYTES)
+  const float weight = weight_in(decode_run(pack, number / RUN), number % RUN);
+#if BLOCK_WEIGHTS == 1 && !defined(group_scales_DTYPE)
+  return Element(weight);  // a byte needs no rounding
 #else
-  return element_in(words, number);
+  return narrowed(weight);
+#endif
+#else
+  return element_in(pack, number);
 #endif
 }
 
@@ -147,8 +149,8 @@ void accumulate_step(Step step) {
       FragmentA weights;
       UNROLLED(e, OWN_WEIGHT_ROWS * OWN_WEIGHT_K) {
         const uint weight_row = i * OWN_WEIGHT_ROWS + e / OWN_WEIGHT_K;
-        weights[e] = weight_of(step.weights[weight_row], step.groups[weight_row],
-                               mma_step * OWN_WEIGHT_K + e % OWN_WEIGHT_K);
+        weights[e] =
+            weight_of(step.weights[weight_row], mma_step * OWN_WEIGHT_K + e % OWN_WEIGHT_K);
       }
       UNROLLED(j, INPUT_FRAGMENTS)
         accumulators[i][j] = coopMatMulAdd(weights, inputs[j], accumulators[i][j]);
@@ -185,6 +187,9 @@ void store_rows(Tile tile, uint fragment) {
 }
 
 void main() {
+#ifdef BLOCK_BYTES
+  prepare_decoder();
+#endif
   const Tile tile = find_tile();
   find_starts(tile);
   UNROLLED(i, WEIGHT_FRAGMENTS) {

@@ -41,7 +41,10 @@ bool is_software(const Device& device) {
   return device.info().kind == gpu::DeviceKind::kSoftware || device.quirks().is_software;
 }
 
-int64_t weight_bits(const Gemm& gemm) { return gemm.quantization ? gemm.quantization->bits : 16; }
+// What a weight counts for in a load of 128 bits.
+int64_t weight_bits(const Gemm& gemm) {
+  return gemm.b.quantization ? 128 / gemm.b.quantization->format->max_pack() : 16;
+}
 
 Tuning default_tuning(const Device& device, const Gemm& gemm) {
   if (is_software(device)) return kEmulated;
@@ -56,7 +59,8 @@ bool can_run(Device& device, const Gemm& gemm) {
   const std::optional<gpu::MatrixShape> fragment = device.capabilities().matrix_shape(dtype);
   const int64_t max_m = is_software(device) ? kMaxEmulatedM : kMaxM;
   if (!fragment || gemm.has_im2col() || gemm.out.m() > max_m || gemm.k == 0 ||
-      !has_whole_vectors(gemm.a.view, 2) || !has_whole_vectors(gemm.b.view, 2)) {
+      !has_whole_vectors(gemm.a.view, 2) || choose_load_mode(gemm.b) != LoadMode::kVectorAlongK ||
+      (gemm.b.quantization && gemm.b.quantization->is_ragged())) {
     return false;
   }
   const std::optional<FragmentLayout> weights = find_fragment_layout(device, dtype);
@@ -77,11 +81,12 @@ GemmConfig config_of(Device& device, const Gemm& gemm, const Tuning& tuning) {
 
   const int64_t slice_bytes =
       std::min(config.tile_m, fragment.n) * config.tile_n * bytes_of(DType::kFloat32);
+  const int64_t shared_bytes = capabilities.shared_bytes - table_bytes_of(gemm);
   const int64_t to_fill = power_of_two_from(divide_up(
       tuning.subgroups_per_unit * capabilities.compute_units, config.count_tiles(gemm.out)));
   config.k_slices = power_of_two_within(
       std::min({to_fill, kMaxKSlices, capabilities.threads / capabilities.subgroup_size,
-                capabilities.shared_bytes / slice_bytes, divide_up(gemm.k, slice_k)}));
+                shared_bytes / slice_bytes, divide_up(gemm.k, slice_k)}));
   config.threads = config.k_slices * capabilities.subgroup_size;
   config.tile_k = config.k_slices * slice_k;
   const int64_t k_tiles = divide_up(gemm.k, config.tile_k);
@@ -114,6 +119,12 @@ std::optional<GemmConfig> find_preferred_skinny_config(Device& device, const Gem
   if (!fits(device, gemm, config)) return std::nullopt;
   const int64_t groups = config.count_tiles(gemm.out) * config.split_k;
   return 2 * groups >= device.capabilities().compute_units ? std::optional(config) : std::nullopt;
+}
+
+bool dequantizes_pairs(const gpu::Capabilities& capabilities, const Gemm& gemm) {
+  const std::optional<Quantization>& quantization = gemm.b.quantization;
+  return quantization && quantization->format->name == "int4" && capabilities.float16 &&
+         gemm.dtype() == DType::kFloat16 && quantization->scales[0].dtype == DType::kFloat16;
 }
 
 void bind_fragment_layouts(Device& device, Launch& launch, DType dtype) {

@@ -17,4 +17,7 @@ std::optional<GemmConfig> find_preferred_skinny_config(Device& device, const Gem
 // Tells the shader which thread holds which element of a fragment.
 void bind_fragment_layouts(Device& device, Launch& launch, DType dtype);
 
+// int4 weights that are dequantized two at a time make this kernel worthwhile even for M = 1.
+bool dequantizes_pairs(const gpu::Capabilities& capabilities, const Gemm& gemm);
+
 }  // namespace pumice::ops

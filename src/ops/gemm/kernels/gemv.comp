@@ -15,6 +15,9 @@ void store_total(uint team, uint number, T total) {
 }
 
 void main() {
+#ifdef BLOCK_BYTES
+  prepare_decoder();
+#endif
   const uint thread = local_index();
   const uint team = B_IS_K_MAJOR != 0 ? thread / uint(args.team_size) : thread % count_teams();
   const uint member = B_IS_K_MAJOR != 0 ? thread % uint(args.team_size) : thread / count_teams();
@@ -22,7 +25,7 @@ void main() {
 
   index_t batch = group_index() * count_teams() + team;
   if (batch < args.teams) {
-    first_column = take_remainder(batch, args.blocks) * TILE_N;
+    const index_t first_column = take_remainder(batch, args.blocks) * TILE_N;
     const index_t first_k = take_remainder(batch, args.split_k) * args.k_per_split;
     UNROLLED(m, TILE_M) {
       const index_t row = min(index_t(m), args.m - 1);

@@ -49,7 +49,7 @@ struct MatrixLoads {
 
 // A load along N covers no more than the tile.
 MatrixLoads matrix_loads_of(const Gemm& gemm, int64_t tile_n) {
-  if (gemm.quantization) return {true, 128 / gemm.quantization->bits, 16};
+  if (gemm.b.quantization) return {true, gemm.b.quantization->format->max_pack(), 16};
   const View& matrix = gemm.b.view;
   const bool is_k_major =
       gemm.out.n() == 1 || (gemm.k > 1 && matrix.strides[2] <= matrix.strides[1]);
@@ -106,14 +106,15 @@ GemmConfig config_of(const Device& device, const Gemm& gemm, const Tuning& tunin
 
 int64_t gemv_m(const Gemm& gemm) {
   const Output& out = gemm.out;
-  const bool can_transpose = !gemm.quantization && !out.epilogue.column_scales;
+  const bool can_transpose = !gemm.b.quantization && !out.epilogue.column_scales;
   return can_transpose ? std::min(out.m(), out.n()) : out.m();
 }
 
 }  // namespace
 
 bool can_use_gemv(const Gemm& gemm) {
-  return !gemm.has_im2col() && gemm.out.view.rank() == 3 && gemv_m(gemm) <= kMaxM;
+  return !gemm.has_im2col() && !gemm.b.is_transposed && gemm.out.view.rank() == 3 &&
+         gemv_m(gemm) <= kMaxM;
 }
 
 bool prefers_gemv(const Capabilities& capabilities, const Gemm& gemm) {
@@ -124,7 +125,7 @@ bool prefers_gemv(const Capabilities& capabilities, const Gemm& gemm) {
 std::vector<GemmConfig> list_gemv_configs(const Device& device, const Gemm& given) {
   const Gemm gemm = transposed_for_gemv(given).value_or(given);
   // Quantized weights or a larger M start from a wider tile_n, which reuses each load of A more.
-  const bool is_compute_heavy = gemm.quantization || gemm.out.m() > kMaxMWithMatrixUnits;
+  const bool is_compute_heavy = gemm.b.quantization || gemm.out.m() > kMaxMWithMatrixUnits;
   std::vector<GemmConfig> all{config_of(device, gemm, kTunings[is_compute_heavy ? 1 : 0])};
   for (const Tuning& tuning : kTunings) {
     const GemmConfig config = config_of(device, gemm, tuning);
@@ -134,7 +135,8 @@ std::vector<GemmConfig> list_gemv_configs(const Device& device, const Gemm& give
 }
 
 GemmConfig choose_sibling_config(const Device& device, const Gemm& gemm) {
-  GemmConfig config = thread_tile_of(device, gemm, {.tile_n = 4, .loads = 8});
+  GemmConfig config =
+      thread_tile_of(device, gemm, {.tile_n = 4, .loads = gemm.b.quantization ? 4 : 8});
   config.threads = std::min({power_of_two_from(divide_up(gemm.k, config.tile_k)), kSiblingThreads,
                              count_threads(device.capabilities())});
   config.tile_k *= config.threads;
@@ -164,7 +166,7 @@ void bind_gemv_main_loop(Device& device, Launch& launch, const Gemm& gemm,
       .set_index("k", gemm.k)
       .set_int("team_size", config.threads)
       .arithmetic(2 * gemm.out.view.count() * gemm.k);
-  bind_quantization(launch, gemm.quantization);
+  if (gemm.b.quantization) bind_decoder(launch, *gemm.b.quantization, b_loads.width);
   bind_load_guards(device, launch, gemm);
 }
 
@@ -174,7 +176,7 @@ int64_t bind_gemv(Device& device, Launch& launch, const Gemm& gemm, const GemmCo
   const int64_t teams = out.batches() * blocks;
   bind_gemv_main_loop(device, launch.label("matmul_vectors"), gemm, config);
   bind_output(launch.read("b", gemm.b.view), out, 1);
-  launch.set_indices("b_strides", gemm.b.view.strides)
+  launch.set_indices("b_strides", gemm.b.quantization ? Dims{out.n(), 1} : gemm.b.view.strides)
       .set_index("k_per_split", config.k_per_split(gemm.k))
       .set_index("teams", teams)
       .set_divisor("blocks", blocks)

@@ -16,9 +16,8 @@ const uint A_WIDTH = min(STEP_K, 16 / a_BYTES);
 // Rows and columns past the edge are clamped to it: their results are never stored.
 index_t a_starts[TILE_M];
 index_t b_starts[STEP_VECTORS];
-index_t first_column;
 
-// Past the end of K, both operands read as zeros. Quantized weights are finite, so may be anything.
+// Past the end of K, both operands read as zeros.
 void read_a_vector(uint m, index_t k, bool exists, out T values[A_WIDTH]) {
 #if A_IS_VECTORIZED
   const uvec4 words =
@@ -32,14 +31,10 @@ void read_a_vector(uint m, index_t k, bool exists, out T values[A_WIDTH]) {
 #endif
 }
 
-#if WEIGHT_BITS
-#include "ops/gemm/operands/dequantize.glsl"
-#define element_in weight_in
-
-uvec4 read_b_vector(uint vector, index_t k, bool exists) {
-  return LOAD_IF(exists, load_weights(b_starts[vector], SAFE(exists, k), VECTOR_WIDTH));
-}
-#elif defined(b_DTYPE)
+#ifdef BLOCK_BYTES
+#include "ops/gemm/kernels/gemv_quantized.glsl"
+#else
+#ifdef b_DTYPE
 T element_in(uvec4 words, uint lane) { return decode_lane(b, words, lane); }
 
 uvec4 read_b_vector(uint vector, index_t k, bool exists) {
@@ -51,45 +46,19 @@ T element_in(uvec4 words, uint lane);
 uvec4 read_b_vector(uint vector, index_t k, bool exists);
 #endif
 
-// Adds a step's products to `step_sums`. It also sums A into `a_sums`, for int4's zero points.
-void multiply_accumulate(index_t k, bool exists, uvec4 b_vectors[STEP_VECTORS],
-                         inout T step_sums[ACCUMULATORS], inout T a_sums[TILE_M]) {
+void accumulate_step(index_t k, bool exists, uvec4 b_vectors[STEP_VECTORS]) {
   UNROLLED(a_vector, STEP_K / A_WIDTH) {
     UNROLLED(m, TILE_M) {
       T values[A_WIDTH];
       read_a_vector(m, k + a_vector * A_WIDTH, exists, values);
       UNROLLED(i, A_WIDTH) {
-        a_sums[m] += values[i];
         UNROLLED(n, TILE_N) {
           const uint lane = B_IS_K_MAJOR != 0 ? a_vector * A_WIDTH + i : n;
-          step_sums[m * TILE_N + n] += values[i] * element_in(b_vectors[n % STEP_VECTORS], lane);
+          accumulators[m * TILE_N + n] += values[i] * element_in(b_vectors[n % STEP_VECTORS], lane);
         }
       }
     }
   }
-}
-
-// A step lies within one quantization group, so the scale and zero are applied once, to its
-// step_sums.
-void accumulate_step(index_t k, bool exists, uvec4 b_vectors[STEP_VECTORS]) {
-  T a_sums[TILE_M];
-  UNROLLED(m, TILE_M) a_sums[m] = T(0);
-#if WEIGHT_BITS == 4
-  uvec2 groups[TILE_N];
-  UNROLLED(n, TILE_N) {
-    const index_t column = min(first_column + n, args.n - 1);
-    groups[n] = LOAD_IF(exists, load_group(column, SAFE(exists, k)).xyxy).xy & mask_for(exists);
-  }
-  T step_sums[ACCUMULATORS];
-  UNROLLED(i, ACCUMULATORS) step_sums[i] = T(0);
-  multiply_accumulate(k, exists, b_vectors, step_sums, a_sums);
-  UNROLLED(i, ACCUMULATORS) {
-    accumulators[i] += step_sums[i] * scale_in(groups[i % TILE_N]);
-    accumulators[i] += a_sums[i / TILE_N] * zero_in(groups[i % TILE_N]);
-  }
-#else
-  multiply_accumulate(k, exists, b_vectors, accumulators, a_sums);
-#endif
 }
 
 void main_loop(index_t first_k, index_t end_k) {
@@ -106,3 +75,4 @@ void main_loop(index_t first_k, index_t end_k) {
     }
   }
 }
+#endif

@@ -20,11 +20,18 @@ uint sibling_of(uint vector) { return IS_PAIRED != 0 ? vector % 2 : group_siblin
 #define OF_SIBLING(sibling, of) (sibling == 0 ? of(0) : sibling == 1 ? of(1) : of(2))
 #endif
 #define B_ADDRESS(i) address_of(b##i)
-#define MAY_TOUCH_B(i) may_touch(b##i, offset, VECTOR_WIDTH)
+#define MAY_TOUCH_B(i) may_touch(b##i, offset, count)
 #define B_STRIDE(i) args.b_strides[i]
 #define COLUMNS(i) args.columns[i]
 #define FIRST_GROUP(i) args.first_groups[i]
 
+#ifdef BLOCK_BYTES
+uint64_t weights_address() { return OF_SIBLING(sibling_of(loaded_column), B_ADDRESS); }
+
+bool may_read_weights(index_t offset, uint count) {
+  return OF_SIBLING(sibling_of(loaded_column), MAY_TOUCH_B);
+}
+#else
 T element_in(uvec4 words, uint lane) { return decode_lane(b0, words, lane); }
 
 // Choosing an address, and not an accessor, keeps branches from between the loads.
@@ -32,12 +39,14 @@ uvec4 read_b_vector(uint vector, index_t k, bool exists) {
   const uint sibling = sibling_of(vector);
   const index_t offset = b_starts[vector] + SAFE(exists, k);
 #if CHECKED
+  const uint count = VECTOR_WIDTH;
   if (exists && !OF_SIBLING(sibling, MAY_TOUCH_B)) return uvec4(0);
 #endif
   const uint64_t address = OF_SIBLING(sibling, B_ADDRESS);
   return LOAD_IF(exists, read_unit(address, offset * b0_BYTES, VECTOR_WIDTH * b0_BYTES)) &
          mask_for(exists);
 }
+#endif
 
 index_t column_of(uint team, uint vector) {
   return (first_block + team) * OWN_COLUMNS + vector / TOTALS_TOGETHER;
@@ -66,6 +75,9 @@ void store_total(uint team, uint number, T total) {
 }
 
 void main() {
+#ifdef BLOCK_BYTES
+  prepare_decoder();
+#endif
   const uint team = local_index() / uint(args.team_size);
   const uint member = local_index() % uint(args.team_size);
   group_sibling = 0;

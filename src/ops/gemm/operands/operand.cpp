@@ -1,7 +1,6 @@
 #include "ops/gemm/operands/operand.h"
 
 #include <array>
-#include <bit>
 
 #include "gpu/device/quirks.h"
 
@@ -88,16 +87,24 @@ bool has_vectorizable_taps(const View& images, const Im2col& im2col) {
 
 LoadMode choose_load_mode(const GemmOperand& operand) {
   const View& view = operand.view;
+  if (operand.quantization) {
+    return operand.is_transposed ? LoadMode::kVectorAlongMN : LoadMode::kVectorAlongK;
+  }
   if (operand.im2col) return choose_for_im2col(view, *operand.im2col);
   if (operand.ragged_dim != 2 && has_whole_vectors(view, 2)) return LoadMode::kVectorAlongK;
   if (operand.ragged_dim != 1 && has_whole_vectors(view, 1)) return LoadMode::kVectorAlongMN;
   return view.strides[2] < view.strides[1] ? LoadMode::kScalarAlongK : LoadMode::kScalarAlongMN;
 }
 
-void bind_operands(const Device& device, Launch& launch, const Gemm& gemm) {
+void bind_operands(const Device& device, Launch& launch, const Gemm& gemm, int64_t pack) {
   bind_operand(launch, kNames[0], gemm.a);
-  bind_operand(launch, kNames[1], gemm.b);
-  bind_quantization(launch, gemm.quantization);
+  if (const std::optional<Quantization>& quantization = gemm.b.quantization) {
+    launch.read("b", gemm.b.view)
+        .define("b_LOAD_MODE", static_cast<int64_t>(choose_load_mode(gemm.b)));
+    bind_decoder(launch, *quantization, pack);
+  } else {
+    bind_operand(launch, kNames[1], gemm.b);
+  }
   bind_grouping(launch, gemm);
   bind_load_guards(device, launch, gemm);
 }
@@ -120,15 +127,6 @@ void bind_grouping(Launch& launch, const Gemm& gemm) {
 // Without any K, there is no element 0 to load in place of a missing one.
 void bind_load_guards(const Device& device, Launch& launch, const Gemm& gemm) {
   launch.define("PREDICATES_LOADS", device.quirks().predicates_loads || gemm.k == 0);
-}
-
-void bind_quantization(Launch& launch, const std::optional<Quantization>& quantization) {
-  launch.define("WEIGHT_BITS", quantization ? quantization->bits : 0);
-  if (!quantization) return;
-  launch.set_int("bits_of_one", std::bit_cast<int32_t>(1.0F));
-  if (!quantization->groups) return;
-  launch.read("groups", *quantization->groups)
-      .set_int("group_shift", std::countr_zero(static_cast<uint64_t>(quantization->group)));
 }
 
 }  // namespace pumice::ops

@@ -26,15 +26,14 @@ bool has_vectorizable_taps(const View& images, const Im2col& im2col);
 LoadMode choose_load_mode(const GemmOperand& operand);
 
 // Binds both operands, with all that prefetch.glsl needs.
-void bind_operands(const Device& device, Launch& launch, const Gemm& gemm);
+// Quantized weights are loaded in packs of `pack`.
+void bind_operands(const Device& device, Launch& launch, const Gemm& gemm,
+                   int64_t pack = WeightFormat::kMinPack);
 
 // Binds what grouping.glsl needs, besides M and K.
 void bind_grouping(Launch& launch, const Gemm& gemm);
 
 // Binds the constant of guarded_load.glsl.
 void bind_load_guards(const Device& device, Launch& launch, const Gemm& gemm);
-
-// Binds the constants and buffers that dequantize.glsl needs.
-void bind_quantization(Launch& launch, const std::optional<Quantization>& quantization);
 
 }  // namespace pumice::ops

@@ -3,17 +3,11 @@
 #include "ops/gemm/kernels/tile_scheduler.glsl"
 #include "ops/gemm/operands/guarded_load.glsl"
 
-#if WEIGHT_BITS
-#include "ops/gemm/operands/dequantize.glsl"
-
-uint pack_weights(float first, float second) {
-#if defined(COMPUTES_float16) && HAS_FLOAT16
-  return encode_float16_pair(vec2(first, second));
-#else
-  return PASTE(encode_, COMPUTE_DTYPE)(first) & 0xFFFFu | PASTE(encode_, COMPUTE_DTYPE)(second)
-                                                              << 16;
+#ifdef BLOCK_BYTES
+#include "ops/quantized/weights.glsl"
+#if b_LOAD_MODE == VECTOR_ALONG_K
+#define PERMUTES_K
 #endif
-}
 #endif
 
 uvec4 pack_lanes(uvec4 lanes[VECTOR_WIDTH]) {
@@ -36,7 +30,6 @@ uint interleave_bytes(uint first, uint second, uint parity) {
 #define LOAD_MODE a_LOAD_MODE
 #define IS_IM2COL a_IS_IM2COL
 #define TILE_MN TILE_M
-#define BITS 0
 #ifdef READS_COPY_OF_A
 #define COPY a_copy
 #endif
@@ -46,11 +39,14 @@ uint interleave_bytes(uint first, uint second, uint parity) {
 #define LOAD_MODE b_LOAD_MODE
 #define IS_IM2COL b_IS_IM2COL
 #define TILE_MN TILE_N
-#define BITS WEIGHT_BITS
 #ifdef READS_COPY_OF_B
 #define COPY b_copy
 #endif
+#ifdef BLOCK_BYTES
+#include "ops/gemm/operands/weight_loader.glsl"
+#else
 #include "ops/gemm/operands/tile_loader.glsl"
+#endif
 
 void start_operands(Tile tile) {
   start_a(tile.batch, tile.row, args.m);

@@ -1,5 +1,5 @@
 // Loads k-tiles of OPERAND from global memory into registers. prefetch.glsl includes this once for
-// A and once for B. A tile is cut into 16-byte vectors, and each thread has a few slots for them.
+// A and once for B.
 #define OF(name) PASTE(name, OPERAND)
 #define STRIDES args.PASTE(OPERAND, _strides)
 
@@ -10,48 +10,8 @@ const bool OF(READS_COPY_) = true;
 const bool OF(READS_COPY_) = false;
 #endif
 
-const uint OF(VECTORS_) = TILE_MN * TILE_K / VECTOR_WIDTH;
-
-// To turn vectors along MN into vectors along K in its registers, a thread takes a block of DEPTH
-// of them, at consecutive k. Otherwise a block is one vector.
-const uint OF(DEPTH_) = LOAD_MODE == VECTOR_ALONG_MN && MAX_BLOCK_DEPTH > 1
-                            ? min(max(OF(VECTORS_) / THREADS, uint(VECTOR_WIDTH / 4)),
-                                  uint(MAX_BLOCK_DEPTH))
-                            : 1u;
-const uint OF(BLOCKS_) = OF(VECTORS_) / OF(DEPTH_);
-const uint OF(SLOTS_) = (OF(BLOCKS_) + THREADS - 1) / THREADS * OF(DEPTH_);
-
-bool OF(has_slot_)(uint slot) {
-  return OF(BLOCKS_) % THREADS == 0 ||
-         slot / OF(DEPTH_) * THREADS + gl_LocalInvocationID.x < OF(BLOCKS_);
-}
-
-// Returns the mn (x) and the k (y) at which a block starts within the tile.
-uvec2 OF(coord_)(uint block) {
-#if LOAD_MODE == VECTOR_ALONG_MN && MAX_BLOCK_DEPTH > 1
-  // A few threads go along MN, for coalescing, and the next along K, which spreads their stores
-  // over the banks. Four suit the FMA kernel's layout, and eight the cooperative kernel's.
-  const uint ACROSS = min(TILE_MN / VECTOR_WIDTH, MAX_BLOCK_DEPTH < 8 ? 4 : 8);
-  const uint DOWN = TILE_K / OF(DEPTH_);
-  return uvec2((block / (ACROSS * DOWN) * ACROSS + block % ACROSS) * VECTOR_WIDTH,
-               block / ACROSS % DOWN * OF(DEPTH_));
-#elif LOAD_MODE == VECTOR_ALONG_MN
-  return uvec2(block % (TILE_MN / VECTOR_WIDTH) * VECTOR_WIDTH, block / (TILE_MN / VECTOR_WIDTH));
-#elif LOAD_MODE == SCALAR_ALONG_MN
-  return uvec2(block % TILE_MN, block / TILE_MN * VECTOR_WIDTH);
-#else
-  return uvec2(block / (TILE_K / VECTOR_WIDTH), block % (TILE_K / VECTOR_WIDTH) * VECTOR_WIDTH);
-#endif
-}
-
-// All sizes are powers of two, so a slot's coordinates are its thread's plus a constant offset.
-uvec2 OF(coord_of_thread_)() { return OF(coord_)(gl_LocalInvocationID.x); }
-
-uvec2 OF(offset_of_slot_)(uint slot) {
-  return OF(coord_)(slot / OF(DEPTH_) * THREADS) + uvec2(0, slot % OF(DEPTH_));
-}
-
-uvec2 OF(coord_of_slot_)(uint slot) { return OF(coord_of_thread_)() + OF(offset_of_slot_)(slot); }
+#define SPAN 1
+#include "ops/gemm/operands/tile_slots.glsl"
 
 // The position of a row: where its element 0 is.
 #if IS_IM2COL
@@ -67,13 +27,15 @@ OF(Position_) OF(locate_mn_)(index_t batch, index_t mn) {
 }
 
 index_t OF(offset_in_)(OF(Position_) row, index_t k) {
+#ifdef PERMUTES_K
+  k = stored_k(k);
+#endif
   return row.offset + (LOAD_MODE == VECTOR_ALONG_K ? k : k * STRIDES[2]);
 }
 #endif
 
 OF(Position_) OF(rows_)[OF(SLOTS_)];
 
-// With int4 weights, z and w hold the scale and the zero of their quantization group.
 uvec4 OF(prefetched_)[OF(SLOTS_)];
 
 // All ones, or zeros for a vector that does not exist. It is applied only as the vector is staged,
@@ -107,15 +69,7 @@ uvec4 OF(fetch_)(OF(Position_) row, index_t k, index_t end_k, uint count, out bo
   const index_t offset = OF(offset_in_)(row, k);
   exists = k < end_k;
 #endif
-#if BITS
-  uvec4 words = LOAD_IF(exists, load_weights(row.offset, SAFE(exists, k), count));
-#if BITS == 4
-  words.zw = LOAD_IF(exists, load_group(row.mn, SAFE(exists, k)).xyxy).xy;
-#endif
-  return words;
-#else
   return LOAD_IF(exists, load_words(OPERAND, SAFE(exists, offset), count));
-#endif
 }
 
 // The same, with those zeros.
@@ -123,16 +77,6 @@ uvec4 OF(read_)(OF(Position_) row, index_t k, index_t end_k, uint count) {
   bool exists;
   const uvec4 words = OF(fetch_)(row, k, end_k, count, exists);
   return words & mask_for(exists) | OF(padding_)(exists) & 0xFF;
-}
-
-T OF(decode_)(uvec4 words, uint lane) {
-#if BITS == 4
-  return fma(weight_in(words, lane), scale_in(words.zw), zero_in(words.zw));
-#elif BITS == 8
-  return weight_in(words, lane);
-#else
-  return decode_lane(OPERAND, words, lane);
-#endif
 }
 
 void OF(prefetch_)(index_t first_k, index_t end_of_split) {
@@ -144,7 +88,7 @@ void OF(prefetch_)(index_t first_k, index_t end_of_split) {
     const index_t offset = SAFE(k < end_k, OF(offset_in_)(OF(rows_)[slot], k));
     OF(prefetched_)[slot] = LOAD_IF(k < end_k, load_words(COPY, offset, VECTOR_WIDTH));
     OF(masks_)[slot] = mask_for(k < end_k);
-#elif BITS || LOAD_MODE == VECTOR_ALONG_K || LOAD_MODE == VECTOR_ALONG_MN
+#elif LOAD_MODE == VECTOR_ALONG_K || LOAD_MODE == VECTOR_ALONG_MN
     bool exists;
     OF(prefetched_)[slot] = OF(fetch_)(OF(rows_)[slot], k, end_k, VECTOR_WIDTH, exists);
     OF(masks_)[slot] = mask_for(exists);
@@ -158,22 +102,11 @@ void OF(prefetch_)(index_t first_k, index_t end_of_split) {
   }
 }
 
-uvec4 OF(bits_)(uint slot) {
+uvec4 OF(words_)(uint slot) {
   return OF(prefetched_)[slot] & OF(masks_)[slot] | OF(paddings_)[slot];
 }
 
-T OF(lane_)(uint slot, uint lane) { return OF(decode_)(OF(bits_)(slot), lane); }
-
-// Returns a slot's vector in the GEMM's dtype, dequantizing it if it holds quantized weights.
-uvec4 OF(words_)(uint slot) {
-  uvec4 words = OF(bits_)(slot);
-#if BITS
-  UNROLLED(pair, VECTOR_WIDTH / 2) {
-    words[pair] = pack_weights(OF(lane_)(slot, pair * 2), OF(lane_)(slot, pair * 2 + 1));
-  }
-#endif
-  return words;
-}
+T OF(lane_)(uint slot, uint lane) { return decode_lane(OPERAND, OF(words_)(slot), lane); }
 
 // Returns element `lane` of the next two or four slots of a block, which are neighbours along K, as
 // one word.
@@ -181,20 +114,20 @@ uint OF(word_along_k_)(uint slot, uint lane) {
 #if a_BYTES == 1
   // Two steps, so that the four lanes of a word share the first.
   uint bytes[4];
-  UNROLLED(i, 4) bytes[i] = OF(bits_)(min(slot + i, OF(SLOTS_) - 1))[lane / 4];
+  UNROLLED(i, 4) bytes[i] = OF(words_)(min(slot + i, OF(SLOTS_) - 1))[lane / 4];
   const uint first = interleave_bytes(bytes[0], bytes[1], lane % 2);
   const uint second = interleave_bytes(bytes[2], bytes[3], lane % 2);
   const bool is_low = lane % 4 < 2;
 #else
-  const uint first = OF(bits_)(slot)[lane / 2];
-  const uint second = OF(bits_)(min(slot + 1, OF(SLOTS_) - 1))[lane / 2];
+  const uint first = OF(words_)(slot)[lane / 2];
+  const uint second = OF(words_)(min(slot + 1, OF(SLOTS_) - 1))[lane / 2];
   const bool is_low = lane % 2 == 0;
 #endif
   return is_low ? first & 0xFFFFu | second << 16 : first >> 16 | second & 0xFFFF0000u;
 }
 
 #undef OF
-#undef BITS
+#undef SPAN
 #undef COPY
 #undef STRIDES
 #undef OPERAND

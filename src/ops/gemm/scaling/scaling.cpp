@@ -62,8 +62,8 @@ RowScaling::RowScaling(Device& device, const Gemm& gemm, const GemmConfig& confi
       scales_(device, DType::kUInt32,
               {count_batches(gemm) * config.split_k, gemm.out.m() + gemm.out.n()}),
       copy_of_a_(gemm.grouping ? std::nullopt : make_copy(device, gemm.a, gemm.out.n())),
-      copy_of_b_(gemm.grouping || gemm.quantization ? std::nullopt
-                                                    : make_copy(device, gemm.b, gemm.out.m())) {}
+      copy_of_b_(gemm.grouping || gemm.b.quantization ? std::nullopt
+                                                      : make_copy(device, gemm.b, gemm.out.m())) {}
 
 void RowScaling::bind(Launch& launch) const {
   launch.read("row_scales", scales_.view());

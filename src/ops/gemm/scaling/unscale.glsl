@@ -25,23 +25,29 @@ void load_row_scales(Tile tile) {
 }
 
 // Returns element k of four adjacent rows, or zeros past the end of K.
-#define DEFINE_READ_COLUMN(side, IS_QUANTIZED)                                                \
-  vec4 read_column_##side(Position_##side rows[4], index_t k, index_t end_k) {                \
-    vec4 column;                                                                              \
-    UNROLLED(i, 4) {                                                                          \
-      if (IS_QUANTIZED) {                                                                     \
-        const uint lane = uint(k % VECTOR_WIDTH);                                             \
-        column[i] = decode_##side(read_##side(rows[i], k - lane, end_k, VECTOR_WIDTH), lane); \
-      } else if (side##_LOAD_MODE == VECTOR_ALONG_MN) {                                       \
-        column[i] = decode_##side(read_##side(rows[0], k, end_k, 4), i);                      \
-      } else {                                                                                \
-        column[i] = decode_##side(read_##side(rows[i], k, end_k, 1), 0);                      \
-      }                                                                                       \
-    }                                                                                         \
-    return column;                                                                            \
+#define DEFINE_READ_COLUMN(side)                                                 \
+  vec4 read_column_##side(Position_##side rows[4], index_t k, index_t end_k) {   \
+    vec4 column;                                                                 \
+    UNROLLED(i, 4) {                                                             \
+      column[i] = side##_LOAD_MODE == VECTOR_ALONG_MN                            \
+                      ? decode_lane(side, read_##side(rows[0], k, end_k, 4), i)  \
+                      : decode_lane(side, read_##side(rows[i], k, end_k, 1), 0); \
+    }                                                                            \
+    return column;                                                               \
   }
-DEFINE_READ_COLUMN(a, false)
-DEFINE_READ_COLUMN(b, WEIGHT_BITS != 0)
+DEFINE_READ_COLUMN(a)
+#ifdef BLOCK_BYTES
+vec4 read_column_b(Position_b rows[4], index_t k, index_t end_k) {
+  vec4 column = vec4(0);
+  [[dont_unroll]] for (uint i = 0; i < 4; ++i) {
+    const Position_b row = Position_b(rows[0].first_row, min(rows[0].mn + i, rows[3].mn));
+    column = vec4(column.yzw, read_weight(row, min(k, end_k - 1)));
+  }
+  return k < end_k ? column : vec4(0);
+}
+#else
+DEFINE_READ_COLUMN(b)
+#endif
 
 // The whole subgroup computes the block at `at` in the tile, and its thread `owner` stores it.
 void recompute_block(Tile tile, uvec2 at, uint owner, uint cell) {

@@ -45,8 +45,12 @@ gpu::AutotuneKey cache_key_of(const Gemm& gemm, bool is_in_graph) {
   }
   add_view(key, gemm.out.view);
   if (gemm.grouping) key.add(static_cast<int64_t>(gemm.grouping->kind));
-  return key.add(gemm.quantization.has_value())
-      .add(gemm.out.epilogue.column_scales.has_value())
+  if (const std::optional<Quantization>& quantization = gemm.b.quantization) {
+    for (const char letter : quantization->format->name) key.add(letter);
+    for (const View& scales : quantization->scales) add_view(key, scales);
+    key.add(quantization->shape).add(gemm.b.is_transposed);
+  }
+  return key.add(gemm.out.epilogue.column_scales.has_value())
       .add(gemm.allows_bf16x3)
       .add(gemm.allows_float16_sums)
       .add(is_in_graph);

@@ -13,6 +13,9 @@ constexpr int64_t kOtherRegisters = 16;
 // For recompute_block in unscale.glsl.
 constexpr int64_t kRecomputeRegisters = 64;
 
+// For a run of quantized weights, and the constants that convert its codes.
+constexpr int64_t kDecodingRegisters = 12;
+
 // For the position of a tap.
 constexpr int64_t kIm2colRegisters = 4;
 
@@ -35,6 +38,22 @@ Slots slots_of(const GemmOperand& operand, int64_t tile_mn, int64_t width,
   const int64_t position =
       1 + (im2col ? im2col->window.size() + (im2col->padding_value != 0 ? 1 : 0) : 0);
   return {slots, slots * vector, slots * position + (im2col ? kIm2colRegisters : 0)};
+}
+
+// The same for weight_loader.glsl. Decoding takes a few more.
+Slots packs_of(const Gemm& gemm, const WeightFormat& format, const Slots& unquantized,
+               const GemmConfig& config) {
+  const int64_t packs =
+      gemm.b.is_transposed
+          ? unquantized.count
+          : divide_up(config.tile_n * config.tile_k / pack_of(gemm, config), config.threads);
+  return {packs, packs * format.registers, packs + kDecodingRegisters};
+}
+
+int64_t loaded_registers_of(const GemmOperand& operand, int64_t elements) {
+  if (!operand.quantization) return divide_up(elements * bytes_of(operand.view.dtype), int64_t{4});
+  const WeightFormat& format = *operand.quantization->format;
+  return divide_up(elements, format.max_pack()) * format.registers;
 }
 
 // The registers that multiplying takes.
@@ -73,22 +92,20 @@ bool overlaps_loads(const Device& device) { return gpu::Budget(device).registers
 
 int64_t gemv_registers_of(const Gemm& gemm, const GemmConfig& config, int64_t step_k) {
   const int64_t words = bytes_of(computed_as(gemm.dtype())) / 4;
-  const int64_t bits =
-      gemm.quantization ? gemm.quantization->bits : 8 * bytes_of(gemm.b.view.dtype);
   const int64_t own_k = config.tile_k / config.threads;
   // A sum that is updated by several steps may be held twice.
   const int64_t sums = (own_k > 1 ? 2 : 1) * config.tile_m * config.tile_n * words;
-  const int64_t loaded = divide_up(own_k * config.tile_n * bits, int64_t{32}) +
+  const int64_t loaded = loaded_registers_of(gemm.b, own_k * config.tile_n) +
                          config.tile_m * std::min<int64_t>(own_k, 4);
   const int64_t decoded = config.tile_n * std::min(step_k, max_vector_width(gemm.dtype())) * words;
   return kOtherRegisters + config.tile_m + config.tile_n + sums + loaded + decoded;
 }
 
 int64_t skinny_registers_of(const Gemm& gemm, const GemmConfig& config) {
-  const int64_t bits = gemm.quantization ? gemm.quantization->bits : 16;
-  const int64_t loaded_bits = config.tile_k * (config.tile_n * bits + config.tile_m * 16);
+  const int64_t loaded = loaded_registers_of(gemm.b, config.tile_k * config.tile_n) +
+                         loaded_registers_of(gemm.a, config.tile_k * config.tile_m);
   const int64_t sums = config.tile_m * config.tile_n * config.k_slices;
-  return kOtherRegisters + (loaded_bits / 32 + sums) / config.threads;
+  return kOtherRegisters + (loaded + sums) / config.threads;
 }
 
 int64_t registers_of(const Device& device, const Gemm& gemm, const GemmConfig& config) {
@@ -97,15 +114,15 @@ int64_t registers_of(const Device& device, const Gemm& gemm, const GemmConfig& c
   }
   const int64_t width = max_vector_width(gemm.dtype());
   const Slots a = slots_of(gemm.a, config.tile_m, width, config);
-  const Slots b = slots_of(gemm.b, config.tile_n, width, config);
+  Slots b = slots_of(gemm.b, config.tile_n, width, config);
+  if (gemm.b.quantization) b = packs_of(gemm, *gemm.b.quantization->format, b, config);
   const auto [sums, operands] = config.kernel == GemmKernel::kFma
                                     ? thread_tile_of(gemm.dtype(), config)
                                     : fragments_of(device, gemm, config);
   const int64_t vectors = a.vectors + b.vectors;
   const int64_t addresses = 2 * (a.count + b.count);
-  const int64_t groups = gemm.quantization && gemm.quantization->groups ? b.count + 4 : 0;
   const int64_t main_loop =
-      a.positions + b.positions + groups +
+      a.positions + b.positions +
       (overlaps_loads(device) ? operands + vectors : std::max(operands, vectors + addresses));
   const bool recomputes =
       config.kernel == GemmKernel::kCooperative && needs_scaling(device.capabilities(), gemm);
@@ -132,15 +149,20 @@ int64_t staged_bytes_of(DType dtype, const GemmConfig& config) {
   return (m_plus_n * config.tile_k + padding_elements * padding) * bytes_of(dtype);
 }
 
+int64_t table_bytes_of(const Gemm& gemm) {
+  return gemm.b.quantization && gemm.b.quantization->format->has_table ? 16 * 4 : 0;
+}
+
 int64_t shared_bytes_of(const gpu::Capabilities& capabilities, const Gemm& gemm,
                         const GemmConfig& config) {
-  if (config.kernel == GemmKernel::kFma) return staged_bytes_of(gemm.dtype(), config);
+  const int64_t table = table_bytes_of(gemm);
+  if (config.kernel == GemmKernel::kFma) return staged_bytes_of(gemm.dtype(), config) + table;
   if (config.kernel != GemmKernel::kCooperative) return 0;
   const int64_t strip_rows =
       config.threads / capabilities.subgroup_size * mma_shape_of(capabilities, gemm).value().m;
   const int64_t scales = needs_scaling(capabilities, gemm) ? config.tile_m + config.tile_n : 0;
   return std::max(staged_bytes_of(gemm.dtype(), config), strip_rows * (config.subtile_n + 8) * 4) +
-         scales * 4;
+         scales * 4 + table;
 }
 
 }  // namespace pumice::ops

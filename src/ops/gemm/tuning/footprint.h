@@ -27,4 +27,7 @@ int64_t staged_bytes_of(DType dtype, const GemmConfig& config);
 int64_t shared_bytes_of(const gpu::Capabilities& capabilities, const Gemm& gemm,
                         const GemmConfig& config);
 
+// The part of that which a weight format's table takes.
+int64_t table_bytes_of(const Gemm& gemm);
+
 }  // namespace pumice::ops

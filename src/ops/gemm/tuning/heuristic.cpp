@@ -83,12 +83,6 @@ bool has_enough_registers(const Device& device, const Gemm& gemm, const GemmConf
   return !needed.spills && (!config.is_pipelined || needed.shared_bytes <= declared);
 }
 
-// int4 weights that are dequantized two at a time make the matrix units worthwhile even for M = 1.
-bool dequantizes_pairs(const Capabilities& capabilities, const Gemm& gemm) {
-  return gemm.quantization && gemm.quantization->bits == 4 && gemm.dtype() == DType::kFloat16 &&
-         capabilities.float16;
-}
-
 enum class Patience : uint8_t { kNone, kWaitsForCompiler };
 
 // Takes `best` on trust while it compiles. So if it spills, what replaces it must give the same

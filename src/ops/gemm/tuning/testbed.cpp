@@ -11,6 +11,9 @@ namespace {
 
 constexpr int64_t kAlignment = 16;
 
+// As the high byte of a float16, this is below 2^-8.
+constexpr int kLargestSmallByte = 0x1B;
+
 // Few results equal this, so filling the output with it shows what a kernel has left unwritten.
 constexpr int kUnwritten = 101;
 
@@ -28,9 +31,8 @@ GemmTestbed::GemmTestbed(Device& device, const Gemm& original) : device_(device)
   Epilogue& epilogue = gemm_.out.epilogue;
   epilogue.alpha = epilogue.beta = 1;
   replace_memory(gemm_.a.view, -1, 1);
-  if (std::optional<Quantization>& quantization = gemm_.quantization) {
-    replace_memory(gemm_.b.view, -128, 127);
-    if (quantization->groups) replace_memory(*quantization->groups, -1, 1);
+  if (std::optional<Quantization>& quantization = gemm_.b.quantization) {
+    replace_weights(*quantization);
   } else {
     replace_memory(gemm_.b.view, -1, 1);
   }
@@ -49,6 +51,16 @@ void GemmTestbed::replace_memory(View& view, int64_t lowest, int64_t highest) {
   random_integers(device_, {.seed = 0, .offset = memory_.size()}, lowest, highest - lowest + 1,
                   whole);
   view.data = whole.data + skipped;
+}
+
+// Blocks hold their own scales, so these must be small whatever a byte is read as. Codes that are
+// no integers are summed inexactly, which the tolerance of kDiffers allows for.
+void GemmTestbed::replace_weights(Quantization& quantization) {
+  const bool holds_floats = quantization.format->scales == Scales::kNone ||
+                            quantization.format->name.starts_with("float8");
+  replace_memory(gemm_.b.view, 0, holds_floats ? kLargestSmallByte : 255);
+  for (View& scales : quantization.scales)
+    replace_memory(scales, is_float(scales.dtype) ? -1 : 0, 1);
 }
 
 bool GemmTestbed::is_correct(const GemmConfig& config) const {

@@ -22,6 +22,7 @@ class GemmTestbed {
   double microseconds(const GemmConfig& config, int runs) const;
 
  private:
+  void replace_weights(Quantization& quantization);
   void replace_memory(View& view, int64_t lowest, int64_t highest);
 
   Device& device_;

@@ -101,6 +101,10 @@ Staging staging_for(const Device& device, const Gemm& gemm, const gpu::MatrixSha
   return is_dpas ? Staging::kDpas : Staging::kKMajor;
 }
 
+int64_t min_tile_k(const Gemm& gemm) {
+  return gemm.b.quantization && !gemm.b.is_transposed ? WeightFormat::kMinPack : 1;
+}
+
 // Beyond this, Apple's GPUs give each thread fewer registers.
 constexpr int64_t kMaxThreads = 256;
 
@@ -114,6 +118,7 @@ class Fitter {
   // Adds what becomes of `config`, unless it cannot be made to fit or is there already.
   void add(GemmConfig config, std::vector<GemmConfig>& all) const {
     if (config.threads > device_.capabilities().threads) return;
+    config.tile_k = std::max(config.tile_k, min_tile_k(gemm_));
     while (lacks_registers(config) || lacks_shared_memory(config)) {
       if (!shrink(config)) return;
     }
@@ -134,7 +139,7 @@ class Fitter {
 
   bool shrink(GemmConfig& config) const {
     const bool is_fma = config.kernel == GemmKernel::kFma;
-    const int64_t min_k = smallest_.k * config.k_slices;
+    const int64_t min_k = std::max(smallest_.k * config.k_slices, min_tile_k(gemm_));
     // Pipelining takes a second set of fragments, or in the FMA kernel a second buffer.
     const auto drop_pipelining = [&] { return std::exchange(config.is_pipelined, false); };
     const auto halve_k_down_to = [&](int64_t least) {
@@ -176,7 +181,7 @@ std::vector<GemmConfig> list_fma_tiles(const Device& device, const Gemm& gemm,
   const int64_t width = max_vector_width(gemm.dtype());
   const auto config_for = [&](const Tile& tile) {
     GemmConfig config = config_of(GemmKernel::kFma, tile, {1, 1, k_per_item(arithmetic)}, 1);
-    config.tile_k = std::max(config.tile_k, width);
+    config.tile_k = std::max({config.tile_k, width, min_tile_k(gemm)});
     config.arithmetic = arithmetic;
     // Without prefetching, a k-tile of twice the length does more good than a second buffer.
     if (!overlaps_loads(device) && std::exchange(config.is_pipelined, false)) config.tile_k *= 2;

@@ -1,5 +1,5 @@
-// Linear layers whose weights alone are quantized.
-#include "ops/gemm/quantized.h"
+// PyTorch's own linear layers with int8 and int4 weights.
+#include "ops/quantized/weight_only.h"
 
 #include "aten/core/kernel.h"
 #include "aten/core/tensors.h"
