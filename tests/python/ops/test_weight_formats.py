@@ -1,5 +1,8 @@
 """Each weight format's decoder, in each kernel that uses it."""
 
+import os
+import re
+
 import pytest
 import torch
 import torch.nn.functional as F
@@ -24,15 +27,17 @@ def assert_product(actual, x, matrix, bias=0):
 
 
 def kernels_of(log):
-    return [run.name for run in log.runs if run.name not in ("poison", "sum_splits")]
+    names = [re.split("[<+ ]", run.name)[0] for run in log.runs]
+    return [name for name in names if name not in ("poison", "sum_splits", "fragment_layout")]
 
 
 def cases(names, kinds):
     """Every combination with --all-dtypes. Otherwise each name has one, and they take turns."""
     return [
-        pytest.param(name, *kind, marks=() if (i - j) % len(kinds) == 0 else pytest.mark.all_dtypes)
+        (name, *kind)
         for i, name in enumerate(names)
         for j, kind in enumerate(kinds)
+        if (i - j) % len(kinds) == 0 or "PUMICE_TEST_ALL_DTYPES" in os.environ
     ]
 
 
@@ -129,7 +134,7 @@ def test_a_compiled_gated_layer_is_two_dispatches():
     on_device = x.vulkan()
     with pumice.profile() as log:
         actual = layer(on_device)
-    assert [each.split("+")[0] for each in kernels_of(log)] == ["matmul_siblings", "matmul_vectors"]
+    assert kernels_of(log) == ["matmul_siblings", "matmul_vectors"]
     assert_same(actual, (F.silu(x @ gates.T) * (x @ ups.T)) @ downs.T, atol=1e-2, rtol=1e-4)
 
 
