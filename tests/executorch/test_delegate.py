@@ -11,6 +11,7 @@ from torch import nn
 
 import pumice
 from pumice.executorch import PumicePartitioner
+from support import pt2e
 from support.graphs import Function, Stateful, assert_near
 from support.manual import snippets
 from support.programs import with_statistics_of
@@ -47,6 +48,20 @@ def test_mobilenet_is_one_delegate_and_runs_on_the_device():
     with pumice.profile() as log:
         assert_near(run(x), model(x).detach())
     assert any("hardswish" in each.name and "convolution" in each.name for each in log.runs)
+
+
+@pytest.mark.parametrize("options", [{}, {"is_dynamic": True}], ids=["static", "dynamic"])
+def test_a_quantized_model_is_one_delegate_and_runs_in_int8(options):
+    layers = nn.Conv2d(3, 16, 3, padding=1), nn.ReLU(), nn.Flatten(2), nn.Linear(64, 24)
+    x = torch.randn(2, 3, 8, 8)
+    model = pt2e.quantized(nn.Sequential(*layers), x, **options)
+    run, calls = delegated(model, (x,))
+    assert calls == ["executorch_call_delegate"]
+    with pumice.profile() as log:
+        (result,) = run(x)
+    # The dynamic quantizer leaves convolutions in float.
+    assert pt2e.int8_layers(each.name for each in log.runs) == (1 if options else 2)
+    assert_near(result, model(x), 0.01)  # a little over one step of the output
 
 
 def test_float16_pooling_gives_the_cpus_values_and_indices():

@@ -195,7 +195,24 @@ def rewrite(graph: Graph, zeros: Container[Node] = ()) -> None:
         graph.eliminate_dead_code()
 
 
+def _drop_unused_weights(program: ExportedProgram) -> None:
+    """A quantized model still holds the floats that its weights were made from."""
+    signature = program.graph_signature
+    changed = set(signature.buffers_to_mutate.values())
+    program._state_dict, program._constants = dict(program.state_dict), dict(program.constants)
+    placeholders = program.graph.find_nodes(op="placeholder")
+    for node, spec in [*zip(placeholders, signature.input_specs, strict=True)]:
+        if spec.target and spec.target not in changed and not node.users:
+            program.graph.erase_node(node)
+            signature.input_specs.remove(spec)
+            program.state_dict.pop(spec.target, None)
+            program.constants.pop(spec.target, None)
+
+
 def rewrite_program(program: ExportedProgram) -> None:
+    nodes = [node for node in program.graph.nodes if is_lowered(node.target)]
+    if not nodes:
+        return
     signature, tensors = program.graph_signature, {**program.constants, **program.state_dict}
     changed = set(signature.buffers_to_mutate.values())
     constants: dict[str, Any] = {
@@ -203,6 +220,7 @@ def rewrite_program(program: ExportedProgram) -> None:
         for spec in signature.input_specs
         if spec.target in tensors and spec.target not in changed
     }
-    zero_points = {node.args[2] for node in program.graph.nodes if is_lowered(node.target)}
+    zero_points = {node.args[2] for node in nodes}
     known = (each for each in zero_points if isinstance(each, Node) and each.name in constants)
     rewrite(program.graph, {each for each in known if not constants[each.name].any()})
+    _drop_unused_weights(program)

@@ -39,12 +39,14 @@ def compiled(model, x, path):
 def test_a_quantized_resnet_runs_in_int8(path):
     x = torch.randn(20, 16, 6, 6)
     layers = BasicBlock(16, 16), nn.AdaptiveAvgPool2d(1), nn.Flatten(), nn.Linear(16, 24)
-    model = pt2e.quantized(with_statistics_of(x, nn.Sequential(*layers)), x, pt2e.signed())
+    model = pt2e.quantized(with_statistics_of(x, nn.Sequential(*layers)), x)
     expected = model(x)
     result, kernels = exported(model, x, path)
     pt2e.assert_within_steps(result, expected, model, 1)
     assert pt2e.int8_layers(kernels) == 3 and len(kernels) <= 6
-    assert_near(torch.export.load(path).module()(x), result, 0.02)
+    loaded = torch.export.load(path)
+    pt2e.assert_within_steps(loaded.module()(x), expected, model, 1)
+    assert all(each.dtype == torch.int8 for each in loaded.state_dict.values() if each.dim() > 1)
     pt2e.assert_within_steps(model.to("vulkan")(x.vulkan()).cpu(), expected, model, 1)
 
 

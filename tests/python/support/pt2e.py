@@ -4,24 +4,14 @@ import warnings
 
 import torch
 from torchao.quantization.pt2e.quantize_pt2e import convert_pt2e, prepare_pt2e
-from torchao.quantization.pt2e.quantizer import x86_inductor_quantizer as x86
 from torchao.testing.pt2e import _xnnpack_quantizer as xnnpack
 
 
-def signed(**options):
-    """int8 activations with zero points, as for ExecuTorch."""
-    config = xnnpack.get_symmetric_quantization_config(**{"is_per_channel": True, **options})
-    with warnings.catch_warnings(action="ignore"):  # its successor needs ExecuTorch
-        return xnnpack.XNNPACKQuantizer().set_global(config)
-
-
-def unsigned():
-    """uint8 activations."""
-    return x86.X86InductorQuantizer().set_global(x86.get_default_x86_inductor_quantization_config())
-
-
-def quantized(model, x, quantizer):
+def quantized(model, x, **options):
+    """With int8 activations that have zero points, and a scale for each channel of a weight."""
+    config = xnnpack.get_symmetric_quantization_config(is_per_channel=True, **options)
     with warnings.catch_warnings(action="ignore"), torch.no_grad():
+        quantizer = xnnpack.XNNPACKQuantizer().set_global(config)
         prepared = prepare_pt2e(torch.export.export(model.eval(), (x,)).module(), quantizer)
         prepared(x)
         return convert_pt2e(prepared).requires_grad_(False)
