@@ -110,6 +110,19 @@ def _split(whole: Tensor, sizes: Sequence[int], dim: int = 0) -> list[Tensor]:
     return [aten.slice(whole, dim, start, end) for start, end in bounds]
 
 
+@_rule(aten._scaled_mm_v2.default)
+def _scaled_mm(*arguments: Any, **options: Any) -> Any:
+    """The first version tells a tensor's scale from those of rows by their sizes."""
+    names = (each.name for each in aten._scaled_mm_v2.default._schema.arguments)
+    given = dict(zip(names, arguments, strict=False)) | options
+    recipes = [*given["recipe_a"], *given["recipe_b"]]
+    tensor_wise, row_wise = 0, 1
+    if len(recipes) != 2 or {*recipes} - {tensor_wise, row_wise} or given.get("contraction_dim"):
+        return NotImplemented
+    operands = given["self"], given["mat2"], *given["scale_a"], *given["scale_b"], given["bias"]
+    return aten._scaled_mm(*operands, out_dtype=given["out_dtype"])
+
+
 @_rule(aten.repeat.default)
 def _repeat(tensor: Tensor, repeats: Sequence[int]) -> Tensor:
     pairs = list(zip(repeats, [1] * (len(repeats) - tensor.dim()) + [*tensor.shape], strict=True))

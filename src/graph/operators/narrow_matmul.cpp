@@ -2,6 +2,7 @@
 #include "graph/ir/operator.h"
 #include "graph/planner/call.h"
 #include "ops/gemm/matmul.h"
+#include "ops/quantized/scaled_matmul.h"
 
 namespace pumice::graph {
 namespace {
@@ -15,7 +16,20 @@ void int_mm(Call& call) {
   ops::matmul(call.device(), a, b, call.result());
 }
 
-void add_operators(Registry& registry) { registry.add("_int_mm", {.plan = int_mm, .since = 2}); }
+void scaled_mm(Call& call) {
+  const auto optional = [&](Call::Key key) {
+    return call.has(key) ? std::optional(call.tensor(key)) : std::nullopt;
+  };
+  const ops::ScaledMatmul product{call.first(),           call.tensor("mat2"),
+                                  call.tensor("scale_a"), call.tensor("scale_b"),
+                                  optional("bias"),       optional("scale_result")};
+  ops::scaled_matmul(call.device(), product, call.result());
+}
+
+void add_operators(Registry& registry) {
+  registry.add("_int_mm", {.plan = int_mm, .since = 2});
+  registry.add("_scaled_mm", {.plan = scaled_mm, .since = 2});
+}
 
 const Registration registration(add_operators);
 

@@ -75,7 +75,8 @@ class Operands {
 
 void check_product(const View& input, const QuantizedWeight& weight, int rank, const View& out,
                    Contraction over) {
-  expect(out.sizes == quantized_product_sizes(input, weight, over) && out.dtype == input.dtype,
+  expect(out.sizes == quantized_product_sizes(input, weight, over) &&
+             computed_as(out.dtype) == DType::kFloat32,
          "the result does not match the input");
   check_rank(weight, rank);
 }

@@ -22,6 +22,14 @@ def _int8(r: Runner) -> None:
     r.run("int8, 1 row", torch._int_mm, square[:1], square.T)
 
 
+def _float8(r: Runner) -> None:
+    weight = r.data(4096, 4096, dtype=torch.float8_e4m3fn)
+    scales = r.data(4096, 1, dtype=torch.float32)
+    for rows in (1, 4096):
+        operands = weight[:rows], weight.T, scales[:rows], scales.T
+        r.run(f"float8, {rows} rows", torch._scaled_mm, *operands, out_dtype=r.dtype)
+
+
 def _grouped(r: Runner) -> None:
     offsets = r.data(64, dtype=torch.int32)
     for name, experts in (("K", r.data(64, 512, 2048).mT), ("N", r.data(64, 2048, 512))):
@@ -51,6 +59,7 @@ def sweep(r: Runner) -> None:
         r.run(f"a @ b, {rows} rows", torch.mm, r.data(rows, 4096), r.data(4096, 4096))
     for rows in (1, 32, 512):
         _quantized(r, rows)
+    _float8(r)
     _grouped(r)
     _siblings(r)
 
