@@ -2,10 +2,7 @@
 
 from __future__ import annotations
 
-import warnings
-from collections.abc import Callable
 from functools import partial
-from types import ModuleType
 
 import wrapt
 
@@ -24,7 +21,7 @@ from pumice._libraries import (
     transformers,
     warm_up,
 )
-from pumice._libraries.patching import Patches
+from pumice._libraries.patching import Patches, apply
 from pumice._name import NAME
 
 _UNDER_EITHER_NAME: Patches = {
@@ -52,19 +49,8 @@ _ONLY_UNDER: dict[str, Patches] = {
 }
 
 
-def _apply(patch: Callable[[ModuleType], None], library: ModuleType) -> None:
-    try:
-        patch(library)
-    except Exception as error:  # a library that has changed must still import
-        warnings.warn(
-            f"this version of {library.__name__} may refuse the Vulkan device, because Pumice "
-            f"could not adapt it: {error}",
-            stacklevel=1,
-        )
-
-
 def install() -> None:
     quantized = (bitsandbytes.PATCHES, gguf.PATCHES, torchao.PATCHES)
     for patches in (_UNDER_EITHER_NAME, _ONLY_UNDER[NAME], *quantized):
         for name, patch in patches.items():
-            wrapt.register_post_import_hook(partial(_apply, patch), name)
+            wrapt.register_post_import_hook(partial(apply, patch), name)
