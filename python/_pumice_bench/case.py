@@ -36,6 +36,8 @@ class Case:
     # Where the timed call's result cannot be compared: what is, and what gives it in float32.
     checked: Callable[..., Any] | None = None
     reference: Callable[..., Any] | None = None
+    # Another `start`. Pumice is then timed on its arguments too, in the peer's place.
+    baseline: Callable[..., tuple[Any, ...]] | None = None
     # The seconds that a call takes, where another process makes and times it.
     times_itself: Callable[..., float | None] = lambda *arguments: None
 

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import contextlib
 import functools
 import inspect
 from collections.abc import Callable
@@ -52,6 +53,13 @@ class Decoder:
         if self.shape.experts:
             self.model.set_experts_implementation(implementation or self._default_experts)
 
+    def _expanded(self) -> contextlib.AbstractContextManager[None]:
+        if not self.shape.quantization:
+            return contextlib.nullcontext()
+        from _pumice_bench.quantized_decoder import expanded_to_float32
+
+        return expanded_to_float32(self.model)
+
     def plain_logits(self, positions: range) -> tuple[torch.Tensor, torch.Tensor]:
         """From one eager pass without a cache: in the model's dtype, and in float32."""
 
@@ -62,7 +70,7 @@ class Decoder:
 
         self.use_experts("eager")
         rounded = logits()
-        with in_float32(self.model):
+        with in_float32(self.model), self._expanded():
             return rounded, logits()
 
     def prepare(self, case: DecoderCase, mode: Mode) -> Work:

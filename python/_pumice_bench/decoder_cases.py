@@ -5,10 +5,12 @@ from __future__ import annotations
 from collections.abc import Iterator
 from dataclasses import dataclass
 
-from _pumice_bench.decoder_models import LLAMA_1B, LLAMA_8B, OLMOE, Shape
+from _pumice_bench.decoder_models import LLAMA_1B, LLAMA_8B, OLMOE, QUANTIZATIONS, Shape
 from _pumice_bench.models import NEW_TOKENS, PROMPT_TOKENS
 
-GROUP = "decoders"
+DECODERS = "decoders"
+# It has no peer in PyTorch, so Pumice is timed alone.
+QUANTIZED_DECODERS = "quantized_decoders"
 # One step's error varies too much with rounding, which may also choose other experts.
 CHECKED_STEPS = 8
 # The exported file's name among the modes of Pumice's process.
@@ -31,6 +33,10 @@ class DecoderCase:
             "exported": "exported, against torch.compile",
         }
         return f"{self.shape.name}, {words[self.work]}"
+
+    @property
+    def group(self) -> str:
+        return QUANTIZED_DECODERS if self.shape.quantization else DECODERS
 
     @property
     def subgroup(self) -> str:
@@ -68,7 +74,10 @@ def decoder_cases(small: bool) -> Iterator[DecoderCase]:
         ("generate", PROMPT_TOKENS + NEW_TOKENS - 1),  # the last token is never fed back
         ("prompt", prompt),
     ]
-    for shape in (LLAMA_1B, LLAMA_8B, OLMOE):
-        chosen = {LLAMA_1B: [*works, ("exported", few)], OLMOE: works[:1]}.get(shape, works)
+    works_of = {LLAMA_1B: [*works, ("exported", few)], LLAMA_8B: works, OLMOE: works[:1]}
+    for quantization in QUANTIZATIONS:
+        for shape in (LLAMA_1B, LLAMA_8B):
+            works_of[shape.quantized(quantization)] = [*works[:2], works[3]]
+    for shape, chosen in works_of.items():
         for work, keys in chosen:
             yield DecoderCase(shape.shrunk() if small else shape, work, keys, cache_length)

@@ -11,11 +11,14 @@ from typing import Any
 import torch
 from torch import nn
 
+from _pumice_bench.packed_weights import GGUF_BLOCKS
+
 DTYPE = torch.bfloat16
 WEIGHT_DEVIATION = 0.02
 # A prime, so that no two rows of a weight start at the same place in the pool.
 POOL_LENGTH = 4_194_301
 PAD, BOS, EOS = range(3)
+QUANTIZATIONS = ("Q4_K_M", "Q8_0", "NF4", "int4")
 
 
 @dataclass(frozen=True)
@@ -31,8 +34,28 @@ class Shape:
     rope_factor: float = 1.0
     experts: int = 0
     chosen_experts: int = 0
+    quantization: str = ""
+
+    def quantized(self, quantization: str) -> Shape:
+        name = f"{self.name} {quantization}"
+        return dataclasses.replace(self, name=name, quantization=quantization)
+
+    def format_of(self, module: str) -> str:
+        """As llama.cpp mixes formats. Transformers leaves the vocabulary's layers out of others."""
+        is_in_a_layer = ".layers." in module
+        if self.quantization != "Q4_K_M":
+            return self.quantization.lower() if is_in_a_layer or self.quantization == "Q8_0" else ""
+        if not is_in_a_layer:
+            return "q6_k" if module == "lm_head" or self.ties_embeddings else "q4_k"
+        layer, eighth = int(module.split(".")[2]), self.layers // 8
+        has_more_bits = not eighth <= layer < 7 * self.layers // 8 or (layer - eighth) % 3 == 2
+        return "q6_k" if has_more_bits and module.endswith(("v_proj", "down_proj")) else "q4_k"
 
     def shrunk(self) -> Shape:
+        if self.quantization:  # a row holds whole blocks
+            return dataclasses.replace(
+                self, layers=1, width=256, heads=4, key_heads=1, mlp_width=512, vocabulary=512
+            )
         return dataclasses.replace(
             self,
             layers=1,
@@ -48,11 +71,23 @@ class Shape:
     def resident_bytes(self, cache_length: int) -> int:
         """Of the weights and the cache. Norms and routers are too small to count."""
         keys_and_values = 2 * self.key_heads * self.width // self.heads
-        mlp = 3 * self.mlp_width * max(self.experts, 1)
-        layer = self.width * (2 * self.width + keys_and_values + mlp)
-        embeddings = (1 if self.ties_embeddings else 2) * self.vocabulary * self.width
-        cache = keys_and_values * cache_length
-        return DTYPE.itemsize * (embeddings + self.layers * (layer + cache))
+        mlp = self.mlp_width * max(self.experts, 1)
+        # Each weight has the model's width as one side, and this as the other.
+        sides = {"lm_head": self.vocabulary}
+        sides["model.embed_tokens"] = 0 if self.ties_embeddings else self.vocabulary
+        in_a_layer = {"q": self.width, "k": keys_and_values // 2, "v": keys_and_values // 2}
+        in_a_layer |= {"o": self.width, "gate": mlp, "up": mlp, "down": mlp}
+        for layer in range(self.layers):
+            sides |= {f"model.layers.{layer}.{key}_proj": side for key, side in in_a_layer.items()}
+        weights = sum(side * _bytes_a_value(self.format_of(name)) for name, side in sides.items())
+        cache = DTYPE.itemsize * self.layers * keys_and_values * cache_length
+        return round(self.width * weights) + cache
+
+
+def _bytes_a_value(format: str) -> float:
+    if block := GGUF_BLOCKS.get(format):
+        return block.size / block.values
+    return {"nf4": 1 / 2 + 4 / 64, "int4": 1 / 2 + 4 / 128}.get(format, DTYPE.itemsize)
 
 
 LLAMA_1B = Shape("Llama 1B", 16, 2048, 32, 8, 8192, 128256, ties_embeddings=True, rope_factor=32.0)
@@ -90,12 +125,12 @@ def _config(shape: Shape) -> Any:
     return LlamaConfig(**common | {"max_position_embeddings": 131072, "rope_parameters": rope})
 
 
-def _fill(model: nn.Module, device: str) -> None:
+def _fill(weights: list[nn.Parameter], device: str) -> None:
     """Each back end's generator draws other numbers, so all copy from one pool of the CPU's."""
     generator = torch.Generator().manual_seed(0)
     pool = (torch.randn(POOL_LENGTH, generator=generator) * WEIGHT_DEVIATION).to(DTYPE)
     twice = pool.repeat(2).to(device)
-    for weight in model.parameters():
+    for weight in weights:
         if weight.ndim == 1:
             weight.detach().fill_(1)
             continue
@@ -109,9 +144,18 @@ def seeded_model(shape: Shape, device: str) -> Any:
 
     with torch.device("meta"):
         model = AutoModelForCausalLM.from_config(_config(shape), dtype=DTYPE)
-    model.to_empty(device=device).tie_weights()
+    if shape.quantization:
+        from _pumice_bench.quantized_decoder import quantize
+
+        quantize(model, shape, device)
+    packed = {weight for weight in model.parameters() if not weight.is_meta}
+    for module in model.modules():
+        if any(weight.is_meta for weight in module.parameters(recurse=False)):
+            module.to_empty(device=device, recurse=False)
+    if not shape.format_of("lm_head"):
+        model.tie_weights()
     model.model.rotary_emb = type(model.model.rotary_emb)(model.config).to(device)
-    _fill(model, device)
+    _fill([weight for weight in model.parameters() if weight not in packed], device)
     return model.eval()
 
 
@@ -127,7 +171,8 @@ def in_float32(model: nn.Module) -> Iterator[None]:
 
     def widen(module: nn.Module, _: Any) -> None:
         for weight in module.parameters(recurse=False):
-            narrow[weight], weight.data = weight.data, weight.data.float()
+            if not hasattr(module, "blocks"):  # which is packed
+                narrow[weight], weight.data = weight.data, weight.data.float()
 
     def restore(module: nn.Module, *_: Any) -> None:
         for weight in module.parameters(recurse=False):

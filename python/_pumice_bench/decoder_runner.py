@@ -16,7 +16,7 @@ from typing import Any
 import torch
 
 from _pumice_bench.case import dtype_name
-from _pumice_bench.decoder_cases import EXPORTED, GROUP, DecoderCase, decoder_cases
+from _pumice_bench.decoder_cases import EXPORTED, DecoderCase, decoder_cases
 from _pumice_bench.decoder_models import DTYPE, Shape
 from _pumice_bench.runner import (
     ERROR_BOUNDS,
@@ -91,7 +91,7 @@ class _Trial:
 
 
 def _label(case: DecoderCase) -> str:
-    return f"{GROUP}: {case.name} in {DTYPE}"
+    return f"{case.group}: {case.name} in {DTYPE}"
 
 
 def _finish(case: DecoderCase, trials: list[_Trial]) -> Iterator[Outcome]:
@@ -117,7 +117,7 @@ def _finish(case: DecoderCase, trials: list[_Trial]) -> Iterator[Outcome]:
         peer_mode, peer_seconds = "none: Pumice's torch.compile", ours.fastest()[1]
     if seconds:
         yield Measurement(
-            group=GROUP,
+            group=case.group,
             subgroup=case.subgroup,
             name=case.name,
             dtype=dtype_name(DTYPE),

@@ -15,7 +15,7 @@ from torch import nn
 from _pumice_bench.case import NO_MATRIX_UNITS, Case, dtype_name
 from _pumice_bench.graphs import against_graphs, compiled, compiled_training
 from _pumice_bench.models import CONVOLUTIONAL_MODELS, decoding, models, training
-from _pumice_bench.quantized import quantized
+from _pumice_bench.quantized import int_mm, quantized, quantized_matmul
 
 HALF = torch.float16
 LAYOUTS = {"contiguous": torch.contiguous_format, "channels_last": torch.channels_last}
@@ -321,7 +321,8 @@ def ceilings(small: bool) -> Iterator[Case]:
 GROUPS = {
     group.__name__: group
     for group in (
-        *(image, image_backward, overhead, matmul, matmul_high, skinny, quantized),
+        *(image, image_backward, overhead, matmul, matmul_high, skinny),
+        *(quantized, quantized_matmul, int_mm),
         *(rows, widths, conv, attention, wide_head, plain, bfloat16_as_float16),
         *(models, decoding, training, compiled, against_graphs, compiled_training),
     )

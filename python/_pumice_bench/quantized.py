@@ -9,49 +9,69 @@ from typing import Any
 import torch
 import torch.nn.functional as F
 
-from _pumice_bench.case import Case, is_pumice
+from _pumice_bench.case import NO_MATRIX_UNITS, Case, is_pumice
+from _pumice_bench.packed_weights import FORMATS, bits_of, seeded_weight, values_of
 
-GROUP = 128
-
-
-def _int4_inputs(rows: int, outputs: int, inputs: int) -> tuple[torch.Tensor, ...]:
-    pairs = torch.randint(256, (outputs, inputs // 2), dtype=torch.uint8)
-    return torch.randn(rows, inputs), pairs, torch.rand(inputs // GROUP, outputs, 2) / 8
+TIERS = {"": "", ", no matrix units": NO_MATRIX_UNITS}
 
 
-def _start_int4(x: torch.Tensor, pairs: torch.Tensor, groups: torch.Tensor) -> tuple[Any, ...]:
-    if is_pumice():
-        packed = torch._convert_weight_to_int4pack(pairs, 8)
-        return torch._weight_int4pack_mm, x, packed, GROUP, groups
-    whole = torch.stack([pairs // 16, pairs % 16], -1).view(len(pairs), -1, GROUP).float() - 8
-    scales, zeros = groups.float().transpose(0, 1).split(1, -1)
-    return F.linear, x, (whole * scales + zeros).flatten(1).to(x.dtype)
+def _input(rows: int, inputs: int) -> tuple[torch.Tensor]:
+    return (torch.randn(rows, inputs),)
 
 
-def _int8_inputs(rows: int, outputs: int, inputs: int) -> tuple[torch.Tensor, ...]:
-    weight = torch.randint(-128, 128, (outputs, inputs), dtype=torch.int8)
-    return torch.randn(rows, inputs), weight, torch.rand(outputs) / 128
+def _expanded(format: str, outputs: int, x: torch.Tensor) -> tuple[Any, ...]:
+    return F.linear, x, values_of(seeded_weight(format, outputs, x.shape[1], x.device)).to(x.dtype)
 
 
-def _start_int8(x: torch.Tensor, weight: torch.Tensor, scales: torch.Tensor) -> tuple[Any, ...]:
-    if is_pumice():
-        return torch._weight_int8pack_mm, x, weight, scales
-    return F.linear, x, (weight.float() * scales.float()[:, None]).to(x.dtype)
+def _start(format: str, outputs: int, x: torch.Tensor) -> tuple[Any, ...]:
+    if not is_pumice():
+        return _expanded(format, outputs, x)
+    weight = seeded_weight(format, outputs, x.shape[1], x.device)
+    return torch.ops.pumice.quantized_mm.default, x, *weight, None
+
+
+def _layer(format: str, rows: int, outputs: int, inputs: int, tier: str = "", **more: Any) -> Case:
+    return Case(
+        f"{rows} by {outputs}x{inputs}, {format}{tier}",
+        torch.float16,
+        partial(_input, rows, inputs),
+        run=lambda linear, *arguments: linear(*arguments),
+        start=partial(_start, format, outputs),
+        limits=TIERS[tier],
+        **more,
+    )
 
 
 def quantized(small: bool) -> Iterator[Case]:
-    narrow, wide = (256, 896) if small else (4096, 14336)
-    for kind, make_inputs, start in (
-        ("int4", _int4_inputs, _start_int4),
-        ("int8", _int8_inputs, _start_int8),
-    ):
-        for rows in (1, 32):
+    narrow, wide = (256, 768) if small else (4096, 14336)
+    for rows in (1, 32):
+        for format in sorted(FORMATS, key=bits_of):
+            subgroup = f"{bits_of(format)}-bit, {rows} row{'s' * (rows > 1)}"
             for outputs, inputs in ((narrow, wide), (wide, narrow)):
-                yield Case(
-                    f"{rows} by {outputs}x{inputs}, {kind}",
-                    torch.float16,
-                    partial(make_inputs, rows, outputs, inputs),
-                    run=lambda linear, *arguments: linear(*arguments),
-                    start=start,
-                    subgroup=f"{kind}, {rows} row{'s' * (rows > 1)}",
-                )
+                yield _layer(format, rows, outputs, inputs, subgroup=subgroup)
+
+
+def quantized_matmul(small: bool) -> Iterator[Case]:
+    side = 256 if small else 4096
+    for tier in TIERS:
+        for format in FORMATS:
+            yield _layer(
+                *(format, side, side, side, tier),
+                operations=2 * side**3,
+                subgroup=f"against Pumice's float16{tier}",
+                baseline=partial(_expanded, format, side),
+            )
+
+
+def int_mm(small: bool) -> Iterator[Case]:
+    side = 256 if small else 4096
+    for tier, limits in TIERS.items():
+        yield Case(
+            f"{side}x{side}x{side}{tier}",
+            torch.int8,
+            lambda: tuple(torch.randint(-128, 128, (2, side, side), dtype=torch.int8)),
+            lambda x, weight: torch._int_mm(x, weight.t()),
+            operations=2 * side**3,
+            subgroup=tier.removeprefix(", "),
+            limits=limits,
+        )

@@ -25,7 +25,7 @@ from pumice_launch._process import is_launched, without_launch
 ROUNDS = 7
 
 # A result is right if its relative error is within these, or no more than twice the judge's own.
-ERROR_BOUNDS = {torch.float32: 1e-5, torch.float16: 1e-3, torch.bfloat16: 8e-3}
+ERROR_BOUNDS = {torch.float32: 1e-5, torch.float16: 1e-3, torch.bfloat16: 8e-3, torch.int8: 0}
 
 
 class WrongResultError(RuntimeError):
@@ -234,12 +234,16 @@ class Comparison:
             self.ours.close()
             self.ours = BackEnd("pumice", limits=case.limits)
         error, ours, theirs = self._prepare(group, index, case)
-        both = (self.ours, self.peer)
-        for back_end in both:
-            back_end.ask("warm_up")
-        rounds = [[back_end.ask("time_batch") for back_end in both] for _ in range(ROUNDS)]
+        both = ((self.ours, False), (self.ours, True) if case.baseline else (self.peer, False))
+        for side, is_baseline in both:
+            side.ask("warm_up", is_baseline)
+        rounds = [
+            [side.ask("time_batch", is_baseline) for side, is_baseline in both]
+            for _ in range(ROUNDS)
+        ]
         seconds, peer_seconds = map(statistics.median, zip(*rounds, strict=True))
-        computed_as = torch.float32 if case.limits == NO_MATRIX_UNITS else case.dtype
+        is_widened = case.limits == NO_MATRIX_UNITS and case.dtype.is_floating_point
+        computed_as = torch.float32 if is_widened else case.dtype
         unit = dtype_name(computed_as) if case.operations else "bytes"
         return Measurement(
             group=group,

@@ -50,8 +50,10 @@ class Worker(DeviceWorker):
         super().__init__(name)
         self.cases = functools.cache(cases_of)
         self.arguments: tuple[Any, ...] = ()
+        self.baseline_arguments: tuple[Any, ...] = ()
+        self.calls: dict[bool, int] = {}
 
-    def _arguments(self, *dtypes: torch.dtype) -> tuple[Any, ...]:
+    def _arguments(self, *dtypes: torch.dtype, start: Any = None) -> tuple[Any, ...]:
         """The case's seeded inputs, cast to each of `dtypes` in turn, and started on the device."""
 
         def moved(value: Any) -> Any:
@@ -63,12 +65,12 @@ class Worker(DeviceWorker):
                 value = functools.reduce(lambda x, dtype: x.to(dtype), dtypes, value)
             return value.to(self.device)
 
-        return self.case.start(*map(moved, self.host_inputs))
+        return tuple((start or self.case.start)(*map(moved, self.host_inputs)))
 
     def prepare(self, group: str, small: bool, index: int, path: str) -> dict[str, int]:
         """Runs a case and saves its results. Returns its bytes moved and its peak memory."""
         self.case = self.cases(group, small)[index]
-        self.arguments = ()
+        self.arguments = self.baseline_arguments = ()
         gc.collect()
         torch.set_float32_matmul_precision(self.case.precision if is_pumice() else "highest")
         if is_pumice():
@@ -95,22 +97,28 @@ class Worker(DeviceWorker):
         with torch.backends.cudnn.flags(enabled=True, allow_tf32=False):
             torch.save(_results(run(*self._arguments(self.case.dtype, torch.float32))), path)
 
-    def warm_up(self) -> None:
-        self.calls = 2
-        self.calls = self.case.calls or max(2, round(BATCH_SECONDS / self.time_batch()))
-        self.time_batch()
+    def warm_up(self, is_baseline: bool) -> None:
+        if is_baseline:
+            self.baseline_arguments = self._arguments(self.case.dtype, start=self.case.baseline)
+            self.case.run(*self.baseline_arguments)  # which compiles its kernel
+        self.calls[is_baseline] = 2
+        self.calls[is_baseline] = self.case.calls or max(
+            2, round(BATCH_SECONDS / self.time_batch(is_baseline))
+        )
+        self.time_batch(is_baseline)
 
-    def time_batch(self) -> float:
+    def time_batch(self, is_baseline: bool) -> float:
         """Seconds a call."""
-        run, arguments = self.case.run, self.arguments
+        run, calls = self.case.run, self.calls[is_baseline]
+        arguments = self.baseline_arguments if is_baseline else self.arguments
         self.module.synchronize()
         if seconds := self.case.times_itself(*arguments):
             return seconds
         start = time.perf_counter()
-        for _ in range(self.calls):
+        for _ in range(calls):
             run(*arguments)
         self.module.synchronize()
-        return (time.perf_counter() - start) / self.calls
+        return (time.perf_counter() - start) / calls
 
 
 def serve(kind: type[DeviceWorker], name: str) -> None:

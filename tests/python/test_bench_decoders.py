@@ -15,7 +15,7 @@ from _pumice_bench.decoder_runner import DecoderRunner
 from _pumice_bench.runner import BackEnd, Failure, Measurement
 from pumice._cli import main
 
-CASES = list(decoder_cases(small=True))
+CASES = [case for case in decoder_cases(small=True) if case.group == "decoders"]
 
 
 class OnTheCpu:
@@ -162,3 +162,9 @@ def test_chosen_cases_join_an_earlier_run(tmp_path, capsys):
     assert main(["bench", "--load", *runs, "--json", str(tmp_path / "joined")]) == 0
     joined = json.loads((tmp_path / "joined").read_text())["cases"]
     assert [case["seconds"] for case in joined] == [1, 3]
+
+
+def test_the_quantized_shapes_have_their_files_sizes():
+    shapes = LLAMA_1B.quantized("Q4_K_M"), LLAMA_8B.quantized("Q4_K_M"), LLAMA_8B.quantized("Q8_0")
+    sizes = [shape.resident_bytes(0) / 1e9 for shape in shapes]
+    assert sizes == pytest.approx([0.80, 4.91, 8.53], abs=0.005)

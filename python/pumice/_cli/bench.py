@@ -20,8 +20,7 @@ import torch
 
 from _pumice_bench import chart
 from _pumice_bench.case import Case
-from _pumice_bench.decoder_cases import GROUP as DECODERS
-from _pumice_bench.decoder_cases import decoder_cases
+from _pumice_bench.decoder_cases import DECODERS, QUANTIZED_DECODERS, decoder_cases
 from _pumice_bench.decoder_runner import DecoderRunner
 from _pumice_bench.groups import GROUPS, cases_of
 from _pumice_bench.runner import (
@@ -37,6 +36,7 @@ from pumice import _vulkan
 from pumice._files import typed_path
 from pumice._text import format_table
 
+DECODER_GROUPS = (DECODERS, QUANTIZED_DECODERS)
 NEEDED_BY = {
     "torchvision": (
         "conv",
@@ -47,9 +47,10 @@ NEEDED_BY = {
         "against_graphs",
         "compiled_training",
     ),
-    "transformers": ("decoding", "training", "compiled_training", DECODERS),
+    "transformers": ("decoding", "training", "compiled_training", *DECODER_GROUPS),
+    "gguf": ("quantized", "quantized_matmul"),
 }
-GROUP_NAMES = (*GROUPS, DECODERS)
+GROUP_NAMES = (*GROUPS, *DECODER_GROUPS)
 FAILURES = ("wrong", "peer_failed", "skipped")
 PROGRESS_WIDTH = 20
 
@@ -161,7 +162,7 @@ def _announced(outcome: Outcome) -> Outcome:
     if isinstance(outcome, Failure):
         line = outcome.message
     else:
-        line = f"{DECODERS}: {outcome.name}: {outcome.seconds * 1e6:.1f} us"
+        line = f"{outcome.group}: {outcome.name}: {outcome.seconds * 1e6:.1f} us"
         if outcome.peer_seconds:
             line += f", against {outcome.peer_seconds * 1e6:.1f} us ({outcome.peer_mode})"
     print(line, file=sys.stderr, flush=True)
@@ -174,14 +175,14 @@ def _run_groups(groups: list[str], options: argparse.Namespace) -> dict[str, Any
     plan = [
         (group, index, case)
         for group in groups
-        if group != DECODERS
+        if group in GROUPS
         for index, case in enumerate(cases_of(group, small))
         if _is_chosen(case.name, options)
     ]
     decoders = [
         case
         for case in decoder_cases(small)
-        if DECODERS in groups and _is_chosen(case.name, options)
+        if case.group in groups and _is_chosen(case.name, options)
     ]
     if not plan and not decoders:
         raise RuntimeError(f"no case of {', '.join(groups)} matches '{options.cases.pattern}'")
@@ -210,10 +211,10 @@ def _run_groups(groups: list[str], options: argparse.Namespace) -> dict[str, Any
             names = [side.ask("describe") for side in (comparison.ours, comparison.peer)]
             for outcome in _measure(comparison, plan):
                 note(outcome, names)
-    if decoders:
-        peer = None if options.alone else report["peer"]
+    for group in DECODER_GROUPS:
+        peer = None if options.alone or group == QUANTIZED_DECODERS else report["peer"]
         runner = DecoderRunner(small, peer, _memory_for_decoders(peer), options.timeout)
-        for outcome in runner.measure(decoders):
+        for outcome in runner.measure([case for case in decoders if case.group == group]):
             note(_announced(outcome), [names[0], names[1] or runner.peer_device])
     return report
 
@@ -263,7 +264,8 @@ def _figures(results: list[Measurement]) -> dict[str, dict[str, float]]:
 
 def _row(one: Measurement) -> list[str]:
     rate = one.amount / one.seconds
-    speed = f"{rate / 1e9:.0f} GB/s" if one.unit == "bytes" else f"{rate / 1e12:.3g} TFLOP/s"
+    unit = "TOP/s" if one.unit == "int8" else "TFLOP/s"
+    speed = f"{rate / 1e9:.0f} GB/s" if one.unit == "bytes" else f"{rate / 1e12:.3g} {unit}"
     return [
         one.group,
         one.name,
@@ -286,12 +288,12 @@ def _decoder_row(one: Measurement) -> list[str]:
 def _choose_groups(options: argparse.Namespace) -> list[str]:
     asked = options.groups
     groups = list(dict.fromkeys(asked or GROUP_NAMES))
-    if options.alone and groups != [DECODERS]:
+    if options.alone and not set(groups) <= set(DECODER_GROUPS):
         raise RuntimeError(f"--alone is only for the {DECODERS} group")
-    if options.torchvulkan and DECODERS in groups:
-        if asked:
-            raise RuntimeError(f"the {DECODERS} group cannot be compared with torchvulkan")
-        groups.remove(DECODERS)
+    for group in DECODER_GROUPS if options.torchvulkan else ():
+        if group in asked:
+            raise RuntimeError(f"the {group} group cannot be compared with torchvulkan")
+        groups = [other for other in groups if other != group]
     for package, needing in NEEDED_BY.items():
         skipped = [group for group in groups if group in needing]
         if not skipped or importlib.util.find_spec(package):

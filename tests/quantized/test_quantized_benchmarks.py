@@ -1,0 +1,24 @@
+"""The quantized groups of `pumice bench`. Each case is checked before it is timed."""
+
+import json
+
+import pytest
+
+from _pumice_bench.packed_weights import FORMATS
+from pumice._cli import main
+
+
+@pytest.mark.parametrize(
+    ("groups", "pattern", "count"),
+    [
+        (["quantized"], "^1 by (256|4096)x", len(FORMATS)),
+        (["quantized_matmul", "int_mm"], r"q4_k|^\d+x", 4),
+        (["quantized_decoders"], "1B Q4_K_M, a (prompt|token with 200? keys)", 2),
+        (["quantized_decoders"], "8B NF4, a prompt", 1),
+    ],
+)
+def test_a_group_is_measured(groups, pattern, count, tmp_path):
+    path = tmp_path / "results.json"
+    assert main(["bench", *groups, "--cases", pattern, "--json", str(path)]) == 0
+    cases = json.loads(path.read_text())["cases"]
+    assert len(cases) == count and all(case["seconds"] > 0 for case in cases)
