@@ -3,6 +3,7 @@
 
 #include "aten/core/kernel.h"
 #include "aten/core/tensors.h"
+#include "aten/kernels/quantized/int4_packing.h"
 
 namespace pumice::aten {
 namespace {
@@ -24,6 +25,7 @@ Tensor convert_weight_to_int4pack(const Tensor& weight, int64_t inner_tiles) {
   const ops::Dims sizes = ops::int4_packed_sizes(bytes, inner_tiles);
   Tensor packed = empty({sizes.begin(), sizes.end()}, weight.options().dtype(at::kInt));
   ops::pack_int4(gpu_of(packed), bytes, view_of(packed));
+  note_own_packing(packed);
   return packed;
 }
 
@@ -32,6 +34,7 @@ Tensor weight_int4pack_mm(const Tensor& input, const Tensor& packed, int64_t gro
   const ops::View weight = view_of(packed);
   Tensor out = empty_result(input, ops::count_int4_rows(weight));
   ops::linear_int4(gpu_of(out), view_of(input), weight, group, view_of(groups), view_of(out));
+  refuse_cuda_packing(packed, group, groups);
   return out;
 }
 

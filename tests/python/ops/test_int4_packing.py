@@ -1,0 +1,33 @@
+"""ATen's int4 operators refuse a weight that CUDA packed, which has the shape of their own."""
+
+import pytest
+import torch
+
+from pumice._quantized.tile_packing import pack_tiles
+from support.graphs import assert_near
+from support.packed_layers import unpack_as_cuda_does
+
+
+def quantize(weight, group):
+    """The codes, their scales and zeros, and their values."""
+    least, most = weight.view(len(weight), -1, group).aminmax(dim=2, keepdim=True)
+    scale = (most - least) / 15
+    codes = ((weight.view(len(weight), -1, group) - least) / scale).round()
+    groups = torch.cat([scale, least + 8 * scale], 2).transpose(0, 1).contiguous()
+    return codes.flatten(1).to(torch.uint8), groups.vulkan(), (codes * scale + least).flatten(1)
+
+
+def test_tiles_are_cudas():
+    codes = torch.randint(16, (24, 256), dtype=torch.int32)
+    assert torch.equal(unpack_as_cuda_does(pack_tiles(codes)), codes)
+
+
+@pytest.mark.parametrize(("n", "k", "group"), [(64, 1024, 128), (8, 1024, 32), (32, 4096, 256)])
+def test_cudas_packing_is_refused_and_the_devices_is_read(n, k, group):
+    codes, groups, values = quantize(torch.randn(n, k) * torch.rand(n, 1), group)
+    x, theirs = torch.randn(1, k), pack_tiles(codes).vulkan()
+    for _ in range(2):
+        with pytest.raises(RuntimeError, match="packed on CUDA"):
+            torch._weight_int4pack_mm(x.vulkan(), theirs, group, groups)
+    saved = (codes[:, ::2] << 4 | codes[:, 1::2]).view(torch.int32).view(theirs.shape)
+    assert_near(torch._weight_int4pack_mm(x.vulkan(), saved.vulkan(), group, groups), x @ values.T)
