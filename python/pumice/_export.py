@@ -9,6 +9,8 @@ from typing import Any
 import torch
 from torch.utils._pytree import tree_leaves, tree_map_only
 
+from pumice._libraries.exporting import packed_weights
+
 
 def _with_distinct_tensors(model: torch.nn.Module, examples: Any) -> Any:
     """Tracing takes one tensor in two places for one input, and would never read the other."""
@@ -47,5 +49,6 @@ def export(
         dynamic_shapes = dynamic_shapes.dynamic_shapes(model, args, kwargs)
     if isinstance(model, torch.nn.Module):  # PyTorch explains if it is not
         args, kwargs = _with_distinct_tensors(model, (args, kwargs))
-    program = torch.export.export(model, args, kwargs, dynamic_shapes=dynamic_shapes)
+    with packed_weights(model):
+        program = torch.export.export(model, args, kwargs, dynamic_shapes=dynamic_shapes)
     archives.write(program, Path(path), float16_weights)

@@ -69,3 +69,11 @@ def test_lightning(tmp_path, options):
     weight, seen = fit_with_lightning(tmp_path, **options)
     assert seen == {("cuda", torch.float32)}
     assert_close(weight, fit_with_lightning(tmp_path, accelerator="cpu")[0])
+
+
+def test_bitsandbytes_does_without_its_cuda_library():
+    from support.bitsandbytes_layers import bnb, expanded, layer_4bit
+
+    layer, x = layer_4bit(bias=False), torch.randn(1, 512)
+    assert_close(layer(x.cuda()).cpu(), x @ expanded(layer).T)
+    assert not bnb.cextension.lib.compiled_with_cuda
