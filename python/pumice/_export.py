@@ -10,6 +10,7 @@ import torch
 from torch.utils._pytree import tree_leaves, tree_map_only
 
 from pumice._libraries.exporting import packed_weights
+from pumice._quantized.quantizers import bits_named
 
 
 def _with_distinct_tensors(model: torch.nn.Module, examples: Any) -> Any:
@@ -35,20 +36,24 @@ def export(
     kwargs: dict[str, Any] | None = None,
     dynamic_shapes: Any = None,
     float16_weights: bool = False,
+    quantize: str | None = None,
 ) -> None:
     """Writes a `.pt2` file that `pumice-run` and libpumice run on any GPU. It needs none itself.
 
     `args`, `kwargs` and `dynamic_shapes` are those of `torch.export.export`. `float16_weights`
     stores float32 weights in half the space; the arithmetic, inputs and outputs keep their dtypes.
+    `quantize` is "int8" or "int4". It packs the weights of linear layers, experts and embeddings,
+    which stay packed on the device. The model itself is not changed.
     A buffer that the model changes, such as a key-value cache, is kept from one run to the next.
     Raises NotImplementedError, naming them, for operators that cannot be exported.
     """
     from pumice._graph import archives
 
+    bits = None if quantize is None else bits_named(quantize)
     if isinstance(dynamic_shapes, torch.export.ShapesCollection):  # which knows tensors by identity
         dynamic_shapes = dynamic_shapes.dynamic_shapes(model, args, kwargs)
     if isinstance(model, torch.nn.Module):  # PyTorch explains if it is not
         args, kwargs = _with_distinct_tensors(model, (args, kwargs))
     with packed_weights(model):
         program = torch.export.export(model, args, kwargs, dynamic_shapes=dynamic_shapes)
-    archives.write(program, Path(path), float16_weights)
+    archives.write(program, Path(path), float16_weights, bits)

@@ -44,15 +44,18 @@ MODELS = [
     Function(lambda x: x.unfold(2, 2, 2).diagonal(1).softmax(0).permute(3, 2, 1, 0) + 1),
     Stateful(remember, cache=torch.zeros(3, 4, 6, 6), position=torch.tensor([1])),
 ]
+# With int8 scales beside the bytes, and with blocks that hold their own.
+QUANTIZED = [nn.Sequential(nn.Flatten(2), nn.Linear(36, 32), nn.Linear(32, 8))]
 
 
 def write_archives(folder):
-    for number, model in enumerate(MODELS):
+    for number, model in enumerate(MODELS + QUANTIZED):
         path = folder / f"{number}.pt2"
         shapes = torch.export.ShapesCollection()
         x = torch.randn(2, 4, 6, 6)
         shapes[x] = {0: torch.export.Dim.AUTO}
-        pumice.export(model, (x,), path, dynamic_shapes=shapes)
+        quantize = "int4" if model in QUANTIZED else None
+        pumice.export(model, (x,), path, dynamic_shapes=shapes, quantize=quantize)
         with zipfile.ZipFile(path) as archive:
             pieces = [p for name in archive.namelist() for p in (name.encode(), archive.read(name))]
         path.with_suffix(".entries").write_bytes(SEPARATOR.join(pieces))

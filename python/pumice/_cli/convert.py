@@ -5,11 +5,13 @@ from __future__ import annotations
 import argparse
 import re
 import sys
+import warnings
 from collections.abc import Callable, Iterator
 from pathlib import Path
 from typing import Any
 
 from pumice._files import typed_path
+from pumice._quantized.quantizers import BITS, bits_named
 from pumice._text import printable
 
 # The graph itself says which sizes are equal.
@@ -20,11 +22,24 @@ def _path_or(stream: str) -> Callable[[str], Path]:
     return lambda typed: typed_path(stream if typed == "-" else typed)
 
 
+def _bits(typed: str) -> int:
+    try:
+        return bits_named(typed)
+    except ValueError as error:
+        raise argparse.ArgumentTypeError(str(error)) from None
+
+
 def add_options(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("source", type=_path_or("/dev/stdin"), metavar="IN.pt2")
     parser.add_argument("target", type=_path_or("/dev/stdout"), metavar="OUT.pt2")
     parser.add_argument(
         "--float16-weights", action="store_true", help="store float32 weights in half the space"
+    )
+    parser.add_argument(
+        "--quantize",
+        type=_bits,
+        metavar="|".join(BITS),
+        help="pack the weights of linear layers, experts and embeddings",
     )
 
 
@@ -50,7 +65,11 @@ def run(options: argparse.Namespace) -> int:
     for doubt in _doubts(program):
         print(printable(f"pumice: {options.source} {doubt}"), file=sys.stderr)
     try:
-        archives.write(program, options.target, options.float16_weights)
-    except NotImplementedError as error:
+        with warnings.catch_warnings(record=True) as caught:
+            archives.write(program, options.target, options.float16_weights, options.quantize)
+    except (NotImplementedError, ValueError) as error:
         raise RuntimeError(f"{options.source}: {error}") from None
+    for warning in caught:
+        if issubclass(warning.category, UserWarning):
+            print(printable(f"pumice: {options.source}: {warning.message}"), file=sys.stderr)
     return 0

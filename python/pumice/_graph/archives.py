@@ -21,9 +21,9 @@ _KEPT = ("models/model.json", "archive_format", "archive_version", "byteorder", 
 _SAMPLE_INPUTS = "data/sample_inputs/model.pt"
 
 
-def write(program: ExportedProgram, path: Path, float16_weights: bool) -> None:
+def write(program: ExportedProgram, path: Path, float16_weights: bool, bits: int | None) -> None:
     """The file appears whole, and only once the engine has read it."""
-    lowered = lowering.lower(program, float16_weights)
+    lowered = lowering.lower(program, float16_weights, bits)
     with drafting(path) as draft:
         with draft.open("w+b") as file:
             lowering.save(lowered, file)

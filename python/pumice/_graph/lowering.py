@@ -20,6 +20,7 @@ from pumice._graph import (
     dynamic_sizes,
     operators,
     quantized_decomposed,
+    quantizing,
     state,
     strided_views,
 )
@@ -126,8 +127,24 @@ def _output_names(program: ExportedProgram) -> list[str]:
     return names
 
 
+def _count_in_float(program: ExportedProgram) -> None:
+    """The CPU's histc takes no integers, by which a model on the device counts experts' tokens."""
+    graph = program.graph
+    for node in graph.find_nodes(op="call_function", target=aten.histc.default):
+        if (dtype := node.meta["val"].dtype).is_floating_point:
+            continue
+        with graph.inserting_before(node):
+            wide = graph.call_function(aten.to.dtype, (node.args[0], torch.float32))
+            counts = graph.call_function(aten.histc.default, (wide, *node.args[1:]), node.kwargs)
+        wide.meta["val"] = node.all_input_nodes[0].meta["val"].float()
+        counts.meta["val"] = node.meta["val"].float()
+        node.target, node.args, node.kwargs = aten.to.dtype, (counts, dtype), {}
+    program.graph_module.recompile()
+
+
 def _on_the_cpu(program: ExportedProgram) -> ExportedProgram:
     """PyTorch's pass alone would untie weights."""
+    _count_in_float(program)
     first_names: dict[Any, str] = {}
     firsts = {
         name: first_names.setdefault(state.identity(weight), name)
@@ -154,7 +171,10 @@ def _functional(program: ExportedProgram) -> ExportedProgram:
     return made
 
 
-def lower(program: ExportedProgram, float16_weights: bool = False) -> ExportedProgram:
+def lower(
+    program: ExportedProgram, float16_weights: bool = False, bits: int | None = None
+) -> ExportedProgram:
+    """`bits` is the width that linear weights are quantized to."""
     varying = dynamic_sizes.varying(program).keys()
     lowered = _functional(program)
     for node in list(lowered.graph.nodes):
@@ -169,6 +189,8 @@ def lower(program: ExportedProgram, float16_weights: bool = False) -> ExportedPr
         warnings.warn(
             f"PyTorch's decompositions have fixed dimension {dim} of {name}", stacklevel=2
         )
+    if bits:
+        quantizing.quantize(lowered, bits)
     if float16_weights:
         _store_as_float16(lowered)
     state.store_apart(lowered)

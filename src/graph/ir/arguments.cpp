@@ -50,7 +50,9 @@ bool Arguments::is_tensor(Key key) const {
 }
 
 bool Arguments::varies(Key key) const {
-  return !get<Expression>(argument(key), key).symbols().empty();
+  return std::ranges::any_of(items(key), [&](const Argument& item) {
+    return !get<Expression>(item, key).symbols().empty();
+  });
 }
 
 Scalar Arguments::scalar(Key key) const {

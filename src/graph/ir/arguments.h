@@ -16,7 +16,7 @@ class Arguments {
 
   bool has(Key key) const;  // and it is not None
   bool is_tensor(Key key) const;
-  bool varies(Key key) const;  // whether a number depends on dynamic sizes
+  bool varies(Key key) const;  // whether a number, or any of a list, depends on dynamic sizes
 
   // Tensors, as the graph declares them.
 

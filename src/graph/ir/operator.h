@@ -13,6 +13,8 @@ namespace pumice::graph {
 
 class Arguments;
 class Call;
+struct Graph;
+struct Node;
 
 // The newest version of the set of operators that exported models may use. A new version only adds.
 constexpr int kOperatorSet = 2;
@@ -41,6 +43,10 @@ struct Operator {
 
   // Without this it supports every call. Python asks while it traces, and the planner asks again.
   std::function<std::optional<Objection>(const Arguments&)> find_objection;
+
+  // Throws if a packed weight is not what the node says of it. A file's reader asks, so that a
+  // damaged one is refused before anything is loaded.
+  std::function<void(const Graph&, const Node&)> check_weight;
 
   // The argument that it writes in place, if any. That must be an input of the graph.
   std::string mutates;

@@ -7,15 +7,38 @@
 namespace pumice::graph {
 namespace {
 
+// Without its scales.
+ops::Quantization quantization_of(const Arguments& arguments) {
+  return {.format = &ops::weight_format(arguments.text("format")),
+          .shape = arguments.integers("shape"),
+          .group = arguments.integer("group")};
+}
+
 ops::QuantizedWeight weight_of(const Call& call) {
-  ops::Quantization quantization{.format = &ops::weight_format(call.text("format")),
-                                 .shape = call.integers("shape"),
-                                 .group = call.integer("group")};
+  ops::Quantization quantization = quantization_of(call);
   for (const std::optional<View>& scales : call.optional_tensors("scales")) {
     if (!scales) fail("one of its scales is missing");
     quantization.scales.push_back(*scales);
   }
   return {call.tensor("data"), quantization};
+}
+
+// From the sizes that the graph declares. Those of a weight in a file are fixed.
+void check_weight(const Graph& graph, const Node& node) {
+  const Arguments arguments(graph, node, {});
+  const auto declared = [&](std::optional<int> number) {
+    if (!number) fail("one of its scales is missing");
+    const Value& value = graph.values[*number];
+    for (const Expression& size : value.sizes) {
+      expect(size.symbols().empty(), "its weight has a dynamic size");
+    }
+    return View::contiguous({}, value.dtype, value.evaluate_sizes({}));
+  };
+  expect(!arguments.varies("shape") && !arguments.varies("group"), "its weight has a dynamic size");
+  ops::Quantization quantization = quantization_of(arguments);
+  for (const auto& scales : arguments.values_of("scales"))
+    quantization.scales.push_back(declared(scales));
+  ops::check_weight({declared(arguments.value_of("data")), quantization});
 }
 
 ops::Contraction contraction_of(const Call& call) {
@@ -70,11 +93,16 @@ void linear_int4(Call& call) {
 }
 
 void add_operators(Registry& registry) {
-  registry.add("pumice::quantized_mm", {.plan = quantized_mm, .since = 2});
-  registry.add("pumice::quantized_grouped_mm", {.plan = quantized_grouped_mm, .since = 2});
-  registry.add("pumice::quantized_gathered_mm", {.plan = quantized_gathered_mm, .since = 2});
-  registry.add("pumice::quantized_embedding", {.plan = quantized_embedding, .since = 2});
-  registry.add("pumice::dequantize", {.plan = dequantize, .since = 2});
+  registry.add("pumice::quantized_mm",
+               {.plan = quantized_mm, .since = 2, .check_weight = check_weight});
+  registry.add("pumice::quantized_grouped_mm",
+               {.plan = quantized_grouped_mm, .since = 2, .check_weight = check_weight});
+  registry.add("pumice::quantized_gathered_mm",
+               {.plan = quantized_gathered_mm, .since = 2, .check_weight = check_weight});
+  registry.add("pumice::quantized_embedding",
+               {.plan = quantized_embedding, .since = 2, .check_weight = check_weight});
+  registry.add("pumice::dequantize",
+               {.plan = dequantize, .since = 2, .check_weight = check_weight});
   registry.add("_weight_int8pack_mm", {.plan = linear_int8, .since = 1});
   registry.add("_convert_weight_to_int4pack", {.plan = pack_int4, .since = 1});
   registry.add("_weight_int4pack_mm", {.plan = linear_int4, .since = 1});

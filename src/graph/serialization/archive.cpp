@@ -70,6 +70,13 @@ void check_float8(const Graph& graph, size_t given, int64_t operator_set) {
   }
 }
 
+void check_weights(const Graph& graph) {
+  for (const Node& node : graph.nodes) {
+    if (!node.op->check_weight) continue;
+    naming_errors([&] { return node.op->name; }, [&] { node.op->check_weight(graph, node); });
+  }
+}
+
 // The JSON library would cast a real number, however large.
 int64_t read_integer(const Json& number) {
   if (!number.is_number_integer()) fail("its JSON is malformed: an integer is something else");
@@ -130,6 +137,7 @@ class Archive::Reader {
     read_state(reader, input_specs, state_names);
     read_weights(reader, input_specs, {state_names.begin(), state_names.end()});
     reader.add_nodes();
+    check_weights(reader.graph());
     read_outputs(reader, output_specs);
     check_float8(reader.graph(), given, operator_set);
     write_back(reader, given, mutations);

@@ -108,7 +108,8 @@ void expand(Device& device, const QuantizedWeight& weight, const std::optional<V
         .set_index("index_stride", indices->strides[0])
         .set_index("rows", quantization.rows());
   }
-  launch.write("dst", out)
+  launch.compute_in(out.dtype)
+      .write("dst", out)
       .allow_fusion()
       .set_index("runs", runs)
       .set_divisor("runs_in_row", runs_in_row)

@@ -10,6 +10,7 @@ import torchvision
 from torch import nn
 
 import pumice
+from pumice._quantized.weight import QuantizedWeight, dequantize
 from support.device import is_software
 from support.graphs import Stateful, assert_near, run_exported
 from support.process import run, run_python
@@ -69,6 +70,24 @@ def test_the_device_holds_the_weights_and_one_more(make, x, float16_weights, tmp
     model = make().half().float().eval()
     pumice.export(model, (x,), tmp_path / "model.pt2", float16_weights=float16_weights)
     assert_near(run_within((48 + 4) * MIB, x, tmp_path), model(x))
+
+
+@pytest.mark.parametrize("spelling", ["operator", "cast"])
+@torch.no_grad()
+def test_packed_weights_are_expanded_one_at_a_time_if_at_all(spelling, tmp_path):
+    def expanded(data, scales):
+        if spelling == "cast" or not torch.compiler.is_exporting():
+            return data.float() * scales
+        return dequantize(QuantizedWeight(data, [scales], "int8", [1024, 1024]), torch.float32)
+
+    def layer():
+        data = torch.randint(-128, 128, (1024, 1024), dtype=torch.int8)
+        scales = torch.rand(1024, 1) / 1024
+        return Stateful(lambda m, x: x @ expanded(m.data, m.scales).T, data=data, scales=scales)
+
+    model, x = layers(layer), torch.ones(1, 1024)
+    pumice.export(model, (x,), tmp_path / "model.pt2")
+    assert_near(run_within((12 + 12) * MIB, x, tmp_path), model(x))
 
 
 @torch.no_grad()
