@@ -3,9 +3,7 @@
 import torch
 import torchvision
 
-import pumice
 from support import pt2e
-from support.graphs import pumice_run, run_exported
 from support.programs import with_statistics_of
 
 
@@ -14,12 +12,9 @@ def test_resnet18_runs_in_int8(tmp_path):
     x, path = torch.randn(20, 3, 32, 32), tmp_path / "model.pt2"
     network = with_statistics_of(x, torchvision.models.resnet18())
     model = pt2e.quantized(network, x)
-    pumice.export(model, (x,), path)
+    result, kernels = pt2e.exported(model, x, path)
+    assert pt2e.int8_layers(kernels) == 21
     assert path.stat().st_size < 1.1 * sum(each.numel() for each in network.parameters())
-
-    (result,) = run_exported(path, [x])
-    plan = pumice_run(path, "--input", path.with_name("in0.npy"), "--plan").stdout
-    assert pt2e.int8_layers(line.split()[1] for line in plan.splitlines()) == 21
 
     # One value that rounds the other way changes many in later layers. So the reference, which
     # sums in float32, differs from itself in another layout by a third of the quantization's error.

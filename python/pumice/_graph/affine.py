@@ -38,7 +38,7 @@ def quantize(x: Quantized, low: Parameter, high: Parameter, dtype: torch.dtype) 
     scale, zero_point = (_along(p, torch.float32, rank, x.axis) for p in (x.scale, x.zero_point))
     low, high = (_along(bound, torch.float32, rank, None) for bound in (low, high))
     steps: Tensor = (x.values.float() * (1.0 / scale)).round() + zero_point
-    return steps.clamp(low, high).to(dtype)  # type: ignore[arg-type]
+    return steps.clamp(low, high).to(dtype)
 
 
 def _rescale(values: Tensor, scale: Parameter, zero_point: Parameter, dtype: torch.dtype) -> Tensor:
@@ -116,7 +116,7 @@ def matmul(
         out = _int8_matmul(x._replace(values=rows), weight, bias, dtype)
     else:
         out = _weight_only(rows, weight, bias)
-    return out if values.dim() == 2 else out.unflatten(0, values.shape[:2])  # type: ignore[no-untyped-call]
+    return out if values.dim() == 2 else out.unflatten(0, values.shape[:2])
 
 
 def convolution(

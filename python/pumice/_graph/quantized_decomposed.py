@@ -33,6 +33,7 @@ _DEQUANTIZERS = ("dequantize_per_tensor", "dequantize_per_channel")
 _CHOOSERS = ("choose_qparams", "choose_qparams_symmetric")
 _BYTES = (torch.int8, torch.uint8)
 _RESHAPES = (aten.view.default, aten._unsafe_view.default, aten.expand.default)
+_OTHER_VIEWS = (aten.unsqueeze.default, aten.squeeze.dims, aten.select.int, aten.slice.Tensor)
 _COPIES = (aten.alias.default, aten.clone.default)
 
 
@@ -114,14 +115,14 @@ class _Rewriter:
             found = self._parse(node)
             return found if value_of(found.values).dtype in _BYTES else None
         is_permutation = node.target is aten.permute.default
-        if not is_permutation and node.target not in (*_RESHAPES, *_COPIES):
+        if not is_permutation and node.target not in (*_RESHAPES, *_OTHER_VIEWS, *_COPIES):
             return None
         source = node.all_input_nodes[0]
         inner = self._find(source)
         if inner is None or not _is_same(*(value_of(n).stride() for n in (inner.values, source))):
             return None
         axis = inner.axis
-        if axis is not None and node.target in _RESHAPES:
+        if axis is not None and not is_permutation and node.target not in _COPIES:
             return None
         if axis is not None and is_permutation:
             dims = named_arguments(node)["dims"]

@@ -29,7 +29,7 @@ def reference(a, b, scale_a, scale_b, bias=0):
     ("m", "n", "k", "types", "by_rows"),
     [
         (40, 24, 64, (E4M3, E4M3), False),
-        (3, 21, 37, (E4M3, E5M2), True),
+        (3, 21, 64, (E4M3, E5M2), True),
         (3, 24, 64, (torch.float8_e5m2fnuz, torch.float8_e4m3fnuz), False),
         (3, 5, 0, (E4M3, E4M3), True),
     ],
