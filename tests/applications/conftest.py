@@ -21,6 +21,7 @@ def checkout(variable, of):
 
 
 comfyui = checkout("PUMICE_TEST_COMFYUI", "ComfyUI")
+comfyui_gguf = checkout("PUMICE_TEST_COMFYUI_GGUF", "ComfyUI-GGUF")
 examples = checkout("PUMICE_TEST_EXAMPLES", "PyTorch's examples")
 timm = checkout("PUMICE_TEST_TIMM", "timm")
 

@@ -12,18 +12,22 @@ import time
 from pathlib import Path
 from urllib.parse import urlencode
 
+import gguf
 import numpy as np
 import pytest
 import torch
 from PIL import Image
+from safetensors.numpy import load_file
 
+from support.gguf_files import finish
+from support.launch import launch_on_the_device
 from support.process import free_port, run
 
 LAUNCH = ("pumice", "launch")
 PATIENCE_SECONDS = 900
 
 
-def workflow(side=64, steps=3, seed=1, lora_strength=1.0):
+def workflow(side=64, steps=3, seed=1, lora_strength=1.0, gguf_unet=None):
     file, model, clip = "seeded.safetensors", ["lora", 0], ["lora", 1]
     sampling = {"cfg": 4, "sampler_name": "euler", "scheduler": "normal", "denoise": 1}
     nodes = {
@@ -44,6 +48,9 @@ def workflow(side=64, steps=3, seed=1, lora_strength=1.0):
         "decoder": ("VAEDecode", {"samples": ["sampler", 0], "vae": ["checkpoint", 2]}),
         "image": ("SaveImage", {"images": ["decoder", 0], "filename_prefix": "test"}),
     }
+    if gguf_unet:
+        nodes["unet"] = ("UnetLoaderGGUF", {"unet_name": gguf_unet})
+        nodes["lora"][1]["model"] = ["unet", 0]
     return {key: {"class_type": kind, "inputs": inputs} for key, (kind, inputs) in nodes.items()}
 
 
@@ -149,6 +156,36 @@ def test_a_model_that_does_not_fit_is_offloaded(comfyui, home, on_the_cpu):
         assert server.wait_for("/system_stats")["devices"][0]["vram_total"] == memory
         assert distance(server.make()[0], on_the_cpu) < 2
     assert "loaded partially" in server.log.read_text()
+
+
+def write_gguf_unet(home):
+    writer, prefix = (
+        gguf.GGUFWriter(home / "models/unet/seeded.gguf", "sd1"),
+        "model.diffusion_model.",
+    )
+    for name, weight in load_file(home / "models/checkpoints/seeded.safetensors").items():
+        if not name.startswith(prefix):
+            continue
+        kind = gguf.GGMLQuantizationType.Q8_0 if weight.ndim == 2 else None
+        values = gguf.quantize(weight.astype(np.float32), kind) if kind else weight
+        writer.add_tensor(name.removeprefix(prefix), values, raw_dtype=kind)
+    finish(writer)
+
+
+def test_a_gguf_unet_with_a_lora(comfyui, comfyui_gguf, home, on_the_cpu):
+    (home / "custom_nodes/ComfyUI-GGUF").symlink_to(comfyui_gguf)
+    (home / "models/unet").mkdir()
+    write_gguf_unet(home)
+    with serving(LAUNCH, comfyui, home) as server:
+        assert distance(server.make(gguf_unet="seeded.gguf")[0], on_the_cpu) < 2
+    assert "could not adapt" not in server.log.read_text()
+
+
+def test_gguf_layers(comfyui, comfyui_gguf):
+    script = Path(__file__).with_name("comfyui_gguf_layers.py")
+    launch_on_the_device(
+        sys.executable, script, comfyui, comfyui_gguf, PYTHONPATH=os.pathsep.join(sys.path)
+    )
 
 
 def test_speed(comfyui, tmp_path, request):

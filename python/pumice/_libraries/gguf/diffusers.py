@@ -28,6 +28,7 @@ def patch(utils: ModuleType) -> None:
             return original(self, inputs)
         shape = [self.out_features, self.in_features]
         bias = None if self.bias is None else self.bias.to(inputs.dtype)
-        return linear(inputs, QuantizedWeight(weight.as_tensor(), [], format, shape, 0), bias)
+        blocks = weight.as_tensor() if isinstance(weight, utils.GGUFParameter) else weight
+        return linear(inputs, QuantizedWeight(blocks, [], format, shape, 0), bias)
 
     utils.GGUFLinear.forward = forward
