@@ -9,6 +9,7 @@ from support.compare import to_device
 from support.graphs import Stateful, assert_near, kernels_of, run_exported
 
 E4M3, E5M2 = torch.float8_e4m3fn, torch.float8_e5m2
+TRACES_V2 = torch.ops.aten._scaled_mm_v2.default in torch._decomp.meta_table
 
 
 def operands(m, n, k, types=(E4M3, E4M3), by_rows=False):
@@ -48,6 +49,9 @@ def test_a_float8_result_is_divided_by_its_scale():
 
 
 def row_wise(a, b, scale_a, scale_b):
+    # PyTorch 2.11 can trace only the first version.
+    if torch.compiler.is_compiling() and not TRACES_V2:
+        return torch._scaled_mm(a, b, scale_a, scale_b, out_dtype=torch.float32)
     recipe = F.ScalingType.RowWise
     return F.scaled_mm(a, b, scale_a, recipe, scale_b, recipe, output_dtype=torch.float32)
 
