@@ -1,7 +1,9 @@
 """A real language model, quantized by export, and run through pumice-run."""
 
+import heapq
 import os
 
+import gguf
 import pytest
 import torch
 import transformers
@@ -12,6 +14,7 @@ from support.graphs import assert_near, run_in_turn
 from support.quantized_export import with_rounded_weights
 
 MODEL = "HuggingFaceTB/SmolLM2-135M-Instruct"
+NAMES = ["int8", "int4"]
 CACHE, NEW_TOKENS = 64, 8
 MIB = 2**20
 
@@ -25,11 +28,33 @@ def formats_of(model, name):
     return {key: format_of(key, w) for key, w in model.named_parameters() if w.dim() == 2}
 
 
-@pytest.mark.parametrize(("name", "most_divergence"), [("int8", 0.02), ("int4", 0.4)])
 @torch.no_grad()
-def test_it_is_small_and_generates_as_its_weights_do_on_the_cpu(
-    name, most_divergence, tmp_path, monkeypatch
-):
+def test_it_loses_less_than_plain_q4_0():
+    """By the mean KL divergence of its predictions, on English prose."""
+    model = transformers.AutoModelForCausalLM.from_pretrained(MODEL, dtype=torch.float32)
+    tokenizer = transformers.AutoTokenizer.from_pretrained(MODEL)
+    tokens = tokenizer(" ".join(heapq.__about__.split()), return_tensors="pt").input_ids[:, :256]
+    original = model(tokens).logits.log_softmax(2)
+
+    def divergence_of(changed):
+        predicted = changed(tokens).logits.log_softmax(2)
+        return (original.exp() * (original - predicted)).sum(2).mean().item()
+
+    int8, int4 = (divergence_of(with_rounded_weights(model, formats_of(model, n))) for n in NAMES)
+    kind = gguf.GGMLQuantizationType.Q4_0
+    for weight in model.model.layers.parameters():
+        if weight.dim() == 2:
+            weight.copy_(
+                torch.from_numpy(gguf.dequantize(gguf.quantize(weight.numpy(), kind), kind))
+            )
+    plain = divergence_of(model)
+    print(f"KL divergence: int8 {int8:.4f}, int4 {int4:.4f}, plain Q4_0 {plain:.4f}")
+    assert 10 * int8 < int4 < plain
+
+
+@pytest.mark.parametrize("name", NAMES)
+@torch.no_grad()
+def test_it_is_small_and_generates_as_its_weights_do_on_the_cpu(name, tmp_path, monkeypatch):
     model = transformers.AutoModelForCausalLM.from_pretrained(MODEL, dtype=torch.float32)
     tokenizer = transformers.AutoTokenizer.from_pretrained(MODEL)
     chat = [{"role": "user", "content": "What is the capital of France?"}]
@@ -38,10 +63,8 @@ def test_it_is_small_and_generates_as_its_weights_do_on_the_cpu(
     reference = with_rounded_weights(model, formats)
     tokens = reference.generate(**prompt, max_new_tokens=NEW_TOKENS, do_sample=False)
     assert "Paris" in tokenizer.decode(tokens[0, asked:])
-    logits, original = reference(tokens).logits, model(tokens).logits
+    logits = reference(tokens).logits
     del reference
-    divergence = (original.softmax(2) * (original.log_softmax(2) - logits.log_softmax(2))).sum(2)
-    assert divergence.mean() < most_divergence
 
     model.generation_config.update(use_cache=True, cache_implementation="static")
     decoder = TorchExportableModuleForDecoderOnlyLM(model, batch_size=1, max_cache_len=CACHE).model
@@ -51,7 +74,7 @@ def test_it_is_small_and_generates_as_its_weights_do_on_the_cpu(
     pumice.export(decoder, (), path, kwargs=inputs, dynamic_shapes=shapes, quantize=name)
     bits = {"int8": 8, "iq4_nl": 4.5, "q4_k": 4.5}
     packed = sum(model.get_parameter(key).numel() * bits[each] / 8 for key, each in formats.items())
-    print(f"{name}: {path.stat().st_size:,} bytes, KL divergence {divergence.mean():.4f}")
+    print(f"{name}: {path.stat().st_size:,} bytes")
     assert packed < path.stat().st_size < packed + 8 * MIB  # the graph, scales and norms
 
     # Expanded, the weights would take 513 MiB.

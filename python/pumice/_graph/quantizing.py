@@ -99,7 +99,7 @@ def _add_buffer(program: ExportedProgram, beside: Node, name: str, tensor: Tenso
     name = next(n for n in names if n not in program.state_dict and n not in program.constants)
     last = [*_stored(program, [InputKind.PARAMETER])][-1]
     with program.graph.inserting_after(last):
-        node = program.graph.placeholder(f"b_{name}")
+        node: Node = program.graph.placeholder(f"b_{name}")
     node.target = node.name
     node.meta["val"] = value_of(beside).fake_mode.from_tensor(tensor, static_shapes=True)
     specs = program.graph_signature.input_specs

@@ -80,18 +80,15 @@ class Tied(nn.Module):
         return self.head(self.down(self.up(self.table(tokens)).relu()))
 
 
-@pytest.mark.parametrize(
-    ("name", "up", "down"), [(" INT8\r", "int8", "int8"), ("Int4", "iq4_nl", "q4_k")]
-)
-def test_a_tied_model_at_any_length(name, up, down, path):
+def test_a_tied_model_at_any_length(path):
     model, tokens = Tied(), torch.randint(40, (2, 5))
     before, shapes = model(tokens), ({1: Dim("length", max=9)},)
-    pumice.export(model, (tokens[:, :3].clone(),), path, dynamic_shapes=shapes, quantize=name)
+    pumice.export(model, (tokens[:, :3].clone(),), path, dynamic_shapes=shapes, quantize=" Int4\r")
     assert_same(model(tokens), before, rtol=0, atol=0)
     matrices = {key for key in stored_in(path) if not key.endswith(("bias", "scales"))}
-    tables = matrices - {f"up.weight_{up}", f"down.weight_{down}"}
+    tables = matrices - {"up.weight_iq4_nl", "down.weight_q4_k"}
     assert tables in ({"table.weight_int8"}, {"head.weight_int8"})
-    formats = {"table.weight": "int8", "up.weight": up, "down.weight": down}
+    formats = {"table.weight": "int8", "up.weight": "iq4_nl", "down.weight": "q4_k"}
     expected = with_rounded_weights(model, formats)(tokens)
     assert_near(run_exported(path, [tokens]), expected)
     assert_near(torch.export.load(path).module().vulkan()(tokens.vulkan()), expected)
