@@ -47,7 +47,7 @@ std::vector<Origin> find_origins(const Graph& graph, std::span<const int> weight
     if (!is_constant[i]) continue;
     const Node& node = graph.nodes[i];
     const std::vector<int> operands = node.operands();
-    Origin sum;
+    Origin sum{.is_packed = node.op->check_weight != nullptr};  // whose bytes may have any dtype
     for (const int operand : operands) {
       sum.stored_bytes += origins[operand].stored_bytes;
       sum.is_packed |= origins[operand].is_packed;

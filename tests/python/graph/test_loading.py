@@ -77,11 +77,12 @@ def test_the_device_holds_the_weights_and_one_more(make, x, float16_weights, tmp
 def test_packed_weights_are_expanded_one_at_a_time_if_at_all(spelling, tmp_path):
     def expanded(data, scales):
         if spelling == "cast" or not torch.compiler.is_exporting():
-            return data.float() * scales
+            return (data if spelling == "cast" else data.view(torch.int8)).float() * scales
         return dequantize(QuantizedWeight(data, [scales], "int8", [1024, 1024]), torch.float32)
 
     def layer():
         data = torch.randint(-128, 128, (1024, 1024), dtype=torch.int8)
+        data = data if spelling == "cast" else data.view(torch.bfloat16)  # only its bytes count
         scales = torch.rand(1024, 1) / 1024
         return Stateful(lambda m, x: x @ expanded(m.data, m.scales).T, data=data, scales=scales)
 
