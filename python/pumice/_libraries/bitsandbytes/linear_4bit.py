@@ -40,7 +40,7 @@ def patch_matmul(functions: ModuleType) -> None:
         bias: Tensor | None = None,
     ) -> Any:
         # The library deals with bad arguments, and with its deprecated [k, n] weights.
-        shape = getattr(quant_state, "shape", ())
+        shape = [*getattr(quant_state, "shape", ())]
         if not (is_for_device(A) and len(shape) == 2 and shape[1] == A.shape[-1]):
             return original(A, B, quant_state, out, bias)
         result = _linear(A, B, quant_state, bias)

@@ -12,6 +12,7 @@ from torch import Tensor
 from pumice._libraries.exporting import is_for_device
 from pumice._libraries.torchao.overriding import bias_for, override_embedding, override_linear
 from pumice._libraries.torchao.scaled_bytes import find_weight
+from pumice._name import NAME
 from pumice._quantized.weight import QuantizedWeight, embedding, linear
 
 
@@ -64,3 +65,5 @@ def patch_hardware_check(quant_api: ModuleType) -> None:
                 raise
 
     vars(quant_api)["_check_hardware_support"] = check_hardware_support
+    if NAME == "cuda":  # where it also asks for a later capability than the device states
+        vars(quant_api)["is_sm_at_least_89"] = lambda: True

@@ -25,7 +25,7 @@ def _quantize(weight: Tensor, group: int) -> tuple[Tensor, Tensor, Tensor]:
 
 def _pack(codes: Tensor) -> Tensor:
     first, second = codes.unflatten(1, (-1, 2)).unbind(2)
-    return second << 4 | first & 15
+    return torch.bitwise_or(second << 4, first & 15)
 
 
 def _linear(input: Tensor, weight: Any, bias: Tensor | None = None) -> Tensor:
