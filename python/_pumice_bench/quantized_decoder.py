@@ -22,7 +22,7 @@ class _ScaledLinear(nn.Module):
     def __init__(self, weight: Packed) -> None:
         super().__init__()
         self.blocks = nn.Parameter(weight.data, requires_grad=False)
-        self.scales = nn.Parameter(*weight.scales, requires_grad=False)
+        self.scales = nn.Parameter(weight.scales[0], requires_grad=False)
         self.format, self.group = weight.format, weight.group
 
     def forward(self, input: Tensor) -> Tensor:

@@ -180,8 +180,7 @@ def _converted(parts: dict[str, StoredTensor], converter: Any) -> Source:
                 source_patterns=converter.source_patterns,
                 target_patterns=converter.target_patterns,
             )
-        rows: Tensor
-        (rows,) = tensors.values()
+        rows: Tensor = next(iter(tensors.values()))
         return rows
 
     orders = (getattr(operation, "input_permutation", None) for operation in operations)

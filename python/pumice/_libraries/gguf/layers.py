@@ -51,7 +51,7 @@ class PackedLayer(nn.Module):
     def _apply(self, fn: Callable[[Tensor], Tensor], recurse: bool = True) -> Any:
         self.kept_values = None
         self.dtype = fn(self.blocks.new_empty(0, dtype=self.dtype)).dtype
-        return super()._apply(fn, recurse)
+        return super()._apply(fn, recurse)  # type: ignore[no-untyped-call]
 
     def _load_from_state_dict(self, *args: Any, **kwargs: Any) -> None:
         self.kept_values = None
@@ -96,7 +96,7 @@ class _Unexpanded(Tensor):
         self.layer = layer
         return self
 
-    @property  # type: ignore[override]
+    @property
     def data(self) -> Tensor:
         return self
 
@@ -116,7 +116,7 @@ class _Unexpanded(Tensor):
         return func(*args, **kwargs)
 
 
-class PackedLinear(PackedLayer, nn.Linear):  # type: ignore[misc]
+class PackedLinear(PackedLayer, nn.Linear):  # type: ignore[override]
     """It is an `nn.Linear`, so that peft adapts it."""
 
     def __init__(
@@ -148,7 +148,7 @@ class ReorderedLinear(PackedLinear):
         return super().forward(input.index_select(-1, self.input_order))
 
 
-class PackedEmbedding(PackedLayer, nn.Embedding):  # type: ignore[misc]
+class PackedEmbedding(PackedLayer, nn.Embedding):  # type: ignore[override]
     def __init__(
         self, blocks: Tensor, format: str, columns: int, dtype: torch.dtype, scale: float = 1
     ) -> None:
@@ -204,7 +204,7 @@ class PackedExperts(nn.Module):
             offsets = (experts <= numbers[:, None]).sum(1, dtype=torch.int32)
             out = _gated(self, hidden_states[order // chosen], experts, offsets)
             out = torch.empty_like(out).index_copy(0, order, out)
-        weighted = out.unflatten(0, (-1, chosen)) * top_k_weights[..., None]
+        weighted: Tensor = out.unflatten(0, (-1, chosen)) * top_k_weights[..., None]
         return weighted.sum(1).to(hidden_states.dtype)
 
 

@@ -5,7 +5,7 @@ from __future__ import annotations
 from typing import Any
 
 import torch
-from torch import nn
+from torch import Tensor, nn
 
 from pumice._libraries.gguf.checkpoints import Source
 from pumice._libraries.gguf.layers import (
@@ -28,7 +28,9 @@ _EMBEDDING = (
 )
 
 
-def _arguments(name: str, source: Source, shape: torch.Size, dtype: torch.dtype) -> tuple[Any, ...]:
+def _arguments(
+    name: str, source: Source, shape: torch.Size, dtype: torch.dtype
+) -> tuple[Tensor, str, int, torch.dtype]:
     if source.shape != shape:
         raise ValueError(
             f"the file has the shape {list(source.shape)} for {name}, which needs {list(shape)}"
