@@ -1,5 +1,6 @@
 #include "ops/gemm/config.h"
 
+#include "gpu/device/quirks.h"
 #include "ops/gemm/epilogue/split_k.h"
 #include "ops/gemm/kernels/gemm_skinny.h"
 #include "ops/gemm/kernels/gemv.h"
@@ -94,7 +95,9 @@ int64_t bind_tiled_gemm(Device& device, Launch& launch, const Gemm& gemm, const 
   if (config.kernel == kSkinny && dequantizes_pairs(device.capabilities(), gemm)) {
     launch.define("DEQUANTIZES_PAIRS", 1);
   }
-  bind_operands(device, launch, gemm, pack_of(gemm, config));
+  // Each thread of a tile has a row of its own, so its loads are not coalesced, and should be few.
+  const bool has_wide_units = config.kernel == kCooperative && device.quirks().rematerializes;
+  bind_operands(device, launch, gemm, {pack_of(gemm, config), has_wide_units ? 16 : 4});
   bind_output(launch, out, output_width(config.kernel, out));
   const int64_t tiles = count_tiles_of_batch(gemm, config);
   launch.set_index("k", gemm.k)

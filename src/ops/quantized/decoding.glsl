@@ -73,10 +73,8 @@ Bytes load_bytes(index_t offset, uint count) {
 }
 
 uvec4 words_of(Bytes bytes) {
-#if UNIT_BYTES > 8
+#if UNIT_BYTES == 16
   UNROLLED(i, 6) bytes.words[i] = (bytes.skipped & 8) != 0 ? bytes.words[i + 2] : bytes.words[i];
-#endif
-#if UNIT_BYTES > 4
   UNROLLED(i, 5) bytes.words[i] = (bytes.skipped & 4) != 0 ? bytes.words[i + 1] : bytes.words[i];
 #endif
   uvec4 words;
@@ -96,14 +94,23 @@ uvec4 half_of(uvec4 words, uint which, uint count) {
 // Returns a field of `bits` bits, less `bias`. This is the magic-number conversion: the field
 // becomes the mantissa of a power of two, which is then subtracted. An int-to-float instruction is
 // much slower. The power comes from an argument, since only one constant fits the instruction that
-// masks and inserts.
+// masks and inserts. In float16, the fields at one place in both halves of a word share that work.
 float integer_in(uint word, uint first_bit, uint bits, uint bias) {
+#if HAS_FLOAT16
+  const uint shift = first_bit % 16 + bits <= 10 ? 0 : 8;
+  const uint bit = first_bit % 16 - shift;
+  const uint powers = uint(args.zero) + (25 - bit << 10) * 0x10001u;
+  const uint fields = word >> shift & ((1u << bits) - 1 << bit) * 0x10001u;
+  const f16vec2 integers = unpackFloat2x16(powers | fields) - f16vec2((1u << 10 - bit) + bias);
+  return float(integers[first_bit / 16]);
+#else
   const uint shift = first_bit + bits <= 23 ? 0 : 16;
   const uint bit = first_bit - shift;
-  const uint power = uint(args.bits_of_one) + (23 - bit << 23);
+  const uint power = uint(args.zero) + (150 - bit << 23);
   precise float integer = uintBitsToFloat(power | word >> shift & (1u << bits) - 1 << bit) -
                           float((1u << 23 - bit) + bias);
   return integer;
+#endif
 }
 
 // The same for the low bits of byte i.

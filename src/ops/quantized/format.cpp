@@ -13,19 +13,19 @@ using enum Scales;
 
 // Exported files hold these names.
 constexpr auto kFormats = std::to_array<WeightFormat>({
-    {FORMAT(q4_0), 32, 18, kNone, 8},
+    {FORMAT(q4_0), 32, 18, kNone, 7},
     {FORMAT(q4_1), 32, 20, kNone, 5},
-    {FORMAT(q5_0), 32, 22, kNone, 12},
-    {FORMAT(q5_1), 32, 24, kNone, 7},
-    {FORMAT(q8_0), 32, 34, kNone, 8},
+    {FORMAT(q5_0), 32, 22, kNone, 10},
+    {FORMAT(q5_1), 32, 24, kNone, 8},
+    {FORMAT(q8_0), 32, 34, kNone, 7},
     {FORMAT(q2_k), 256, 84, kNone, 7},
-    {FORMAT(q3_k), 256, 110, kNone, 20},
+    {FORMAT(q3_k), 256, 110, kNone, 17},
     {FORMAT(q4_k), 256, 144, kNone, 9},
     {FORMAT(q5_k), 256, 176, kNone, 13},
-    {FORMAT(q6_k), 256, 210, kNone, 17},
-    {FORMAT(iq4_nl), 32, 18, kNone, 8, /*has_table=*/true},
+    {FORMAT(q6_k), 256, 210, kNone, 15},
+    {FORMAT(iq4_nl), 32, 18, kNone, 7, /*has_table=*/true},
     {FORMAT(iq4_xs), 256, 136, kNone, 7, /*has_table=*/true},
-    {FORMAT(mxfp4), 32, 17, kNone, 8, /*has_table=*/true},
+    {FORMAT(mxfp4), 32, 17, kNone, 7, /*has_table=*/true},
     {FORMAT(nf4), 2, 1, kAbsmax, 6, /*has_table=*/true},
     {FORMAT(fp4), 2, 1, kAbsmax, 6, /*has_table=*/true},
     {FORMAT(int8), 1, 1, kOfGroups, 5},
@@ -40,7 +40,6 @@ constexpr auto kFormats = std::to_array<WeightFormat>({
 
 constexpr int64_t kNestedGroup = 256;
 constexpr int64_t kMaxWeights = int64_t{1} << 48;
-constexpr int64_t kUnitBytes = 8;
 
 bool is_float32_or_narrower(const View& view) { return computed_as(view.dtype) == DType::kFloat32; }
 
@@ -139,16 +138,16 @@ void check_weight(const QuantizedWeight& weight) {
   if (!scales.empty() || group != 0) fail(format->name, " takes neither scales nor a group size");
 }
 
-void bind_decoder(Launch& launch, const Quantization& quantization, int64_t pack) {
+void bind_decoder(Launch& launch, const Quantization& quantization, const PackLoads& loads) {
   const auto& [format, shape, scales, group] = quantization;
   launch.define("USES_float16", 1)
-      .define("RUN", pack / 2)
+      .define("RUN", loads.pack / 2)
       .define("BLOCK_WEIGHTS", format->block_weights)
       .define("BLOCK_BYTES", format->block_bytes)
-      .define("UNIT_BYTES", kUnitBytes)
+      .define("UNIT_BYTES", loads.unit_bytes)
       .define("IS_RAGGED", quantization.is_ragged())
       .add_source(format->decoder)
-      .set_int("bits_of_one", std::bit_cast<int32_t>(1.0F))
+      .set_int("zero", 0)
       .set_index("row_length", quantization.k());
   if (scales.empty()) return;
   launch.read("group_scales", scales[0]);

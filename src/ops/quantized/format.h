@@ -32,6 +32,8 @@ struct WeightFormat {
   bool has_table = false;  // of 16 floats, in shared memory
   int64_t block_rows = 1;
 
+  bool has_aligned_blocks() const { return block_bytes % 4 == 0 || scales != Scales::kNone; }
+
   // The most weights in a pack (see decoding.glsl): those of about 16 bytes.
   int64_t max_pack() const { return block_bytes >= block_weights ? kMinPack : 2 * kMinPack; }
   static constexpr int64_t kMinPack = 16;
@@ -63,7 +65,15 @@ struct QuantizedWeight {
 // Throws unless the bytes and the scales are those of the format and the shape.
 void check_weight(const QuantizedWeight& weight);
 
-// Binds the decoder, for packs of so many weights, and all that it reads but the bytes.
-void bind_decoder(Launch& launch, const Quantization& quantization, int64_t pack);
+struct PackLoads {
+  int64_t pack = WeightFormat::kMinPack;  // weights
+
+  // Blocks that are not aligned are loaded in units of 4 or 16 bytes. Wide ones are fewer, but take
+  // more registers and instructions to shift.
+  int64_t unit_bytes = 4;
+};
+
+// Binds the decoder, and all that it reads but the bytes.
+void bind_decoder(Launch& launch, const Quantization& quantization, const PackLoads& loads);
 
 }  // namespace pumice::ops

@@ -100,7 +100,7 @@ void expand(Device& device, const QuantizedWeight& weight, const std::optional<V
   const int64_t runs_in_row = divide_up(quantization.k(), WeightFormat::kMinPack / 2);
   const int64_t runs = out.count() / quantization.k() * runs_in_row;
   Launch launch(device, "ops/quantized/dequantize.comp");
-  bind_decoder(launch.read("b", operands.weight().data), quantization, WeightFormat::kMinPack);
+  bind_decoder(launch.read("b", operands.weight().data), quantization, {});
   if (indices) {
     launch.label("quantized_embedding")
         .read("indices", *indices)

@@ -82,7 +82,7 @@ void run_grouped_gemv(Device& device, const Gemm& gemm) {
       .read("b", b)
       .write("dst", out.view)
       .allow_fusion();
-  if (quantization) bind_decoder(launch, *quantization, width);
+  if (quantization) bind_decoder(launch, *quantization, {width});
   bind_grouping(launch, gemm);
   bind_load_guards(device, launch, gemm);
   launch.set_indices("a_strides", gemm.a.view.strides)

@@ -13,6 +13,8 @@ constexpr int64_t kMaxM = 8;
 constexpr int64_t kMaxMWithMatrixUnits = 4;
 constexpr int64_t kMaxVectorWidth = 8;
 constexpr int64_t kThreads = 256;
+constexpr int64_t kQuantizedThreads = 128;
+constexpr int64_t kQuantizedSiblingSteps = 4;
 
 // To coalesce, adjacent threads should read a whole cache line, and at least a whole sector.
 constexpr int64_t kCacheLineBytes = 128;
@@ -38,6 +40,13 @@ constexpr auto kTunings = std::to_array<Tuning>({
     {2, 8, 512},
 });
 
+// Decoding is bound by arithmetic, and so by occupancy. Larger packs leave room for fewer columns.
+Tuning tuning_for(const WeightFormat& format) {
+  constexpr int64_t kMaxSmallPackRegisters = 7;
+  const int64_t tile_n = format.registers <= kMaxSmallPackRegisters ? 4 : 2;
+  return {tile_n, tile_n, 768};
+}
+
 // The direction and the size of the vector loads from the matrix, B.
 struct MatrixLoads {
   bool is_k_major;
@@ -60,8 +69,9 @@ MatrixLoads matrix_loads_of(const Gemm& gemm, int64_t tile_n) {
   return {is_k_major, width, width * bytes_of(matrix.dtype)};
 }
 
-int64_t count_threads(const Capabilities& capabilities) {
-  return std::min(kThreads, power_of_two_within(capabilities.threads));
+int64_t count_threads(const Capabilities& capabilities, const Gemm& gemm) {
+  return std::min(gemm.b.quantization ? kQuantizedThreads : kThreads,
+                  power_of_two_within(capabilities.threads));
 }
 
 // Returns the work of one thread in one iteration, cut down to the budget.
@@ -88,7 +98,7 @@ GemmConfig config_of(const Device& device, const Gemm& gemm, const Tuning& tunin
   const int64_t tile_n = thread_tile.tile_n;
   const MatrixLoads b_loads = matrix_loads_of(gemm, tile_n);
   const Output& out = gemm.out;
-  const int64_t threads = count_threads(capabilities);
+  const int64_t threads = count_threads(capabilities, gemm);
 
   const int64_t teams = out.batches() * divide_up(out.n(), tile_n);
   const int64_t k_per_thread = thread_tile.tile_k;
@@ -124,9 +134,10 @@ bool prefers_gemv(const Capabilities& capabilities, const Gemm& gemm) {
 
 std::vector<GemmConfig> list_gemv_configs(const Device& device, const Gemm& given) {
   const Gemm gemm = transposed_for_gemv(given).value_or(given);
-  // Quantized weights or a larger M start from a wider tile_n, which reuses each load of A more.
-  const bool is_compute_heavy = gemm.b.quantization || gemm.out.m() > kMaxMWithMatrixUnits;
-  std::vector<GemmConfig> all{config_of(device, gemm, kTunings[is_compute_heavy ? 1 : 0])};
+  // A larger M starts from a wider tile_n, which reuses each load of A more.
+  const Tuning first = gemm.b.quantization ? tuning_for(*gemm.b.quantization->format)
+                                           : kTunings[gemm.out.m() > kMaxMWithMatrixUnits ? 1 : 0];
+  std::vector<GemmConfig> all{config_of(device, gemm, first)};
   for (const Tuning& tuning : kTunings) {
     const GemmConfig config = config_of(device, gemm, tuning);
     if (std::ranges::count(all, config) == 0) all.push_back(config);
@@ -135,10 +146,13 @@ std::vector<GemmConfig> list_gemv_configs(const Device& device, const Gemm& give
 }
 
 GemmConfig choose_sibling_config(const Device& device, const Gemm& gemm) {
-  GemmConfig config =
-      thread_tile_of(device, gemm, {.tile_n = 4, .loads = gemm.b.quantization ? 4 : 8});
-  config.threads = std::min({power_of_two_from(divide_up(gemm.k, config.tile_k)), kSiblingThreads,
-                             count_threads(device.capabilities())});
+  const Tuning tuning =
+      gemm.b.quantization ? tuning_for(*gemm.b.quantization->format) : Tuning{4, 8};
+  GemmConfig config = thread_tile_of(device, gemm, tuning);
+  // A thread that decodes takes a few steps, among which to share the cost of the reduction.
+  const int64_t k_per_thread = config.tile_k * (gemm.b.quantization ? kQuantizedSiblingSteps : 1);
+  config.threads = std::min({power_of_two_from(divide_up(gemm.k, k_per_thread)), kSiblingThreads,
+                             count_threads(device.capabilities(), gemm)});
   config.tile_k *= config.threads;
   return config;
 }
@@ -154,7 +168,7 @@ void bind_gemv_main_loop(Device& device, Launch& launch, const Gemm& gemm,
   const int64_t a_width = std::min(b_loads.step_k(), max_vector_width(gemm.dtype()));
   if (b_loads.is_k_major) launch.use_subgroups();
   launch.compute_in(gemm.dtype())
-      .threads(count_threads(device.capabilities()))
+      .threads(count_threads(device.capabilities(), gemm))
       .define("TILE_M", config.tile_m)
       .define("B_IS_K_MAJOR", b_loads.is_k_major)
       .define("VECTOR_WIDTH", b_loads.width)
@@ -166,7 +180,7 @@ void bind_gemv_main_loop(Device& device, Launch& launch, const Gemm& gemm,
       .set_index("k", gemm.k)
       .set_int("team_size", config.threads)
       .arithmetic(2 * gemm.out.view.count() * gemm.k);
-  if (gemm.b.quantization) bind_decoder(launch, *gemm.b.quantization, b_loads.width);
+  if (gemm.b.quantization) bind_decoder(launch, *gemm.b.quantization, {b_loads.width});
   bind_load_guards(device, launch, gemm);
 }
 

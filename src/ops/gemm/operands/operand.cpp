@@ -96,12 +96,12 @@ LoadMode choose_load_mode(const GemmOperand& operand) {
   return view.strides[2] < view.strides[1] ? LoadMode::kScalarAlongK : LoadMode::kScalarAlongMN;
 }
 
-void bind_operands(const Device& device, Launch& launch, const Gemm& gemm, int64_t pack) {
+void bind_operands(const Device& device, Launch& launch, const Gemm& gemm, const PackLoads& loads) {
   bind_operand(launch, kNames[0], gemm.a);
   if (const std::optional<Quantization>& quantization = gemm.b.quantization) {
     launch.read("b", gemm.b.view)
         .define("b_LOAD_MODE", static_cast<int64_t>(choose_load_mode(gemm.b)));
-    bind_decoder(launch, *quantization, pack);
+    bind_decoder(launch, *quantization, loads);
   } else {
     bind_operand(launch, kNames[1], gemm.b);
   }

@@ -26,9 +26,8 @@ bool has_vectorizable_taps(const View& images, const Im2col& im2col);
 LoadMode choose_load_mode(const GemmOperand& operand);
 
 // Binds both operands, with all that prefetch.glsl needs.
-// Quantized weights are loaded in packs of `pack`.
 void bind_operands(const Device& device, Launch& launch, const Gemm& gemm,
-                   int64_t pack = WeightFormat::kMinPack);
+                   const PackLoads& loads = {});
 
 // Binds what grouping.glsl needs, besides M and K.
 void bind_grouping(Launch& launch, const Gemm& gemm);

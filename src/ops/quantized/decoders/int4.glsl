@@ -22,9 +22,8 @@ float code_in(uvec4 codes, uint i) { return integer_in(codes[i / 8], (i % 8 ^ 1)
 f16vec2 weight_pair_in(Pack pack, uint word, uint lane) {
   const bool is_high = lane % 2 == 0;
   const uint bits = pack.quants[word] >> lane / 2 * 8 & (is_high ? 0x00F000F0u : 0x000F000Fu);
-  const uint PAIR_OF_64 = 0x54005400u, PAIR_OF_1024 = 0x64006400u, BITS_OF_ONE = 0x3F800000u;
-  const uint powers =
-      uint(args.bits_of_one) + ((is_high ? PAIR_OF_64 : PAIR_OF_1024) - BITS_OF_ONE);
+  const uint PAIR_OF_64 = 0x54005400u, PAIR_OF_1024 = 0x64006400u;
+  const uint powers = uint(args.zero) + (is_high ? PAIR_OF_64 : PAIR_OF_1024);
   precise f16vec2 whole = unpackFloat2x16(powers | bits) - f16vec2(is_high ? 64 + 8 : 1024 + 8);
   const f16vec2 scale_and_zero = unpackFloat2x16(pack.group.x);
   return fma(whole, scale_and_zero.xx, scale_and_zero.yy);

@@ -21,7 +21,8 @@ Pack load_pack(index_t row, index_t k) {
 Run decode_run(Pack pack, uint run) {
   const uint scale =
       pack.header.y >> 4 * pack.eighth & 15 | pack.header.x >> 12 + 2 * pack.eighth & 0x30;
-  return Run(pack.quants >> 4 * run, decode_float16(pack.header.x) * float(int(scale) - 32), 0);
+  return Run(pack.quants >> 4 * run, decode_float16(pack.header.x) * integer_in(scale, 0, 6, 32),
+             0);
 }
 
 float code_in(uvec4 codes, uint i) { return look_up(codes[i / 4], i % 4 * 8); }

@@ -23,8 +23,8 @@ Pack load_pack(index_t row, index_t k) {
 Run decode_run(Pack pack, uint run) {
   const uint scales = pack.scales >> (pack.at / 16 % 2 + 2 * run) * 8;
   const vec2 factors = decode_float16_pair(pack.factors);
-  return Run(pack.quants >> (pack.at / 32 % 4 + run) * 2, factors.x * float(scales & 15),
-             -factors.y * float(scales >> 4 & 15));
+  return Run(pack.quants >> (pack.at / 32 % 4 + run) * 2, factors.x * integer_in(scales, 0, 4, 0),
+             -factors.y * integer_in(scales, 4, 4, 0));
 }
 
 float code_in(uvec4 codes, uint i) { return integer_in_byte(codes, i, 2, 0); }

@@ -24,11 +24,11 @@ Run decode_run(Pack pack, uint run) {
   const uint quarter = pack.at / 64;
   const uint scales = (quarter % 2 == 0 ? tail.x : tail.y) >> quarter / 2 * 4 & 0x0F0F0F0Fu |
                       (tail.z >> quarter * 2 & 0x03030303u) << 4;
-  const int scale = int(scales >> (pack.at / 16 % 2 + 2 * run) * 8 & 63) - 32;
+  const float scale = integer_in(scales >> (pack.at / 16 % 2 + 2 * run) * 8, 0, 6, 32);
   const uint eighth = pack.at / 32 + run;
   const uvec4 codes = words_of(pack.low) >> eighth % 4 * 2 & 0x03030303u |
                       words_of(pack.high) >> eighth << 2 & 0x04040404u;
-  return Run(codes, decode_float16(tail.w) * float(scale), 0);
+  return Run(codes, decode_float16(tail.w) * scale, 0);
 }
 
 float code_in(uvec4 codes, uint i) { return integer_in_byte(codes, i, 3, 4); }

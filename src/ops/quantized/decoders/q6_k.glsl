@@ -26,8 +26,8 @@ Run decode_run(Pack pack, uint run) {
   const uvec4 high = words_of(pack.high) >> pack.at / 32 % 2 * 2;
   const uvec4 codes =
       words_of(pack.low) >> 4 * run & 0x0F0F0F0Fu | high << 4 - 4 * run & 0xF0F0F0F0u;
-  const int scale = decode_int8(run == 0 ? pack.scales.x : pack.scales.y);
-  return Run(codes, decode_float16(pack.factor) * float(scale), 0);
+  const float scale = integer_in((run == 0 ? pack.scales.x : pack.scales.y) ^ 0x80, 0, 8, 128);
+  return Run(codes, decode_float16(pack.factor) * scale, 0);
 }
 
 float code_in(uvec4 codes, uint i) { return integer_in_byte(codes, i, 6, 32); }
