@@ -98,11 +98,12 @@ void implicit_gemm_fprop(Device& device, const View& images, const View& weight,
     filters = folded(reordered->view(), 2);
   }
   const bool pixels_are_rows = is_channels_last(out);
-  const Im2col im2col = im2col_of(images, weight, geometry, out, false);
-  const Output output = output_of(out, bias, pixels_are_rows);
-  Gemm gemm{.a = {filters}, .b = operand_of(images, im2col), .k = filters.sizes[2], .out = output};
-  if (pixels_are_rows) std::swap(gemm.a, gemm.b);
-  run_gemm(device, gemm);
+  const GemmOperand weights{filters};
+  const GemmOperand windows = operand_of(images, im2col_of(images, weight, geometry, out, false));
+  run_gemm(device, {.a = pixels_are_rows ? windows : weights,
+                    .b = pixels_are_rows ? weights : windows,
+                    .k = filters.sizes[2],
+                    .out = output_of(out, bias, pixels_are_rows)});
 }
 
 void implicit_gemm_wgrad(Device& device, const View& images, const View& gradient,

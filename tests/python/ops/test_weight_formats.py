@@ -28,7 +28,7 @@ def assert_product(actual, x, matrix, bias=0):
 
 def kernels_of(log):
     names = [re.split("[<+ ]", run.name)[0] for run in log.runs]
-    return [name for name in names if name not in ("poison", "sum_splits", "fragment_layout")]
+    return [name for name in names if name not in ("poison", "sum_splits")]
 
 
 def cases(names, kinds):
@@ -68,6 +68,7 @@ def test_products_and_their_gradients(name, rows, dtype):
     weight, values = quantized(name, n, 768)
     x = torch.randn(rows, 768).to("vulkan", dtype).requires_grad_()
     bias = torch.randn(n).to("vulkan", dtype).requires_grad_()
+    layers.linear(x, weight, bias)  # the first call may probe the matrix units
     with pumice.profile() as log:
         actual = layers.linear(x, weight, bias)
     assert all(each.startswith(("matmul", "find_row_scales")) for each in kernels_of(log))

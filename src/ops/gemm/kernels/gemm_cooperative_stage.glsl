@@ -117,5 +117,6 @@ void stage_word(uvec2 place, uint word) { cells[place.x][place.y] = word; }
 
 void stage_k_tile() {
   STAGE(a, 0)
+  decode_b();
   STAGE(b, CELLS_a)
 }

@@ -60,6 +60,7 @@ uvec2 first_block() {
 
 // B goes first, here and below: NVIDIA's compiler then makes a loop that is a twentieth faster.
 void stage_k_tile(uint first_step) {
+  decode_b();
   STAGE(b, shared_b)
   STAGE(a, shared_a)
 }

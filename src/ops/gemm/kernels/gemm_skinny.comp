@@ -109,18 +109,23 @@ Element element_in(uvec4 words, uint lane) {
 #endif
 }
 
-Element weight_of(Pack pack, uint number) {
-#ifdef DEQUANTIZES_PAIRS
-  return weight_pair_in(pack, number / 8, number % 8 / 2)[number % 2];
-#elif defined(BLOCK_BYTES)
-  const float weight = weight_in(decode_run(pack, number / RUN), number % RUN);
-#if BLOCK_WEIGHTS == 1 && !defined(group_scales_DTYPE)
-  return Element(weight);  // a byte needs no rounding
+#if !defined(BLOCK_BYTES) || defined(DEQUANTIZES_PAIRS)
+#define Decoded Pack
+#define decode_pack(pack) (pack)
 #else
-  return narrowed(weight);
+#define Decoded Run[2]
+#define decode_pack(pack) Run[2](decode_run(pack, 0), decode_run(pack, 1))
 #endif
+
+Element weight_of(Decoded weights, uint number) {
+#ifdef DEQUANTIZES_PAIRS
+  return weight_pair_in(weights, number / 8, number % 8 / 2)[number % 2];
+#elif !defined(BLOCK_BYTES)
+  return element_in(weights, number);
+#elif BLOCK_WEIGHTS == 1 && !defined(group_scales_DTYPE)
+  return Element(code_in(weights[number / RUN].codes, number % RUN));  // a byte needs no rounding
 #else
-  return element_in(pack, number);
+  return narrowed(weight_in(weights[number / RUN], number % RUN));
 #endif
 }
 
@@ -142,6 +147,8 @@ FragmentB input_fragment(Step step, uint fragment, uint mma_step) {
 }
 
 void accumulate_step(Step step) {
+  Decoded decoded[WEIGHT_ROWS];
+  UNROLLED(i, WEIGHT_ROWS) decoded[i] = decode_pack(step.weights[i]);
   UNROLLED(mma_step, WEIGHTS_PER_LOAD / OWN_WEIGHT_K) {
     FragmentB inputs[INPUT_FRAGMENTS];
     UNROLLED(j, INPUT_FRAGMENTS) inputs[j] = input_fragment(step, j, mma_step);
@@ -149,8 +156,7 @@ void accumulate_step(Step step) {
       FragmentA weights;
       UNROLLED(e, OWN_WEIGHT_ROWS * OWN_WEIGHT_K) {
         const uint weight_row = i * OWN_WEIGHT_ROWS + e / OWN_WEIGHT_K;
-        weights[e] =
-            weight_of(step.weights[weight_row], mma_step * OWN_WEIGHT_K + e % OWN_WEIGHT_K);
+        weights[e] = weight_of(decoded[weight_row], mma_step * OWN_WEIGHT_K + e % OWN_WEIGHT_K);
       }
       UNROLLED(j, INPUT_FRAGMENTS)
         accumulators[i][j] = coopMatMulAdd(weights, inputs[j], accumulators[i][j]);

@@ -13,8 +13,8 @@ constexpr int64_t kMaxM = 8;
 constexpr int64_t kMaxMWithMatrixUnits = 4;
 constexpr int64_t kMaxVectorWidth = 8;
 constexpr int64_t kThreads = 256;
-constexpr int64_t kQuantizedThreads = 128;
-constexpr int64_t kQuantizedSiblingSteps = 4;
+constexpr int64_t kQuantizedThreads = kSiblingThreads;
+constexpr int64_t kMinQuantizedTeam = 32;
 
 // To coalesce, adjacent threads should read a whole cache line, and at least a whole sector.
 constexpr int64_t kCacheLineBytes = 128;
@@ -40,12 +40,8 @@ constexpr auto kTunings = std::to_array<Tuning>({
     {2, 8, 512},
 });
 
-// Decoding is bound by arithmetic, and so by occupancy. Larger packs leave room for fewer columns.
-Tuning tuning_for(const WeightFormat& format) {
-  constexpr int64_t kMaxSmallPackRegisters = 7;
-  const int64_t tile_n = format.registers <= kMaxSmallPackRegisters ? 4 : 2;
-  return {tile_n, tile_n, 768};
-}
+// Decoding is bound by arithmetic, so its workgroups should all fit on the device at once.
+constexpr Tuning kQuantizedTuning{4, 4, 480};
 
 // The direction and the size of the vector loads from the matrix, B.
 struct MatrixLoads {
@@ -105,8 +101,9 @@ GemmConfig config_of(const Device& device, const Gemm& gemm, const Tuning& tunin
   const int64_t to_fill = divide_up(tuning.threads_per_unit * capabilities.compute_units, teams);
   const int64_t min_team = b_loads.is_k_major ? kCacheLineBytes / b_loads.bytes : 1;
   const int64_t max_team = b_loads.is_k_major ? threads : threads * b_loads.bytes / kSectorBytes;
-  const int64_t team = power_of_two_from(
-      std::min({std::max(to_fill, min_team), max_team, divide_up(gemm.k, k_per_thread)}));
+  const int64_t usual_team = gemm.b.quantization ? kMinQuantizedTeam : 1;
+  const int64_t team = power_of_two_from(std::min(
+      {std::max({to_fill, min_team, usual_team}), max_team, divide_up(gemm.k, k_per_thread)}));
 
   const GemmConfig unsplit{GemmKernel::kGemv, team, thread_tile.tile_m, tile_n,
                            team * k_per_thread};
@@ -135,7 +132,7 @@ bool prefers_gemv(const Capabilities& capabilities, const Gemm& gemm) {
 std::vector<GemmConfig> list_gemv_configs(const Device& device, const Gemm& given) {
   const Gemm gemm = transposed_for_gemv(given).value_or(given);
   // A larger M starts from a wider tile_n, which reuses each load of A more.
-  const Tuning first = gemm.b.quantization ? tuning_for(*gemm.b.quantization->format)
+  const Tuning first = gemm.b.quantization ? kQuantizedTuning
                                            : kTunings[gemm.out.m() > kMaxMWithMatrixUnits ? 1 : 0];
   std::vector<GemmConfig> all{config_of(device, gemm, first)};
   for (const Tuning& tuning : kTunings) {
@@ -146,12 +143,9 @@ std::vector<GemmConfig> list_gemv_configs(const Device& device, const Gemm& give
 }
 
 GemmConfig choose_sibling_config(const Device& device, const Gemm& gemm) {
-  const Tuning tuning =
-      gemm.b.quantization ? tuning_for(*gemm.b.quantization->format) : Tuning{4, 8};
-  GemmConfig config = thread_tile_of(device, gemm, tuning);
-  // A thread that decodes takes a few steps, among which to share the cost of the reduction.
-  const int64_t k_per_thread = config.tile_k * (gemm.b.quantization ? kQuantizedSiblingSteps : 1);
-  config.threads = std::min({power_of_two_from(divide_up(gemm.k, k_per_thread)), kSiblingThreads,
+  if (gemm.b.quantization) return config_of(device, gemm, kQuantizedTuning).with_split_k(gemm.k, 1);
+  GemmConfig config = thread_tile_of(device, gemm, {.tile_n = 4, .loads = 8});
+  config.threads = std::min({power_of_two_from(divide_up(gemm.k, config.tile_k)), kSiblingThreads,
                              count_threads(device.capabilities(), gemm)});
   config.tile_k *= config.threads;
   return config;

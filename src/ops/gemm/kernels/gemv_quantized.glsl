@@ -43,6 +43,10 @@ void main_loop(index_t first_k, index_t end_k) {
         packs[step][n] = load_pack(b_starts[n], ks[step]);
       }
     }
+#if PREDICATES_LOADS && SUBGROUP_SIZE
+    // Without this barrier, NVIDIA's compiler would delay each load until its first use.
+    subgroupBarrier();
+#endif
     UNROLLED(step, STEPS) {
       UNROLLED(run, 2) {
         Run runs[TILE_N];

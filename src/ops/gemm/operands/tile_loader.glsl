@@ -102,6 +102,9 @@ void OF(prefetch_)(index_t first_k, index_t end_of_split) {
   }
 }
 
+// What is prefetched is ready to be staged, unlike weight_loader.glsl's packs.
+void OF(decode_)() {}
+
 uvec4 OF(words_)(uint slot) {
   return OF(prefetched_)[slot] & OF(masks_)[slot] | OF(paddings_)[slot];
 }

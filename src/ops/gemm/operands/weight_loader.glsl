@@ -21,6 +21,7 @@ struct Position_b {
 
 Position_b rows_b[SLOTS_b / SPAN];
 Pack packs_b[SLOTS_b / SPAN];
+Run runs_b[SLOTS_b / SPAN][2];
 
 #ifdef PERMUTES_K
 Position_b locate_mn_b(index_t batch, index_t mn) { return Position_b(batch * args.n, mn); }
@@ -57,14 +58,26 @@ void prefetch_b(index_t first_k, index_t end_k) {
   }
 }
 
+// Once for all of a run's weights: a shader that said so for each would be too long to unroll.
+void decode_b() {
+  UNROLLED(i, SLOTS_b / SPAN) {
+#ifdef PERMUTES_K
+    UNROLLED(run, 2) runs_b[i][run] = decode_run(packs_b[i], run);
+#else
+    runs_b[i][0] = decode_run(packs_b[i], run_holding(rows_b[i].mn));
+#endif
+  }
+}
+
 float lane_b(uint slot, uint lane) {
 #ifdef PERMUTES_K
   const uint at = slot % SPAN * VECTOR_WIDTH + lane;
-  return weight_in(decode_run(packs_b[slot / SPAN], at / RUN), at % RUN);
+  return weight_in(runs_b[slot / SPAN][at / RUN], at % RUN);
+#elif a_BYTES == 4
+  const Run run = runs_b[slot][0];
+  return rows_b[slot].mn % RUN != 0 ? weight_in(run, lane + VECTOR_WIDTH) : weight_in(run, lane);
 #else
-  const Run run = decode_run(packs_b[slot], run_holding(rows_b[slot].mn));
-  const bool is_late = VECTOR_WIDTH < RUN && rows_b[slot].mn % RUN != 0;
-  return is_late ? weight_in(run, (lane + VECTOR_WIDTH) % RUN) : weight_in(run, lane);
+  return weight_in(runs_b[slot][0], lane);
 #endif
 }
 
@@ -91,8 +104,11 @@ uint narrow_weights(float first, float second) {
 uvec4 words_b(uint slot) {
   uvec4 words;
   UNROLLED(i, 4) {
-    words[i] = a_BYTES == 4 ? floatBitsToUint(lane_b(slot, i))
-                            : narrow_weights(lane_b(slot, 2 * i), lane_b(slot, 2 * i + 1));
+#if a_BYTES == 4
+    words[i] = floatBitsToUint(lane_b(slot, i));
+#else
+    words[i] = narrow_weights(lane_b(slot, 2 * i), lane_b(slot, 2 * i + 1));
+#endif
   }
   return words;
 }

@@ -19,6 +19,7 @@ shared uint row_largest[TILE_M], row_smallest[TILE_M];
   start_##side(batch, first_row, extent);                                                      \
   [[dont_unroll]] for (index_t k = first_k; k < end_k; k += TILE_K) {                          \
     prefetch_##side(k, end_k);                                                                 \
+    decode_##side();                                                                           \
     UNROLLED(slot, SLOTS_##side) {                                                             \
       const uvec4 words = words_##side(slot);                                                  \
       UNROLLED(lane, VECTOR_WIDTH) {                                                           \
