@@ -231,6 +231,16 @@ def test_torch_accelerator():
     assert {torch.bfloat16, torch.int64} <= accelerator.get_device_capability()["supported_dtypes"]
 
 
+def test_torch_accelerator_waits_in_a_process_that_has_asked_it_nothing_else():
+    run_python("""
+        import torch, pumice
+        x = torch.ones(1024, 1024).to("vulkan")
+        x @ x
+        torch.accelerator.synchronize()
+        assert torch.vulkan.current_stream().query()
+    """)
+
+
 @pytest.mark.parametrize(
     "wait",
     [

@@ -92,3 +92,7 @@ __all__ = [
 # PyTorch looks for these two. Without the first, checkpointing would not replay random draws.
 _initialized = True
 _is_in_bad_fork = _C.is_forked_child
+
+
+def _lazy_init() -> None:
+    """PyTorch 2.11's torch.accelerator.synchronize does nothing until it has called this."""
