@@ -233,7 +233,6 @@ def test_torch_accelerator():
 
 def test_torch_accelerator_waits_in_a_process_that_has_asked_it_nothing_else():
     run_python("""
-        import torch, pumice
         x = torch.ones(1024, 1024).to("vulkan")
         x @ x
         torch.accelerator.synchronize()

@@ -18,7 +18,6 @@ struct KernelCosts {
 constexpr KernelCosts kFmaCosts{0.0045, 0.0007};
 constexpr KernelCosts kMatrixUnitCosts{0.00012, 0.0074};
 constexpr double kLoadedByte = 0.0049;
-constexpr double kDecodedWeight = 0.025;  // beside the matrix units
 constexpr double kStoredAccumulator = 0.106;
 constexpr double kLoadLatency = 420;  // from global memory
 constexpr double kSplitKDispatch = 4950;
@@ -57,9 +56,7 @@ double time_per_k_tile(const Gemm& gemm, const GemmConfig& config) {
   const int64_t loaded =
       loaded_bytes(gemm.a, std::min(config.tile_m, gemm.out.m()), config.tile_k, bytes) +
       loaded_bytes(gemm.b, std::min(config.tile_n, gemm.out.n()), config.tile_k, bytes);
-  const int64_t decoded = gemm.b.quantization && !is_fma ? config.tile_n * config.tile_k : 0;
-  const double time = static_cast<double>(decoded) * kDecodedWeight +
-                      static_cast<double>(instructions) * costs.multiply_add +
+  const double time = static_cast<double>(instructions) * costs.multiply_add +
                       static_cast<double>(shared) * costs.shared_byte +
                       static_cast<double>(loaded) * kLoadedByte;
   return config.is_pipelined ? time * kPipelineGain : time;

@@ -83,6 +83,11 @@ bool has_enough_registers(const Device& device, const Gemm& gemm, const GemmConf
   return !needed.spills && (!config.is_pipelined || needed.shared_bytes <= declared);
 }
 
+// Whether a GEMV of quantized weights would do better on the matrix units.
+bool is_bound_by_arithmetic(const Capabilities& capabilities, const Gemm& gemm) {
+  return gemm.b.quantization && (gemm.out.m() > 2 || dequantizes_pairs(capabilities, gemm));
+}
+
 enum class Patience : uint8_t { kNone, kWaitsForCompiler };
 
 // Takes `best` on trust while it compiles. So if it spills, what replaces it must give the same
@@ -130,7 +135,7 @@ GemmChoice choose_fma(Device& device, const Gemm& gemm, Patience patience) {
 GemmChoice choose(Device& device, const Gemm& gemm, Patience patience) {
   // Only the tiled kernels know of groups.
   const bool is_gemv = !gemm.grouping && prefers_gemv(device.capabilities(), gemm);
-  if (!gemm.grouping && (!is_gemv || dequantizes_pairs(device.capabilities(), gemm))) {
+  if (!gemm.grouping && (!is_gemv || is_bound_by_arithmetic(device.capabilities(), gemm))) {
     if (const std::optional<GemmConfig> skinny = find_preferred_skinny_config(device, gemm)) {
       return {*skinny};
     }

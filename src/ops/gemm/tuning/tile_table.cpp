@@ -65,9 +65,6 @@ constexpr auto kCooperativeTiles = std::to_array<Tile>({
     {{1, 4}, {2, 2}, 2},
 });
 
-// A tall tile decodes each quantized weight for more rows.
-constexpr Tile kTallTile{{4, 1}, {4, 4}, 4, 1, true};
-
 // BF16x3 takes twice the shared memory and both sets of fragments, so its k-tiles are shorter.
 constexpr auto kBf16x3Tiles = std::to_array<Tile>({
     {{2, 2}, {4, 4}, 1},
@@ -108,15 +105,10 @@ int64_t min_tile_k(const Gemm& gemm) {
   return gemm.b.quantization && !gemm.b.is_transposed ? WeightFormat::kMinPack : 1;
 }
 
-std::vector<Tile> cooperative_tiles_for(const Gemm& gemm) {
-  if (gemm.allows_bf16x3) return {kBf16x3Tiles.begin(), kBf16x3Tiles.end()};
-  std::vector<Tile> tiles(kCooperativeTiles.begin(), kCooperativeTiles.end());
-  if (!gemm.b.quantization) return tiles;
-  tiles.push_back(kTallTile);
-  // Shifting blocks into place and converting their codes leaves no registers for pipelining.
-  const WeightFormat& format = *gemm.b.quantization->format;
-  for (Tile& tile : tiles) tile.is_pipelined &= format.has_aligned_blocks() || format.has_table;
-  return tiles;
+// Shifting blocks into place and converting their codes leaves no registers for pipelining.
+bool has_costly_decoder(const Gemm& gemm) {
+  const std::optional<Quantization>& quantization = gemm.b.quantization;
+  return quantization && !quantization->format->has_aligned_blocks();
 }
 
 // Beyond this, Apple's GPUs give each thread fewer registers.
@@ -220,13 +212,15 @@ std::vector<GemmConfig> list_cooperative_tiles(const Device& device, const Gemm&
   const int64_t width = max_vector_width(gemm.dtype());
   const Fitter fitter(device, gemm, {shape->m, shape->n, std::max(shape->k, width)});
   std::vector<GemmConfig> all;
-  for (const Tile& tile : cooperative_tiles_for(gemm)) {
+  for (const Tile& tile :
+       gemm.allows_bf16x3 ? std::span<const Tile>(kBf16x3Tiles) : kCooperativeTiles) {
     // A scaled GEMM checks each sum where it is staged, before slices would be added up.
     if (tile.k_slices > 1 && needs_scaling(capabilities, gemm)) continue;
     GemmConfig config = config_of(GemmKernel::kCooperative, tile, unit, capabilities.subgroup_size);
     if (std::min(config.tile_m, config.tile_n) < width) continue;
     config.staging = staging_for(device, gemm, *shape);
-    config.is_pipelined &= overlaps_loads(device) && config.staging != Staging::kDpas;
+    config.is_pipelined &=
+        overlaps_loads(device) && config.staging != Staging::kDpas && !has_costly_decoder(gemm);
     fitter.add(config, all);
   }
   return all;
