@@ -74,8 +74,11 @@ def test_experts_generate_compiled(tmp_path):
     assert not any("dequantize" in name for name in kernels)
 
 
-def test_diffusers_compiled(tmp_path):
-    model, inputs, expected = gguf_files.flux(tmp_path)
+def test_diffusers_exported_and_compiled(tmp_path):
+    (model, inputs, expected), path = gguf_files.flux(tmp_path), tmp_path / "model.pt2"
+    pumice.export(model, tuple(inputs), path)
+    assert_near(run_in_turn(path, inputs, [expected]), [expected])
+    assert gguf_files.weight_bytes(path) < 1.1 * (tmp_path / FILE).stat().st_size
     compiled = torch.compile(model.to("vulkan"), fullgraph=True)
     assert_near(compiled(*(each.to("vulkan") for each in inputs)).sample, expected)
 

@@ -1,4 +1,4 @@
-"""While `pumice.export` traces, bitsandbytes' and torchao's layers act as they do on the device."""
+"""While `pumice.export` traces, other libraries' quantized layers act as they do on the device."""
 
 from __future__ import annotations
 
@@ -22,10 +22,10 @@ def is_for_device(tensor: Tensor) -> bool:
 
 def _as_constant(parameter: Tensor) -> Tensor | None:
     library = type(parameter).__module__.partition(".")[0]
-    if library != "bitsandbytes":
+    if library not in ("bitsandbytes", "diffusers"):
         return parameter if library == "torchao" else None
     # PyTorch would pickle a subclass. Packed bytes may be stored as floats, which they are not.
-    plain = parameter.data
+    plain = parameter.data.as_subclass(Tensor)
     if getattr(parameter, "quant_state", None) is not None:
         plain = plain.view(torch.uint8)
     vars(plain).update(vars(parameter))
