@@ -133,7 +133,8 @@ def test_zoo(pytest_arguments: list[str]) -> None:
 def test_quantized(pytest_arguments: list[str]) -> None:
     """With a user's settings, as for the zoo."""
     variables = {"PUMICE_CACHE_DIR": str(HOME / "kernels"), **build(main_prefix()).variables()}
-    _pytest(variables, "tests/quantized", *pytest_arguments)
+    names_a_test = any(each.startswith("tests/") for each in pytest_arguments)
+    _pytest(variables, *([] if names_a_test else ["tests/quantized"]), *pytest_arguments)
 
 
 def test_applications(pytest_arguments: list[str]) -> None:
