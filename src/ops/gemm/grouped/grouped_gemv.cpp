@@ -33,9 +33,13 @@ struct ThreadTile {
 };
 
 ThreadTile thread_tile_of(const Device& device, const Gemm& gemm) {
-  const int64_t loads = gpu::Budget(device).registers() >= kRegistersForLoads ? kLoads : kFewLoads;
-  // A pack takes the registers of two vectors or more.
-  if (gemm.b.quantization) return {true, gemm.b.quantization->format->max_pack(), loads / 2, 1};
+  const int64_t registers = gpu::Budget(device).registers();
+  if (const std::optional<Quantization>& quantization = gemm.b.quantization) {
+    // Packs get a third of the registers.
+    const int64_t packs = power_of_two_within(registers / 3 / quantization->format->registers);
+    return {true, quantization->format->max_pack(), std::clamp<int64_t>(packs, 1, kFewLoads), 1};
+  }
+  const int64_t loads = registers >= kRegistersForLoads ? kLoads : kFewLoads;
   const View& b = gemm.b.view;
   const bool is_k_major = gemm.out.n() == 1 || (gemm.k > 1 && b.strides[2] <= b.strides[1]);
   const int64_t width = has_whole_vectors(b, is_k_major ? 2 : 1) ? max_vector_width(b.dtype) : 1;

@@ -98,7 +98,8 @@ int64_t gemv_registers_of(const Gemm& gemm, const GemmConfig& config, int64_t st
   const int64_t loaded = loaded_registers_of(gemm.b, own_k * config.tile_n) +
                          config.tile_m * std::min<int64_t>(own_k, 4);
   const int64_t decoded = config.tile_n * std::min(step_k, max_vector_width(gemm.dtype())) * words;
-  return kOtherRegisters + config.tile_m + config.tile_n + sums + loaded + decoded;
+  const int64_t sums_of_a = gemm.b.quantization ? 3 * config.tile_m : 0;  // for offsets
+  return kOtherRegisters + config.tile_m + config.tile_n + sums + sums_of_a + loaded + decoded;
 }
 
 int64_t skinny_registers_of(const Gemm& gemm, const GemmConfig& config) {
