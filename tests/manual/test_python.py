@@ -16,6 +16,7 @@ PAGES = {
     "docs/training.md": "",
     "docs/compile.md": "",
     "docs/export.md": "",
+    "docs/quantization.md": "",
     "docs/matrices.md": "import torch, pumice",
 }
 # Other commands build, install or measure, and have sweeps of their own.
@@ -28,7 +29,7 @@ def test_page(page, tmp_path):
     for snippet in snippets(page, "python"):
         if named := re.match(r"# (\S+\.py)\n", snippet):
             (tmp_path / named[1]).write_text(snippet)
-        elif "executorch" not in snippet:  # `./dev executorch` runs that one
+        elif not re.search("executorch|from_pretrained", snippet):  # other sweeps run those
             program.append(snippet)
     assert program
     output_of(sys.executable, "-c", "\n".join([PAGES[page], *program]), cwd=tmp_path)

@@ -21,7 +21,16 @@ GGUF = {
     "iq4_xs": (256, 136),
     "mxfp4": (32, 17),
 }
-OTHERS = ["nf4", "fp4", "int8", "float8_e4m3fn", "float8_e5m2", "int4", "int4_signed", "int4_tile_packed"]
+OTHERS = [
+    "nf4",
+    "fp4",
+    "int8",
+    "float8_e4m3fn",
+    "float8_e5m2",
+    "int4",
+    "int4_signed",
+    "int4_tile_packed",
+]
 
 
 def _weight(r: Runner, name: str, *shape: int) -> layers.QuantizedWeight:
