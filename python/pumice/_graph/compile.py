@@ -15,7 +15,14 @@ from torch.fx import Graph, GraphModule, Node
 from torch.utils._pytree import tree_leaves
 from torch.utils.checkpoint import CheckpointPolicy
 
-from pumice._graph import decompositions, interpolate, layouts, quantized_decomposed, strided_inputs
+from pumice._graph import (
+    decompositions,
+    int4_packing,
+    interpolate,
+    layouts,
+    quantized_decomposed,
+    strided_inputs,
+)
 from pumice._graph.operators import aten, value_of
 from pumice._graph.partition import Partition, Subgraph, ancestors, is_random, is_tensor, symbols_of
 from pumice._graph.runner import Runner, eager_target, warn_of_eager_run
@@ -158,6 +165,8 @@ def backend(module: GraphModule, inputs: Sequence[Any], **settings: Any) -> Call
     tunes = str(settings.get("mode")).startswith("max-autotune") or bool(
         (settings.get("options") or {}).get("max_autotune")
     )
+    names = (node.name for node in module.graph.find_nodes(op="placeholder"))
+    int4_packing.check(module.graph, dict(zip(names, inputs, strict=False)))
     addressed = strided_inputs.find_addressed(module.graph)
     try:
         return aot_autograd(

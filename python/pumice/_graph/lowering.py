@@ -18,6 +18,7 @@ from torch.utils import _pytree as pytree
 from pumice._graph import (
     decompositions,
     dynamic_sizes,
+    int4_packing,
     operators,
     quantized_decomposed,
     quantizing,
@@ -180,6 +181,9 @@ def lower(
     for node in list(lowered.graph.nodes):
         if node.target in _ASSERTIONS:
             lowered.graph.erase_node(node)
+    stored = {**lowered.state_dict, **lowered.constants}
+    specs = lowered.graph_signature.input_specs
+    int4_packing.check(lowered.graph, {s.arg.name: stored.get(s.target or "") for s in specs})
     quantized_decomposed.rewrite_program(lowered)
     strided_views.rewrite(lowered.graph)
     lowered.graph.eliminate_dead_code()

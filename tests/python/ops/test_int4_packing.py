@@ -3,6 +3,7 @@
 import pytest
 import torch
 
+import pumice
 from pumice._quantized.tile_packing import pack_tiles
 from support.graphs import assert_near
 from support.packed_layers import unpack_as_cuda_does
@@ -31,3 +32,27 @@ def test_cudas_packing_is_refused_and_the_devices_is_read(n, k, group):
             torch._weight_int4pack_mm(x.vulkan(), theirs, group, groups)
     saved = (codes[:, ::2] << 4 | codes[:, 1::2]).view(torch.int32).view(theirs.shape)
     assert_near(torch._weight_int4pack_mm(x.vulkan(), saved.vulkan(), group, groups), x @ values.T)
+
+
+def test_cudas_packing_is_refused_when_loaded_in_place_compiled_or_exported(tmp_path):
+    codes, groups, _ = quantize(torch.randn(64, 1024) * torch.rand(64, 1), 128)
+
+    class Layer(torch.nn.Module):
+        def __init__(self):
+            super().__init__()
+            pairs = torch.zeros(64, 512, dtype=torch.uint8, device="vulkan")
+            self.packed = torch.nn.Buffer(torch._convert_weight_to_int4pack(pairs, 8))
+            self.groups = torch.nn.Buffer(groups)
+
+        def forward(self, x):
+            return torch._weight_int4pack_mm(x, self.packed, 128, self.groups)
+
+    layer, x = Layer(), torch.randn(1, 1024).vulkan()
+    layer.load_state_dict({"packed": pack_tiles(codes), "groups": groups})
+    for use in (
+        layer,
+        torch.compile(layer),
+        lambda x: pumice.export(layer, (x,), tmp_path / "m.pt2"),
+    ):
+        with pytest.raises(RuntimeError, match="packed on CUDA"):
+            use(x)

@@ -2,10 +2,13 @@
 // the wrong order, codes meet another group's zero, and that correlation is gone.
 #include "aten/kernels/quantized/int4_packing.h"
 
+#include <torch/library.h>
+
 #include <algorithm>
 #include <cmath>
 #include <map>
 #include <mutex>
+#include <tuple>
 #include <vector>
 
 #include "aten/core/captured_graph.h"
@@ -39,10 +42,11 @@ class PassedTensors {
   }
 
  private:
-  using Key = std::pair<const c10::StorageImpl*, int64_t>;
+  using Key = std::tuple<const c10::StorageImpl*, int64_t, int64_t>;
 
   static Key key_of(const Tensor& tensor) {
-    return {tensor.storage().unsafeGetStorageImpl(), tensor.storage_offset()};
+    const int64_t version = tensor.is_inference() ? 0 : tensor._version();
+    return {tensor.storage().unsafeGetStorageImpl(), tensor.storage_offset(), version};
   }
 
   std::mutex mutex_;
@@ -116,17 +120,32 @@ bool is_packed_by_cuda(const Tensor& packed, int64_t group, const Tensor& scales
   return is_significant && cuda > 0.5 && 2 * (1 - cuda) < 1 - here;
 }
 
+bool fit_each_other(const Tensor& packed, int64_t group, const Tensor& scales_and_zeros) {
+  const IntArrayRef sizes = scales_and_zeros.sizes();
+  return packed.scalar_type() == at::kInt && packed.dim() == 4 && packed.numel() > 0 &&
+         packed.size(2) == kTileLanes && sizes.size() == 3 && sizes[2] == 2 &&
+         sizes[1] == packed.size(0) * kTileRows && group > 0 &&
+         sizes[0] * sizes[1] * group == packed.numel() * kCodesInWord;
+}
+
 }  // namespace
 
 void note_own_packing(const Tensor& packed) { passed().add(packed); }
 
 void refuse_cuda_packing(const Tensor& packed, int64_t group, const Tensor& scales_and_zeros) {
-  if (packed.numel() == 0 || packed.size(2) != kTileLanes || passed().contains(packed)) return;
-  if (is_capturing(packed.device().index())) return;  // which may not wait
+  if (!fit_each_other(packed, group, scales_and_zeros) || passed().contains(packed)) return;
+  if (packed.is_privateuseone() && is_capturing(packed.device().index()))
+    return;  // which may not wait
   TORCH_CHECK(!is_packed_by_cuda(packed, group, scales_and_zeros),
               "_weight_int4pack_mm: this weight was packed on CUDA, in an order that differs from "
               "this device's; pack it again here, or load it as a tensor of torchao");
   passed().add(packed);
+}
+
+// For graphs, whose calls do not pass through the eager kernel.
+TORCH_LIBRARY_FRAGMENT(pumice, library) {
+  library.def("refuse_cuda_packing(Tensor packed, int group, Tensor scales_and_zeros) -> ()",
+              torch::dispatch(c10::DispatchKey::CompositeExplicitAutograd, refuse_cuda_packing));
 }
 
 }  // namespace pumice::aten

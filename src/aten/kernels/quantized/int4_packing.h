@@ -8,8 +8,8 @@ namespace pumice::aten {
 // Spares a tensor that was packed here the check below.
 void note_own_packing(const Tensor& packed);
 
-// Throws if the scales and zeros show that CUDA packed this weight. The arguments must be valid for
-// _weight_int4pack_mm. Only the first call for a tensor looks at it, and so waits for the device.
+// Throws if the scales and zeros show that CUDA packed this weight. Only the first call for a
+// tensor looks at it, and so waits for the device.
 void refuse_cuda_packing(const Tensor& packed, int64_t group, const Tensor& scales_and_zeros);
 
 }  // namespace pumice::aten
