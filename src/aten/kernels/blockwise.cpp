@@ -29,7 +29,8 @@ CodesAndAbsmax quantize_blockwise(const Tensor& self, const Tensor& table, IntAr
 
 // A row is its own peaks, and without a threshold any row will do.
 Tensor column_peaks(const Tensor& input, double threshold) {
-  TORCH_CHECK(input.dim() == 2 && input.size(0) > 0, "the input must be a matrix with some rows");
+  TORCH_CHECK(input.dim() == 2, "the input must be a matrix");
+  if (input.size(0) == 0) return empty({input.size(1)}, input.options());
   return threshold == 0 || input.size(0) == 1 ? input.select(0, 0) : input.abs().amax(0);
 }
 
@@ -38,6 +39,7 @@ CodesAndAbsmax quantize_rows(const Tensor& self, double threshold) {
   const Tensor peaks = column_peaks(input, threshold);
   Tensor codes = empty(input.sizes(), input.options().dtype(at::kChar));
   Tensor absmax = empty({input.size(0)}, input.options().dtype(at::kFloat));
+  if (input.numel() == 0) return {codes, absmax.zero_()};
   ops::quantize_rows(gpu_of(input), view_of(input), {threshold, view_of(peaks)}, view_of(codes),
                      view_of(absmax));
   return {codes, absmax};

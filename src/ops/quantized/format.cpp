@@ -39,6 +39,7 @@ constexpr auto kFormats = std::to_array<WeightFormat>({
 #undef FORMAT
 
 constexpr int64_t kNestedGroup = 256;
+constexpr int64_t kMaxAbsmaxGroup = int64_t{1} << 30;  // shaders shift 32 bits by its exponent
 constexpr int64_t kMaxWeights = int64_t{1} << 48;
 
 bool is_float32_or_narrower(const View& view) { return computed_as(view.dtype) == DType::kFloat32; }
@@ -65,8 +66,9 @@ void check_shape(const Quantization& quantization) {
 
 void check_absmax(const Quantization& quantization) {
   const auto& [format, shape, scales, group] = quantization;
-  if (group < format->max_pack() || !std::has_single_bit(static_cast<uint64_t>(group))) {
-    fail(format->name, "'s block size must be a power of two from 32, not ", group);
+  if (group < format->max_pack() || group > kMaxAbsmaxGroup ||
+      !std::has_single_bit(static_cast<uint64_t>(group))) {
+    fail(format->name, "'s block size must be a power of two from 32 to 2^30, not ", group);
   }
   const int64_t blocks = divide_up(shape.product(), group);
   const auto check = [&](size_t i, const char* what, bool has_right_dtype, int64_t count) {

@@ -89,6 +89,7 @@ void move_scales_to_epilogue(Gemm& gemm) {
   }
   gemm.out.epilogue.column_scales = quantization.scales[0].selected(1, 0);
   quantization.scales.clear();
+  gemm.allows_float16_sums = false;  // the codes' sums could overflow, though the results would not
 }
 
 void expand(Device& device, const QuantizedWeight& weight, const std::optional<View>& indices,

@@ -12,7 +12,7 @@ namespace {
 
 constexpr ElementwiseOp kFinish{"scale_product", 4, "(a * b + c) / d", ElementwiseOp::kFloat};
 
-bool is_float8(DType dtype) {
+bool is_signed_float8(DType dtype) {
   return is_float(dtype) && bytes_of(dtype) == 1 && dtype != DType::kFloat8E8M0FNU;
 }
 
@@ -48,7 +48,7 @@ void multiply(Device& device, const View& a, const View& b, const View& scales,
 
 Dims scaled_matmul_sizes(const ScaledMatmul& product) {
   const auto& [a, b, scale_a, scale_b, bias, scale_result] = product;
-  if (!is_float8(a.dtype) || !is_float8(b.dtype)) {
+  if (!is_signed_float8(a.dtype) || !is_signed_float8(b.dtype)) {
     fail("both matrices must be float8, not ", name_of(a.dtype), " and ", name_of(b.dtype));
   }
   expect(a.rank() == 2 && b.rank() == 2, "both operands must be matrices");
@@ -80,7 +80,7 @@ void scaled_matmul(Device& device, const ScaledMatmul& product, const View& out)
   const View of_rows = scale_a.count() == 1 ? as_number(scale_a) : scale_a;
   const View of_columns =
       scale_b.count() == 1 ? as_number(scale_b).broadcast_to(columns) : scale_b.selected(0, 0);
-  const bool divides = scale_result && is_float8(out.dtype);
+  const bool divides = scale_result && is_signed_float8(out.dtype);
 
   // The epilogue has a scale for each column, into which a single one of A goes too.
   if (of_rows.rank() == 0 && !divides) {

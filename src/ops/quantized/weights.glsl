@@ -13,9 +13,12 @@ bool may_read_weights(index_t offset, uint count) { return may_touch(b, offset, 
 void prepare_decoder() {
 #ifdef CODE_TABLE
   const float VALUES[16] = CODE_TABLE;
-  float value = 0;
-  UNROLLED(i, 16) value = gl_LocalInvocationID.x == i ? VALUES[i] : value;
-  if (gl_LocalInvocationID.x < 16) code_table[gl_LocalInvocationID.x] = value;
+  UNROLLED(turn, (16 + THREADS - 1) / THREADS) {
+    const uint code = turn * THREADS + gl_LocalInvocationID.x;
+    float value = 0;
+    UNROLLED(i, 16) value = code == i ? VALUES[i] : value;
+    if (code < 16) code_table[code] = value;
+  }
   barrier();
 #endif
 }

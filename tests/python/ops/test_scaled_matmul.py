@@ -168,3 +168,15 @@ def test_quantized_weights():
     assert (weight[:, 0] == 0).any()  # where the tiny elements decide
     exact, magnitudes = x.double() @ weight.T, x.double().abs() @ weight.T.abs()
     assert_right(on_device(int4, x, pairs, groups), exact, magnitudes)
+
+
+def test_quantized_weights_past_the_last_k_tile_cannot_overflow():
+    k = 32 * 65
+    pairs, groups, _ = int4_layer(64, k, 32, torch.bfloat16)
+    groups[0] *= 2.0**20
+    codes = torch.stack([pairs >> 4, pairs & 15], -1).view(64, -1, 32).double() - 8
+    scales, zeros = groups.double().transpose(0, 1).split(1, -1)
+    weight, x = (codes * scales + zeros).flatten(1), torch.randn(64, k).bfloat16()
+    stored = (pairs.vulkan(), [groups.vulkan()], "int4", [64, k], 32)
+    actual = torch.ops.pumice.quantized_mm(x.vulkan(), *stored)
+    assert_right(actual, x.double() @ weight.T, x.double().abs() @ weight.T.abs())

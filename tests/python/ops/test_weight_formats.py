@@ -10,6 +10,7 @@ import torch.nn.functional as F
 import pumice
 from pumice._quantized import weight as layers
 from support.compare import FLOATS, assert_same
+from support.process import run_limited
 from support.weight_formats import FORMATS, quantized
 
 # Between them, these have every kind of pack, alignment and scale.
@@ -149,6 +150,25 @@ def test_siblings_of_two_formats_are_not_mixed_up():
     assert_product(x.grad, torch.ones(2, 8), pairs[1][1])
 
 
+def test_a_table_is_whole_in_the_smallest_workgroup():
+    weight, values = quantized("nf4", 4096, 512)
+    x = torch.randn(3, 512).to("vulkan", torch.float16)
+    assert_product(layers.linear(x, weight), x, values.T)
+
+
+def test_int8_codes_are_not_summed_in_float16():
+    run_limited(
+        "cooperative_matrix=0,float16_dot=0",
+        """
+        torch.backends.cuda.matmul.allow_fp16_accumulation = True
+        x, scales = torch.full((40, 32), 512.0).half().vulkan(), torch.full((40,), 2**-10).vulkan()
+        codes = torch.full((40, 32), 64, dtype=torch.int8).vulkan()
+        actual = torch.ops.pumice.quantized_mm(x, codes, [scales[:, None]], "int8", [40, 32], 0)
+        assert (actual == 1024).all()
+        """,
+    )
+
+
 def test_autocast_narrows_only_the_input():
     weight, values = quantized("nf4", 8, 64)
     x = torch.randn(1, 64).half().float().vulkan()
@@ -182,6 +202,7 @@ def test_bytes_and_inputs_may_be_any_view():
         ("q4_k", {"shape": [4, 512]}, "has 256 columns, but the weight takes 512"),
         ("q4_k", {"group": 32}, "neither scales nor a group"),
         ("nf4", {"group": 48}, "power of two"),
+        ("nf4", {"group": 2**32}, "power of two from 32 to"),
         ("nf4", {"group": 32}, "needs 64 floats of absmax, not 32"),
         ("nf4", {"scales": []}, "1 or 4 tensors"),
         ("int8", {"group": 32}, r"sizes \[8, 8\]"),

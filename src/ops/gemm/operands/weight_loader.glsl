@@ -2,7 +2,8 @@
 // decodes them as they are staged. Along K, a pack fills several slots. Along MN, each slot takes
 // its own part of one.
 //
-// Past the end of K it reads the first weights again, and relies on A's zeros.
+// Past the end of K it reads the first weights again, and relies on A's zeros. Where bfloat16 is
+// scaled into float16 those weights could overflow, so they are zeroed too.
 #define OF(name) PASTE(name, b)
 
 #ifdef PERMUTES_K
@@ -22,6 +23,7 @@ struct Position_b {
 Position_b rows_b[SLOTS_b / SPAN];
 Pack packs_b[SLOTS_b / SPAN];
 Run runs_b[SLOTS_b / SPAN][2];
+bool exists_b[SLOTS_b / SPAN];
 
 #ifdef PERMUTES_K
 Position_b locate_mn_b(index_t batch, index_t mn) { return Position_b(batch * args.n, mn); }
@@ -49,7 +51,8 @@ void prefetch_b(index_t first_k, index_t end_k) {
   UNROLLED(i, SLOTS_b / SPAN) {
     if (!has_slot_b(i * SPAN)) break;
     const index_t wanted = first_k + coord_of_slot_b(i * SPAN).y;
-    const index_t k = wanted < end_k ? wanted : 0;
+    exists_b[i] = wanted < end_k;
+    const index_t k = exists_b[i] ? wanted : 0;
 #ifdef PERMUTES_K
     packs_b[i] = load_pack(WEIGHT_ROW(rows_b[i], k), stored_k(k / PACK * PACK));
 #else
@@ -65,6 +68,11 @@ void decode_b() {
     UNROLLED(run, 2) runs_b[i][run] = decode_run(packs_b[i], run);
 #else
     runs_b[i][0] = decode_run(packs_b[i], run_holding(rows_b[i].mn));
+#endif
+#if IS_SCALED
+    UNROLLED(run, 2) {
+      if (!exists_b[i]) runs_b[i][run].scale = runs_b[i][run].offset = 0;
+    }
 #endif
   }
 }

@@ -1,19 +1,7 @@
 // MXFP4, as GGUF stores it: an E8M0 exponent, and 32 E2M1 floats. Their table is doubled, so that
 // the largest exponent has a finite scale.
 #define CODE_TABLE {0, 1, 2, 3, 4, 6, 8, 12, 0, -1, -2, -3, -4, -6, -8, -12}
-#include "ops/quantized/decoding.glsl"
-
-const uint RUN_DISTANCE = 16;
-
-struct Pack {
-  uint header;
-  Bytes quants;
-};
-
-Pack load_pack(index_t row, index_t k) {
-  const index_t block = block_at(row, k);
-  return Pack(load_aligned(block, 1).x, load_bytes(block + 1 + k % 16, RUN));
-}
+#include "ops/quantized/decoders/shared/nibble_block.glsl"
 
 Run decode_run(Pack pack, uint run) {
   const uint scale = pack.header < 2 ? 0x200000u << pack.header : pack.header - 1 << 23;
