@@ -31,6 +31,7 @@ class Case:
     sums_in_float16: bool = False  # Pumice's float16 matmul may; a peer's never does
     error_bound: float | None = None  # in place of the dtype's
     limits: str = ""  # added to PUMICE_LIMITS
+    needs: str = ""  # a package, without which the case is left out
     # Untimed work on the device, which turns the inputs into the arguments of the other functions.
     start: Callable[..., tuple[Any, ...]] = lambda *inputs: inputs
     # Where the timed call's result cannot be compared: what is, and what gives it in float32.

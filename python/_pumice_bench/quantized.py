@@ -10,7 +10,7 @@ import torch
 import torch.nn.functional as F
 
 from _pumice_bench.case import NO_MATRIX_UNITS, Case, is_pumice
-from _pumice_bench.packed_weights import FORMATS, bits_of, seeded_weight, values_of
+from _pumice_bench.packed_weights import FORMATS, GGUF_BLOCKS, bits_of, seeded_weight, values_of
 
 TIERS = {"": "", ", no matrix units": NO_MATRIX_UNITS}
 
@@ -38,6 +38,7 @@ def _layer(format: str, rows: int, outputs: int, inputs: int, tier: str = "", **
         run=lambda linear, *arguments: linear(*arguments),
         start=partial(_start, format, outputs),
         limits=TIERS[tier],
+        needs="gguf" if format in GGUF_BLOCKS else "",  # for the expanded values
         **more,
     )
 

@@ -1,6 +1,7 @@
 """The quantized groups of `pumice bench`. Each case is checked before it is timed."""
 
 import json
+import sys
 
 import pytest
 
@@ -22,3 +23,11 @@ def test_a_group_is_measured(groups, pattern, count, tmp_path):
     assert main(["bench", *groups, "--cases", pattern, "--json", str(path)]) == 0
     cases = json.loads(path.read_text())["cases"]
     assert len(cases) == count and all(case["seconds"] > 0 for case in cases)
+
+
+def test_without_gguf_only_its_formats_are_left_out(tmp_path, monkeypatch, capsys):
+    monkeypatch.setitem(sys.modules, "gguf", None)
+    path, pattern = tmp_path / "results.json", "^1 by (256|4096)x.*(q4_k|int8)"
+    assert main(["bench", "quantized", "--cases", pattern, "--json", str(path)]) == 0
+    assert [case["name"].split()[-1] for case in json.loads(path.read_text())["cases"]] == ["int8"]
+    assert "1 of the cases need gguf" in capsys.readouterr().err

@@ -48,7 +48,6 @@ NEEDED_BY = {
         "compiled_training",
     ),
     "transformers": ("decoding", "training", "compiled_training", *DECODER_GROUPS),
-    "gguf": ("quantized", "quantized_matmul"),
 }
 GROUP_NAMES = (*GROUPS, *DECODER_GROUPS)
 FAILURES = ("wrong", "peer_failed", "skipped")
@@ -169,6 +168,19 @@ def _announced(outcome: Outcome) -> Outcome:
     return outcome
 
 
+def _without_missing_packages(plan: list[tuple[str, int, Case]]) -> list[tuple[str, int, Case]]:
+    for package in sorted({case.needs for *_, case in plan if case.needs}):
+        if importlib.util.find_spec(package):
+            continue
+        kept = [each for each in plan if each[2].needs != package]
+        message = f"{len(plan) - len(kept)} of the cases need {package}: pip install {package}"
+        if not kept:
+            raise RuntimeError(message)
+        print(f"Leaving out cases: {message}", file=sys.stderr)
+        plan = kept
+    return plan
+
+
 def _run_groups(groups: list[str], options: argparse.Namespace) -> dict[str, Any]:
     """The cases that were timed, and what was wrong with those that were not."""
     small = _vulkan.get_device_properties().kind == "software"
@@ -179,6 +191,7 @@ def _run_groups(groups: list[str], options: argparse.Namespace) -> dict[str, Any
         for index, case in enumerate(cases_of(group, small))
         if _is_chosen(case.name, options)
     ]
+    plan = _without_missing_packages(plan)
     decoders = [
         case
         for case in decoder_cases(small)
