@@ -80,7 +80,9 @@ def test_diffusers_exported_and_compiled(tmp_path):
     assert_near(run_in_turn(path, inputs, [expected]), [expected])
     assert gguf_files.weight_bytes(path) < 1.1 * (tmp_path / FILE).stat().st_size
     compiled = torch.compile(model.to("vulkan"), fullgraph=True)
-    assert_near(compiled(*(each.to("vulkan") for each in inputs)).sample, expected)
+    result = compiled(*(each.to("vulkan") for each in inputs)).sample
+    assert type(result) is torch.Tensor  # though the graph's inputs include diffusers' subclass
+    assert_near(result, expected)
 
 
 def test_k_quants_in_float16_and_compiled(tmp_path):

@@ -18,6 +18,8 @@ from pumice._graph.operators import aten
 from pumice._graph.schema import SYMBOLIC, write_graph
 
 _run_graph = torch.ops.pumice.run_graph.default._op
+# Dynamo has already traced each subclass's __torch_function__, which would now wrap every result.
+_as_plain_tensors = torch._C.DisableTorchFunctionSubclass
 
 
 def eager_target(node: Node) -> Any:
@@ -58,9 +60,10 @@ class Runner:
         try:
             if sizes and max(map(abs, sizes)) >= 2**63:
                 raise NotImplementedError("an integer has more than 64 bits")
-            results: list[torch.Tensor] = _run_graph(
-                self._number, self.device, inputs, sizes, self.tunes
-            )
+            with _as_plain_tensors():
+                results: list[torch.Tensor] = _run_graph(
+                    self._number, self.device, inputs, sizes, self.tunes
+                )
             return results
         except NotImplementedError as refusal:  # of this call alone
             reason = str(refusal)
@@ -86,10 +89,11 @@ class Runner:
                 else value
             )
 
-        for node in self.nodes:
-            values[node] = eager_target(node)(
-                *map_arg(node.args, look_up), **map_arg(node.kwargs, look_up)
-            )
+        with _as_plain_tensors():
+            for node in self.nodes:
+                values[node] = eager_target(node)(
+                    *map_arg(node.args, look_up), **map_arg(node.kwargs, look_up)
+                )
         return [
             values[node] if order is None else in_order(values[node], order)
             for node, order in self.outputs.items()

@@ -6,7 +6,6 @@ import functools
 from types import ModuleType
 from typing import Any
 
-import torch
 from torch import Tensor
 
 from pumice._libraries.gguf.formats import DECODED, warn_of_missing_decoders
@@ -14,21 +13,7 @@ from pumice._libraries.gguf.layers import has_decoders
 from pumice._quantized.weight import QuantizedWeight, linear
 
 
-def _leave_results_plain(parameter: Any) -> None:
-    """A compiled graph takes the parameters, so its results would be marked as blocks too."""
-    original = parameter.__torch_function__.__func__
-
-    def torch_function(cls: type, func: Any, types: Any, args: Any = (), kwargs: Any = None) -> Any:
-        if torch.compiler.is_dynamo_compiling() or getattr(func, "namespace", None) != "pumice":
-            return original(cls, func, types, args, kwargs)
-        with torch._C.DisableTorchFunctionSubclass():
-            return func(*args, **kwargs or {})
-
-    parameter.__torch_function__ = classmethod(torch_function)
-
-
 def patch(utils: ModuleType) -> None:
-    _leave_results_plain(utils.GGUFParameter)
     original = utils.GGUFLinear.forward
     formats = {kind: kind.name.lower() for kind in utils.GGML_QUANT_SIZES}
 
