@@ -70,9 +70,15 @@ def test_state_dict_and_copies(llama, expected):
 def test_a_weight_reads_as_dense_and_refuses_writes(llama):
     weight, dense = (llama(device_map=each).lm_head.weight for each in ("vulkan", "cpu"))
     assert weight.shape == dense.shape and torch.equal(weight.cpu(), dense)
-    for write in (weight.zero_, weight.data.zero_, lambda: weight.__setitem__(0, 1)):
+    writes = (lambda: weight.__setitem__(0, 1), lambda: setattr(weight, "requires_grad", True))
+    for write in (weight.zero_, weight.data.zero_, weight.requires_grad_, *writes):
         with pytest.raises(RuntimeError, match=r"call the model's dequantize\(\)"):
             write()
+
+
+def test_loading_without_the_kernels_package(llama, expected, monkeypatch):
+    monkeypatch.setattr("transformers.modeling_utils.is_kernels_available", lambda: False)
+    assert_near(logits_of(llama(device_map="vulkan")), expected)
 
 
 def test_layers_offloaded_to_the_host(llama, expected):
@@ -97,10 +103,10 @@ def test_lora_has_the_gradients_of_the_dense_model(llama):
     assert len(found) == 14
     assert_near(found, gradients("cpu")[1])
     logits = logits_of(model)
-    with pytest.raises(RuntimeError, match="dequantize"):
-        model.merge_adapter()
-    model.get_base_model().dequantize()
-    assert_near(logits_of(model.merge_and_unload()), logits)
+    with pytest.warns(UserWarning, match="Merging an adapter needs dense weights"):
+        merged = model.merge_and_unload()
+    assert_near(logits_of(merged), logits)
+    assert not any(each.requires_grad for each in merged.parameters())
 
 
 def test_a_format_without_a_decoder_is_named_once(tmp_path):

@@ -104,6 +104,16 @@ class _Unexpanded(Tensor):
     def data(self, _: Tensor) -> None:
         raise RuntimeError(_READ_ONLY)
 
+    def requires_grad_(self, mode: bool = True) -> Tensor:
+        if mode:
+            raise RuntimeError(_READ_ONLY)
+        return self
+
+    def __setattr__(self, name: str, value: Any) -> None:
+        if name == "requires_grad" and value:
+            raise RuntimeError(_READ_ONLY)
+        super().__setattr__(name, value)
+
     def __setitem__(self, *_: Any) -> None:
         raise RuntimeError(_READ_ONLY)
 

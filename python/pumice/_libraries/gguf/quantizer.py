@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import functools
+from types import ModuleType
 from typing import Any
 
 import torch
@@ -9,7 +11,9 @@ from transformers.integrations.gguf.utils import get_gguf_conversion_mapping, ge
 from transformers.quantizers.quantizer_gguf import GgufHfQuantizer
 
 from pumice._libraries.gguf.checkpoints import ConvertedCheckpoint, ProcessedCheckpoint, Source
+from pumice._libraries.gguf.expanding import warn_when_trained
 from pumice._libraries.gguf.formats import warn_of_missing_decoders
+from pumice._libraries.gguf.layers import PackedLayer
 from pumice._libraries.gguf.replacement import Replacement
 from pumice._name import names_the_device
 
@@ -19,6 +23,20 @@ def _may_reach_the_device(device_map: Any) -> bool:
     if not isinstance(device_map, dict):
         return True
     return any(isinstance(place, int) or names_the_device(place) for place in device_map.values())
+
+
+def load_without_hub_kernels(modeling_utils: ModuleType) -> None:
+    """Loading asks for the `kernels` package, though a packed model has no use for it."""
+    kind = modeling_utils.PreTrainedModel
+    original = kind.set_use_kernels
+
+    @functools.wraps(original)
+    def set_use_kernels(self: Any, use_kernels: bool, *args: Any, **kwargs: Any) -> Any:
+        if use_kernels and not modeling_utils.is_kernels_available():
+            use_kernels = not any(isinstance(each, PackedLayer) for each in self.modules())
+        return original(self, use_kernels, *args, **kwargs)
+
+    kind.set_use_kernels = set_use_kernels
 
 
 class PackingQuantizer(GgufHfQuantizer):  # type: ignore[misc]
@@ -78,12 +96,18 @@ class PackingQuantizer(GgufHfQuantizer):  # type: ignore[misc]
         if not self.packs:
             return super()._process_model_after_weight_loading(model, **kwargs)
         model._weight_conversions = None
+        warn_when_trained(model)
         return model
 
-    def _dequantize(self, model: Any, dtype: torch.dtype | None = None) -> Any:
+    def unpacked_parameters(self, model: Any) -> list[torch.nn.Parameter]:
+        return self._replacement.unpacked_parameters(model)
+
+    def dequantize(self, model: Any, dtype: torch.dtype | None = None) -> Any:
+        """Each layer keeps its dtype, which may no longer be the one that it was loaded in."""
         if not self.packs:
-            return super()._dequantize(model, dtype)
+            return super().dequantize(model, dtype)
         self._replacement.undo(model, dtype)
+        self.remove_quantization_config(model)
         return model
 
     @property

@@ -97,6 +97,11 @@ class Replacement:
                 model.set_submodule(name, new)
         for name, module in model.named_modules():
             self._tie_blocks(name, module)
+        self._unpacked = {name for name, x in model.named_parameters() if x.is_floating_point()}
+
+    def unpacked_parameters(self, model: Any) -> list[nn.Parameter]:
+        """Without those that were added since, such as an adapter's."""
+        return [each for name, each in model.named_parameters() if name in self._unpacked]
 
     def _tie_blocks(self, name: str, model: Any) -> None:
         """Two packed layers share their blocks. A packed one shares nothing with a dense one."""
@@ -118,10 +123,11 @@ class Replacement:
     def undo(self, model: Any, dtype: torch.dtype | None) -> None:
         """Puts the dense layers back, with the values of the packed ones."""
         expanded: dict[nn.Parameter, nn.Parameter] = {}  # so tied weights stay tied
+        trains = any(each.requires_grad for each in self.unpacked_parameters(model))
 
         def values(layer: PackedLayer) -> nn.Parameter:
             if layer.blocks not in expanded:
-                expanded[layer.blocks] = nn.Parameter(layer.expanded().to(dtype))
+                expanded[layer.blocks] = nn.Parameter(layer.expanded().to(dtype), trains)
             return expanded[layer.blocks]
 
         for name, dense in self._dense.items():
@@ -131,7 +137,7 @@ class Replacement:
             if isinstance(packed, PackedExperts):
                 dense.gate_up_proj, dense.down_proj = values(packed.gate_up), values(packed.down)
             elif type(dense).__name__ == "Conv1D":
-                dense.weight = nn.Parameter(packed.expanded().to(dtype).T.contiguous())
+                dense.weight = nn.Parameter(packed.expanded().to(dtype).T.contiguous(), trains)
             else:
                 dense.weight = values(packed)
             if isinstance(packed, PackedLinear):
