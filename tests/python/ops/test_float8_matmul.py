@@ -9,7 +9,7 @@ from support.compare import to_device
 from support.graphs import Stateful, assert_near, kernels_of, run_exported
 
 E4M3, E5M2 = torch.float8_e4m3fn, torch.float8_e5m2
-TRACES_V2 = torch.ops.aten._scaled_mm_v2.default in torch._decomp.meta_table
+TRACES_V2 = torch.__version__ >= "2.13"
 
 
 def operands(m, n, k, types=(E4M3, E4M3), by_rows=False):

@@ -130,7 +130,7 @@ class WithGradient : public torch::autograd::Function<WithGradient<Product>> {
 template <class Product>
 Tensor with_gradient(const Tensor& input, WEIGHT_PARAMETERS, const typename Product::Other& other,
                      bool transposed) {
-  const OptionalTensor optional = other;
+  const OptionalTensor& optional = other;
   if (at::GradMode::is_enabled() &&
       (input.requires_grad() || (is_given(optional) && optional->requires_grad()))) {
     return WithGradient<Product>::apply(input, optional, transposed, WEIGHT);
