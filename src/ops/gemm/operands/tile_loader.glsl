@@ -43,12 +43,14 @@ uvec4 OF(prefetched_)[OF(SLOTS_)];
 uint OF(masks_)[OF(SLOTS_)];
 
 // What an int8 image has in its padding. Past the end of K, that meets the other operand's zeros.
+// Other variants get none of this code, since NVIDIA's compiler unrolls only a short loop.
 #if IS_IM2COL && defined(HAS_PADDING_VALUE)
 uint OF(padding_)(bool exists) { return exists ? 0 : (args.padding_value & 0xFF) * 0x01010101u; }
-#else
-uint OF(padding_)(bool exists) { return 0; }
-#endif
 uint OF(paddings_)[OF(SLOTS_)];
+#define IF_PADDED(code) code
+#else
+#define IF_PADDED(code)
+#endif
 
 // A slot past the edge is clamped to it, to save a bounds check: its results are never stored.
 void OF(start_)(index_t batch, index_t first_mn, index_t extent) {
@@ -76,14 +78,14 @@ uvec4 OF(fetch_)(OF(Position_) row, index_t k, index_t end_k, uint count, out bo
 uvec4 OF(read_)(OF(Position_) row, index_t k, index_t end_k, uint count) {
   bool exists;
   const uvec4 words = OF(fetch_)(row, k, end_k, count, exists);
-  return words & mask_for(exists) | OF(padding_)(exists) & 0xFF;
+  return words & mask_for(exists) IF_PADDED(| OF(padding_)(exists) & 0xFF);
 }
 
 void OF(prefetch_)(index_t first_k, index_t end_of_split) {
   UNROLLED(slot, OF(SLOTS_)) {
     const index_t end_k = OF(has_slot_)(slot) ? end_of_split : 0;
     const index_t k = first_k + OF(coord_of_slot_)(slot).y;
-    OF(paddings_)[slot] = 0;
+    IF_PADDED(OF(paddings_)[slot] = 0;)
 #ifdef COPY
     const index_t offset = SAFE(k < end_k, OF(offset_in_)(OF(rows_)[slot], k));
     OF(prefetched_)[slot] = LOAD_IF(k < end_k, load_words(COPY, offset, VECTOR_WIDTH));
@@ -92,7 +94,7 @@ void OF(prefetch_)(index_t first_k, index_t end_of_split) {
     bool exists;
     OF(prefetched_)[slot] = OF(fetch_)(OF(rows_)[slot], k, end_k, VECTOR_WIDTH, exists);
     OF(masks_)[slot] = mask_for(exists);
-    OF(paddings_)[slot] = OF(padding_)(exists);
+    IF_PADDED(OF(paddings_)[slot] = OF(padding_)(exists);)
 #else
     uvec4 lanes[VECTOR_WIDTH];
     UNROLLED(lane, VECTOR_WIDTH) lanes[lane] = OF(read_)(OF(rows_)[slot], k + lane, end_k, 1);
@@ -106,7 +108,7 @@ void OF(prefetch_)(index_t first_k, index_t end_of_split) {
 void OF(decode_)() {}
 
 uvec4 OF(words_)(uint slot) {
-  return OF(prefetched_)[slot] & OF(masks_)[slot] | OF(paddings_)[slot];
+  return OF(prefetched_)[slot] & OF(masks_)[slot] IF_PADDED(| OF(paddings_)[slot]);
 }
 
 T OF(lane_)(uint slot, uint lane) { return decode_lane(OPERAND, OF(words_)(slot), lane); }
@@ -131,6 +133,7 @@ uint OF(word_along_k_)(uint slot, uint lane) {
 
 #undef OF
 #undef SPAN
+#undef IF_PADDED
 #undef COPY
 #undef STRIDES
 #undef OPERAND

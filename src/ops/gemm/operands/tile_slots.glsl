@@ -40,8 +40,11 @@ uvec2 OF(coord_)(uint block) {
 uvec2 OF(coord_of_thread_)() { return OF(coord_)(gl_LocalInvocationID.x); }
 
 uvec2 OF(offset_of_slot_)(uint slot) {
-  return OF(coord_)(slot / OF(BLOCK_SLOTS_) * THREADS) +
-         uvec2(0, slot % OF(DEPTH_) + slot % SPAN * VECTOR_WIDTH);
+#ifdef SPAN_IS_PACK
+  return OF(coord_)(slot / SPAN * THREADS) + uvec2(0, slot % SPAN * VECTOR_WIDTH);
+#else
+  return OF(coord_)(slot / OF(DEPTH_) * THREADS) + uvec2(0, slot % OF(DEPTH_));
+#endif
 }
 
 uvec2 OF(coord_of_slot_)(uint slot) { return OF(coord_of_thread_)() + OF(offset_of_slot_)(slot); }

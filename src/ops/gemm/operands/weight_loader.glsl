@@ -8,6 +8,7 @@
 
 #ifdef PERMUTES_K
 #define SPAN (PACK / VECTOR_WIDTH)
+#define SPAN_IS_PACK
 #else
 #define SPAN 1
 #endif
