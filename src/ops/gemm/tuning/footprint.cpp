@@ -43,11 +43,14 @@ Slots slots_of(const GemmOperand& operand, int64_t tile_mn, int64_t width,
 // The same for weight_loader.glsl. Decoding takes a few more.
 Slots packs_of(const Gemm& gemm, const WeightFormat& format, const Slots& unquantized,
                const GemmConfig& config) {
-  const int64_t packs =
-      gemm.b.is_transposed
-          ? unquantized.count
-          : divide_up(config.tile_n * config.tile_k / pack_of(gemm, config), config.threads);
-  return {packs, packs * format.registers, packs + kDecodingRegisters};
+  const int64_t pack = pack_of(gemm, config);
+  const int64_t packs = gemm.b.is_transposed
+                            ? unquantized.count
+                            : divide_up(config.tile_n * config.tile_k / pack, config.threads);
+  // Half a pack has half the codes, but all of the scales.
+  const int64_t each =
+      pack < format.max_pack() ? divide_up(2 * format.registers, int64_t{3}) : format.registers;
+  return {packs, packs * each, packs + kDecodingRegisters};
 }
 
 int64_t loaded_registers_of(const GemmOperand& operand, int64_t elements) {
