@@ -54,7 +54,9 @@ struct MatrixLoads {
 
 // A load along N covers no more than the tile.
 MatrixLoads matrix_loads_of(const Gemm& gemm, int64_t tile_n) {
-  if (gemm.b.quantization) return {true, gemm.b.quantization->format->max_pack(), 16};
+  if (const std::optional<Quantization>& weights = gemm.b.quantization) {
+    return {true, weights->is_ragged() ? WeightFormat::kMinPack : weights->format->max_pack(), 16};
+  }
   const View& matrix = gemm.b.view;
   const bool is_k_major =
       gemm.out.n() == 1 || (gemm.k > 1 && matrix.strides[2] <= matrix.strides[1]);

@@ -16,6 +16,9 @@ constexpr int64_t kRecomputeRegisters = 64;
 // For a run of quantized weights, and the constants that convert its codes.
 constexpr int64_t kDecodingRegisters = 12;
 
+// For a weight that is loaded alone, with its scale. A compiler may have a whole pack's in flight.
+constexpr int64_t kRaggedWeightRegisters = 3;
+
 // For the position of a tap.
 constexpr int64_t kIm2colRegisters = 4;
 
@@ -47,6 +50,9 @@ Slots packs_of(const Gemm& gemm, const WeightFormat& format, const Slots& unquan
   const int64_t packs = gemm.b.is_transposed
                             ? unquantized.count
                             : divide_up(config.tile_n * config.tile_k / pack, config.threads);
+  if (gemm.b.quantization && gemm.b.quantization->is_ragged()) {
+    return {packs, packs * pack * kRaggedWeightRegisters, packs};
+  }
   // Half a pack has half the codes, but all of the scales.
   const int64_t each =
       pack < format.max_pack() ? divide_up(2 * format.registers, int64_t{3}) : format.registers;
@@ -55,6 +61,7 @@ Slots packs_of(const Gemm& gemm, const WeightFormat& format, const Slots& unquan
 
 int64_t loaded_registers_of(const GemmOperand& operand, int64_t elements) {
   if (!operand.quantization) return divide_up(elements * bytes_of(operand.view.dtype), int64_t{4});
+  if (operand.quantization->is_ragged()) return elements * kRaggedWeightRegisters;
   const WeightFormat& format = *operand.quantization->format;
   return divide_up(elements, format.max_pack()) * format.registers;
 }
