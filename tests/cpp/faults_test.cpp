@@ -138,19 +138,26 @@ TEST_F(Faults, ADeviceClosesWithWorkQueuedWhateverFails) {
   const int64_t before = simulator_live_allocations();
   for (const std::string_view function :
        {"vkQueueSubmit", "vkWaitSemaphores", "vkDeviceWaitIdle", ""}) {
-    bool is_reached = true;
-    {
-      gpu::Device device(0, "");
-      // A GPU is polled first, and may finish before anything sleeps on it.
-      is_reached = function != "vkWaitSemaphores" || is_software(device);
-      const TestTensor array(device, DType::kFloat32, {1 << 20});
-      ops::fill(device, array.view(), 1);
-      function.empty() ? simulator_exhaust_memory(0, kForEver)
-                       : simulator_lose_devices_at(std::string(function).c_str());
-      for (int i = 0; i < 20; ++i) ops::fill(device, array.view(), i);
+    for (const bool is_compiled : {false, true}) {
+      bool is_reached = true;
+      {
+        gpu::Device device(0, "");
+        // A GPU is polled first, and may finish before anything sleeps on it.
+        is_reached = function != "vkWaitSemaphores" || is_software(device);
+        const TestTensor array(device, DType::kFloat32, {1 << 20});
+        if (is_compiled) {
+          ops::fill(device, array.view(), 1);
+          device.stream().synchronize();
+        }
+        function.empty() ? simulator_exhaust_memory(0, kForEver)
+                         : simulator_lose_devices_at(std::string(function).c_str());
+        // A second call throws if the kernel has meanwhile failed to compile.
+        const int fills = is_compiled ? 20 : 1;
+        for (int i = 0; i < fills; ++i) ops::fill(device, array.view(), i);
+      }
+      EXPECT_GE(simulator_heal(), is_reached ? 1 : 0) << function << is_compiled;
+      EXPECT_EQ(simulator_live_allocations(), before);
     }
-    EXPECT_GE(simulator_heal(), is_reached ? 1 : 0) << function;
-    EXPECT_EQ(simulator_live_allocations(), before);
   }
 }
 
