@@ -2,6 +2,7 @@
 
 import pytest
 import torch
+import torch.nn.functional as F
 
 import pumice
 from pumice._quantized.tile_packing import pack_tiles
@@ -9,10 +10,11 @@ from support.graphs import assert_near
 from support.packed_layers import unpack_as_cuda_does
 
 
-def quantize(weight, group):
+def quantize(weight, group, is_symmetric=False):
     """The codes, their scales and zeros, and their values."""
     least, most = weight.view(len(weight), -1, group).aminmax(dim=2, keepdim=True)
-    scale = (most - least) / 15
+    scale = (torch.maximum(most, -least) / 7 if is_symmetric else (most - least) / 15).clamp(1e-6)
+    least = -8 * scale if is_symmetric else least
     codes = ((weight.view(len(weight), -1, group) - least) / scale).round()
     groups = torch.cat([scale, least + 8 * scale], 2).transpose(0, 1).contiguous()
     return codes.flatten(1).to(torch.uint8), groups.vulkan(), (codes * scale + least).flatten(1)
@@ -23,9 +25,14 @@ def test_tiles_are_cudas():
     assert torch.equal(unpack_as_cuda_does(pack_tiles(codes)), codes)
 
 
-@pytest.mark.parametrize(("n", "k", "group"), [(64, 1024, 128), (8, 1024, 32), (32, 4096, 256)])
-def test_cudas_packing_is_refused_and_the_devices_is_read(n, k, group):
-    codes, groups, values = quantize(torch.randn(n, k) * torch.rand(n, 1), group)
+@pytest.mark.parametrize("is_symmetric", [False, True])
+@pytest.mark.parametrize(
+    ("n", "k", "padding", "group"),
+    [(64, 1024, 0, 128), (8, 1024, 0, 32), (32, 4096, 0, 256), (64, 1024, 448, 64)],
+)
+def test_cudas_packing_is_refused_and_the_devices_is_read(n, k, padding, group, is_symmetric):
+    weight = F.pad(torch.randn(n, k - padding) * torch.rand(n, 1), (0, padding))
+    codes, groups, values = quantize(weight, group, is_symmetric)
     x, theirs = torch.randn(1, k), pack_tiles(codes).vulkan()
     for _ in range(2):
         with pytest.raises(RuntimeError, match="packed on CUDA"):

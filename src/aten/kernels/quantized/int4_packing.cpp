@@ -1,5 +1,5 @@
-// A trained group of weights has a mean near 0, so its mean code rises with -zero / scale. Read in
-// the wrong order, codes meet another group's zero, and that correlation is gone.
+// In trained weights, a group's codes follow its zero point and its scale. Read in the wrong order,
+// they meet those of another group, and the correlation is gone.
 #include "aten/kernels/quantized/int4_packing.h"
 
 #include <torch/library.h>
@@ -9,7 +9,6 @@
 #include <map>
 #include <mutex>
 #include <tuple>
-#include <vector>
 
 #include "aten/core/captured_graph.h"
 
@@ -23,6 +22,9 @@ constexpr int64_t kSampledGroups = 1024;
 
 // In standard errors. Unrelated numbers correlate so well once in a billion samples.
 constexpr double kSignificance = 6;
+
+// A group whose scale is this far below its row's largest is padding, or pruned.
+constexpr double kEmptyGroupScale = 1.0 / 64;
 
 // A weak reference keeps a storage's address from being reused, but not its memory.
 class PassedTensors {
@@ -59,65 +61,62 @@ PassedTensors& passed() {
   return tensors;
 }
 
-double sum_of_codes(uint32_t word) {
-  uint32_t sum = 0;
-  for (; word != 0; word >>= 4U) sum += word & 15U;
-  return sum;
-}
-
 // NaN if either is constant.
-double correlation(const std::vector<double>& xs, const std::vector<double>& ys) {
-  double x = 0, y = 0, xx = 0, yy = 0, xy = 0;
-  for (size_t i = 0; i < xs.size(); ++i) {
-    x += xs[i];
-    y += ys[i];
-    xx += xs[i] * xs[i];
-    yy += ys[i] * ys[i];
-    xy += xs[i] * ys[i];
-  }
-  const auto n = static_cast<double>(xs.size());
-  return (n * xy - x * y) / std::sqrt((n * xx - x * x) * (n * yy - y * y));
+double correlation(const Tensor& xs, const Tensor& ys) {
+  const Tensor x = xs.sub(xs.mean()), y = ys.sub(ys.mean());
+  return x.mul(y).sum().div(x.norm().mul(y.norm())).item<double>();
 }
 
-// The code that means 0 in each group, less 8, row by row.
-std::vector<double> zero_points(const Tensor& scales_and_zeros, int64_t rows) {
-  const Tensor host = scales_and_zeros.detach()
-                          .narrow(1, 0, rows)
-                          .cpu()
-                          .transpose(0, 1)
-                          .to(at::kDouble)
-                          .contiguous();
-  const auto* pairs = host.const_data_ptr<double>();
-  std::vector<double> points(host.numel() / 2);
-  for (size_t i = 0; i < points.size(); ++i) {
-    const double point = -pairs[2 * i + 1] / pairs[2 * i];
-    points[i] = std::isfinite(point) ? std::clamp(point, -8.0, 8.0) : 0;
-  }
-  return points;
+// A quantity of each code, summed over each [row, group] as either device would group them.
+struct GroupSums {
+  Tensor here, cuda;
+
+  // `terms` is [tile row, tile, row, lane, word, code]. On CUDA, the words of one index in a row's
+  // four lanes hold 32 consecutive weights.
+  GroupSums(const Tensor& terms, const Tensor& scales)
+      : here(terms.reshape({scales.size(0), scales.size(1), -1}).sum(2)),
+        cuda(terms.permute({0, 2, 1, 4, 3, 5}).reshape({here.size(0), here.size(1), -1}).sum(2)) {}
+};
+
+// Weights have a mean near 0, so the mean code is near the one that means 0.
+bool means_suit_cuda(const Tensor& codes, const Tensor& scales, const Tensor& zeros) {
+  const GroupSums sums(codes, scales);
+  const Tensor points = zeros.div(scales).neg().nan_to_num(0, 0, 0).clamp(-8, 8);
+  const double here = correlation(sums.here, points), cuda = correlation(sums.cuda, points);
+  const bool is_significant = cuda * std::sqrt(points.numel()) > kSignificance;
+  return is_significant && cuda > 0.5 && 2 * (1 - cuda) < 1 - here;
+}
+
+// Symmetric quantization has no zeros to go by. But a row's weights have one variance, so where an
+// outlier has raised a group's scale, the codes lie closer together.
+bool spreads_suit_cuda(const Tensor& codes, const Tensor& scales) {
+  const Tensor is_used = scales.abs().gt(scales.abs().amax(1, true).mul(kEmptyGroupScale));
+  const auto row_mean = [&](const Tensor& values) {
+    return values.where(is_used, 0).sum(1, true).div(is_used.sum(1, true));
+  };
+  const auto in_row = [&](const Tensor& values) {
+    return values.sub(row_mean(values)).masked_select(is_used);
+  };
+  const GroupSums sums(codes.sub(8).square(), scales);
+  const Tensor variances = scales.square().reciprocal();
+  const Tensor expected = in_row(variances.div(row_mean(variances)));
+  const double cuda = correlation(in_row(sums.cuda), expected);
+  const double lead = cuda - std::max(correlation(in_row(sums.here), expected), 0.0);
+  return lead > 0.25 && lead * std::sqrt(expected.numel() / 2) > kSignificance;
 }
 
 // In both orders, the first tiles hold the first rows.
-bool is_packed_by_cuda(const Tensor& packed, int64_t group, const Tensor& scales_and_zeros) {
-  const int64_t groups_in_row = scales_and_zeros.size(0);
-  const int64_t tiles =
-      std::min(packed.size(0), divide_up(kSampledGroups, kTileRows * groups_in_row));
-  const std::vector<double> points = zero_points(scales_and_zeros, tiles * kTileRows);
-  const Tensor host = packed.narrow(0, 0, tiles).cpu().contiguous();
-  const auto* words = host.const_data_ptr<int32_t>();
-
-  std::vector<double> as_here(points.size()), as_cuda(points.size());
-  for (int64_t i = 0; i < host.numel(); ++i) {
-    const double sum = sum_of_codes(static_cast<uint32_t>(words[i]));
-    as_here.at(i * kCodesInWord / group) += sum;
-    // A row has four lanes of a tile, whose words of one index hold 32 consecutive weights.
-    const int64_t lane_words = host.size(3), lane = i / lane_words, tile = lane / kTileLanes;
-    const int64_t row = tile / host.size(1) * kTileRows + lane % kTileLanes / 4;
-    const int64_t column = 32 * (tile % host.size(1) * lane_words + i % lane_words);
-    as_cuda.at(row * groups_in_row + column / group) += sum;
-  }
-  const double here = correlation(as_here, points), cuda = correlation(as_cuda, points);
-  const bool is_significant = cuda * std::sqrt(points.size()) > kSignificance;
-  return is_significant && cuda > 0.5 && 2 * (1 - cuda) < 1 - here;
+bool is_packed_by_cuda(const Tensor& packed, const Tensor& scales_and_zeros) {
+  const int64_t tile_rows =
+      std::min(packed.size(0), divide_up(kSampledGroups, kTileRows * scales_and_zeros.size(0)));
+  const Tensor groups = scales_and_zeros.detach().narrow(1, 0, tile_rows * kTileRows).cpu();
+  const Tensor scales = groups.select(2, 0).t().to(at::kDouble);
+  const Tensor zeros = groups.select(2, 1).t().to(at::kDouble);
+  const Tensor words = packed.narrow(0, 0, tile_rows).cpu().unflatten(2, {kTileRows, -1});
+  const Tensor shifts = words.new_full({kCodesInWord}, 4).cumsum(0).sub(4);
+  const Tensor codes =
+      words.unsqueeze(-1).bitwise_right_shift(shifts).bitwise_and(15).to(at::kDouble);
+  return means_suit_cuda(codes, scales, zeros) || spreads_suit_cuda(codes, scales);
 }
 
 bool fit_each_other(const Tensor& packed, int64_t group, const Tensor& scales_and_zeros) {
@@ -136,7 +135,7 @@ void refuse_cuda_packing(const Tensor& packed, int64_t group, const Tensor& scal
   if (!fit_each_other(packed, group, scales_and_zeros) || passed().contains(packed)) return;
   if (packed.is_privateuseone() && is_capturing(packed.device().index()))
     return;  // which may not wait
-  TORCH_CHECK(!is_packed_by_cuda(packed, group, scales_and_zeros),
+  TORCH_CHECK(!is_packed_by_cuda(packed, scales_and_zeros),
               "_weight_int4pack_mm: this weight was packed on CUDA, in an order that differs from "
               "this device's; pack it again here, or load it as a tensor of torchao");
   passed().add(packed);
