@@ -132,12 +132,16 @@ Dims quantized_product_sizes(const View& input, const QuantizedWeight& weight, C
   return {input.sizes[0], kept};
 }
 
+void check_bias(const std::optional<View>& bias, int64_t columns) {
+  if (bias && (computed_as(bias->dtype) != DType::kFloat32 || bias->sizes != Dims{columns})) {
+    fail("the bias must be ", columns, " floats");
+  }
+}
+
 void quantized_matmul(Device& device, const View& input, const QuantizedWeight& weight,
                       const std::optional<View>& bias, const View& out, Contraction over) {
   check_product(input, weight, 2, out, over);
-  if (bias && (computed_as(bias->dtype) != DType::kFloat32 || bias->sizes != Dims{out.sizes[1]})) {
-    fail("the bias must be ", out.sizes[1], " floats");
-  }
+  check_bias(bias, out.sizes[1]);
   if (out.count() == 0) return;
   if (input.count() == 0) {
     return bias ? copy(device, bias->broadcast_to(out.sizes), out) : fill(device, out, 0);

@@ -15,6 +15,9 @@ enum class Contraction : uint8_t { kK, kN };
 // The sizes of the result of any of the three products. Throws for an input that does not fit.
 Dims quantized_product_sizes(const View& input, const QuantizedWeight& weight, Contraction over);
 
+// Throws unless it is absent, or has a float for each column.
+void check_bias(const std::optional<View>& bias, int64_t columns);
+
 // out = input @ weight.T + bias, or input @ weight + bias.
 void quantized_matmul(Device& device, const View& input, const QuantizedWeight& weight,
                       const std::optional<View>& bias, const View& out,

@@ -4,7 +4,6 @@
 
 #include "ops/elementwise/elementwise.h"
 #include "ops/gemm/gemm.h"
-#include "ops/gemm/policy.h"
 #include "ops/quantized/quantized.h"
 
 namespace pumice::ops {
@@ -27,8 +26,6 @@ View as_number(const View& single) { return View::contiguous(single.data, single
 // out = a @ b * scales + bias, where A is float16.
 void multiply(Device& device, const View& a, const View& b, const View& scales,
               const std::optional<View>& bias, const View& out) {
-  // Sums of unscaled products would overflow float16.
-  const GemmPolicyScope policy({.tunes = GemmPolicy::current().tunes});
   const View weight = b.transposed(0, 1);
   if (b.dtype == DType::kFloat8E4M3FN || b.dtype == DType::kFloat8E5M2) {
     const Quantization quantization{
@@ -59,9 +56,7 @@ Dims scaled_matmul_sizes(const ScaledMatmul& product) {
   const int64_t n = b.sizes[1];
   check_scale("scale_a", scale_a, {m, 1});
   check_scale("scale_b", scale_b, {1, n});
-  if (bias && (computed_as(bias->dtype) != DType::kFloat32 || bias->sizes != Dims{n})) {
-    fail("the bias must be ", n, " floats");
-  }
+  check_bias(bias, n);
   expect(!scale_result || (scale_result->dtype == DType::kFloat32 && scale_result->count() == 1),
          "scale_result must be one float32");
   return {m, n};

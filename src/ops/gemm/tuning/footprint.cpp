@@ -44,15 +44,14 @@ Slots slots_of(const GemmOperand& operand, int64_t tile_mn, int64_t width,
 }
 
 // The same for weight_loader.glsl. Decoding takes a few more.
-Slots packs_of(const Gemm& gemm, const WeightFormat& format, const Slots& unquantized,
+Slots packs_of(const Gemm& gemm, const Quantization& weights, const Slots& unquantized,
                const GemmConfig& config) {
   const int64_t pack = pack_of(gemm, config);
   const int64_t packs = gemm.b.is_transposed
                             ? unquantized.count
                             : divide_up(config.tile_n * config.tile_k / pack, config.threads);
-  if (gemm.b.quantization && gemm.b.quantization->is_ragged()) {
-    return {packs, packs * pack * kRaggedWeightRegisters, packs};
-  }
+  if (weights.is_ragged()) return {packs, packs * pack * kRaggedWeightRegisters, packs};
+  const WeightFormat& format = *weights.format;
   // Half a pack has half the codes, but all of the scales.
   const int64_t each =
       pack < format.max_pack() ? divide_up(2 * format.registers, int64_t{3}) : format.registers;
@@ -126,7 +125,7 @@ int64_t registers_of(const Device& device, const Gemm& gemm, const GemmConfig& c
   const int64_t width = max_vector_width(gemm.dtype());
   const Slots a = slots_of(gemm.a, config.tile_m, width, config);
   Slots b = slots_of(gemm.b, config.tile_n, width, config);
-  if (gemm.b.quantization) b = packs_of(gemm, *gemm.b.quantization->format, b, config);
+  if (gemm.b.quantization) b = packs_of(gemm, *gemm.b.quantization, b, config);
   const auto [sums, operands] = config.kernel == GemmKernel::kFma
                                     ? thread_tile_of(gemm.dtype(), config)
                                     : fragments_of(device, gemm, config);
