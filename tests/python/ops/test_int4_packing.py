@@ -1,5 +1,7 @@
 """ATen's int4 operators refuse a weight that CUDA packed, which has the shape of their own."""
 
+import itertools
+
 import pytest
 import torch
 import torch.nn.functional as F
@@ -7,17 +9,7 @@ import torch.nn.functional as F
 import pumice
 from pumice._quantized.tile_packing import pack_tiles
 from support.graphs import assert_near
-from support.packed_layers import unpack_as_cuda_does
-
-
-def quantize(weight, group, is_symmetric=False):
-    """The codes, their scales and zeros, and their values."""
-    least, most = weight.view(len(weight), -1, group).aminmax(dim=2, keepdim=True)
-    scale = (torch.maximum(most, -least) / 7 if is_symmetric else (most - least) / 15).clamp(1e-6)
-    least = -8 * scale if is_symmetric else least
-    codes = ((weight.view(len(weight), -1, group) - least) / scale).round()
-    groups = torch.cat([scale, least + 8 * scale], 2).transpose(0, 1).contiguous()
-    return codes.flatten(1).to(torch.uint8), groups.vulkan(), (codes * scale + least).flatten(1)
+from support.packed_layers import quantize_to_int4, unpack_as_cuda_does
 
 
 def test_tiles_are_cudas():
@@ -32,7 +24,7 @@ def test_tiles_are_cudas():
 )
 def test_cudas_packing_is_refused_and_the_devices_is_read(n, k, padding, group, is_symmetric):
     weight = F.pad(torch.randn(n, k - padding) * torch.rand(n, 1), (0, padding))
-    codes, groups, values = quantize(weight, group, is_symmetric)
+    codes, groups, values = quantize_to_int4(weight, group, is_symmetric)
     x, theirs = torch.randn(1, k), pack_tiles(codes).vulkan()
     for _ in range(2):
         with pytest.raises(RuntimeError, match="packed on CUDA"):
@@ -42,7 +34,7 @@ def test_cudas_packing_is_refused_and_the_devices_is_read(n, k, padding, group, 
 
 
 def test_cudas_packing_is_refused_when_loaded_in_place_compiled_or_exported(tmp_path):
-    codes, groups, _ = quantize(torch.randn(64, 1024) * torch.rand(64, 1), 128)
+    codes, groups, _ = quantize_to_int4(torch.randn(64, 1024) * torch.rand(64, 1), 128)
 
     class Layer(torch.nn.Module):
         def __init__(self):
@@ -63,3 +55,21 @@ def test_cudas_packing_is_refused_when_loaded_in_place_compiled_or_exported(tmp_
     ):
         with pytest.raises(RuntimeError, match="packed on CUDA"):
             use(x)
+
+
+@pytest.mark.parametrize("inner_tiles", [2, 4, 8])
+@pytest.mark.parametrize("group", [32, 64, 128, 256])
+def test_the_devices_own_packing_is_never_refused(inner_tiles, group):
+    for k, padding in [(256, 0), (512, 0), (768, 256), (1024, 448), (3072, 1024)]:
+        used = k - padding
+        gains = torch.rand(k // 32).pow(4).repeat_interleave(32)[:used]
+        waves = [
+            (torch.arange(64)[:, None] * torch.arange(used) * step).sin()
+            for step in (0.0148, 0.0165, 0.0395)
+        ]
+        weights = [torch.rand(64, used) - 0.5, torch.randn(64, used) * gains, *waves]
+        for weight, is_symmetric in itertools.product(weights, (False, True)):
+            codes, groups, _ = quantize_to_int4(F.pad(weight, (0, padding)), group, is_symmetric)
+            words = (codes[:, ::2] << 4 | codes[:, 1::2]).view(torch.int32)
+            packed = words.view(8, -1, 32, inner_tiles // 2)
+            assert torch.ops.pumice.refuse_cuda_packing(packed, group, groups) is None

@@ -64,3 +64,13 @@ def unpack_as_cuda_does(packed):
         shift = 16 * second + 8 * tile + 4 * half
         codes[:, lane // 4, :, column] = packed[:, :, lane, word] >> shift & 15
     return codes.view(8 * len(packed), -1)
+
+
+def quantize_to_int4(weight, group, is_symmetric=False):
+    """The codes, their scales and zeros, and their values."""
+    least, most = weight.view(len(weight), -1, group).aminmax(dim=2, keepdim=True)
+    scale = (torch.maximum(most, -least) / 7 if is_symmetric else (most - least) / 15).clamp(1e-6)
+    least = -8 * scale if is_symmetric else least
+    codes = ((weight.view(len(weight), -1, group) - least) / scale).round()
+    groups = torch.cat([scale, least + 8 * scale], 2).transpose(0, 1).contiguous()
+    return codes.flatten(1).to(torch.uint8), groups.vulkan(), (codes * scale + least).flatten(1)

@@ -18,10 +18,16 @@ namespace {
 constexpr int64_t kTileRows = 8;
 constexpr int64_t kTileLanes = 32;
 constexpr int64_t kCodesInWord = 8;
-constexpr int64_t kSampledGroups = 1024;
+constexpr int64_t kSampledGroups = 4096;
 
 // In standard errors. Unrelated numbers correlate so well once in a billion samples.
 constexpr double kSignificance = 6;
+
+// Groups are not quite independent, so CUDA's order must also lead by this much.
+constexpr double kMinLead = 0.4;
+
+// In fewer, the codes' spread follows the scale by chance too often.
+constexpr int64_t kMinGroupsForSpread = 256;
 
 // A group whose scale is this far below its row's largest is padding, or pruned.
 constexpr double kEmptyGroupScale = 1.0 / 64;
@@ -61,48 +67,35 @@ PassedTensors& passed() {
   return tensors;
 }
 
-// NaN if either is constant.
-double correlation(const Tensor& xs, const Tensor& ys) {
-  const Tensor x = xs.sub(xs.mean()), y = ys.sub(ys.mean());
-  return x.mul(y).sum().div(x.norm().mul(y.norm())).item<double>();
-}
-
-// A quantity of each code, summed over each [row, group] as either device would group them.
+// Of each [row, group], as either device would group the codes.
 struct GroupSums {
   Tensor here, cuda;
-
-  // `terms` is [tile row, tile, row, lane, word, code]. On CUDA, the words of one index in a row's
-  // four lanes hold 32 consecutive weights.
-  GroupSums(const Tensor& terms, const Tensor& scales)
-      : here(terms.reshape({scales.size(0), scales.size(1), -1}).sum(2)),
-        cuda(terms.permute({0, 2, 1, 4, 3, 5}).reshape({here.size(0), here.size(1), -1}).sum(2)) {}
 };
 
-// Weights have a mean near 0, so the mean code is near the one that means 0.
-bool means_suit_cuda(const Tensor& codes, const Tensor& scales, const Tensor& zeros) {
-  const GroupSums sums(codes, scales);
-  const Tensor points = zeros.div(scales).neg().nan_to_num(0, 0, 0).clamp(-8, 8);
-  const double here = correlation(sums.here, points), cuda = correlation(sums.cuda, points);
-  const bool is_significant = cuda * std::sqrt(points.numel()) > kSignificance;
-  return is_significant && cuda > 0.5 && 2 * (1 - cuda) < 1 - here;
+// What is left of each [row, group] without the means of its row and column. A pattern that every
+// row repeats, such as padding, would look significant in either order.
+Tensor residuals(Tensor values, const Tensor& is_used) {
+  for (const int64_t dim : {0, 1}) {
+    values = values.where(is_used, 0);
+    values = values.sub(values.sum(dim, true).div(is_used.sum(dim, true)));
+  }
+  return values.masked_select(is_used);
 }
 
-// Symmetric quantization has no zeros to go by. But a row's weights have one variance, so where an
-// outlier has raised a group's scale, the codes lie closer together.
-bool spreads_suit_cuda(const Tensor& codes, const Tensor& scales) {
-  const Tensor is_used = scales.abs().gt(scales.abs().amax(1, true).mul(kEmptyGroupScale));
-  const auto row_mean = [&](const Tensor& values) {
-    return values.where(is_used, 0).sum(1, true).div(is_used.sum(1, true));
+// NaN if either is constant.
+double correlation(const Tensor& xs, const Tensor& ys, const Tensor& is_used) {
+  const Tensor x = residuals(xs, is_used), y = residuals(ys, is_used);
+  return x.dot(y).div(x.norm().mul(y.norm())).item<double>();
+}
+
+// `terms` is [tile row, tile, row, lane, word, code]. On CUDA, the words of one index in a row's
+// four lanes hold 32 consecutive weights.
+GroupSums sum_groups(const Tensor& terms, IntArrayRef groups) {
+  const Tensor words = terms.sum(-1, false, at::kInt).to(at::kDouble);
+  const auto sum = [&](const Tensor& in_order) {
+    return in_order.reshape({groups[0], groups[1], -1}).sum(2);
   };
-  const auto in_row = [&](const Tensor& values) {
-    return values.sub(row_mean(values)).masked_select(is_used);
-  };
-  const GroupSums sums(codes.sub(8).square(), scales);
-  const Tensor variances = scales.square().reciprocal();
-  const Tensor expected = in_row(variances.div(row_mean(variances)));
-  const double cuda = correlation(in_row(sums.cuda), expected);
-  const double lead = cuda - std::max(correlation(in_row(sums.here), expected), 0.0);
-  return lead > 0.25 && lead * std::sqrt(expected.numel() / 2) > kSignificance;
+  return {sum(words), sum(words.permute({0, 2, 1, 4, 3}))};
 }
 
 // In both orders, the first tiles hold the first rows.
@@ -113,10 +106,27 @@ bool is_packed_by_cuda(const Tensor& packed, const Tensor& scales_and_zeros) {
   const Tensor scales = groups.select(2, 0).t().to(at::kDouble);
   const Tensor zeros = groups.select(2, 1).t().to(at::kDouble);
   const Tensor words = packed.narrow(0, 0, tile_rows).cpu().unflatten(2, {kTileRows, -1});
-  const Tensor shifts = words.new_full({kCodesInWord}, 4).cumsum(0).sub(4);
-  const Tensor codes =
-      words.unsqueeze(-1).bitwise_right_shift(shifts).bitwise_and(15).to(at::kDouble);
-  return means_suit_cuda(codes, scales, zeros) || spreads_suit_cuda(codes, scales);
+  const Tensor shifts = words.new_full({kCodesInWord}, 4).cumsum(0, at::kInt).sub(4);
+  const Tensor codes = words.unsqueeze(-1).bitwise_right_shift(shifts).bitwise_and(15);
+  const Tensor sizes = scales.abs();
+  const Tensor is_used = sizes.gt(sizes.amax(1, true).mul(kEmptyGroupScale));
+  const auto used = is_used.sum().item<int64_t>();
+
+  // A correlation of either sign speaks for this device's order.
+  double here = 0, cuda = 0;
+  const auto weigh = [&](const GroupSums& found, const Tensor& expected) {
+    here = std::fmax(here, std::abs(correlation(found.here, expected, is_used)));
+    cuda = std::fmax(cuda, correlation(found.cuda, expected, is_used));
+  };
+  // Weights have a mean near 0, so the mean code is near the one that means 0.
+  weigh(sum_groups(codes, scales.sizes()), zeros.div(scales).neg().clamp(-8, 8));
+  // Symmetric quantization has no such zeros. But where an outlier has raised a group's scale, its
+  // codes lie closer together.
+  if (used >= kMinGroupsForSpread) {
+    const GroupSums squares = sum_groups(codes.sub(8).square(), scales.sizes());
+    weigh({squares.here.log1p(), squares.cuda.log1p()}, sizes.log().neg());
+  }
+  return cuda - here > std::max(kMinLead, kSignificance / std::sqrt(used));
 }
 
 bool fit_each_other(const Tensor& packed, int64_t group, const Tensor& scales_and_zeros) {
