@@ -94,6 +94,11 @@ def test_rows_and_groups_that_are_not_whole_packs(name, k, group):
     actual.backward(actual.detach())
     assert_product(x.grad, actual, values)
 
+    weight, values = quantized(name, 3, 7, k, group=group)
+    x, experts = torch.randn(2, k).vulkan(), torch.tensor([2, 0])
+    actual = layers.gathered_linear(x, weight, experts.vulkan())
+    assert_product(actual[:, None], x[:, None], values[experts].mT)
+
 
 @pytest.mark.parametrize(("name", "rows"), cases(UNLIKE, [(5,), (40,)]))
 def test_experts(name, rows):

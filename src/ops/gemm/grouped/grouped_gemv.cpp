@@ -35,6 +35,8 @@ struct ThreadTile {
 ThreadTile thread_tile_of(const Device& device, const Gemm& gemm) {
   const int64_t registers = gpu::Budget(device).registers();
   if (const std::optional<Quantization>& quantization = gemm.b.quantization) {
+    // A weight that is loaded alone takes registers of its own.
+    if (quantization->is_ragged()) return {true, WeightFormat::kMinPack, 1, 1};
     // Packs get a third of the registers.
     const int64_t packs = power_of_two_within(registers / 3 / quantization->format->registers);
     return {true, quantization->format->max_pack(), std::clamp<int64_t>(packs, 1, kFewLoads), 1};

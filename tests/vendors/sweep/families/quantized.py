@@ -73,3 +73,5 @@ def sweep(r: Runner) -> None:
         ragged = _weight(r, name, 4096, 1000)
         r.run(f"{name}, ragged, 1 row", layers.linear, r.data(1, 1000), ragged)
         r.run(f"{name}, ragged", layers.linear, r.leaf(4096, 1000), ragged)
+        experts, rows = _weight(r, name, 16, 512, 1000), r.data(4, 1000)
+        r.run(f"{name}, ragged experts", layers.gathered_linear, rows, experts, r.indices(4))
