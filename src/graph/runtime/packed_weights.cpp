@@ -1,6 +1,7 @@
 #include "graph/runtime/packed_weights.h"
 
 #include <algorithm>
+#include <map>
 
 #include "graph/ir/operator.h"
 
@@ -12,8 +13,9 @@ constexpr double kMinPackedBytes = 16 * 1024;
 
 // What a constant is made from.
 struct Origin {
-  double stored_bytes = 0;
+  std::map<int, double> shares;  // of each weight, which counts once however often it is read
   bool is_packed = false;
+  bool has_words = false;  // of int32, which may be indices as well as packed codes
 };
 
 // How many times its stored bytes a constant must take to count as expanded. Repacking may pad.
@@ -31,34 +33,49 @@ double size_of(const Value& value) {
   return count_of(value) * static_cast<double>(bytes_of(value.dtype));
 }
 
-bool looks_packed(const Value& weight) {
-  const DType dtype = weight.dtype;
-  return ((bytes_of(dtype) == 1 && dtype != DType::kBool) || dtype == DType::kInt32) &&
-         size_of(weight) >= kMinPackedBytes;
+double stored_bytes_of(const Graph& graph, const Origin& origin) {
+  double bytes = 0;
+  for (const auto& [weight, share] : origin.shares) bytes += share * size_of(graph.values[weight]);
+  return bytes;
+}
+
+Origin origin_of(const Graph& graph, int weight) {
+  const DType dtype = graph.values[weight].dtype;
+  const bool is_large = size_of(graph.values[weight]) >= kMinPackedBytes;
+  return {.shares = {{weight, 1.0}},
+          .is_packed = is_large && bytes_of(dtype) == 1 && dtype != DType::kBool,
+          .has_words = is_large && dtype == DType::kInt32};
+}
+
+bool takes_words_apart(const Node& node) {
+  return node.op->name.starts_with("aten.bitwise_") || node.op->name.starts_with("aten.remainder");
 }
 
 std::vector<Origin> find_origins(const Graph& graph, std::span<const int> weights,
                                  const std::vector<bool>& is_constant) {
   std::vector<Origin> origins(graph.values.size());
-  for (const int weight : weights) {
-    origins[weight] = {size_of(graph.values[weight]), looks_packed(graph.values[weight])};
-  }
+  for (const int weight : weights) origins[weight] = origin_of(graph, weight);
   for (size_t i = 0; i < graph.nodes.size(); ++i) {
     if (!is_constant[i]) continue;
     const Node& node = graph.nodes[i];
     const std::vector<int> operands = node.operands();
     Origin sum{.is_packed = node.op->check_weight != nullptr};  // whose bytes may have any dtype
     for (const int operand : operands) {
-      sum.stored_bytes += origins[operand].stored_bytes;
+      for (const auto& [weight, share] : origins[operand].shares) {
+        sum.shares[weight] = std::min(sum.shares[weight] + share, 1.0);
+      }
       sum.is_packed |= origins[operand].is_packed;
+      sum.has_words |= origins[operand].has_words;
     }
+    sum.is_packed |= sum.has_words && takes_words_apart(node);
     for (const int result : node.results) {
       if (result == Node::kNoValue) continue;
       origins[result] = sum;
       if (!node.op->is_view || operands.empty()) continue;
       // A slice stands for its share of the weight.
-      origins[result].stored_bytes *=
+      const double part =
           count_of(graph.values[result]) / std::max(count_of(graph.values[operands[0]]), 1.0);
+      for (auto& [weight, share] : origins[result].shares) share *= part;
     }
   }
   return origins;
@@ -78,7 +95,7 @@ std::vector<bool> find_expansions(const Graph& graph, std::span<const int> weigh
     if (value == Node::kNoValue || needs[value] == Need::kNone || !origins[value].is_packed) {
       return false;
     }
-    const double growth = size_of(graph.values[value]) / origins[value].stored_bytes;
+    const double growth = size_of(graph.values[value]) / stored_bytes_of(graph, origins[value]);
     return growth > (needs[value] == Need::kToExpand ? kMinGrowthOnTheWay : kMinGrowth);
   };
   std::vector<bool> expands(graph.nodes.size());

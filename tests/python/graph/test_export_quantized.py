@@ -216,6 +216,24 @@ def test_a_model_may_expand_packed_weights_itself_and_they_are_not_folded(path):
     assert "bitwise_and" in plan and "sum" not in plan
 
 
+def test_stored_int32_is_folded_as_indices_but_not_as_packed_words(path):
+    def step(model, x):
+        codes = torch.cat([model.words >> 8 * i & 255 for i in range(4)], 1)
+        return F.linear(x, codes.float()), x * model.table[model.places.long()].sin()
+
+    model = Stateful(
+        step,
+        words=torch.randint(2**31, (128, 64), dtype=torch.int32),
+        places=torch.randint(9, (128, 256), dtype=torch.int32),
+        table=torch.randn(9),
+    )
+    x = torch.randn(1, 256)
+    pumice.export(model, (x,), path)
+    assert_near(run_exported(path, [x], 2), model(x))
+    plan = pumice_run(path, "--input", path.with_name("in0.npy"), "--plan").stdout
+    assert "bitwise_and" in plan and "sin" not in plan
+
+
 def test_float8_rounds_within_a_fused_kernel_and_stays_inside_a_file(path):
     def function(x):
         return torch.cat([(x * 2).to(torch.float8_e5m2)] * 2).float() + 1
