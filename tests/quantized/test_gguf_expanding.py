@@ -76,6 +76,29 @@ def test_training_it_packed_warns_once(llama, dense, change):
     assert len(caught) == 1
 
 
+@pytest.mark.parametrize("device", ["cpu", "vulkan"])
+@pytest.mark.parametrize("architecture", ["llama", "gpt2", "qwen3moe"])
+def test_an_optimizer_of_all_parameters_trains_as_on_a_dense_model(architecture, device, tmp_path):
+    def trained(model):
+        groups = [[x for x in model.parameters() if (x.ndim > 1) == wide] for wide in (True, False)]
+        optimizer = torch.optim.SGD([{"params": iter(each)} for each in groups], 0.1)
+        logits_of(model).square().mean().backward()
+        optimizer.step()
+        return model.state_dict()
+
+    load = write_model(tmp_path, architecture, ["q4_0"])
+    with pytest.warns(UserWarning, match=EXPANDED):
+        actual = trained(load().to(device))
+    assert_near(actual, trained(load(device_map="cpu")))
+
+
+def test_an_optimizer_of_adapters_leaves_it_packed(llama):
+    peft = pytest.importorskip("peft")
+    model = peft.get_peft_model(llama(), peft.LoraConfig(target_modules=["q_proj"]))
+    torch.optim.AdamW(model.parameters())
+    assert all("lora" in name for name in dense_matrices(model))
+
+
 def test_unfreezing_and_the_trainer_reach_every_weight(llama, dense, tmp_path):
     options = transformers.TrainingArguments(tmp_path, use_cpu=True)
     for prepare in (
@@ -100,6 +123,16 @@ def test_an_adapter_that_trains_a_whole_layer(llama):
 def test_loading_in_inference_mode(llama, dense):
     with torch.inference_mode():
         assert torch.equal(logits_of(llama()), logits_of(dense))
+
+
+@pytest.mark.parametrize(("loads", "expands"), [(True, True), (True, False), (False, True)])
+def test_expanding_in_or_after_inference_mode(llama, dense, loads, expands):
+    with torch.inference_mode(loads):
+        model = llama()
+    with torch.inference_mode(expands):
+        model.dequantize()
+    with torch.no_grad():
+        assert torch.equal(logits_of(model), logits_of(dense))
 
 
 @pytest.mark.parametrize(

@@ -11,6 +11,7 @@ import torch
 import transformers
 from transformers import modeling_gguf_pytorch_utils as loader
 
+import pumice
 from _pumice_bench.packed_weights import seeded_weight
 from support.graphs import assert_near
 
@@ -158,17 +159,19 @@ def logits_of(model):
 
 
 def dense_matrices(model):
-    """But for those that no file quantizes."""
+    """But for those that no file quantizes, and the one that Mamba reads directly."""
     names = [name for name, x in model.named_parameters() if x.ndim > 1 and x.is_floating_point()]
-    return [name for name in names if not re.search(r"gate\.weight|conv|A_log|wpe|_bias", name)]
+    left = re.compile(r"gate\.weight|conv|A_log|wpe|_bias|dt_proj")
+    return [name for name in names if not left.search(name)]
 
 
 def check_family(folder, architecture):
     load = write_model(folder, architecture)
     model, reference = load(device_map="vulkan"), load(device_map="cpu")
     assert dense_matrices(reference) and not dense_matrices(model)
-    with torch.no_grad():
+    with torch.no_grad(), pumice.profile() as log:
         assert_near(logits_of(model), logits_of(reference))
+    assert not any("dequantize" in run.name for run in log.runs)
     # Each weight has the reference's values, and turns back into its layer.
     assert_near(model.dequantize().state_dict(), reference.state_dict(), 1e-6)
     assert model.num_parameters() == reference.num_parameters()

@@ -10,12 +10,14 @@ from types import ModuleType
 from typing import Any
 
 from torch import Tensor, nn
+from torch.optim import Optimizer
 
 from pumice._libraries.gguf.layers import PackedExperts, PackedLayer
 
 _DENSE_LOADING = "quantization_config=GgufConfig(dequantize=True)"
 # These give an adapter its first values by changing the weight under it.
 _WRITING_INITIALIZERS = ("pissa", "olora", "loftq", "corda")
+_watched: weakref.WeakSet[Any] = weakref.WeakSet()
 
 
 def _is_packed(model: Any) -> bool:
@@ -34,8 +36,8 @@ def _expand(model: nn.Module, cause: str) -> None:
             continue
         if _packed_names(each):  # a file may have no quantized tensor
             warnings.warn(
-                f"{cause} needs dense weights, so the packed GGUF model is expanded, and an "
-                f"optimizer that was made earlier lacks them. {_DENSE_LOADING} loads it dense",
+                f"{cause} needs dense weights, so the packed GGUF model is expanded, and they are "
+                f"all trainable unless the whole model was frozen. {_DENSE_LOADING} loads it dense",
                 stacklevel=3,
             )
         each.dequantize()  # type: ignore[operator]
@@ -90,9 +92,35 @@ def _to_adapt(tuner: Any, model: Any, adapter_name: str, *_: Any, **__: Any) -> 
     ) and model
 
 
-def warn_when_trained(model: Any) -> None:
-    """A gradient for one of the model's own parameters means that all were to be trained. An
-    optimizer already holds the old ones by then, so it is too late to expand."""
+def _is_optimized_whole(model: Any, parameters: set[Tensor]) -> bool:
+    """With adapters, an optimizer may be given the blocks too, but the model is then frozen."""
+    if not _is_packed(model):
+        return False
+    layers = (each for each in model.modules() if isinstance(each, PackedLayer))
+    return any(each.blocks in parameters for each in layers) and all(
+        each.requires_grad for each in model.hf_quantizer.unpacked_parameters(model)
+    )
+
+
+@functools.cache
+def _watch_optimizers() -> None:
+    original = Optimizer.add_param_group
+
+    @functools.wraps(original)
+    def add_param_group(self: Optimizer, param_group: dict[str, Any]) -> None:
+        original(self, param_group)
+        for model in list(_watched):
+            if _is_optimized_whole(model, set(param_group["params"])):
+                _expand(model, "An optimizer of the model's own parameters")
+
+    Optimizer.add_param_group = add_param_group  # type: ignore[method-assign]
+
+
+def watch_for_training(model: Any) -> None:
+    """An optimizer that is given the blocks expands the model. One that lacks them, as after a
+    filter on `requires_grad`, shows only at the first gradient, when it is too late for that."""
+    _watch_optimizers()
+    _watched.add(model)
     reference, is_first = weakref.ref(model), True
 
     def warn(_: Tensor) -> None:
@@ -119,7 +147,7 @@ def _keep_watching(kind: Any, name: str) -> None:
     def patched(self: Any, *args: Any, **kwargs: Any) -> Any:
         result = original(self, *args, **kwargs)
         if _is_packed(self):
-            warn_when_trained(self)
+            watch_for_training(self)
         return result
 
     setattr(kind, name, patched)

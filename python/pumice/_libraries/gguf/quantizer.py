@@ -11,7 +11,7 @@ from transformers.integrations.gguf.utils import get_gguf_conversion_mapping, ge
 from transformers.quantizers.quantizer_gguf import GgufHfQuantizer
 
 from pumice._libraries.gguf.checkpoints import ConvertedCheckpoint, ProcessedCheckpoint, Source
-from pumice._libraries.gguf.expanding import warn_when_trained
+from pumice._libraries.gguf.expanding import watch_for_training
 from pumice._libraries.gguf.formats import warn_of_missing_decoders
 from pumice._libraries.gguf.layers import PackedLayer
 from pumice._libraries.gguf.replacement import Replacement
@@ -96,7 +96,7 @@ class PackingQuantizer(GgufHfQuantizer):  # type: ignore[misc]
         if not self.packs:
             return super()._process_model_after_weight_loading(model, **kwargs)
         model._weight_conversions = None
-        warn_when_trained(model)
+        watch_for_training(model)
         return model
 
     def unpacked_parameters(self, model: Any) -> list[torch.nn.Parameter]:

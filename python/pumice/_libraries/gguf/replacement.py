@@ -26,6 +26,8 @@ _EMBEDDING = (
     "Gemma3TextScaledWordEmbedding",
     "Gemma4TextScaledWordEmbedding",
 )
+# Mamba multiplies by this small weight itself, so a packed one would be expanded at each call.
+_READ_DIRECTLY = (".dt_proj",)
 
 
 def _arguments(
@@ -41,7 +43,7 @@ def _arguments(
 
 def _packed_layer(name: str, module: Any, source: Source, dtype: torch.dtype) -> nn.Module | None:
     kind = type(module).__name__
-    if kind not in _LINEAR + _EMBEDDING:
+    if kind not in _LINEAR + _EMBEDDING or name.endswith(_READ_DIRECTLY):
         return None
     shape = module.weight.T.shape if kind == "Conv1D" else module.weight.shape
     arguments = _arguments(name, source, shape, dtype)
@@ -121,25 +123,29 @@ class Replacement:
                 setattr(model, attribute, ties)
 
     def undo(self, model: Any, dtype: torch.dtype | None) -> None:
-        """Puts the dense layers back, with the values of the packed ones."""
-        expanded: dict[nn.Parameter, nn.Parameter] = {}  # so tied weights stay tied
+        """Puts the dense layers back. Each weight is the parameter that held its blocks, so tied
+        weights stay tied, and an optimizer that has the blocks gets the weights."""
         trains = any(each.requires_grad for each in self.unpacked_parameters(model))
-
-        def values(layer: PackedLayer) -> nn.Parameter:
-            if layer.blocks not in expanded:
-                expanded[layer.blocks] = nn.Parameter(layer.expanded().to(dtype), trains)
-            return expanded[layer.blocks]
+        # All come first, so that running out of memory leaves the model as it was.
+        values: dict[nn.Parameter, Tensor] = {}
+        for name, dense in self._dense.items():
+            for layer in model.get_submodule(name).modules():
+                if isinstance(layer, PackedLayer) and layer.blocks not in values:
+                    weight = layer.expanded().to(dtype)
+                    is_transposed = type(dense).__name__ == "Conv1D"
+                    values[layer.blocks] = weight.T.contiguous() if is_transposed else weight
+        for blocks, weight in values.items():
+            blocks.data = weight
+            blocks.requires_grad_(trains)
 
         for name, dense in self._dense.items():
             packed = model.get_submodule(name)
             if hasattr(packed, "base_layer"):  # peft's adapter
                 name, packed = f"{name}.base_layer", packed.base_layer
             if isinstance(packed, PackedExperts):
-                dense.gate_up_proj, dense.down_proj = values(packed.gate_up), values(packed.down)
-            elif type(dense).__name__ == "Conv1D":
-                dense.weight = nn.Parameter(packed.expanded().to(dtype).T.contiguous(), trains)
+                dense.gate_up_proj, dense.down_proj = packed.gate_up.blocks, packed.down.blocks
             else:
-                dense.weight = values(packed)
+                dense.weight = packed.blocks
             if isinstance(packed, PackedLinear):
                 dense.bias = packed.bias
             if hasattr(dense, "embed_scale"):
