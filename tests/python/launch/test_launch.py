@@ -1,5 +1,6 @@
 """The `pumice launch` command, and its form for notebooks."""
 
+import functools
 import os
 import signal
 import subprocess
@@ -64,8 +65,10 @@ def test_a_program_starts_and_fails_as_under_python(program, tmp_path):
 
 @pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGTERM])
 def test_a_signal_reaches_the_program(number):
-    code = "import time; print(flush=True); time.sleep(99)"
-    with subprocess.Popen(["pumice", "launch", "-c", code], stdout=subprocess.PIPE) as process:
+    command = ["pumice", "launch", "-c", "import time; print(flush=True); time.sleep(99)"]
+    # A background job's children would ignore SIGINT.
+    restore = functools.partial(signal.signal, signal.SIGINT, signal.SIG_DFL)
+    with subprocess.Popen(command, stdout=subprocess.PIPE, preexec_fn=restore) as process:
         process.stdout.readline()
         process.send_signal(number)
         assert process.wait(30) == -number
