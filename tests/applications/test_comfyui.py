@@ -1,6 +1,7 @@
 """ComfyUI's server makes an image from a workflow that is sent to its HTTP API, on loopback."""
 
 import contextlib
+import functools
 import http.client
 import io
 import json
@@ -92,8 +93,12 @@ def serving(runner, comfyui, home, *options, **variables):
     command += ["--base-directory", home, "--front-end-root", home, "--disable-api-nodes"]
     command += ["--database-url", "sqlite:///:memory:", *options]
     log = home / f"{port}.log"
+    # A background job's children would ignore SIGINT.
+    restore = functools.partial(signal.signal, signal.SIGINT, signal.SIG_DFL)
     with log.open("w") as file:
-        process = subprocess.Popen(command, env=os.environ | variables, stdout=file, stderr=file)
+        process = subprocess.Popen(
+            command, env=os.environ | variables, stdout=file, stderr=file, preexec_fn=restore
+        )
     try:
         server = Server(process, port, log)
         server.wait_for("/system_stats")

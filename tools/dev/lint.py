@@ -2,10 +2,10 @@
 
 from __future__ import annotations
 
+import functools
 import hashlib
 import json
 import os
-import shlex
 import subprocess
 import sys
 from concurrent.futures import ThreadPoolExecutor
@@ -41,18 +41,36 @@ def _clang_format(*options: str) -> None:
     _run(program, *options, "--sort-includes=false", *_native_files(".comp", ".glsl"))
 
 
-def _tidy_one(made: Build, entry: dict[str, str]) -> bool:
-    """Skips a file that has passed before with the same preprocessed text and the same checks."""
-    command = shlex.split(entry["command"])
-    output = command.index("-o")
-    preprocess = [*command[:output], "-E", "-P", "-C", *command[output + 2 :]]
-    digest = hashlib.sha256(subprocess.check_output(preprocess, cwd=entry["directory"]))
-    digest.update((ROOT / ".clang-tidy").read_bytes())
-    passed = HOME / "tidy" / digest.hexdigest()
+def _inputs_by_object(made: Build) -> dict[Path, list[str]]:
+    """The source and headers of each object file, as the build has just recorded them."""
+    command: list[str | Path] = ["ninja", "-C", made.folder, "-t", "deps"]
+    listing = subprocess.check_output(command, env=made.variables(), text=True)
+    blocks = (block.splitlines() for block in listing.strip().split("\n\n"))
+    return {
+        made.folder / head.rpartition(": #deps")[0]: [name.strip() for name in names]
+        for head, *names in blocks
+    }
+
+
+@functools.cache
+def _digest_of(path: Path) -> bytes:
+    return hashlib.sha256(path.read_bytes()).digest()
+
+
+def _mark_of(made: Build, entry: dict[str, str], inputs: list[str]) -> Path:
+    """It exists if a file has passed with these flags, inputs and checks, in any checkout."""
+    digest = hashlib.sha256(entry["command"].replace(str(made.folder), "").encode())
+    digest.update(_digest_of(ROOT / ".clang-tidy"))
+    for name in inputs:
+        digest.update(_digest_of(made.folder / name))
+    return HOME / "tidy" / digest.hexdigest()
+
+
+def _tidy_one(made: Build, file: str, passed: Path) -> bool:
     if passed.exists():
         return True
     tidy: list[str | Path] = [clang_prefix() / "bin/clang-tidy", "--quiet", "-p", made.folder]
-    done = subprocess.run([*tidy, entry["file"]], capture_output=True, text=True)
+    done = subprocess.run([*tidy, file], capture_output=True, text=True)
     if done.returncode != 0:
         print(done.stdout, done.stderr, file=sys.stderr)
         return False
@@ -65,8 +83,11 @@ def _clang_tidy() -> None:
     made = build(main_prefix())
     entries = json.loads((made.folder / "compile_commands.json").read_text())
     ours = [entry for entry in entries if Path(entry["file"]).resolve().is_relative_to(ROOT)]
+    inputs = _inputs_by_object(made)
+    files = [entry["file"] for entry in ours]
+    marks = [_mark_of(made, entry, inputs[Path(entry["output"])]) for entry in ours]
     with ThreadPoolExecutor(os.cpu_count()) as pool:
-        if not all(list(pool.map(lambda entry: _tidy_one(made, entry), ours))):
+        if not all(list(pool.map(functools.partial(_tidy_one, made), files, marks))):
             raise subprocess.CalledProcessError(1, ["clang-tidy"])
 
 
