@@ -16,6 +16,10 @@ constexpr int64_t kRecomputeRegisters = 64;
 // For a run of quantized weights, and the constants that convert its codes.
 constexpr int64_t kDecodingRegisters = 12;
 
+// The weights that are decoded together, whatever the width of A's vectors. As float32, a pack's
+// two runs take so many registers more.
+constexpr int64_t kRunWeights = WeightFormat::kMinPack / 2;
+
 // For a weight that is loaded alone, with its scale. A compiler may have a whole pack's in flight.
 constexpr int64_t kRaggedWeightRegisters = 3;
 
@@ -55,7 +59,8 @@ Slots packs_of(const Gemm& gemm, const Quantization& weights, const Slots& unqua
   // Half a pack has half the codes, but all of the scales.
   const int64_t each =
       pack < format.max_pack() ? divide_up(2 * format.registers, int64_t{3}) : format.registers;
-  return {packs, packs * each, packs + kDecodingRegisters};
+  const bool is_wide = gemm.dtype() == DType::kFloat32 && !gemm.b.is_transposed;
+  return {packs, packs * each, packs + kDecodingRegisters + (is_wide ? kRunWeights : 0)};
 }
 
 int64_t loaded_registers_of(const GemmOperand& operand, int64_t elements) {
@@ -104,9 +109,11 @@ int64_t gemv_registers_of(const Gemm& gemm, const GemmConfig& config, int64_t st
   const int64_t own_k = config.tile_k / config.threads;
   // A sum that is updated by several steps may be held twice.
   const int64_t sums = (own_k > 1 ? 2 : 1) * config.tile_m * config.tile_n * words;
+  const int64_t width = gemm.b.quantization ? kRunWeights : max_vector_width(gemm.dtype());
+  const int64_t words_of_a = width * bytes_of(gemm.dtype()) / 4;
   const int64_t loaded = loaded_registers_of(gemm.b, own_k * config.tile_n) +
-                         config.tile_m * std::min<int64_t>(own_k, 4);
-  const int64_t decoded = config.tile_n * std::min(step_k, max_vector_width(gemm.dtype())) * words;
+                         config.tile_m * std::min(own_k, words_of_a);
+  const int64_t decoded = config.tile_n * std::min(step_k, width) * words;
   const int64_t sums_of_a = gemm.b.quantization ? 3 * config.tile_m : 0;  // for offsets
   return kOtherRegisters + config.tile_m + config.tile_n + sums + sums_of_a + loaded + decoded;
 }

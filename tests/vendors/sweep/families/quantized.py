@@ -55,7 +55,7 @@ def _weight(r: Runner, name: str, *shape: int) -> layers.QuantizedWeight:
 def sweep(r: Runner) -> None:
     for name in [*GGUF, *OTHERS]:
         weight, experts = _weight(r, name, 4096, 4096), _weight(r, name, 16, 512, 2048)
-        for rows in (1, 4, 24):
+        for rows in (1, 2, 4, 8, 24):
             r.run(f"{name}, {rows} rows", layers.linear, r.data(rows, 4096), weight)
         r.run(f"{name}, and its gradient", layers.linear, r.leaf(4096, 4096), weight)
         r.run(f"{name}, embedding", layers.embedding, r.indices(64), weight, r.dtype)
@@ -64,14 +64,16 @@ def sweep(r: Runner) -> None:
     for name in ("q4_k", "q6_k", "mxfp4"):
         weights = [_weight(r, name, n, 4096) for n in (4096, 1024, 1024)]
         siblings = torch.compile(lambda x, weights: [layers.linear(x, each) for each in weights])
-        r.run(f"{name}, siblings", siblings, r.data(1, 4096), weights)
+        for rows in (1, 4):
+            r.run(f"{name}, siblings, {rows} rows", siblings, r.data(rows, 4096), weights)
         r.run(f"{name}, expansion", layers.dequantize, weights[0], r.dtype)
         experts, offsets = _weight(r, name, 16, 512, 2048), r.data(16, dtype=torch.int32)
         r.run(f"{name}, grouped", layers.grouped_linear, r.leaf(4096, 2048), experts, offsets)
 
     for name in ("nf4", "float8_e4m3fn"):
         ragged = _weight(r, name, 4096, 1000)
-        r.run(f"{name}, ragged, 1 row", layers.linear, r.data(1, 1000), ragged)
+        for rows in (1, 4, 8):
+            r.run(f"{name}, ragged, {rows} rows", layers.linear, r.data(rows, 1000), ragged)
         r.run(f"{name}, ragged", layers.linear, r.leaf(4096, 1000), ragged)
         experts, rows = _weight(r, name, 16, 512, 1000), r.data(4, 1000)
         r.run(f"{name}, ragged experts", layers.gathered_linear, rows, experts, r.indices(4))
