@@ -87,7 +87,7 @@ def test_products_and_their_gradients(name, rows, dtype):
 def test_rows_and_groups_that_are_not_whole_packs(name, k, group):
     weight, values = quantized(name, 7, k, group=group)
     assert_same(layers.dequantize(weight, torch.float32), values, atol=0, rtol=0)
-    for rows in (1, 20):
+    for rows in (1, 6, 20):
         x = torch.randn(rows, k).vulkan().requires_grad_()
         actual = layers.linear(x, weight)
         assert_product(actual, x, values.T)

@@ -127,8 +127,11 @@ bool can_use_gemv(const Gemm& gemm) {
 }
 
 bool prefers_gemv(const Capabilities& capabilities, const Gemm& gemm) {
+  // Weights that are loaded one by one leave too few registers for more rows.
+  const bool is_ragged = gemm.b.quantization && gemm.b.quantization->is_ragged();
+  const bool has_few_rows = gemv_m(gemm) <= kMaxMWithMatrixUnits;
   return can_use_gemv(gemm) &&
-         (gemv_m(gemm) <= kMaxMWithMatrixUnits || !capabilities.matrix_shape(gemm.dtype()));
+         (has_few_rows || !(is_ragged || capabilities.matrix_shape(gemm.dtype())));
 }
 
 std::vector<GemmConfig> list_gemv_configs(const Device& device, const Gemm& given) {

@@ -115,7 +115,10 @@ int64_t gemv_registers_of(const Gemm& gemm, const GemmConfig& config, int64_t st
                          config.tile_m * std::min(own_k, words_of_a);
   const int64_t decoded = config.tile_n * std::min(step_k, width) * words;
   const int64_t sums_of_a = gemm.b.quantization ? 3 * config.tile_m : 0;  // for offsets
-  return kOtherRegisters + config.tile_m + config.tile_n + sums + sums_of_a + loaded + decoded;
+  // Rows share decoded weights, so a compiler begins the next run before it is done with these.
+  const int64_t decoded_ahead = gemm.b.quantization && config.tile_m > 1 ? decoded / 2 : 0;
+  return kOtherRegisters + config.tile_m + config.tile_n + sums + sums_of_a + loaded + decoded +
+         decoded_ahead;
 }
 
 int64_t skinny_registers_of(const Gemm& gemm, const GemmConfig& config) {
