@@ -20,10 +20,17 @@ def test_tiles_are_cudas():
 @pytest.mark.parametrize("is_symmetric", [False, True])
 @pytest.mark.parametrize(
     ("n", "k", "padding", "group"),
-    [(64, 1024, 0, 128), (8, 1024, 0, 32), (32, 4096, 0, 256), (64, 1024, 448, 64)],
+    [
+        (64, 1024, 0, 128),
+        (8, 1024, 0, 32),
+        (32, 4096, 0, 256),
+        (64, 1024, 448, 64),
+        (512, 256, 0, 256),
+    ],
 )
 def test_cudas_packing_is_refused_and_the_devices_is_read(n, k, padding, group, is_symmetric):
-    weight = F.pad(torch.randn(n, k - padding) * torch.rand(n, 1), (0, padding))
+    gains = torch.rand(n, 1) if k > group else 1
+    weight = F.pad(torch.randn(n, k - padding) * gains, (0, padding))
     codes, groups, values = quantize_to_int4(weight, group, is_symmetric)
     x, theirs = torch.randn(1, k), pack_tiles(codes).vulkan()
     for _ in range(2):

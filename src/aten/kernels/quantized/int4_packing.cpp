@@ -76,6 +76,7 @@ struct GroupSums {
 // row repeats, such as padding, would look significant in either order.
 Tensor residuals(Tensor values, const Tensor& is_used) {
   for (const int64_t dim : {0, 1}) {
+    if (values.size(dim) == 1) continue;
     values = values.where(is_used, 0);
     values = values.sub(values.sum(dim, true).div(is_used.sum(dim, true)));
   }
@@ -133,7 +134,7 @@ bool fit_each_other(const Tensor& packed, int64_t group, const Tensor& scales_an
   const IntArrayRef sizes = scales_and_zeros.sizes();
   return packed.scalar_type() == at::kInt && packed.dim() == 4 && packed.numel() > 0 &&
          packed.size(2) == kTileLanes && sizes.size() == 3 && sizes[2] == 2 &&
-         sizes[1] == packed.size(0) * kTileRows && group > 0 &&
+         sizes[1] == packed.size(0) * kTileRows && group > 0 && group % 32 == 0 &&
          sizes[0] * sizes[1] * group == packed.numel() * kCodesInWord;
 }
 
