@@ -109,16 +109,17 @@ int64_t gemv_registers_of(const Gemm& gemm, const GemmConfig& config, int64_t st
   const int64_t own_k = config.tile_k / config.threads;
   // A sum that is updated by several steps may be held twice.
   const int64_t sums = (own_k > 1 ? 2 : 1) * config.tile_m * config.tile_n * words;
-  const int64_t width = gemm.b.quantization ? kRunWeights : max_vector_width(gemm.dtype());
-  const int64_t words_of_a = width * bytes_of(gemm.dtype()) / 4;
   const int64_t loaded = loaded_registers_of(gemm.b, own_k * config.tile_n) +
-                         config.tile_m * std::min(own_k, words_of_a);
+                         config.tile_m * std::min<int64_t>(own_k, 4);
+  const int64_t width = gemm.b.quantization ? kRunWeights : max_vector_width(gemm.dtype());
   const int64_t decoded = config.tile_n * std::min(step_k, width) * words;
-  const int64_t sums_of_a = gemm.b.quantization ? 3 * config.tile_m : 0;  // for offsets
-  // Rows share decoded weights, so a compiler begins the next run before it is done with these.
-  const int64_t decoded_ahead = gemm.b.quantization && config.tile_m > 1 ? decoded / 2 : 0;
-  return kOtherRegisters + config.tile_m + config.tile_n + sums + sums_of_a + loaded + decoded +
-         decoded_ahead;
+  const int64_t all = kOtherRegisters + config.tile_m + config.tile_n + sums + loaded + decoded;
+  if (!gemm.b.quantization) return all;
+  const int64_t sums_of_a = 3 * config.tile_m;  // for offsets
+  if (config.tile_m == 1) return all + sums_of_a;
+  // Rows share decoded weights, so a compiler holds each row's whole run, and begins the next.
+  const int64_t rest_of_a = gemm.dtype() == DType::kFloat32 ? config.tile_m * kRunWeights / 2 : 0;
+  return all + sums_of_a + rest_of_a + decoded / 2;
 }
 
 int64_t skinny_registers_of(const Gemm& gemm, const GemmConfig& config) {
