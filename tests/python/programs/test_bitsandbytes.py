@@ -98,8 +98,9 @@ def test_4_bit_layer_and_its_gradients(k, options, rows):
     y, kernels = kernels_of(layer, x.requires_grad_())
     assert_near(y, x.cpu() @ weight.T + layer.bias.cpu(), 1e-5)
     assert rows > 1 or len(kernels) == 1
+    split_k_bytes = 16 * x.nbytes  # a partial result for each 16 of the 256 outputs
     with pumice.profile() as log:
-        assert peak_bytes(y.backward, gradient) < weight.nbytes  # split-K may take half of that
+        assert peak_bytes(y.backward, gradient) < weight.numel() + split_k_bytes
     assert not any("dequantize" in run.name for run in log.runs)
     assert_near((x.grad, layer.bias.grad), (gradient.cpu() @ weight, gradient.sum((0, 1))), 1e-5)
     assert_stays_packed(layer, x)
