@@ -1,7 +1,6 @@
 """ComfyUI's server makes an image from a workflow that is sent to its HTTP API, on loopback."""
 
 import contextlib
-import functools
 import http.client
 import io
 import json
@@ -22,7 +21,7 @@ from safetensors.numpy import load_file
 
 from support.gguf_files import finish
 from support.launch import launch_on_the_device
-from support.process import free_port, run
+from support.process import free_port, restore_sigint, run
 
 LAUNCH = ("pumice", "launch")
 PATIENCE_SECONDS = 900
@@ -93,11 +92,9 @@ def serving(runner, comfyui, home, *options, **variables):
     command += ["--base-directory", home, "--front-end-root", home, "--disable-api-nodes"]
     command += ["--database-url", "sqlite:///:memory:", *options]
     log = home / f"{port}.log"
-    # A background job's children would ignore SIGINT.
-    restore = functools.partial(signal.signal, signal.SIGINT, signal.SIG_DFL)
     with log.open("w") as file:
         process = subprocess.Popen(
-            command, env=os.environ | variables, stdout=file, stderr=file, preexec_fn=restore
+            command, env=os.environ | variables, stdout=file, stderr=file, preexec_fn=restore_sigint
         )
     try:
         server = Server(process, port, log)

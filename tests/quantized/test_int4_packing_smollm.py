@@ -4,7 +4,7 @@ import pytest
 import torch
 
 from pumice._quantized.tile_packing import pack_tiles
-from support.packed_layers import quantize_to_int4
+from support.packed_layers import pack_as_the_device_does, quantize_to_int4
 from support.smollm import load
 
 
@@ -19,8 +19,7 @@ def test_every_matrix_is_told_apart(weights, group, is_symmetric):
     assert len(weights) == 211
     for weight in weights:
         codes, groups, _ = quantize_to_int4(weight, group, is_symmetric)
-        theirs = pack_tiles(codes)
-        ours = (codes[:, ::2] << 4 | codes[:, 1::2]).view(torch.int32).view(theirs.shape)
+        ours, theirs = pack_as_the_device_does(codes), pack_tiles(codes)
         torch.ops.pumice.refuse_cuda_packing(ours, group, groups)
         with pytest.raises(RuntimeError, match="packed on CUDA"):
             torch.ops.pumice.refuse_cuda_packing(theirs, group, groups)

@@ -1,6 +1,5 @@
 """The `pumice launch` command, and its form for notebooks."""
 
-import functools
 import os
 import signal
 import subprocess
@@ -13,7 +12,7 @@ import torch
 
 from support.drivers import each_driver_twice
 from support.launch import UNUSED, launch, lines_of_pumice
-from support.process import run_python
+from support.process import restore_sigint, run_python
 
 HERE = Path(__file__).parent
 
@@ -66,9 +65,7 @@ def test_a_program_starts_and_fails_as_under_python(program, tmp_path):
 @pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGTERM])
 def test_a_signal_reaches_the_program(number):
     command = ["pumice", "launch", "-c", "import time; print(flush=True); time.sleep(99)"]
-    # A background job's children would ignore SIGINT.
-    restore = functools.partial(signal.signal, signal.SIGINT, signal.SIG_DFL)
-    with subprocess.Popen(command, stdout=subprocess.PIPE, preexec_fn=restore) as process:
+    with subprocess.Popen(command, stdout=subprocess.PIPE, preexec_fn=restore_sigint) as process:
         process.stdout.readline()
         process.send_signal(number)
         assert process.wait(30) == -number

@@ -9,7 +9,7 @@ import torch.nn.functional as F
 import pumice
 from pumice._quantized.tile_packing import pack_tiles
 from support.graphs import assert_near
-from support.packed_layers import quantize_to_int4, unpack_as_cuda_does
+from support.packed_layers import pack_as_the_device_does, quantize_to_int4, unpack_as_cuda_does
 
 
 def test_tiles_are_cudas():
@@ -36,7 +36,7 @@ def test_cudas_packing_is_refused_and_the_devices_is_read(n, k, padding, group, 
     for _ in range(2):
         with pytest.raises(RuntimeError, match="packed on CUDA"):
             torch._weight_int4pack_mm(x.vulkan(), theirs, group, groups)
-    saved = (codes[:, ::2] << 4 | codes[:, 1::2]).view(torch.int32).view(theirs.shape)
+    saved = pack_as_the_device_does(codes)
     assert_near(torch._weight_int4pack_mm(x.vulkan(), saved.vulkan(), group, groups), x @ values.T)
 
 
@@ -66,7 +66,7 @@ def test_cudas_packing_is_refused_when_loaded_in_place_compiled_or_exported(tmp_
 
 @pytest.mark.parametrize("inner_tiles", [2, 4, 8])
 @pytest.mark.parametrize("group", [32, 64, 128, 256])
-def test_the_devices_own_packing_is_never_refused(inner_tiles, group):
+def test_the_devices_own_packing_of_patterned_weights_is_not_refused(inner_tiles, group):
     for k, padding in [(256, 0), (512, 0), (768, 256), (1024, 448), (3072, 1024)]:
         used = k - padding
         gains = torch.rand(k // 32).pow(4).repeat_interleave(32)[:used]
@@ -77,6 +77,5 @@ def test_the_devices_own_packing_is_never_refused(inner_tiles, group):
         weights = [torch.rand(64, used) - 0.5, torch.randn(64, used) * gains, *waves]
         for weight, is_symmetric in itertools.product(weights, (False, True)):
             codes, groups, _ = quantize_to_int4(F.pad(weight, (0, padding)), group, is_symmetric)
-            words = (codes[:, ::2] << 4 | codes[:, 1::2]).view(torch.int32)
-            packed = words.view(8, -1, 32, inner_tiles // 2)
+            packed = pack_as_the_device_does(codes, inner_tiles)
             assert torch.ops.pumice.refuse_cuda_packing(packed, group, groups) is None

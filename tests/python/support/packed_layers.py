@@ -66,6 +66,12 @@ def unpack_as_cuda_does(packed):
     return codes.view(8 * len(packed), -1)
 
 
+def pack_as_the_device_does(codes, inner_tiles=8):
+    """On the host, so that the device takes it for a checkpoint's."""
+    words = (codes[:, ::2] << 4 | codes[:, 1::2]).view(torch.int32)
+    return words.view(len(codes) // 8, -1, 32, inner_tiles // 2)
+
+
 def quantize_to_int4(weight, group, is_symmetric=False):
     """The codes, their scales and zeros, and their values."""
     least, most = weight.view(len(weight), -1, group).aminmax(dim=2, keepdim=True)

@@ -1,6 +1,7 @@
 """Runs new processes: programs, and Python for what is settled when Pumice starts."""
 
 import os
+import signal
 import socket
 import subprocess
 import sys
@@ -51,3 +52,8 @@ def run_two_ranks(torchrun, *program, **variables):
 
 def output_of(*command, **options):
     return run(*command, **options).stdout
+
+
+def restore_sigint():
+    """A `preexec_fn`, since a background job's children would ignore SIGINT."""
+    signal.signal(signal.SIGINT, signal.SIG_DFL)

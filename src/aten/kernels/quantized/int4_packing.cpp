@@ -2,6 +2,7 @@
 // they meet those of another group, and the correlation is gone.
 #include "aten/kernels/quantized/int4_packing.h"
 
+#include <ATen/ops/arange.h>
 #include <torch/library.h>
 
 #include <algorithm>
@@ -107,7 +108,7 @@ bool is_packed_by_cuda(const Tensor& packed, const Tensor& scales_and_zeros) {
   const Tensor scales = groups.select(2, 0).t().to(at::kDouble);
   const Tensor zeros = groups.select(2, 1).t().to(at::kDouble);
   const Tensor words = packed.narrow(0, 0, tile_rows).cpu().unflatten(2, {kTileRows, -1});
-  const Tensor shifts = words.new_full({kCodesInWord}, 4).cumsum(0, at::kInt).sub(4);
+  const Tensor shifts = at::arange(0, 4 * kCodesInWord, 4, words.options());
   const Tensor codes = words.unsqueeze(-1).bitwise_right_shift(shifts).bitwise_and(15);
   const Tensor sizes = scales.abs();
   const Tensor is_used = sizes.gt(sizes.amax(1, true).mul(kEmptyGroupScale));
