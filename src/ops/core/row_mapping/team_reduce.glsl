@@ -6,7 +6,10 @@
 //
 // Define those three macros and include this, once for each function. TEAM_COMBINE must be
 // commutative. For a structure, also define TEAM_SHUFFLE, as subgroupShuffleXor of each field.
+// A kernel that maps its threads without rows.h sets the arguments team_bits and spacing_bits.
+#ifdef VECTOR_ROWS
 #include "ops/core/row_mapping/rows.glsl"
+#endif
 
 #ifndef TEAM_SHUFFLE
 #define TEAM_SHUFFLE subgroupShuffleXor

@@ -1,9 +1,11 @@
-// Each pass over the input works a channel at a time, so that its accesses are as wide with
-// channels innermost as without, whatever the size of a group. A small dispatch joins the channels.
+// The gradient, and the forward pass of what slabs.h does not take. Each pass over the input works
+// a channel at a time, so that its accesses are as wide with channels innermost as without,
+// whatever the size of a group. A small dispatch joins the channels.
 #include "ops/normalization/group_norm/group_norm.h"
 
 #include "ops/normalization/affine.h"
 #include "ops/normalization/gradient_sums.h"
+#include "ops/normalization/group_norm/slabs.h"
 #include "ops/reduction/reduce/reduce.h"
 
 namespace pumice::ops {
@@ -50,6 +52,7 @@ void run_on_groups(Device& device, Launch& launch, const ChannelTables& tables, 
 
 void group_norm(Device& device, const Norm& norm, int64_t groups, const View& input,
                 const GroupStatistics& saved, const View& out) {
+  if (try_group_norm_by_slabs(device, norm, groups, input, saved, out)) return;
   static const Reduction& variance = reduction("var");
   const ChannelTables tables(device, input);
   reduce(device, variance, input.dtype, input, kPlane, {tables.second(), tables.first()});
