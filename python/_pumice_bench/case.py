@@ -10,6 +10,8 @@ from typing import Any
 import torch
 
 NO_MATRIX_UNITS = "cooperative_matrix=0"
+# Inductor runs a graph once as it is, and once to capture it, before it replays it.
+CALLS_UNTIL_REPLAY = 3
 
 
 @dataclass(frozen=True)

@@ -12,12 +12,10 @@ from unittest import mock
 
 import torch
 
+from _pumice_bench.case import CALLS_UNTIL_REPLAY
 from _pumice_bench.decoder_cases import CHECKED_STEPS, DecoderCase, Mode
 from _pumice_bench.decoder_models import Shape, in_float32, seeded_model, seeded_tokens
 from _pumice_bench.models import NEW_TOKENS, PROMPT_TOKENS, decode, logits_of_each_step
-
-# Inductor runs a graph once as it is, and once to capture it, before it replays it.
-CALLS_UNTIL_REPLAY = 3
 
 
 @dataclass(frozen=True)

@@ -4,8 +4,11 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 from dataclasses import dataclass
+from typing import ClassVar
 
-from _pumice_bench.decoder_models import LLAMA_1B, LLAMA_8B, OLMOE, QUANTIZATIONS, Shape
+import torch
+
+from _pumice_bench.decoder_models import DTYPE, LLAMA_1B, LLAMA_8B, OLMOE, QUANTIZATIONS, Shape
 from _pumice_bench.models import NEW_TOKENS, PROMPT_TOKENS
 
 DECODERS = "decoders"
@@ -13,8 +16,8 @@ DECODERS = "decoders"
 QUANTIZED_DECODERS = "quantized_decoders"
 # One step's error varies too much with rounding, which may also choose other experts.
 CHECKED_STEPS = 8
-# The exported file's name among the modes of Pumice's process.
-EXPORTED = "pumice-run"
+# A process's own memory, a prompt's activations, and one module of the reference in float32.
+WORKING_BYTES = 5 << 29
 
 
 @dataclass(frozen=True)
@@ -23,6 +26,18 @@ class DecoderCase:
     work: str  # "token", "generate", "prompt", or "exported": a token from the exported file
     keys: int  # in the cache, once the work is done
     cache_length: int
+    needed_bytes: float  # on one side
+
+    worker: ClassVar[str] = "_pumice_bench.decoder_worker"
+    dtype: ClassVar[torch.dtype] = DTYPE
+
+    @property
+    def model(self) -> str:
+        return self.shape.name
+
+    @property
+    def is_exported(self) -> bool:
+        return self.work == "exported"
 
     @property
     def name(self) -> str:
@@ -79,5 +94,7 @@ def decoder_cases(small: bool) -> Iterator[DecoderCase]:
         for shape in (LLAMA_1B, LLAMA_8B):
             works_of[shape.quantized(quantization)] = [*works[:2], works[3]]
     for shape, chosen in works_of.items():
+        sized = shape.shrunk() if small else shape
+        needed = sized.resident_bytes(cache_length) + (0 if small else WORKING_BYTES)
         for work, keys in chosen:
-            yield DecoderCase(shape.shrunk() if small else shape, work, keys, cache_length)
+            yield DecoderCase(sized, work, keys, cache_length, needed)

@@ -12,11 +12,10 @@ import torch
 from torch import nn
 
 from _pumice_bench.packed_weights import GGUF_BLOCKS
+from _pumice_bench.seeded import normal_filler
 
 DTYPE = torch.bfloat16
 WEIGHT_DEVIATION = 0.02
-# A prime, so that no two rows of a weight start at the same place in the pool.
-POOL_LENGTH = 4_194_301
 PAD, BOS, EOS = range(3)
 QUANTIZATIONS = ("Q4_K_M", "Q8_0", "NF4", "int4")
 
@@ -125,20 +124,6 @@ def _config(shape: Shape) -> Any:
     return LlamaConfig(**common | {"max_position_embeddings": 131072, "rope_parameters": rope})
 
 
-def _fill(weights: list[nn.Parameter], device: str) -> None:
-    """Each back end's generator draws other numbers, so all copy from one pool of the CPU's."""
-    generator = torch.Generator().manual_seed(0)
-    pool = (torch.randn(POOL_LENGTH, generator=generator) * WEIGHT_DEVIATION).to(DTYPE)
-    twice = pool.repeat(2).to(device)
-    for weight in weights:
-        if weight.ndim == 1:
-            weight.detach().fill_(1)
-            continue
-        start = int(torch.randint(POOL_LENGTH, (), generator=generator))
-        for part in weight.detach().view(-1).split(POOL_LENGTH):
-            part.copy_(twice[start : start + len(part)])
-
-
 def seeded_model(shape: Shape, device: str) -> Any:
     from transformers import AutoModelForCausalLM
 
@@ -155,7 +140,10 @@ def seeded_model(shape: Shape, device: str) -> Any:
     if not shape.format_of("lm_head"):
         model.tie_weights()
     model.model.rotary_emb = type(model.model.rotary_emb)(model.config).to(device)
-    _fill([weight for weight in model.parameters() if weight not in packed], device)
+    fill = normal_filler(WEIGHT_DEVIATION, DTYPE, device)
+    for weight in model.parameters():
+        if weight not in packed:
+            weight.detach().fill_(1) if weight.ndim == 1 else fill(weight)
     return model.eval()
 
 

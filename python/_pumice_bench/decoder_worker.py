@@ -2,9 +2,7 @@
 
 from __future__ import annotations
 
-import gc
 import sys
-import time
 import traceback
 from collections.abc import Callable
 
@@ -12,43 +10,33 @@ import torch
 from torch._dynamo.utils import counters
 
 from _pumice_bench.decoder import Decoder
-from _pumice_bench.decoder_cases import EXPORTED, DecoderCase, Mode, decoder_cases, modes_of
+from _pumice_bench.decoder_cases import DecoderCase, Mode, decoder_cases, modes_of
 from _pumice_bench.exported_decoder import ExportedDecoder
-from _pumice_bench.worker import DeviceWorker, serve
-
-WARM_UP_SECONDS = 0.25
-BATCH_SECONDS = 0.05
+from _pumice_bench.model_worker import EXPORTED, ModelWorker
+from _pumice_bench.worker import serve
 
 
-def _seconds_a_call(run: Callable[[], object], at_least: float) -> float:
-    start, calls = time.perf_counter(), 0
-    while (elapsed := time.perf_counter() - start) < at_least or not calls:
-        run()
-        calls += 1
-    return elapsed / calls
-
-
-class DecoderWorker(DeviceWorker):
+class DecoderWorker(ModelWorker):
     decoder: Decoder
     case: DecoderCase
     exported: ExportedDecoder
 
     def __init__(self, name: str) -> None:
         super().__init__(name)
-        self.name = name
         self.runs: dict[str, tuple[Mode, Callable[[], object]]] = {}
         self.without_cuda_graphs: set[tuple[Mode, bool]] = set()
 
-    def select(self, small: bool, index: int) -> int:
+    def select(self, small: bool, name: str) -> int:
         """Returns the bytes of the weights and the cache."""
-        self.case, self.runs = list(decoder_cases(small))[index], {}
+        self.case = next(case for case in decoder_cases(small) if case.name == name)
+        self.runs = {}
         if not hasattr(self, "decoder"):
             self.decoder = Decoder(self.case.shape, self.case.cache_length, self.device)
         return self.decoder.resident_bytes()
 
     def save_reference(self, path: str) -> None:
         torch.save(self.decoder.plain_logits(self.case.checked_positions), path)
-        self._release_memory()
+        self.release_memory()
 
     def prepare(self, path: str) -> dict[str, str]:
         """Saves each mode's logits by its name. Returns the errors of those that failed."""
@@ -64,11 +52,11 @@ class DecoderWorker(DeviceWorker):
                 continue
             name = self._name_of(mode, counters["inductor"]["cudagraph_skips"] > skips)
             logits[name], self.runs[name] = work.logits, (mode, work.run)
-        if self.case.work == "exported":
+        if self.case.is_exported:
             self.exported = ExportedDecoder(self.case)
             logits[EXPORTED] = self.exported.logits
         torch.save(logits, path)
-        self._release_memory()
+        self.release_memory()
         return errors
 
     def _name_of(self, mode: Mode, skipped_cuda_graphs: bool) -> str:
@@ -78,32 +66,16 @@ class DecoderWorker(DeviceWorker):
             self.without_cuda_graphs.add(graph)
         return mode.name + (", without CUDA graphs" if graph in self.without_cuda_graphs else "")
 
-    def _release_memory(self) -> None:
-        """Other processes share the device."""
-        gc.collect()
-        if self.device != "cpu":
-            self.module.empty_cache()
-
-    def _start(self, name: str) -> Callable[[], object]:
-        mode, run = self.runs[name]
-        self.decoder.use_experts(mode.experts)
-        self.module.synchronize()
+    def start(self, mode: str) -> Callable[[], object]:
+        settings, run = self.runs[mode]
+        self.decoder.use_experts(settings.experts)
         return run
 
-    def warm_up(self, name: str) -> int:
-        """Returns the peak memory, where that is known."""
-        if name == EXPORTED:  # which warms itself up
-            return 0
-        run = self._start(name)
-        if self.device != "cpu":
-            self.module.reset_peak_memory_stats()
-        _seconds_a_call(run, WARM_UP_SECONDS)
-        return 0 if self.device == "cpu" else int(self.module.max_memory_allocated())
+    def warm_up(self, mode: str) -> int:
+        return 0 if mode == EXPORTED else super().warm_up(mode)  # pumice-run warms itself up
 
-    def time_batch(self, name: str) -> float:
-        if name == EXPORTED:
-            return self.exported.seconds()
-        return _seconds_a_call(self._start(name), BATCH_SECONDS)
+    def time_batch(self, mode: str) -> float:
+        return self.exported.seconds() if mode == EXPORTED else super().time_batch(mode)
 
 
 if __name__ == "__main__":

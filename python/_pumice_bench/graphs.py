@@ -1,4 +1,4 @@
-"""The groups that run on the graph engine. The peer runs eagerly, or as a CUDA graph."""
+"""Models at batch 1, against Inductor's kernels in a CUDA graph, which takes its host time away."""
 
 from __future__ import annotations
 
@@ -13,11 +13,10 @@ from typing import Any
 import torch
 from torch import nn
 
-from _pumice_bench.case import Case, is_pumice
-from _pumice_bench.models import Training, models, training
+from _pumice_bench.case import CALLS_UNTIL_REPLAY, Case, is_pumice
+from _pumice_bench.models import models
 
 Runs = Callable[[torch.Tensor], torch.Tensor]
-WARM_UP_CALLS = 3
 
 
 def _compiled(model: nn.Module) -> Any:
@@ -26,10 +25,11 @@ def _compiled(model: nn.Module) -> Any:
 
 
 def _as_cuda_graph(model: nn.Module, images: torch.Tensor) -> Runs:
-    """The CPU has no such thing, and runs eagerly."""
-    if not images.is_cuda or is_pumice():
+    """The CPU has no such thing, and runs eagerly, as the reference in float32 does."""
+    if not images.is_cuda or images.dtype == torch.float32:
         return model
-    for _ in range(WARM_UP_CALLS):
+    model = _compiled(model)
+    for _ in range(CALLS_UNTIL_REPLAY):
         model(images)
     graph = torch.cuda.CUDAGraph()
     with torch.cuda.graph(graph):
@@ -75,19 +75,9 @@ class _Exported:
 
 
 def _start(
-    ours: Callable[..., Runs], peers: Callable[..., Runs], model: nn.Module, images: torch.Tensor
+    ours: Callable[..., Runs], model: nn.Module, images: torch.Tensor
 ) -> tuple[Runs, torch.Tensor]:
-    return (ours if is_pumice() else peers)(model, images), images
-
-
-def _variant(case: Case, how: str, ours: Callable[..., Runs], peers: Callable[..., Runs]) -> Case:
-    name = case.name.replace("eager", how)
-    return dataclasses.replace(case, name=name, start=partial(_start, ours, peers))
-
-
-def compiled(small: bool) -> Iterator[Case]:
-    for case in models(small):
-        yield _variant(case, "compiled", lambda model, _: _compiled(model), lambda model, _: model)
+    return (ours if is_pumice() else _as_cuda_graph)(model, images), images
 
 
 def against_graphs(small: bool) -> Iterator[Case]:
@@ -95,22 +85,12 @@ def against_graphs(small: bool) -> Iterator[Case]:
         for case in models(small):
             if case.subgroup == "batch 1":
                 yield dataclasses.replace(
-                    _variant(case, how, ours, _as_cuda_graph),
+                    case,
+                    name=case.name.replace("eager", how),
+                    start=partial(_start, ours),
                     subgroup=how,
                     shows_memory=False,
                     times_itself=lambda run, _: (
                         run.seconds() if isinstance(run, _Exported) else None
                     ),
                 )
-
-
-def _start_training(start: Callable[..., tuple[Training]], *inputs: Any) -> tuple[Training]:
-    (started,) = start(*inputs)
-    if is_pumice():
-        started.model = _compiled(started.model)
-    return (started,)
-
-
-def compiled_training(small: bool) -> Iterator[Case]:
-    for case in training(small):
-        yield dataclasses.replace(case, start=partial(_start_training, case.start))

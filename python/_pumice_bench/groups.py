@@ -13,7 +13,7 @@ import torch.nn.functional as F
 from torch import nn
 
 from _pumice_bench.case import NO_MATRIX_UNITS, Case, dtype_name
-from _pumice_bench.graphs import against_graphs, compiled, compiled_training
+from _pumice_bench.graphs import against_graphs
 from _pumice_bench.models import CONVOLUTIONAL_MODELS, decoding, models, training
 from _pumice_bench.quantized import int_mm, quantized, quantized_matmul
 
@@ -324,7 +324,7 @@ GROUPS = {
         *(image, image_backward, overhead, matmul, matmul_high, skinny),
         *(quantized, quantized_matmul, int_mm),
         *(rows, widths, conv, attention, wide_head, plain, bfloat16_as_float16),
-        *(models, decoding, training, compiled, against_graphs, compiled_training),
+        *(models, decoding, training, against_graphs),
     )
 }
 

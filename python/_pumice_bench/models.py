@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from functools import partial
 from typing import Any
 
@@ -11,12 +11,12 @@ import torch.nn.functional as F
 from torch import nn
 
 from _pumice_bench.case import Case
+from _pumice_bench.training import Recipe, Training
 
 CONVOLUTIONAL_MODELS = ("resnet50", "mobilenet_v3_large")
+CLASSIFIERS = (*CONVOLUTIONAL_MODELS, "vit_b_16")
 PROMPT_TOKENS = 16
 NEW_TOKENS = 32
-# Low enough that no step overflows float16, which would skip its optimizer.
-LOSS_SCALE = 1024.0
 
 whole_model = partial(Case, dtype=torch.float16, has_ceiling=False, shows_memory=True)
 
@@ -31,15 +31,17 @@ def calibrated_model(name: str) -> nn.Module:
             module.momentum = 1.0
             # As in a trained network, a residual branch starts smaller than its trunk.
             nn.init.constant_(module.weight, 0.25 if path.endswith("bn3") else 1)
+        elif hasattr(module, "layer_scale"):  # ConvNeXt's starts so small that it hides any error
+            nn.init.constant_(module.layer_scale, 0.25)
     with torch.no_grad():
         model.train()(torch.randn(4, 3, 96, 96))
     return model.eval()
 
 
-def _model_and_images(name: str, batch: int, side: int) -> tuple[nn.Module, torch.Tensor]:
+def classifier_and_images(name: str, batch: int, side: int) -> tuple[nn.Module, torch.Tensor]:
     import torchvision
 
-    if name in CONVOLUTIONAL_MODELS:
+    if name != "vit_b_16":
         model = calibrated_model(name)
     else:
         transformer = torchvision.models.get_model(name, image_size=side)
@@ -89,10 +91,10 @@ def logits_of_each_step(
 
 def models(small: bool) -> Iterator[Case]:
     for batch in (1, 2 if small else 64):
-        for name in (*CONVOLUTIONAL_MODELS, "vit_b_16"):
+        for name in CLASSIFIERS:
             yield whole_model(
                 f"{name}, batch {batch}, eager",
-                make_inputs=partial(_model_and_images, name, batch, 64 if small else 224),
+                make_inputs=partial(classifier_and_images, name, batch, 64 if small else 224),
                 run=lambda model, images: model(images),
                 subgroup=f"batch {batch}",
             )
@@ -109,46 +111,13 @@ def decoding(small: bool) -> Iterator[Case]:
         )
 
 
-class Training:
-    """A classifier, one batch and an optimizer."""
-
-    def __init__(
-        self,
-        make_optimizer: Callable[..., torch.optim.Optimizer],
-        model: nn.Module,
-        batch: torch.Tensor,
-        labels: torch.Tensor,
-    ) -> None:
-        self.model, self.batch, self.labels = model.train(), batch, labels
-        self.optimizer = make_optimizer(model.parameters())
-        self.scaler = torch.amp.GradScaler(batch.device.type, init_scale=LOSS_SCALE)
-
-    def _backward(self, autocasts: bool) -> torch.Tensor:
-        self.optimizer.zero_grad()
-        with torch.enable_grad():
-            with torch.autocast(self.batch.device.type, torch.float16, enabled=autocasts):
-                output = self.model(self.batch)
-                loss = F.cross_entropy(getattr(output, "logits", output), self.labels)
-            self.scaler.scale(loss).backward()
-        return loss.detach()
-
-    def step(self) -> None:
-        self._backward(autocasts=True)
-        self.scaler.step(self.optimizer)
-        self.scaler.update()
-
-    def loss_and_gradient(self, autocasts: bool = True) -> tuple[torch.Tensor, torch.Tensor]:
-        """Without dropout, whose draws differ between back ends."""
-        has_dropout = any(isinstance(layer, nn.Dropout) for layer in self.model.modules())
-        self.model.train(not has_dropout)
-        loss = self._backward(autocasts)
-        self.model.train()
-        gradients = [p.grad.flatten() for p in self.model.parameters() if p.grad is not None]
-        return loss, torch.cat(gradients)
+def classification_loss(model: Any, batch: torch.Tensor, labels: torch.Tensor) -> torch.Tensor:
+    output = model(batch)
+    return F.cross_entropy(getattr(output, "logits", output), labels)
 
 
 def _resnet_and_batch(small: bool) -> tuple[nn.Module, torch.Tensor, torch.Tensor]:
-    model, images = _model_and_images("resnet50", *((2, 64) if small else (64, 224)))
+    model, images = classifier_and_images("resnet50", *((2, 64) if small else (64, 224)))
     return model, images, torch.randint(1000, (len(images),))
 
 
@@ -160,17 +129,21 @@ def _bert_and_batch(small: bool) -> tuple[nn.Module, torch.Tensor, torch.Tensor]
     return BertForSequenceClassification(config), tokens, torch.randint(2, (len(tokens),))
 
 
+CLASSIFIER_TRAINING = (
+    ("ResNet-50, SGD", _resnet_and_batch, partial(torch.optim.SGD, lr=1e-3, momentum=0.9)),
+    ("BERT-base, AdamW", _bert_and_batch, partial(torch.optim.AdamW, lr=1e-5)),
+)
+
+
 def training(small: bool) -> Iterator[Case]:
-    for name, make_inputs, make_optimizer in (
-        ("ResNet-50, SGD", _resnet_and_batch, partial(torch.optim.SGD, lr=1e-3, momentum=0.9)),
-        ("BERT-base, AdamW", _bert_and_batch, partial(torch.optim.AdamW, lr=1e-5)),
-    ):
+    for name, make_inputs, make_optimizer in CLASSIFIER_TRAINING:
+        recipe = Recipe(classification_loss, make_optimizer, autocasts=True)
         yield whole_model(
             name,
             make_inputs=partial(make_inputs, small),
             casts_inputs=False,
-            start=lambda *inputs, make=make_optimizer: (Training(make, *inputs),),
+            start=lambda *inputs, recipe=recipe: (Training(recipe, *inputs),),
             run=Training.step,
             checked=Training.loss_and_gradient,
-            reference=partial(Training.loss_and_gradient, autocasts=False),
+            reference=partial(Training.loss_and_gradient, may_autocast=False),
         )

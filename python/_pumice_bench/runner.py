@@ -56,6 +56,10 @@ class Measurement:
     # Of a decoder: its weights and cache, and how the peer ran it fastest.
     resident_bytes: int = 0
     peer_mode: str = ""
+    # Of an application: Pumice's eager mode, and each side's first call.
+    eager_seconds: float | None = None
+    compile_seconds: float | None = None
+    peer_compile_seconds: float | None = None
 
 
 @dataclass

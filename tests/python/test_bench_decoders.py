@@ -8,11 +8,11 @@ import pytest
 import torch
 from torch._dynamo.utils import counters
 
-from _pumice_bench import decoder_runner, decoder_worker
+from _pumice_bench import decoder_worker, model_worker, side_by_side
 from _pumice_bench.decoder_cases import decoder_cases
 from _pumice_bench.decoder_models import LLAMA_1B, LLAMA_8B, OLMOE
-from _pumice_bench.decoder_runner import DecoderRunner
 from _pumice_bench.runner import BackEnd, Failure, Measurement
+from _pumice_bench.side_by_side import SideBySide
 from pumice._cli import main
 
 CASES = [case for case in decoder_cases(small=True) if case.group == "decoders"]
@@ -36,16 +36,16 @@ class OnTheCpu:
 
 @pytest.fixture(autouse=True)
 def brief_timing(monkeypatch):
-    monkeypatch.setattr(decoder_runner, "ROUNDS", 2)
-    monkeypatch.setattr(decoder_worker, "WARM_UP_SECONDS", 0)
-    monkeypatch.setattr(decoder_worker, "BATCH_SECONDS", 0)
+    monkeypatch.setattr(side_by_side, "ROUNDS", 2)
+    monkeypatch.setattr(model_worker, "WARM_UP_SECONDS", 0)
+    monkeypatch.setattr(model_worker, "BATCH_SECONDS", 0)
 
 
 @pytest.fixture
 def measure(monkeypatch):
     def measure(back_end, cases, memory=1e9):
-        monkeypatch.setattr(decoder_runner, "BackEnd", back_end)
-        outcomes = list(DecoderRunner(True, "cuda", memory, timeout=60).measure(cases))
+        monkeypatch.setattr(side_by_side, "BackEnd", back_end)
+        outcomes = list(SideBySide(True, "cuda", memory, timeout=60).measure(cases))
         failures = [(one.kind, one.message) for one in outcomes if isinstance(one, Failure)]
         return {one.name: one for one in outcomes if isinstance(one, Measurement)}, failures
 
@@ -62,8 +62,8 @@ def test_a_token_is_checked_timed_and_saved(tmp_path, monkeypatch, capsys):
         def __init__(self, name, **options):
             self.name, self.worker = name, decoder_worker.DecoderWorker(name)
 
-    monkeypatch.setattr(decoder_runner, "BackEnd", OnTheDevice)
-    monkeypatch.setattr(decoder_runner, "EXPORTED_ROUNDS", 1)
+    monkeypatch.setattr(side_by_side, "BackEnd", OnTheDevice)
+    monkeypatch.setattr(side_by_side, "EXPORTED_ROUNDS", 1)
     for name, value in {
         "PUMICE_CHECK": "0",
         "PUMICE_VALIDATE": "0",
@@ -139,7 +139,7 @@ def test_a_process_that_hangs_is_killed(tmp_path, monkeypatch):
     ("arguments", "message"),
     [
         (["decoders", "--cases", "70B"], "no case of decoders matches '70B'"),
-        (["rows", "--alone"], "--alone is only for the decoders group"),
+        (["rows", "--alone"], "--alone is only for compiled, compiled_training"),
         (["decoders", "--torchvulkan", "python"], "cannot be compared with torchvulkan"),
     ],
 )

@@ -18,10 +18,9 @@ from typing import Any
 
 import torch
 
-from _pumice_bench import chart
+from _pumice_bench import applications, chart
 from _pumice_bench.case import Case
 from _pumice_bench.decoder_cases import DECODERS, QUANTIZED_DECODERS, decoder_cases
-from _pumice_bench.decoder_runner import DecoderRunner
 from _pumice_bench.groups import GROUPS, cases_of
 from _pumice_bench.runner import (
     Comparison,
@@ -32,11 +31,13 @@ from _pumice_bench.runner import (
     WrongResultError,
     default_peer,
 )
+from _pumice_bench.side_by_side import ModelCase, SideBySide
 from pumice import _vulkan
 from pumice._files import typed_path
 from pumice._text import format_table
 
-DECODER_GROUPS = (DECODERS, QUANTIZED_DECODERS)
+# Each of their models has a process of its own.
+MODEL_GROUPS = (*applications.GROUPS, DECODERS, QUANTIZED_DECODERS)
 NEEDED_BY = {
     "torchvision": (
         "conv",
@@ -47,9 +48,19 @@ NEEDED_BY = {
         "against_graphs",
         "compiled_training",
     ),
-    "transformers": ("decoding", "training", "compiled_training", *DECODER_GROUPS),
+    "transformers": (
+        "decoding",
+        "training",
+        "compiled_training",
+        "speech",
+        "fine_tuning",
+        DECODERS,
+        QUANTIZED_DECODERS,
+    ),
+    "diffusers": ("diffusion",),
+    "peft": ("fine_tuning",),
 }
-GROUP_NAMES = (*GROUPS, *DECODER_GROUPS)
+GROUP_NAMES = (*GROUPS, *MODEL_GROUPS)
 FAILURES = ("wrong", "peer_failed", "skipped")
 PROGRESS_WIDTH = 20
 
@@ -86,14 +97,14 @@ def add_options(parser: argparse.ArgumentParser) -> None:
         "--cases", type=_pattern, metavar="REGEX", help="only those whose names hold a match"
     )
     parser.add_argument(
-        "--alone", action="store_true", help=f"time only Pumice; for the {DECODERS} group"
+        "--alone", action="store_true", help="time only Pumice; for the groups of compiled models"
     )
     parser.add_argument(
         "--timeout",
         type=_seconds,
         default=1800,
         metavar="SECONDS",
-        help="give up on a decoder that takes longer over one step, such as compiling",
+        help="give up on a compiled model that takes longer over one step, such as compiling",
     )
     parser.add_argument(
         "--json", type=typed_path, metavar="FILE", help="also write the results here"
@@ -148,7 +159,7 @@ def _measure(comparison: Comparison, plan: list[tuple[str, int, Case]]) -> Itera
         print("\r\033[K", end="", file=sys.stderr)
 
 
-def _memory_for_decoders(peer: str | None) -> float:
+def _memory_of_a_side(peer: str | None) -> float:
     """The bytes that each side may take."""
     free, _ = _vulkan.mem_get_info()
     if peer == "cpu" and _vulkan.get_device_properties().kind == "discrete":
@@ -157,7 +168,7 @@ def _memory_for_decoders(peer: str | None) -> float:
 
 
 def _announced(outcome: Outcome) -> Outcome:
-    """A decoder's case takes minutes, so its result is shown at once."""
+    """A compiled model takes minutes, so its result is shown at once."""
     if isinstance(outcome, Failure):
         line = outcome.message
     else:
@@ -192,12 +203,9 @@ def _run_groups(groups: list[str], options: argparse.Namespace) -> dict[str, Any
         if _is_chosen(case.name, options)
     ]
     plan = _without_missing_packages(plan)
-    decoders = [
-        case
-        for case in decoder_cases(small)
-        if case.group in groups and _is_chosen(case.name, options)
-    ]
-    if not plan and not decoders:
+    models: list[ModelCase] = [*applications.applications(small), *decoder_cases(small)]
+    models = [case for case in models if case.group in groups and _is_chosen(case.name, options)]
+    if not plan and not models:
         raise RuntimeError(f"no case of {', '.join(groups)} matches '{options.cases.pattern}'")
     report: dict[str, Any] = {
         "device": "",
@@ -224,10 +232,11 @@ def _run_groups(groups: list[str], options: argparse.Namespace) -> dict[str, Any
             names = [side.ask("describe") for side in (comparison.ours, comparison.peer)]
             for outcome in _measure(comparison, plan):
                 note(outcome, names)
-    for group in DECODER_GROUPS:
-        peer = None if options.alone or group == QUANTIZED_DECODERS else report["peer"]
-        runner = DecoderRunner(small, peer, _memory_for_decoders(peer), options.timeout)
-        for outcome in runner.measure([case for case in decoders if case.group == group]):
+    for has_peer in (True, False):
+        peer = report["peer"] if has_peer and not options.alone else None
+        runner = SideBySide(small, peer, _memory_of_a_side(peer), options.timeout)
+        chosen = [case for case in models if (case.group != QUANTIZED_DECODERS) == has_peer]
+        for outcome in runner.measure(chosen):
             note(_announced(outcome), [names[0], names[1] or runner.peer_device])
     return report
 
@@ -298,12 +307,23 @@ def _decoder_row(one: Measurement) -> list[str]:
     return [one.name, one.peer_mode, f"{one.resident_bytes / 1e6:.1f}", *shares]
 
 
+def _application_row(one: Measurement) -> list[str]:
+    eager = one.eager_seconds
+    first_calls = (one.compile_seconds, one.peer_compile_seconds)
+    return [
+        one.name,
+        f"{eager * 1e6:.1f}" if eager else "",
+        f"{eager / one.seconds:.2f}" if eager else "",
+        *(f"{seconds:.1f}" if seconds else "" for seconds in first_calls),
+    ]
+
+
 def _choose_groups(options: argparse.Namespace) -> list[str]:
     asked = options.groups
     groups = list(dict.fromkeys(asked or GROUP_NAMES))
-    if options.alone and not set(groups) <= set(DECODER_GROUPS):
-        raise RuntimeError(f"--alone is only for the {DECODERS} group")
-    for group in DECODER_GROUPS if options.torchvulkan else ():
+    if options.alone and not set(groups) <= set(MODEL_GROUPS):
+        raise RuntimeError(f"--alone is only for {', '.join(MODEL_GROUPS)}")
+    for group in MODEL_GROUPS if options.torchvulkan else ():
         if group in asked:
             raise RuntimeError(f"the {group} group cannot be compared with torchvulkan")
         groups = [other for other in groups if other != group]
@@ -332,6 +352,9 @@ def _print(report: dict[str, Any], results: list[Measurement]) -> None:
     if decoders := [_decoder_row(one) for one in results if one.resident_bytes]:
         header = ["decoder", f"{peer}'s mode", "weights and cache MB", "Pumice's peak over them"]
         print(format_table([*header, f"{peer}'s"], decoders, names=2), end="\n\n")
+    if compiled := [_application_row(one) for one in results if one.compile_seconds]:
+        header = ["compiled", "Pumice eager us", "over compiled", "Pumice's first call s"]
+        print(format_table([*header, f"{peer}'s"], compiled), end="\n\n")
     rows = [
         [group, f"{figure['ratio']:.2f}", f"{figure['worst']:.2f}"]
         for group, figure in report["groups"].items()

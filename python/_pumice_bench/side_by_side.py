@@ -1,23 +1,25 @@
-"""Checks and times the decoders. Their processes compile side by side, and are timed one by one."""
+"""Checks and times large models. Their processes compile side by side, and are timed one by one."""
 
 from __future__ import annotations
 
 import contextlib
 import statistics
 import tempfile
+import threading
 from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, field
-from functools import partial
 from itertools import zip_longest
 from pathlib import Path
 from typing import Any
 
 import torch
+from torch.utils._pytree import tree_leaves
 
+from _pumice_bench.applications import Application
 from _pumice_bench.case import dtype_name
-from _pumice_bench.decoder_cases import EXPORTED, DecoderCase, decoder_cases
-from _pumice_bench.decoder_models import DTYPE, Shape
+from _pumice_bench.decoder_cases import DecoderCase
+from _pumice_bench.model_worker import EXPORTED, UNCOMPILED
 from _pumice_bench.runner import (
     ERROR_BOUNDS,
     ROUNDS,
@@ -29,11 +31,11 @@ from _pumice_bench.runner import (
     relative_error,
 )
 
-WORKER = "_pumice_bench.decoder_worker"
-# A process's own memory, a prompt's activations, and one module of the reference in float32.
-WORKING_BYTES = 5 << 29
+ModelCase = DecoderCase | Application
 # pumice-run takes a median of its own, and loads the file anew each time.
 EXPORTED_ROUNDS = 3
+# A reference in float32 takes more memory than its case is given.
+_one_reference_at_a_time = threading.Lock()
 
 
 @dataclass
@@ -60,82 +62,94 @@ class _Trial:
             self.has_stopped = True
             return None
 
-    def prepare(self, small: bool, index: int, is_judge: bool) -> None:
-        self.resident_bytes = self.ask("select", small, index)
-        if is_judge:
-            self.save_reference()
+    def prepare(self, small: bool, case: ModelCase, is_judge: bool) -> None:
+        self.resident_bytes = self.ask("select", small, case.name)
         errors = self.ask("prepare", str(self.folder / self.back_end.name)) or {}
         self.failures += [f"{mode}: {error}" for mode, error in errors.items()]
+        if is_judge:
+            self.save_reference()
 
     def save_reference(self) -> None:
-        self.ask("save_reference", str(self.folder / "reference"))
+        with _one_reference_at_a_time:
+            self.ask("save_reference", str(self.folder / "reference"))
 
-    def check(self) -> None:
+    def check(self, bound: float) -> None:
         if self.has_stopped:
             return
-        judges, reference = ([each] for each in torch.load(self.folder / "reference"))
-        for mode, logits in torch.load(self.folder / self.back_end.name).items():
-            error = relative_error([logits], reference)
-            if is_right(error, ERROR_BOUNDS[DTYPE], judges, reference):
+        judges, reference = map(tree_leaves, torch.load(self.folder / "reference"))
+        for mode, results in torch.load(self.folder / self.back_end.name).items():
+            error = relative_error(tree_leaves(results), reference)
+            if is_right(error, bound, judges, reference):
                 self.errors[mode] = error
             else:
                 own = relative_error(judges, reference)
                 self.failures.append(f"{mode}: relative error {error:.2g}, and eager's {own:.2g}")
 
-    def fastest(self, exported: bool = False) -> tuple[str, float | None]:
-        modes = [mode for mode in self.seconds if (mode == EXPORTED) == exported]
-        if self.has_stopped or not modes:
-            return "", None
-        medians = {mode: statistics.median(self.seconds[mode]) for mode in modes}
-        return min(medians.items(), key=lambda each: each[1])
+    def median(self, mode: str) -> float | None:
+        is_timed = mode in self.seconds and not self.has_stopped
+        return statistics.median(self.seconds[mode]) if is_timed else None
+
+    def fastest(self) -> str:
+        modes = [mode for mode in self.seconds if mode not in (EXPORTED, UNCOMPILED)]
+        return min(modes, key=lambda mode: self.median(mode) or 0, default="")
 
 
-def _label(case: DecoderCase) -> str:
-    return f"{case.group}: {case.name} in {DTYPE}"
+def _label(case: ModelCase) -> str:
+    return f"{case.group}: {case.name} in {case.dtype}"
 
 
-def _finish(case: DecoderCase, trials: list[_Trial]) -> Iterator[Outcome]:
+def _finish(case: ModelCase, trials: list[_Trial]) -> Iterator[Outcome]:
     ours, *peers = trials
     if not (ours.folder / "reference").exists():  # the peer failed before it could judge
         ours.save_reference()
     for trial in trials if not ours.has_stopped else []:
-        trial.check()
+        trial.check(ERROR_BOUNDS[case.dtype])
     # Without Pumice's time, a peer's is of no use.
     turns = [(trial, mode) for trial in trials for mode in trial.errors if ours.errors]
     for trial, mode in turns:
         trial.peak_bytes[mode] = trial.ask("warm_up", mode)
-    is_exported = case.work == "exported"
-    for trial, mode in turns * (EXPORTED_ROUNDS if is_exported else ROUNDS):
+    for trial, mode in turns * (EXPORTED_ROUNDS if case.is_exported else ROUNDS):
         trial.seconds.setdefault(mode, []).append(trial.ask("time_batch", mode))
 
     for trial in trials:
         kind = "wrong" if trial is ours else "peer_failed"
         yield from (Failure(kind, f"{_label(case)}: {each}") for each in trial.failures)
-    mode, seconds = ours.fastest(is_exported)
-    peer_mode, peer_seconds = peers[0].fastest() if peers else ("", None)
-    if is_exported:
-        peer_mode, peer_seconds = "none: Pumice's torch.compile", ours.fastest()[1]
+    mode = EXPORTED if case.is_exported else ours.fastest()
+    seconds = ours.median(mode)
+    peer_mode = peers[0].fastest() if peers else ""
+    peer_seconds = peers[0].median(peer_mode) if peers else None
+    if case.is_exported:
+        peer_mode, peer_seconds = "none: Pumice's torch.compile", ours.median(ours.fastest())
+    # A CUDA graph's own memory is not counted, so only training's peaks can be compared.
+    shows_memory = isinstance(case, DecoderCase) or case.recipe
     if seconds:
         yield Measurement(
             group=case.group,
             subgroup=case.subgroup,
             name=case.name,
-            dtype=dtype_name(DTYPE),
-            in_figure=not is_exported,
+            dtype=dtype_name(case.dtype),
+            in_figure=not case.is_exported,
             seconds=seconds,
             peer_seconds=peer_seconds,
             ratio=peer_seconds and peer_seconds / seconds,
             error=ours.errors[mode],
             peak_bytes=ours.peak_bytes[mode],
-            peer_peak_bytes=peers[0].peak_bytes[peer_mode] if peers and peer_mode else 0,
+            peer_peak_bytes=peers[0].peak_bytes[peer_mode]
+            if peers and peer_seconds and shows_memory
+            else 0,
             unit="",
             amount=0,
             resident_bytes=ours.resident_bytes,
             peer_mode=peer_mode,
+            eager_seconds=ours.median(UNCOMPILED),
+            compile_seconds=ours.ask("compile_seconds"),
+            peer_compile_seconds=peers[0].ask("compile_seconds") if peers else None,
         )
+    for trial in trials:
+        trial.ask("release_memory")
 
 
-class DecoderRunner:
+class SideBySide:
     def __init__(self, small: bool, peer: str | None, memory: float, timeout: float) -> None:
         """`memory` is the bytes that each side may take. Without a peer, Pumice judges itself."""
         self.small = small
@@ -144,30 +158,28 @@ class DecoderRunner:
         self.timeout = timeout
         self.peer_device = ""
 
-    def _bytes_of(self, models: list[list[DecoderCase]]) -> int:
-        working = 0 if self.small else WORKING_BYTES
-        return sum(case.shape.resident_bytes(case.cache_length) + working for case, *_ in models)
-
-    def measure(self, cases: list[DecoderCase]) -> Iterator[Outcome]:
-        models: dict[Shape, list[DecoderCase]] = {}
+    def measure(self, cases: list[ModelCase]) -> Iterator[Outcome]:
+        models: dict[str, list[ModelCase]] = {}
         for case in cases:
-            models.setdefault(case.shape, []).append(case)
-        wave: list[list[DecoderCase]] = []
+            models.setdefault(case.model, []).append(case)
+        wave: list[list[ModelCase]] = []
         for model in models.values():
-            if (needed := self._bytes_of([model])) > self.memory:
+            if (needed := model[0].needed_bytes) > self.memory:
                 why = f"it needs {needed / 1e9:.3g} GB, and a side has {self.memory / 1e9:.3g} GB"
                 yield from (Failure("skipped", f"{_label(case)}: {why}") for case in model)
                 continue
-            if self._bytes_of([*wave, model]) > self.memory:
+            if sum(case.needed_bytes for case, *_ in (*wave, model)) > self.memory:
                 yield from self._measure_together(wave)
                 wave = []
             wave.append(model)
         if wave:
             yield from self._measure_together(wave)
 
-    def _measure_together(self, models: list[list[DecoderCase]]) -> Iterator[Outcome]:
-        start = partial(BackEnd, module=WORKER, timeout=self.timeout)
-        processes = [[start(side) for side in self.sides] for _ in models]
+    def _measure_together(self, models: list[list[ModelCase]]) -> Iterator[Outcome]:
+        processes = [
+            [BackEnd(side, module=case.worker, timeout=self.timeout) for side in self.sides]
+            for case, *_ in models
+        ]
         everyone = [back_end for sides in processes for back_end in sides]
         with ThreadPoolExecutor(len(everyone)) as pool:
             try:
@@ -178,21 +190,19 @@ class DecoderRunner:
                 list(pool.map(BackEnd.close, everyone))
 
     def _round(
-        self, pool: ThreadPoolExecutor, cases: dict[DecoderCase, list[BackEnd]]
+        self, pool: ThreadPoolExecutor, cases: dict[ModelCase, list[BackEnd]]
     ) -> Iterator[Outcome]:
         """One case of each model. None is timed until all have been prepared."""
-        trials: dict[DecoderCase, list[_Trial]] = {}
+        trials: dict[ModelCase, list[_Trial]] = {}
         preparing = []
         with contextlib.ExitStack() as folders:
             for case, sides in cases.items():
                 folder = Path(folders.enter_context(tempfile.TemporaryDirectory()))
                 trials[case] = [
-                    _Trial(side, folder)
-                    for side in (sides[:1] if case.work == "exported" else sides)
+                    _Trial(side, folder) for side in (sides[:1] if case.is_exported else sides)
                 ]
-                index = list(decoder_cases(self.small)).index(case)
                 preparing += [
-                    pool.submit(trial.prepare, self.small, index, trial is trials[case][-1])
+                    pool.submit(trial.prepare, self.small, case, trial is trials[case][-1])
                     for trial in trials[case]
                 ]
             for each in preparing:
