@@ -2,6 +2,7 @@
 #include "ops/convolution/convolution.h"
 #include "graph/ir/operator.h"
 #include "graph/planner/call.h"
+#include "ops/convolution/upsampled/upsampled.h"
 #include "ops/reduction/reduce/reduce.h"
 
 namespace pumice::graph {
@@ -70,12 +71,27 @@ void pack(Call& call, ops::Convolution& convolution, View& images, bool is_trans
   }
 }
 
+// The image that the input was upsampled from, if it should be read instead. A rewrite names it.
+std::optional<View> find_original(Call& call, const ops::Convolution& convolution) {
+  if (!call.has("upsampled_from")) return std::nullopt;
+  const View original = call.tensor("upsampled_from");
+  if (!ops::can_skip_upsampling(call.device(), convolution, original.sizes)) return std::nullopt;
+  const Dims order = ops::channels_last(original.rank());
+  if (original.dtype == convolution.input.dtype) return call.in_order(original, order);
+  const View cast = call.temporary(convolution.input.dtype, original.sizes, order);
+  call.copy(original, cast);
+  return cast;
+}
+
 void convolve(Call& call) {
   ops::Convolution convolution = convolution_of(call, call.sizes());
   expect(call.dtype() == convolution.input.dtype, "it changes the dtype");
   pack(call, convolution, convolution.input, convolution.is_transposed);
   const View out = call.result_in(image_order(call.sizes(), call.dtype()));
   if (call.has("bias")) convolution.bias = call.reshaped(call.tensor("bias"), {out.sizes[1]});
+  if (const std::optional<View> original = find_original(call, convolution)) {
+    return ops::convolve_upsampled(call.device(), convolution, *original, out);
+  }
   ops::convolve(call.device(), convolution, out);
 }
 

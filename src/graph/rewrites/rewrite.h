@@ -12,6 +12,7 @@ Graph rewrite(Graph graph);
 void merge_common_subexpressions(Graph& graph);
 void group_repeated_heads(Graph& graph);
 void read_gathered_weights(Graph& graph);
+void find_upsampled_images(Graph& graph);
 void write_in_place(Graph& graph);
 
 }  // namespace pumice::graph
