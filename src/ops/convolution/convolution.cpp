@@ -6,6 +6,7 @@
 #include "ops/convolution/channels_last.h"
 #include "ops/convolution/depthwise/depthwise.h"
 #include "ops/convolution/implicit_gemm.h"
+#include "ops/convolution/winograd/winograd.h"
 #include "ops/core/view_transforms.h"
 #include "ops/elementwise/elementwise.h"
 #include "ops/gemm/operands/operand.h"
@@ -133,6 +134,7 @@ void convolve(Device& device, const Convolution& convolution, const View& out) {
   if (out.count() == 0) return;
   check_convolution(convolution, out.sizes);
   if (is_depthwise(convolution)) return convolve_depthwise(device, convolution, out);
+  if (try_winograd(device, convolution, out)) return;
   const View input = grouped(convolution.input, 1, convolution.groups);
   const Im2col im2col{convolution.weight.sizes.from(2), convolution.stride, convolution.padding,
                       convolution.dilation};
@@ -161,6 +163,11 @@ void convolve_backward(Device& device, const Convolution& convolution, const Vie
     if (!weight_gradient) return;
     return depthwise_wgrad(device, convolution, is_transposed ? gradient : convolution.input,
                            is_transposed ? convolution.input : gradient, *weight_gradient);
+  }
+
+  if (input_gradient && try_winograd(device, adjoint, *input_gradient)) {
+    if (weight_gradient) convolve_backward(device, convolution, gradient, {}, weight_gradient);
+    return;
   }
 
   // wgrad reads the input through im2col and the output's gradient pointwise, or the reverse if
