@@ -108,8 +108,8 @@ void batch_norm_training(Call& call) {
   if (call.has("running_mean")) {
     records.running = {call.result_as(channels, 3), call.result_as(channels, 4)};
     records.momentum = call.real("momentum");
-    call.copy(call.tensor("running_mean"), records.running->mean);
-    call.copy(call.tensor("running_var"), records.running->variance);
+    records.previous = {call.reshaped(call.tensor("running_mean"), channels),
+                        call.reshaped(call.tensor("running_var"), channels)};
   }
   ops::batch_norm_training(call.device(), norm_of(call, channels[0]), input, records,
                            checked_float(call, call.result_like(input)));

@@ -38,11 +38,12 @@ void update_stats(Device& device, const Norm& norm, const ChannelStatistics& bat
   write_1d(launch, NAMES_1D(saved_mean), stats.saved_mean);
   write_1d(launch, NAMES_1D(saved_invstd), stats.saved_invstd);
   if (stats.running) {
-    launch.update("running_mean", stats.running->mean)
-        .update("running_variance", stats.running->variance)
-        .set_index("running_mean_stride", stats.running->mean.strides[0])
-        .set_index("running_variance_stride", stats.running->variance.strides[0])
-        .set_value("momentum", stats.momentum)
+    const ChannelStatistics& previous = stats.previous ? *stats.previous : *stats.running;
+    read_1d(launch, NAMES_1D(previous_mean), previous.mean);
+    read_1d(launch, NAMES_1D(previous_variance), previous.variance);
+    write_1d(launch, NAMES_1D(running_mean), stats.running->mean);
+    write_1d(launch, NAMES_1D(running_variance), stats.running->variance);
+    launch.set_value("momentum", stats.momentum)
         .set_value("retention", 1 - stats.momentum)
         .set_value("bessel_correction", samples / (samples - 1));
   }

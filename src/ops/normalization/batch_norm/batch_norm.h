@@ -19,6 +19,7 @@ struct BatchNormTrainingStats {
   View saved_invstd;
   std::optional<ChannelStatistics> running;  // moved by `momentum` towards the batch's own
   double momentum = 0;
+  std::optional<ChannelStatistics> previous = {};  // read in place of `running`'s old values
 };
 
 // Normalises by the given statistics, in one dispatch.

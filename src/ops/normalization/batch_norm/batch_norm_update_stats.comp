@@ -2,8 +2,9 @@
 // thread does one channel.
 #include "ops/normalization/batch_norm/batch_norm.glsl"
 
-#define update_moving_average(b, channel, x) \
-  store_1d(b, channel, args.momentum*(x) + args.retention * load_1d(b, channel))
+#ifdef running_mean_DTYPE
+T moving_average(T previous, T x) { return args.momentum * x + args.retention * previous; }
+#endif
 
 void main() {
   const index_t channel = thread_index();
@@ -13,7 +14,9 @@ void main() {
   store_1d(saved_mean, channel, batch_mean);
   store_1d(saved_invstd, channel, invstd_of(batch_variance));
 #ifdef running_mean_DTYPE
-  update_moving_average(running_mean, channel, batch_mean);
-  update_moving_average(running_variance, channel, batch_variance * args.bessel_correction);
+  const T unbiased = batch_variance * args.bessel_correction;
+  store_1d(running_mean, channel, moving_average(load_1d(previous_mean, channel), batch_mean));
+  store_1d(running_variance, channel,
+           moving_average(load_1d(previous_variance, channel), unbiased));
 #endif
 }
