@@ -49,8 +49,7 @@ void find_key_spans(Call& call, ops::Attention& attention) {
   });
 }
 
-void attend(Call& call) {
-  ops::Attention attention = attention_of(call);
+void plan_forward(Call& call, ops::Attention attention) {
   find_key_spans(call, attention);
   const View out = heads_result(call, 0);
   const Dims sizes{attention.batches(), attention.heads(), attention.queries()};
@@ -60,14 +59,33 @@ void attend(Call& call) {
   ops::attend(call.device(), attention, {out, logsumexp});
 }
 
-void attend_backward(Call& call) {
-  const ops::Attention attention = attention_of(call);
+void plan_backward(Call& call, const ops::Attention& attention) {
   const View logsumexp = call.reshaped(
       call.tensor("logsumexp"), {attention.batches(), attention.heads(), attention.queries()});
   ops::attend_backward(call.device(), attention,
                        {heads_of(call.tensor("out")), call.in_order(logsumexp, ops::row_major(3))},
                        heads_of(call.first()),
                        {heads_result(call, 0), heads_result(call, 1), heads_result(call, 2)});
+}
+
+void attend(Call& call) { plan_forward(call, attention_of(call)); }
+
+void attend_backward(Call& call) { plan_backward(call, attention_of(call)); }
+
+// The backward pass is another plan, so the Philox state reaches it in a tensor.
+void attend_with_dropout(Call& call) {
+  ops::Attention attention = attention_of(call);
+  attention.dropout = call.real("dropout_p");
+  attention.philox_state = {0, call.next_philox_offset()};
+  ops::store_philox_state(call.device(), attention.philox_state, call.result(2));
+  plan_forward(call, attention);
+}
+
+void attend_with_dropout_backward(Call& call) {
+  ops::Attention attention = attention_of(call);
+  attention.dropout = call.real("dropout_p");
+  attention.philox_on_device = call.in_order(call.tensor("philox_state"), ops::row_major(1));
+  plan_backward(call, attention);
 }
 
 void add_operators(Registry& registry) {
@@ -80,6 +98,8 @@ void add_operators(Registry& registry) {
                {.plan = attend, .find_objection = find_objection, .takes_grouped_queries = true});
   registry.add("_scaled_dot_product_fused_attention_overrideable_backward",
                {.plan = attend_backward, .find_objection = find_objection});
+  registry.add("pumice::attention_with_dropout", {.plan = attend_with_dropout, .is_random = true});
+  registry.add("pumice::attention_with_dropout_backward", {.plan = attend_with_dropout_backward});
 }
 
 const Registration registration(add_operators);

@@ -143,6 +143,11 @@ void gelu_backward(Call& call) {
   plan_row(call, is_by_tanh(call) ? "gelu_tanh_backward" : "gelu_backward", "grad_output self");
 }
 
+void elu_backward(Call& call) {
+  plan_row(call, call.flag("is_result") ? "elu_result_backward" : "elu_backward",
+           "grad_output self_or_result alpha scale input_scale");
+}
+
 void dropout(Call& call) {
   const View input = call.first();
   const double probability = call.real("p");
@@ -219,6 +224,8 @@ void add_training(Registry& registry) {
   add("leaky_relu_backward", {"grad_output self negative_slope"});
   add("softplus_backward", {"grad_output self beta threshold"});
   add("native_dropout_backward", {.operands = "grad_output mask scale", .row = "dropout"});
+  add("sgn", {.operands = "self", .row = "sign"});
+  registry.add("elu_backward", {.plan = elu_backward});
   registry.add("gelu_backward", {.plan = gelu_backward});
   registry.add("native_dropout", {.plan = dropout, .is_random = true});
 }

@@ -1,4 +1,5 @@
-// Gathers and scatters: embedding, index_select, gather, index, index_put, index_copy and scatter.
+// Gathers and scatters: embedding, index_select, gather, index, index_put, index_copy, index_add
+// and scatter.
 #include "graph/ir/operator.h"
 #include "graph/operators/scatter_in_place.h"
 #include "graph/planner/call.h"
@@ -106,6 +107,36 @@ void scatter(Call& call) {
 
 void embedding(Call& call) { look_up(call, at_least_1d(call.first()), 0, call.tensor("indices")); }
 
+// This and index_add use atomics, so in deterministic mode torch.compile leaves them to eager mode.
+// The sums are at least float32, and are rounded once.
+void embedding_backward(Call& call) {
+  const View out = call.result();
+  const View sums = call.temporary(computed_as(out.dtype), out.sizes, ops::row_major(2));
+  call.fill(sums, 0);
+  Selection rows = Selection::of_slices(out.sizes, {{checked_index(call.tensor("indices")), 0}});
+  if (call.integer("padding_idx") >= 0) rows.skipped = call.integer("padding_idx");
+  const bool averages = call.flag("scale_grad_by_freq");
+  ops::scatter(call.device(), sums, rows, call.reshaped(call.first(), rows.sizes),
+               {.combine = averages ? ops::Combine::kMean : ops::Combine::kSum,
+                .includes_table = !averages});
+  if (sums.dtype == out.dtype) return call.set_result(sums);
+  call.copy(sums, out);
+}
+
+void index_add(Call& call) {
+  const View out = at_least_1d(call.result_to_change());
+  const View index = at_least_1d(checked_index(call.tensor("index")));
+  const View source = at_least_1d(call.tensor("source"));
+  const Selection selection =
+      Selection::of_slices(out.sizes, {{index, call.dim("dim", out.rank())}});
+  expect(source.dtype == out.dtype && source.sizes == selection.sizes,
+         "its source does not fit its index");
+  const Scalar alpha = call.scalar("alpha");
+  ops::scatter(call.device(), out, selection, source,
+               {.combine = ops::Combine::kSum,
+                .alpha = out.dtype == DType::kBool ? Scalar(alpha.real() != 0) : alpha});
+}
+
 void index_select(Call& call) {
   const View self = at_least_1d(call.first());
   look_up(call, self, call.dim("dim", self.rank()), call.tensor("index"));
@@ -139,6 +170,8 @@ void add_operators(Registry& registry) {
   registry.add("index_copy", {.plan = index_copy, .since = 2, .changes_part = true});
   registry.add("scatter.src scatter.value",
                {.plan = scatter<false>, .since = 1, .changes_part = true});
+  registry.add("index_add", {.plan = index_add});
+  registry.add("embedding_dense_backward", {.plan = embedding_backward});
   registry.add("scatter_add", {.plan = scatter<true>, .since = 1, .changes_part = true});
 }
 

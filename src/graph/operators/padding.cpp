@@ -1,4 +1,4 @@
-// Constant, reflection and replication padding.
+// Constant, reflection and replication padding, and the gradients of the last two.
 #include "ops/data_movement/padding/padding.h"
 #include "graph/ir/operator.h"
 #include "graph/planner/call.h"
@@ -55,6 +55,21 @@ void pad_with_pixels(Call& call) {
   ops::pad(call.device(), input, padding, out);
 }
 
+template <int kAxes, bool kReflects>
+void pad_backward(Call& call) {
+  View gradient = call.first();
+  View out = call.result_in(ops::order_of(gradient));
+  const Dims sides = call.integers("padding");
+  expect(sides.size() == 2 * kAxes, "its padding has the wrong length");
+  ops::Padding padding{.reflects = kReflects, .before = {}};
+  for (int side = sides.size() - 2; side >= 0; side -= 2) padding.before.push_back(sides[side]);
+  if (out.rank() == kAxes + 1) {
+    gradient = gradient.unsqueezed(0);
+    out = out.unsqueezed(0);
+  }
+  ops::pad_backward(call.device(), gradient, padding, out);
+}
+
 void add_operators(Registry& registry) {
   registry.add("constant_pad_nd", {.plan = pad_with_constant, .since = 1});
   registry.add("reflection_pad1d", {.plan = pad_with_pixels<1, true>, .since = 1});
@@ -63,6 +78,12 @@ void add_operators(Registry& registry) {
   registry.add("replication_pad1d", {.plan = pad_with_pixels<1, false>, .since = 1});
   registry.add("replication_pad2d", {.plan = pad_with_pixels<2, false>, .since = 1});
   registry.add("replication_pad3d", {.plan = pad_with_pixels<3, false>, .since = 1});
+  registry.add("reflection_pad1d_backward", {.plan = pad_backward<1, true>});
+  registry.add("reflection_pad2d_backward", {.plan = pad_backward<2, true>});
+  registry.add("reflection_pad3d_backward", {.plan = pad_backward<3, true>});
+  registry.add("replication_pad1d_backward", {.plan = pad_backward<1, false>});
+  registry.add("replication_pad2d_backward", {.plan = pad_backward<2, false>});
+  registry.add("replication_pad3d_backward", {.plan = pad_backward<3, false>});
 }
 
 const Registration registration(add_operators);

@@ -65,6 +65,7 @@ void add_operators(Registry& registry) {
   registry.add("avg_pool2d", {.plan = average_pool<sliding<2>>, .since = 1});
   registry.add("_adaptive_avg_pool2d", {.plan = average_pool<adaptive<2>>, .since = 1});
   registry.add("max_pool2d_with_indices_backward", {.plan = max_pool_backward<sliding<2>>});
+  registry.add("adaptive_max_pool2d_backward", {.plan = max_pool_backward<adaptive<2>>});
   registry.add("avg_pool2d_backward", {.plan = average_pool_backward<sliding<2>>});
   registry.add("_adaptive_avg_pool2d_backward", {.plan = average_pool_backward<adaptive<2>>});
 
@@ -73,6 +74,7 @@ void add_operators(Registry& registry) {
   registry.add("avg_pool3d", {.plan = average_pool<sliding<3>>, .since = 1});
   registry.add("_adaptive_avg_pool3d", {.plan = average_pool<adaptive<3>>, .since = 1});
   registry.add("max_pool3d_with_indices_backward", {.plan = max_pool_backward<sliding<3>>});
+  registry.add("adaptive_max_pool3d_backward", {.plan = max_pool_backward<adaptive<3>>});
   registry.add("avg_pool3d_backward", {.plan = average_pool_backward<sliding<3>>});
   registry.add("_adaptive_avg_pool3d_backward", {.plan = average_pool_backward<adaptive<3>>});
 }

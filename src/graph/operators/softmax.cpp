@@ -23,10 +23,17 @@ void softmax_backward(Call& call) {
                         call.dim("dim", result.rank()), out);
 }
 
+void statistics(Call& call) {
+  const View input = call.first();
+  ops::softmax_statistics(call.device(), input, call.dim("dim", input.rank()), call.result(0),
+                          call.result(1));
+}
+
 void add_operators(Registry& registry) {
   registry.add("_softmax", {.plan = softmax<SoftmaxKind::kPlain>, .since = 1});
   registry.add("_safe_softmax", {.plan = softmax<SoftmaxKind::kSafe>, .since = 1});
   registry.add("_log_softmax", {.plan = softmax<SoftmaxKind::kLog>, .since = 1});
+  registry.add("pumice::softmax_statistics", {.plan = statistics});
   registry.add("_softmax_backward_data", {.plan = softmax_backward<SoftmaxKind::kPlain>});
   registry.add("_log_softmax_backward_data", {.plan = softmax_backward<SoftmaxKind::kLog>});
 }

@@ -43,23 +43,7 @@ void unfold(Call& call) {
   call.set_result(call.reshaped(view, call.sizes()));
 }
 
-void diagonal(Call& call) {
-  View view = call.first();
-  int down = call.dim("dim1", view.rank());
-  int across = call.dim("dim2", view.rank());
-  expect(down != across, "it repeats a dimension");
-  const int64_t offset = std::max(call.integer("offset"), -view.sizes[down]);
-  if (offset < 0) std::swap(down, across);
-  const int64_t skipped = std::min(std::abs(offset), view.sizes[across]);
-  const int64_t length = std::min(view.sizes[down], view.sizes[across] - skipped);
-  const int64_t stride = view.strides[down] + view.strides[across];
-  view = view.narrowed(across, skipped, 0);
-  view = view.selected(std::max(down, across), 0).selected(std::min(down, across), 0);
-  view.sizes.push_back(length);
-  view.strides.push_back(stride);
-  call.set_result(view);
-}
-
+void diagonal(Call& call) { call.set_result(diagonal_of(call, call.first())); }
 void expand(Call& call) { call.set_result(call.first().broadcast_to(call.sizes())); }
 void slice(Call& call) { call.set_result(slice_of(call, call.first())); }
 void select(Call& call) { call.set_result(selection_of(call, call.first())); }
@@ -104,6 +88,23 @@ View selection_of(const Call& call, const View& whole) {
   const int64_t index = call.integer("index");
   if (index < -size || index >= size) fail("index ", index, " is out of bounds for size ", size);
   return whole.selected(dim, index < 0 ? index + size : index);
+}
+
+View diagonal_of(const Call& call, const View& whole) {
+  View view = whole;
+  int down = call.dim("dim1", view.rank());
+  int across = call.dim("dim2", view.rank());
+  expect(down != across, "it repeats a dimension");
+  const int64_t offset = std::max(call.integer("offset"), -view.sizes[down]);
+  if (offset < 0) std::swap(down, across);
+  const int64_t skipped = std::min(std::abs(offset), view.sizes[across]);
+  const int64_t length = std::min(view.sizes[down], view.sizes[across] - skipped);
+  const int64_t stride = view.strides[down] + view.strides[across];
+  view = view.narrowed(across, skipped, 0);
+  view = view.selected(std::max(down, across), 0).selected(std::min(down, across), 0);
+  view.sizes.push_back(length);
+  view.strides.push_back(stride);
+  return view;
 }
 
 }  // namespace pumice::graph

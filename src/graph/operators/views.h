@@ -1,4 +1,4 @@
-// The parts of a tensor that slice and select name, and that their scatters replace.
+// The parts of a tensor that slice, select and diagonal name, and that their scatters replace.
 #pragma once
 
 #include "graph/planner/call.h"
@@ -7,5 +7,6 @@ namespace pumice::graph {
 
 View slice_of(const Call& call, const View& whole);
 View selection_of(const Call& call, const View& whole);
+View diagonal_of(const Call& call, const View& whole);
 
 }  // namespace pumice::graph

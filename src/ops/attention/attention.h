@@ -23,6 +23,7 @@ struct Attention {
   double dropout = 0;
   PhiloxState philox_state{};
   std::optional<View> key_spans = {};  // see key_spans.h; attend() finds them unless they are given
+  std::optional<View> philox_on_device = {};  // from store_philox_state; replaces `philox_state`
 
   int64_t batches() const { return query.sizes[0]; }
   int64_t heads() const { return query.sizes[1]; }

@@ -70,8 +70,12 @@ void bind_operands(const Device& device, Launch& launch, const Attention& attent
 void bind_dropout(Launch& launch, const Attention& attention) {
   launch.define("HAS_DROPOUT", attention.dropout > 0);
   if (attention.dropout == 0) return;
-  launch.set_philox(attention.philox_state.seed, attention.philox_state.offset)
-      .set_int("dropout_threshold", std::llround(std::ldexp(attention.dropout, kDropoutBits)))
+  if (attention.philox_on_device) {
+    launch.read("philox_state", *attention.philox_on_device);
+  } else {
+    launch.set_philox(attention.philox_state.seed, attention.philox_state.offset);
+  }
+  launch.set_int("dropout_threshold", std::llround(std::ldexp(attention.dropout, kDropoutBits)))
       .set_value("dropout_scale", dropout_scale(attention.dropout));
 }
 

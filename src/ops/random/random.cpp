@@ -82,6 +82,14 @@ void geometric(Device& device, PhiloxState philox_state, double probability, con
                 out);
 }
 
+void store_philox_state(Device& device, PhiloxState philox_state, const View& out) {
+  Launch(device, "ops/random/store_state.comp")
+      .threads(1)
+      .set_philox(philox_state.seed, philox_state.offset)
+      .write("dst", out)
+      .run_groups(1);
+}
+
 void random_integers(Device& device, PhiloxState philox_state, int64_t low, uint64_t range,
                      const View& out) {
   Sampler sampler(device, "random_integers", "INTEGERS", DType::kInt64);

@@ -23,6 +23,10 @@ void cauchy(Device& device, PhiloxState philox_state, double median, double scal
 void exponential(Device& device, PhiloxState philox_state, double rate, const View& out);
 void geometric(Device& device, PhiloxState philox_state, double probability, const View& out);
 
+// Stores the seed and the offset in two contiguous int64s, from which a later kernel can draw the
+// same numbers. A plan learns its state only as it runs.
+void store_philox_state(Device& device, PhiloxState philox_state, const View& out);
+
 // Uniform integers in [low, low + range). A range of 0 stands for 2^64.
 void random_integers(Device& device, PhiloxState philox_state, int64_t low, uint64_t range,
                      const View& out);

@@ -3,6 +3,7 @@
 #include <cmath>
 
 #include "ops/core/row_mapping/rows.h"
+#include "ops/reduction/reduce/reduce.h"
 
 namespace pumice::ops {
 namespace {
@@ -10,6 +11,15 @@ namespace {
 // Rows of this many tiles are worth splitting, at the cost of a second dispatch, if they are too
 // few to fill the device.
 constexpr int64_t kMinTilesToSplit = 4;
+
+// A state's `value` is the running max, and its `m2` the running sum.
+constexpr Reduction kStatistics{
+    .name = "softmax_statistics",
+    .domain = Reduction::Domain::kReal,
+    .accumulator = {"State(T_LOWEST, 0, 0)", "online_softmax_combine(a, State(x, 0, 1))",
+                    "online_softmax_combine(a, b)", Accumulator::Fields::kMoments},
+    .finish = "a.value",
+    .second = gpu::Name("math_isinf(a.value) ? T(NAN) : math_log(a.m2)")};
 
 // `views` are the inputs and then the output. `bind` adds the inputs to a launch.
 template <class Bind>
@@ -67,6 +77,11 @@ void softmax(Device& device, SoftmaxKind kind, const View& input, int dim, const
             .set_float("masked_row", kind == SoftmaxKind::kSafe ? 0 : NAN);
         rows.set_strides(launch, STRIDES_OF(src), 0);
       });
+}
+
+void softmax_statistics(Device& device, const View& input, int dim, const View& row_max,
+                        const View& log_row_sum) {
+  reduce(device, kStatistics, input.dtype, input, DimSet().set(dim), {row_max, log_row_sum});
 }
 
 void softmax_backward(Device& device, SoftmaxKind kind, const View& gradient, const View& result,

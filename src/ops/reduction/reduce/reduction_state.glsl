@@ -1,5 +1,5 @@
 // The accumulator of a reduction, and the functions that the expressions of reduction_table.cpp
-// call: for argmax and argmin, and for Welford's variance.
+// call: for argmax and argmin, Welford's variance and online softmax.
 #include "ops/core/math/math.glsl"
 
 struct State {
@@ -59,4 +59,11 @@ State welford_combine(State a, State b) {
 }
 
 T mean_of(State a) { return a.count == 0 ? T(NAN) : a.value; }
+
+// Here `value` is a max, and `m2` the sum of exp(x - max). Equal infinities have no difference.
+State online_softmax_combine(State a, State b) {
+  const T ratio = a.value == b.value ? T(1) : math_exp(-abs(a.value - b.value));
+  const bool rises = b.value > a.value;
+  return State(rises ? b.value : a.value, 0, rises ? a.m2 * ratio + b.m2 : b.m2 * ratio + a.m2);
+}
 #endif
