@@ -8,23 +8,25 @@ from functools import partial
 from typing import Any
 
 import torch
-from functorch.compile import default_partition, make_boxed_func
+from functorch.compile import make_boxed_func
 from torch._dynamo.backends.common import aot_autograd
 from torch._guards import TracingContext
 from torch.fx import Graph, GraphModule, Node
 from torch.utils._pytree import tree_leaves
-from torch.utils.checkpoint import CheckpointPolicy
 
 from pumice._graph import (
+    cross_entropy,
     decompositions,
     int4_packing,
     interpolate,
     layouts,
+    memory_cuts,
     quantized_decomposed,
+    recomputation,
     strided_inputs,
 )
 from pumice._graph.operators import aten, value_of
-from pumice._graph.partition import Partition, Subgraph, ancestors, is_random, is_tensor, symbols_of
+from pumice._graph.partition import Partition, Subgraph, ancestors, is_tensor, symbols_of
 from pumice._graph.runner import Runner, eager_target, warn_of_eager_run
 from pumice._name import NAME
 
@@ -34,9 +36,11 @@ interpolate.keep_whole()
 class _Rewriter:
     """Makes a graph that calls the engine for each subgraph, and the dispatcher for the rest."""
 
-    def __init__(self, module: GraphModule, visible_outputs: int | None, tunes: bool) -> None:
+    def __init__(self, module: GraphModule, is_training: bool, tunes: bool) -> None:
+        visible_outputs = module.meta.get("visible_outputs")
+        cuts = memory_cuts.find_cuts(module.graph) if is_training else set()
         self.tunes = tunes
-        self.partition = Partition(module.graph)
+        self.partition = Partition(module.graph, cuts)
         self.places = {node: place for place, node in enumerate(module.graph.nodes)}
         self.graph = Graph()
         self.copies: dict[Node, Node] = {}
@@ -113,9 +117,19 @@ class _Rewriter:
             self.copies[node] = self.graph.call_function(operator.getitem, (results, place))
 
 
-def _compile_traced(module: GraphModule, tunes: bool) -> Any:
-    rewritten = _Rewriter(module, module.meta.get("visible_outputs"), tunes).graph
-    return make_boxed_func(GraphModule(module, rewritten).forward)
+def _consuming_its_inputs(module: GraphModule, graph: Graph) -> Callable[[list[Any]], Any]:
+    """Takes its inputs in a list, which it empties, so that each is freed after its last use."""
+    placeholders = graph.find_nodes(op="placeholder")
+    with graph.inserting_before(next(iter(graph.nodes))):
+        box = graph.placeholder("inputs")
+        for place, node in enumerate(placeholders):
+            node.replace_all_uses_with(graph.call_function(operator.getitem, (box, place)))
+        graph.call_method("clear", (box,))
+    for node in placeholders:
+        graph.erase_node(node)
+    run: Any = partial(GraphModule(module, graph).forward)
+    run._boxed_call = True
+    return run  # type: ignore[no-any-return]
 
 
 def _compile_forward(
@@ -126,21 +140,24 @@ def _compile_forward(
     has_outer_changes = bool(about and about.mutated_inp_runtime_indices)
     strided_inputs.check_changes(module.graph, addressed, has_outer_changes)
     quantized_decomposed.rewrite(module.graph)
-    return _compile_traced(module, tunes)
+    is_training = "visible_outputs" in module.meta
+    if not is_training:
+        cross_entropy.rewrite(module.graph)
+    if about and not is_training:  # in training, memory counts for more
+        for place, node in enumerate(module.graph.find_nodes(op="placeholder")):
+            node.meta["is_weight"] = place in about.static_input_indices
+    rewritten = _Rewriter(module, is_training, tunes).graph
+    return make_boxed_func(GraphModule(module, rewritten).forward)
 
 
 def _compile_backward(module: GraphModule, inputs: Sequence[Any], tunes: bool) -> Any:
     layouts.restore_in_backward(module.graph)
-    return _compile_traced(module, tunes)
+    return _consuming_its_inputs(module, _Rewriter(module, is_training=True, tunes=tunes).graph)
 
 
 def _split_passes(joint: GraphModule, inputs: Any, **options: Any) -> Any:
-    """Checkpointing keeps random results: PyTorch can redraw them only on its own devices."""
-    for node in joint.graph.nodes:
-        if is_random(node) and "recompute" in node.meta:
-            for each in (node, *(user for user in node.users if user.target is operator.getitem)):
-                each.meta["recompute"] = CheckpointPolicy.MUST_SAVE
-    forward, backward = default_partition(joint, inputs, **options)
+    cross_entropy.rewrite(joint.graph)
+    forward, backward = recomputation.split_passes(joint, inputs, **options)
     # The outputs after these are only kept for the backward pass.
     forward.meta["visible_outputs"] = options["num_fwd_outputs"]
     return forward, backward

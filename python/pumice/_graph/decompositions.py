@@ -19,6 +19,7 @@ from torch.fx.experimental.symbolic_shapes import has_free_symbols
 from pumice._graph import experts, fake_quantize
 from pumice._graph.layouts import traced_order, was_dense
 from pumice._graph.operators import COMPILED, EXPORTED, aten, objection_to_call
+from pumice._name import NAME
 
 Rule = Callable[..., Any]
 _RULES: dict[OperatorBase, Rule] = dict(fake_quantize.RULES)
@@ -27,7 +28,7 @@ _EXPORT_RULES: dict[OperatorBase, Rule] = {}
 # Under torch.compile these come apart by PyTorch's own rules, because their pieces fuse or cost
 # nothing. Any other operator that the engine lacks is better off with its eager kernel.
 _WORTH_DECOMPOSING = """
-    _fused_rms_norm
+    _fused_rms_norm _fused_rms_norm_backward _prelu_kernel_backward
     arange clamp_max clamp_min detach dot glu hardshrink masked_fill mse_loss mse_loss_backward mv
     nan_to_num pixel_shuffle pixel_unshuffle rsub select_backward slice_backward softshrink split
     stack t threshold transpose tril triu unbind unsafe_split
@@ -183,10 +184,47 @@ def _batch_norm_functional(
     return *results, mean.clone(), variance.clone()
 
 
+@_rule(aten.native_batch_norm_backward.default)
+def _batch_norm_backward(*arguments: Any) -> Any:
+    """In training it ignores the running statistics, so they need not be saved."""
+    gradient, x, weight, running_mean, _, mean, invstd, is_training, *rest = arguments
+    if not is_training or running_mean is None:
+        return NotImplemented
+    return aten.native_batch_norm_backward(
+        gradient, x, weight, None, None, mean, invstd, True, *rest
+    )
+
+
+@_rule(aten._scaled_dot_product_fused_attention_overrideable.default)
+def _attention_with_dropout(
+    query: Tensor,
+    key: Tensor,
+    value: Tensor,
+    attn_bias: Tensor | None = None,
+    dropout_p: float = 0.0,
+    is_causal: bool = False,
+    return_debug_mask: bool = False,
+    scale: float | None = None,
+) -> Any:
+    """The Philox state stays on the device, and stands for both the seed and the offset."""
+    if dropout_p == 0 or return_debug_mask or query.device.type != NAME:
+        return NotImplemented
+    out, logsumexp, state = torch.ops.pumice.attention_with_dropout(
+        query, key, value, attn_bias, dropout_p, is_causal, scale
+    )
+    return out, logsumexp, None, None, query.size(-2), key.size(-2), state, aten.alias(state), None
+
+
 @_rule(aten._scaled_dot_product_fused_attention_overrideable_backward.default)
 def _attention_backward(*arguments: Any, **options: Any) -> Any:
     """Without dropout only the first two results of the forward pass exist. Use no other."""
     *head, logsumexp, _, _, _, _, dropout, is_causal, seed, _ = arguments
+    if dropout > 0 and seed.device.type == NAME:
+        gradient, *operands, _, out = head
+        gradients = torch.ops.pumice.attention_with_dropout_backward(
+            gradient, out, logsumexp, seed, *operands, dropout, is_causal, options.get("scale")
+        )
+        return *gradients, None
     if dropout > 0 or seed is logsumexp:
         return NotImplemented
     return aten._scaled_dot_product_fused_attention_overrideable_backward(

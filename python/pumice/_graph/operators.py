@@ -12,6 +12,7 @@ from torch.fx.node import map_arg
 from torch.utils._pytree import tree_leaves
 
 from pumice import _C
+from pumice._graph import training_operators  # noqa: F401 (descriptors name its operators)
 from pumice._graph.schema import DTYPE_NUMBERS, named_arguments, write_example_call
 
 aten = torch.ops.aten
@@ -37,6 +38,15 @@ def value_of(node: Node) -> Any:
 
 def is_view(node: Node) -> bool:
     return bool(getattr(DESCRIPTORS.get(node.target, node.target), "is_view", False))
+
+
+def is_widening_cast(node: Node) -> bool:
+    """From one float to a wider one, on one device."""
+    if node.target is not aten._to_copy.default:
+        return False
+    old, new = value_of(node.all_input_nodes[0]), value_of(node)
+    are_floats = old.is_floating_point() and new.is_floating_point()
+    return bool(are_floats and old.itemsize < new.itemsize and old.device == new.device)
 
 
 def mutated_argument(node: Node) -> Node | None:

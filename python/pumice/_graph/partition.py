@@ -6,7 +6,7 @@ Views and arithmetic on sizes are "free" nodes, which belong to neither: each us
 from __future__ import annotations
 
 import operator
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Container, Iterator
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -16,9 +16,17 @@ from torch.fx import Graph, Node
 from torch.utils._pytree import tree_leaves
 
 from pumice._graph import layouts, operators
-from pumice._graph.operators import COMPILED, value_of
+from pumice._graph.operators import COMPILED, aten, value_of
 from pumice._graph.schema import SYMBOLIC
 from pumice._name import NAME
+
+# These add in any order. In deterministic mode their eager kernels sort, warn or raise.
+_ATOMIC = (
+    aten.embedding_dense_backward.default,
+    aten.grid_sampler_2d_backward.default,
+    aten.grid_sampler_3d_backward.default,
+    aten.index_add.default,
+)
 
 
 @dataclass(eq=False)
@@ -59,10 +67,10 @@ def ancestors(node: Node, looks_through: Callable[[Node], bool]) -> Iterator[Nod
                     unvisited.append(operand)
 
 
-def _readers(node: Node) -> Iterator[Node]:
+def readers_of(node: Node) -> Iterator[Node]:
     """Of the node or of its views."""
     for user in node.users:
-        yield from _readers(user) if operators.is_view(user) else [user]
+        yield from readers_of(user) if operators.is_view(user) else [user]
 
 
 def _stores_a_scatter(node: Node) -> bool:
@@ -73,7 +81,8 @@ def _stores_a_scatter(node: Node) -> bool:
 
 
 class Partition:
-    def __init__(self, graph: Graph) -> None:
+    def __init__(self, graph: Graph, cuts: Container[Node] = ()) -> None:
+        """Each of `cuts` starts a new subgraph."""
         self.steps: list[Node | Subgraph] = []
         self.subgraphs: dict[Node, Subgraph] = {}
         self.free: set[Node] = set()
@@ -85,6 +94,8 @@ class Partition:
         self._unplaced = set(graph.nodes)
         self._updates = [*filter(_stores_a_scatter, graph.nodes)]
         for node in graph.nodes:
+            if node in cuts:
+                self._close()
             if node in self._unplaced:
                 self._place(node)
                 self._unplaced.remove(node)
@@ -92,6 +103,8 @@ class Partition:
     def _device_for(self, node: Node) -> torch.device | None:
         """The device on which the engine can run a node, or None if the node must run eagerly."""
         if node.target not in COMPILED or "val" not in node.meta or node in self._kept_eager:
+            return None
+        if node.target in _ATOMIC and torch.are_deterministic_algorithms_enabled():
             return None
         values = [*map(value_of, node.all_input_nodes), *_used_results(node)]
         tensors = [value for value in values if isinstance(value, torch.Tensor)]
@@ -180,7 +193,7 @@ class Partition:
             if (
                 update in self._unplaced
                 and self.subgraphs.get(source) is subgraph
-                and self._unplaced & {*_readers(changed), *_readers(source)} == {update}
+                and self._unplaced & {*readers_of(changed), *readers_of(source)} == {update}
                 and self._device_for(update) == subgraph.device
             ):
                 self._add(update, subgraph)

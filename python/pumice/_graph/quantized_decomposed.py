@@ -11,19 +11,16 @@ from collections.abc import Callable, Container
 from typing import Any
 
 import torch
-from torch._dispatch.python import enable_python_dispatcher
-from torch._guards import detect_fake_mode
 from torch.export import ExportedProgram
 from torch.fx import Graph, Node
-from torch.fx.experimental.proxy_tensor import make_fx
 from torch.fx.experimental.symbolic_shapes import statically_known_true, sym_eq
 from torch.fx.node import map_arg
-from torch.utils._pytree import tree_leaves, tree_map_only
 
 from pumice._graph import affine
 from pumice._graph.affine import Quantized
 from pumice._graph.operators import aten, value_of
 from pumice._graph.schema import named_arguments
+from pumice._graph.splicing import trace_before
 
 with contextlib.suppress(ImportError):  # it defines the operators, which a saved program names
     import torch.ao.quantization.fx._decomposed
@@ -49,35 +46,13 @@ def _is_same(first: Any, second: Any) -> bool:
     return statically_known_true(sym_eq(tuple(first), tuple(second)))
 
 
-def _trace_before(node: Node, function: Callable[..., Any], *arguments: Any) -> Any:
-    """Inserts the calls that `function` makes, and returns its results. Nodes stand for tensors."""
-    inputs = [*dict.fromkeys(each for each in tree_leaves(arguments) if isinstance(each, Node))]
-
-    def call(*values: Any) -> Any:
-        given = dict(zip(inputs, values, strict=True))
-        return function(*tree_map_only(Node, given.__getitem__, arguments))
-
-    examples = [*map(value_of, inputs)]
-    with detect_fake_mode(examples), enable_python_dispatcher(), torch.no_grad():  # type: ignore[union-attr]
-        traced = make_fx(call)(*examples).graph
-    copies = dict(zip(traced.find_nodes(op="placeholder"), inputs, strict=True))
-    with node.graph.inserting_before(node):
-        results = node.graph.graph_copy(traced, copies)
-    for copy in set(copies.values()).difference(inputs):
-        copy.meta = {
-            "val": value_of(copy),
-            "nn_module_stack": node.meta.get("nn_module_stack", {}),
-        }
-    return results
-
-
 def _become(node: Node, other: Node) -> None:
     """The node keeps its name and its layout, which others rely on."""
     node.target, node.args, node.kwargs = other.target, other.args, other.kwargs
 
 
 def _replace(node: Node, function: Callable[..., Any], *arguments: Any) -> None:
-    _become(node, _trace_before(node, function, *arguments, value_of(node).dtype))
+    _become(node, trace_before(node, function, *arguments, value_of(node).dtype))
 
 
 def _without_batch(node: Node) -> Node | None:
@@ -180,7 +155,7 @@ def _rewrite_choice(node: Node) -> None:
     if _name_of(node.target) in _CHOOSERS:
         is_symmetric = _name_of(node.target) == "choose_qparams_symmetric"
         arguments = named_arguments(node).values()
-        results = _trace_before(node, affine.choose_qparams, *arguments, is_symmetric)
+        results = trace_before(node, affine.choose_qparams, *arguments, is_symmetric)
         for item in [*node.users]:
             _become(item, results[item.args[1]])
 
