@@ -1,10 +1,12 @@
-// Sends a convolution to the depthwise kernels or to implicit GEMM, with a batch for each group.
+// Sends a convolution to the depthwise, few-channel or Winograd kernels, or else to implicit GEMM,
+// with a batch for each group.
 #include "ops/convolution/convolution.h"
 
 #include <numeric>
 
 #include "ops/convolution/channels_last.h"
 #include "ops/convolution/depthwise/depthwise.h"
+#include "ops/convolution/few_channels/few_channels.h"
 #include "ops/convolution/implicit_gemm.h"
 #include "ops/convolution/winograd/winograd.h"
 #include "ops/core/view_transforms.h"
@@ -134,6 +136,7 @@ void convolve(Device& device, const Convolution& convolution, const View& out) {
   if (out.count() == 0) return;
   check_convolution(convolution, out.sizes);
   if (is_depthwise(convolution)) return convolve_depthwise(device, convolution, out);
+  if (try_few_channel_convolution(device, convolution, out)) return;
   if (try_winograd(device, convolution, out)) return;
   const View input = grouped(convolution.input, 1, convolution.groups);
   const Im2col im2col{convolution.weight.sizes.from(2), convolution.stride, convolution.padding,
@@ -158,25 +161,27 @@ void convolve_backward(Device& device, const Convolution& convolution, const Vie
   check_convolution(convolution, gradient.sizes);
   const Convolution adjoint = adjoint_of(convolution, gradient);
   const bool is_transposed = convolution.is_transposed;
+  const View& images = is_transposed ? gradient : convolution.input;
+  const View& windows = is_transposed ? convolution.input : gradient;
   if (is_depthwise(convolution)) {
     if (input_gradient) convolve_depthwise(device, adjoint, *input_gradient);
-    if (!weight_gradient) return;
-    return depthwise_wgrad(device, convolution, is_transposed ? gradient : convolution.input,
-                           is_transposed ? convolution.input : gradient, *weight_gradient);
-  }
-
-  if (input_gradient && try_winograd(device, adjoint, *input_gradient)) {
-    if (weight_gradient) convolve_backward(device, convolution, gradient, {}, weight_gradient);
+    if (weight_gradient) depthwise_wgrad(device, convolution, images, windows, *weight_gradient);
     return;
   }
+  const bool needs_dgrad = input_gradient &&
+                           !try_few_channel_convolution(device, adjoint, *input_gradient) &&
+                           !try_winograd(device, adjoint, *input_gradient);
+  const bool needs_wgrad = weight_gradient && !try_few_channel_wgrad(device, convolution, images,
+                                                                     windows, *weight_gradient);
+  if (!needs_dgrad && !needs_wgrad) return;
 
   // wgrad reads the input through im2col and the output's gradient pointwise, or the reverse if
   // transposed. One channels-last copy of the output's gradient serves both dgrad and wgrad.
   const ChannelsLastImages gradients(device, grouped(gradient, 1, convolution.groups),
                                      multiply_adds,
-                                     is_pointwise(adjoint) || (!input_gradient && !is_transposed));
-  if (input_gradient) convolve_as_gemm(device, adjoint, gradients.view(), *input_gradient);
-  if (!weight_gradient) return;
+                                     is_pointwise(adjoint) || (!needs_dgrad && !is_transposed));
+  if (needs_dgrad) convolve_as_gemm(device, adjoint, gradients.view(), *input_gradient);
+  if (!needs_wgrad) return;
   const ChannelsLastImages inputs(device, grouped(convolution.input, 1, convolution.groups),
                                   multiply_adds, is_transposed || is_pointwise(convolution));
   implicit_gemm_wgrad(device, (is_transposed ? gradients : inputs).view(),

@@ -2,6 +2,7 @@
 
 #include "gpu/base/arithmetic.h"
 #include "gpu/device/budget.h"
+#include "ops/convolution/depthwise/strips.h"
 #include "ops/core/view_transforms.h"
 #include "ops/elementwise/elementwise.h"
 #include "ops/gemm/epilogue/split_k.h"
@@ -82,6 +83,9 @@ void convolve_depthwise(Device& device, const Convolution& convolution, const Vi
     weight = moved(reordered->view(), last, 0);
     copy(device, convolution.weight, weight);
   }
+  Convolution reordered_convolution = convolution;
+  reordered_convolution.weight = weight;
+  if (try_depthwise_in_strips(device, reordered_convolution, out)) return;
 
   Launch launch(device, "ops/convolution/depthwise/fprop_dgrad.comp");
   bind_geometry(launch, convolution, convolution.input, out);
@@ -108,6 +112,7 @@ void convolve_depthwise(Device& device, const Convolution& convolution, const Vi
 
 void depthwise_wgrad(Device& device, const Convolution& convolution, const View& input,
                      const View& gradient, const View& weight_gradient) {
+  if (try_depthwise_wgrad_in_strips(device, convolution, input, gradient, weight_gradient)) return;
   const int64_t width = channel_vector_width(
       input, gradient, std::min(kWgradVectorWidth, max_vector_width(input.dtype)));
   const int64_t taps = weight_gradient.sizes.from(2).product();
