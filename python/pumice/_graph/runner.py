@@ -47,7 +47,8 @@ class Runner:
         self._number: int | None = None
         try:
             self._number = _C.add_program(
-                write_graph(self.symbols, self.inputs, self.nodes, self.outputs)
+                write_graph(self.symbols, self.inputs, self.nodes, self.outputs),
+                [place for place, node in enumerate(self.inputs) if node.meta.get("is_weight")],
             )
         except RuntimeError as reason:  # such as an expression too long to write, or to read
             self._warn(reason)

@@ -97,8 +97,9 @@ std::vector<Tensor> run_graph(int64_t number, int64_t device, at::TensorList inp
 
 }  // namespace
 
-int64_t add_program(std::string_view traced_graph) {
-  auto program = std::make_shared<graph::Program>(graph::read_traced_graph(traced_graph));
+int64_t add_program(std::string_view traced_graph, std::vector<size_t> weights) {
+  auto program =
+      std::make_shared<graph::Program>(graph::read_traced_graph(traced_graph), std::move(weights));
   const std::lock_guard lock(registry().mutex);
   registry().programs[registry().next] = std::move(program);
   return registry().next++;

@@ -45,6 +45,11 @@ bool CapturedLaunch::may_report_bad_data() const {
   return has_fault_record(std::span(declarations_).first(declaration_count_), /*is_checked=*/false);
 }
 
+bool CapturedLaunch::is_random() const {
+  return std::ranges::any_of(std::span(declarations_).first(declaration_count_),
+                             [](const Declaration& one) { return one.name == kPhiloxSeedName; });
+}
+
 bool CapturedLaunch::has_room_for(size_t buffers, size_t declarations, size_t values) const {
   return buffer_count_ + buffers <= kMaxBuffers &&
          declaration_count_ + declarations <= kMaxDeclarations &&
@@ -69,7 +74,7 @@ void CapturedLaunch::append_to(Tape& tape, std::span<const Place> places,
                                bool barrier_before) const {
   const size_t start = tape.arguments.size();
   std::array<size_t, kMaxDeclarations> positions;
-  PackedArguments packed;
+  PackedArguments packed{};  // with its padding, so that tapes can be compared
   pack(packed, *kernel_, positions.data());
   const std::span header = packed.bytes();
   const std::vector<std::byte> block =

@@ -32,6 +32,7 @@ class CapturedLaunch : public Launch {
   DType compute_type() const { return compute_type_; }
   std::string name() const;
   bool may_report_bad_data() const;
+  bool is_random() const;
 
   bool allows_fusion_at(size_t access) const {
     return access < buffer_count_ && buffer(access).allows_fusion;

@@ -12,6 +12,7 @@
 #include "gpu/launch/graph_capture.h"
 #include "gpu/memory/memory_budget.h"
 #include "gpu/memory/memory_pool.h"
+#include "gpu/memory/watch.h"
 #include "gpu/stream/stream.h"
 #include "gpu/stream/stream_capture.h"
 #include "gpu/vulkan/block.h"
@@ -34,6 +35,9 @@ constexpr uint32_t kPoison = 0x7FFF7FFF;
 // A block is idle once so many of the stream's chores in a row have found it empty. A loop that
 // fills the device keeps its blocks, rather than ask for them again at each step.
 constexpr int kTurnsUntilIdle = 4;
+
+// The same for the buffers that a Watch holds.
+constexpr std::chrono::seconds kTimeUntilIdle{2};
 
 constexpr Ticket kNever = std::numeric_limits<Ticket>::max();
 
@@ -179,6 +183,8 @@ Allocator::Piece Allocator::take_or_grow(int64_t bytes) {
   try {
     const std::lock_guard lock(mutex_);
     ++stats_.retries;
+    // Evicted buffers may have left room in blocks that are still in use.
+    if (const std::optional<Piece> cached = take_cached(bytes)) return *cached;
     return take_from_new_block(bytes, bytes);
   } catch (const OutOfMemory&) {
     fail_out_of_memory(bytes);
@@ -247,6 +253,7 @@ void Allocator::free(const Piece& piece) noexcept {
     buffer.piece_ = piece;
     return pool->keep(std::move(buffer));
   }
+  if (memory_ == Memory::kDevice) Watch::note_change(piece.range);
   const std::lock_guard lock(mutex_);
   stats_.buffers.remove(1);
   stats_.buffer_bytes.remove(piece.range.bytes);
@@ -293,6 +300,10 @@ std::vector<std::unique_ptr<Allocator::Segment>> Allocator::remove_empty_segment
 
 // Other programs may come to need the memory while this one does nothing.
 void Allocator::release_cache_under_pressure() {
+  const Watch::Time long_ago = Watch::Time::clock::now() - kTimeUntilIdle;
+  if (Watch::attached_bytes(*this, long_ago) > 0 && budget_->is_tight(budget_->headroom())) {
+    Watch::evict(*this, long_ago);
+  }
   bool has_idle = false;
   bool has_retired = false;
   {
@@ -311,6 +322,7 @@ void Allocator::release_cache_under_pressure() {
 }
 
 void Allocator::release_cache() {
+  Watch::evict(*this);
   reclaim_retired(0);
   std::vector<std::unique_ptr<Segment>> empty = remove_empty_segments(kNever);
   // Queued work may still use the blocks.

@@ -7,6 +7,7 @@
 #include "gpu/base/arithmetic.h"
 #include "gpu/base/process.h"
 #include "gpu/launch/graph_capture.h"
+#include "gpu/memory/watch.h"
 #include "gpu/stream/stream_capture.h"
 #include "gpu/vulkan/block.h"
 
@@ -50,7 +51,7 @@ void upload(Device& device, const void* from, Range to, Wait wait) {
   if (block != nullptr && (to.bytes >= kMinAwaitedBytes || stream.finished() == stream.last())) {
     stream.wait(stream.last());
     std::memcpy(block->mapped() + to.begin.offset(), from, to.bytes);
-    return;
+    return Watch::note_change(to);
   }
   for (int64_t offset = 0; offset < to.bytes; offset += kChunkBytes) {
     const int64_t bytes = std::min(kChunkBytes, to.bytes - offset);

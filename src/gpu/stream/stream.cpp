@@ -10,6 +10,7 @@
 #include "gpu/base/arithmetic.h"
 #include "gpu/base/error.h"
 #include "gpu/base/process.h"
+#include "gpu/memory/watch.h"
 #include "gpu/stream/chores.h"
 #include "gpu/stream/compile_queue.h"
 #include "gpu/stream/stream_capture.h"
@@ -66,6 +67,7 @@ Ticket Stream::enqueue(const char* name, std::span<const Access> accesses, Appen
   std::unique_lock lock(mutex_);
   append_logged(name, hazards_.record(accesses), append);
   faults_.note_command(last_, accesses, record);
+  Watch::note_writes(accesses);
   return release(lock);
 }
 
@@ -159,6 +161,7 @@ void Stream::replay(const Tape& tape, std::span<const uint64_t> bases,
   }
   faults_.note_command(last_, accesses, std::nullopt);
   if (record) faults_.note_command(last_, at_risk, record);
+  Watch::note_writes(accesses);
   release(lock);
   // The GPU is what the caller will wait for, so it should not stand idle until the submitter
   // wakes.

@@ -5,52 +5,17 @@
 #include <set>
 
 #include "gpu/compiler/parallel.h"
-#include "graph/planner/arena.h"
+#include "gpu/stream/stream_capture.h"
 #include "graph/planner/expand.h"
 #include "graph/planner/fusion/fuser.h"
+#include "graph/planner/hoisting.h"
+#include "graph/planner/schedule.h"
+#include "graph/planner/weight_cache.h"
 
 namespace pumice::graph {
 namespace {
 
 using gpu::CapturedLaunch;
-
-constexpr int64_t kAlignment = gpu::Allocator::kAlignment;
-
-// A replay's base addresses are the Philox state, the arena's buffers, the inputs and the outputs.
-constexpr size_t kFirstArenaBase = CapturedLaunch::kPhiloxOffsetBase + 1;
-
-// Dispatches between two barriers make a stage, and may overlap. Returns each task's stage.
-std::vector<int> number_stages(const Work& work) {
-  gpu::HazardTracker hazards;
-  std::vector<int> stages;
-  stages.reserve(work.tasks.size());
-  int stage = 0;
-  for (const Task& task : work.tasks) {
-    stages.push_back(stage += static_cast<int>(hazards.record(task.accesses())));
-  }
-  return stages;
-}
-
-// The live range of each temporary in use, by slot. Task i runs at `times[i]`.
-std::map<int, Lifetime> find_lifetimes(Work& work, std::span<const int> times) {
-  std::map<int, Lifetime> lifetimes;
-  for (size_t task = 0; task < work.tasks.size(); ++task) {
-    for (const gpu::Access& access : work.tasks[task].accesses()) {
-      const int slot = access.range.begin.slot();
-      if (work.slot(slot).role != Slot::Role::kTemporary) continue;
-      const Lifetime fresh{work.capture.slot_bytes()[slot], times[task], 0};
-      lifetimes.try_emplace(slot, fresh).first->second.last = times[task];
-    }
-  }
-  return lifetimes;
-}
-
-std::vector<Lifetime> values_of(const std::map<int, Lifetime>& lifetimes) {
-  std::vector<Lifetime> values;
-  values.reserve(lifetimes.size());
-  for (const auto& [slot, lifetime] : lifetimes) values.push_back(lifetime);
-  return values;
-}
 
 // The inputs and outputs that a bad index could spoil, numbered with the inputs first.
 std::vector<size_t> find_at_risk(Work& work, size_t inputs) {
@@ -88,55 +53,71 @@ void compile_kernels(gpu::Device& device, Work& work) {
   gpu::compile_in_parallel(device, missing.size(), [&](size_t i) { missing[i]->compile(); });
 }
 
-struct Placement {
-  std::vector<CapturedLaunch::Place> places;
-  std::vector<int64_t> buffer_bytes;
-};
-
-// Temporaries share memory only across a barrier, so sharing never adds one.
-Placement place_slots(Work& work, std::span<const int> stages, size_t inputs,
-                      int64_t max_buffer_bytes) {
-  const std::map<int, Lifetime> lifetimes = find_lifetimes(work, stages);
-  const Arena arena = lay_out(values_of(lifetimes), kAlignment, max_buffer_bytes);
-  const size_t first_input = kFirstArenaBase + arena.buffer_bytes.size();
-  std::vector<CapturedLaunch::Place> places(work.count_slots());
-  auto place = arena.places.begin();
+// The inputs have the first bases, and the outputs the next.
+Places place_inputs_and_outputs(Work& work, size_t inputs) {
+  Places places;
   for (int number = 0; number < work.count_slots(); ++number) {
     const Slot& slot = work.slot(number);
-    if (lifetimes.contains(number)) {
-      places[number] = {kFirstArenaBase + place->buffer, place->offset};
-      ++place;
-    }
-    if (slot.role == Slot::Role::kInput) places[number] = {first_input + slot.number};
-    if (slot.role == Slot::Role::kOutput) places[number] = {first_input + inputs + slot.number};
+    if (slot.role == Slot::Role::kInput) places[number] = {kFirstGivenBase + slot.number};
+    if (slot.role == Slot::Role::kOutput) places[number] = {kFirstGivenBase + inputs + slot.number};
   }
-  return {std::move(places), arena.buffer_bytes};
+  return places;
 }
 
-std::string list_dispatches(Work& work, const gpu::Tape& tape, std::span<const int64_t> buffers) {
+std::string list_dispatches(const Schedule& schedule, std::span<const Task* const> tasks) {
   constexpr int kNameWidth = 56;
   std::ostringstream text;
-  std::vector<int> times;
-  int barriers = 0;
-  for (size_t i = 0; i < tape.steps.size(); ++i) {
-    const gpu::Tape::Step& step = tape.steps[i];
-    barriers += static_cast<int>(step.barrier_before);
+  for (size_t i = 0; i < tasks.size(); ++i) {
+    const gpu::Tape::Step& step = schedule.tape().steps[i];
     text << (step.barrier_before || i == 0 ? "- " : "  ") << std::left << std::setw(kNameWidth)
-         << step.name << ' ' << work.tasks[i].results << '\n';
-    times.push_back(static_cast<int>(i));
+         << step.name << ' ' << tasks[i]->results << '\n';
   }
-  const int64_t arena_bytes = std::reduce(buffers.begin(), buffers.end());
-  const std::string parts = buffers.size() > 1 ? concat(" in ", buffers.size(), " buffers") : "";
-  return text.str() +
-         concat(tape.steps.size(), " dispatches, ", barriers, " barriers, an arena of ",
-                arena_bytes, " bytes", parts, " for at most ",
-                largest_live_set(values_of(find_lifetimes(work, times))), " in use at once\n");
+  return text.str();
 }
 
 }  // namespace
 
+// The plan without its hoisted tasks. It has the same kernels, and so gives the same bits.
+struct Plan::Shortcut {
+  // `places` and `bases` are those of the whole plan. The results' buffers have the next bases.
+  Shortcut(gpu::Device& device, Work& work, const Hoisting& hoisting, Places places, size_t bases) {
+    Places of_hoisted;
+    for (const int slot : hoisting.weights) {
+      of_hoisted[slot] = {kFirstGivenBase + weights.size()};
+      weights.push_back(work.slot(slot).number);
+    }
+    std::vector<Lifetime> lifetimes;
+    lifetimes.reserve(hoisting.results.size());
+    for (const int slot : hoisting.results) {
+      lifetimes.push_back({work.capture.slot_bytes()[slot], 0, 0});
+    }
+    const Arena results = lay_out_on(device, lifetimes);
+    const size_t hoisted_bases = kFirstGivenBase + weights.size();
+    for (size_t i = 0; i < lifetimes.size(); ++i) {
+      const auto [buffer, offset] = results.places[i];
+      of_hoisted[hoisting.results[i]] = {hoisted_bases + buffer, offset};
+      places[hoisting.results[i]] = {bases + buffer, offset};
+    }
+    result_bytes = results.buffer_bytes;
+    rest = Schedule(device, work, hoisting.rest, places, bases + result_bytes.size());
+    Schedule hoisted(device, work, hoisting.hoisted, of_hoisted,
+                     hoisted_bases + result_bytes.size());
+    text = concat(list_dispatches(hoisted, hoisting.hoisted), "the ", hoisting.hoisted.size(),
+                  " above run again only when a weight changes, and keep ",
+                  std::reduce(result_bytes.begin(), result_bytes.end()), " bytes\n",
+                  list_dispatches(rest, hoisting.rest), rest.summary());
+    cache = WeightCache::share(device, std::move(hoisted), result_bytes);
+  }
+
+  std::vector<size_t> weights;  // the inputs that the hoisted tasks read
+  std::vector<int64_t> result_bytes;
+  std::shared_ptr<WeightCache> cache;
+  Schedule rest;
+  std::string text;
+};
+
 Plan::Plan(gpu::Device& device, const Graph& graph, std::span<const View> inputs,
-           std::span<const int64_t> symbols)
+           std::span<const int64_t> symbols, std::span<const size_t> weights)
     : device_(device), is_mutated_(graph.find_mutated()) {
   Work work;
   Expansion expansion = expand(device, graph, inputs, symbols, work);
@@ -144,46 +125,71 @@ Plan::Plan(gpu::Device& device, const Graph& graph, std::span<const View> inputs
   philox_offsets_ = expansion.philox_offsets;
   fuse(device, work);
   at_risk_ = find_at_risk(work, inputs.size());
-
-  const std::vector<int> stages = number_stages(work);
-  // The allocator rounds a size up.
-  const int64_t max_buffer_bytes = device.capabilities().buffer_bytes / kAlignment * kAlignment;
-  const Placement placement = place_slots(work, stages, inputs.size(), max_buffer_bytes);
-  arena_buffer_bytes_ = placement.buffer_bytes;
   compile_kernels(device, work);
-  for (size_t i = 0; i < work.tasks.size(); ++i) {
-    work.tasks[i].launch->append_to(tape_, placement.places, i > 0 && stages[i] != stages[i - 1]);
+
+  std::vector<const Task*> tasks;
+  tasks.reserve(work.tasks.size());
+  for (const Task& task : work.tasks) tasks.push_back(&task);
+  const Places places = place_inputs_and_outputs(work, inputs.size());
+  const size_t bases = kFirstGivenBase + inputs.size() + outputs_.size();
+  whole_ = std::make_unique<Schedule>(device, work, tasks, places, bases);
+
+  std::vector<bool> is_weight(inputs.size());
+  for (const size_t weight : weights) is_weight[weight] = !is_mutated_[weight];
+  const Hoisting hoisting = hoist(work, inputs, is_weight, WeightCache::max_bytes(device));
+  if (!hoisting.weights.empty()) {
+    shortcut_ = std::make_unique<Shortcut>(device, work, hoisting, places, bases);
   }
-  text_ = list_dispatches(work, tape_, arena_buffer_bytes_);
+  text_ = shortcut_ ? shortcut_->text : list_dispatches(*whole_, tasks) + whole_->summary();
 }
+
+Plan::~Plan() = default;
 
 void Plan::run(std::span<const View> inputs, std::span<const gpu::Pointer> outputs,
                ops::PhiloxState philox_state) const {
-  std::vector<uint64_t> bases(kFirstArenaBase);
-  bases.reserve(kFirstArenaBase + arena_buffer_bytes_.size() + inputs.size() + outputs.size());
-  bases[CapturedLaunch::kPhiloxSeedBase] = philox_state.seed;
-  bases[CapturedLaunch::kPhiloxOffsetBase] = philox_state.offset;
-  std::vector<gpu::Buffer> arena;
-  arena.reserve(arena_buffer_bytes_.size());
-  for (const int64_t bytes : arena_buffer_bytes_) {
-    const gpu::Buffer& buffer = arena.emplace_back(device_.memory().allocate(bytes));
-    bases.push_back(device_.address_of({buffer.pointer(), bytes}));
-  }
   std::vector<gpu::Access> accesses;
   accesses.reserve(inputs.size() + outputs.size());
   for (size_t i = 0; i < inputs.size(); ++i) {
     accesses.push_back({gpu::Array(inputs[i]).range, is_mutated_[i]});
-    bases.push_back(device_.address_of(accesses.back().range) -
-                    inputs[i].data.offset() % kMaxVectorBytes);
   }
   for (size_t i = 0; i < outputs.size(); ++i) {
     accesses.push_back({{outputs[i], gpu::Array(outputs_[i]).range.bytes}, true});
-    bases.push_back(device_.address_of(accesses.back().range));
   }
+  std::vector<uint64_t> bases(kFirstGivenBase);
+  bases.reserve(kFirstGivenBase + accesses.size() + 1);
+  bases[CapturedLaunch::kPhiloxSeedBase] = philox_state.seed;
+  bases[CapturedLaunch::kPhiloxOffsetBase] = philox_state.offset;
+  for (const gpu::Access& access : accesses) bases.push_back(base_address(device_, access.range));
   std::vector<gpu::Access> at_risk;
   at_risk.reserve(at_risk_.size());
   for (const size_t number : at_risk_) at_risk.push_back(accesses[number]);
-  device_.stream().replay(tape_, bases, accesses, at_risk);
+  if (try_shortcut(bases, accesses, at_risk)) return;
+  whole_->run(device_, std::move(bases), whole_->allocate_arena(device_), accesses, at_risk);
+}
+
+// The weights stay among the accesses, so that a fault which has tainted one still reaches the
+// outputs.
+bool Plan::try_shortcut(std::span<const uint64_t> bases, std::span<const gpu::Access> accesses,
+                        std::span<const gpu::Access> at_risk) const {
+  // A captured graph is replayed with no look at its weights.
+  if (!shortcut_ || gpu::StreamCapture::of(device_.stream())) return false;
+  std::vector<gpu::Range> weights;
+  weights.reserve(shortcut_->weights.size());
+  for (const size_t number : shortcut_->weights) weights.push_back(accesses[number].range);
+  const gpu::Watch::Buffers results = shortcut_->cache->results_for(weights);
+  if (!results) return false;
+  std::vector<uint64_t> all(bases.begin(), bases.end());
+  for (size_t i = 0; i < results->size(); ++i) {
+    all.push_back(base_address(device_, {(*results)[i].pointer(), shortcut_->result_bytes[i]}));
+  }
+  std::vector<gpu::Buffer> arena;
+  try {
+    arena = shortcut_->rest.allocate_arena(device_);
+  } catch (const OutOfMemory&) {
+    return false;  // and the results, which have just been evicted, are freed
+  }
+  shortcut_->rest.run(device_, std::move(all), arena, accesses, at_risk);
+  return true;
 }
 
 }  // namespace pumice::graph

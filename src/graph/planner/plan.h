@@ -2,7 +2,8 @@
 // and its addresses left to fill in.
 #pragma once
 
-#include "gpu/stream/tape.h"
+#include <memory>
+
 #include "graph/ir/graph.h"
 #include "ops/core/view.h"
 #include "ops/random/random.h"
@@ -11,10 +12,17 @@ namespace pumice::graph {
 
 using ops::View;
 
+class Schedule;
+
 class Plan {
  public:
+  // `weights` are the numbers of the inputs that seldom change. Work on them alone is then not done
+  // at every run.
   Plan(gpu::Device& device, const Graph& graph, std::span<const View> inputs,
-       std::span<const int64_t> symbols);
+       std::span<const int64_t> symbols, std::span<const size_t> weights = {});
+  ~Plan();
+  Plan(const Plan&) = delete;
+  Plan& operator=(const Plan&) = delete;
 
   // What a caller must allocate: dense views, whose `data` means nothing.
   const std::vector<View>& outputs() const { return outputs_; }
@@ -31,12 +39,17 @@ class Plan {
   const std::string& text() const { return text_; }
 
  private:
+  struct Shortcut;
+
+  bool try_shortcut(std::span<const uint64_t> bases, std::span<const gpu::Access> accesses,
+                    std::span<const gpu::Access> at_risk) const;
+
   gpu::Device& device_;
   std::vector<bool> is_mutated_;  // one for each input
   std::vector<size_t> at_risk_;   // the inputs, and then outputs, that a fault would taint
-  gpu::Tape tape_;
+  std::unique_ptr<const Schedule> whole_;
+  std::unique_ptr<const Shortcut> shortcut_;  // null if nothing is hoisted
   std::vector<View> outputs_;
-  std::vector<int64_t> arena_buffer_bytes_;
   uint64_t philox_offsets_ = 0;
   std::string text_;
 };

@@ -9,8 +9,13 @@
 
 namespace pumice::graph {
 
-Program::Program(Graph graph)
-    : graph_(rewrite(std::move(graph))), is_mutated_(graph_.find_mutated()) {}
+Program::Program(Graph graph, std::vector<size_t> weights)
+    : graph_(rewrite(std::move(graph))),
+      is_mutated_(graph_.find_mutated()),
+      weights_(std::move(weights)) {
+  const auto is_an_input = [&](size_t weight) { return weight < graph_.inputs.size(); };
+  if (!std::ranges::all_of(weights_, is_an_input)) fail("a weight is not among a graph's inputs");
+}
 
 std::vector<size_t> Program::find_aliases(std::span<const View> inputs) const {
   std::vector<gpu::Range> changed;
@@ -68,7 +73,7 @@ Program::Entry Program::make_entry(Key key, gpu::Device& device, std::span<const
                                    std::span<const int64_t> symbols) const {
   Entry entry{.key = std::move(key)};
   try {
-    entry.plan = std::make_shared<const Plan>(device, graph_, inputs, symbols);
+    entry.plan = std::make_shared<const Plan>(device, graph_, inputs, symbols, weights_);
     if (gpu::settings().print_plans) std::cerr << entry.plan->text();
   } catch (const OutOfMemory&) {
     throw;

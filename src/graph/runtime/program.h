@@ -14,7 +14,8 @@ class Program {
  public:
   static constexpr size_t kMaxPlans = 32;
 
-  explicit Program(Graph graph);
+  // `weights` are as for a Plan.
+  explicit Program(Graph graph, std::vector<size_t> weights = {});
 
   bool mutates(size_t input) const { return is_mutated_.at(input); }
 
@@ -40,6 +41,7 @@ class Program {
 
   const Graph graph_;
   const std::vector<bool> is_mutated_;
+  const std::vector<size_t> weights_;
   std::mutex mutex_;
   std::list<Entry> plans_;  // the last used first
 };
