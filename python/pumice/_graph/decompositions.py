@@ -16,7 +16,7 @@ from torch._ops import OperatorBase
 from torch._prims_common import ELEMENTWISE_TYPE_PROMOTION_KIND, elementwise_dtypes
 from torch.fx.experimental.symbolic_shapes import has_free_symbols
 
-from pumice._graph import experts, fake_quantize
+from pumice._graph import experts, fake_quantize, foreach
 from pumice._graph.layouts import traced_order, was_dense
 from pumice._graph.operators import COMPILED, EXPORTED, aten, objection_to_call
 from pumice._name import NAME
@@ -269,7 +269,7 @@ REWRITTEN = frozenset(_RULES | _EXPORT_RULES)
 
 def for_compile() -> dict[OperatorBase, Rule]:
     packets = [getattr(aten, name) for name in _WORTH_DECOMPOSING.split()]
-    known = {**get_decompositions(packets), **experts.rules(on_any_device=False)}
+    known = {**get_decompositions(packets), **experts.rules(on_any_device=False), **foreach.RULES}
     return {op: rule for op, rule in known.items() if op not in COMPILED} | _RULES
 
 

@@ -16,7 +16,7 @@ import torch
 from torch.fx import Graph, Node
 
 from pumice._graph.layouts import as_traced, base_of
-from pumice._graph.operators import aten, is_view, value_of
+from pumice._graph.operators import FILLS, aten, value_of
 from pumice._graph.partition import is_tensor, readers_of
 
 # A plan may need this much more than freeing each tensor after its last use would. Each cut costs a
@@ -51,8 +51,7 @@ def _takes_memory(node: Node) -> bool:
     """Roughly: what only passes from one elementwise operator to another is fused away."""
     if node.op == "placeholder":
         return not node.name.startswith("primals")  # which their owner keeps anyway
-    is_constant = node.target in (aten.full.default, aten.full_like.default)
-    if node.op != "call_function" or is_constant or is_view(node) or base_of(node) is not node:
+    if node.op != "call_function" or node.target in FILLS or base_of(node) is not node:
         return False
     return not _is_chain(node) or not all(map(_is_chain, readers_of(node)))
 

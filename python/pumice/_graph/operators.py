@@ -30,6 +30,7 @@ DESCRIPTORS: dict[Any, _C.Operator] = {
 COMPILED = frozenset(DESCRIPTORS)
 EXPORTED = frozenset(op for op, descriptor in DESCRIPTORS.items() if descriptor.since > 0)
 KEPT_WHOLE = [op for op, descriptor in DESCRIPTORS.items() if descriptor.keep_whole]
+FILLS = (aten.full.default, aten.full_like.default)
 
 
 def value_of(node: Node) -> Any:

@@ -18,7 +18,15 @@ from torch.fx import Graph, GraphModule, Node
 from torch.utils.checkpoint import CheckpointPolicy
 
 from pumice._graph.layouts import base_of
-from pumice._graph.operators import COMPILED, DESCRIPTORS, aten, is_view, is_widening_cast, value_of
+from pumice._graph.operators import (
+    COMPILED,
+    DESCRIPTORS,
+    FILLS,
+    aten,
+    is_view,
+    is_widening_cast,
+    value_of,
+)
 from pumice._graph.partition import is_random, is_tensor, readers_of
 
 _EQUALITIES = (aten.eq.Tensor, aten.ne.Tensor)
@@ -33,10 +41,10 @@ def _merge_equal_nodes(graph: Graph) -> None:
         descriptor = DESCRIPTORS.get(node.target)
         if descriptor and descriptor.mutates:
             seen.clear()
-        # A node without operands is a constant, which costs nothing until it leaves its plan.
-        if not descriptor or descriptor.mutates or is_random(node) or not node.all_input_nodes:
+        if not descriptor or descriptor.mutates or is_random(node) or not is_tensor(node):
             continue
-        if is_tensor(node) and node.target is not aten.full_like.default:
+        # A filled tensor takes no memory, until a later plan shares it.
+        if node.target not in FILLS or value_of(node).dim() == 0:
             marks = map(node.meta.get, ("recompute", "ac_graph_id", "partitioner_tag"))
             # As text, 0 differs from 0.0, -0.0 and False.
             twin = seen.setdefault((node.target, repr((node.args, node.kwargs)), *marks), node)

@@ -1,5 +1,7 @@
 """Compiled training: what is saved, when it is freed, and which gradients are inside plans."""
 
+from functools import partial
+
 import pytest
 import torch
 import torch.nn.functional as F
@@ -226,3 +228,31 @@ def test_deterministic_mode_gets_no_atomics():
         torch.use_deterministic_algorithms(False)
     names = {each.name.partition("<")[0] for each in log.runs}
     assert "in_order" in names and "accumulate" not in names
+
+
+@pytest.mark.parametrize(
+    "make",
+    [
+        partial(torch.optim.AdamW, lr=0.1, amsgrad=True),
+        partial(torch.optim.SGD, lr=0.1, momentum=0.9, weight_decay=0.1, nesterov=True),
+    ],
+    ids=["AdamW", "SGD"],
+)
+def test_an_optimizer_passes_over_each_parameter_once(make):
+    results = []
+    for compile in (lambda step: step, torch.compile):
+        torch.manual_seed(0)
+        weights = [leaf(40, 8), leaf(300)]
+        for weight in weights:
+            weight.grad = weight.detach().sin()
+        optimizer = make(weights)
+        optimizer.step()
+        update = compile(optimizer.step)
+        update()
+        with Dispatched() as mode, pumice.profile() as log:
+            update()
+        results.append([weights, [*optimizer.state.values()]])
+    assert_near(*results, 2e-5)
+    assert [name for name in mode.names if not name.startswith("profiler")] == [RUN_GRAPH]
+    # Adam's bias corrections take a tiny dispatch more.
+    assert len([each for each in log.runs if each.name != "poison"]) <= 2 * len(weights)
