@@ -3,6 +3,7 @@
 #include "graph/ir/operator.h"
 #include "graph/planner/call.h"
 #include "ops/convolution/upsampled/upsampled.h"
+#include "ops/core/view_transforms.h"
 #include "ops/reduction/reduce/reduce.h"
 
 namespace pumice::graph {
@@ -58,12 +59,21 @@ std::optional<Dims> weight_order(const Arguments& arguments) {
                       is_transposed(arguments));
 }
 
+// A pointwise convolution can load vectors along the pixels as well as along the channels.
+bool reads_planes_in_place(const ops::Convolution& convolution, const View& images) {
+  const View planes = ops::folded(images, 2);
+  return is_float(images.dtype) && convolution.groups == 1 &&
+         convolution.weight.sizes.from(2).product() == 1 && convolution.stride.product() == 1 &&
+         convolution.padding == Dims::filled(convolution.padding.size(), 0) && planes.rank() == 3 &&
+         planes.has_whole_vectors(2, ops::max_vector_width(images.dtype));
+}
+
 // Rearranges the weight and the `images` that it will meet, where that pays.
 void pack(Call& call, ops::Convolution& convolution, View& images, bool is_transposed) {
   View& weight = convolution.weight;
   const std::optional<Dims> order =
       packed_order(weight.sizes, weight.dtype, convolution.groups, is_transposed);
-  if (!order) return;
+  if (!order || reads_planes_in_place(convolution, images)) return;
   // The GEMM reads a 1x1 window equally well in either order.
   if (weight.sizes.from(2).product() > 1) weight = call.in_order(weight, *order);
   if (!images.has_aligned_vectors(1, ops::max_vector_width(images.dtype))) {
