@@ -14,8 +14,9 @@ constexpr int64_t kMaxTeams = 32;
 constexpr int64_t kMaxStride = 2;
 
 // With more registers than this, too few threads would be resident to hide their loads.
-constexpr int64_t kMaxRegisters = 176;
-constexpr int64_t kSpareRegisters = 24;
+constexpr int64_t kMaxRegisters = 192;
+constexpr int64_t kSpareRegisters = 30;
+constexpr int64_t kGradientRegisters = 10;
 
 // What a load or a store costs with its address and its mask, in FMAs.
 constexpr int64_t kCostOfAccess = 5;
@@ -27,6 +28,8 @@ constexpr int64_t kMinThreadsPerUnit = 128;
 
 // A strip first reads the rows that it shares with the one above, so it has this many for each.
 constexpr int64_t kRowsPerSharedRow = 4;
+
+enum class Pass : uint8_t { kFpropOrDgrad, kWgrad };
 
 struct Strip {
   bool slides = false;  // down the image, with the whole window in registers; or else it is one row
@@ -48,17 +51,18 @@ int64_t count_open_cells(const Cells& cells) {
   return divide_up(cells.span(kRows, 1), cells.step[kRows]);
 }
 
-int64_t count_registers(const Cells& cells, const Strip& strip, DType dtype) {
+// An estimate, fitted to Intel's compiler. Each column that is loaded or stored keeps an address.
+int64_t count_registers(const Cells& cells, const Strip& strip, DType dtype, Pass pass) {
   const int64_t span = cells.span(kColumns, strip.columns);
   const int64_t words = divide_up(strip.width * bytes_of(dtype), 4);
-  const int64_t row = strip.width * strip.columns * cells.outputs[kColumns];
-  if (!strip.slides) {
-    return kSpareRegisters + row + span * (1 + words + strip.width) +
-           cells.window[kColumns] * strip.width;
-  }
-  return kSpareRegisters + row * count_open_cells(cells) * cells.outputs[kRows] +
-         span * (1 + cells.step[kRows] * (words + strip.width)) +
-         cells.window.product() * strip.width;
+  const int64_t length = strip.columns * cells.outputs[kColumns];
+  const int64_t addresses = kSpareRegisters + span + length;
+  if (!strip.slides) return addresses + (length + span + cells.window[kColumns] / 2) * strip.width;
+  const int64_t open = length * count_open_cells(cells) * cells.outputs[kRows];
+  const int64_t gradients =
+      pass == Pass::kWgrad ? kGradientRegisters + length * (words + strip.width) : 0;
+  return addresses + (open + cells.window.product()) * strip.width +
+         span * cells.step[kRows] * (words + strip.width) + gradients;
 }
 
 // The instructions that one channel of a row of so many cells takes.
@@ -86,17 +90,18 @@ struct StripCounts {
 };
 
 std::optional<Strip> choose_strip(const Device& device, const Cells& cells, const View& src,
-                                  const View& out) {
+                                  const View& out, Pass pass) {
   const int64_t registers = std::min(gpu::Budget(device).registers(), kMaxRegisters);
   const Dims counts = cells.count_in(out);
   const bool is_flat = src.sizes[2] == 1 && out.sizes[2] == 1 && cells.window[kDepth] == 1;
   std::optional<Strip> best;
-  for (const bool slides : {is_flat, false}) {
+  for (const bool slides : {true, false}) {
+    if (slides ? !is_flat : pass == Pass::kWgrad) continue;
     for (int64_t width = 1; width <= max_vector_width(src.dtype); width *= 2) {
       if (width > 1 && !(src.has_whole_vectors(1, width) && out.has_whole_vectors(1, width))) break;
       for (const int64_t columns : {2, 4, 7, 8}) {
         const Strip strip{slides, width, columns};
-        if (count_registers(cells, strip, src.dtype) > registers) continue;
+        if (count_registers(cells, strip, src.dtype, pass) > registers) continue;
         if (!best || estimate_cost(cells, strip, counts[kColumns]) <
                          estimate_cost(cells, *best, counts[kColumns])) {
           best = strip;
@@ -146,7 +151,7 @@ bool try_depthwise_in_strips(Device& device, const Convolution& convolution, con
   const Cells cells(convolution);
   const View src = as_volume(convolution.input);
   const View dst = as_volume(out);
-  const std::optional<Strip> strip = choose_strip(device, cells, src, dst);
+  const std::optional<Strip> strip = choose_strip(device, cells, src, dst, Pass::kFpropOrDgrad);
   if (!strip) return false;
 
   const View weight = as_volume(convolution.weight);
@@ -185,8 +190,8 @@ bool try_depthwise_wgrad_in_strips(Device& device, const Convolution& convolutio
   const Cells cells(forward);
   const View src = as_volume(input);
   const View grad = as_volume(gradient);
-  const std::optional<Strip> strip = choose_strip(device, cells, src, grad);
-  if (!strip || !strip->slides) return false;
+  const std::optional<Strip> strip = choose_strip(device, cells, src, grad, Pass::kWgrad);
+  if (!strip) return false;
 
   const int64_t vectors = grad.sizes[1] / strip->width;
   const int64_t strips = StripCounts(cells, *strip, grad).total;
