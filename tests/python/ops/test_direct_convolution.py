@@ -8,12 +8,16 @@ import torch.nn.functional as F
 
 import pumice
 from support.compare import check, name_of, to_device
+from support.device import limit_of
 from support.gemm_inputs import whole_numbers
 
 EXACT = {"atol": 0, "rtol": 0}
 PLANAR, LAST = "planar", "last"
 DIRECT, DIRECT_WGRAD = "convolution_direct", "convolution_direct_gradient"
 STRIPS, STRIPS_WGRAD = "convolution_depthwise_strips", "convolution_depthwise_strips_gradient"
+
+# With fewer, the larger windows do not fit, and go to the general kernels.
+HAS_REGISTERS = limit_of("registers") >= 128
 
 
 def batch_for(work_per_unit, work_per_image):
@@ -73,14 +77,20 @@ def test_few_channels(dtype, layout, channels, filters, sizes, window, stride, p
     batch = batch_for(2**20, windows * weight.numel())
     x = whole_numbers((batch, groups * inputs, *sizes), dtype)
     counts = check_layer(x, weight, layout, stride, padding, **more)
-    assert (counts[DIRECT], counts[DIRECT_WGRAD]) == (2, 1)
+    assert counts[DIRECT] == 2 or not HAS_REGISTERS
+    assert counts[DIRECT_WGRAD] == 1
 
 
 def test_an_input_that_no_window_reads_reaches_no_gradient():
-    x = whole_numbers((batch_for(2**20, 10 * 10 * 8 * 8 * 9), 8, 22, 22), torch.float32)
-    x[..., -1] = x[..., -1, :] = math.nan
-    counts = check_layer(x, whole_numbers((8, 8, 3, 3), x.dtype), PLANAR, 2, 0)
-    assert counts[DIRECT_WGRAD] == 1
+    shape = (16, 8, 3, 3, 3)
+    batch = batch_for(2**20, 4 * 10 * 17 * math.prod(shape))
+    x = laid_out(whole_numbers((batch, 8, 10, 22, 36), torch.float32), LAST)
+    x[:, :, -1] = x[:, :, :, -1] = x[:, :, :, :, -1] = math.nan
+    gradient = laid_out(whole_numbers((batch, 16, 4, 10, 17), x.dtype), LAST)
+    with pumice.profile() as log:
+        result = check(torch.nn.grad.conv3d_weight, x, shape, gradient, 2, tolerance=EXACT)
+    assert result.isfinite().all()
+    assert DIRECT_WGRAD in launches(log)
 
 
 @pytest.mark.parametrize(
@@ -99,7 +109,7 @@ def test_depthwise_strips(dtype, layout, channels, sizes, window, stride, paddin
     weight = whole_numbers((channels, 1, *window), dtype)
     counts = check_layer(x, weight, layout, stride, padding, groups=channels)
     assert counts[STRIPS] == 2
-    assert STRIPS_WGRAD in counts or not slides
+    assert STRIPS_WGRAD in counts or not (slides and HAS_REGISTERS)
 
 
 @pytest.mark.parametrize(("kernel", "groups", "window"), [(DIRECT, 1, 3), (STRIPS, 8, 7)])
