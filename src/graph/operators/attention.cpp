@@ -59,7 +59,8 @@ void plan_forward(Call& call, ops::Attention attention) {
   ops::attend(call.device(), attention, {out, logsumexp});
 }
 
-void plan_backward(Call& call, const ops::Attention& attention) {
+void plan_backward(Call& call, ops::Attention attention) {
+  find_key_spans(call, attention);
   const View logsumexp = call.reshaped(
       call.tensor("logsumexp"), {attention.batches(), attention.heads(), attention.queries()});
   ops::attend_backward(call.device(), attention,

@@ -18,11 +18,7 @@ void attend(Device& device, const Attention& given, const AttentionResult& resul
   if (!decodes && !tiling) return chunked_forward(device, given, result);
 
   Attention attention = given;
-  std::optional<Scratch> spans;
-  if (const std::optional<View> rows = mask_to_search(given); rows && !given.key_spans) {
-    attention.key_spans = spans.emplace(device, DType::kUInt32, key_span_sizes(*rows)).view();
-    find_key_spans(device, *rows, spans->view());
-  }
+  const std::optional<Scratch> spans = add_key_spans(device, attention);
   if (!tiling) return flash_decode(device, attention, result);
   flash_forward(device, attention, *tiling, result);
 }
@@ -36,7 +32,9 @@ void attend_backward(Device& device, const Attention& attention, const Attention
   const auto dq = choose_flash_tiling(device, attention, AttentionPass::kBackwardDQ);
   const auto dkv = choose_flash_tiling(device, attention, AttentionPass::kBackwardDKV);
   if (!dq || !dkv) return chunked_backward(device, attention, result_grad, gradients);
-  flash_backward(device, attention, *dq, *dkv, result, result_grad, gradients);
+  Attention with_spans = attention;
+  const std::optional<Scratch> spans = add_key_spans(device, with_spans);
+  flash_backward(device, with_spans, *dq, *dkv, result, result_grad, gradients);
 }
 
 }  // namespace pumice::ops

@@ -10,7 +10,6 @@
 namespace pumice::ops {
 namespace {
 
-constexpr int64_t kHeadDimMultiple = 32;
 constexpr int64_t kVectorWidth = 8;
 
 // Column counts are powers of two. The backward pass takes fewer, because it keeps two thread tiles
@@ -113,20 +112,21 @@ std::optional<AttentionTiling> find_cooperative_tiling(Device& device, const Att
                                pass == AttentionPass::kForward;
   const DType dtype = scales_operands ? DType::kFloat16 : attention.query.dtype;
   const std::optional<gpu::MatrixShape> shape = capabilities.matrix_shape(dtype);
-  const int64_t head_dim = padded_head_dim(attention, kHeadDimMultiple);
   const bool is_software = device.quirks().is_software;
   if (!shape || budget.registers() < kMinRegisters || !is_usable(*shape, budget.lanes()) ||
-      (is_software && head_dim > kMaxEmulatedHeadDim) ||
+      (is_software && padded_head_dim(attention, 1) > kMaxEmulatedHeadDim) ||
       !device.has(gpu::Tier::kCooperativeMatrix)) {
     return std::nullopt;
   }
+  // Of a tile, and of the chunks in which a head is staged: each thread takes a vector of those.
+  const int64_t narrowest = std::max(kMinColumns, budget.lanes() / shape->m * kVectorWidth);
   const ScoreLayout layout = find_score_layout(device, dtype);
   const int64_t threads = is_software ? kEmulatedSubgroups * budget.lanes() : kThreads;
   AttentionTiling shortest{
       .pass = pass,
       .rows = threads / budget.lanes() * shape->m,
       .threads = threads,
-      .head_dim = head_dim,
+      .head_dim = 0,
       .gemms =
           CooperativeTiling{.fragment = *shape,
                             .layout = layout,
@@ -140,7 +140,6 @@ std::optional<AttentionTiling> find_cooperative_tiling(Device& device, const Att
   const int64_t widest = is_software  ? kMinColumns
                          : is_crowded ? kBackwardColumns
                                       : kForwardColumns;
-  const int64_t narrowest = std::max(kMinColumns, budget.lanes() / shape->m * kVectorWidth);
   const auto fits = [&](const AttentionTiling& tiling) {
     return registers_of(budget, tiling) <= budget.registers() &&
            shared_bytes_of(tiling) + tiling.common_shared_bytes(attention) <=
@@ -148,6 +147,7 @@ std::optional<AttentionTiling> find_cooperative_tiling(Device& device, const Att
   };
   for (const auto [columns, dim_splits] : kPreferences) {
     if (columns > widest || columns < narrowest) continue;
+    shortest.head_dim = padded_head_dim(attention, dim_splits * narrowest);
     shortest.columns = columns;
     shortest.dim_splits = dim_splits;
     if (layout.threads_per_row != 0) {

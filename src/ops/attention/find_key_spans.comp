@@ -9,9 +9,9 @@ const float HIDDEN = -1e30;
 #endif
 const float ORDINARY = -1e3;
 
-shared uint span_begin, span_end;
-shared uint
-    row_bits;  // for each query: has an ordinary key; and above those, has a finite hidden one
+shared uint span_begin, span_end, clear_begin, clear_end, clear_count;
+// For each query: has an ordinary key; and above those, has a finite hidden one.
+shared uint row_bits;
 
 void main() {
   index_t batch = group_index();
@@ -19,43 +19,56 @@ void main() {
   const index_t head = take_remainder(batch, args.heads);
   const uint rows = uint(min(args.queries - first_query, QUERIES_PER_SPAN));
   if (local_index() == 0) {
-    span_begin = ~0u;
-    span_end = row_bits = 0;
+    span_begin = clear_begin = ~0u;
+    span_end = clear_end = clear_count = row_bits = 0;
   }
   barrier();
 
-  uint begin = ~0u, end = 0, bits = 0;
-  for (uint row = 0; row < rows; ++row) {
-    const index_t start = batch * args.mask_strides[0] + head * args.mask_strides[1] +
-                          (first_query + row) * args.mask_strides[2];
-    for (uint key = local_index() * VECTOR_WIDTH; key < args.keys; key += THREADS * VECTOR_WIDTH) {
+  const index_t start = batch * args.mask_strides[0] + head * args.mask_strides[1] +
+                        first_query * args.mask_strides[2];
+  uvec2 begin = uvec2(~0u), end = uvec2(0);  // of the keys that are seen (x), and clear (y)
+  uint count = 0, bits = 0;
+  for (uint key = local_index() * VECTOR_WIDTH; key < args.keys; key += THREADS * VECTOR_WIDTH) {
+    uint seen = 0, biased = 0;  // a bit for each lane
+    for (uint row = 0; row < rows; ++row) {
       float bias[VECTOR_WIDTH];
-      load_vector(mask, start + key * args.mask_strides[3], bias);
+      load_vector(mask, start + row * args.mask_strides[2] + key * args.mask_strides[3], bias);
       UNROLLED(lane, VECTOR_WIDTH) {
         const bool is_hidden = bias[lane] <= HIDDEN;
-        begin = is_hidden ? begin : min(begin, key + lane);
-        end = is_hidden ? end : max(end, key + lane + 1);
+        seen |= uint(!is_hidden) << lane;
+        biased |= uint(floatBitsToUint(bias[lane]) << 1 != 0) << lane;
         bits |= uint(bias[lane] > ORDINARY) << row;
         bits |= uint(is_hidden && !isinf(bias[lane])) << QUERIES_PER_SPAN + row;
       }
     }
+    const uvec2 lanes = uvec2(seen, ~biased & (1u << VECTOR_WIDTH) - 1);
+    const bvec2 has_any = notEqual(lanes, uvec2(0));
+    begin = mix(begin, min(begin, key + uvec2(findLSB(lanes))), has_any);
+    end = mix(end, key + uvec2(findMSB(lanes)) + 1, has_any);
+    count += bitCount(lanes.y);
   }
 
 #if SUBGROUP_SIZE
   begin = subgroupMin(begin);
   end = subgroupMax(end);
+  count = subgroupAdd(count);
   bits = subgroupOr(bits);
   if (subgroupElect())
 #endif
   {
-    atomicMin(span_begin, begin);
-    atomicMax(span_end, end);
+    atomicMin(span_begin, begin.x);
+    atomicMax(span_end, end.x);
+    atomicMin(clear_begin, begin.y);
+    atomicMax(clear_end, end.y);
+    atomicAdd(clear_count, count);
     atomicOr(row_bits, bits);
   }
   barrier();
   if (local_index() != 0) return;
   const bool needs_all = (row_bits >> QUERIES_PER_SPAN & ~row_bits) != 0;
-  const uint span[2] = {needs_all ? 0 : min(span_begin, span_end),
-                        needs_all ? uint(args.keys) : span_end};
-  store_vector(spans, 2 * group_index(), span);
+  const bool is_one_run = clear_count > 0 && clear_count == clear_end - clear_begin;
+  const uint span[4] = {needs_all ? 0 : min(span_begin, span_end),
+                        needs_all ? uint(args.keys) : span_end, is_one_run ? clear_begin : 0,
+                        is_one_run ? clear_end : 0};
+  store_vector(spans, 4 * group_index(), span);
 }

@@ -100,8 +100,7 @@ void process_tile() {
 }
 
 void process_head() {
-  first_column = columns_begin();
-  const index_t end = columns_end();
+  const index_t end = select_columns();
   begin_columns(end);
   do {
     tile_barrier();
@@ -123,7 +122,7 @@ void main() {
 #if IS_DKV_PASS
   // Under GQA, dK and dV sum over all the query heads of the group. The `if` is not left to a loop
   // condition, because lavapipe can crash in a loop that runs zero times.
-  if (columns_begin() < columns_end()) {
+  if (args.queries > (args.is_causal != 0 ? first_row : 0)) {
     do {
       process_head();
     } while (++query_head % args.gqa_group_size != 0);

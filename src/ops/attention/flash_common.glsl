@@ -25,6 +25,8 @@
 // All threads of the workgroup must call each function together.
 #include "ops/attention/operands.glsl"
 
+#include "ops/attention/key_spans.glsl"
+
 // The first output GEMM of a tile multiplies by this pair's column operand: V, or else K or Q.
 const uint FIRST_OUTPUT_GEMM = SCORE_GEMMS == 1 ? 1 : 0;
 
@@ -43,24 +45,31 @@ const uint TILE_QUERIES = IS_DKV_PASS != 0 ? COLUMNS : ROWS;
 const uint TILE_KEYS = IS_DKV_PASS != 0 ? ROWS : COLUMNS;
 
 // Picks this workgroup's head and rows. Under a causal mask, the workgroups with the most work
-// start first, which balances the load.
+// start first, which balances the load. They do so in each band of heads.
 void select_rows() {
   const index_t tiles = (row_count() + ROWS - 1) / ROWS;
   const index_t group = group_index() / DIM_SPLITS;
-  const index_t tile = group % tiles;
+  const index_t in_band = group % (tiles * args.band_heads);
+  const index_t head = (group - in_band) / tiles + in_band % args.band_heads;
+  const index_t tile = in_band / args.band_heads;
   dim_split = uint(group_index() % DIM_SPLITS);
   first_row = (IS_DKV_PASS != 0 ? tile : tiles - 1 - tile) * ROWS;
-  select_head(group / tiles * (IS_DKV_PASS != 0 ? args.gqa_group_size : 1));
+  select_head(head * (IS_DKV_PASS != 0 ? args.gqa_group_size : 1));
 }
 
-// The loop over columns skips the tiles that a causal mask hides completely.
-index_t columns_begin() {
-  return IS_DKV_PASS != 0 && args.is_causal != 0 ? first_row / COLUMNS * COLUMNS : 0;
-}
-
-index_t columns_end() {
-  return IS_DKV_PASS == 0 && args.is_causal != 0 ? min(args.keys, first_row + ROWS)
-                                                 : column_count();
+// Starts the loop over columns, and returns its end. It skips the tiles that are wholly hidden.
+index_t select_columns() {
+#if IS_DKV_PASS
+  index_t end = args.queries;
+  first_column = args.is_causal != 0 ? first_row : 0;
+  narrow_to_queries(first_row, ROWS, first_column, end);
+#else
+  index_t end = args.is_causal != 0 ? min(args.keys, first_row + ROWS) : args.keys;
+  first_column = 0;
+  narrow_to_span(first_row, ROWS, first_column, end);
+#endif
+  first_column -= first_column % COLUMNS;
+  return end;
 }
 
 uint query_operand(uint gemm) { return gemm == 0 ? OPERAND_Q : OPERAND_DO; }
@@ -221,7 +230,7 @@ void compute_scores(out ThreadTile scores) {
   FOR_THREAD_TILE(i, j) scores[i][j] *= score_scale();
 #endif
 #ifdef mask_DTYPE
-  add_mask(scores);
+  if (first_column < clear_begin || first_column + COLUMNS > clear_end) add_mask(scores);
 #endif
   const bool crosses_diagonal = args.is_causal != 0 && first_key() + TILE_KEYS - 1 > first_query();
   if (crosses_diagonal || first_column + COLUMNS > column_count()) hide_scores(scores);

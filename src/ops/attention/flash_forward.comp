@@ -4,7 +4,6 @@
 #define SCORE_GEMMS 1
 #define OUTPUTS 1
 #include "ops/attention/flash_common.glsl"
-#include "ops/attention/key_spans.glsl"
 
 float row_max[THREAD_ROWS];
 float row_sum[THREAD_ROWS];  // partial: covers only this thread's columns
@@ -83,10 +82,7 @@ float finish_row(uint i) {
 void main() {
   select_rows();
   if (!takes_head()) return;
-  first_column = 0;
-  index_t end = columns_end();
-  narrow_to_span(first_row, ROWS, first_column, end);
-  first_column -= first_column % COLUMNS;
+  const index_t end = select_columns();
   begin_columns(end);
   begin_rows();
   UNROLLED(i, THREAD_ROWS) {

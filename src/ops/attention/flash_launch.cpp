@@ -9,6 +9,7 @@ namespace {
 using Pass = AttentionPass;
 
 constexpr int64_t kMaskVectorWidth = 4;
+constexpr int64_t kBandGroupsPerUnit = 8;
 
 // DEFERS_SCALE takes the row max of unscaled scores, so it needs a scale that is safely positive.
 constexpr double kMinDeferredScale = 1e-9;
@@ -55,6 +56,19 @@ int64_t mask_vector_width(const Attention& attention, const View& mask,
   return is_vectorized ? width : 1;
 }
 
+// Where a mask gives tiles unequal work, the longest should start first across several heads. More
+// heads than fill the device a few times would only compete for its cache.
+int64_t band_heads_of(const Device& device, const Attention& attention,
+                      const AttentionTiling& tiling) {
+  if (!attention.is_causal && !attention.key_spans) return 1;
+  const View& owned = tiling.pass == Pass::kBackwardDKV ? attention.key : attention.query;
+  const int64_t heads = owned.sizes[0] * owned.sizes[1];
+  const int64_t groups = kBandGroupsPerUnit * device.capabilities().compute_units;
+  int64_t band = groups * heads / std::max<int64_t>(tiling.count_groups(attention), 1);
+  for (band = std::max<int64_t>(std::min(band, heads), 1); heads % band != 0;) --band;
+  return band;
+}
+
 }  // namespace
 
 FlashLaunch::FlashLaunch(Device& device, const Attention& attention, const AttentionTiling& tiling,
@@ -79,6 +93,7 @@ FlashLaunch::FlashLaunch(Device& device, const Attention& attention, const Atten
       .define("ROWS", tiling.rows)
       .define("COLUMNS", tiling.columns)
       .define("DIM_SPLITS", tiling.dim_splits)
+      .set_index("band_heads", band_heads_of(device, attention, tiling))
       .write("dst", out)
       .set_indices("dst_strides", out.strides)
       .arithmetic(gemms * score_gemm_flops(attention) /

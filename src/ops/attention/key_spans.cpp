@@ -8,11 +8,14 @@ namespace {
 // With fewer, the search costs more than reading them all.
 constexpr int64_t kMinKeys = 256;
 
+constexpr int64_t kSpanWords = 4;
+
 }  // namespace
 
 std::optional<View> mask_to_search(const Attention& attention) {
   if (!attention.mask || !is_attention_dtype(attention.mask->dtype) || attention.is_causal ||
-      attention.keys() < kMinKeys || attention.keys() > std::numeric_limits<int32_t>::max()) {
+      attention.keys() < kMinKeys ||
+      std::max(attention.keys(), attention.queries()) > std::numeric_limits<int32_t>::max()) {
     return std::nullopt;
   }
   View rows = *attention.mask;
@@ -25,7 +28,7 @@ std::optional<View> mask_to_search(const Attention& attention) {
 }
 
 Dims key_span_sizes(const View& rows) {
-  return {rows.sizes[0], rows.sizes[1], divide_up(rows.sizes[2], kQueriesPerSpan), 2};
+  return {rows.sizes[0], rows.sizes[1], divide_up(rows.sizes[2], kQueriesPerSpan), kSpanWords};
 }
 
 void find_key_spans(Device& device, const View& rows, const View& spans) {
@@ -44,7 +47,16 @@ void find_key_spans(Device& device, const View& rows, const View& spans) {
       .set_divisor("blocks", spans.sizes[2])
       .set_index("queries", rows.sizes[2])
       .set_index("keys", rows.sizes[3])
-      .run_groups(spans.count() / 2);
+      .run_groups(spans.count() / kSpanWords);
+}
+
+std::optional<Scratch> add_key_spans(Device& device, Attention& attention) {
+  const std::optional<View> rows = mask_to_search(attention);
+  if (!rows || attention.key_spans) return std::nullopt;
+  Scratch spans(device, DType::kUInt32, key_span_sizes(*rows));
+  find_key_spans(device, *rows, spans.view());
+  attention.key_spans = spans.view();
+  return spans;
 }
 
 void bind_key_spans(Launch& launch, const Attention& attention) {

@@ -44,3 +44,39 @@ def test_each_sequence_has_its_own_span_and_may_have_none(queries, hidden):
 def test_gradients_with_padding():
     mask = (torch.arange(300) < torch.tensor([[300], [70]]))[:, None, None]
     assert SPANS in check_attention(operands(torch.float32, 20, 300), mask)
+
+
+def with_a_hole(queries, keys):
+    mask = window(queries, keys, keys - 1, keys)
+    mask[:, 100:103] = False
+    return mask
+
+
+@pytest.mark.parametrize(
+    ("make_mask", "dtype"),
+    [
+        (lambda queries, keys: window(queries, keys, keys - 1, keys), torch.float16),
+        (lambda queries, keys: window(queries, keys, keys - 20, 200), torch.float32),
+        (with_a_hole, torch.float32),
+    ],
+    ids=["causal", "window", "hole"],
+)
+def test_gradients_where_the_mask_is_clear_in_part(make_mask, dtype):
+    inputs = operands(dtype, 270, 300, heads=2, key_heads=1)
+    kernels = check_attention(inputs, make_mask(270, 300), enable_gqa=True)
+    assert kernels.count(SPANS) == 2
+
+
+def test_a_small_bias_is_not_clear():
+    mask = torch.zeros(40, 512)
+    mask[17, 130], mask[39, 511] = 3, -2
+    assert SPANS in check_attention(operands(torch.float32, 40, 512), mask)
+
+
+def test_gradients_do_not_read_keys_outside_the_span():
+    query, key, value = operands(torch.float32, 40, 512)
+    for x in (key, value):
+        x[:, :, :256] = x[:, :, 384:] = math.nan
+    query, key, value, mask = to_device((query, key, value, window(40, 512, 350, 50)))
+    attend(query.requires_grad_(), key, value, mask).sum().backward()
+    assert query.grad.isfinite().all()
