@@ -11,9 +11,11 @@ void multiply(Call& call, Call::Key left, Call::Key right, const ops::Epilogue& 
   const View b = call.tensor(right);
   const View out = call.result();
   expect(a.dtype == out.dtype && b.dtype == out.dtype, "its operands' dtypes differ");
+  const size_t earlier = call.work().tasks.size();
   ops::matmul(call.device(), a, b, out, epilogue);
   if (Task* task = call.last_launch())
     task->as_siblings = ops::as_siblings(call.device(), a, b, out, epilogue);
+  for (Task& task : std::span(call.work().tasks).subspan(earlier)) task.only_widens = true;
 }
 
 ops::Epilogue addend_of(const Call& call) {

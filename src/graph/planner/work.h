@@ -27,6 +27,9 @@ struct Task {
   std::optional<Chain> as_row_sum = {};
   std::optional<ops::Siblings> as_siblings = {};
 
+  // A GEMM's main loop has no room for a longer prologue than a cast and a scale.
+  bool only_widens = false;
+
   bool is_empty() const { return !chain && !launch; }
 
   // The ranges that it reads and writes, less any empty ones.

@@ -4,6 +4,7 @@ namespace pumice::graph {
 
 Graph rewrite(Graph graph) {
   merge_common_subexpressions(graph);
+  skip_round_trip_casts(graph);
   group_repeated_heads(graph);
   read_gathered_weights(graph);
   find_upsampled_images(graph);

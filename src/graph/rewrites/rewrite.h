@@ -10,6 +10,7 @@ Graph rewrite(Graph graph);
 
 // Its steps, each in the file of that name.
 void merge_common_subexpressions(Graph& graph);
+void skip_round_trip_casts(Graph& graph);
 void group_repeated_heads(Graph& graph);
 void read_gathered_weights(Graph& graph);
 void find_upsampled_images(Graph& graph);

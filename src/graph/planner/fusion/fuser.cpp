@@ -36,7 +36,8 @@ void eliminate_dead_work(Work& work) {
 void fuse(gpu::Device& device, Work& work) {
   eliminate_dead_work(work);
   fuse_siblings(device, work);
-  for (const auto pass : {fuse_row_sums, fuse_elementwise, fuse_cats, fuse_into_kernels}) {
+  for (const auto pass :
+       {fuse_widening_loads, fuse_row_sums, fuse_elementwise, fuse_cats, fuse_into_kernels}) {
     pass(work);
     eliminate_dead_work(work);
   }

@@ -21,7 +21,7 @@ class KernelFusion : Pass {
   void run() {
     for (; newest_ < std::ssize(work_.tasks); ++newest_) {
       if (work_.tasks[newest_].launch) {
-        try_prologue(newest_);
+        if (!work_.tasks[newest_].only_widens) try_prologue(newest_);
         continue;
       }
       for (const Source& source : producers_of(newest_)) {
@@ -32,23 +32,6 @@ class KernelFusion : Pass {
   }
 
  private:
-  // The launch's only access to the slot of `whole`, if a chain may replace it.
-  static std::optional<size_t> fusable_access(const gpu::CapturedLaunch& launch,
-                                              const View& whole) {
-    std::optional<size_t> found;
-    const std::vector<gpu::Access> accesses = launch.accesses();
-    for (size_t i = 0; i < accesses.size(); ++i) {
-      const gpu::Pointer begin = accesses[i].range.begin;
-      if (begin.slot() != whole.data.slot()) continue;
-      if (found || begin != whole.data || !launch.allows_fusion_at(i) ||
-          launch.buffer(i).dtype() != whole.dtype) {
-        return std::nullopt;
-      }
-      found = i;
-    }
-    return found;
-  }
-
   // Whether the two have no hazard between them but those of `shared`.
   static bool are_independent(const Task& launched, const Task& chained,
                               std::span<const View> shared) {
@@ -110,8 +93,9 @@ class KernelFusion : Pass {
     int64_t loaded_bytes = 0;
     for (const gpu::Array loaded : chain.loads()) loaded_bytes += loaded.range.bytes;
     const auto takes_it = [&](int user) {
-      const auto& launch = work_.tasks[user].launch;
-      return user == writer || (launch && fusable_access(*launch, stored));
+      const Task& task = work_.tasks[user];
+      return user == writer ||
+             (task.launch && !task.only_widens && fusable_access(*task.launch, stored));
     };
     return work_.is_temporary(stored.data.slot()) && is_cheap(chain, kMaxSharedSteps) &&
            loaded_bytes < gpu::Array(stored).range.bytes && may_recompute(chain) &&

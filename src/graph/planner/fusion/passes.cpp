@@ -46,6 +46,21 @@ bool has_uncoalesced_store(const Chain& chain, const View& leader) {
   });
 }
 
+std::optional<size_t> fusable_access(const gpu::CapturedLaunch& launch, const View& whole) {
+  std::optional<size_t> found;
+  const std::vector<gpu::Access> accesses = launch.accesses();
+  for (size_t i = 0; i < accesses.size(); ++i) {
+    const gpu::Pointer begin = accesses[i].range.begin;
+    if (begin.slot() != whole.data.slot()) continue;
+    if (found || begin != whole.data || !launch.allows_fusion_at(i) ||
+        launch.buffer(i).dtype() != whole.dtype) {
+      return std::nullopt;
+    }
+    found = i;
+  }
+  return found;
+}
+
 std::vector<Pass::Source> Pass::producers_of(int task) const {
   std::vector<Source> sources;
   for (const View& view : work_.tasks[task].chain->loads()) {

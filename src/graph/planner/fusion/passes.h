@@ -6,6 +6,7 @@
 namespace pumice::graph {
 
 void fuse_siblings(gpu::Device& device, Work& work);
+void fuse_widening_loads(Work& work);
 void fuse_row_sums(Work& work);
 void fuse_elementwise(Work& work);
 void fuse_cats(Work& work);
@@ -25,6 +26,9 @@ bool is_cheap(const Chain& chain, size_t max_steps);
 std::optional<Chain> side_by_side(Chain first, const Chain& second);
 
 bool has_uncoalesced_store(const Chain& chain, const View& leader);
+
+// The launch's only access to the slot of `whole`, if a chain may replace it.
+std::optional<size_t> fusable_access(const gpu::CapturedLaunch& launch, const View& whole);
 
 // The state of a pass that visits the tasks in order, and merges them.
 class Pass {

@@ -47,9 +47,9 @@ void replace_buffer(gpu::CapturedLaunch& launch, size_t access, const Chain& cha
   const ChainSource source = bind_chain(
       launch, chain, {role, leader, concat("fused_", buffer), launch.compute_type(), twin});
   launch.add_source(Name::interned(
-      concat(source.text, "#define BUFFER ", buffer, "\n#define BUFFER_IS_WRITTEN ",
-             role == ChainRole::kEpilogue, "\n#define CHAIN_WIDTH ", source.vector_width,
-             "\n#include \"ops/core/fusion/accessors.glsl\"\n")));
+      concat(source.text, "#define ", buffer, "_IS_FUSED\n#define BUFFER ", buffer,
+             "\n#define BUFFER_IS_WRITTEN ", role == ChainRole::kEpilogue, "\n#define CHAIN_WIDTH ",
+             source.vector_width, "\n#include \"ops/core/fusion/accessors.glsl\"\n")));
 }
 
 void run_by_rows(Device& device, const Chain& chain, int64_t length) {

@@ -6,7 +6,11 @@ const uint STRIP_VECTORS = FRAGMENT_M * VECTORS_PER_ROW;
 const uint STRIP_THREADS = K_SLICES * SUBGROUP_SIZE;
 
 // Unrolling lets the epilogue's loads overlap. It is limited because a fused epilogue may be long.
-const uint VECTORS_AT_ONCE = clamp(STRIP_VECTORS / STRIP_THREADS, 1, 4);
+const uint THREAD_VECTORS = STRIP_VECTORS % STRIP_THREADS == 0 ? STRIP_VECTORS / STRIP_THREADS : 1;
+const uint VECTORS_AT_ONCE = THREAD_VECTORS <= 5       ? THREAD_VECTORS
+                             : THREAD_VECTORS % 4 == 0 ? 4
+                             : THREAD_VECTORS % 2 == 0 ? 2
+                                                       : 1;
 
 #if T_IS_FLOAT
 #define sum_from_bits uintBitsToFloat

@@ -24,11 +24,16 @@ shared Item4 shared_b[BUFFERS * K_STEPS][TILE_N / 4 + 1];
 Sum sums[SUBTILE_M][SUBTILE_N];
 
 // Every 32 threads cover 4 blocks of M by 8 of N, in the order that reads shared memory fastest.
+// In a narrower tile they cover whole rows.
 uvec2 first_block() {
   const uint thread = gl_LocalInvocationID.x;
+#if TILE_N / SUBTILE_N < 8
+  return uvec2(thread / THREADS_N, thread % THREADS_N);
+#else
   const uint cluster = thread / 32;
   return uvec2(cluster / (THREADS_N / 8) * 4 + thread / 16 % 2 * 2 + thread % 2,
                cluster % (THREADS_N / 8) * 8 + thread / 2 % 8);
+#endif
 }
 
 #if K_PER_ITEM == 1
@@ -124,6 +129,8 @@ void main_loop(Tile tile) {
 void main_loop(Tile tile) { sum_range(tile.first_k, tile.end_k, tile.end_k); }
 #endif
 
+#include "ops/gemm/kernels/gemm_fma_store.glsl"
+
 void main() {
   const Tile tile = find_tile();
 #ifdef OFFSETS_ALONG_M
@@ -134,14 +141,5 @@ void main() {
   PREFETCH(tile.first_k, tile.end_k);
   main_loop(tile);
 
-  const uvec2 first = first_block();
-  UNROLLED(i, SUBTILE_M) {
-    UNROLLED(j, BLOCKS_N) {
-      const index_t row = tile.row + (first.x + i / 4 * THREADS_M) * 4 + i % 4;
-      const index_t column = tile.column + (first.y + j * THREADS_N) * 4;
-      T values[4];
-      UNROLLED(lane, 4) values[lane] = totals[i][j * 4 + lane];
-      store_elements(tile.output_batch, row, column, values);
-    }
-  }
+  store_tile(tile);
 }

@@ -68,9 +68,18 @@ LoadMode choose_for_im2col(const View& images, const Im2col& im2col) {
                                                    : LoadMode::kScalarAlongMN;
 }
 
-void bind_operand(Launch& launch, const Names& names, const GemmOperand& operand) {
-  launch.read(names.buffer, operand.view)
-      .set_indices(names.strides, operand.view.strides)
+// A prologue runs again for each tile along the other operand, so that must be narrow.
+bool takes_prologue(const Gemm& gemm, int64_t other_extent) {
+  constexpr int64_t kMaxLowRank = 128;
+  return gemm.dtype() == DType::kFloat32 && other_extent <= kMaxLowRank && !gemm.has_im2col() &&
+         !gemm.grouping && !gemm.b.quantization;
+}
+
+void bind_operand(Launch& launch, const Names& names, const GemmOperand& operand,
+                  bool allows_fusion) {
+  launch.read(names.buffer, operand.view);
+  if (allows_fusion) launch.allow_fusion();
+  launch.set_indices(names.strides, operand.view.strides)
       .define(names.load_mode, static_cast<int64_t>(choose_load_mode(operand)))
       .define(names.is_im2col, operand.im2col.has_value());
   if (operand.im2col) bind_im2col(launch, names, operand.view, *operand.im2col);
@@ -97,13 +106,13 @@ LoadMode choose_load_mode(const GemmOperand& operand) {
 }
 
 void bind_operands(const Device& device, Launch& launch, const Gemm& gemm, const PackLoads& loads) {
-  bind_operand(launch, kNames[0], gemm.a);
+  bind_operand(launch, kNames[0], gemm.a, takes_prologue(gemm, gemm.out.n()));
   if (const std::optional<Quantization>& quantization = gemm.b.quantization) {
     launch.read("b", gemm.b.view)
         .define("b_LOAD_MODE", static_cast<int64_t>(choose_load_mode(gemm.b)));
     bind_decoder(launch, *quantization, loads);
   } else {
-    bind_operand(launch, kNames[1], gemm.b);
+    bind_operand(launch, kNames[1], gemm.b, takes_prologue(gemm, gemm.out.m()));
   }
   bind_grouping(launch, gemm);
   bind_load_guards(device, launch, gemm);

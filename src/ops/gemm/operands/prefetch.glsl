@@ -30,6 +30,9 @@ uint interleave_bytes(uint first, uint second, uint parity) {
 #define LOAD_MODE a_LOAD_MODE
 #define IS_IM2COL a_IS_IM2COL
 #define TILE_MN TILE_M
+#ifdef a_IS_FUSED
+#define IS_FUSED
+#endif
 #ifdef READS_COPY_OF_A
 #define COPY a_copy
 #endif
@@ -39,6 +42,9 @@ uint interleave_bytes(uint first, uint second, uint parity) {
 #define LOAD_MODE b_LOAD_MODE
 #define IS_IM2COL b_IS_IM2COL
 #define TILE_MN TILE_N
+#ifdef b_IS_FUSED
+#define IS_FUSED
+#endif
 #ifdef READS_COPY_OF_B
 #define COPY b_copy
 #endif

@@ -61,6 +61,21 @@ void OF(start_)(index_t batch, index_t first_mn, index_t extent) {
   }
 }
 
+// A fused prologue gives values, and not words.
+#ifdef IS_FUSED
+uvec4 OF(load_bits_)(index_t offset, uint count) {
+  if (count == 1) return uvec4(floatBitsToUint(load(OPERAND, offset)), 0, 0, 0);
+  float lanes[4];
+  load_vector(OPERAND, offset, lanes);
+  return floatBitsToUint(vec4(lanes[0], lanes[1], lanes[2], lanes[3]));
+}
+#define LOAD_BITS OF(load_bits_)
+#define DECODE(words, lane) uintBitsToFloat(words[lane])
+#else
+#define LOAD_BITS(offset, count) load_words(OPERAND, offset, count)
+#define DECODE(words, lane) decode_lane(OPERAND, words, lane)
+#endif
+
 // Returns the bits of `count` adjacent elements. `exists` is false past the end of K and outside
 // the image, and the caller must then take them as zeros.
 uvec4 OF(fetch_)(OF(Position_) row, index_t k, index_t end_k, uint count, out bool exists) {
@@ -71,7 +86,7 @@ uvec4 OF(fetch_)(OF(Position_) row, index_t k, index_t end_k, uint count, out bo
   const index_t offset = OF(offset_in_)(row, k);
   exists = k < end_k;
 #endif
-  return LOAD_IF(exists, load_words(OPERAND, SAFE(exists, offset), count));
+  return LOAD_IF(exists, LOAD_BITS(SAFE(exists, offset), count));
 }
 
 // The same, with those zeros.
@@ -111,7 +126,7 @@ uvec4 OF(words_)(uint slot) {
   return OF(prefetched_)[slot] & OF(masks_)[slot] IF_PADDED(| OF(paddings_)[slot]);
 }
 
-T OF(lane_)(uint slot, uint lane) { return decode_lane(OPERAND, OF(words_)(slot), lane); }
+T OF(lane_)(uint slot, uint lane) { return DECODE(OF(words_)(slot), lane); }
 
 // Returns element `lane` of the next two or four slots of a block, which are neighbours along K, as
 // one word.
@@ -134,6 +149,9 @@ uint OF(word_along_k_)(uint slot, uint lane) {
 #undef OF
 #undef SPAN
 #undef IF_PADDED
+#undef IS_FUSED
+#undef LOAD_BITS
+#undef DECODE
 #undef COPY
 #undef STRIDES
 #undef OPERAND

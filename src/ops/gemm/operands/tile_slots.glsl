@@ -36,7 +36,8 @@ uvec2 OF(coord_)(uint block) {
 #endif
 }
 
-// All sizes are powers of two, so a slot's coordinates are its thread's plus a constant offset.
+// All sizes are powers of two, but for the TILE_MN of a K-major operand. So a slot's coordinates
+// are its thread's plus a constant offset.
 uvec2 OF(coord_of_thread_)() { return OF(coord_)(gl_LocalInvocationID.x); }
 
 uvec2 OF(offset_of_slot_)(uint slot) {

@@ -35,6 +35,10 @@ constexpr auto kFmaTiles = std::to_array<Tile>({
     {{8, 16}, {8, 4}, 16},
     {{8, 16}, {4, 4}, 32},
     {{8, 8}, {4, 4}, 32},
+    // Low-rank products, where N, M or K is small
+    {{32, 4}, {4, 4}, 32},
+    {{4, 32}, {4, 4}, 32},
+    {{8, 16}, {4, 4}, 16},
 });
 constexpr std::array kOtherFmaTiles{Tile{{8, 16}, {8, 4}, 8}};
 constexpr Tile kSmallestFmaTile{{16, 8}, {4, 4}, 4};  // for a budget that nothing fits
