@@ -16,10 +16,28 @@ constexpr uint32_t kMaxTimestamps = TimestampPool::kQueries / CommandBuffer::kMa
 constexpr int64_t kSpillBytes = 128 * kKiB;
 constexpr int64_t kSpillAlignment = 16;
 
-constexpr VkPipelineStageFlags kStages =
-    VK_PIPELINE_STAGE_COMPUTE_SHADER_BIT | VK_PIPELINE_STAGE_TRANSFER_BIT;
-constexpr VkAccessFlags kWrites = VK_ACCESS_SHADER_WRITE_BIT | VK_ACCESS_TRANSFER_WRITE_BIT;
-constexpr VkAccessFlags kReads = VK_ACCESS_SHADER_READ_BIT | VK_ACCESS_TRANSFER_READ_BIT;
+// One side of a barrier.
+struct Scope {
+  VkPipelineStageFlags stages;
+  VkAccessFlags reads;
+  VkAccessFlags writes;
+};
+
+constexpr Scope kCompute{VK_PIPELINE_STAGE_COMPUTE_SHADER_BIT, VK_ACCESS_SHADER_READ_BIT,
+                         VK_ACCESS_SHADER_WRITE_BIT};
+constexpr Scope kComputeAndTransfer{kCompute.stages | VK_PIPELINE_STAGE_TRANSFER_BIT,
+                                    kCompute.reads | VK_ACCESS_TRANSFER_READ_BIT,
+                                    kCompute.writes | VK_ACCESS_TRANSFER_WRITE_BIT};
+constexpr Scope kHost{VK_PIPELINE_STAGE_HOST_BIT, VK_ACCESS_HOST_READ_BIT,
+                      VK_ACCESS_HOST_WRITE_BIT};
+
+void record_barrier(const Context& context, VkCommandBuffer commands, Scope earlier, Scope later) {
+  const VkMemoryBarrier barrier{.sType = VK_STRUCTURE_TYPE_MEMORY_BARRIER,
+                                .srcAccessMask = earlier.writes,
+                                .dstAccessMask = later.reads | later.writes};
+  context.call.CmdPipelineBarrier(commands, earlier.stages, later.stages, 0, 1, &barrier, 0,
+                                  nullptr, 0, nullptr);
+}
 
 Pacer::Work work_of(const Command& command) {
   const auto* dispatch = std::get_if<Dispatch>(&command.action);
@@ -59,6 +77,7 @@ void CommandBuffer::begin(VkCommandBufferUsageFlags usage) {
   bound_ = nullptr;
   spilled_bytes_ = 0;
   load_ = 0;
+  has_transfer_ = has_compute_barrier_ = true;
   telling_work_.clear();
   timestamps_.clear();
   check(context_.call.ResetCommandPool(context_.device, pool_, 0), kDoing);
@@ -68,7 +87,7 @@ void CommandBuffer::begin(VkCommandBufferUsageFlags usage) {
 }
 
 void CommandBuffer::end() {
-  barrier(VK_PIPELINE_STAGE_HOST_BIT, VK_ACCESS_HOST_READ_BIT | VK_ACCESS_HOST_WRITE_BIT);
+  record_barrier(context_, commands_, kComputeAndTransfer, kHost);
   check(context_.call.EndCommandBuffer(commands_), kDoing);
 }
 
@@ -120,20 +139,26 @@ uint32_t CommandBuffer::add_part(const Command& grid, uint32_t groups_done) {
 }
 
 void CommandBuffer::add_whole(const Command& command) {
-  // A barrier covers earlier submits to the queue as well.
-  if (command.barrier_before) barrier(kStages, kReads | kWrites);
+  add_barrier_for(command);
   std::visit([this](const auto& action) { add(action); }, command.action);
   const Pacer::Work work = work_of(command);
   load_ += pacer_.load_of(work);
   if (work.amount >= pacer_.least_telling_work()) telling_work_.push_back(work);
 }
 
-void CommandBuffer::barrier(VkPipelineStageFlags before_stages, VkAccessFlags before_access) const {
-  const VkMemoryBarrier barrier{.sType = VK_STRUCTURE_TYPE_MEMORY_BARRIER,
-                                .srcAccessMask = kWrites,
-                                .dstAccessMask = before_access};
-  context_.call.CmdPipelineBarrier(commands_, kStages, before_stages, 0, 1, &barrier, 0, nullptr, 0,
-                                   nullptr);
+// A barrier covers earlier submits to the queue as well. One between dispatches leaves transfers
+// out, so that a driver need not wait for their engine or flush their caches. The next transfer may
+// have relied on it, and so gets one of its own.
+void CommandBuffer::add_barrier_for(const Command& command) {
+  const bool is_transfer =
+      std::holds_alternative<Copy>(command.action) || std::holds_alternative<Fill>(command.action);
+  if (command.barrier_before || (is_transfer && has_compute_barrier_)) {
+    has_compute_barrier_ = !is_transfer && !has_transfer_;
+    has_transfer_ = false;
+    const Scope scope = has_compute_barrier_ ? kCompute : kComputeAndTransfer;
+    record_barrier(context_, commands_, scope, scope);
+  }
+  has_transfer_ |= is_transfer;
 }
 
 VkDeviceAddress CommandBuffer::spill(std::span<const std::byte> arguments) {

@@ -50,7 +50,7 @@ class CommandBuffer {
   bool has_room_for(const Command& command) const;
   uint32_t add_part(const Command& grid, uint32_t groups_done);
   void add_whole(const Command& command);
-  void barrier(VkPipelineStageFlags before_stages, VkAccessFlags before_access) const;
+  void add_barrier_for(const Command& command);
   void add(const Dispatch& dispatch);
   void add(const Copy& copy) const;
   void add(const Fill& fill) const;
@@ -70,6 +70,9 @@ class CommandBuffer {
   const Pipeline* bound_ = nullptr;
   int64_t spilled_bytes_ = 0;
   double load_ = 0;
+  // Since the last barrier that covered transfers. An earlier submit may have had either.
+  bool has_transfer_ = true;
+  bool has_compute_barrier_ = true;
   std::vector<Pacer::Work> telling_work_;
   std::vector<std::shared_ptr<Timestamp>> timestamps_;
 };
