@@ -123,6 +123,7 @@ class PoolBackward {
     launch.define("STORE_WIDTH", store_width_)
         .read("grad_out", geometry_.dst)
         .write("grad_in", geometry_.src)
+        .allow_fusion()
         .set_indices("window_counts", geometry_.dst.sizes)
         .set_divisors("tiles", tiles)
         .set_index("count", tiles.product())
