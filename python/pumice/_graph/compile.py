@@ -23,6 +23,7 @@ from pumice._graph import (
     memory_cuts,
     quantized_decomposed,
     recomputation,
+    slice_gradients,
     strided_inputs,
 )
 from pumice._graph.operators import aten, value_of
@@ -157,6 +158,7 @@ def _compile_backward(module: GraphModule, inputs: Sequence[Any], tunes: bool) -
 
 def _split_passes(joint: GraphModule, inputs: Any, **options: Any) -> Any:
     cross_entropy.rewrite(joint.graph)
+    slice_gradients.rewrite(joint.graph)
     forward, backward = recomputation.split_passes(joint, inputs, **options)
     # The outputs after these are only kept for the backward pass.
     forward.meta["visible_outputs"] = options["num_fwd_outputs"]

@@ -17,7 +17,7 @@ from torch._functorch._aot_autograd.descriptors import InputMutationAOTOutput
 from torch.fx import Graph, GraphModule, Node
 from torch.utils.checkpoint import CheckpointPolicy
 
-from pumice._graph.layouts import base_of
+from pumice._graph.layouts import as_traced, base_of
 from pumice._graph.operators import (
     COMPILED,
     DESCRIPTORS,
@@ -30,7 +30,12 @@ from pumice._graph.operators import (
 from pumice._graph.partition import is_random, is_tensor, readers_of
 
 _EQUALITIES = (aten.eq.Tensor, aten.ne.Tensor)
-_PRODUCTS = (aten.mm.default, aten.bmm.default, aten.convolution_backward.default)
+_PRODUCTS = (
+    aten.mm.default,
+    aten.bmm.default,
+    aten.convolution_backward.default,
+    aten._scaled_dot_product_fused_attention_overrideable_backward.default,
+)
 
 
 def _merge_equal_nodes(graph: Graph) -> None:
@@ -84,9 +89,16 @@ def _mark(graph: Graph) -> None:
         if is_random(node):
             for each in (node, *(user for user in node.users if user.target is operator.getitem)):
                 each.meta["recompute"] = CheckpointPolicy.MUST_SAVE
-        # PyTorch would save it, as a product cannot fuse it. One more cast halves those bytes.
-        elif is_widening_cast(node) and any(map(_is_backward_product, readers_of(node))):
+        # PyTorch would save it, as its reader cannot fuse it. One more copy saves half or more.
+        elif _only_enlarges(node) and any(map(_is_backward_product, readers_of(node))):
             node.meta.setdefault("recompute", CheckpointPolicy.MUST_RECOMPUTE)
+
+
+def _only_enlarges(node: Node) -> bool:
+    """As a cast to float32 does, and the repetition of key heads."""
+    if node.target is aten.clone.default:
+        return 0 in as_traced(value_of(node.all_input_nodes[0]).stride())
+    return is_widening_cast(node)
 
 
 def _is_backward_product(node: Node) -> bool:
@@ -94,6 +106,9 @@ def _is_backward_product(node: Node) -> bool:
 
 
 def split_passes(joint: GraphModule, inputs: Any, **options: Any) -> Any:
+    # The partitioner does not know that this is a view.
+    for node in joint.graph.find_nodes(op="call_function", target=aten._unsafe_view.default):
+        node.target = aten.view.default
     _merge_equal_nodes(joint.graph)
     _mark(joint.graph)
     # A saved view would be made by a call on the host, and might be a copy in the engine's layout.

@@ -5,6 +5,7 @@ from functools import partial
 import pytest
 import torch
 import torch.nn.functional as F
+from torch import nn
 from torch.utils._python_dispatch import TorchDispatchMode
 from torch.utils.checkpoint import checkpoint
 
@@ -91,6 +92,28 @@ def test_what_several_adapters_cast_to_float32_is_saved_once_and_narrow():
     inputs = leaf(8, 16, dtype=torch.bfloat16).detach(), leaf(16, 4), leaf(16, 4)
     saved = saved_by(check_step(function, *inputs, error=1e-2), *inputs)
     assert [each.dtype for each in saved] == [torch.bfloat16]
+
+
+def test_repeated_key_heads_are_not_saved():
+    def function(q, k):
+        repeated = k[:, :, None].expand(-1, -1, 4, -1, -1).flatten(1, 2)
+        return F.scaled_dot_product_attention(q, repeated, repeated)
+
+    inputs = leaf(1, 8, 6, 8), leaf(1, 2, 12, 8)
+    saved = saved_by(torch.compile(function, fullgraph=True), *inputs)
+    assert saved and all(each.numel() <= inputs[0].numel() for each in saved)
+
+
+@pytest.mark.parametrize("start", [4, 5])
+def test_the_gradients_of_slices_join_only_where_they_tile(start):
+    def function(x):
+        return torch.cat([-x[:, start:], x[:, :4]], 1) * 3
+
+    compiled = check_step(function, x := leaf(6, 8))
+    result = compiled(x)
+    with pumice.profile() as log:
+        torch.autograd.grad(result, x, result)
+    assert (len([each for each in log.runs if each.name != "poison"]) <= 3) == (start == 4)
 
 
 def test_equal_random_calls_stay_apart_and_checkpointing_keeps_their_results():
@@ -206,6 +229,26 @@ def test_gradients_are_inside_plans(name):
         return GRADIENTS[name](x, w) + x.sum() / 100 + w.sum() / 100
 
     check_step(function, leaf(2, 4, 5, 6), leaf(6, 6))
+
+
+def test_a_residual_block_keeps_its_statistics_and_fuses_its_activations():
+    torch.manual_seed(0)
+    layers = nn.Sequential(nn.Conv2d(8, 8, 1, bias=False), nn.BatchNorm2d(8)).to("vulkan")
+    x = leaf(2, 8, 6, 6)
+
+    def function(x, *_):
+        return F.max_pool2d((layers(x) + x).relu(), 3, 2, 1)
+
+    compiled = check_step(function, x, *layers.parameters())
+    statistics = []
+    for each in (function, compiled):
+        layers[1].reset_running_stats()
+        with pumice.profile() as log:
+            each(x, *layers.parameters()).sum().backward()
+        statistics.append([buffer.clone() for buffer in layers.buffers()])
+    assert_near(*statistics)
+    names = {each.name.partition("<")[0] for each in log.runs}
+    assert {"batch_norm+add+relu", "pool_gradient_tiles+threshold_backward"} <= names
 
 
 def test_attention_drops_the_same_scores_in_both_passes():
