@@ -14,6 +14,7 @@ void skip_round_trip_casts(Graph& graph);
 void group_repeated_heads(Graph& graph);
 void read_gathered_weights(Graph& graph);
 void find_upsampled_images(Graph& graph);
+void find_squeeze_excite(Graph& graph);
 void write_in_place(Graph& graph);
 
 }  // namespace pumice::graph
