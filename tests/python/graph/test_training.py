@@ -10,7 +10,7 @@ from torch.utils._python_dispatch import TorchDispatchMode
 from torch.utils.checkpoint import checkpoint
 
 import pumice
-from pumice._graph import memory_cuts
+from pumice._graph import memory_cuts, runner
 from support.graphs import assert_near
 
 RUN_GRAPH = "pumice.run_graph.default"
@@ -145,7 +145,8 @@ def test_the_gradient_of_a_maximum_finds_it_despite_rounding():
     check_step(function, *(leaf(16, 8, dtype=torch.bfloat16) for _ in "xy"), error=2e-2)
 
 
-def test_saved_tensors_are_freed_as_the_backward_pass_goes(monkeypatch):
+@pytest.mark.parametrize("dynamic", [False, True])
+def test_saved_tensors_are_freed_as_the_backward_pass_goes(monkeypatch, dynamic):
     def function(x, *weights):
         for weight in weights:
             x = (x @ weight).tanh()
@@ -153,9 +154,11 @@ def test_saved_tensors_are_freed_as_the_backward_pass_goes(monkeypatch):
 
     monkeypatch.setattr(memory_cuts, "_MIN_SPARE_BYTES", 0)
     inputs = leaf(64, 64), *(leaf(64, 64) for _ in range(12))
-    compiled = check_step(function, *inputs)
+    compiled = check_step(function, *inputs, dynamic=dynamic)
     # One plan would hold 12 activations beside 13 gradients.
     assert peak_of(compiled, *inputs) <= 18 * inputs[0].nbytes
+    result = compiled(*inputs)
+    assert_near(*(torch.autograd.grad(result, inputs, retain_graph=True) for _ in "12"), 0)
 
 
 def _padded(logits, labels):
@@ -182,7 +185,13 @@ def _transposed(logits, labels):
     return F.cross_entropy(logits.float().mT, labels, weight, reduction="none").sum()
 
 
-@pytest.mark.parametrize("loss", [_padded, _shifted, _autocast, _smoothed, _transposed])
+def _checkpointed(logits, labels):
+    return checkpoint(_padded, logits, labels, use_reentrant=False)
+
+
+@pytest.mark.parametrize(
+    "loss", [_padded, _shifted, _autocast, _smoothed, _transposed, _checkpointed]
+)
 def test_cross_entropy_makes_no_float32_logits(loss):
     logits, labels = leaf(2, 16, 1000, dtype=torch.bfloat16), indices(1000, 2, 16)
     labels[0, 3:6] = -100
@@ -259,6 +268,19 @@ def test_attention_drops_the_same_scores_in_both_passes():
     inputs = [leaf(1, 2, 12, 8) for _ in "qkv"]
     compiled = check_step(function, *inputs)
     assert not torch.equal(compiled(*inputs), compiled(*inputs))
+
+
+def test_a_refused_plan_runs_the_operators_of_training_eagerly(monkeypatch):
+    def function(x, labels):
+        attended = F.scaled_dot_product_attention(x, x, x, dropout_p=0.3)
+        return F.cross_entropy(attended.flatten(1).repeat(1, 3), labels)
+
+    def refuse(*_):
+        raise NotImplementedError("it is refused")
+
+    monkeypatch.setattr(runner, "_run_graph", refuse)
+    with pytest.warns(UserWarning, match="it is refused"):
+        check_step(function, leaf(1, 2, 12, 8), indices(500, 1), is_planned=False)
 
 
 def test_deterministic_mode_gets_no_atomics():
