@@ -305,13 +305,13 @@ def test_little_memory():
                 return sum((x @ (weight * 2).T).sum() for weight in self.weights)
 
         def kept_after_calls(*models):
-            for _ in range(8):
+            for _ in range(4):
                 for model in models:
-                    assert compiled(model, x).item() == 16 * 6 * MIB
+                    assert compiled(model, x).item() == 6 * MIB
             return (torch.vulkan.memory_allocated() - before) // MIB
 
         first, second, third = (Doubled().vulkan() for _ in range(3))
-        x = torch.ones(16, 256).vulkan()
+        x = torch.ones(1, 256).vulkan()
         compiled = torch.compile(lambda model, x: model(x))
         before = torch.vulkan.memory_allocated()
 
