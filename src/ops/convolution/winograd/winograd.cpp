@@ -10,8 +10,9 @@ constexpr int64_t kPoints = 16;  // of a transformed tile
 constexpr int64_t kVectorWidth = 4;
 
 // The arithmetic that is saved grows as channels x filters, and the intermediates as their sum. The
-// first must be this many times the second.
-constexpr int64_t kMinIntensity = 64;
+// first must be this many times the second. 64 pays on an H200, but most GPUs have a half or a
+// third of its bandwidth for each multiplication.
+constexpr int64_t kMinIntensity = 80;
 
 // The tiles of a chunk that repay transforming the weight, and reading it again.
 constexpr int64_t kMinTiles = 256;

@@ -25,7 +25,7 @@ constexpr int64_t kSpareRegisters = 40;
 
 // A channels-last slab's line is at least this long. A shorter one lets more lines fit one pass.
 constexpr int64_t kCachedLineBytes = 64;
-constexpr int64_t kStreamedLineBytes = 128;
+constexpr int64_t kStreamedLineBytes = 256;
 
 // Slabs that share a sector of the cache would each fetch it.
 constexpr int64_t kSectorBytes = 32;
@@ -33,10 +33,11 @@ constexpr int64_t kSectorBytes = 32;
 // A vector holds parts of at most so many groups.
 constexpr int64_t kMaxParts = 4;
 
-constexpr int64_t kMaxGroupsPerComputeUnit = 12;
+// This many workgroups keep a compute unit's loads flowing. More only have more to merge.
+constexpr int64_t kMaxGroupsPerComputeUnit = 4;
 
 // In the second pass each split reads the statistics of all, which may add 1 / this to its bytes.
-constexpr int64_t kBytesPerStatisticsByte = 4;
+constexpr int64_t kBytesPerStatisticsByte = 32;
 
 struct Shape {
   DType dtype;
