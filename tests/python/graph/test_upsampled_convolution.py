@@ -1,6 +1,7 @@
 """A convolution reads the image from before nearest upsampling."""
 
 import math
+import os
 from functools import partial
 
 import pytest
@@ -10,8 +11,7 @@ import torch.nn.functional as F
 import pumice
 from support.compare import name_of
 from support.gemm_inputs import whole_numbers
-from support.graphs import Function, check_compiled, run_exported
-from support.process import run_limited
+from support.graphs import Function, check_compiled, pumice_run, run_exported
 
 EXACT = {"atol": 0, "rtol": 0}
 DOUBLED = partial(F.interpolate, scale_factor=2)
@@ -71,19 +71,13 @@ def test_what_is_not_doubling_is_upsampled(function):
     assert "upsample" in names(check_compiled(function, *whole_inputs((1, 64, 5, 6)), **EXACT))
 
 
-def test_an_exported_model(tmp_path):
-    x, weight, bias = whole_inputs((2, 64, 5, 7))
-    model = Function(lambda x: layer(padding=1)(x, weight, bias))
-    pumice.export(model, (x,), tmp_path / "model.pt2")
-    assert torch.equal(run_exported(tmp_path / "model.pt2", [x])[0], model(x))
-
-
-def check_chunks():
-    for shape in ((2, 64, 45, 400), (5, 64, 15, 400)):  # bands of an image, and whole images
-        kernels = names(check_compiled(layer(padding=1), *whole_inputs(shape), **EXACT))
-        assert kernels.count("convolution_upsampled") > 2
-
-
-def test_chunks():
-    code = f"import runpy; runpy.run_path({__file__!r})['check_chunks']()"
-    run_limited(f"memory_bytes={2**28}", code)
+@pytest.mark.parametrize("shape", [(2, 64, 45, 400), (5, 64, 15, 400)], ids=["bands", "images"])
+def test_an_exported_model_works_in_chunks_on_a_small_device(shape, tmp_path, monkeypatch):
+    x, weight, bias = whole_inputs(shape)
+    model, path = Function(lambda x: layer(padding=1)(x, weight, bias)), tmp_path / "model.pt2"
+    pumice.export(model, (x,), path)
+    limits = os.environ.get("PUMICE_LIMITS", "")
+    monkeypatch.setenv("PUMICE_LIMITS", f"{limits},memory_bytes={2**28}")
+    assert torch.equal(run_exported(path, [x])[0], model(x))
+    plan = pumice_run(path, "--input", tmp_path / "in0.npy", "--plan").stdout
+    assert plan.count("convolution_upsampled") > 2
