@@ -156,7 +156,7 @@ def test_gradients_of_odd_geometry_and_views(
         (F.conv2d, torch.float16, PLANAR, 64, 72, 8, 1, 1, 1),  # planes that are read in place
         (F.conv2d, torch.float16, PLANAR, 40, 72, 14, 3, 2, 1),  # 8-byte and scalar loads
         (F.conv2d, torch.float16, LAST, 72, 64, 14, 1, 2, 1),
-        (F.conv2d, torch.float32, PLANAR, 70, 20, 10, 3, 1, 2),  # channels that must be padded
+        (F.conv2d, torch.float32, PLANAR, 70, 68, 10, 3, 1, 2),  # channels that must be padded
         (F.conv_transpose2d, torch.float32, LAST, 36, 22, 10, 2, 2, 1),
     ],
     ids=name_of,

@@ -41,7 +41,7 @@ void add_row(float values[ROW_SPAN][VECTOR_WIDTH], ROW_OF_WEIGHTS(weights),
   }
 }
 
-// A vector is either of channels, or of columns.
+// A vector is either of channels, or of columns. Without the branch, fused epilogues can overlap.
 void store_row(uint depth, uint row, ROW_OF_SUMS(sums)) {
   const index_t line = image * args.dst_strides[0] + channel * args.dst_strides[1] +
                        depth * args.dst_strides[2] + row * args.dst_strides[3];
@@ -50,7 +50,7 @@ void store_row(uint depth, uint row, ROW_OF_SUMS(sums)) {
     UNROLLED(i, ROW_VECTOR_WIDTH * VECTOR_WIDTH)
       values[i] = sums[piece * ROW_VECTOR_WIDTH + i / VECTOR_WIDTH][i % VECTOR_WIDTH];
     const uint column = first_column * CELL[COLUMNS] + piece * ROW_VECTOR_WIDTH;
-    if (column < uint(args.out_sizes[COLUMNS]))
+    if (HAS_PARTIAL_STRIP == 0 || column < uint(args.out_sizes[COLUMNS]))
       store_vector(dst, line + column * args.dst_strides[4], values);
   }
 }

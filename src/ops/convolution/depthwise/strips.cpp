@@ -1,5 +1,7 @@
 #include "ops/convolution/depthwise/strips.h"
 
+#include <limits>
+
 #include "gpu/base/arithmetic.h"
 #include "gpu/device/budget.h"
 #include "ops/convolution/cells.h"
@@ -14,17 +16,24 @@ constexpr int64_t kMaxTeams = 32;
 constexpr int64_t kMaxStride = 2;
 
 // With more registers than this, too few threads would be resident to hide their loads.
-constexpr int64_t kMaxRegisters = 192;
+constexpr int64_t kMaxRegisters = 224;
 constexpr int64_t kSpareRegisters = 30;
 constexpr int64_t kGradientRegisters = 10;
 
-// What a load or a store costs with its address and its mask, in FMAs.
-constexpr int64_t kCostOfAccess = 5;
+// With fewer outputs than this for each compute unit, a thread for each pixel finishes sooner,
+// because it loads a small window all at once.
+constexpr int64_t kMaxSmallWindow = 25;
+constexpr int64_t kMinOutputsOfSmallWindow = 8192;
+constexpr int64_t kMinOutputsOfLargeWindow = 256;
 
-// Strips are cut shorter until each compute unit has this many threads. With fewer than the least,
-// they do not pay.
-constexpr int64_t kThreadsPerUnit = 1024;
-constexpr int64_t kMinThreadsPerUnit = 128;
+// In FMAs: a load or a store with its address and its mask, and finding a thread's strip.
+constexpr int64_t kCostOfAccess = 5;
+constexpr int64_t kCostOfThread = 100;
+
+// Strips are cut shorter until each compute unit has the first number of threads. With fewer than
+// the second, it has idle time.
+constexpr int64_t kThreadsPerUnit = 512;
+constexpr int64_t kBusyThreadsPerUnit = 384;
 
 // A strip first reads the rows that it shares with the one above, so it has this many for each.
 constexpr int64_t kRowsPerSharedRow = 4;
@@ -65,18 +74,6 @@ int64_t count_registers(const Cells& cells, const Strip& strip, DType dtype, Pas
          span * cells.step[kRows] * (words + strip.width) + gradients;
 }
 
-// The instructions that one channel of a row of so many cells takes.
-double estimate_cost(const Cells& cells, const Strip& strip, int64_t columns) {
-  const int64_t span = cells.span(kColumns, strip.columns);
-  const int64_t loads = strip.slides ? span * cells.step[kRows]
-                                     : (span + cells.window[kColumns]) * cells.window[kRows];
-  const int64_t stores = strip.columns * cells.outputs[kRows] * cells.outputs[kColumns];
-  const int64_t multiply_adds = strip.columns * cells.window[kRows] * cells.window[kColumns];
-  const int64_t cost = (multiply_adds + loads) * strip.width + (loads + stores) * kCostOfAccess;
-  return static_cast<double>(cost * divide_up(columns, strip.columns)) /
-         static_cast<double>(strip.width);
-}
-
 // How many strips cover one vector of channels of `out`, down and across an image, and in all.
 struct StripCounts {
   StripCounts(const Cells& cells, const Strip& strip, const View& out)
@@ -89,39 +86,65 @@ struct StripCounts {
   int64_t total;
 };
 
+// The instructions that a thread takes. In a planar image, wider strips put adjacent threads'
+// accesses further apart.
+int64_t count_instructions(const Cells& cells, const Strip& strip, bool is_planar) {
+  const int64_t access = kCostOfAccess * (is_planar ? strip.columns / 2 : 1);
+  const int64_t input_row = cells.span(kColumns, strip.columns) * (access + strip.width);
+  const int64_t output_row = strip.columns * cells.outputs[kColumns] * access;
+  const int64_t weights = cells.window.product() * (kCostOfAccess + strip.width);
+  const int64_t multiply_adds = cells.window.product() * strip.columns * strip.width;
+  if (!strip.slides) {
+    const int64_t inputs = cells.window[kDepth] * cells.window[kRows] * input_row;
+    return kCostOfThread + output_row +
+           (inputs + weights + multiply_adds) / (cells.outputs[kDepth] * cells.outputs[kRows]);
+  }
+  const int64_t steps = strip.rows + (count_open_cells(cells) - 1) / 2;  // padding is skipped
+  return kCostOfThread + weights + steps * (cells.step[kRows] * input_row + multiply_adds) +
+         strip.rows * cells.outputs[kRows] * output_row;
+}
+
+int64_t count_threads(const Cells& cells, const Strip& strip, const View& out) {
+  return out.sizes[1] / strip.width * StripCounts(cells, strip, out).total;
+}
+
+int64_t choose_rows(const Device& device, const Cells& cells, Strip strip, const View& out) {
+  strip.rows = cells.count_in(out)[kRows];
+  const int64_t wanted = divide_up(kThreadsPerUnit * device.capabilities().compute_units,
+                                   count_threads(cells, strip, out));
+  const int64_t least = std::max<int64_t>(kRowsPerSharedRow * (count_open_cells(cells) - 1), 1);
+  return divide_up(strip.rows, std::clamp<int64_t>(strip.rows / least, 1, wanted));
+}
+
+// The quickest by its count of instructions, among those that fit the device's registers.
 std::optional<Strip> choose_strip(const Device& device, const Cells& cells, const View& src,
                                   const View& out, Pass pass) {
+  const int64_t units = device.capabilities().compute_units;
+  const bool is_small = cells.window.product() <= kMaxSmallWindow;
+  if (out.count() < (is_small ? kMinOutputsOfSmallWindow : kMinOutputsOfLargeWindow) * units)
+    return std::nullopt;
   const int64_t registers = std::min(gpu::Budget(device).registers(), kMaxRegisters);
-  const Dims counts = cells.count_in(out);
   const bool is_flat = src.sizes[2] == 1 && out.sizes[2] == 1 && cells.window[kDepth] == 1;
+  const bool is_planar = out.strides[1] >= out.strides.back();
   std::optional<Strip> best;
+  int64_t lowest = std::numeric_limits<int64_t>::max();
   for (const bool slides : {true, false}) {
     if (slides ? !is_flat : pass == Pass::kWgrad) continue;
     for (int64_t width = 1; width <= max_vector_width(src.dtype); width *= 2) {
       if (width > 1 && !(src.has_whole_vectors(1, width) && out.has_whole_vectors(1, width))) break;
       for (const int64_t columns : {2, 4, 7, 8}) {
-        const Strip strip{slides, width, columns};
+        Strip strip{slides, width, columns};
         if (count_registers(cells, strip, src.dtype, pass) > registers) continue;
-        if (!best || estimate_cost(cells, strip, counts[kColumns]) <
-                         estimate_cost(cells, *best, counts[kColumns])) {
-          best = strip;
-        }
+        if (slides) strip.rows = choose_rows(device, cells, strip, out);
+        const int64_t cost =
+            count_instructions(cells, strip, is_planar) *
+            std::max(count_threads(cells, strip, out), kBusyThreadsPerUnit * units);
+        if (cost >= lowest) continue;
+        lowest = cost;
+        best = strip;
       }
     }
   }
-  if (!best) return std::nullopt;
-
-  const int64_t units = device.capabilities().compute_units;
-  const int64_t vectors = out.sizes[1] / best->width;
-  if (best->slides) {
-    best->rows = counts[kRows];
-    const int64_t wanted =
-        divide_up(kThreadsPerUnit * units, vectors * StripCounts(cells, *best, out).total);
-    const int64_t least = std::max<int64_t>(kRowsPerSharedRow * (count_open_cells(cells) - 1), 1);
-    best->rows = divide_up(best->rows, std::clamp<int64_t>(best->rows / least, 1, wanted));
-  }
-  if (vectors * StripCounts(cells, *best, out).total < kMinThreadsPerUnit * units)
-    return std::nullopt;
   return best;
 }
 
@@ -156,7 +179,7 @@ bool try_depthwise_in_strips(Device& device, const Convolution& convolution, con
 
   const View weight = as_volume(convolution.weight);
   const int64_t vectors = dst.sizes[1] / strip->width;
-  const int64_t threads = vectors * StripCounts(cells, *strip, dst).total;
+  const int64_t threads = count_threads(cells, *strip, dst);
   const int64_t row_length = strip->columns * cells.outputs[kColumns];
   const int64_t row_vector = std::min(row_length & -row_length, max_vector_width(dst.dtype));
   Launch launch(device, "ops/convolution/depthwise/strip_fprop_dgrad.comp");
@@ -168,6 +191,7 @@ bool try_depthwise_in_strips(Device& device, const Convolution& convolution, con
       .define("SLIDES", strip->slides)
       .define("WEIGHT_IS_VECTORIZED", weight.has_aligned_vectors(0, strip->width))
       .define("CHANNELS_ARE_INNERMOST", dst.strides[1] < dst.strides.back())
+      .define("HAS_PARTIAL_STRIP", dst.sizes[4] % row_length != 0)
       .define("ROW_VECTOR_WIDTH", dst.has_whole_vectors(4, row_vector) ? row_vector : 1)
       .read("weight", weight)
       .write("dst", dst)

@@ -1,6 +1,5 @@
 // Depthwise kernels in which a thread takes a strip of adjacent columns, so that it loads an input
-// once for all the taps that meet it. They need one filter a channel, and enough work to keep the
-// device busy with such large shares.
+// once for all the taps that meet it. They need one filter a channel, and no dilation.
 //
 // Each function returns false, and queues nothing, where a thread should have just one pixel.
 #pragma once

@@ -10,7 +10,7 @@ namespace pumice::ops {
 namespace {
 
 constexpr int64_t kThreads = 128;
-constexpr int64_t kMaxFilterThreads = 8;
+constexpr int64_t kMaxFilterThreads = 4;
 constexpr int64_t kMaxThreadFilters = 8;
 constexpr int64_t kMaxThreadCells = 8;
 constexpr int64_t kMinTileColumns = 8;
@@ -86,9 +86,11 @@ std::optional<Tiling> choose_tiling(const Device& device, const Cells& cells, co
                            divide_up(weights, kQuad * tiling.threads) * kQuad;
     const int64_t shared_bytes = (tiling.inputs.elements() + channels + weights) * 4;
     if (staged <= max_staged && shared_bytes <= budget.shared_bytes(tiling.threads)) return tiling;
-    if (thread_cells > kQuad) {
+    // One channel of a large window is enough work between two barriers.
+    const bool spares_channels = channels > 1 && taps > kMaxUnrolledTaps;
+    if (!spares_channels && thread_cells > kQuad) {
       thread_cells /= 2;
-    } else if (filters > kQuad && tiling.filter_threads <= 2) {
+    } else if (!spares_channels && filters > kQuad && tiling.filter_threads <= 2) {
       filters = kQuad;
     } else if (channels > 1) {
       channels = power_of_two_from(channels) / 2;
@@ -124,8 +126,13 @@ bool try_few_channel_convolution(Device& device, const Convolution& convolution,
   const std::optional<Tiling> tiling = choose_tiling(device, cells, src, dst, groups);
   if (!tiling) return false;
 
+  const int64_t filter_tiles = divide_up(dst.sizes[1] / groups, tiling->padded_filters());
+  const int64_t workgroups = tiling->shape.tiles_in(cells_of(cells, dst)).count() *
+                             cells.outputs[kDepth] * groups * filter_tiles;
+  // A GEMM would fill the device by split-K.
+  if (workgroups < device.capabilities().compute_units) return false;
+
   const Scratch weight = pack_weight(device, convolution, tiling->padded_filters());
-  const int64_t filter_tiles = weight.view().sizes.back() / tiling->padded_filters();
   const bool has_few_taps = cells.window[kRows] * cells.window[kColumns] <= kMaxUnrolledTaps;
   Launch launch(device, "ops/convolution/few_channels/fprop_dgrad.comp");
   launch.label("convolution_direct").compute_in(out.dtype).threads(tiling->threads);
@@ -148,8 +155,7 @@ bool try_few_channel_convolution(Device& device, const Convolution& convolution,
       .set_divisor("filter_tiles", filter_tiles)
       .set_divisor("groups", groups)
       .arithmetic(2 * windows.count() * convolution.weight.sizes.from(1).product())
-      .run_groups(tiling->shape.tiles_in(cells_of(cells, dst)).count() * cells.outputs[kDepth] *
-                  groups * filter_tiles);
+      .run_groups(workgroups);
   return true;
 }
 

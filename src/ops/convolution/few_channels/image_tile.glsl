@@ -34,7 +34,7 @@ void OWN(locate)(index_t first_plane, ivec3 first, uint depth_step) {
     const uint pixel = OWN(pixel)(slot);
     const uint row = pixel % OWN(PLANE_PITCH) / OWN(ROW_PITCH);
     const uint column = pixel % OWN(PLANE_PITCH) % OWN(ROW_PITCH);
-    const index_t plane = first_plane + pixel / OWN(PLANE_PITCH);
+    const index_t plane = first_plane + (TILE_PLANES > 1 ? pixel / OWN(PLANE_PITCH) : 0);
     index_t image = plane;
     const uvec3 at = uvec3(first) + uvec3(take_depth(image) * depth_step, row, column);
     const uvec3 sizes = uvec3(args.OWN(sizes)[0], args.OWN(sizes)[1], args.OWN(sizes)[2]);

@@ -11,9 +11,17 @@ constexpr int64_t kMaxWindowSide = 9;
 constexpr int64_t kMaxStride = 2;
 constexpr int64_t kMaxDilation = 2;
 
-// The most channels and filters of a group, and the most of one if the other has no limit.
-constexpr int64_t kFewChannels = 32;
-constexpr int64_t kVeryFewChannels = 4;
+// A direct kernel wins if a group has no more than so many filters, or pairs of a filter and a
+// channel. Measured on an H200.
+struct Limits {
+  int64_t filters;
+  int64_t pairs;
+};
+
+constexpr Limits kFpropAgainstFma = {32, 512};
+constexpr Limits kWgradAgainstFma = {16, 128};
+constexpr Limits kFpropAgainstMatrixUnits = {4, 128};
+constexpr Limits kWgradAgainstMatrixUnits = {4, 64};
 
 bool is_eligible(const Device& device, const Convolution& convolution, const View& windows) {
   const Dims& weight = convolution.weight.sizes;
@@ -28,18 +36,33 @@ bool is_eligible(const Device& device, const Convolution& convolution, const Vie
          std::ranges::max(convolution.dilation) <= kMaxDilation;
 }
 
+// bfloat16 reaches matrix units that take only float16 too, by scaling.
+bool gemm_has_matrix_units(Device& device, DType dtype) {
+  return dtype != DType::kFloat32 && device.capabilities().matrix_shape(DType::kFloat16) &&
+         device.has(gpu::Tier::kCooperativeMatrix);
+}
+
+bool is_within(const Limits& limits, const Convolution& convolution, int64_t filters) {
+  const Dims& weight = convolution.weight.sizes;
+  return filters <= limits.filters || weight[0] / convolution.groups * weight[1] <= limits.pairs;
+}
+
 }  // namespace
 
 bool prefers_direct_fprop(Device& device, const Convolution& convolution, const View& windows) {
-  if (!is_eligible(device, convolution, windows)) return false;
-  const int64_t filters = convolution.weight.sizes[0] / convolution.groups;
-  const int64_t channels = convolution.weight.sizes[1];
-  return std::max(filters, channels) <= kFewChannels ||
-         std::min(filters, channels) <= kVeryFewChannels;
+  const Dims& weight = convolution.weight.sizes;
+  const int64_t filters = convolution.is_transposed ? weight[1] : weight[0] / convolution.groups;
+  return is_eligible(device, convolution, windows) &&
+         is_within(gemm_has_matrix_units(device, windows.dtype) ? kFpropAgainstMatrixUnits
+                                                                : kFpropAgainstFma,
+                   convolution, filters);
 }
 
 bool prefers_direct_wgrad(Device& device, const Convolution& convolution, const View& windows) {
-  return prefers_direct_fprop(device, convolution, windows);
+  return is_eligible(device, convolution, windows) &&
+         is_within(gemm_has_matrix_units(device, windows.dtype) ? kWgradAgainstMatrixUnits
+                                                                : kWgradAgainstFma,
+                   convolution, convolution.weight.sizes[0] / convolution.groups);
 }
 
 }  // namespace pumice::ops

@@ -25,6 +25,18 @@ shared vec4 gradients[grad_VECTORS * QUAD_PITCH];
 index_t group, split, first_channel, first_filter;
 uint block;
 
+// A tile past the last has no planes, and reads only the first pixel.
+void fetch_tile(index_t tile) {
+  const ivec3 first_tap = ivec3(TAP_INPUT(DEPTH, block / ROW_BLOCKS),
+                                TAP_INPUT(ROWS, block % ROW_BLOCKS * WINDOW_ROWS), 0);
+  const Corner corner = corner_of(tile);
+  const uvec3 cell = uvec3(0, corner.row, corner.column);
+  src_locate(corner.plane, first_input_of(cell) + first_tap, CELL_STEP[DEPTH]);
+  src_fetch(group, first_channel);
+  grad_locate(corner.plane, ivec3(cell), 1);
+  grad_fetch(group, first_filter);
+}
+
 void stage_gradients() {
   UNROLLED(slot, grad_SLOTS) {
     const vec4 quad =
@@ -93,22 +105,17 @@ void main() {
   group = take_remainder(split, args.groups);
   const uint team = gl_LocalInvocationID.x % TEAMS;
   const uint member = gl_LocalInvocationID.x / TEAMS;
-  const ivec3 first_tap = ivec3(TAP_INPUT(DEPTH, block / ROW_BLOCKS),
-                                TAP_INPUT(ROWS, block % ROW_BLOCKS * WINDOW_ROWS), 0);
   UNROLLED(i, ACCUMULATORS) accumulators[i] = 0;
 
+  if (PREFETCHES != 0) fetch_tile(split);
   [[dont_unroll]] for (index_t tile = split; tile < args.tiles; tile += args.split_k) {
-    const Corner corner = corner_of(tile);
-    const uvec3 cell = uvec3(0, corner.row, corner.column);
-    src_locate(corner.plane, first_input_of(cell) + first_tap, CELL_STEP[DEPTH]);
-    src_fetch(group, first_channel);
-    grad_locate(corner.plane, ivec3(cell), 1);
-    grad_fetch(group, first_filter);
+    if (PREFETCHES == 0) fetch_tile(tile);
     barrier();
     stage_inputs();
     stage_gradients();
+    if (PREFETCHES != 0) fetch_tile(tile + args.split_k);
     barrier();
-    add_tile(corner, team, member);
+    add_tile(corner_of(tile), team, member);
   }
   reduce_teams(team, member);
 }

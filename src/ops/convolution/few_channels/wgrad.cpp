@@ -10,11 +10,12 @@ namespace pumice::ops {
 namespace {
 
 constexpr int64_t kThreads = 128;
-constexpr int64_t kMaxTileChannels = 16;
+constexpr int64_t kMaxTileChannels = 32;
 constexpr int64_t kMaxTileFilters = 32;
 constexpr int64_t kMaxTileCells = 1024;
 constexpr int64_t kMaxRun = 8;
 constexpr int64_t kGroupsPerUnit = 6;
+constexpr int64_t kRegistersToPrefetch = 192;
 
 // Gradients are read in vectors of this many filters.
 constexpr int64_t kQuad = 4;
@@ -110,6 +111,7 @@ bool try_few_channel_wgrad(Device& device, const Convolution& convolution, const
   launch.define("THREAD_FILTERS", tiling->thread_filters)
       .define("WINDOW_ROWS", tiling->window_rows)
       .define("RUN", tiling->run)
+      .define("PREFETCHES", gpu::Budget(device).registers() >= kRegistersToPrefetch)
       .set_int("team_size", kThreads / teams)
       .set_index("tiles", tiles)
       .set_index("split_k", split_k)
