@@ -19,7 +19,7 @@ constexpr int64_t kBackwardColumns = 32;
 constexpr int64_t kMinColumns = 16;
 
 constexpr int64_t kThreads = 128;
-constexpr int64_t kGroupsPerUnit = 4;
+constexpr int64_t kGroupsPerUnit = 3;
 constexpr int64_t kSmallHeadDim = 64;
 
 // Columns and dim splits, the best first. Computing the scores twice costs less than the barriers
@@ -134,9 +134,12 @@ std::optional<AttentionTiling> find_cooperative_tiling(Device& device, const Att
                             .scales_operands = scales_operands,
                             .is_software = is_software}};
   // A mask, or dropout's bits, take about as many registers as the backward pass's second tile.
-  const bool is_crowded =
-      pass != AttentionPass::kForward ||
-      ((attention.mask || attention.dropout > 0) && !device.quirks().rematerializes);
+  // A compiler that rematerializes finds room for those, and for that tile with small heads.
+  const bool is_backward = pass != AttentionPass::kForward;
+  const bool is_crowded = device.quirks().rematerializes
+                              ? is_backward && (pass == AttentionPass::kBackwardDQ ||
+                                                padded_head_dim(attention, 1) > kSmallHeadDim)
+                              : is_backward || attention.mask || attention.dropout > 0;
   const int64_t widest = is_software  ? kMinColumns
                          : is_crowded ? kBackwardColumns
                                       : kForwardColumns;

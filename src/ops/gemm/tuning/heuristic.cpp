@@ -16,6 +16,10 @@ using gpu::Capabilities;
 // A thread that keeps this many bytes in registers may spill.
 constexpr int64_t kHighPressureBytes = 768;
 
+// With so short a K, a GEMM is mostly its epilogue, whose waits for memory only many threads hide.
+constexpr int64_t kMaxLowRank = 32;
+constexpr int64_t kMaxLowRankSubtile = 16;
+
 bool has_high_register_pressure(const Gemm& gemm, const GemmConfig& config) {
   return tile_register_bytes_of(gemm.dtype(), config) >= kHighPressureBytes * config.threads;
 }
@@ -76,11 +80,13 @@ bool is_quick_to_compile(const Device& device, const Gemm& gemm, const GemmConfi
          !has_high_register_pressure(gemm, config);
 }
 
-// NVIDIA's driver spills to shared memory first, which costs about what pipelining gains.
+// NVIDIA's driver spills to shared memory first, which costs about what pipelining gains, but
+// for a convolution, which gains more.
 bool has_enough_registers(const Device& device, const Gemm& gemm, const GemmConfig& config,
                           const gpu::Resources& needed) {
   const int64_t declared = shared_bytes_of(device.capabilities(), gemm, config);
-  return !needed.spills && (!config.is_pipelined || needed.shared_bytes <= declared);
+  return !needed.spills &&
+         (!config.is_pipelined || gemm.has_im2col() || needed.shared_bytes <= declared);
 }
 
 // Whether a GEMV of quantized weights would do better on the matrix units.
@@ -127,8 +133,13 @@ std::optional<GemmChoice> find_best(Device& device, const Gemm& gemm,
 }
 
 GemmChoice choose_fma(Device& device, const Gemm& gemm, Patience patience) {
-  const std::vector<GemmConfig> tiles =
+  std::vector<GemmConfig> tiles =
       list_fma_tiles(device, gemm, list_arithmetics(device, gemm).front());
+  const auto is_large = [](const GemmConfig& tile) {
+    return tile.subtile_m * tile.subtile_n > kMaxLowRankSubtile;
+  };
+  if (gemm.k <= kMaxLowRank && !std::ranges::all_of(tiles, is_large))
+    std::erase_if(tiles, is_large);
   return find_best(device, gemm, tiles, patience).value_or(GemmChoice{tiles.back()});
 }
 

@@ -1,9 +1,11 @@
 #include "ops/gemm/tuning/tile_table.h"
 
 #include <array>
+#include <bit>
 #include <utility>
 
 #include "gpu/device/budget.h"
+#include "ops/gemm/operands/operand.h"
 #include "ops/gemm/scaling/scaling.h"
 #include "ops/gemm/tuning/footprint.h"
 
@@ -36,9 +38,9 @@ constexpr auto kFmaTiles = std::to_array<Tile>({
     {{8, 16}, {4, 4}, 32},
     {{8, 8}, {4, 4}, 32},
     // Low-rank products, where N, M or K is small
-    {{32, 4}, {4, 4}, 32},
-    {{4, 32}, {4, 4}, 32},
-    {{8, 16}, {4, 4}, 16},
+    {{32, 4}, {4, 4}, 16},
+    {{4, 32}, {4, 4}, 16},
+    {{8, 32}, {4, 4}, 16},
 });
 constexpr std::array kOtherFmaTiles{Tile{{8, 16}, {8, 4}, 8}};
 constexpr Tile kSmallestFmaTile{{16, 8}, {4, 4}, 4};  // for a budget that nothing fits
@@ -54,6 +56,13 @@ constexpr auto kCooperativeTiles = std::to_array<Tile>({
     {{2, 2}, {2, 4}, 4},
     {{2, 2}, {2, 2}, 4},
     {{2, 2}, {2, 2}, 2},
+    // Sizes at which those would leave the last wave, or the last column of tiles, mostly empty
+    {{4, 2}, {3, 4}, 4, 1, true},
+    {{2, 2}, {3, 4}, 4},
+    {{2, 2}, {4, 3}, 4},
+    {{4, 2}, {2, 5}, 4, 1, true},
+    {{4, 1}, {2, 5}, 4},
+    {{2, 2}, {2, 3}, 4},
     // Small M and N, where a long k-tile waits for memory less often
     {{2, 2}, {2, 2}, 8, 2},
     {{1, 2}, {2, 2}, 8, 2},
@@ -115,6 +124,13 @@ bool has_costly_decoder(const Gemm& gemm) {
   return quantization && !quantization->format->has_aligned_blocks();
 }
 
+// Only a K-major operand's tile may have any height. See tile_slots.glsl.
+bool can_load(const Device& device, const Gemm& gemm, const GemmOperand& operand, int64_t tile_mn) {
+  return std::has_single_bit(static_cast<uint64_t>(tile_mn)) ||
+         (choose_load_mode(operand) == LoadMode::kVectorAlongK && !gemm.b.quantization &&
+          !gemm.is_int8() && !gemm.grouping && !needs_scaling(device.capabilities(), gemm));
+}
+
 // Beyond this, Apple's GPUs give each thread fewer registers.
 constexpr int64_t kMaxThreads = 256;
 
@@ -167,11 +183,11 @@ class Fitter {
   bool halve_subtile(GemmConfig& config) const {
     const int64_t down = config.subtile_m / smallest_.m;
     const int64_t across = config.subtile_n / smallest_.n;
-    if (down * across == 1 ||
+    if ((down % 2 == 1 && across % 2 == 1) ||
         2 * config.threads > std::min(kMaxThreads, device_.capabilities().threads)) {
       return false;
     }
-    const bool is_tall = across == 1 || (down > 1 && config.subtile_m >= config.subtile_n);
+    const bool is_tall = across % 2 == 1 || (down % 2 == 0 && config.subtile_m >= config.subtile_n);
     (is_tall ? config.subtile_m : config.subtile_n) /= 2;
     config.threads *= 2;
     return true;
@@ -221,7 +237,10 @@ std::vector<GemmConfig> list_cooperative_tiles(const Device& device, const Gemm&
     // A scaled GEMM checks each sum where it is staged, before slices would be added up.
     if (tile.k_slices > 1 && needs_scaling(capabilities, gemm)) continue;
     GemmConfig config = config_of(GemmKernel::kCooperative, tile, unit, capabilities.subgroup_size);
-    if (std::min(config.tile_m, config.tile_n) < width) continue;
+    if (std::min(config.tile_m, config.tile_n) < width ||
+        !can_load(device, gemm, gemm.a, config.tile_m) ||
+        !can_load(device, gemm, gemm.b, config.tile_n))
+      continue;
     config.staging = staging_for(device, gemm, *shape);
     config.is_pipelined &=
         overlaps_loads(device) && config.staging != Staging::kDpas && !has_costly_decoder(gemm);

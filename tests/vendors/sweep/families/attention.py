@@ -15,6 +15,7 @@ def sweep(r: Runner) -> None:
     r.run("a head of 512", attend, *heads(512, 1, 4096))
     r.run("mask and dropout", attend, *heads(64, 12, 512), r.data(2, 1, 512, 512), dropout_p=0.1)
     r.run("heads of 128, masked", attend, *heads(128, 12, 512), r.data(2, 1, 512, 512))
+    r.run("heads of 64, masked", attend, *heads(64, 32, 512), r.data(512, 512))
     r.run("heads of 32, dropout", attend, *heads(32, 12, 512), dropout_p=0.1)
     text = [r.data(2, 8, 77, 160) for _ in "kv"]
     r.run("cross attention", attend, r.data(2, 8, 256, 160), *text)
