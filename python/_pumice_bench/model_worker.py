@@ -30,11 +30,14 @@ class ModelWorker(DeviceWorker):
     def compile_seconds(self) -> float | None:
         return self.first_call
 
-    def release_memory(self) -> None:
+    def empty_cache(self) -> None:
         """Other processes share the device."""
-        gc.collect()
         if self.device != "cpu":
             self.module.empty_cache()
+
+    def release_memory(self) -> None:
+        gc.collect()
+        self.empty_cache()
 
     def _seconds_a_call(self, mode: str, calls: int) -> float:
         run = self.start(mode)

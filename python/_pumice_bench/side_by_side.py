@@ -146,7 +146,7 @@ def _finish(case: ModelCase, trials: list[_Trial]) -> Iterator[Outcome]:
             peer_compile_seconds=peers[0].ask("compile_seconds") if peers else None,
         )
     for trial in trials:
-        trial.ask("release_memory")
+        trial.ask("empty_cache")
 
 
 class SideBySide:

@@ -27,6 +27,19 @@ def vit():
     return model.eval(), (torch.randn(2, 3, 32, 32),)
 
 
+def convnext():
+    config = torchvision.models.convnext.CNBlockConfig
+    model = torchvision.models.ConvNeXt([config(32, 64, 1), config(64, None, 1)], layer_scale=0.5)
+    return model.eval(), (torch.randn(2, 3, 32, 32),)
+
+
+def efficientnet():
+    config = torchvision.models.efficientnet.MBConvConfig
+    blocks = [config(1, 3, 1, 32, 16, 1), config(6, 5, 2, 16, 24, 2)]
+    model = torchvision.models.EfficientNet(blocks, dropout=0.2)
+    return with_statistics_of(torch.randn(4, 3, 32, 32), model), (torch.randn(2, 3, 32, 32),)
+
+
 def bert_config(**options):
     from transformers import BertConfig
 
@@ -70,6 +83,8 @@ class Warp(nn.Module):
 MODELS = {
     "resnet50": lambda: convolutional("resnet50"),
     "mobilenet": lambda: convolutional("mobilenet_v3_large"),
+    "efficientnet": efficientnet,
+    "convnext": convnext,
     "vit": vit,
     "segmentation": lambda: convolutional("lraspp_mobilenet_v3_large", weights_backbone=None),
     "bert": bert,
