@@ -46,13 +46,13 @@ bool pays(Device& device, const Convolution& convolution, const View& out) {
   const int64_t channels = convolution.input.sizes[1];
   const int64_t filters = out.sizes[1];
   const int64_t tiles = count_tiles(out);
-  const int64_t pixels = out.count() / filters;
+  const int64_t direct = out.count() / filters * 9;  // products of a channel and a filter
 
   // The tiles of a small, odd image hang over its edge, and may save less than a third.
   return channels % kVectorWidth == 0 && filters % kVectorWidth == 0 &&
          channels * filters >= kMinIntensity * (channels + filters) && tiles >= kMinTiles &&
-         3 * kPoints * tiles <= 2 * 9 * pixels &&
-         9 * pixels * channels * filters >=
+         3 * kPoints * tiles <= 2 * direct &&
+         direct * channels * filters >=
              kMinMultiplyAddsPerUnit * device.capabilities().compute_units &&
          multiplies_in_float32(device, out.dtype);
 }
