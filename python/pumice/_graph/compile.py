@@ -10,7 +10,6 @@ from typing import Any
 import torch
 from functorch.compile import make_boxed_func
 from torch._dynamo.backends.common import aot_autograd
-from torch._functorch import config as functorch_config
 from torch._guards import TracingContext
 from torch.fx import Graph, GraphModule, Node
 from torch.utils._pytree import tree_leaves
@@ -191,15 +190,13 @@ def backend(module: GraphModule, inputs: Sequence[Any], **settings: Any) -> Call
     int4_packing.check(module.graph, dict(zip(names, inputs, strict=False)))
     addressed = strided_inputs.find_addressed(module.graph)
     try:
-        # No plan overwrites a saved tensor, so retain_graph need never be refused.
-        with functorch_config.patch(donated_buffer=False):
-            return aot_autograd(
-                fw_compiler=partial(_compile_forward, tunes=tunes, addressed=addressed),
-                bw_compiler=partial(_compile_backward, tunes=tunes),
-                partition_fn=_split_passes,
-                decompositions=decompositions.for_compile(),
-                keep_inference_input_mutations=True,
-            )(module, inputs)
+        return aot_autograd(
+            fw_compiler=partial(_compile_forward, tunes=tunes, addressed=addressed),
+            bw_compiler=partial(_compile_backward, tunes=tunes),
+            partition_fn=_split_passes,
+            decompositions=decompositions.for_compile(),
+            keep_inference_input_mutations=True,
+        )(module, inputs)
     except strided_inputs.LostStorageError:
         warn_of_eager_run("it changes an input whose storage it also addresses by strides")
         return module.forward
