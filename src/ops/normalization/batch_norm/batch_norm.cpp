@@ -1,6 +1,7 @@
 #include "ops/normalization/batch_norm/batch_norm.h"
 
 #include "ops/normalization/affine.h"
+#include "ops/normalization/batch_norm/channels_last.h"
 #include "ops/normalization/gradient_sums.h"
 #include "ops/reduction/reduce/reduce.h"
 
@@ -27,14 +28,29 @@ void normalise(Device& device, Mode mode, const Norm& norm, const View& input,
   run_affine(device, launch, rows, input, out);
 }
 
-void update_stats(Device& device, const Norm& norm, const ChannelStatistics& batch, double samples,
-                  const BatchNormTrainingStats& stats) {
+void run_for_channels(Launch& launch, int64_t channels,
+                      const std::optional<ChannelPartials>& partials) {
+  launch.set_index("channels", channels);
+  if (partials) return partials->merge_in(launch);
+  launch.run_threads(channels);
+}
+
+// Finds `batch`, and from that `stats`.
+void find_stats(Device& device, const Norm& norm, const View& input, const ChannelStatistics& batch,
+                const BatchNormTrainingStats& stats) {
+  static const Reduction& variance = reduction("var");
+  const auto samples = static_cast<double>(only_dims(input, kAllButChannels).count());
   Launch launch(device, "ops/normalization/batch_norm/batch_norm_update_stats.comp");
   launch.label("batch_norm_records");
-  launch.compute_in(batch.mean.dtype)
-      .define("IS_TRAINING", 1)
-      .read("mean", batch.mean)
-      .read("variance", batch.variance);
+  launch.compute_in(batch.mean.dtype).define("IS_TRAINING", 1);
+  std::optional<ChannelPartials> partials;
+  if (ChannelPartials::suits(input)) {
+    partials.emplace(device, input);
+    launch.write("mean", batch.mean).write("variance", batch.variance);
+  } else {
+    reduce(device, variance, input.dtype, input, kAllButChannels, {batch.variance, batch.mean});
+    launch.read("mean", batch.mean).read("variance", batch.variance);
+  }
   write_1d(launch, NAMES_1D(saved_mean), stats.saved_mean);
   write_1d(launch, NAMES_1D(saved_invstd), stats.saved_invstd);
   if (stats.running) {
@@ -47,9 +63,7 @@ void update_stats(Device& device, const Norm& norm, const ChannelStatistics& bat
         .set_value("retention", 1 - stats.momentum)
         .set_value("bessel_correction", samples / (samples - 1));
   }
-  launch.set_value("epsilon", norm.epsilon)
-      .set_index("channels", batch.mean.count())
-      .run_threads(batch.mean.count());
+  run_for_channels(launch.set_value("epsilon", norm.epsilon), batch.mean.count(), partials);
 }
 
 // `invstd_or_variance` is the saved invstd in training, and otherwise the variance.
@@ -62,7 +76,11 @@ void backward(Device& device, Mode mode, const Norm& norm, const View& input, co
 
   Launch launch(device, "ops/normalization/batch_norm/batch_norm_backward.comp");
   launch.compute_in(input.dtype).define("IS_TRAINING", is_training);
-  if (is_training || out.weight || out.bias) {
+  const bool needs_sums = is_training || out.weight || out.bias;
+  std::optional<ChannelPartials> partials;
+  if (needs_sums && ChannelPartials::suits(input) && ChannelPartials::suits(gradient)) {
+    partials.emplace(device, input, gradient, mean);
+  } else if (needs_sums) {
     sum_gradients(device, input, gradient, kAllButChannels, {.centre = mean},
                   {sums.view().selected(0, 0), sums.view().selected(0, 1)});
     launch.read("sums", sums.view());
@@ -74,9 +92,8 @@ void backward(Device& device, Mode mode, const Norm& norm, const View& input, co
   write_1d(launch, NAMES_1D(bias_gradient), out.bias);
   launch.write("coefficients", coefficients.view())
       .set_value("epsilon", norm.epsilon)
-      .set_value("samples", only_dims(input, kAllButChannels).count())
-      .set_index("channels", channels)
-      .run_threads(channels);
+      .set_value("samples", only_dims(input, kAllButChannels).count());
+  run_for_channels(launch, channels, partials);
 
   if (!out.input) return;
   if (is_training) {
@@ -95,13 +112,10 @@ void batch_norm(Device& device, const Norm& norm, const View& input,
 
 void batch_norm_training(Device& device, const Norm& norm, const View& input,
                          const BatchNormTrainingStats& stats, const View& out) {
-  static const Reduction& variance = reduction("var");
   // The saved statistics may be 16-bit, which is too coarse to normalise by.
   const Scratch moments(device, computed_as(input.dtype), {2, input.sizes[kChannelDim]});
   const ChannelStatistics batch{moments.view().selected(0, 0), moments.view().selected(0, 1)};
-  const auto samples = static_cast<double>(only_dims(input, kAllButChannels).count());
-  reduce(device, variance, input.dtype, input, kAllButChannels, {batch.variance, batch.mean});
-  update_stats(device, norm, batch, samples, stats);
+  find_stats(device, norm, input, batch, stats);
   normalise(device, Mode::kTraining, norm, input, batch, out);
 }
 

@@ -1,10 +1,25 @@
-// The middle pass of batch norm's gradient. A thread turns one channel's sums into the gradients of
-// its parameters, and the coefficients from which affine.comp makes the input's gradient.
+// The middle pass of batch norm's gradient. It turns each channel's sums into the gradients of
+// its parameters, and the coefficients from which affine.comp makes the input's gradient. Given
+// partial sums, it first adds them up. channel_teams.glsl maps threads to channels.
 #include "ops/normalization/batch_norm/batch_norm.glsl"
+#include "ops/normalization/batch_norm/channel_teams.glsl"
+#ifdef partials_DTYPE
+#include "ops/core/row_mapping/team_sum.glsl"
+#endif
 
 void main() {
-  const index_t channel = thread_index();
-  if (channel >= args.channels) return;
+  const index_t channel = own_channel();
+#ifdef partials_DTYPE
+  T sum_dy = 0, sum_dy_deviation = 0;
+  EACH_SPLIT(split) {
+    const T partial[4] = partial_of(split);
+    sum_dy += partial[0];
+    sum_dy_deviation += partial[1];
+  }
+  sum_dy = sum_in_team(sum_dy);
+  sum_dy_deviation = sum_in_team(sum_dy_deviation);
+#endif
+  if (!leads_a_channel()) return;
   const T statistic = load_1d(invstd_or_variance, channel);
   const T invstd = IS_TRAINING != 0 ? statistic : invstd_of(statistic);
   T gradient_scale = invstd;
@@ -15,6 +30,8 @@ void main() {
 #ifdef sums_DTYPE
   const T sum_dy = load(sums, channel);
   const T sum_dy_xhat = load(sums, args.channels + channel) * invstd;
+#elif defined(partials_DTYPE)
+  const T sum_dy_xhat = sum_dy_deviation * invstd;
 #endif
 #ifdef weight_gradient_DTYPE
   store_1d(weight_gradient, channel, sum_dy_xhat);

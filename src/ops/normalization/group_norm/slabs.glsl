@@ -2,6 +2,7 @@
 // keeps to one column, and takes every `rows`th line, STEPS of them at a time: its tile. To merge
 // statistics, the threads form a team for each of the slab's groups.
 #include "ops/core/math/math.glsl"
+#include "ops/normalization/moments.glsl"
 #include "ops/normalization/norm.glsl"
 
 const uint PART_WIDTH = VECTOR_WIDTH / PARTS;
@@ -56,34 +57,6 @@ T tile[STEPS][VECTOR_WIDTH];
 void load_tile(Place place, index_t first) {
   UNROLLED(step, STEPS) load_vector(src, offset_of(place, clamped_line(first, step)), tile[step]);
 }
-
-// `m2` is the sum of squared deviations from the mean.
-struct Moments {
-  T count;
-  T mean;
-  T m2;
-};
-
-// Chan's formula. An empty side is left out, as its distance from the other could overflow.
-Moments merged(Moments a, Moments b) {
-  const T count = a.count + b.count;
-  const T delta = b.mean - a.mean;
-  const T shift = delta * (b.count / count);
-  const Moments both = Moments(count, a.mean + shift, a.m2 + b.m2 + delta * shift * a.count);
-  return b.count == 0 ? a : a.count == 0 ? b : both;
-}
-
-#if SUBGROUP_SIZE
-Moments shuffled(Moments a, uint mask) {
-  return Moments(shuffle_xor(a.count, mask), shuffle_xor(a.mean, mask), shuffle_xor(a.m2, mask));
-}
-#endif
-
-#define TEAM_FUNCTION merged_in_team
-#define TEAM_STATE Moments
-#define TEAM_COMBINE merged
-#define TEAM_SHUFFLE shuffled
-#include "ops/core/row_mapping/team_reduce.glsl"
 
 uint team_size() { return 1u << args.team_bits; }
 uint team_rank() { return local_index() & (team_size() - 1); }

@@ -19,4 +19,6 @@ def sweep(r: Runner) -> None:
         r.run(f"frozen batch norm, {layout}", F.batch_norm, images, *running, *affine)
         r.run(f"group norm, {layout}", F.group_norm, make(2, 128, 128, 128), 32, *affine)
     r.run("small batch norm", F.batch_norm, r.leaf(8, 128, 7, 7), *running, *affine, training=True)
+    narrow, statistics = r.channels_last(32, 96, 14, 14), [r.data(96), r.data(96)]
+    r.run("batch norm of 96, channels-last", F.batch_norm, narrow, *statistics, training=True)
     r.run("small group norm", F.group_norm, r.leaf(16, 128, 8, 8), 32, *affine)
