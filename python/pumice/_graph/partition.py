@@ -6,7 +6,7 @@ Views and arithmetic on sizes are "free" nodes, which belong to neither: each us
 from __future__ import annotations
 
 import operator
-from collections.abc import Callable, Container, Iterator
+from collections.abc import Callable, Collection, Iterator
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -73,15 +73,20 @@ def readers_of(node: Node) -> Iterator[Node]:
         yield from readers_of(user) if operators.is_view(user) else [user]
 
 
+def _is_update(node: Node) -> bool:
+    is_write = node.target in COMPILED and operators.mutated_argument(node)
+    return bool(is_write) and len(node.all_input_nodes) == 2
+
+
 def _stores_a_scatter(node: Node) -> bool:
-    if node.target not in COMPILED or not operators.mutated_argument(node):
+    if not _is_update(node):
         return False
     source = node.all_input_nodes[-1].target
     return source in COMPILED and operators.DESCRIPTORS[source].changes_part
 
 
 class Partition:
-    def __init__(self, graph: Graph, cuts: Container[Node] = ()) -> None:
+    def __init__(self, graph: Graph, cuts: Collection[Node] = ()) -> None:
         """Each of `cuts` starts a new subgraph."""
         self.steps: list[Node | Subgraph] = []
         self.subgraphs: dict[Node, Subgraph] = {}
@@ -92,7 +97,7 @@ class Partition:
         self._open: Subgraph | None = None
         self._has_mutated = False
         self._unplaced = set(graph.nodes)
-        self._updates = [*filter(_stores_a_scatter, graph.nodes)]
+        self._updates = [*filter(_is_update if cuts else _stores_a_scatter, graph.nodes)]
         for node in graph.nodes:
             if node in cuts:
                 self._close()
@@ -187,7 +192,8 @@ class Partition:
                 self.sources.setdefault(size.node.expr, (node, dim))
 
     def _take_updates(self, subgraph: Subgraph) -> None:
-        """Inputs are written at a graph's end, but a scatter is in place only within one plan."""
+        """Inputs are written at a graph's end, but a scatter is in place only within one plan.
+        Nor should each batch norm's new statistics have to cross a cut."""
         for update in self._updates:
             changed, source = update.all_input_nodes
             if (

@@ -1,5 +1,6 @@
 """Compiled training: what is saved, when it is freed, and which gradients are inside plans."""
 
+import copy
 from functools import partial
 
 import pytest
@@ -160,6 +161,19 @@ def test_saved_tensors_are_freed_as_the_backward_pass_goes(monkeypatch, dynamic)
     compiled = check_step(function, *inputs, dynamic=dynamic)
     # One plan would hold 12 activations beside 13 gradients.
     assert peak_of(compiled, *inputs) <= 18 * inputs[0].nbytes
+
+
+def test_buffers_are_updated_once_in_a_pass_that_is_cut(monkeypatch):
+    def every_product(graph):
+        return {node for node in graph.nodes if node.target is torch.ops.aten.mm.default}
+
+    monkeypatch.setattr(memory_cuts, "find_cuts", every_product)
+    layers = [each for _ in "123" for each in (nn.Linear(8, 8, bias=False), nn.BatchNorm1d(8))]
+    model, x = nn.Sequential(*layers).to("vulkan"), leaf(16, 8)
+    twin = copy.deepcopy(model)
+    actual, operators = step(torch.compile(model, fullgraph=True), x)
+    assert_near([actual, *model.buffers()], [step(twin, x)[0], *twin.buffers()])
+    assert operators.count(RUN_GRAPH) >= 6
 
 
 def _padded(logits, labels):
