@@ -115,6 +115,10 @@ void add_graph_engine(py::module_& module) {
   module.def("find_objection", find_objection);
   module.def("add_program", aten::add_program, WithoutGil());
   module.def("remove_program", aten::remove_program);
+  aten::set_interpreter_lock([](const std::function<void()>& work) {
+    const py::gil_scoped_acquire gil;
+    work();
+  });
   module.def("check_archive",
              [](const std::string& path) { graph::Archive(graph::Source::of_file(path)); });
   py::dict dtype_numbers;

@@ -2,6 +2,7 @@
 
 #include <torch/library.h>
 
+#include <atomic>
 #include <map>
 
 #include "aten/core/devices.h"
@@ -15,6 +16,8 @@
 
 namespace pumice::aten {
 namespace {
+
+std::atomic<InterpreterLock> interpreter_lock = nullptr;
 
 struct Registry {
   std::mutex mutex;
@@ -49,12 +52,13 @@ std::shared_ptr<const graph::Plan> plan_or_refuse(graph::Program& program, gpu::
   }
 }
 
-std::vector<Tensor> run_program(graph::Program& program, int index, at::TensorList tensors,
-                                IntArrayRef symbols) {
+std::vector<Tensor> run_program(graph::Program& program, int index,
+                                c10::ArrayRef<c10::IValue> tensors, IntArrayRef symbols) {
   std::vector<ops::View> inputs;
   inputs.reserve(tensors.size());
   std::vector<Tensor> copies;
-  for (const Tensor& tensor : tensors) {
+  for (const c10::IValue& value : tensors) {
+    const Tensor& tensor = value.toTensor();
     const bool is_lazy = tensor.is_neg() || tensor._is_zerotensor();
     if (is_lazy && program.mutates(inputs.size())) {
       fail<Unsupported>("it changes an input that is negated lazily");
@@ -62,7 +66,7 @@ std::vector<Tensor> run_program(graph::Program& program, int index, at::TensorLi
     inputs.push_back(view_of(is_lazy ? copies.emplace_back(tensor.clone()) : tensor));
   }
   for (const size_t alias : program.find_aliases(inputs)) {
-    inputs[alias] = view_of(copies.emplace_back(tensors[alias].clone()));
+    inputs[alias] = view_of(copies.emplace_back(tensors[alias].toTensor().clone()));
   }
   const std::shared_ptr<const graph::Plan> plan =
       plan_or_refuse(program, device_at(index), inputs, symbols);
@@ -83,7 +87,7 @@ std::vector<Tensor> run_program(graph::Program& program, int index, at::TensorLi
 
 // NotImplementedError means that nothing was written, and that the caller may run the graph
 // eagerly.
-std::vector<Tensor> run_graph(int64_t number, int64_t device, at::TensorList inputs,
+std::vector<Tensor> run_graph(int64_t number, int64_t device, c10::ArrayRef<c10::IValue> inputs,
                               IntArrayRef symbols, bool tunes) {
   const ops::GemmPolicyScope policy({allows_less_precise_matmul(), tunes, allows_float16_sums()});
   try {
@@ -95,7 +99,25 @@ std::vector<Tensor> run_graph(int64_t number, int64_t device, at::TensorList inp
   }
 }
 
+// PyTorch takes the interpreter's lock whenever it lets go of a tensor that only Python then holds.
+// Taking it once for all the weights halves what a call with hundreds of them costs.
+void run_graph_boxed(const c10::OperatorHandle& op, torch::jit::Stack* stack) {
+  const size_t count = op.schema().arguments().size();
+  const c10::ArrayRef<c10::IValue> given = torch::jit::last(*stack, count);
+  std::vector<Tensor> outputs = run_graph(given[0].toInt(), given[1].toInt(), given[2].toListRef(),
+                                          given[3].toIntVector(), given[4].toBool());
+  const auto drop_arguments = [&] { torch::jit::drop(*stack, count); };
+  if (const InterpreterLock with_lock = interpreter_lock) {
+    with_lock(drop_arguments);
+  } else {
+    drop_arguments();
+  }
+  stack->emplace_back(std::move(outputs));
+}
+
 }  // namespace
+
+void set_interpreter_lock(InterpreterLock lock) { interpreter_lock = lock; }
 
 int64_t add_program(std::string_view traced_graph, std::vector<size_t> weights) {
   auto program =
@@ -113,7 +135,8 @@ void remove_program(int64_t number) {
 TORCH_LIBRARY(pumice, library) {
   library.def(
       "run_graph(int graph, int device, Tensor[] inputs, int[] symbols, bool tunes) -> Tensor[]",
-      torch::dispatch(c10::DispatchKey::CompositeExplicitAutograd, run_graph));
+      torch::dispatch(c10::DispatchKey::CompositeExplicitAutograd,
+                      torch::CppFunction::makeFromBoxedFunction<run_graph_boxed>()));
   // It runs only inside graphs whose gradients and versions AOTAutograd looks after. The other
   // keys would put copies in the place of lazy inputs, and so lose the changes to those.
   using enum c10::DispatchKey;

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <cstdint>
+#include <functional>
 #include <string_view>
 #include <vector>
 
@@ -10,5 +11,9 @@ namespace pumice::aten {
 // `weights` are the numbers of the inputs that are parameters or buffers.
 int64_t add_program(std::string_view traced_graph, std::vector<size_t> weights);
 void remove_program(int64_t number);
+
+// Calls `work` with Python's global interpreter lock held.
+using InterpreterLock = void (*)(const std::function<void()>& work);
+void set_interpreter_lock(InterpreterLock lock);
 
 }  // namespace pumice::aten

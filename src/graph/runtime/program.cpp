@@ -51,11 +51,19 @@ std::shared_ptr<const Plan> Program::plan(gpu::Device& device, std::span<const V
   key.push_back(reinterpret_cast<intptr_t>(&device));
   key.push_back(static_cast<int64_t>(ops::GemmPolicy::current().allows_bf16x3));
   key.push_back(static_cast<int64_t>(ops::GemmPolicy::current().allows_float16_sums));
+  // A model has hundreds of inputs, each with too few numbers to be worth a call of insert().
+  size_t at = key.size();
+  size_t length = at;
+  for (const View& input : inputs) length += 3 + 2 * input.rank();
+  key.resize(length);
   for (const View& input : inputs) {
-    key.insert(key.end(), {static_cast<int64_t>(input.dtype), input.rank(),
-                           static_cast<int64_t>(input.data.offset() % kMaxVectorBytes)});
-    key.insert(key.end(), input.sizes.begin(), input.sizes.end());
-    key.insert(key.end(), input.strides.begin(), input.strides.end());
+    key[at++] = static_cast<int64_t>(input.dtype);
+    key[at++] = input.rank();
+    key[at++] = static_cast<int64_t>(input.data.offset() % kMaxVectorBytes);
+    for (int dim = 0; dim < input.rank(); ++dim) {
+      key[at++] = input.sizes[dim];
+      key[at++] = input.strides[dim];
+    }
   }
 
   const std::lock_guard lock(mutex_);
