@@ -18,7 +18,8 @@ constexpr int64_t kMaxStride = 2;
 // With more registers than this, too few threads would be resident to hide their loads.
 constexpr int64_t kMaxRegisters = 224;
 constexpr int64_t kSpareRegisters = 30;
-constexpr int64_t kGradientRegisters = 10;
+constexpr int64_t kGradientRegisters = 20;
+constexpr int64_t kEpilogueRegisters = 10;  // for a fused chain
 
 // With fewer outputs than this for each compute unit, a thread for each pixel finishes sooner,
 // because it loads a small window all at once.
@@ -68,10 +69,10 @@ int64_t count_registers(const Cells& cells, const Strip& strip, DType dtype, Pas
   const int64_t addresses = kSpareRegisters + span + length;
   if (!strip.slides) return addresses + (length + span + cells.window[kColumns] / 2) * strip.width;
   const int64_t open = length * count_open_cells(cells) * cells.outputs[kRows];
-  const int64_t gradients =
-      pass == Pass::kWgrad ? kGradientRegisters + length * (words + strip.width) : 0;
+  const int64_t own = pass == Pass::kWgrad ? kGradientRegisters + length * (words + strip.width)
+                                           : kEpilogueRegisters + strip.width;
   return addresses + (open + cells.window.product()) * strip.width +
-         span * cells.step[kRows] * (words + strip.width) + gradients;
+         span * cells.step[kRows] * (words + strip.width) + own;
 }
 
 // How many strips cover one vector of channels of `out`, down and across an image, and in all.
