@@ -86,14 +86,13 @@ std::optional<Tiling> choose_tiling(const Device& device, const Cells& cells, co
                            divide_up(weights, kQuad * tiling.threads) * kQuad;
     const int64_t shared_bytes = (tiling.inputs.elements() + channels + weights) * 4;
     if (staged <= max_staged && shared_bytes <= budget.shared_bytes(tiling.threads)) return tiling;
-    // One channel of a large window is enough work between two barriers.
-    const bool spares_channels = channels > 1 && taps > kMaxUnrolledTaps;
-    if (!spares_channels && thread_cells > kQuad) {
-      thread_cells /= 2;
-    } else if (!spares_channels && filters > kQuad && tiling.filter_threads <= 2) {
-      filters = kQuad;
-    } else if (channels > 1) {
+    // Channels go last, unless the window is so large that one is enough work between barriers.
+    const bool can_cut_cells = thread_cells > kQuad;
+    const bool can_cut_filters = filters > kQuad && tiling.filter_threads <= 2;
+    if (channels > 1 && (taps > kMaxUnrolledTaps || !(can_cut_cells || can_cut_filters))) {
       channels = power_of_two_from(channels) / 2;
+    } else if (can_cut_filters && !can_cut_cells) {
+      filters = kQuad;
     } else {
       thread_cells /= 2;
     }

@@ -10,7 +10,6 @@ namespace pumice::ops {
 namespace {
 
 constexpr int64_t kThreads = 128;
-constexpr int64_t kMaxTileChannels = 32;
 constexpr int64_t kMaxTileFilters = 32;
 constexpr int64_t kMaxTileCells = 1024;
 constexpr int64_t kMaxRun = 8;
@@ -47,7 +46,9 @@ std::optional<Tiling> choose_tiling(const Device& device, const Cells& cells, co
       std::clamp(power_of_two_from(gradient.sizes[1] / groups), kQuad, kMaxTileFilters);
   const int64_t thread_filters =
       std::min(filters, thread_taps * 2 * kQuad <= max_accumulators ? 2 * kQuad : kQuad);
-  const int64_t channels = std::min(power_of_two_from(input.sizes[1] / groups), kMaxTileChannels);
+  const int64_t channels =
+      std::min({power_of_two_from(input.sizes[1] / groups),
+                power_of_two_from(budget.registers()) / 8, kThreads * thread_filters / filters});
   const int64_t width =
       std::max(widest_channel_vector(input, groups, channels), std::min(channels, kQuad));
   const int64_t team_size = kThreads / (channels * filters / thread_filters);
