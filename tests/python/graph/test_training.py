@@ -85,10 +85,15 @@ def test_cheap_values_are_recomputed():
     assert [each.shape for each in saved_by(check_step(function, *inputs), *inputs)] == [(8, 32)]
 
 
-def test_what_several_adapters_cast_to_float32_is_saved_once_and_narrow():
+@pytest.mark.parametrize(
+    "multiply",
+    [torch.mm, partial(checkpoint, torch.mm, use_reentrant=False)],
+    ids=["plain", "checkpointed"],
+)
+def test_what_several_adapters_cast_to_float32_is_saved_once_and_narrow(multiply):
     def function(x, first, second):
         y = x.tanh().cumsum(0).detach()
-        return y.float() @ first + y.float() @ second
+        return multiply(y.float(), first) + multiply(y.float(), second)
 
     inputs = leaf(8, 16, dtype=torch.bfloat16).detach(), leaf(16, 4), leaf(16, 4)
     saved = saved_by(check_step(function, *inputs, error=1e-2), *inputs)
