@@ -17,7 +17,6 @@ from torch.utils._pytree import tree_leaves
 from pumice._graph import (
     cross_entropy,
     decompositions,
-    gated_linears,
     int4_packing,
     interpolate,
     layouts,
@@ -145,7 +144,6 @@ def _compile_forward(
     is_training = "visible_outputs" in module.meta
     if not is_training:
         cross_entropy.rewrite(module.graph)
-        gated_linears.rewrite(module.graph)
     if about and not is_training:  # in training, memory counts for more
         for place, node in enumerate(module.graph.find_nodes(op="placeholder")):
             node.meta["is_weight"] = place in about.static_input_indices

@@ -1,14 +1,5 @@
 // The functions behind memory.glsl's macros, for a BUFFER that a fused chain replaces: a store runs
 // the epilogue, and a load the prologue. The chain takes up to CHAIN_WIDTH elements at once.
-//
-// A compiler does not move one store's loads above the store before it, so each waits for memory in
-// turn. If BUFFER_AHEAD_WIDTH is defined, a shader may start them early for vectors up to that
-// width:
-//   AHEAD(b) ahead = load_ahead(b, i, n);  ...  store_with(b, i, xs, ahead);
-#define AHEAD(b) fused_##b##_Ahead
-#define load_ahead(b, i, n) fused_##b##_ahead(i, n)
-#define store_with(b, i, xs, ahead) fused_##b##_chain(i, xs, ahead)
-
 #define CHAIN PASTE(PASTE(fused_, BUFFER), _chain)
 #define PIECE(length) (length < CHAIN_WIDTH ? length : CHAIN_WIDTH)
 

@@ -14,9 +14,6 @@ using Kind = Step::Kind;
 
 constexpr int64_t kMaxVectorWidth = 8;
 
-// Each takes four registers for every vector that is loaded ahead.
-constexpr int kMaxStreams = 2;
-
 std::string value_type(DType dtype) { return concat(name_of(dtype), "_value"); }
 
 std::string converted(DType dtype, const std::string& value) {
@@ -90,22 +87,11 @@ class Writer {
                      "if (pass < ROW_SUMS) return;\n", storing_, "}\n");
       return {text, vector_width_};
     }
-    std::string ahead;
-    std::string at_once;
-    if (streams_ > 0) {
-      const std::string type = concat(site_.prefix, "_Ahead");
-      text += concat("struct ", type, " { uvec4 words[", streams_, "]; };\n", type, ' ',
-                     site_.prefix, "_ahead(index_t first, uint lanes) {\n", type, " ahead;\n",
-                     unravel, streaming_, "return ahead;\n}\n");
-      ahead = concat(", ", type, " ahead");
-      at_once = concat(head, ") {\n", site_.prefix, "_chain(first, passed, ", site_.prefix,
-                       "_ahead(first, CHAIN_LANES));\n}\n");
-    }
     for (int64_t lanes = 1; lanes <= vector_width_; lanes *= 2) {
-      text += concat("#define CHAIN_LANES ", lanes, '\n', head, ahead, ") {\n", unravel, arrays_,
-                     loading_, body, storing_, "}\n", at_once, "#undef CHAIN_LANES\n");
+      text += concat("#define CHAIN_LANES ", lanes, '\n', head, ") {\n", unravel, arrays_, loading_,
+                     body, storing_, "}\n#undef CHAIN_LANES\n");
     }
-    return {text, vector_width_, streams_ > 0};
+    return {text, vector_width_};
   }
 
  private:
@@ -180,25 +166,12 @@ class Writer {
                : concat("UNROLLED(lane, CHAIN_LANES) store(", place, ", x", view, "[lane]);\n");
   }
 
-  // Whether an epilogue reads each of a view's vectors once, so that no cache has it.
-  bool is_stream(int view) const {
-    return site_.role == ChainRole::kEpilogue && streams_ < kMaxStreams &&
-           !views_[view].is_expanded() && is_float(views_[view].dtype) &&
-           access_width(view) == vector_width_ && has_vectors(view);
-  }
-
   std::string load(const Step& step) {
     const int view = next_view_++;
     if (is_passed(step.view, ChainRole::kEpilogue)) return "passed[lane]";
     if (is_twin(step.view)) return concat(site_.prefix, "_twin");
     const Name buffer = named("in", view);
     launch_.read(buffer, step.view);
-    if (is_stream(view)) {
-      const std::string words = concat("ahead.words[", streams_++, ']');
-      streaming_ +=
-          concat(words, " = load_words(", buffer.text(), ", ", offset_in(view), ", lanes);\n");
-      return concat("decode_lane(", buffer.text(), ", ", words, ", lane)");
-    }
     arrays_ += concat(value_type(step.dtype), " x", view, "[CHAIN_LANES];\n");
     loading_ += access("load", buffer.text(), view);
     return concat('x', view, "[lane]");
@@ -338,14 +311,12 @@ class Writer {
   int64_t vector_width_;
   int next_view_ = 1;
   int row_sums_ = 0;
-  int streams_ = 0;
   bool uses_coordinates_ = false;
   bool checks_indices_ = false;
   std::vector<bool> is_uniform_;  // whether each step has one value throughout a vector
   std::set<DType> dtypes_;
   std::string functions_;
   std::string arrays_;
-  std::string streaming_;
   std::string loading_;
   std::string body_;
   std::string storing_;

@@ -30,13 +30,9 @@ struct ChainSite {
 // With row sums it also takes the number of a pass. Pass i leaves the terms of sum i in `passed`,
 // and reads the earlier sums from `row_sums`. Only the pass after the last sum stores. Its arrays
 // then have one length, and if the kernel defines KEEPS_LOADS as 1, only the first pass loads.
-//
-// An epilogue that reads a residual or the like also gets `<prefix>_ahead(first, lanes)`, which
-// only starts those loads, and a `<prefix>_chain` that takes its result.
 struct ChainSource {
   std::string text;
   int64_t vector_width;
-  bool loads_ahead = false;
 };
 
 // Adds the chain's buffers and arguments to the launch.

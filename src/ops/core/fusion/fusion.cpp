@@ -46,11 +46,8 @@ void replace_buffer(gpu::CapturedLaunch& launch, size_t access, const Chain& cha
   launch.replace_with_code(access);
   const ChainSource source = bind_chain(
       launch, chain, {role, leader, concat("fused_", buffer), launch.compute_type(), twin});
-  const std::string ahead =
-      source.loads_ahead ? concat("#define ", buffer, "_AHEAD_WIDTH ", source.vector_width, '\n')
-                         : "";
   launch.add_source(Name::interned(
-      concat(source.text, ahead, "#define ", buffer, "_IS_FUSED\n#define BUFFER ", buffer,
+      concat(source.text, "#define ", buffer, "_IS_FUSED\n#define BUFFER ", buffer,
              "\n#define BUFFER_IS_WRITTEN ", role == ChainRole::kEpilogue, "\n#define CHAIN_WIDTH ",
              source.vector_width, "\n#include \"ops/core/fusion/accessors.glsl\"\n")));
 }

@@ -58,7 +58,7 @@ void store_element(index_t batch, index_t row, index_t column, T accumulator) {
 }
 
 #if STORES_VECTORS
-void scale_and_add(index_t batch, index_t row, index_t column, inout T values[OUTPUT_WIDTH]) {
+void store_whole_vector(index_t batch, index_t row, index_t column, T values[OUTPUT_WIDTH]) {
 #if HAS_ADDEND
   const index_t first = offset_in_addend(batch, row, column);
   VALUE(addend) added[OUTPUT_WIDTH];
@@ -72,32 +72,8 @@ void scale_and_add(index_t batch, index_t row, index_t column, inout T values[OU
 #else
   UNROLLED(i, OUTPUT_WIDTH) values[i] = scaled(column + i, values[i]);
 #endif
-}
-
-void store_whole_vector(index_t batch, index_t row, index_t column, T values[OUTPUT_WIDTH]) {
-  scale_and_add(batch, row, column, values);
   store_vector(dst, offset_in_dst(batch, row, column), values);
 }
-
-#if defined(dst_AHEAD_WIDTH) && defined(OVERLAPS_LOADS)
-#if dst_AHEAD_WIDTH >= OUTPUT_WIDTH && !HAS_PARTIAL_VECTOR && OVERLAPS_LOADS
-#define LOADS_AHEAD
-
-// Outside the output it loads a vector at the edge, which needs no branch.
-AHEAD(dst) load_for_vector(index_t batch, index_t row, index_t column) {
-  return load_ahead(dst,
-                    offset_in_dst(batch, min(row, args.m - 1), min(column, args.n - OUTPUT_WIDTH)),
-                    OUTPUT_WIDTH);
-}
-
-void store_if_inside(index_t batch, index_t row, index_t column, T values[OUTPUT_WIDTH],
-                     AHEAD(dst) ahead) {
-  if (row >= END_ROW || column >= args.n) return;
-  scale_and_add(batch, row, column, values);
-  store_with(dst, offset_in_dst(batch, row, column), values, ahead);
-}
-#endif
-#endif
 #endif
 
 // Stores the results for adjacent columns, skipping any that are outside the output.

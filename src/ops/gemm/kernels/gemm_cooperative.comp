@@ -136,14 +136,13 @@ void main() {
 #endif
   main_loop(tile);
 
-  const index_t row = tile.row + subgroup_tile_row(), column = tile.column + subgroup_tile_column();
-  begin_strips(tile.output_batch, row, column);
   barrier();
   [[dont_unroll]] for (uint strip = 0; strip < FRAGMENTS_M; ++strip) {
     stage_strip(strip);
 #if IS_SCALED
     unscale_strip(tile, strip);
 #endif
-    store_strip(tile.output_batch, row + strip * FRAGMENT_M, column, strip == FRAGMENTS_M - 1);
+    store_strip(tile.output_batch, tile.row + subgroup_tile_row() + strip * FRAGMENT_M,
+                tile.column + subgroup_tile_column());
   }
 }

@@ -43,70 +43,28 @@ uvec2 coord_in_strip(uint vector) {
   return uvec2(vector / VECTORS_PER_ROW, vector % VECTORS_PER_ROW * OUTPUT_WIDTH);
 }
 
-// Whole cells are read, since neighbouring threads' words would be in the same banks. For the same
-// reason, every other four threads read their two cells in the opposite order.
-void read_sums(uint first_cell, uint column, out T values[OUTPUT_WIDTH]) {
-  const uint CELLS = (OUTPUT_WIDTH + CELL_WORDS - 1) / CELL_WORDS;
-  const bool swaps = CELLS == 2 && (gl_SubgroupInvocationID & 4) != 0;
-  Cell read[CELLS];
-  UNROLLED(i, CELLS) read[i] = cells[first_cell + (i ^ uint(swaps))];
-  UNROLLED(i, OUTPUT_WIDTH) {
-    const uint cell = i / CELL_WORDS,
-               word = (OUTPUT_WIDTH < CELL_WORDS ? column + i : i) % CELL_WORDS;
-    values[i] = sum_from_bits(mix(read[cell][word], read[CELLS - 1 - cell][word], swaps));
-  }
-}
-
 void reduce_k_slices(uvec2 at, out T values[OUTPUT_WIDTH]) {
   const uint first = subgroup_tile() * STRIP_CELLS + at.x * STRIP_PITCH + at.y / CELL_WORDS;
-  read_sums(first, at.y, values);
-  UNROLLED(other, K_SLICES - 1) {
-    T more[OUTPUT_WIDTH];
-    read_sums(first + (other + 1) * SUBGROUP_TILES * STRIP_CELLS, at.y, more);
-    UNROLLED(i, OUTPUT_WIDTH) values[i] += more[i];
-  }
-}
-
-uint first_vector() { return k_slice() * SUBGROUP_SIZE + gl_SubgroupInvocationID; }
-
-#ifdef LOADS_AHEAD
-// If a thread takes its share of a strip at once, it loads for each strip during the one before.
-const bool IS_AHEAD = VECTORS_AT_ONCE * STRIP_THREADS == STRIP_VECTORS;
-AHEAD(dst) ahead[VECTORS_AT_ONCE];
-#endif
-
-void begin_strips(index_t batch, index_t first_row, index_t first_column) {
-#ifdef LOADS_AHEAD
-  if (!IS_AHEAD) return;
-  UNROLLED(i, VECTORS_AT_ONCE) {
-    const uvec2 at = coord_in_strip(first_vector() + i * STRIP_THREADS);
-    ahead[i] = load_for_vector(batch, first_row + at.x, first_column + at.y);
-  }
-#endif
-}
-
-void store_strip(index_t batch, index_t first_row, index_t first_column, bool is_last) {
-  T values[OUTPUT_WIDTH];
-#ifdef LOADS_AHEAD
-  if (IS_AHEAD) {
-    UNROLLED(i, VECTORS_AT_ONCE) {
-      const uvec2 at = coord_in_strip(first_vector() + i * STRIP_THREADS);
-      const index_t row = first_row + at.x, column = first_column + at.y;
-      const AHEAD(dst) own = ahead[i];
-      if (!is_last) ahead[i] = load_for_vector(batch, row + FRAGMENT_M, column);
-      reduce_k_slices(at, values);
-      store_if_inside(batch, row, column, values, own);
+  UNROLLED(i, OUTPUT_WIDTH) {
+    const uint word = (OUTPUT_WIDTH < CELL_WORDS ? at.y + i : i) % CELL_WORDS;
+    values[i] = sum_from_bits(cells[first + i / CELL_WORDS][word]);
+    UNROLLED(other, K_SLICES - 1) {
+      const uint cell = first + (other + 1) * SUBGROUP_TILES * STRIP_CELLS + i / CELL_WORDS;
+      values[i] += sum_from_bits(cells[cell][word]);
     }
-    return;
   }
-#endif
+}
+
+void store_strip(index_t batch, index_t first_row, index_t first_column) {
+  const uint first_vector = k_slice() * SUBGROUP_SIZE + gl_SubgroupInvocationID;
+  T values[OUTPUT_WIDTH];
 #if STORES_VECTORS
   if (VECTORS_AT_ONCE > 1 && first_row + FRAGMENT_M <= END_ROW &&
       first_column + SUBTILE_N <= args.n) {
     [[dont_unroll]] for (uint vector = 0; vector < STRIP_VECTORS;
                          vector += VECTORS_AT_ONCE * STRIP_THREADS) {
       UNROLLED(i, VECTORS_AT_ONCE) {
-        const uvec2 at = coord_in_strip(first_vector() + vector + i * STRIP_THREADS);
+        const uvec2 at = coord_in_strip(first_vector + vector + i * STRIP_THREADS);
         reduce_k_slices(at, values);
         store_whole_vector(batch, first_row + at.x, first_column + at.y, values);
       }
@@ -114,7 +72,7 @@ void store_strip(index_t batch, index_t first_row, index_t first_column, bool is
     return;
   }
 #endif
-  [[dont_unroll]] for (uint vector = first_vector(); vector < STRIP_VECTORS;
+  [[dont_unroll]] for (uint vector = first_vector; vector < STRIP_VECTORS;
                        vector += STRIP_THREADS) {
     const uvec2 at = coord_in_strip(vector);
     reduce_k_slices(at, values);

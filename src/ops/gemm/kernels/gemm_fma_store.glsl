@@ -4,11 +4,7 @@ void store_block(Tile tile, uint block, T values[4][4]) {
   const uvec2 at =
       first_block() + uvec2(block / BLOCKS_N * THREADS_M, block % BLOCKS_N * THREADS_N);
   const index_t row = tile.row + at.x * 4, column = tile.column + at.y * 4;
-#ifdef LOADS_AHEAD
-  AHEAD(dst) ahead[4];
-  UNROLLED(i, 4) ahead[i] = load_for_vector(tile.output_batch, row + i, column);
-  UNROLLED(i, 4) store_if_inside(tile.output_batch, row + i, column, values[i], ahead[i]);
-#elif STORES_VECTORS && defined(dst_IS_FUSED)
+#if STORES_VECTORS && defined(dst_IS_FUSED)
   // With no branch between its rows, their loads can overlap.
   if (row + 4 <= END_ROW && column + 4 <= args.n) {
     UNROLLED(i, 4) store_whole_vector(tile.output_batch, row + i, column, values[i]);
