@@ -231,6 +231,21 @@ def test_cross_entropy_keeps_small_losses_and_masked_classes_at_any_size():
         check_step(function, logits.requires_grad_(), labels, error=1e-3, dynamic=True)
 
 
+def test_cross_entropy_of_logits_that_are_then_overwritten():
+    def function(logits, labels):
+        loss = F.cross_entropy(logits[1:].float(), labels)
+        with torch.no_grad():
+            logits.zero_()
+        return loss
+
+    logits, labels = leaf(5, 300, dtype=torch.bfloat16), indices(300, 4)
+    results = [
+        step(each, logits.detach().clone().requires_grad_(), labels)[0]
+        for each in (torch.compile(function, fullgraph=True), function)
+    ]
+    assert_near(*results, 1e-2)
+
+
 @pytest.mark.parametrize("classes", [10, 1000])
 def test_cross_entropy_reports_a_bad_label(classes):
     compiled = torch.compile(lambda *inputs: F.cross_entropy(*inputs), fullgraph=True)
@@ -247,7 +262,7 @@ GRADIENTS = {
     "embedding": lambda x, w: F.embedding(x.argmax(-1), w, padding_idx=1),
     "index_select": lambda x, w: w.index_select(1, x.argmax(-1).flatten()),
     "index": lambda x, w: w[x.argmax(-1)],
-    "views": lambda x, w: x.unfold(2, 3, 2).diagonal(1, 1, 3) * 2,
+    "views": lambda x, w: x.unfold(2, 3, 2).diagonal(1, 1, 3).flatten(),
     "cross_entropy": lambda x, w: F.cross_entropy(x, x.argmax(1)) + F.nll_loss(w, w.argmin(1)),
 }
 
