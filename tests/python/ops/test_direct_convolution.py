@@ -74,7 +74,8 @@ def test_few_channels(dtype, layout, channels, filters, sizes, window, stride, p
     weight = whole_numbers((groups * filters, channels, *window), dtype)
     inputs = filters if more.get("is_transposed") else channels
     windows = math.prod(sizes) / torch.tensor(stride).expand(len(sizes)).prod().item()
-    batch = batch_for(2**20, windows * weight.numel())
+    # Each compute unit needs enough arithmetic, and a tile, which has at most 1,024 windows.
+    batch = max(batch_for(2**20, windows * weight.numel()), batch_for(1024, windows))
     x = whole_numbers((batch, groups * inputs, *sizes), dtype)
     counts = check_layer(x, weight, layout, stride, padding, **more)
     assert counts[DIRECT] == 2 or not HAS_REGISTERS

@@ -16,14 +16,14 @@ constexpr int64_t kMaxTeams = 32;
 constexpr int64_t kMaxStride = 2;
 
 // With more registers than this, too few threads would be resident to hide their loads.
-constexpr int64_t kMaxRegisters = 224;
+constexpr int64_t kMaxRegisters = 208;
 constexpr int64_t kSpareRegisters = 30;
 constexpr int64_t kGradientRegisters = 20;
 constexpr int64_t kEpilogueRegisters = 10;  // for a fused chain
 
 // With fewer outputs than this for each compute unit, a thread for each pixel finishes sooner,
 // because it loads a small window all at once.
-constexpr int64_t kMaxSmallWindow = 25;
+constexpr int64_t kMaxSmallWindow = 9;
 constexpr int64_t kMinOutputsOfSmallWindow = 8192;
 constexpr int64_t kMinOutputsOfLargeWindow = 256;
 
@@ -33,7 +33,7 @@ constexpr int64_t kCostOfThread = 100;
 
 // Strips are cut shorter until each compute unit has the first number of threads. With fewer than
 // the second, it has idle time.
-constexpr int64_t kThreadsPerUnit = 512;
+constexpr int64_t kThreadsPerUnit = 1024;
 constexpr int64_t kBusyThreadsPerUnit = 384;
 
 // A strip first reads the rows that it shares with the one above, so it has this many for each.

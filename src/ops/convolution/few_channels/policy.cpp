@@ -19,8 +19,9 @@ struct Limits {
 };
 
 constexpr Limits kFpropAgainstFma = {32, 512};
-constexpr Limits kWgradAgainstFma = {16, 128};
-constexpr Limits kFpropAgainstMatrixUnits = {4, 128};
+constexpr Limits kWgradAgainstFma = {8, 128};
+constexpr Limits kDenseWgradAgainstFma = {16, 128};
+constexpr Limits kFpropAgainstMatrixUnits = {4, 96};
 constexpr Limits kWgradAgainstMatrixUnits = {4, 64};
 
 bool is_eligible(const Device& device, const Convolution& convolution, const View& windows) {
@@ -59,10 +60,14 @@ bool prefers_direct_fprop(Device& device, const Convolution& convolution, const 
 }
 
 bool prefers_direct_wgrad(Device& device, const Convolution& convolution, const View& windows) {
-  return is_eligible(device, convolution, windows) &&
-         is_within(gemm_has_matrix_units(device, windows.dtype) ? kWgradAgainstMatrixUnits
-                                                                : kWgradAgainstFma,
-                   convolution, convolution.weight.sizes[0] / convolution.groups);
+  if (!is_eligible(device, convolution, windows)) return false;
+  const Dims& weight = convolution.weight.sizes;
+  const int64_t filters = weight[0] / convolution.groups;
+  if (gemm_has_matrix_units(device, windows.dtype))
+    return is_within(kWgradAgainstMatrixUnits, convolution, filters);
+  // A stride or a large window leaves fewer FMAs for each input that is staged.
+  const bool is_dense = convolution.stride.product() == 1 && std::ranges::max(weight.from(2)) <= 3;
+  return is_within(is_dense ? kDenseWgradAgainstFma : kWgradAgainstFma, convolution, filters);
 }
 
 }  // namespace pumice::ops
