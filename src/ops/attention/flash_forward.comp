@@ -14,11 +14,10 @@ float row_sum[THREAD_ROWS];  // partial: covers only this thread's columns
 const float RESCALE_THRESHOLD = 3;
 // lavapipe treats a subgroup barrier as a workgroup barrier. The rescale() of
 // scores_in_shared_memory.glsl has such barriers, so there no subgroup may skip it.
-#define ANY_THREAD(has_risen) \
-  (IS_SOFTWARE != 0 && LAYOUT_THREADS_PER_ROW == 0 || subgroupAny(has_risen))
+#define ANY_THREAD(condition) \
+  (IS_SOFTWARE != 0 && LAYOUT_THREADS_PER_ROW == 0 || subgroupAny(condition))
 #else
 const float RESCALE_THRESHOLD = 0;
-#define ANY_THREAD
 #endif
 
 #if DEFERS_SCALE
@@ -27,29 +26,19 @@ float scaled(float score) { return score * score_scale(); }
 // Folds the softmax scale into the multiplication by log2(e) that exp2 needs anyway.
 float scaled_shifted_exp(float score, float maximum) {
   precise float difference = score - maximum;
-  return exp2(difference * (score_scale() * MATH_LOG2_E));
+  return exp2(difference * scaled(MATH_LOG2_E));
 }
 #else
 #define scaled(score) (score)
 #define scaled_shifted_exp shifted_exp
 #endif
 
-void update_row_max(ThreadTile scores) {
-  float new_max[THREAD_ROWS];
-  UNROLLED(i, THREAD_ROWS) {
-    new_max[i] = scores[i][0];
-    UNROLLED(j, THREAD_COLUMNS - 1) new_max[i] = max(new_max[i], scores[i][j + 1]);
-  }
-  reduce_rows(new_max, true);
-  bool has_risen = false;
-  UNROLLED(i, THREAD_ROWS) {
-    const bool rises = scaled(new_max[i] - row_max[i]) > RESCALE_THRESHOLD;
-    new_max[i] = mix(row_max[i], new_max[i], rises);
-    has_risen = has_risen || rises;
-  }
-  if (!ANY_THREAD(has_risen)) return;
+bool rises_to(uint i, float score) { return scaled(score - row_max[i]) > RESCALE_THRESHOLD; }
+
+void raise_row_max(float new_max[THREAD_ROWS]) {
   float factors[THREAD_ROWS];
   UNROLLED(i, THREAD_ROWS) {
+    new_max[i] = mix(row_max[i], new_max[i], rises_to(i, new_max[i]));
     factors[i] = scaled_shifted_exp(row_max[i], new_max[i]);
     row_sum[i] *= factors[i];
   }
@@ -57,15 +46,59 @@ void update_row_max(ThreadTile scores) {
   rescale(factors);
 }
 
+void find_maxima(ThreadTile scores, out float maxima[THREAD_ROWS]) {
+  UNROLLED(i, THREAD_ROWS) {
+    maxima[i] = scores[i][0];
+    UNROLLED(j, THREAD_COLUMNS - 1) maxima[i] = max(maxima[i], scores[i][j + 1]);
+  }
+}
+
+// Turns the scores into unnormalised probabilities; main() divides by the row sum.
+#ifdef FRAGMENT_M
+// Beside matrix units the softmax is a large part of the time. So threads compare their maxima only
+// when one has risen, and one FMA both scales and shifts a score. That rounds the shift, which is
+// too small to show in 16 bits unless the row max is large; such a max is subtracted first.
+bool has_large_max(uint i) { return abs(scaled(row_max[i])) > 256; }
+
+void exponentiate(inout ThreadTile scores) {
+  float new_max[THREAD_ROWS];
+  find_maxima(scores, new_max);
+  uint is_unusual = 0;
+  UNROLLED(i, THREAD_ROWS) is_unusual |= uint(rises_to(i, new_max[i])) | uint(has_large_max(i));
+  if (ANY_THREAD(is_unusual != 0)) {
+    reduce_rows(new_max, true);
+    raise_row_max(new_max);
+    UNROLLED(i, THREAD_ROWS) {
+      const float large = mix(0.0, row_max[i], has_large_max(i));
+      UNROLLED(j, THREAD_COLUMNS) {
+        precise float difference = scores[i][j] - large;
+        scores[i][j] = difference;
+      }
+    }
+  }
+  const float slope = scaled(MATH_LOG2_E);
+  UNROLLED(i, THREAD_ROWS) {
+    const float shift = mix(-row_max[i] * slope, 0.0, has_large_max(i));
+    UNROLLED(j, THREAD_COLUMNS) scores[i][j] = exp2(fma(scores[i][j], slope, shift));
+  }
+}
+#else
+void exponentiate(inout ThreadTile scores) {
+  float new_max[THREAD_ROWS];
+  find_maxima(scores, new_max);
+  reduce_rows(new_max, true);
+  uint has_risen = 0;
+  UNROLLED(i, THREAD_ROWS) has_risen |= uint(rises_to(i, new_max[i]));
+  if (has_risen != 0) raise_row_max(new_max);
+  FOR_THREAD_TILE(i, j) scores[i][j] = scaled_shifted_exp(scores[i][j], row_max[i]);
+}
+#endif
+
 void process_tile() {
   ThreadTile scores;
   compute_scores(scores);
-  update_row_max(scores);
-  // The scores become unnormalised probabilities in place; main() divides by the row sum.
-  FOR_THREAD_TILE(i, j) {
-    scores[i][j] = scaled_shifted_exp(scores[i][j], row_max[i]);
-    row_sum[i] += scores[i][j];
-  }
+  exponentiate(scores);
+  FOR_THREAD_TILE(i, j) row_sum[i] += scores[i][j];
   apply_dropout(scores);
   output_gemm(0, scores, 1);
 }

@@ -54,6 +54,17 @@ def test_large_head_dims(head_dim, dtype):
     check_attention(operands(dtype, 70, 75, head_dim, heads=1))
 
 
+@TIERS
+@pytest.mark.parametrize("size", [8, 60, 5000])
+def test_rows_whose_largest_score_grows_large(size, dtype):
+    """Whole numbers, so that the scores are exact. Every other query's stay ordinary."""
+    query, key, value = operands(dtype, 40, 150)
+    query, key = query.round(), key.round()
+    query[..., 0], key[..., 0] = 0, 0
+    query[..., ::2, 0], key[..., 70:, 0] = size, min(size, 512)
+    check_attention((query, key, value), has_gradients=False, scale=0.25)
+
+
 @VARIANTS
 def test_operands_without_aligned_vectors(dtype):
     check_attention(operands(dtype, 20, 37, 13, 7))
