@@ -1,4 +1,5 @@
 // Operators that are rows of the elementwise table. Each becomes a chain, for the fuser to join.
+#include <cmath>
 #include <sstream>
 
 #include "graph/ir/operator.h"
@@ -115,6 +116,27 @@ void clamp(Call& call) {
   formula.finish(step);
 }
 
+// Models often divide by 1 or 2. A power of two has an exact reciprocal, and a product is far
+// cheaper.
+std::optional<double> exact_reciprocal(const Call& call) {
+  constexpr int kMaxExponent = 14;  // as of float16
+  if (call.is_tensor("other") || call.varies("other") || !is_float(call.dtype()))
+    return std::nullopt;
+  const double divisor = call.real("other");
+  int exponent = 0;
+  const bool is_exact =
+      std::abs(std::frexp(divisor, &exponent)) == 0.5 && std::abs(exponent) < kMaxExponent;
+  return is_exact ? std::optional(1 / divisor) : std::nullopt;
+}
+
+void true_divide(Call& call) {
+  const std::optional<double> reciprocal = exact_reciprocal(call);
+  if (!reciprocal) return plan_row(call, "div", "self other");
+  const ElementwiseOp& mul = elementwise_op("mul");
+  Formula formula(call);
+  formula.finish(formula.apply(mul, {formula.operand("self", mul), formula.number(*reciprocal)}));
+}
+
 void divide(Call& call) {
   const std::string mode =
       call.has("rounding_mode") ? call.text("rounding_mode") + "_divide" : "div";
@@ -172,7 +194,7 @@ void add_arithmetic(Registry& registry) {
       "log2 log10 log1p sin cos tan asin acos atan sinh cosh tanh asinh acosh atanh erf erfc",
       {"self"});
   add("add.Tensor add.Scalar sub.Tensor sub.Scalar", {"self other alpha"});
-  add("mul.Tensor mul.Scalar div.Tensor div.Scalar floor_divide fmod.Tensor fmod.Scalar "
+  add("mul.Tensor mul.Scalar floor_divide fmod.Tensor fmod.Scalar "
       "remainder.Tensor remainder.Scalar maximum minimum fmax fmin atan2 hypot "
       "copysign.Tensor logaddexp xlogy.Tensor",
       {"self other"});
@@ -187,6 +209,7 @@ void add_arithmetic(Registry& registry) {
   add("addcmul addcdiv", {"self tensor1 tensor2 value"});
   registry.add("_to_copy", {.plan = cast, .since = 1});
   registry.add("clamp clamp.Tensor", {.plan = clamp, .since = 1});
+  registry.add("div.Tensor div.Scalar", {.plan = true_divide, .since = 1});
   registry.add("div.Tensor_mode div.Scalar_mode", {.plan = divide, .since = 1});
   registry.add("pow.Tensor_Scalar", {.plan = raise_to_scalar, .since = 1});
   registry.add("bitwise_not", {.plan = complement, .since = 1});

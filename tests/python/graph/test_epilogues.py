@@ -5,7 +5,7 @@ import torch
 import torch.nn.functional as F
 
 from support.compare import FLOATS, name_of, to_device
-from support.graphs import assert_near, kernels_of
+from support.graphs import assert_near, check_compiled, kernels_of
 
 
 @pytest.mark.parametrize("dtype", FLOATS, ids=name_of)
@@ -21,3 +21,10 @@ def test_residuals_and_gates(m, n, k, dtype):
     expected = function(*(x.double() for x in inputs))
     assert_near(actual.double(), expected, 4 * torch.finfo(dtype).eps + 1e-6)
     assert "+mul+add+mul+sub" in kernels[-1] and kernels[-1].startswith(("matmul", "sum_splits"))
+
+
+@pytest.mark.parametrize("dtype", [*FLOATS, torch.int32], ids=name_of)
+@pytest.mark.parametrize(("divisor", "name"), [(1.0, "mul"), (-8, "mul"), (3, "div"), (0, "div")])
+def test_division_is_a_product_only_where_that_is_exact(divisor, name, dtype):
+    x = (torch.randn(64) * 1000).to(dtype)
+    assert check_compiled(lambda x: x / divisor, x, rtol=0, atol=0)[0].startswith(name)
