@@ -78,6 +78,11 @@ def _unfit_to_recompute(graph: Graph) -> Iterator[Node]:
             yield from (each for each in operands if value_of(each).is_floating_point())
     for changed in changed_inputs(graph):
         yield from readers_of(changed)
+    # A caller may change an input between the passes, unless the gradient itself needs it.
+    for given in graph.find_nodes(op="placeholder"):
+        readers = [*readers_of(given)]
+        if not any(map(_is_backward, readers)):
+            yield from readers
 
 
 def _mark(graph: Graph) -> None:
@@ -101,8 +106,12 @@ def _only_enlarges(node: Node) -> bool:
     return is_widening_cast(node)
 
 
+def _is_backward(node: Node) -> bool:
+    return node.meta.get("partitioner_tag") == "is_backward"
+
+
 def _is_backward_product(node: Node) -> bool:
-    return node.target in _PRODUCTS and node.meta.get("partitioner_tag") == "is_backward"
+    return node.target in _PRODUCTS and _is_backward(node)
 
 
 def split_passes(joint: GraphModule, inputs: Any, **options: Any) -> Any:

@@ -8,6 +8,7 @@ from support.graphs import assert_near, kernels_of
 
 
 def adapted(x, weight, down, up):
+    x = x @ weight  # the layer before
     return (x @ weight.t() + 2 * (x.float() @ down.t() @ up.t())).to(x.dtype)
 
 

@@ -102,7 +102,7 @@ def test_what_several_adapters_cast_to_float32_is_saved_once_and_narrow(multiply
 
 def test_repeated_key_heads_are_not_saved():
     def function(q, k):
-        repeated = k[:, :, None].expand(-1, -1, 4, -1, -1).flatten(1, 2)
+        repeated = k.cumsum(2)[:, :, None].expand(-1, -1, 4, -1, -1).flatten(1, 2)
         return F.scaled_dot_product_attention(q, repeated, repeated)
 
     inputs = leaf(1, 8, 6, 8), leaf(1, 2, 12, 8)
@@ -356,3 +356,22 @@ def test_an_optimizer_passes_over_each_parameter_once(make):
     assert [name for name in mode.names if not name.startswith("profiler")] == [RUN_GRAPH]
     # Adam's bias corrections take a tiny dispatch more.
     assert len([each for each in log.runs if each.name != "poison"]) <= 2 * len(weights)
+
+
+@pytest.mark.parametrize("autocasts", [False, True])
+def test_an_input_that_eager_mode_does_not_save_may_change_between_the_passes(autocasts):
+    def gradients(function):
+        torch.manual_seed(0)
+        x, weight = (torch.randn(8, 8, device="vulkan", requires_grad=True) for _ in range(2))
+        with torch.autocast("vulkan", torch.float16, enabled=autocasts):
+            result = function(x, weight)
+        with torch.no_grad():
+            x.add_(1)
+            if autocasts:
+                weight.add_(1)
+        return torch.autograd.grad(result.sum(), (x, weight))
+
+    def function(x, weight):
+        return ((x + 1).tanh() @ weight).sin()
+
+    assert_near(gradients(torch.compile(function)), gradients(function), 5e-3)
