@@ -18,7 +18,6 @@ from torch.fx.experimental.symbolic_shapes import statically_known_true
 
 from pumice._graph.layouts import as_traced, base_of
 from pumice._graph.operators import aten, is_widening_cast, value_of
-from pumice._graph.recomputation import changed_inputs
 from pumice._graph.runner import eager_target
 from pumice._graph.schema import named_arguments
 from pumice._graph.splicing import trace_before
@@ -212,6 +211,9 @@ def _become(node: Node, other: Node) -> None:
 def _replace(node: Node) -> None:
     readers = [*_readers(node)]
     logits = _before_widening(node.all_input_nodes[0])
+    has_gradient = any(each.target is aten._log_softmax_backward_data.default for each in readers)
+    if has_gradient and base_of(logits).op == "placeholder":  # which may change before that runs
+        logits = trace_before(node, aten.clone.default, logits)
     rows = _Rows(logits, *trace_before(node, torch.ops.pumice.softmax_statistics, logits, 1))
     for reader in readers:
         if reader.target in _LOSSES and _origin(reader.all_input_nodes[0]) is node:
@@ -228,14 +230,6 @@ def _replace(node: Node) -> None:
     _become(node, trace_before(node, lambda rows: _log_softmax(rows).to(dtype), rows))
 
 
-def _reads_a_changed_input(node: Node) -> bool:
-    """The gradient reads the logits again, which by then would have other values."""
-    source = node.all_input_nodes[0]
-    while source.target in _MOVES or is_widening_cast(source) or base_of(source) is not source:
-        source = source.all_input_nodes[0]
-    return source in changed_inputs(node.graph)
-
-
 def _is_worth_it(node: Node) -> bool:
     result = value_of(node)
     return (
@@ -244,7 +238,6 @@ def _is_worth_it(node: Node) -> bool:
         and named_arguments(node)["dim"] % result.dim() == 1
         and (as_traced(result.shape)[1] or 0) >= _MIN_CLASSES
         and any(reader.target in _LOSSES for reader in _readers(node))
-        and not _reads_a_changed_input(node)
     )
 
 

@@ -58,7 +58,7 @@ def _merge_equal_nodes(graph: Graph) -> None:
                 graph.erase_node(node)
 
 
-def changed_inputs(graph: Graph) -> list[Node]:
+def _changed_inputs(graph: Graph) -> list[Node]:
     """Those that the graph changes. Where its caller makes the change, any input may be one."""
     outputs = graph.output_node().meta.get("desc", ())
     if any(isinstance(each, InputMutationAOTOutput) for each in outputs):
@@ -76,7 +76,7 @@ def _unfit_to_recompute(graph: Graph) -> Iterator[Node]:
         if node.target in _EQUALITIES:
             operands = map(base_of, node.all_input_nodes)
             yield from (each for each in operands if value_of(each).is_floating_point())
-    for changed in changed_inputs(graph):
+    for changed in _changed_inputs(graph):
         yield from readers_of(changed)
     # A caller may change an input between the passes, unless the gradient itself needs it.
     for given in graph.find_nodes(op="placeholder"):

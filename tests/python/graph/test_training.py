@@ -217,7 +217,8 @@ def test_cross_entropy_makes_no_float32_logits(loss):
     labels[0, 3:6] = -100
     compiled = check_step(loss, logits, labels, error=2e-2)
     # The gradient, and for a slice its copy and that one's gradient.
-    assert peak_of(compiled, logits, labels) < (3.5 if loss is _shifted else 1.5) * logits.nbytes
+    # The saved copy and the gradient. Either in float32 would make it 3.
+    assert peak_of(compiled, logits, labels) < (3.5 if loss is _shifted else 2.5) * logits.nbytes
 
 
 def test_cross_entropy_keeps_small_losses_and_masked_classes_at_any_size():
@@ -375,3 +376,19 @@ def test_an_input_that_eager_mode_does_not_save_may_change_between_the_passes(au
         return ((x + 1).tanh() @ weight).sin()
 
     assert_near(gradients(torch.compile(function)), gradients(function), 5e-3)
+
+
+@pytest.mark.parametrize("dtype", [torch.float32, torch.bfloat16])
+def test_logits_may_change_between_the_passes(dtype):
+    def loss(logits, labels):
+        return F.cross_entropy(logits[:, :-1].float().flatten(0, 1), labels)
+
+    def gradient(function):
+        torch.manual_seed(0)
+        logits = torch.randn(2, 4, 300, device="vulkan", dtype=dtype, requires_grad=True)
+        result = function(logits, torch.arange(6, device="vulkan"))
+        with torch.no_grad():
+            logits.zero_()
+        return torch.autograd.grad(result, logits)
+
+    assert_near(gradient(torch.compile(loss)), gradient(loss), 1e-2)
