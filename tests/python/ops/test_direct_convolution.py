@@ -113,6 +113,17 @@ def test_depthwise_strips(dtype, layout, channels, sizes, window, stride, paddin
     assert STRIPS_WGRAD in counts or not (slides and HAS_REGISTERS)
 
 
+def test_an_input_that_no_window_reads_reaches_no_gradient_of_strips():
+    x = whole_numbers((batch_for(2**14, 8 * 17 * 9), 8, 36, 20), torch.float32)
+    x[:, :, -1] = x[:, :, :, -1] = math.nan
+    gradient = whole_numbers((len(x), 8, 17, 9), x.dtype)
+    with pumice.profile() as log:
+        arguments = (x, (8, 1, 3, 3), gradient, 2, 0, 1, 8)
+        result = check(torch.nn.grad.conv2d_weight, *arguments, tolerance=EXACT)
+    assert result.isfinite().all()
+    assert STRIPS_WGRAD in launches(log) or not HAS_REGISTERS
+
+
 @pytest.mark.parametrize(("kernel", "groups", "window"), [(DIRECT, 1, 3), (STRIPS, 8, 7)])
 def test_a_chain_becomes_the_epilogue(kernel, groups, window):
     x = laid_out(whole_numbers((batch_for(2**15, 8 * 14 * 14), 8, 14, 14), torch.float32), LAST)

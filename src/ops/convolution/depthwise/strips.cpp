@@ -213,8 +213,13 @@ bool try_depthwise_wgrad_in_strips(Device& device, const Convolution& convolutio
   Convolution forward = convolution;
   forward.is_transposed = false;
   const Cells cells(forward);
-  const View src = as_volume(input);
   const View grad = as_volume(gradient);
+  // A strip's spare cells multiply inputs by zeros, so those past the last window must be padding.
+  View src = as_volume(input);
+  for (const Axis axis : {kRows, kColumns}) {
+    const int64_t reach = cells.origin[axis] + cells.span(axis, grad.sizes[2 + axis]);
+    src = src.narrowed(2 + axis, 0, std::clamp<int64_t>(reach, 1, src.sizes[2 + axis]));
+  }
   const std::optional<Strip> strip = choose_strip(device, cells, src, grad, Pass::kWgrad);
   if (!strip) return false;
 
