@@ -63,6 +63,31 @@ TEST(Autotuner, KeepsItsChoiceForCallersThatDoNotTune) {
   EXPECT_EQ(std::ranges::count(ops::list_gemm_configs(device, row_times_matrix()), chosen), 1);
 }
 
+// Planar images in 8x8 patches. A little padding changes no size, but rules out vector loads.
+ops::Gemm patch_embedding(int64_t filters, int64_t padding) {
+  const auto view = [](const ops::Dims& sizes) {
+    return ops::View::contiguous({}, DType::kFloat16, sizes);
+  };
+  const ops::Im2col im2col{{8, 8}, {8, 8}, {padding, padding}, {1, 1}, {28, 28}};
+  return {{view({1, filters, 192})},
+          {view({1, 8, 3, 224, 224}), im2col},
+          192,
+          {view({1, filters, int64_t{8} * 28 * 28})}};
+}
+
+TEST(Autotuner, RemembersAChoiceOnlyForOperandsThatLoadAlike) {
+  for (const char* limits : {"registers=64", "registers=128", ""}) {
+    gpu::Device device(0, limits);
+    for (const int64_t filters : {96, 192, 320, 768}) {
+      ops::find_gemm_config(device, patch_embedding(filters, 0));
+      const ops::Gemm padded = patch_embedding(filters, 2);
+      const ops::GemmConfig config = ops::find_gemm_config(device, padded);
+      EXPECT_EQ(std::ranges::count(ops::list_gemm_configs(device, padded), config), 1)
+          << limits << ' ' << filters << ' ' << describe(config);
+    }
+  }
+}
+
 TEST(GemmTestbed, CatchesAWrongResult) {
   gpu::Device& device = gpu::Device::get(0);
   const ops::GemmTestbed testbed(device, row_times_matrix());

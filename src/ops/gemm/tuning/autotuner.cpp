@@ -8,6 +8,7 @@
 #include "gpu/base/settings.h"
 #include "gpu/compiler/parallel.h"
 #include "gpu/launch/graph_capture.h"
+#include "ops/gemm/operands/operand.h"
 #include "ops/gemm/policy.h"
 #include "ops/gemm/tuning/heuristic.h"
 #include "ops/gemm/tuning/testbed.h"
@@ -41,6 +42,8 @@ gpu::AutotuneKey cache_key_of(const Gemm& gemm, bool is_in_graph) {
     add_view(key, operand->view);
     if (const std::optional<Im2col>& im2col = operand->im2col) {
       key.add(im2col->window).add(im2col->stride).add(im2col->is_transposed);
+      // Padding and dilation decide this, and with it which tiles are valid.
+      key.add(static_cast<int64_t>(choose_load_mode(*operand)));
     }
   }
   add_view(key, gemm.out.view);
