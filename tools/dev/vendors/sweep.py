@@ -32,6 +32,7 @@ WITH_MATRIX_UNITS = "navi31 gfx1201 dg2 bmg"
 OPTIONAL_SHADERS = {
     "ops/attention/exponent_ranges.comp": "navi31",
     "ops/attention/flash_backward.comp": "navi21 navi31 gfx1201 m1 a750",  # the rest lack registers
+    "ops/convolution/depthwise/strip_wgrad.comp": "navi21 navi31 gfx1201 tgl dg2 bmg m1 a750",
     "ops/core/matrix_units/fragment_layout.comp": "navi31 gfx1201",
     "ops/gemm/kernels/gemm_cooperative.comp": WITH_MATRIX_UNITS,
     "ops/gemm/kernels/gemm_skinny.comp": "",  # it needs NVIDIA's fragment layout
