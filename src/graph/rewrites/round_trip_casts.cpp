@@ -11,7 +11,7 @@ void skip_round_trip_casts(Graph& graph) {
   const std::vector<const Node*> makers = graph.find_makers();
   for (Node& node : graph.nodes) {
     if (!node.op->mutates.empty()) return;  // the original may then have changed
-    if (node.op != cast || node.results.at(0) == Node::kNoValue) continue;
+    if (node.op != cast || node.results.empty() || node.results[0] == Node::kNoValue) continue;
     const int wide = node.tensor("self");
     if (wide == Node::kNoValue || makers[wide] == nullptr || makers[wide]->op != cast) continue;
     const int original = makers[wide]->tensor("self");

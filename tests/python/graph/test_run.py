@@ -191,6 +191,15 @@ def test_a_changed_archive(entry, change, complaint, folder):
     assert_refused(folder, f"model.pt2: {complaint}")
 
 
+def test_a_cast_without_a_result_is_named(folder):
+    def add_cast(program):
+        nodes = program["graph_module"]["graph"]["nodes"]
+        nodes.append({**nodes[-1], "target": "torch.ops.aten._to_copy.default", "outputs": []})
+
+    edited(folder / "model.pt2", "model.json", in_json(add_cast))
+    assert_refused(folder, "model.pt2: aten._to_copy.*it lacks a result")
+
+
 def test_a_checkpoint_is_not_a_model(folder):
     torch.save({"weight": torch.ones(3)}, "model.pt2")
     assert zipfile.is_zipfile("model.pt2")
