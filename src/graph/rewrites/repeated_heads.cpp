@@ -41,10 +41,7 @@ class Matcher {
   // The operand of the node that makes `value`, if that calls one of these operators.
   int operand_of(Names names, int value) const {
     const Node* maker = value != kNoValue ? makers_[value] : nullptr;
-    if (maker == nullptr) return kNoValue;
-    const std::string_view name = maker->op->short_name();
-    const bool matches = std::ranges::count(names, name.substr(0, name.find('.'))) > 0;
-    return matches ? maker->tensor("self") : kNoValue;
+    return calls(maker, names) ? maker->tensor("self") : kNoValue;
   }
 
   // Looks through calls that change no size, and so nothing.

@@ -1,6 +1,16 @@
 #include "graph/rewrites/rewrite.h"
 
+#include <algorithm>
+
+#include "graph/ir/operator.h"
+
 namespace pumice::graph {
+
+bool calls(const Node* node, std::initializer_list<std::string_view> names) {
+  if (node == nullptr) return false;
+  const std::string_view name = node->op->short_name();
+  return std::ranges::count(names, name.substr(0, name.find('.'))) > 0;
+}
 
 Graph rewrite(Graph graph) {
   merge_common_subexpressions(graph);

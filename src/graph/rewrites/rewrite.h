@@ -17,4 +17,7 @@ void find_upsampled_images(Graph& graph);
 void find_squeeze_excite(Graph& graph);
 void write_in_place(Graph& graph);
 
+// Whether the node, which may be null, calls any overload of one of these operators.
+bool calls(const Node* node, std::initializer_list<std::string_view> names);
+
 }  // namespace pumice::graph

@@ -61,12 +61,6 @@ const Operator& block_operator() {
   return made;
 }
 
-bool calls(const Node* node, std::initializer_list<std::string_view> names) {
-  if (node == nullptr) return false;
-  const std::string_view name = node->op->short_name();
-  return std::ranges::count(names, name.substr(0, name.find('.'))) > 0;
-}
-
 // Whether the argument is that number, or a list of nothing else.
 bool is_all(const Argument* argument, int number) {
   if (argument == nullptr) return false;
@@ -188,8 +182,9 @@ class Matcher {
     if (rank < 3 || !arguments.has("dim") || arguments.varies("dim")) return std::nullopt;
     std::vector<int> kept(rank);
     std::iota(kept.begin(), kept.end(), 0);
-    for (const int64_t dim : arguments.integers("dim"))
+    for (const int64_t dim : arguments.integers("dim")) {
       std::erase(kept, dim < 0 ? dim + rank : dim);
+    }
     return kept.size() == 2 && kept[0] == 0 ? std::optional(kept[1]) : std::nullopt;
   }
 

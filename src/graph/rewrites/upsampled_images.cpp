@@ -8,12 +8,6 @@ namespace {
 
 using Makers = std::vector<const Node*>;
 
-bool calls(const Node* node, std::initializer_list<std::string_view> names) {
-  if (node == nullptr) return false;
-  const std::string_view name = node->op->short_name();
-  return std::ranges::count(names, name.substr(0, name.find('.'))) > 0;
-}
-
 // A factor other than 2 may give twice the size too, but picks other pixels.
 bool is_absent_or_two(const Argument* factor) {
   if (factor == nullptr || std::holds_alternative<std::monostate>(factor->content)) return true;
