@@ -134,11 +134,13 @@ Plan::Plan(gpu::Device& device, const Graph& graph, std::span<const View> inputs
   const size_t bases = kFirstGivenBase + inputs.size() + outputs_.size();
   whole_ = std::make_unique<Schedule>(device, work, tasks, places, bases);
 
-  std::vector<bool> is_weight(inputs.size());
-  for (const size_t weight : weights) is_weight[weight] = !is_mutated_[weight];
-  const Hoisting hoisting = hoist(work, inputs, is_weight, WeightCache::max_bytes(device));
-  if (!hoisting.weights.empty()) {
-    shortcut_ = std::make_unique<Shortcut>(device, work, hoisting, places, bases);
+  if (!weights.empty()) {
+    std::vector<bool> is_weight(inputs.size());
+    for (const size_t weight : weights) is_weight[weight] = !is_mutated_[weight];
+    const Hoisting hoisting = hoist(work, inputs, is_weight, WeightCache::max_bytes(device));
+    if (!hoisting.weights.empty()) {
+      shortcut_ = std::make_unique<Shortcut>(device, work, hoisting, places, bases);
+    }
   }
   text_ = shortcut_ ? shortcut_->text : list_dispatches(*whole_, tasks) + whole_->summary();
 }
