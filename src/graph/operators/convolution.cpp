@@ -88,7 +88,7 @@ std::optional<View> find_original(Call& call, const ops::Convolution& convolutio
   if (!ops::can_skip_upsampling(call.device(), convolution, original.sizes)) return std::nullopt;
   const Dims order = ops::channels_last(original.rank());
   if (original.dtype == convolution.input.dtype) return call.in_order(original, order);
-  const View cast = call.temporary(convolution.input.dtype, original.sizes, order);
+  View cast = call.temporary(convolution.input.dtype, original.sizes, order);
   call.copy(original, cast);
   return cast;
 }

@@ -230,7 +230,11 @@ void compute_scores(out ThreadTile scores) {
   FOR_THREAD_TILE(i, j) scores[i][j] *= score_scale();
 #endif
 #ifdef mask_DTYPE
-  if (first_column < clear_begin || first_column + COLUMNS > clear_end) add_mask(scores);
+  // Beside FMAs the mask costs little, and the registers are wanted.
+#ifdef FRAGMENT_M
+  if (first_column < clear_begin || first_column + COLUMNS > clear_end)
+#endif
+    add_mask(scores);
 #endif
   const bool crosses_diagonal = args.is_causal != 0 && first_key() + TILE_KEYS - 1 > first_query();
   if (crosses_diagonal || first_column + COLUMNS > column_count()) hide_scores(scores);

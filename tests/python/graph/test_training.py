@@ -216,8 +216,7 @@ def test_cross_entropy_makes_no_float32_logits(loss):
     logits, labels = leaf(2, 16, 1000, dtype=torch.bfloat16), indices(1000, 2, 16)
     labels[0, 3:6] = -100
     compiled = check_step(loss, logits, labels, error=2e-2)
-    # The gradient, and for a slice its copy and that one's gradient.
-    # The saved copy and the gradient. Either in float32 would make it 3.
+    # The saved copy and the gradient, and for a slice that one's too. float32 would add 1 more.
     assert peak_of(compiled, logits, labels) < (3.5 if loss is _shifted else 2.5) * logits.nbytes
 
 

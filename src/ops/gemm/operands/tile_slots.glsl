@@ -1,5 +1,8 @@
 // How a k-tile of OPERAND is shared among threads. It is cut into 16-byte vectors, and each thread
 // has a few slots for them. SPAN slots are neighbours along K, as those of a pack of weights are.
+#if (TILE_MN & TILE_MN - 1) != 0 && LOAD_MODE != VECTOR_ALONG_K
+#error Only the tile of a K-major operand may have a side that is no power of two.
+#endif
 const uint OF(VECTORS_) = TILE_MN * TILE_K / VECTOR_WIDTH;
 
 // To turn vectors along MN into vectors along K in its registers, a thread takes a block of DEPTH

@@ -1,6 +1,7 @@
 import torch
 import torch.nn.functional as F
 
+from sweep.families import _upsampled, _winograd
 from sweep.runner import Runner
 
 
@@ -71,3 +72,5 @@ def sweep(r: Runner) -> None:
         weight = r.leaf(128, 1, side, side)
         r.run(f"depthwise {name}", F.conv2d, images, weight, None, stride, side // 2, groups=128)
     _direct(r)
+    _winograd.sweep(r)
+    _upsampled.sweep(r)

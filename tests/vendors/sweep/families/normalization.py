@@ -1,5 +1,6 @@
 import torch.nn.functional as F
 
+from sweep.families import _group_norm
 from sweep.runner import Runner
 
 
@@ -22,3 +23,4 @@ def sweep(r: Runner) -> None:
     narrow, statistics = r.channels_last(32, 96, 14, 14), [r.data(96), r.data(96)]
     r.run("batch norm of 96, channels-last", F.batch_norm, narrow, *statistics, training=True)
     r.run("small group norm", F.group_norm, r.leaf(16, 128, 8, 8), 32, *affine)
+    _group_norm.sweep(r)

@@ -13,3 +13,6 @@ def sweep(r: Runner) -> None:
     r.run("one token", torch.multinomial, r.data(1, 151936), 1)
     r.run("poisson", torch.poisson, x)
     r.run("gamma", torch._standard_gamma, x)
+    torch.compiler.reset()
+    attend = torch.compile(lambda *x: F.scaled_dot_product_attention(*x, dropout_p=0.1))
+    r.run("compiled attention with dropout", attend, *(r.leaf(2, 12, 512, 64) for _ in "qkv"))

@@ -17,10 +17,6 @@ def _stem(x: Tensor) -> Tensor:
     return F.max_pool2d(x.relu(), 3, 2, 1)
 
 
-def _attention(query: Tensor, key: Tensor, value: Tensor) -> Tensor:
-    return F.scaled_dot_product_attention(query, key, value, dropout_p=0.1)
-
-
 def sweep(r: Runner) -> None:
     torch.compiler.reset()
     compiled = partial(torch.compile, dynamic=False, fullgraph=True)
@@ -30,4 +26,3 @@ def sweep(r: Runner) -> None:
     r.run("ReLU and max pool", compiled(_stem), r.leaf(8, 64, 112, 112))
     pixels = r.leaf(8, 112, 112, 64).movedim(-1, 1)
     r.run("ReLU and max pool, channels last", compiled(_stem), pixels)
-    r.run("attention with dropout", compiled(_attention), *(r.leaf(2, 12, 512, 64) for _ in "qkv"))
