@@ -19,6 +19,7 @@ from pumice._graph import layouts, operators
 from pumice._graph.operators import COMPILED, aten, value_of
 from pumice._graph.schema import SYMBOLIC
 from pumice._name import NAME
+from pumice._vulkan.devices import get_device_properties
 
 # These add in any order. In deterministic mode their eager kernels sort, warn or raise.
 _ATOMIC = (
@@ -27,6 +28,7 @@ _ATOMIC = (
     aten.grid_sampler_3d_backward.default,
     aten.index_add.default,
 )
+_COPIES = (aten.cat.default, aten.clone.default)
 
 
 @dataclass(eq=False)
@@ -71,6 +73,16 @@ def readers_of(node: Node) -> Iterator[Node]:
     """Of the node or of its views."""
     for user in node.users:
         yield from readers_of(user) if operators.is_view(user) else [user]
+
+
+def _lacks_float64_for(node: Node, tensors: list[torch.Tensor]) -> bool:
+    """Flux finds its positions so. In a plan, those few nodes would make all of it run eagerly."""
+    if node.target in _COPIES or operators.is_view(node):
+        return False
+    return any(
+        each.dtype == torch.float64 and not get_device_properties(each.device).float64
+        for each in tensors
+    )
 
 
 def _is_update(node: Node) -> bool:
@@ -120,6 +132,7 @@ class Partition:
             and value_of(node) is not None
             and all("val" in each.meta for each in node.all_input_nodes)
             and not any(map(operators.objection_to_tensor, tensors))
+            and not _lacks_float64_for(node, tensors)
             and not operators.objection_to_call(node.target, operators.traced_arguments(node))
             and all(
                 symbols_of(each) <= self.sources.keys() for each in (node, *node.all_input_nodes)

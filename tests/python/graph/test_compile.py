@@ -255,14 +255,16 @@ def test_what_the_device_cannot_do_falls_back_as_in_eager_mode():
     done = run_python(
         """
         x = torch.randn(5, dtype=torch.float64)
-        result = torch.compile(lambda x: x.sin() + 1)(x.vulkan())
-        torch.testing.assert_close(result.cpu(), x.sin() + 1)
+        with pumice.profile() as log:
+            result = torch.compile(lambda x: (x.sin() + 1).float().exp() * 2)(x.vulkan())
+        torch.testing.assert_close(result.cpu(), (x.sin() + 1).float().exp() * 2)
         assert pumice.fallbacks()
+        assert "exp+mul<float32>" in [run.name for run in log.runs]
         """,
         PUMICE_LIMITS="float64=0",
         PUMICE_FALLBACK="quiet",
     )
-    assert "will run eagerly" in done.stderr and "cannot compute in float64" in done.stderr
+    assert "will run eagerly" not in done.stderr
 
 
 def test_plans_are_printed_on_request():
