@@ -16,6 +16,9 @@ using gpu::Capabilities;
 // A thread that keeps this many bytes in registers may spill.
 constexpr int64_t kHighPressureBytes = 768;
 
+// The partial results of shorter splits would take more memory than the operands.
+constexpr int64_t kMinKPerSplit = 32;
+
 // With so short a K, a GEMM is mostly its epilogue, whose waits for memory only many threads hide.
 constexpr int64_t kMaxLowRank = 32;
 constexpr int64_t kMaxLowRankSubtile = 16;
@@ -51,7 +54,8 @@ std::vector<GemmConfig> with_splits(const Capabilities& capabilities, const Gemm
     if (gemm.grouping) continue;
     for (const int64_t groups_per_unit : {1, 2, 3, 4, 8}) {
       const int64_t groups = groups_per_unit * capabilities.compute_units;
-      const GemmConfig split = tile.with_split_k(gemm.k, groups / tile.count_tiles(gemm.out));
+      const GemmConfig split = tile.with_split_k(
+          gemm.k, std::min(groups / tile.count_tiles(gemm.out), divide_up(gemm.k, kMinKPerSplit)));
       if (split != all.back()) all.push_back(split);
     }
   }

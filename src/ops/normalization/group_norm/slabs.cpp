@@ -21,7 +21,7 @@ constexpr int64_t kMaxCachedSteps = 8;
 constexpr int64_t kStreamedSteps = 4;
 
 // What a thread needs beside its vectors: statistics, parameters and a fused activation.
-constexpr int64_t kSpareRegisters = 40;
+constexpr int64_t kSpareRegisters = 52;
 
 // A channels-last slab's line is at least this long. A shorter one lets more lines fit one pass.
 constexpr int64_t kCachedLineBytes = 64;
