@@ -28,6 +28,7 @@ from pumice._graph.operators import (
     value_of,
 )
 from pumice._graph.partition import is_random, is_tensor, readers_of
+from pumice._graph.schema import named_arguments
 
 _EQUALITIES = (aten.eq.Tensor, aten.ne.Tensor)
 _PRODUCTS = (
@@ -56,6 +57,20 @@ def _merge_equal_nodes(graph: Graph) -> None:
             if twin is not node and base_of(node) not in returned:
                 node.replace_all_uses_with(twin)
                 graph.erase_node(node)
+
+
+def _read_signs_from_results(graph: Graph) -> None:
+    """Leaky ReLU keeps each sign, and the next layer saves its result anyway."""
+    returned = {base_of(each) for each in graph.output_node().all_input_nodes}
+    for node in graph.find_nodes(op="call_function", target=aten.leaky_relu_backward.default):
+        _, operand, slope, _ = node.args
+        if not isinstance(operand, Node) or not isinstance(slope, float | int) or slope < 0:
+            continue
+        for user in operand.users:
+            is_its_call = user.target is aten.leaky_relu.default and user not in returned
+            if is_its_call and named_arguments(user)["negative_slope"] == slope and user < node:
+                node.update_arg(1, user)
+                break
 
 
 def _changed_inputs(graph: Graph) -> list[Node]:
@@ -119,6 +134,7 @@ def split_passes(joint: GraphModule, inputs: Any, **options: Any) -> Any:
     for node in joint.graph.find_nodes(op="call_function", target=aten._unsafe_view.default):
         node.target = aten.view.default
     _merge_equal_nodes(joint.graph)
+    _read_signs_from_results(joint.graph)
     _mark(joint.graph)
     # A saved view would be made by a call on the host, and might be a copy in the engine's layout.
     with config.patch(cse=False, recompute_views=True):

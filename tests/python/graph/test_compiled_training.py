@@ -100,6 +100,16 @@ def test_what_several_adapters_cast_to_float32_is_saved_once_and_narrow(multiply
     assert [each.dtype for each in saved] == [torch.bfloat16]
 
 
+@pytest.mark.parametrize(("slope", "count"), [(0.2, 1), (-0.2, 2)])
+def test_leaky_relu_shares_its_result_with_the_next_layer(slope, count):
+    def function(x, first, second):
+        return F.leaky_relu(x @ first, slope) @ second
+
+    inputs = leaf(8, 16), leaf(16, 12), leaf(12, 4)
+    saved = saved_by(check_step(function, *inputs), *inputs)
+    assert sum(each.numel() == 8 * 12 for each in saved) == count
+
+
 def test_repeated_key_heads_are_not_saved():
     def function(q, k):
         repeated = k.cumsum(2)[:, :, None].expand(-1, -1, 4, -1, -1).flatten(1, 2)
