@@ -92,6 +92,7 @@ def test_weights_are_never_expanded_in_memory(m):
     pairs, groups, _ = to_device(int4_layer(40, 768, 32, torch.float16))
     packed = torch._convert_weight_to_int4pack(pairs, 2)
     x = whole_numbers((m, 768), torch.float16).vulkan()
+    torch._weight_int4pack_mm(x, packed, 32, groups)  # a first call may probe the matrix units
     with pumice.profile() as log:
         torch._weight_int4pack_mm(x, packed, 32, groups)
     names = {each.name for each in log.runs if each.name != "poison"}

@@ -9,4 +9,4 @@ def sweep(r: Runner) -> None:
             images, affine = make(2, channels, side, side), (r.data(channels), r.data(channels))
             r.run(f"{channels} channels of {side}, {layout}", F.group_norm, images, 32, *affine)
         r.run(f"odd sizes, {layout}", F.group_norm, make(2, 21, 99, 99), 7)
-    r.run("with gaps", F.group_norm, r.data(2, 320, 64, 72)[..., :64], 32)
+    r.run("many tiny samples", F.group_norm, r.data(4096, 8, 2, 2), 2)
