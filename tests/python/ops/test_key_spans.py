@@ -64,7 +64,8 @@ def with_a_hole(queries, keys):
 def test_gradients_where_the_mask_is_clear_in_part(make_mask, dtype):
     inputs = operands(dtype, 270, 300, heads=2, key_heads=1)
     kernels = check_attention(inputs, make_mask(270, 300), enable_gqa=True)
-    assert kernels.count(SPANS) == 2
+    # With few registers the backward pass is chunked, and searches no mask.
+    assert kernels.count(SPANS) == 1 + any("backward_" in name for name in kernels)
 
 
 def test_a_small_bias_is_not_clear():
