@@ -28,7 +28,8 @@ _ATOMIC = (
     aten.grid_sampler_3d_backward.default,
     aten.index_add.default,
 )
-_COPIES = (aten.cat.default, aten.clone.default)
+# These only move bits, whatever the dtype.
+_COPIES = (aten.cat.default, aten.clone.default, *operators.FILLS)
 
 
 @dataclass(eq=False)
