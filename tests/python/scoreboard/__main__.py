@@ -42,6 +42,6 @@ parser.add_argument("--columns", nargs="+", choices=COLUMNS, default=COLUMNS, he
 parser.add_argument("--most-samples", type=int, metavar="COUNT", help="with names")
 options = parser.parse_args()
 if options.patterns:
-    show(options.patterns, options.columns, options.max_samples)
+    show(options.patterns, options.columns, options.most_samples)
 else:
     run_all()

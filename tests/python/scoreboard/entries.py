@@ -7,9 +7,9 @@ import tomllib
 import torch
 from torch.testing._internal.common_methods_invocations import op_db
 
-DTYPE_COLUMNS = ("float32", "float16", "bfloat16", "int64", "bool")
-COLUMNS = (*DTYPE_COLUMNS, "gradient")
-UNCOUNTED = ("linalg.", "fft.", "special.", "sparse.")
+DTYPE_COLUMNS = ("float32", "float16", "bfloat16", "int64", "bool", "complex64")
+GRADIENT_COLUMNS = {"gradient": "float32", "complex_gradient": "complex64"}
+COLUMNS = (*DTYPE_COLUMNS, *GRADIENT_COLUMNS)
 
 
 class KnownFailure(NamedTuple):
@@ -19,7 +19,7 @@ class KnownFailure(NamedTuple):
 
 
 def dtype_of(column):
-    return torch.float32 if column == "gradient" else getattr(torch, column)
+    return getattr(torch, GRADIENT_COLUMNS.get(column, column))
 
 
 def columns_of(op):
@@ -27,10 +27,12 @@ def columns_of(op):
     if op.name.startswith("jiterator"):  # these list dtypes for the CPU, but run only on CUDA
         return []
     found = [column for column in DTYPE_COLUMNS if dtype_of(column) in op.supported_dtypes("cpu")]
-    is_differentiable = op.supports_autograd and torch.float32 in op.supported_backward_dtypes(
-        "cpu"
-    )
-    return [*found, "gradient"] if "float32" in found and is_differentiable else found
+    differentiable = op.supported_backward_dtypes("cpu") if op.supports_autograd else ()
+    return found + [
+        column
+        for column, of in GRADIENT_COLUMNS.items()
+        if of in found and dtype_of(of) in differentiable
+    ]
 
 
 def cells():

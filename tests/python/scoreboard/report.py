@@ -6,7 +6,7 @@ from pathlib import Path
 import torch
 from torch.testing._internal.common_methods_invocations import op_db
 
-from scoreboard.entries import COLUMNS, UNCOUNTED, columns_of, known_failures
+from scoreboard.entries import COLUMNS, columns_of, known_failures
 
 PAGE = Path(__file__).parents[3] / "docs" / "operators.md"
 MARKS = {"fallback": "CPU", "error": "error"}
@@ -16,14 +16,12 @@ INTRODUCTION = """\
 
 `./dev scoreboard` wrote this page. It ran every sample of PyTorch {version}'s OpInfo database on
 {device}, with the CPU fallback forbidden, in each of these dtypes that the CPU supports.
-*Gradient* is that of the float32 samples, under seeded weights.
+The gradients are those of the float32 and of the complex64 samples, under seeded weights.
 
 A result passes if it is within `torch.testing`'s default tolerance of the CPU's. Failing that, its
 largest error against the CPU in a wider dtype must be at most four times the CPU's own, plus the
 default relative tolerance of the largest result. Of random and uninitialised results only the
 shapes and dtypes are compared, and where ties leave indices open, the elements that they point at.
-
-These counts leave out `linalg`, `fft`, `special` and `sparse`.
 """
 
 
@@ -38,9 +36,8 @@ def _name(op):
 
 def _totals(known):
     rows = []
-    counted = [op for op in op_db if not op.name.startswith(UNCOUNTED)]
     for column in COLUMNS:
-        failures = [known.get((op.full_name, column)) for op in counted if column in columns_of(op)]
+        failures = [known.get((op.full_name, column)) for op in op_db if column in columns_of(op)]
         outcomes = [failure.outcome if failure else "pass" for failure in failures]
         counts = [len(outcomes), *map(outcomes.count, ("pass", "fallback", "error"))]
         rows.append([column, *map(str, counts), f"{counts[1] / counts[0]:.1%}"])

@@ -7,7 +7,7 @@ from unittest import mock
 import torch
 from torch.utils._pytree import tree_leaves, tree_map, tree_map_only
 
-from scoreboard.entries import dtype_of
+from scoreboard.entries import GRADIENT_COLUMNS, dtype_of
 from scoreboard.judge import assert_same_answer, assert_same_form, widened
 from scoreboard.special import (
     HOST_ARGUMENTS,
@@ -58,7 +58,13 @@ def _gradients(outputs, inputs):
     if not outputs:
         return []
     generator = torch.Generator().manual_seed(0)
-    weights = [torch.randn(y.shape, generator=generator).to(y.dtype).to(y.device) for y in outputs]
+
+    def weight(output):
+        drawn_as = torch.complex64 if output.is_complex() else torch.float32
+        drawn = torch.randn(output.shape, generator=generator, dtype=drawn_as)
+        return drawn.to(output.dtype).to(output.device)
+
+    weights = [weight(output) for output in outputs]
     return torch.autograd.grad(outputs, inputs, weights, materialize_grads=True)
 
 
@@ -66,7 +72,7 @@ def _run(op, sample, column, args, kwargs):
     outputs = op(*args, **kwargs)
     if isinstance(outputs, tuple):  # PyTorch's named results differ in type by device
         outputs = tuple(outputs)
-    if column == "gradient":
+    if column in GRADIENT_COLUMNS:
         return _gradients(sample.output_process_fn_grad(outputs), (args, kwargs))
     return comparable(op, outputs, args, kwargs)
 
@@ -107,7 +113,9 @@ def _check_all(op, column, samples, fallback):
 
 def score(op, column, max_samples=None):
     torch.manual_seed(0)
-    samples = list(op.sample_inputs("cpu", dtype_of(column), requires_grad=column == "gradient"))
+    samples = list(
+        op.sample_inputs("cpu", dtype_of(column), requires_grad=column in GRADIENT_COLUMNS)
+    )
     if max_samples is not None:
         samples = samples[:: len(samples) // max_samples + 1]
     strict = _check_all(op, column, samples, "error")
