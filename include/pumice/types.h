@@ -25,6 +25,9 @@ enum class DType : uint8_t {
   kBFloat16,
   kFloat32,
   kFloat64,
+  kComplex32,  // each is a real and an imaginary part, of half that many bits
+  kComplex64,
+  kComplex128,
 };
 
 class [[gnu::visibility("default")]] Error : public std::runtime_error {

@@ -17,8 +17,8 @@ void Operands::add(const at::Scalar& scalar) {
 
 void Operands::run(const ops::ElementwiseOp& op, at::ScalarType dtype, const Tensor& out) const {
   const DType common = dtype_of(dtype);
-  TORCH_CHECK_NOT_IMPLEMENTED(op.accepts(common) || common == DType::kFloat64, '"', op.name.text(),
-                              "_vulkan\" not implemented for '", dtype, "'");
+  TORCH_CHECK_NOT_IMPLEMENTED(op.accepts(common) || common == DType::kFloat64 || is_complex(common),
+                              '"', op.name.text(), "_vulkan\" not implemented for '", dtype, "'");
   ops::elementwise(gpu_of(out), op, common, std::span(operands_).first(size_), view_of(out));
 }
 

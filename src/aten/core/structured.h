@@ -117,6 +117,22 @@ void add_in_place(torch::Library& library, const char* name, const Run& run) {
   }
 }
 
+template <size_t>
+using Output = Tensor&;
+
+template <class Run, class... Types, size_t... kEach>
+void add_several(torch::Library& library, Overloads names, const Run& run,
+                 std::index_sequence<kEach...> /*each*/) {
+  add_kernel(library, names.functional, [run](Types... arguments) {
+    auto outputs = run(Form::kFunctional, {}, arguments...);
+    return std::tuple(std::move(outputs[kEach])...);
+  });
+  add_kernel(library, names.out, [run](Types... arguments, Output<kEach>... outputs) {
+    run(Form::kOut, {outputs...}, arguments...);
+    return std::tie(outputs...);
+  });
+}
+
 template <size_t kCount, class Meta, class Result, class... Types, class Body>
 void add(torch::Library& library, Overloads names, Result (Meta::* /*meta*/)(Types...), Body body) {
   const Runner<Meta, kCount, Body, Types...> run{body};
@@ -132,25 +148,17 @@ void add(torch::Library& library, Overloads names, Result (Meta::* /*meta*/)(Typ
       add_in_place<decltype(run), Dispatched<Types>...>(library, names.in_place, run);
     }
   } else {
-    add_kernel(library, names.functional, [run](Dispatched<Types>... arguments) {
-      auto [first, second] = run(Form::kFunctional, {}, arguments...);
-      return std::tuple(std::move(first), std::move(second));
-    });
-    add_kernel(library, names.out,
-               [run](Dispatched<Types>... arguments, Tensor& first, Tensor& second) {
-                 run(Form::kOut, {first, second}, arguments...);
-                 return std::tie(first, second);
-               });
+    add_several<decltype(run), Dispatched<Types>...>(library, names, run,
+                                                     std::make_index_sequence<kCount>());
   }
 }
 
 }  // namespace structured
 
-// `Meta` is a class of at::meta, with one or two outputs. If it is a TensorIterator, the body is
+// `Meta` is a class of at::meta, with `kOutputs` outputs. If it is a TensorIterator, the body is
 // called as body(iterator, arguments...); otherwise as body(arguments..., outputs...).
 template <class Meta, size_t kOutputs = 1, class Body>
 void add_structured(torch::Library& library, Overloads names, Body body) {
-  static_assert(kOutputs == 1 || kOutputs == 2);
   structured::add<kOutputs>(library, names, &Meta::meta, body);
 }
 

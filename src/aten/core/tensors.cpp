@@ -31,7 +31,10 @@ constexpr std::array<at::ScalarType, kDTypes.size()> kScalarTypes{at::kBool,
                                                                   at::kHalf,
                                                                   at::kBFloat16,
                                                                   at::kFloat,
-                                                                  at::kDouble};
+                                                                  at::kDouble,
+                                                                  at::kComplexHalf,
+                                                                  at::kComplexFloat,
+                                                                  at::kComplexDouble};
 
 // The inverse of kScalarTypes.
 constexpr auto kDTypesByScalarType = [] {
@@ -64,7 +67,11 @@ DType dtype_of(at::ScalarType type) {
 at::ScalarType scalar_type_of(DType dtype) { return kScalarTypes[static_cast<size_t>(dtype)]; }
 
 Scalar scalar_of(const at::Scalar& scalar) {
-  if (scalar.isFloatingPoint() || scalar.isComplex()) return scalar.toDouble();
+  if (scalar.isComplex()) {
+    const c10::complex<double> number = scalar.toComplexDouble();
+    return Scalar::complex(number.real(), number.imag());
+  }
+  if (scalar.isFloatingPoint()) return scalar.toDouble();
   if (scalar.type() == at::kUInt64) return static_cast<int64_t>(scalar.toUInt64());
   return scalar.toLong();
 }

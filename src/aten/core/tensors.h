@@ -12,8 +12,8 @@ namespace pumice::aten {
 using at::IntArrayRef;
 using at::Tensor;
 
-// For a type that shaders do not compute in, such as a complex one, the first gives nothing and the
-// second throws Unsupported.
+// For a type that shaders do not compute in, such as a quantized one, the first gives nothing and
+// the second throws Unsupported.
 std::optional<DType> find_dtype(at::ScalarType type);
 DType dtype_of(at::ScalarType type);
 at::ScalarType scalar_type_of(DType dtype);
@@ -21,7 +21,8 @@ at::ScalarType scalar_type_of(DType dtype);
 Scalar scalar_of(const at::Scalar& scalar);
 ops::Dims dims_of(IntArrayRef values);
 
-// These throw PyTorch's mixed-device error for a tensor that is not on a Vulkan device.
+// These throw PyTorch's mixed-device error for a tensor that is not on a Vulkan device. A view is
+// of what is stored: a kernel that PyTorch hands lazy conjugates or negations must see to those.
 gpu::Device& gpu_of(const Tensor& tensor);
 gpu::Pointer pointer_of(const Tensor& tensor);
 ops::View view_of(const Tensor& tensor);

@@ -51,6 +51,10 @@ std::string constants(std::span<const Declaration> declarations) {
     if (declaration.is_buffer() || declaration.kind == Kind::kComputeType ||
         declaration.kind == Kind::kComputed) {
       text += define(concat("USES_", name_of(declaration.dtype())), 1);
+      if (is_complex(declaration.dtype())) {
+        text += define("USES_COMPLEX", 1) +
+                define(concat("USES_", name_of(real_of(declaration.dtype()))), 1);
+      }
     }
     previous = &declaration;
   }

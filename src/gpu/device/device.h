@@ -64,8 +64,8 @@ class Device {
 
   // Throws Unsupported unless shaders can compute in `dtype`.
   void require(DType dtype) {
-    if (dtype == DType::kFloat16) settle(Tier::kFloat16);
-    if (dtype == DType::kFloat64 && !capabilities().float64) {
+    if (real_of(dtype) == DType::kFloat16) settle(Tier::kFloat16);
+    if (real_of(dtype) == DType::kFloat64 && !capabilities().float64) {
       fail<Unsupported>(info_.name, " cannot compute in float64");
     }
   }

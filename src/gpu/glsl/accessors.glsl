@@ -13,9 +13,12 @@
 #elif BUFFER_BYTES == 4
 #define READ_ONE(i) UNIT(Read4, address_of(BUFFER), i * 4)
 #define WRITE_ONE(i, bits) UNIT(Write4, address_of(BUFFER), i * 4) = bits
-#else
+#elif BUFFER_BYTES == 8
 #define READ_ONE(i) UNIT(Read8, address_of(BUFFER), i * 8)
 #define WRITE_ONE(i, bits) UNIT(Write8, address_of(BUFFER), i * 8) = bits
+#else
+#define READ_ONE(i) UNIT(Read16, address_of(BUFFER), i * 16)
+#define WRITE_ONE(i, bits) UNIT(Write16, address_of(BUFFER), i * 16) = bits
 #endif
 
 // The elements of a vector that one access moves.
@@ -43,6 +46,8 @@ uvec4 OWN(load_words_)(index_t i, uint count) {
 OWN_VALUE OWN(decode_lane_)(uvec4 words, uint lane) {
 #if BUFFER_IS_FLOAT16
   return decode_float16_pair(words[lane / 2])[lane % 2];
+#elif BUFFER_BYTES == 16
+  return OWN_DECODE(words);
 #elif BUFFER_BYTES == 8
   return OWN_DECODE(lane == 0 ? words.xy : words.zw);
 #elif BUFFER_BYTES == 4
@@ -87,6 +92,12 @@ void OWN(store_words_)(index_t i, uint count, uvec4 words) {
   write_unit(address_of(BUFFER), i * BUFFER_BYTES, count * BUFFER_BYTES, words);
 }
 
+#if BUFFER_BYTES == 16
+#define DEFINE_STORE_VECTOR(width)                                \
+  void OWN(store_vector_)(index_t i, OWN_VALUE elements[width]) { \
+    UNROLLED(lane, width) OWN(store_)(i + lane, elements[lane]);  \
+  }
+#else
 // Elements go in two at a time, because one instruction converts two to float16.
 void OWN(encode_pair_)(inout uvec4 words, uint pair, OWN_VALUE first, OWN_VALUE second) {
 #if BUFFER_IS_FLOAT16
@@ -116,6 +127,7 @@ void OWN(encode_pair_)(inout uvec4 words, uint pair, OWN_VALUE first, OWN_VALUE 
       OWN(store_words_)(i + first, STEP(width), words);            \
     }                                                              \
   }
+#endif
 void OWN(store_vector_)(index_t i, OWN_VALUE elements[1]) { OWN(store_)(i, elements[0]); }
 DEFINE_STORE_VECTOR(2)
 DEFINE_STORE_VECTOR(4)

@@ -5,6 +5,9 @@
 #undef T_LOWEST
 #undef T_HIGHEST
 #undef T_IS_FLOAT
+#undef T_IS_COMPLEX
+#undef T_REAL
+#undef T_FROM
 
 #if defined(T_IS_float32)
 #define T float
@@ -36,6 +39,23 @@
 #define T4 u64vec4
 #define T_LOWEST 0ul
 #define T_HIGHEST 0xFFFFFFFFFFFFFFFFul
+#endif
+
+// T_REAL is the type of T's parts. T_FROM casts to T, where T(x) would give both parts a real x.
+#if defined(T_IS_complex64)
+#define T vec2
+#define T_REAL float
+#define T_FROM(x) to_complex64(x)
+#define T_IS_COMPLEX 1
+#elif defined(T_IS_complex128)
+#define T dvec2
+#define T_REAL double
+#define T_FROM(x) to_complex128(x)
+#define T_IS_COMPLEX 1
+#else
+#define T_REAL T
+#define T_FROM(x) T(x)
+#define T_IS_COMPLEX 0
 #endif
 
 #if defined(T_IS_float32) || defined(T_IS_float64)

@@ -1,7 +1,7 @@
 // How each dtype is stored. For a dtype D:
 //   D_value          the type that an element is computed in
 //   D_from(x)        any number as a D_value, as a C++ cast would give it
-//   decode_D(bits)   the value of stored bits: a uint with nothing above them, or a uvec2
+//   decode_D(bits)   the value of stored bits: a uint with nothing above them, or a uvec
 //   encode_D(value)  the stored bits, rounded to nearest even; any above them are ignored
 #include "gpu/glsl/casts.glsl"
 
@@ -95,4 +95,8 @@ uint encode_bfloat16(float value) {
 #if defined(USES_float8_e4m3fn) || defined(USES_float8_e4m3fnuz) || defined(USES_float8_e5m2) || \
     defined(USES_float8_e5m2fnuz) || defined(USES_float8_e8m0fnu)
 #include "gpu/glsl/small_floats.glsl"
+#endif
+
+#ifdef USES_COMPLEX
+#include "gpu/glsl/complex_dtypes.glsl"
 #endif

@@ -13,4 +13,10 @@ int64_t shuffle_xor(int64_t x, uint mask) { return int64_t(shuffle_xor(uint64_t(
 #ifdef USES_float64
 double shuffle_xor(double x, uint mask) { return subgroupShuffleXor(x, mask); }
 #endif
+#ifdef USES_COMPLEX
+vec2 shuffle_xor(vec2 z, uint mask) { return subgroupShuffleXor(z, mask); }
+#endif
+#ifdef USES_complex128
+dvec2 shuffle_xor(dvec2 z, uint mask) { return subgroupShuffleXor(z, mask); }
+#endif
 #endif

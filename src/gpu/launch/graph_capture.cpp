@@ -14,9 +14,10 @@ namespace {
 
 thread_local GraphCapture* capture = nullptr;
 
-size_t count_values(const Declaration& declaration) {
+size_t count_values(const Declaration& declaration, DType compute_type) {
   if (declaration.is_column) return 0;
   if (declaration.is_buffer()) return 1;
+  if (declaration.kind == Declaration::Kind::kValue && compute_type == DType::kComplex128) return 2;
   return declaration.is_argument() ? std::max<int64_t>(declaration.detail, 1) : 0;
 }
 
@@ -60,7 +61,7 @@ void CapturedLaunch::replace_with_code(size_t access) {
   const size_t declaration = declaration_of(access);
   size_t value = 0;
   for (const Declaration& earlier : std::span(declarations_).first(declaration))
-    value += count_values(earlier);
+    value += count_values(earlier, compute_type_);
   declarations_[declaration].kind = Declaration::Kind::kComputed;
   erase_at(values_, value, value_count_);
   erase_at(accesses_, access, buffer_count_);

@@ -29,6 +29,11 @@ struct NarrowDivisor {
   uint32_t shift;
 };
 
+struct alignas(16) Complex128 {
+  uint64_t real;
+  uint64_t imaginary;
+};
+
 NarrowDivisor narrow_divisor(uint64_t value) {
   const auto shift = static_cast<uint32_t>(std::bit_width(value - 1));
   const uint64_t multiplier = (((uint64_t{1} << shift) - value) << 32) / value + 1;
@@ -91,7 +96,17 @@ Launch& Launch::add_value(uint64_t bits) {
   return *this;
 }
 
-void Launch::require(DType dtype) const { device_.require(dtype); }
+Launch& Launch::allow_complex() {
+  allows_complex_ = true;
+  return *this;
+}
+
+void Launch::require(DType dtype) const {
+  if (is_complex(dtype) && !allows_complex_) {
+    fail<Unsupported>(options_.shader, " does not take ", name_of(dtype));
+  }
+  device_.require(dtype);
+}
 
 Launch& Launch::define(Name name, int64_t value) { return declare(name, Kind::kConstant, value); }
 
@@ -148,6 +163,7 @@ Launch& Launch::allow_fusion() {
 
 Launch& Launch::atomic(Name name, const Array& array) {
   const int64_t bytes = bytes_of(array.dtype);
+  if (is_complex(array.dtype)) fail<Unsupported>("complex numbers have no atomics");
   if (bytes < 4) fail("'", name.text(), "' of ", options_.shader, " is too narrow for atomics");
   if (bytes == 8 && !device_.capabilities().int64_atomics) {
     fail<Unsupported>(device_.info().name, " has no 64-bit atomics");
@@ -222,7 +238,10 @@ Launch& Launch::set_float(Name name, float value) {
 }
 
 Launch& Launch::set_value(Name name, Scalar value) {
-  return declare(name, Kind::kValue, 0).add_value(bits_as(compute_type_, value));
+  declare(name, Kind::kValue, 0);
+  if (compute_type_ != DType::kComplex128) return add_value(bits_as(compute_type_, value));
+  return add_value(std::bit_cast<uint64_t>(value.real()))
+      .add_value(std::bit_cast<uint64_t>(value.imaginary()));
 }
 
 Launch& Launch::table_rows(size_t count) {
@@ -266,6 +285,7 @@ Launch& Launch::set_index_column(Name name, Numbers column) {
 }
 
 Launch& Launch::set_value_column(Name name, std::span<const Scalar> column) {
+  if (compute_type_ == DType::kComplex128) fail<Unsupported>("a table's cell has only 8 bytes");
   add_column(column, [&](Scalar value) { table_.add_cell(bits_as(compute_type_, value)); });
   return declare(name, Kind::kValue, 0, /*is_column=*/true);
 }
@@ -294,6 +314,11 @@ void Launch::pack(PackedArguments& packed, const Kernel& kernel, size_t* positio
       if (is_checked) packed.add((access++)->range.bytes);
     }
     if (!declaration.is_argument()) continue;
+    if (declaration.kind == Kind::kValue && compute_type_ == DType::kComplex128) {
+      packed.add(Complex128{value[0], value[1]});
+      value += 2;
+      continue;
+    }
     const bool is_indexing = declaration.kind == Kind::kIndex || declaration.kind == Kind::kDivisor;
     const bool is_wide = declaration.kind == Kind::kUInt64 ||
                          (is_indexing && options_.wide_index) ||

@@ -43,6 +43,10 @@ class Launch {
   // the device's usual size.
   Launch& use_subgroups(int64_t lanes = 0);
 
+  // Says that the shader is written for complex numbers, which GLSL would otherwise multiply as
+  // vectors. Before this, a complex dtype throws Unsupported.
+  Launch& allow_complex();
+
   // For a dtype that the shader converts to, and that no buffer has.
   void require(DType dtype) const;
 
@@ -162,6 +166,7 @@ class Launch {
   Device& device_;
   VariantOptions options_;
   DType compute_type_ = DType::kFloat32;
+  bool allows_complex_ = false;
   int64_t largest_extent_ = 0;
   int64_t work_ = 0;
   size_t declaration_count_ = 0;

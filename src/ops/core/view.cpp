@@ -55,6 +55,22 @@ View::operator gpu::Array() const {
 
 View View::as(DType same_width) const { return {data, same_width, sizes, strides}; }
 
+View View::as_real() const {
+  View view = as(real_of(dtype));
+  for (int64_t& stride : view.strides) stride *= 2;
+  view.sizes.push_back(2);
+  view.strides.push_back(1);
+  return view;
+}
+
+std::optional<View> View::as_complex() const {
+  if (rank() == 0 || sizes.back() != 2 || real_of(complex_of(dtype)) != dtype) return std::nullopt;
+  if (count() > 0 && !has_aligned_vectors(rank() - 1, 2)) return std::nullopt;
+  View view = selected(rank() - 1, 0).as(complex_of(dtype));
+  for (int64_t& stride : view.strides) stride /= 2;
+  return view;
+}
+
 View View::broadcast_to(const Dims& wanted) const {
   const int added = wanted.size() - rank();
   if (added < 0) fail("cannot broadcast ", rank(), " dimensions to ", wanted.size());

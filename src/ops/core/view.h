@@ -43,6 +43,15 @@ struct View {
 
   View as(DType same_width) const;
   View as_bits() const { return as(bits_of(dtype)); }
+
+  // Of a complex view: both parts along a new last dimension, or one of them.
+  View as_real() const;
+  View real_part() const { return as_real().selected(rank(), 0); }
+  View imaginary_part() const { return as_real().selected(rank(), 1); }
+
+  // Undoes as_real(). Empty unless each pair of parts is adjacent and aligned.
+  std::optional<View> as_complex() const;
+
   View broadcast_to(const Dims& wanted) const;
   View narrowed(int dim, int64_t start, int64_t length) const;
   View selected(int dim, int64_t index) const;

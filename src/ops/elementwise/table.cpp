@@ -235,6 +235,7 @@ constexpr auto kTable = std::to_array<ElementwiseOp>({
 }  // namespace
 
 bool ElementwiseOp::accepts(DType dtype) const {
+  if (is_complex(dtype)) return complex_expression.text() != nullptr;
   if (dtype == DType::kBool) return (flags & kBool) != 0;
   if (dtype == DType::kFloat64) return (flags & kDouble) != 0;
   return (flags & (is_float(dtype) ? kFloat : kInteger)) != 0;

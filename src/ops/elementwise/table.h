@@ -38,7 +38,13 @@ struct ElementwiseOp {
   gpu::Name expression;  // GLSL, of operands a, b, c, d and e, which have type T
   int flags;
 
+  // What stands in for `expression` where T is complex. Without it the row takes no such dtype.
+  gpu::Name complex_expression = nullptr;
+
   bool accepts(DType dtype) const;
+  gpu::Name expression_in(DType dtype) const {
+    return is_complex(dtype) ? complex_expression : expression;
+  }
 };
 
 // Throws for a name that is not in the table. The search is linear, so callers cache the result.

@@ -12,27 +12,27 @@
 #define MATH_GLSL
 
 // Each file builds on those before it.
-#include "ops/core/math/floats.glsl"
 #include "ops/core/math/arithmetic.glsl"
-#include "ops/core/math/exponential.glsl"
-#include "ops/core/math/trigonometric.glsl"
-#include "ops/core/math/hyperbolic.glsl"
 #include "ops/core/math/error_function.glsl"
+#include "ops/core/math/exponential.glsl"
+#include "ops/core/math/floats.glsl"
+#include "ops/core/math/hyperbolic.glsl"
+#include "ops/core/math/trigonometric.glsl"
 #define Real float
-#include "ops/core/math/derived.glsl"
 #include "ops/core/math/activation.glsl"
+#include "ops/core/math/derived.glsl"
 #undef Real
-#ifdef T_IS_float64
+#if defined(T_IS_float64) || defined(T_IS_complex128)
 #include "ops/core/math/float64/arithmetic.glsl"
+#include "ops/core/math/float64/error_function.glsl"
 #include "ops/core/math/float64/exponential.glsl"
 #include "ops/core/math/float64/trigonometric.glsl"
-#include "ops/core/math/float64/error_function.glsl"
 #define Real double
-#include "ops/core/math/derived.glsl"
 #include "ops/core/math/activation.glsl"
+#include "ops/core/math/derived.glsl"
 #undef Real
 #endif
-#ifdef T
+#if defined(T) && !T_IS_COMPLEX
 #include "ops/core/math/any_type.glsl"
 #endif
 
