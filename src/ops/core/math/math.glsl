@@ -12,24 +12,24 @@
 #define MATH_GLSL
 
 // Each file builds on those before it.
-#include "ops/core/math/arithmetic.glsl"
-#include "ops/core/math/error_function.glsl"
-#include "ops/core/math/exponential.glsl"
 #include "ops/core/math/floats.glsl"
-#include "ops/core/math/hyperbolic.glsl"
+#include "ops/core/math/arithmetic.glsl"
+#include "ops/core/math/exponential.glsl"
 #include "ops/core/math/trigonometric.glsl"
+#include "ops/core/math/hyperbolic.glsl"
+#include "ops/core/math/error_function.glsl"
 #define Real float
-#include "ops/core/math/activation.glsl"
 #include "ops/core/math/derived.glsl"
+#include "ops/core/math/activation.glsl"
 #undef Real
 #if defined(T_IS_float64) || defined(T_IS_complex128)
 #include "ops/core/math/float64/arithmetic.glsl"
-#include "ops/core/math/float64/error_function.glsl"
 #include "ops/core/math/float64/exponential.glsl"
 #include "ops/core/math/float64/trigonometric.glsl"
+#include "ops/core/math/float64/error_function.glsl"
 #define Real double
-#include "ops/core/math/activation.glsl"
 #include "ops/core/math/derived.glsl"
+#include "ops/core/math/activation.glsl"
 #undef Real
 #endif
 #if defined(T) && !T_IS_COMPLEX
