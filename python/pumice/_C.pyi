@@ -4,6 +4,7 @@ class Operator:
     since: int
     mutates: str
     is_view: bool
+    takes_complex: bool
     changes_part: bool
     keep_whole: bool
     may_object: bool

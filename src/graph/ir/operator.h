@@ -41,6 +41,9 @@ struct Operator {
   // The first operator set that has it.
   int since = kNotExported;
 
+  // Its tensors and numbers may be complex, from operator set 2.
+  bool takes_complex = false;
+
   // Without this it supports every call. Python asks while it traces, and the planner asks again.
   std::function<std::optional<Objection>(const Arguments&)> find_objection;
 
