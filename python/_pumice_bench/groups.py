@@ -13,9 +13,12 @@ import torch.nn.functional as F
 from torch import nn
 
 from _pumice_bench.case import NO_MATRIX_UNITS, Case, dtype_name
+from _pumice_bench.factorisations import factorisations
+from _pumice_bench.flex import flex_attention
 from _pumice_bench.graphs import against_graphs
 from _pumice_bench.models import CONVOLUTIONAL_MODELS, decoding, models, training
 from _pumice_bench.quantized import int_mm, quantized, quantized_matmul
+from _pumice_bench.spectra import spectra
 
 HALF = torch.float16
 LAYOUTS = {"contiguous": torch.contiguous_format, "channels_last": torch.channels_last}
@@ -324,6 +327,7 @@ GROUPS = {
         *(image, image_backward, overhead, matmul, matmul_high, skinny),
         *(quantized, quantized_matmul, int_mm),
         *(rows, widths, conv, attention, wide_head, plain, bfloat16_as_float16),
+        *(flex_attention, spectra, factorisations),
         *(models, decoding, training, against_graphs),
     )
 }
