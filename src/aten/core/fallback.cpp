@@ -2,15 +2,19 @@
 
 #include <ATen/CPUGeneratorImpl.h>
 #include <ATen/native/CPUFallback.h>
+#include <ATen/native/Resize.h>
+#include <ATen/ops/_validate_sparse_coo_tensor_args.h>
 
 #include <algorithm>
 #include <array>
 #include <cstdlib>
 #include <mutex>
 #include <random>
+#include <span>
 
 #include "aten/core/generator.h"
 #include "aten/core/kernel.h"
+#include "aten/core/sparse_tensors.h"
 #include "pumice/libtorch.h"
 #include "text/typed.h"
 
@@ -86,15 +90,104 @@ void move_new_results(const c10::FunctionSchema& schema, torch::jit::Stack& stac
   }
 }
 
-void fall_back(const c10::OperatorHandle& op, torch::jit::Stack* stack) {
-  CommonDevice common;
-  for (const c10::IValue& argument : torch::jit::last(*stack, op.schema().arguments().size())) {
-    // Lists of optional tensors are indices, which may be on the CPU.
-    if (argument.isTensor()) common.visit(argument.toTensor());
-    if (argument.isTensorList()) common.visit(at::TensorList(argument.toTensorVector()));
+// Lists of optional tensors are left out. They are indices, which may be on the CPU.
+std::vector<Tensor> tensor_arguments(const c10::OperatorHandle& op, torch::jit::Stack& stack) {
+  std::vector<Tensor> tensors;
+  for (const c10::IValue& argument : torch::jit::last(stack, op.schema().arguments().size())) {
+    if (argument.isTensor()) tensors.push_back(argument.toTensor());
+    if (!argument.isTensorList()) continue;
+    std::ranges::copy(argument.toTensorVector(), std::back_inserter(tensors));
   }
+  std::erase_if(tensors, [](const Tensor& tensor) { return !tensor.defined(); });
+  return tensors;
+}
+
+c10::DispatchKey sparse_cpu_key(const std::vector<Tensor>& tensors) {
+  return std::ranges::any_of(tensors, is_compressed) ? c10::DispatchKey::SparseCsrCPU
+                                                     : c10::DispatchKey::SparseCPU;
+}
+
+// The CPU's kernels trust a sparse tensor's indices, and would follow bad ones into other memory.
+void validate_if_sparse(const Tensor& tensor) {
+  if (!is_any_sparse(tensor)) return;
+  const Tensor coo = tensor.to_sparse();  // which checks a compressed tensor's offsets
+  at::_validate_sparse_coo_tensor_args(coo._indices(), coo._values(), coo.sizes(),
+                                       tensor.is_sparse() && tensor.is_coalesced());
+}
+
+c10::IValue moved(const c10::IValue& value, c10::Device device, bool validates) {
+  if (value.isTensorList()) {
+    std::vector<Tensor> tensors = value.toTensorVector();
+    for (Tensor& tensor : tensors) tensor = moved(tensor, device, validates).toTensor();
+    return tensors;
+  }
+  if (!value.isTensor() || !value.toTensor().defined()) return value;
+  if (validates) validate_if_sparse(value.toTensor());
+  return value.toTensor().to(device);
+}
+
+void write_back(const Tensor& out, const Tensor& result) {
+  if (is_any_sparse(out)) return assign_sparse(out, result);
+  at::native::resize_output(out, result.sizes());
+  out.copy_(result);
+}
+
+// ATen's own fallback can write back only dense tensors.
+void run_sparse_on_cpu(const c10::OperatorHandle& op, const std::vector<Tensor>& tensors,
+                       torch::jit::Stack& stack) {
+  const c10::Device device = std::ranges::find_if(tensors, &Tensor::is_privateuseone)->device();
+  const std::vector<c10::Argument>& declared = op.schema().arguments();
+  const std::vector<c10::IValue> given = torch::jit::pop(stack, declared.size());
+  std::vector<c10::IValue> copies;
+  copies.reserve(given.size());
+  for (size_t i = 0; i < given.size(); ++i) {
+    const c10::AliasInfo* alias = declared[i].alias_info();
+    TORCH_CHECK_NOT_IMPLEMENTED(alias == nullptr || (alias->isWrite() && given[i].isTensor()),
+                                op.operator_name(), " cannot alias its argument '",
+                                declared[i].name(), "' from the CPU");
+    // A kernel may count on two of its arguments being one tensor, as smm's does.
+    const auto earlier = std::span(given).first(i);
+    const auto twin = std::ranges::find_if(earlier, [&](const c10::IValue& other) {
+      return other.isTensor() && other.isSameIdentity(given[i]);
+    });
+    copies.push_back(twin != earlier.end() ? copies[twin - earlier.begin()]
+                                           : moved(given[i], at::kCPU, !declared[i].is_out()));
+    stack.push_back(copies.back());
+  }
+  op.redispatchBoxed(c10::DispatchKeySet(sparse_cpu_key(tensors)), &stack);
+
+  const std::vector<c10::Argument>& returns = op.schema().returns();
+  const std::span results = std::span(stack).last(returns.size());
+  for (size_t r = 0; r < returns.size(); ++r) {
+    if (returns[r].alias_info() == nullptr) results[r] = moved(results[r], device, false);
+  }
+  for (size_t i = 0; i < given.size(); ++i) {
+    const c10::AliasInfo* alias = declared[i].alias_info();
+    if (alias == nullptr) continue;
+    write_back(given[i].toTensor(), copies[i].toTensor());
+    for (size_t r = 0; r < returns.size(); ++r) {
+      const c10::AliasInfo* returned = returns[r].alias_info();
+      if (returned != nullptr && *returned == *alias) results[r] = given[i];
+    }
+  }
+}
+
+void fall_back(const c10::OperatorHandle& op, torch::jit::Stack* stack) {
+  CommonDevice().visit(at::TensorList(tensor_arguments(op, *stack)));
   note_fallback(c10::toString(op.operator_name()), "it has no Vulkan kernel");
   run_on_cpu(op, stack);
+}
+
+// Most operators have no sparse kernel at all, for which PyTorch would list its dispatch table.
+void fall_back_if_cpu_can(const c10::OperatorHandle& op, torch::jit::Stack* stack) {
+  const std::vector<Tensor> tensors = tensor_arguments(op, *stack);
+  const auto sparse = std::ranges::find_if(tensors, is_any_sparse);
+  TORCH_CHECK_NOT_IMPLEMENTED(sparse != tensors.end(), op.operator_name(),
+                              " cannot make a sparse tensor");
+  TORCH_CHECK_NOT_IMPLEMENTED(op.hasComputedKernelForDispatchKey(sparse_cpu_key(tensors)),
+                              op.operator_name(), " takes no tensor of layout ", sparse->layout(),
+                              ", on a Vulkan device or on the CPU; try to_dense()");
+  fall_back(op, stack);
 }
 
 }  // namespace
@@ -114,6 +207,8 @@ void note_fallback(const std::string& operator_name, std::string_view reason) {
 
 void run_on_cpu(const c10::OperatorHandle& op, torch::jit::Stack* stack) {
   replace_generator(op, *stack);
+  const std::vector<Tensor> tensors = tensor_arguments(op, *stack);
+  if (std::ranges::any_of(tensors, is_any_sparse)) return run_sparse_on_cpu(op, tensors, *stack);
   const std::optional<c10::Device> device =
       device_after_cpu_scalar(torch::jit::last(*stack, op.schema().arguments().size()));
   // A view made on the CPU would come back as a copy.
@@ -123,6 +218,14 @@ void run_on_cpu(const c10::OperatorHandle& op, torch::jit::Stack* stack) {
 
 TORCH_LIBRARY_IMPL(_, PrivateUse1, library) {
   library.fallback(torch::CppFunction::makeFromBoxedFunction<&fall_back>());
+}
+
+TORCH_LIBRARY_IMPL(_, SparsePrivateUse1, library) {
+  library.fallback(torch::CppFunction::makeFromBoxedFunction<&fall_back_if_cpu_can>());
+}
+
+TORCH_LIBRARY_IMPL(_, SparseCsrPrivateUse1, library) {
+  library.fallback(torch::CppFunction::makeFromBoxedFunction<&fall_back_if_cpu_can>());
 }
 
 }  // namespace pumice::aten
