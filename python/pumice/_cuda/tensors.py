@@ -101,6 +101,8 @@ def _reduce_tensor(tensor: torch.Tensor) -> Any:
     """As for a CPU tensor, whose storage is sent apart. PyTorch would share it through CUDA."""
     if not tensor.is_cuda or not tensor.is_leaf:
         return reductions.reduce_tensor(tensor)
+    if tensor.layout != torch.strided:  # its indices and values then come here
+        return tensor.__reduce_ex__(2)
     layout = (tensor.storage_offset(), tensor.size(), tensor.stride(), tensor.requires_grad)
     return reductions.rebuild_tensor, (type(tensor), tensor._typed_storage(), layout)
 

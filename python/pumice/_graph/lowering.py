@@ -22,6 +22,7 @@ from pumice._graph import (
     operators,
     quantized_decomposed,
     quantizing,
+    sparse_weights,
     state,
     strided_views,
 )
@@ -158,6 +159,7 @@ def _on_the_cpu(program: ExportedProgram) -> ExportedProgram:
 
 
 def _functional(program: ExportedProgram) -> ExportedProgram:
+    sparse_weights.drop_unused(program)
     state.merge_aliases(program)
     overlaps = state.find_overlaps(program)  # which moving would hide
     copies = program.graph.find_nodes(op="call_function", target=aten.index_copy_.default)
