@@ -4,12 +4,13 @@ import math
 
 import pytest
 import torch
-from support.compare import name_of, to_device
-from support.device import has_feature
-from support.fourier import each_kind, check_transform, signals
-from support.process import run_limited
 from torch import fft
 from torch._subclasses import FakeTensorMode
+
+from support.compare import name_of, to_device
+from support.device import has_feature
+from support.fourier import check_transform, each_kind, signals
+from support.process import run_limited
 
 aten = torch.ops.aten
 
