@@ -209,6 +209,7 @@ constexpr auto kTable = std::to_array<ElementwiseOp>({
     {"modified_bessel_k1", 1, "special_scaled_bessel_k(1, a) * math_exp(-a)", kReal | kSpecial},
     {"scaled_modified_bessel_k0", 1, "special_scaled_bessel_k(0, a)", kReal | kSpecial},
     {"scaled_modified_bessel_k1", 1, "special_scaled_bessel_k(1, a)", kReal | kSpecial},
+    {"airy_ai", 1, "special_airy_ai(a)", kReal | kSpecial},
     {"bessel_j0", 1, "special_bessel(0, a).j", kReal | kSpecial},
     {"bessel_j1", 1, "special_bessel(1, a).j", kReal | kSpecial},
     {"bessel_y0", 1, "special_bessel(0, a).y", kReal | kSpecial},

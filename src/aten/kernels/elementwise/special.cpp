@@ -124,6 +124,7 @@ TORCH_LIBRARY_IMPL(aten, PrivateUse1, library) {
   SPECIAL(OfOne, modified_bessel_k1);
   SPECIAL(OfOne, scaled_modified_bessel_k0);
   SPECIAL(OfOne, scaled_modified_bessel_k1);
+  SPECIAL(OfOne, airy_ai);
   SPECIAL(OfOne, bessel_j0);
   SPECIAL(OfOne, bessel_j1);
   SPECIAL(OfOne, bessel_y0);

@@ -1,6 +1,6 @@
 // The special functions of torch.special, for the compute type T. Series and recurrences let the
-// same source serve float32 and float64. Errors are some ulp; near the roots of lgamma, digamma, J
-// and Y they are absolute.
+// same source serve float32 and float64. Errors are some ulp; near the roots of lgamma, digamma, J,
+// Y and Ai they are absolute.
 #include "ops/core/math/math.glsl"
 
 #if T_IS_FLOAT
@@ -15,6 +15,7 @@ const T SPECIAL_EPSILON = T(BY_PRECISION(6e-8, 1.1e-16));
 const T SPECIAL_PI = T(MATH_LONG_PI);
 const T SPECIAL_EULER = T(0.5772156649015329lf);
 
+#include "ops/core/math/special/airy.glsl"
 #include "ops/core/math/special/bessel.glsl"
 #include "ops/core/math/special/frexp_ldexp.glsl"
 #include "ops/core/math/special/gamma.glsl"
