@@ -34,11 +34,21 @@ def _sampling(r: Runner) -> None:
         r.run(f"{mode} grid", F.grid_sample, *planes, mode, align_corners=False)
     volumes = r.leaf(1, 1, 128, 128, 128), r.leaf(1, 128, 128, 128, 3)
     r.run("3-D grid", F.grid_sample, *volumes, padding_mode="border", align_corners=True)
-    r.run("RoI align", ops.roi_align, r.leaf(2, 256, 100, 152), r.data(512, 5), 7, 0.25, 2)
+
+
+def _detection(r: Runner) -> None:
+    features, boxes = r.leaf(2, 490, 100, 152), r.data(512, 5)
+    r.run("RoI align", ops.roi_align, features, boxes, 7, 0.25, 2)
+    r.run("RoI pool", ops.roi_pool, features, boxes, 7, 0.25)
+    r.run("position-sensitive RoI pool", ops.ps_roi_pool, features, boxes, 7, 0.25)
     r.run("NMS", ops.nms, r.data(4096, 4), r.data(4096), 0.5)
+    r.run("rotated IoU", ops.box_iou, boxes, boxes, "cxcywhr")
+    layer = r.leaf(2, 64, 56, 56), r.leaf(2, 18, 56, 56), r.leaf(64, 64, 3, 3)
+    r.run("deformable", ops.deform_conv2d, *layer, padding=1, mask=r.leaf(2, 9, 56, 56))
 
 
 def sweep(r: Runner) -> None:
     _pooling(r)
     _resizing(r)
     _sampling(r)
+    _detection(r)

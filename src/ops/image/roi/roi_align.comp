@@ -1,10 +1,8 @@
 // RoIAlign, forward and backward. A thread takes one bin in CHANNELS_PER_THREAD channels. Forward,
 // it averages the bin's bilinear samples. Backward, it scatters the bin's gradient to the same
 // pixels with atomic adds. Every range test is written so that NaN fails it.
-#include "ops/core/loop_nest.glsl"
-#include "ops/core/math/math.glsl"
+#include "ops/image/roi/boxes.glsl"
 
-const uint X = 0, Y = 1, CHANNEL = 2, BATCH = 3;
 const T MAX_SAMPLES = 1 << 30;
 
 // A bin along one axis. Of its samples, only those from `first` to `end` may touch the image.
@@ -15,10 +13,6 @@ struct Bin {
   int first;
   int end;
 };
-
-T box_field(index_t box, uint field) {
-  return load(boxes, box * args.box_strides[0] + field * args.box_strides[1]);
-}
 
 int count_within(T count, T max_count) { return count > 0 ? int(min(count, max_count)) : 0; }
 
@@ -31,6 +25,7 @@ Bin bin_along(uint axis, index_t box, index_t number) {
   const T size = math_divide(extent, T(args.loops[axis].value));
   precise T start = low + T(number) * size;
   if (args.samples > 0) return Bin(start, size, T(args.samples), 0, args.samples);
+  if (size <= -1) return Bin(start, size, -1, 0, 0);
 
   // With an adaptive sampling ratio, samples outside the image are skipped, so that an enormous box
   // costs no more than the image does.
@@ -78,11 +73,8 @@ void visit_pixels(index_t plane, uint channel_count, Sample column, Sample row,
 
 void visit_samples(index_t coords[4], uint channel_count, Bin bin_x, Bin bin_y,
                    inout T values[CHANNELS_PER_THREAD]) {
-  const T batch_index = box_field(coords[BATCH], 0);
-  const int64_t image_index = abs(batch_index) < 1e18 ? int64_t(batch_index) : int64_t(1ul << 63);
-  if (!check_index(image_index, args.images)) return;
-  const index_t plane = index_t(image_index) * args.image_strides[BATCH] +
-                        coords[CHANNEL] * args.image_strides[CHANNEL];
+  index_t plane;
+  if (!find_plane(coords, plane)) return;
   for (int y = bin_y.first; y < bin_y.end; ++y) {
     Sample row, column;
     if (!find_sample(Y, bin_y, y, row)) continue;
@@ -100,7 +92,8 @@ void main() {
       uint(min(args.channels - coords[CHANNEL], index_t(CHANNELS_PER_THREAD)));
   const Bin bin_x = bin_along(X, coords[BATCH], coords[X]);
   const Bin bin_y = bin_along(Y, coords[BATCH], coords[Y]);
-  const T count = max(bin_x.samples * bin_y.samples, 1);
+  // torchvision gives NaN for a position-sensitive bin without samples, and otherwise 0.
+  const T count = max(abs(bin_x.samples * bin_y.samples), T(1 - args.is_position_sensitive));
   LOCATE(offset, coords, args.bin_strides);
 
   T values[CHANNELS_PER_THREAD];

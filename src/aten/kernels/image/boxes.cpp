@@ -1,8 +1,9 @@
-// torchvision::nms. The dispatcher keeps these kernels until torchvision declares the operator, so
-// it may be imported at any time, or never.
-#include "ops/image/nms/nms.h"
+// torchvision's operators on boxes: nms and box_iou_rotated. The dispatcher keeps these kernels
+// until torchvision declares the operators, so it may be imported at any time, or never.
 #include "aten/core/kernel.h"
 #include "gpu/memory/transfer.h"
+#include "ops/image/nms/nms.h"
+#include "ops/image/rotated_iou/rotated_iou.h"
 
 namespace pumice::aten {
 namespace {
@@ -28,10 +29,27 @@ Tensor nms(const Tensor& boxes, const Tensor& scores, double threshold) {
   return kept.resize_({length});
 }
 
+// The result is float32, whatever the boxes are.
+Tensor box_iou_rotated(const Tensor& first, const Tensor& second) {
+  TORCH_CHECK(first.dim() == 2 && first.size(1) == 5, "boxes1 should have shape (N, 5), got ",
+              first.sizes());
+  TORCH_CHECK(second.dim() == 2 && second.size(1) == 5, "boxes2 should have shape (M, 5), got ",
+              second.sizes());
+  TORCH_CHECK(first.dtype() == second.dtype(), "boxes1 and boxes2 must have the same dtype");
+  Tensor out = empty({first.size(0), second.size(0)}, first.options().dtype(at::kFloat));
+  if (out.numel() == 0) return out;
+  TORCH_CHECK_NOT_IMPLEMENTED(first.is_floating_point(),
+                              "\"box_iou_rotated\" not implemented for '", first.scalar_type(),
+                              "'");
+  ops::rotated_iou(gpu_of(first), view_of(first), view_of(second), view_of(out));
+  return out;
+}
+
 }  // namespace
 
 TORCH_LIBRARY_IMPL(torchvision, PrivateUse1, library) {
   add_kernel(library, "torchvision::nms", nms);
+  add_kernel(library, "torchvision::box_iou_rotated", box_iou_rotated);
 }
 
 // Autocast asks for float32, to which the kernel itself widens whatever it loads.
