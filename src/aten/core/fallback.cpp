@@ -102,9 +102,19 @@ std::vector<Tensor> tensor_arguments(const c10::OperatorHandle& op, torch::jit::
   return tensors;
 }
 
-c10::DispatchKey sparse_cpu_key(const std::vector<Tensor>& tensors) {
-  return std::ranges::any_of(tensors, is_compressed) ? c10::DispatchKey::SparseCsrCPU
-                                                     : c10::DispatchKey::SparseCPU;
+// Most operators have no sparse kernel at all, for which PyTorch would list its dispatch table.
+c10::DispatchKey require_sparse_cpu_kernel(const c10::OperatorHandle& op,
+                                           const std::vector<Tensor>& tensors) {
+  const auto sparse = std::ranges::find_if(tensors, is_any_sparse);
+  TORCH_CHECK_NOT_IMPLEMENTED(sparse != tensors.end(), op.operator_name(),
+                              " cannot make a sparse tensor");
+  const c10::DispatchKey key = std::ranges::any_of(tensors, is_compressed)
+                                   ? c10::DispatchKey::SparseCsrCPU
+                                   : c10::DispatchKey::SparseCPU;
+  TORCH_CHECK_NOT_IMPLEMENTED(op.hasComputedKernelForDispatchKey(key), op.operator_name(),
+                              " has no kernel for these arguments of layout ", sparse->layout(),
+                              ", on a Vulkan device or on the CPU; try to_dense()");
+  return key;
 }
 
 // The CPU's kernels trust a sparse tensor's indices, and would follow bad ones into other memory.
@@ -135,6 +145,7 @@ void write_back(const Tensor& out, const Tensor& result) {
 // ATen's own fallback can write back only dense tensors.
 void run_sparse_on_cpu(const c10::OperatorHandle& op, const std::vector<Tensor>& tensors,
                        torch::jit::Stack& stack) {
+  const c10::DispatchKey key = require_sparse_cpu_kernel(op, tensors);
   const c10::Device device = std::ranges::find_if(tensors, &Tensor::is_privateuseone)->device();
   const std::vector<c10::Argument>& declared = op.schema().arguments();
   const std::vector<c10::IValue> given = torch::jit::pop(stack, declared.size());
@@ -154,7 +165,7 @@ void run_sparse_on_cpu(const c10::OperatorHandle& op, const std::vector<Tensor>&
                                            : moved(given[i], at::kCPU, !declared[i].is_out()));
     stack.push_back(copies.back());
   }
-  op.redispatchBoxed(c10::DispatchKeySet(sparse_cpu_key(tensors)), &stack);
+  op.redispatchBoxed(c10::DispatchKeySet(key), &stack);
 
   const std::vector<c10::Argument>& returns = op.schema().returns();
   const std::span results = std::span(stack).last(returns.size());
@@ -178,15 +189,8 @@ void fall_back(const c10::OperatorHandle& op, torch::jit::Stack* stack) {
   run_on_cpu(op, stack);
 }
 
-// Most operators have no sparse kernel at all, for which PyTorch would list its dispatch table.
 void fall_back_if_cpu_can(const c10::OperatorHandle& op, torch::jit::Stack* stack) {
-  const std::vector<Tensor> tensors = tensor_arguments(op, *stack);
-  const auto sparse = std::ranges::find_if(tensors, is_any_sparse);
-  TORCH_CHECK_NOT_IMPLEMENTED(sparse != tensors.end(), op.operator_name(),
-                              " cannot make a sparse tensor");
-  TORCH_CHECK_NOT_IMPLEMENTED(op.hasComputedKernelForDispatchKey(sparse_cpu_key(tensors)),
-                              op.operator_name(), " takes no tensor of layout ", sparse->layout(),
-                              ", on a Vulkan device or on the CPU; try to_dense()");
+  require_sparse_cpu_kernel(op, tensor_arguments(op, *stack));
   fall_back(op, stack);
 }
 

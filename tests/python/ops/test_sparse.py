@@ -353,12 +353,15 @@ def test_the_rest_falls_back_and_is_counted(monkeypatch):
     check(lambda a: torch.sparse.mm(a, a), a)
     check(lambda a, i: a.index_select(0, i), a, torch.tensor([3, 0]))
     check(lambda a, b: (torch.smm(a, b), torch.hspmm(a, b)), a, numbers(4, 3))
+    batch = a.unsqueeze(0).vulkan()
+    with pytest.raises(NotImplementedError, match="aten::baddbmm has no kernel"):
+        torch.baddbmm(batch, batch, batch)
 
 
 @each_plain_layout
 def test_what_no_device_takes_is_refused_by_name(layout):
     a = in_layout(holey(4, 6), layout).vulkan()
-    with pytest.raises(NotImplementedError, match=r"aten::flip takes no tensor of layout Sparse"):
+    with pytest.raises(NotImplementedError, match=r"aten::flip has no kernel .* layout Sparse"):
         a.flip(0)
     with pytest.raises(RuntimeError, match="same device"):
         a @ torch.ones(6, 2)
