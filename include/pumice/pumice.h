@@ -94,14 +94,22 @@ struct Signature {
   }
 };
 
+struct LoadOptions {
+  // A file may carry kernels that its author wrote, and is refused unless this is set. They are
+  // code, which can touch any of this process's memory on the GPU, or hang it.
+  bool allow_shaders = false;
+};
+
 // What pumice.export or `pumice convert` has written. One that has state keeps it between runs, in
 // device memory that its first run takes. Runs on one state take turns, whatever their threads.
 class Model {
  public:
   Model(const Device& device, const std::filesystem::path& path);
+  Model(const Device& device, const std::filesystem::path& path, const LoadOptions& options);
 
   // From a file's bytes, which are free again on return.
   Model(const Device& device, std::span<const std::byte> archive);
+  Model(const Device& device, std::span<const std::byte> archive, const LoadOptions& options);
 
   const Signature& signature() const;
 

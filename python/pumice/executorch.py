@@ -64,6 +64,15 @@ def _is_supported(_: Any, node: Node) -> bool:
     )
 
 
+def _refuse_shaders(program: ExportedProgram) -> None:
+    """ExecuTorch's runtime loads a delegate with no word from its caller."""
+    shaders = (torch.ops.pumice.shader.default, torch.ops.pumice.shader_.default)
+    if any(_aten_operator(node) in shaders for node in program.graph.nodes):
+        raise NotImplementedError(
+            "a .pte file cannot carry a kernel from torch.vulkan.compile_shader; use pumice.export"
+        )
+
+
 def _tag_state(program: ExportedProgram) -> None:
     """A delegate owns a changed buffer that nothing else sees. ExecuTorch keeps any other, and
     passes it in and out at each run."""
@@ -104,10 +113,12 @@ class PumicePartitioner(Partitioner):  # type: ignore[misc]
     """For `to_edge_transform_and_lower`. It takes every operator that `pumice.export` can."""
 
     def ops_to_not_decompose(self, ep: ExportedProgram) -> tuple[list[Any], None]:
+        _refuse_shaders(ep)
         # Given a filter, ExecuTorch retraces attention with other strides, and later views fail.
         return KEPT_WHOLE, None
 
     def partition(self, exported_program: ExportedProgram) -> PartitionResult:
+        _refuse_shaders(exported_program)
         partitioner = CapabilityBasedPartitioner(
             exported_program.graph_module,
             create_op_support(_is_supported),

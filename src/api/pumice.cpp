@@ -1,6 +1,7 @@
 #include "pumice/pumice.h"
 
 #include "gpu/memory/transfer.h"
+#include "graph/operators/user_shader.h"
 #include "graph/runtime/loaded_model.h"
 
 namespace pumice {
@@ -112,8 +113,13 @@ struct Model::Instance {
 
   explicit Instance(std::shared_ptr<Loaded> loaded) : loaded(std::move(loaded)) {}
 
-  Instance(const Device& device, const std::string& name, graph::Source source)
-      : loaded(std::make_shared<Loaded>(device, name, graph::Archive(std::move(source)))) {}
+  // Loading folds constants, which may already run a shader.
+  Instance(const Device& device, const std::string& name, graph::Source source,
+           const LoadOptions& options) {
+    const graph::Archive archive(std::move(source));
+    if (!options.allow_shaders) graph::refuse_user_shaders(archive.graph());
+    loaded = std::make_shared<Loaded>(device, name, archive);
+  }
 
   std::vector<ops::View> views_of(const std::vector<Tensor>& inputs) const {
     std::vector<ops::View> views;
@@ -129,14 +135,21 @@ struct Model::Instance {
   graph::ModelState state;
 };
 
-Model::Model(const Device& device, const std::filesystem::path& path)
+Model::Model(const Device& device, const std::filesystem::path& path) : Model(device, path, {}) {}
+
+Model::Model(const Device& device, const std::filesystem::path& path, const LoadOptions& options)
     : instance_(naming(path.string(), [&] {
-        return std::make_shared<Instance>(device, path.string(), graph::Source::of_file(path));
+        return std::make_shared<Instance>(device, path.string(), graph::Source::of_file(path),
+                                          options);
       })) {}
 
 Model::Model(const Device& device, std::span<const std::byte> archive)
+    : Model(device, archive, {}) {}
+
+Model::Model(const Device& device, std::span<const std::byte> archive, const LoadOptions& options)
     : instance_(naming("the model", [&] {
-        return std::make_shared<Instance>(device, "the model", graph::Source::of_memory(archive));
+        return std::make_shared<Instance>(device, "the model", graph::Source::of_memory(archive),
+                                          options);
       })) {}
 
 const Signature& Model::signature() const { return instance_->loaded->signature; }

@@ -25,6 +25,7 @@ struct Options {
   std::vector<fs::path> inputs;
   std::vector<fs::path> outputs;
   int device = 0;
+  LoadOptions loading;
   bool lists_devices = false;
   bool describes = false;
   bool prints_plan = false;
@@ -103,7 +104,7 @@ void run(const Options& options) {
   // Mistakes are found before the weights are loaded, except from a pipe, which is read only once.
   std::optional<Model> loaded;
   if (std::error_code ignored; fs::is_fifo(options.model, ignored)) {
-    loaded.emplace(Device(options.device), options.model);
+    loaded.emplace(Device(options.device), options.model, options.loading);
   }
   const Signature signature = loaded ? loaded->signature() : Signature::of(options.model);
   check_options(options, signature);
@@ -113,7 +114,7 @@ void run(const Options& options) {
     arrays.push_back(load_input(path, signature.inputs[arrays.size() % signature.inputs.size()]));
 
   const Device device(options.device);
-  const Model model = loaded ? *loaded : Model(device, options.model);
+  const Model model = loaded ? *loaded : Model(device, options.model, options.loading);
   Runs runs(count_runs(options, signature));
   for (size_t i = 0; const Array& array : std::exchange(arrays, {}))
     runs[i++ / signature.inputs.size()].emplace_back(device, array.dtype, array.shape, array.data);
@@ -157,6 +158,8 @@ int parse_and_run(int count, char** words) {
                  "a .npy file for each input, in order; with state, for each run in turn");
   app.add_option("-o,--output", options.outputs, "a .npy file to write for each output, in order");
   app.add_option("--device", options.device, "the number of the device; 0, the best, by default");
+  app.add_flag("--allow-shaders", options.loading.allow_shaders,
+               "run the shaders that the model carries; they are code, so it must be trusted");
   app.add_flag("--devices", options.lists_devices, "list the devices, and run nothing");
   app.add_flag("--describe", options.describes,
                "list the inputs, outputs and state, and run nothing");

@@ -15,10 +15,12 @@
 #include "graph/ir/arguments.h"
 #include "graph/ir/limits.h"
 #include "graph/ir/operator.h"
+#include "graph/operators/user_shader.h"
 #include "graph/serialization/archive.h"
 #include "graph/serialization/dtype_numbers.h"
 #include "graph/serialization/traced.h"
 #include "ops/self_test/peaks.h"
+#include "ops/user_shader/library.h"
 #include "pumice/libtorch.h"
 #include "python/signals.h"
 
@@ -98,6 +100,19 @@ std::optional<graph::Objection> find_objection(std::string_view traced_graph) {
   return node.op->find_objection(graph::Arguments(graph, node, {}));
 }
 
+// Each kernel's name, with the type and the name of each parameter.
+py::list shader_kernels(std::string_view source) {
+  py::list kernels;
+  for (const ops::UserKernel& kernel : ops::user_kernels(source)) {
+    py::list parameters;
+    for (const ops::Parameter& parameter : kernel.parameters) {
+      parameters.append(py::make_tuple(parameter.spelling(), parameter.name));
+    }
+    kernels.append(py::make_tuple(kernel.name.text(), parameters));
+  }
+  return kernels;
+}
+
 void add_graph_engine(py::module_& module) {
   using graph::Operator;
   py::class_<Operator>(module, "Operator")
@@ -120,8 +135,9 @@ void add_graph_engine(py::module_& module) {
     const py::gil_scoped_acquire gil;
     work();
   });
-  module.def("check_archive",
-             [](const std::string& path) { graph::Archive(graph::Source::of_file(path)); });
+  module.def("check_archive", [](const std::string& path) {
+    graph::check_user_shaders(graph::Archive(graph::Source::of_file(path)).graph());
+  });
   py::dict dtype_numbers;
   for (const auto& [dtype, number] : graph::kDTypeNumbers) dtype_numbers[name_of(dtype)] = number;
   module.attr("DTYPE_NUMBERS") = dtype_numbers;
@@ -187,6 +203,7 @@ PYBIND11_MODULE(_C, module) {
   module.def("set_rng_state", [](int index, uint64_t seed, uint64_t offset) {
     aten::set_default_generator_state(index, {seed, offset});
   });
+  module.def("shader_kernels", shader_kernels);
   add_graph_engine(module);
   add_stream_capture(module);
   module.attr("MAX_DEVICES") = gpu::Device::kMaxDevices;

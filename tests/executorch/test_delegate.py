@@ -151,3 +151,14 @@ def test_the_manuals_snippet():
     exec(snippet, names := {"torch": torch, "model": model, "x": x})
     program = Runtime.get().load_program(names["pte"].buffer)
     torch.testing.assert_close(program.load_method("forward").execute([x])[0], model(x))
+
+
+def test_a_users_kernel_is_refused():
+    shader = torch.vulkan.compile_shader("kernel void one(out tensor y) { store(y, 0, 1); }")
+
+    def function(x):
+        shader.one(y := x + 1)
+        return y
+
+    with pytest.raises(NotImplementedError, match="cannot carry a kernel"):
+        lowered(torch.export.export(Function(function), (torch.ones(1),)))

@@ -16,6 +16,7 @@ PAGES = {
     "docs/training.md": "",
     "docs/compile.md": "",
     "docs/export.md": "",
+    "docs/shaders.md": "",
     "docs/quantization.md": "",
     "docs/matrices.md": "import torch, pumice",
 }

@@ -135,6 +135,7 @@ def _replace(path: str, new: Any) -> None:
 def install() -> None:
     # PyTorch's own context managers work once the functions beneath them do.
     shared = set(_vulkan.__all__) - {"DeviceProperties", "VulkanGraph", "device", "stream"}
+    shared -= {"compile_shader", "shader_op"}  # which CUDA lacks
     replacements = {name: getattr(_vulkan, name) for name in shared} | {
         "CUDAGraph": _vulkan.VulkanGraph,
         "Event": Event,

@@ -30,8 +30,8 @@ _EXPORT_RULES: dict[OperatorBase, Rule] = {}
 _WORTH_DECOMPOSING = """
     _fused_rms_norm _fused_rms_norm_backward _prelu_kernel_backward
     arange clamp_max clamp_min detach dot glu hardshrink masked_fill mse_loss mse_loss_backward mv
-    nan_to_num pixel_shuffle pixel_unshuffle rsub select_backward slice_backward softshrink split
-    stack t threshold transpose tril triu unbind unsafe_split
+    nan_to_num new_empty pixel_shuffle pixel_unshuffle rsub select_backward slice_backward
+    softshrink split stack t threshold transpose tril triu unbind unsafe_split
 """
 
 

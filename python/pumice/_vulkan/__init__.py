@@ -42,6 +42,7 @@ from pumice._vulkan.random import (
     set_rng_state,
     set_rng_state_all,
 )
+from pumice._vulkan.shaders import compile_shader, shader_op
 from pumice._vulkan.streams import Event, Stream, current_stream, default_stream, set_stream, stream
 
 __all__ = [
@@ -49,6 +50,7 @@ __all__ = [
     "Event",
     "Stream",
     "VulkanGraph",
+    "compile_shader",
     "current_device",
     "current_stream",
     "default_stream",
@@ -85,6 +87,7 @@ __all__ = [
     "set_rng_state",
     "set_rng_state_all",
     "set_stream",
+    "shader_op",
     "stream",
     "synchronize",
 ]

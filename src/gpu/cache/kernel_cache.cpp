@@ -8,6 +8,7 @@
 #include "gpu/base/settings.h"
 #include "gpu/cache/pipeline_builder.h"
 #include "gpu/compiler/preamble.h"
+#include "gpu/compiler/user_code.h"
 #include "gpu/stream/compile_queue.h"
 #include "gpu/vulkan/pipeline.h"
 
@@ -61,10 +62,14 @@ Kernel KernelCache::describe(const Variant& variant) {
       .glsl = write_source(variant, capabilities_, context_.physical.quirks, settings().check),
       .subgroup_size = variant.options.subgroup_size,
       .uses_float16 = capabilities_.float16};
+  const bool is_user_code =
+      std::ranges::count(variant.declarations, kIsUserCode.text(), &Declaration::name) > 0;
+  if (is_user_code) source.held_to = capabilities_;
   std::vector<std::string> sites;
   for (const Declaration& declaration : variant.declarations) {
-    if (declaration.is_buffer())
-      sites.push_back(concat("'", declaration.name, "' of kernel ", source.name));
+    if (!declaration.is_buffer()) continue;
+    const char* name = declaration.name + (is_user_code ? kUserPrefix.size() : 0);
+    sites.push_back(concat("'", name, "' of kernel ", source.name));
   }
   const auto pipeline = std::make_shared<vulkan::Pipeline>(context_);
   return {

@@ -15,6 +15,7 @@
 #include "gpu/compiler/float_controls.h"
 #include "gpu/compiler/precise_fma.h"
 #include "gpu/compiler/shader_sources.h"
+#include "gpu/compiler/user_code.h"
 #include "gpu/vulkan/pipeline.h"
 
 namespace pumice::gpu {
@@ -85,6 +86,7 @@ bool build(const vulkan::Context& context, const KernelSource& source, vulkan::P
   const Target target = context.physical.target;
   const std::string spirv_key = compiler_identity(target) + with_dependencies(source.glsl);
   std::vector<uint32_t> spirv = cached_spirv(disk, spirv_key, source.glsl, target);
+  if (source.held_to) check_requirements(spirv, *source.held_to);
   request_float_controls(spirv, context.physical.float_controls(source.uses_float16));
   if (context.physical.quirks.has_slow_precise) rewrite_precise_as_fma(spirv);
   add_debug_info(spirv, source.name, source.glsl);

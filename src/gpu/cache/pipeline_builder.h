@@ -2,7 +2,10 @@
 #pragma once
 
 #include <cstdint>
+#include <optional>
 #include <string>
+
+#include "gpu/device/capabilities.h"
 
 namespace pumice::gpu {
 
@@ -15,7 +18,8 @@ struct KernelSource {
   std::string name;
   std::string glsl;
   int64_t subgroup_size;
-  bool uses_float16;  // the hardware's conversions
+  bool uses_float16;                         // the hardware's conversions
+  std::optional<Capabilities> held_to = {};  // for a user's kernel, which may ask for too much
 };
 
 // Thread-safe. Once a process has spent some seconds on this, it tells the user why.

@@ -1,13 +1,18 @@
-// empty_like, which costs no dispatch. Export writes zeros in its place.
+// empty and empty_like, which cost no dispatch. Export writes zeros in their place.
 #include "graph/ir/operator.h"
 #include "graph/planner/call.h"
 
 namespace pumice::graph {
 namespace {
 
+void empty(Call& call) { call.result(); }
+
 void empty_like(Call& call) { call.result_like(call.first()); }
 
-void add_operators(Registry& registry) { registry.add("empty_like", {.plan = empty_like}); }
+void add_operators(Registry& registry) {
+  registry.add("empty.memory_format", {.plan = empty});
+  registry.add("empty_like", {.plan = empty_like});
+}
 
 const Registration registration(add_operators);
 

@@ -143,6 +143,10 @@ void GraphReader::add_nodes() {
     }
     for (const Json& output : described.at("outputs")) {
       const auto [kind, content] = choice_in(output);
+      if (kind == "as_tensors") {
+        for (const Json& item : content) node.results.push_back(define(item.at("name")));
+        continue;
+      }
       node.results.push_back(kind == "as_tensor" ? define(content.at("name")) : Node::kNoValue);
     }
     graph_.nodes.push_back(std::move(node));

@@ -271,7 +271,8 @@ def test_archives_of_every_release_still_run(folder, path):
     path.write_bytes((folder / "model.pt2").read_bytes())
     saved = json.loads((folder / "tensors.json").read_text())
     inputs, outputs = ([torch.tensor(each) for each in saved[key]] for key in ("inputs", "outputs"))
-    assert_near(run_exported(path, inputs, len(outputs)), outputs)
+    options = ["--allow-shaders"] if folder.name.endswith("shaders") else []
+    assert_near(run_exported(path, inputs, len(outputs), *options), outputs)
 
 
 class Quantized(nn.Module):

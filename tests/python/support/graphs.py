@@ -59,13 +59,13 @@ def pumice_run(*arguments, check=True):
     return run("pumice-run", *arguments, check=check)
 
 
-def run_exported(path, inputs, outputs=1):
+def run_exported(path, inputs, outputs=1, *options):
     """Beside the model, it leaves in0.npy, out0.npy and so on."""
     given = [path.with_name(f"in{number}.npy") for number in range(len(inputs))]
     made = [path.with_name(f"out{number}.npy") for number in range(outputs)]
     for file, tensor in zip(given, inputs, strict=True):
         np.save(file, tensor.numpy())
-    pumice_run(path, *(["--input", *given] if given else []), "--output", *made)
+    pumice_run(path, *options, *(["--input", *given] if given else []), "--output", *made)
     return [torch.from_numpy(np.load(file)) for file in made]
 
 
