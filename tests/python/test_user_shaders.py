@@ -93,9 +93,9 @@ def test_sizes_and_scalars_make_no_new_kernel():
     x = counting(1000)
     SHADER.scale(torch.empty_like(x), x, 1.0)
     before = pumice._C.compiled_kernels(0)
-    compile_shader(SCALE + "\n").scale(x[:0], x[:0], 1.0)
+    SHADER.scale(x[:0], x[:0], 1.0)
     SHADER.scale(x[:7], x[500:], 2.5)
-    assert pumice._C.compiled_kernels(0) <= before + 1
+    assert pumice._C.compiled_kernels(0) == before
     same(x[:7], torch.arange(500.0, 507) * 2.5)
 
 
@@ -285,6 +285,8 @@ def test_an_error_in_a_body_is_raised_by_each_call(statement, complaint):
         (SCALE + SCALE, "line 7 .* two kernels are called scale"),
         (SCALE.replace("}", ""), "line 2 .* this { is never closed"),
         (SCALE.replace("factor);", "factor;"), r"line 4 .* this \( is never closed"),
+        ("#ifdef A" + SCALE, "line 1 .* has no #endif"),
+        ("kernel void k(out tensor T) {}", "cannot be called T"),
         (SCALE + "}", "line 6 .* this } closes nothing"),
         (SCALE + "/* and", "line 6 .* comment never ends"),
         (SCALE.replace("*", "\u00d7"), "line 4 .* ASCII.*\u00d7"),
@@ -330,7 +332,7 @@ def test_a_wrong_call(call, kind, complaint):
 def test_subgroups_that_would_not_be_full_are_refused():
     kernel = compile_shader("kernel void k(out tensor y) { store(y, 0, subgroupAdd(1)); }").k
     y = counting(1)
-    with pytest.raises(RuntimeError, match="line 1 .* group_size that is a multiple"):
+    with pytest.raises(RuntimeError, match=r"line 1 .* group_size that is a multiple"):
         kernel(y, group_size=3)
     if has_feature("subgroups"):
         kernel(y)

@@ -42,7 +42,7 @@ class Kernel:
 
     def _integer(self, name: str, given: Any, wanted: str = "an integer") -> Any:
         self._check(name, given, _INTEGERS, wanted)
-        whole = torch.sym_int(given)  # type: ignore[no-untyped-call]
+        whole = torch.sym_int(given)
         # While it is traced, a comparison would become a condition on dynamic sizes.
         if not torch.compiler.is_compiling() and type(whole) is int and abs(whole) >= 2**63:
             raise OverflowError(f"kernel {self._name}: {name} has more than 64 bits")
@@ -50,7 +50,7 @@ class Kernel:
 
     def _real(self, name: str, given: Any) -> Any:
         self._check(name, given, _REALS, "a real number")
-        return torch.sym_float(given)  # type: ignore[no-untyped-call]
+        return torch.sym_float(given)
 
     def _check_tensor(self, name: str, given: Any) -> None:
         self._check(name, given, Tensor, "a tensor")
@@ -80,7 +80,8 @@ class Kernel:
             else:
                 scalars.append((kind, name, given))
         first = tensors[0]
-        integers, reals = [], []
+        integers: list[Any] = []
+        reals: list[Any] = []
         for kind, name, given in scalars:
             if kind == "T" and first.is_complex():
                 is_complex = isinstance(given, complex)

@@ -121,6 +121,9 @@ void functionalize(const c10::OperatorHandle& /*op*/, Stack* stack) {
   for (const Tensor& tensor : written) {
     TORCH_CHECK(functional::isFunctionalTensor(tensor),
                 "a shader cannot write a tensor from outside the function that is functionalized");
+    const auto is_same = [&](const Tensor& other) { return other.is_same(tensor); };
+    TORCH_CHECK(std::ranges::count_if(written, is_same) == 1, "kernel ",
+                argument(*stack, kKernel).toStringView(), ": it cannot write one tensor twice");
   }
   for (const Place place : {kWritten, kRead}) {
     std::vector<Tensor> tensors = argument(*stack, place).toTensorVector();

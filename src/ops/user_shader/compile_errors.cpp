@@ -11,8 +11,7 @@ constexpr size_t kNowhere = std::string_view::npos;
 
 // glslang knows an accessor only as a function or a field that has the tensor's name in its own.
 std::string explain(const UserKernel& kernel, std::string_view complaint) {
-  if (complaint.find("GL_KHR_shader_subgroup") != kNowhere ||
-      complaint.find("required extension not requested") != kNowhere) {
+  if (complaint.find("ubgroup") != kNowhere && complaint.find("extension") != kNowhere) {
     return concat(complaint, " (subgroups need a device that has them, and a group_size that is a ",
                   "multiple of their size; test SUBGROUP_SIZE)");
   }
@@ -40,7 +39,7 @@ std::string explain(const UserKernel& kernel, std::string_view complaint) {
 }  // namespace
 
 // A message reads "ERROR: FILE:LINE: complaint". One that is in no line of the user's, such as a
-// missing #endif, is given to the kernel's first.
+// recursion, is given to the kernel's first.
 void throw_at_user_line(const UserKernel& kernel, const Error& error) {
   constexpr std::string_view kMark = "\nERROR: ";
   std::string_view message = error.what();
@@ -54,7 +53,7 @@ void throw_at_user_line(const UserKernel& kernel, const Error& error) {
   }
   if (const size_t colon = message.find(": "); colon != kNowhere) message.remove_prefix(colon + 2);
   if (message.starts_with("'' :")) message.remove_prefix(message.find_first_not_of("': "));
-  message = message.substr(0, message.find_last_not_of(' ') + 1);
+  message = message.substr(0, message.find_last_not_of(": ") + 1);
   kernel.text->fail_at(line, explain(kernel, message));
 }
 

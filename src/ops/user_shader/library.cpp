@@ -37,6 +37,9 @@ constexpr auto kRefusals = std::to_array<Refusal>({
     {"gl_NumWorkGroups", "pass the number of workgroups as a parameter"},
 });
 
+// Macros of the preamble, which would be expanded in a parameter's name.
+constexpr auto kTakenNames = std::to_array<std::string_view>({"T", "THREADS", "args", "index_t"});
+
 // The preamble enables these.
 bool is_own_extension(std::string_view name) {
   return name.starts_with("GL_KHR_shader_subgroup_") || name == "GL_EXT_control_flow_attributes" ||
@@ -57,12 +60,17 @@ bool is_redundant(const ShaderText& text, Tokens directive) {
 std::vector<Token> tokens_of(const ShaderText& text) {
   const std::vector<Token> all = text.tokenize();
   std::vector<Token> kept;
+  std::vector<int> open_conditions;
   for (Tokens rest = all; !rest.empty();) {
     const Tokens taken = rest[0].is_in_directive ? directive_at(rest) : rest.first(1);
     rest = rest.subspan(taken.size());
     if (taken[0].is_in_directive && is_redundant(text, taken)) continue;
     kept.insert(kept.end(), taken.begin(), taken.end());
+    if (!taken[0].is_in_directive) continue;
+    if (taken[1].text.starts_with("if")) open_conditions.push_back(taken[1].line);
+    if (taken[1] == "endif" && !open_conditions.empty()) open_conditions.pop_back();
   }
+  if (!open_conditions.empty()) text.fail_at(open_conditions.back(), "this has no #endif");
   for (const Token& token : kept) {
     const auto refusal = std::ranges::find(kRefusals, token.text, &Refusal::word);
     if (refusal != kRefusals.end()) text.fail_at(token.line, refusal->reason);
@@ -86,6 +94,9 @@ Parameter read_parameter(const ShaderText& text, Tokens words, size_t place) {
     for (const std::string_view one : spellings) all += concat(all.empty() ? "" : ", ", one);
     text.fail_at(words.data()->line, concat("parameter ", place + 1,
                                             " must be a name after one of ", "these types: ", all));
+  }
+  if (std::ranges::count(kTakenNames, words.back().text) > 0) {
+    text.fail_at(words.back().line, concat("a parameter cannot be called ", words.back().text));
   }
   Parameter parameter{std::string(words.back().text), static_cast<Parameter::Type>(found)};
   const std::string field =

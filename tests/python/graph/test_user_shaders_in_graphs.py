@@ -141,11 +141,23 @@ def test_gradients(form):
     assert [name for name in called if name.startswith("pumice::")] == ["pumice::run_graph"] * 2
 
 
+def test_a_traced_call_is_checked_too(path):
+    with pytest.raises(RuntimeError, match="x needs a gradient"):
+        torch.compile(cube_directly)(torch.ones(2).vulkan().requires_grad_(), 1.0)
+
+    def function(x):
+        SHADER.tally(y := x + 1, y, x, 0, 1.0)
+        return y
+
+    with pytest.raises(RuntimeError, match="cannot write one tensor twice"):
+        pumice.export(Function(function), (torch.ones(2),), path)
+
+
 def test_a_plain_custom_operator_stays_opaque(path):
     x = torch.randn(4)
     model = Function(lambda x: opaque_cube(x + 1, 1.0) * 2)
     assert_close(torch.compile(model, fullgraph=True)(x.vulkan()).cpu(), 2 * (x + 1) ** 3)
-    with pytest.raises(NotImplementedError, match="shader_tests.opaque"):
+    with pytest.raises(NotImplementedError, match=r"shader_tests\.opaque"):
         pumice.export(model, (x,), path)
 
 
