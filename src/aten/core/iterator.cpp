@@ -8,12 +8,7 @@ void Operands::add(const Tensor& tensor) {
   ++size_;
 }
 
-void Operands::add(const at::Scalar& scalar) {
-  if (scalar.isComplex() && scalar.toComplexDouble().imag() != 0) {
-    fail<Unsupported>("shaders do not compute with complex numbers");
-  }
-  operands_.at(size_++) = scalar_of(scalar);
-}
+void Operands::add(const at::Scalar& scalar) { operands_.at(size_++) = scalar_of(scalar); }
 
 void Operands::run(const ops::ElementwiseOp& op, at::ScalarType dtype, const Tensor& out) const {
   const DType common = dtype_of(dtype);

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <array>
+#include <utility>
 
 #include "gpu/base/arithmetic.h"
 #include "gpu/base/error.h"
@@ -102,6 +103,9 @@ class ArgumentBlock {
         {"index_t", index_bytes_, index_bytes_},
         {"Divisor", index_bytes_ == 8 ? 8 : 12, index_bytes_},
     });
+    if (declaration.kind == Kind::kValue && value_bytes_ == 16 && !std::exchange(spills_, true)) {
+      add("uint64_t", concat("spill_padding[", kMaxPushBytes / 8, ']'), kMaxPushBytes, 8);
+    }
     const Type& type = types[static_cast<int>(declaration.kind) - static_cast<int>(Kind::kInt)];
     const std::string length = declaration.detail > 0 ? concat('[', declaration.detail, ']') : "";
     add(type.name, declaration.name + length, type.bytes * std::max<int64_t>(declaration.detail, 1),
@@ -110,6 +114,7 @@ class ArgumentBlock {
 
   int64_t index_bytes_;
   int64_t value_bytes_ = 4;
+  bool spills_ = false;  // for the sake of a complex128; see Launch::pack
   std::string fields_;
   int64_t bytes_ = 0;
 };

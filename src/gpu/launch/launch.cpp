@@ -304,6 +304,7 @@ void Launch::pack(PackedArguments& packed, const Kernel& kernel, size_t* positio
   const bool is_checked = settings().check;
   const uint64_t* value = values_.data();
   const Access* access = accesses_.data();
+  bool spills = false;
   if (may_fault()) packed.add(uint64_t{0});  // for the stream to fill in
   if (is_checked) packed.add(kernel.first_fault_site);
   for (const Declaration& declaration : std::span(declarations_).first(declaration_count_)) {
@@ -315,6 +316,8 @@ void Launch::pack(PackedArguments& packed, const Kernel& kernel, size_t* positio
     }
     if (!declaration.is_argument()) continue;
     if (declaration.kind == Kind::kValue && compute_type_ == DType::kComplex128) {
+      // Push constants would misalign it by their header, so the block is made too long for them.
+      if (!std::exchange(spills, true)) packed.add(std::array<uint64_t, kMaxPushBytes / 8>{});
       packed.add(Complex128{value[0], value[1]});
       value += 2;
       continue;

@@ -8,7 +8,7 @@
 // Only a one-dimensional loop can end in a tail that is shorter than a vector.
 const bool MAY_HAVE_TAIL = VECTOR_WIDTH > 1 && args.sizes.length() == 1;
 
-#define CAST(x, rounds) (rounds != 0 ? ROUNDED(COMPUTE_DTYPE, x) : T(x))
+#define CAST(x, rounds) (rounds != 0 ? ROUNDED(COMPUTE_DTYPE, x) : T_FROM(x))
 
 #define FETCH_SCALAR(values, operand, rounds) \
   UNROLLED(lane, VECTOR_WIDTH) values[lane] = CAST(args.operand, rounds)
@@ -33,7 +33,7 @@ const bool MAY_HAVE_TAIL = VECTOR_WIDTH > 1 && args.sizes.length() == 1;
   }
 
 VALUE(dst) apply(T a, T b, T c, T d, T e) {
-  precise T result = T(EXPRESSION);
+  precise T result = T_FROM(EXPRESSION);
 #if ROUNDS_RESULT
   result = ROUNDED(COMPUTE_DTYPE, result);
 #endif

@@ -1,5 +1,6 @@
 #include "ops/elementwise/elementwise.h"
 
+#include <algorithm>
 #include <bit>
 
 #include "gpu/base/arithmetic.h"
@@ -27,13 +28,31 @@ constexpr std::array<OperandNames, kMaxOperands> kNames = {{
 // Without vector loads, a thread keeps this many scalar loads in flight.
 constexpr int64_t kScalarSteps = 4;
 
-// Roughly how many arithmetic operations a special function takes for each element.
+// Roughly how many arithmetic operations a special or a complex function takes for each element.
 constexpr int64_t kSpecialOperations = 300;
 
 bool needs_rounding(const ElementwiseOp& op, DType dtype, const Operand& operand) {
   if (operand.view != nullptr && operand.view->dtype == dtype) return false;
   const bool is_scalar = operand.view == nullptr || operand.view->rank() == 0;
-  return !is_scalar || !is_float(dtype) || (op.flags & ElementwiseOp::kRoundsScalars) != 0;
+  return !is_scalar || !is_float(real_of(dtype)) || (op.flags & ElementwiseOp::kRoundsScalars) != 0;
+}
+
+bool has_imaginary_part(const Operand& operand) {
+  return operand.view != nullptr ? is_complex(operand.view->dtype) : operand.value.imaginary() != 0;
+}
+
+// Between complex128 and itself or float64, only bits move. That takes no float64 from the device.
+bool try_copying_parts(Device& device, const View& from, const View& to) {
+  if (real_of(from.dtype) != DType::kFloat64 || real_of(to.dtype) != DType::kFloat64) return false;
+  if (is_complex(from.dtype) && is_complex(to.dtype)) {
+    copy(device, from.as_real(), to.as_real());
+  } else if (is_complex(from.dtype)) {
+    copy(device, from.real_part(), to);
+  } else if (is_complex(to.dtype)) {
+    copy(device, from, to.real_part());
+    fill(device, to.imaginary_part(), 0);
+  }
+  return is_complex(from.dtype) || is_complex(to.dtype);
 }
 
 }  // namespace
@@ -43,6 +62,9 @@ void elementwise(Device& device, const ElementwiseOp& op, DType dtype,
   if (!op.accepts(dtype)) fail<Unsupported>(op.name.text(), " has no kernel for ", name_of(dtype));
   if (std::ssize(operands) != op.operands)
     fail(op.name.text(), " takes ", op.operands, " operands");
+  if (!is_complex(dtype) && std::ranges::any_of(operands, has_imaginary_part)) {
+    fail<Unsupported>(op.name.text(), " in ", name_of(dtype), " would drop an imaginary part");
+  }
   if (out.count() == 0) return;
 
   std::array<View, LoopNest::kMaxViews> views;
@@ -52,16 +74,18 @@ void elementwise(Device& device, const ElementwiseOp& op, DType dtype,
     if (operand.view != nullptr) views[view_count++] = operand.view->broadcast_to(out.sizes);
   }
   const LoopNest nest({views.data(), view_count});
-  const bool is_special = (op.flags & ElementwiseOp::kSpecial) != 0;
+  const bool is_special = !is_complex(dtype) && (op.flags & ElementwiseOp::kSpecial) != 0;
+  const bool is_long = is_special || (is_complex(dtype) && (op.flags & ElementwiseOp::kCheap) == 0);
   const int64_t vector_width = is_special ? 1 : nest.vector_width();
-  const int64_t steps = is_special || vector_width > 1 ? 1 : kScalarSteps;
+  const int64_t steps = is_long || vector_width > 1 ? 1 : kScalarSteps;
 
   Launch launch(device, is_special ? gpu::Name("ops/elementwise/special.comp")
                                    : gpu::Name("ops/elementwise/elementwise.comp"));
-  if (is_special) launch.arithmetic(out.count() * kSpecialOperations);
+  if (is_long) launch.arithmetic(out.count() * kSpecialOperations);
   launch.label(op.name)
+      .allow_complex()
       .compute_in(dtype)
-      .define_text("EXPRESSION", op.expression)
+      .define_text("EXPRESSION", op.expression_in(dtype))
       .define("OPERANDS", op.operands)
       .define("VECTOR_WIDTH", vector_width)
       .define("STEPS", steps)
@@ -92,6 +116,7 @@ void elementwise(Device& device, const ElementwiseOp& op, DType dtype,
 
 void copy(Device& device, const View& from, const View& to) {
   static const ElementwiseOp& op = elementwise_op("copy");
+  if (try_copying_parts(device, from, to)) return;
   const bool keeps_bits = from.dtype == to.dtype;
   const View source = keeps_bits ? from.as(bits_of(from.dtype)) : from;
   const View target = keeps_bits ? to.as(source.dtype) : to;
@@ -101,6 +126,10 @@ void copy(Device& device, const View& from, const View& to) {
 
 void fill(Device& device, const View& out, Scalar value) {
   static const ElementwiseOp& op = elementwise_op("fill");
+  if (out.dtype == DType::kComplex128 && !device.capabilities().float64) {
+    fill(device, out.real_part(), value.real());
+    return fill(device, out.imaginary_part(), value.imaginary());
+  }
   if (out.dtype != DType::kFloat64) return elementwise(device, op, out.dtype, {value}, out);
   // float64 is filled as int64 bits, so that devices without float64 can do it.
   const Scalar bits = std::bit_cast<int64_t>(value.real());

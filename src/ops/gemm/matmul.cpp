@@ -8,14 +8,6 @@ namespace {
 
 View batched(const View& view) { return view.rank() == 2 ? view.unsqueezed(0) : view; }
 
-void check_sizes(const Dims& a, const Dims& b, const Dims& out) {
-  const int rank = out.size();
-  expect((rank == 2 || rank == 3) && a.size() == rank && b.size() == rank &&
-             a.back() == b[rank - 2] && out[rank - 2] == a[rank - 2] && out.back() == b.back() &&
-             (rank == 2 || (a[0] == out[0] && b[0] == out[0])),
-         "matmul's sizes do not match");
-}
-
 // Batches that share B become one GEMM with a larger M, if A's strides allow it.
 void fold_batches_into_m(Gemm& gemm) {
   Output& out = gemm.out;
@@ -38,9 +30,17 @@ void fold_batches_into_m(Gemm& gemm) {
 
 }  // namespace
 
+void check_matmul_sizes(const Dims& a, const Dims& b, const Dims& out) {
+  const int rank = out.size();
+  expect((rank == 2 || rank == 3) && a.size() == rank && b.size() == rank &&
+             a.back() == b[rank - 2] && out[rank - 2] == a[rank - 2] && out.back() == b.back() &&
+             (rank == 2 || (a[0] == out[0] && b[0] == out[0])),
+         "matmul's sizes do not match");
+}
+
 void matmul(Device& device, const View& a, const View& b, const View& out,
             const Epilogue& epilogue) {
-  check_sizes(a.sizes, b.sizes, out.sizes);
+  check_matmul_sizes(a.sizes, b.sizes, out.sizes);
   Gemm gemm{.a = {batched(a)},
             .b = {batched(b).transposed(1, 2)},
             .k = a.sizes.back(),

@@ -70,10 +70,10 @@ def test_wrong_dtypes_are_refused():
         whole.float().bitwise_not()
 
 
-@pytest.mark.parametrize("function", [torch.exp, torch.abs], ids=name_of)
-def test_what_the_device_cannot_compute_goes_to_the_cpu(function, monkeypatch):
+def test_what_the_device_cannot_compute_is_left_to_the_cpu(monkeypatch):
     x = torch.randn(5, dtype=torch.complex64)
     with pytest.raises(NotImplementedError, match="would run on the CPU"):
-        function(x.to("vulkan"))
+        x.to("vulkan").erf()
     monkeypatch.setenv("PUMICE_FALLBACK", "quiet")
-    check(function, x, tolerance={"rtol": 0, "atol": 0})
+    with pytest.raises(NotImplementedError, match="not implemented for 'ComplexFloat'"):
+        x.to("vulkan").erf()

@@ -9,21 +9,10 @@
 namespace pumice::aten {
 namespace {
 
-// Shaders have no complex type, but copy_ moves the real and imaginary parts.
-void cat_complex(const at::ITensorListRef& tensors, int dim, const Tensor& out) {
-  int64_t start = 0;
-  for (const Tensor& tensor : tensors) {
-    if (tensor.numel() == 0) continue;
-    out.narrow(dim, start, tensor.size(dim)).copy_(tensor);
-    start += tensor.size(dim);
-  }
-}
-
 // Empty tensors are passed over, because one of shape (0,) may join any others.
 void cat(const at::ITensorListRef& tensors, int64_t dim, const Tensor& out) {
   if (out.numel() == 0) return;
   const auto along = static_cast<int>(c10::maybe_wrap_dim(dim, out.dim()));
-  if (out.is_complex()) return cat_complex(tensors, along, out);
   c10::SmallVector<ops::View, 4> parts;
   parts.reserve(tensors.size());
   for (const Tensor& tensor : tensors) {

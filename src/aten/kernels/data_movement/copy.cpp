@@ -12,45 +12,21 @@
 namespace pumice::aten {
 namespace {
 
-// A tensor's elements as stored, whatever its conjugate and negative bits say.
-struct Parts {
-  explicit Parts(const Tensor& tensor) {
-    const at::ScalarType type = tensor.scalar_type();
-    real = {pointer_of(tensor), dtype_of(c10::toRealValueType(type)), dims_of(tensor.sizes()),
-            dims_of(tensor.strides())};
-    if (!tensor.is_complex()) return;
-    for (int64_t& stride : real.strides) stride *= 2;
-    imaginary = real;
-    imaginary->data = real.data + bytes_of(real.dtype);
-  }
+constexpr ops::ElementwiseOp kNegatedConjugate{"negated_conj", 1, "", ops::ElementwiseOp::kCheap,
+                                               "-conjugate(a)"};
 
-  ops::View real;
-  std::optional<ops::View> imaginary;
-};
-
-void copy_part(gpu::Device& device, const ops::View& from, const ops::View& to, bool negates) {
-  static const ops::ElementwiseOp& negate = ops::elementwise_op("neg");
-  if (negates) return ops::elementwise(device, negate, from.dtype, {from}, to);
-  ops::copy(device, from, to);
-}
-
+// Views are of what is stored, so a lazy bit that only one side has is applied here.
 void copy_within_device(const Tensor& source, const Tensor& target) {
-  static const ops::ElementwiseOp& either = ops::elementwise_op("logical_or");
+  static const ops::ElementwiseOp& negated = ops::elementwise_op("neg");
+  static const ops::ElementwiseOp& conjugated = ops::elementwise_op("conj");
   at::assert_no_partial_overlap(target, source);
-  gpu::Device& device = gpu_of(target);
-  const Parts from(source);
-  const Parts to(target);
-  if (from.imaginary && to.real.dtype == DType::kBool) {
-    return ops::elementwise(device, either, from.real.dtype, {from.real, *from.imaginary}, to.real);
-  }
+  const ops::View from = view_of(source);
   const bool negates = source.is_neg() != target.is_neg();
-  copy_part(device, from.real, to.real, negates);
-  if (to.imaginary && from.imaginary) {
-    const bool conjugates = source.is_conj() != target.is_conj();
-    copy_part(device, *from.imaginary, *to.imaginary, negates != conjugates);
-  } else if (to.imaginary) {
-    ops::fill(device, *to.imaginary, 0);
-  }
+  const bool conjugates =
+      source.is_complex() && target.is_complex() && source.is_conj() != target.is_conj();
+  if (!negates && !conjugates) return ops::copy(gpu_of(target), from, view_of(target));
+  const ops::ElementwiseOp& op = !conjugates ? negated : negates ? kNegatedConjugate : conjugated;
+  ops::elementwise(gpu_of(target), op, from.dtype, {from}, view_of(target));
 }
 
 // Whether a plain copy of the bytes would be a correct copy between these tensors.
@@ -151,19 +127,12 @@ at::Scalar item(const Tensor& self) {
 Tensor& fill_(Tensor& self, const at::Scalar& value) {
   // The CPU converts the value, so that one out of the dtype's range is PyTorch's usual error.
   const at::Scalar converted = at::empty({}, self.options().device(at::kCPU)).fill_(value).item();
-  Parts parts(self);
+  ops::View view = view_of(self);
   // An expanded dimension needs filling only once.
-  for (int dim = 0; dim < parts.real.rank(); ++dim) {
-    if (parts.real.strides[dim] > 0 || parts.real.sizes[dim] == 0) continue;
-    parts.real.sizes[dim] = 1;
-    if (parts.imaginary) parts.imaginary->sizes[dim] = 1;
+  for (int dim = 0; dim < view.rank(); ++dim) {
+    if (view.strides[dim] == 0 && view.sizes[dim] > 0) view.sizes[dim] = 1;
   }
-  if (parts.imaginary) {
-    ops::fill(gpu_of(self), parts.real, converted.toComplexDouble().real());
-    ops::fill(gpu_of(self), *parts.imaginary, converted.toComplexDouble().imag());
-  } else {
-    ops::fill(gpu_of(self), parts.real, scalar_of(converted));
-  }
+  ops::fill(gpu_of(self), view, scalar_of(converted));
   return self;
 }
 

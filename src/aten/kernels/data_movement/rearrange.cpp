@@ -9,7 +9,6 @@
 
 #include "aten/core/iterator.h"
 #include "aten/core/structured.h"
-#include "aten/kernels/indexing/selection.h"
 #include "ops/data_movement/rearrange/rearrange.h"
 
 namespace pumice::aten {
@@ -26,7 +25,7 @@ Tensor empty_in_order_of(const Tensor& self) {
 Tensor flip(const Tensor& self, IntArrayRef dims) {
   const ops::DimSet flipped = at::dim_list_to_bitset(dims, self.dim());
   Tensor out = empty_in_order_of(self);
-  ops::flip(gpu_of(self), movable_view_of(self), flipped, movable_view_of(out));
+  ops::flip(gpu_of(self), view_of(self), flipped, view_of(out));
   return out;
 }
 
@@ -44,14 +43,14 @@ Tensor roll(const Tensor& self, IntArrayRef shifts, IntArrayRef dims) {
     const int64_t dim = c10::maybe_wrap_dim(dims[i], self.dim(), /*wrap_scalar=*/false);
     totals[dim] += shifts[i] % self.size(dim);
   }
-  ops::roll(gpu_of(self), movable_view_of(self), totals, movable_view_of(out));
+  ops::roll(gpu_of(self), view_of(self), totals, view_of(out));
   return out;
 }
 
 template <auto kTriangle>
 void triangle(const Tensor& self, int64_t diagonal, const Tensor& out) {
   at::assert_no_partial_overlap(out, self);
-  kTriangle(gpu_of(self), movable_view_of(self), diagonal, movable_view_of(out));
+  kTriangle(gpu_of(self), view_of(self), diagonal, view_of(out));
 }
 
 Tensor trace(const Tensor& self) {

@@ -12,7 +12,6 @@
 #include <ATen/ops/sub_meta.h>
 
 #include "aten/core/fast_path.h"
-#include "aten/kernels/elementwise/complex.h"
 
 namespace pumice::aten {
 namespace {
@@ -54,15 +53,6 @@ void add_relu(TensorIteratorBase& iterator, const Tensor& /*self*/, const Other&
               const at::Scalar& alpha) {
   static const Elementwise row("add_relu");
   row(iterator, alpha);
-}
-
-// The iterator is empty if the meta function took the fast path past TensorIterator (fast_path.h).
-void multiply(TensorIteratorBase& iterator, const Tensor& self, const Tensor& other) {
-  static const Elementwise row("mul");
-  const Tensor& out = iterator.maybe_get_output();
-  if (iterator.ntensors() == 0) return row.into(out, out.scalar_type(), self, other);
-  if (at::isComplexType(iterator.common_dtype())) return multiply_complex(iterator);
-  row(iterator);
 }
 
 void cross(const Tensor& self, const Tensor& other, int64_t dim, const Tensor& out) {
@@ -116,7 +106,7 @@ Tensor remainder_of_scalar(const at::Scalar& self, const Tensor& other) {
 TORCH_LIBRARY_IMPL(aten, PrivateUse1, library) {
   add_with_fast_path<structured_add_Tensor>(library, ARITHMETIC_FORMS(add), "add");
   add_with_fast_path<structured_sub_Tensor>(library, ARITHMETIC_FORMS(sub), "sub");
-  add_structured<fast_path::Skipping<Promotes>>(library, ARITHMETIC_FORMS(mul), multiply);
+  add_with_fast_path<Promotes>(library, ARITHMETIC_FORMS(mul), "mul");
   add_structured<structured_add_Tensor>(library, ARITHMETIC_FORMS(_add_relu), add_relu<Tensor>);
   add_structured<AddScalar>(library, SCALAR_FORMS(_add_relu), add_relu<at::Scalar>);
   add_structured<structured_linalg_cross>(library, FUNCTION_FORMS(linalg_cross), cross);

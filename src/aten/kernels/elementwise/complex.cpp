@@ -1,10 +1,6 @@
-// The few complex operators that rotary embeddings need, on views of the real and imaginary parts.
-#include "aten/kernels/elementwise/complex.h"
-
-#include <ATen/ScalarOps.h>
+// Operators that make complex numbers from real ones, take them apart, or conjugate them.
 #include <ATen/ops/bitwise_not_meta.h>
-#include <ATen/ops/imag.h>
-#include <ATen/ops/real.h>
+#include <ATen/ops/exp_meta.h>
 
 #include "aten/core/iterator.h"
 #include "aten/core/structured.h"
@@ -14,20 +10,9 @@ namespace {
 
 using at::TensorIteratorBase;
 
-struct Parts {
-  explicit Parts(const Tensor& tensor)
-      : real(at::real(tensor)),
-        imaginary(tensor.is_complex() ? at::imag(tensor) : c10::scalar_to_tensor(0)) {}
-
-  Tensor real;
-  Tensor imaginary;
-};
-
-// Both parts of a result depend on both parts of an input, so an output must not overwrite one.
-Tensor input_apart(const TensorIteratorBase& iterator, int index) {
-  const Tensor& input = iterator.input(index);
-  return input.is_alias_of(iterator.output()) ? input.clone() : input;
-}
+// ATen gives many operators the same meta function. Naming one for all saves compile time.
+using ToFloat = at::meta::structured_exp;
+using KeepsDType = at::meta::structured_bitwise_not;
 
 struct FromTwoReals : TensorIteratorBase {
   void meta(const Tensor& first, const Tensor& second) {
@@ -50,54 +35,53 @@ struct FromTwoReals : TensorIteratorBase {
   }
 };
 
-void from_parts(TensorIteratorBase& iterator, const Tensor& /*real*/, const Tensor& /*imaginary*/) {
-  const Parts out(iterator.output());
-  const Tensor imaginary = input_apart(iterator, 1);
-  out.real.copy_(input_apart(iterator, 0));
-  out.imaginary.copy_(imaginary);
+auto from_two_reals(std::string_view name) {
+  return [row = Elementwise(name)](TensorIteratorBase& iterator, const Tensor& first,
+                                   const Tensor& second) {
+    row.into(iterator.output(), iterator.dtype(), first, second);
+  };
 }
 
-void from_polar(TensorIteratorBase& iterator, const Tensor& /*length*/, const Tensor& /*angle*/) {
-  static const Elementwise real("polar_real");
-  static const Elementwise imaginary("polar_imaginary");
-  const Parts out(iterator.output());
-  const Tensor length = input_apart(iterator, 0);
-  const Tensor angle = input_apart(iterator, 1);
-  real.into(out.real, length.scalar_type(), length, angle);
-  imaginary.into(out.imaginary, length.scalar_type(), length, angle);
+// The result of a complex input is real. `Meta` is for any other input.
+template <class Meta>
+struct ToReal : Meta {
+  void meta(const Tensor& self) {
+    if (!self.is_complex()) return Meta::meta(self);
+    const at::ScalarType dtype = at::toRealValueType(self.scalar_type());
+    const Tensor& out = this->maybe_get_output();
+    TORCH_CHECK(!out.defined() || at::canCast(dtype, out.scalar_type()), "result type ", dtype,
+                " can't be cast to the desired output type ", out.scalar_type());
+    this->build(at::TensorIteratorConfig()
+                    .check_all_same_dtype(false)
+                    .declare_static_dtype(dtype)
+                    .add_output(out)
+                    .add_const_input(self));
+  }
+};
+
+auto to_real(std::string_view name) {
+  return [row = Elementwise(name)](TensorIteratorBase& iterator, const Tensor& self) {
+    const at::ScalarType dtype = self.is_complex() ? self.scalar_type() : iterator.common_dtype();
+    row.into(iterator.output(), dtype, self);
+  };
 }
 
+// PyTorch leaves lazy conjugates to this kernel. One of those already stores the answer.
 void conjugate(TensorIteratorBase& iterator, const Tensor& self) {
+  static const Elementwise row("conj");
   const Tensor& out = iterator.output();
-  out.copy_(self);
-  if (out.is_complex()) at::imag(out).neg_();
+  if (self.is_complex() && self.is_conj() == out.is_conj()) return row(iterator);
+  ops::copy(gpu_of(out), view_of(self), view_of(out));
 }
 
 }  // namespace
 
-void multiply_complex(const TensorIteratorBase& iterator) {
-  static const Elementwise difference("difference_of_products");
-  static const Elementwise sum("sum_of_products");
-  const at::ScalarType dtype = at::toRealValueType(iterator.common_dtype());
-  const Parts x(input_apart(iterator, 0));
-  const Parts y(input_apart(iterator, 1));
-  const Parts out(iterator.output());
-  difference.into(out.real, dtype, x.real, y.real, x.imaginary, y.imaginary);
-  sum.into(out.imaginary, dtype, x.real, y.imaginary, x.imaginary, y.real);
-}
-
-void complex_sign(const TensorIteratorBase& iterator) {
-  static const Elementwise row("direction");
-  const Parts z(input_apart(iterator, 0));
-  const Parts out(iterator.output());
-  row.into(out.real, z.real.scalar_type(), z.real, z.imaginary);
-  row.into(out.imaginary, z.real.scalar_type(), z.imaginary, z.real);
-}
-
 TORCH_LIBRARY_IMPL(aten, PrivateUse1, library) {
-  using KeepsDType = at::meta::structured_bitwise_not;
-  add_structured<FromTwoReals>(library, {"complex", "complex.out"}, from_parts);
-  add_structured<FromTwoReals>(library, {"polar", "polar.out"}, from_polar);
+  add_structured<FromTwoReals>(library, {"complex", "complex.out"}, from_two_reals("complex"));
+  add_structured<FromTwoReals>(library, {"polar", "polar.out"}, from_two_reals("polar"));
+  // ATen's own abs_ refuses a complex tensor, and otherwise calls abs.out.
+  add_structured<ToReal<KeepsDType>>(library, {"abs", "abs.out"}, to_real("abs"));
+  add_structured<ToReal<ToFloat>>(library, {"angle", "angle.out"}, to_real("angle"));
   add_structured<KeepsDType>(library, {"_conj_physical", "conj_physical.out", "conj_physical_"},
                              conjugate);
 }

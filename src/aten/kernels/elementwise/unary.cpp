@@ -13,7 +13,6 @@
 
 #include "aten/core/iterator.h"
 #include "aten/core/structured.h"
-#include "aten/kernels/elementwise/complex.h"
 
 namespace pumice::aten {
 namespace {
@@ -25,26 +24,6 @@ using MaybeReal = std::optional<double>;
 // ATen gives many operators the same meta function. Naming one for all saves compile time.
 using ToFloat = structured_exp;
 using KeepsDType = structured_bitwise_not;
-
-struct Abs : TensorIteratorBase {
-  void meta(const Tensor& self) {
-    if (self.is_complex()) fail<Unsupported>("shaders do not compute with complex numbers");
-    build_borrowing_unary_op(maybe_get_output(), self);
-  }
-};
-
-struct Angle : ToFloat {
-  void meta(const Tensor& self) {
-    if (self.is_complex()) fail<Unsupported>("shaders do not compute with complex numbers");
-    ToFloat::meta(self);
-  }
-};
-
-void sgn(TensorIteratorBase& iterator, const Tensor& self) {
-  static const Elementwise row("sign");
-  if (self.is_complex()) return complex_sign(iterator);
-  row(iterator);
-}
 
 struct Logit : ToFloat {
   void meta(const Tensor& self, MaybeReal /*eps*/) { ToFloat::meta(self); }
@@ -74,8 +53,8 @@ void nan_to_num(TensorIteratorBase& iterator, const Tensor& self, MaybeReal nan,
                 MaybeReal low) {
   static const Elementwise copy("copy");
   static const Elementwise row("nan_to_num");
-  if (!self.is_floating_point()) return copy(iterator);
-  const double largest = largest_finite(self.scalar_type());
+  if (!self.is_floating_point() && !self.is_complex()) return copy(iterator);
+  const double largest = largest_finite(at::toRealValueType(self.scalar_type()));
   row(iterator, at::Scalar(nan.value_or(0)), at::Scalar(high.value_or(largest)),
       at::Scalar(low.value_or(-largest)));
 }
@@ -94,11 +73,9 @@ void round_decimals(TensorIteratorBase& iterator, const Tensor& /*self*/, int64_
 #define UNARY(Meta, name) add_structured<Meta>(library, PLAIN_FORMS(name), Elementwise(#name))
 
 TORCH_LIBRARY_IMPL(aten, PrivateUse1, library) {
-  UNARY(Abs, abs);
   UNARY(structured_neg, neg);
   UNARY(structured_sign, sign);
-  add_structured<KeepsDType>(library, PLAIN_FORMS(sgn), sgn);
-  add_structured<Angle>(library, {"angle", "angle.out"}, Elementwise("angle"));
+  add_structured<KeepsDType>(library, PLAIN_FORMS(sgn), Elementwise("sign"));
   UNARY(KeepsDType, bitwise_not);
   add_structured<NanToNum>(library, PLAIN_FORMS(nan_to_num), nan_to_num);
 

@@ -3,11 +3,10 @@
 #include <ATen/MemoryOverlap.h>
 #include <ATen/native/RangeUtils.h>
 #include <ATen/native/Resize.h>
-#include <ATen/ops/imag.h>
-#include <ATen/ops/real.h>
 #include <torch/version.h>
 
 #include "aten/core/kernel.h"
+#include "ops/elementwise/elementwise.h"
 #include "ops/factories/sequence.h"
 
 namespace pumice::aten {
@@ -59,24 +58,31 @@ Tensor& range(const at::Scalar& start, const at::Scalar& end, const at::Scalar& 
   });
 }
 
+void write_linspace(const at::Scalar& start, const at::Scalar& end, const Tensor& flat) {
+  gpu::Device& device = gpu_of(flat);
+  const ops::View terms = view_of(flat);
+  if (!flat.is_complex()) return ops::linspace(device, start.toDouble(), end.toDouble(), terms);
+  const c10::complex<double> first = start.toComplexDouble();
+  const c10::complex<double> last = end.toComplexDouble();
+  ops::linspace(device, first.real(), last.real(), terms.real_part());
+  ops::linspace(device, first.imag(), last.imag(), terms.imaginary_part());
+}
+
 Tensor& linspace(const at::Scalar& start, const at::Scalar& end, int64_t steps, Tensor& out) {
-  return write_sequence("linspace", steps, out, [&](const Tensor& flat) {
-    gpu::Device& device = gpu_of(flat);
-    if (!flat.is_complex()) {
-      return ops::linspace(device, start.toDouble(), end.toDouble(), view_of(flat));
-    }
-    const c10::complex<double> first = start.toComplexDouble();
-    const c10::complex<double> last = end.toComplexDouble();
-    ops::linspace(device, first.real(), last.real(), view_of(at::real(flat)));
-    ops::linspace(device, first.imag(), last.imag(), view_of(at::imag(flat)));
-  });
+  return write_sequence("linspace", steps, out,
+                        [&](const Tensor& flat) { write_linspace(start, end, flat); });
 }
 
 Tensor& logspace(const at::Scalar& start, const at::Scalar& end, int64_t steps, double base,
                  Tensor& out) {
+  static const ops::ElementwiseOp& power = ops::elementwise_op("pow");
   return write_sequence("logspace", steps, out, [&](const Tensor& flat) {
     const ops::View terms = view_of(flat);
-    ops::logspace(gpu_of(flat), start.toDouble(), end.toDouble(), base, terms);
+    if (!flat.is_complex()) {
+      return ops::logspace(gpu_of(flat), start.toDouble(), end.toDouble(), base, terms);
+    }
+    write_linspace(start, end, flat);
+    ops::elementwise(gpu_of(flat), power, terms.dtype, {Scalar(base), terms}, terms);
   });
 }
 

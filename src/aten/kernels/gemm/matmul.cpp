@@ -17,15 +17,42 @@
 #include "aten/core/precision.h"
 #include "aten/core/structured.h"
 #include "ops/elementwise/elementwise.h"
+#include "ops/gemm/complex_matmul.h"
 #include "ops/gemm/policy.h"
 
 namespace pumice::aten {
 namespace {
 
-void multiply(const Tensor& a, const Tensor& b, const Tensor& out, const ops::Epilogue& epilogue) {
+// out = alpha * a @ b + beta * addend.
+struct Terms {
+  Tensor addend = {};
+  at::Scalar beta = 1;
+  at::Scalar alpha = 1;
+};
+
+// PyTorch hands these kernels lazy conjugates. An output that is one stores the product of the
+// conjugates.
+void multiply_complex(const Tensor& a, const Tensor& b, const Tensor& out, const Terms& terms) {
+  const auto as_stored = [&](const auto& term) { return out.is_conj() ? term.conj() : term; };
+  const Tensor bias = terms.addend.defined() ? as_stored(terms.addend).resolve_conj() : Tensor();
+  ops::complex_matmul(gpu_of(out), view_of(a), view_of(b), view_of(out),
+                      {.conjugate_a = a.is_conj() != out.is_conj(),
+                       .conjugate_b = b.is_conj() != out.is_conj(),
+                       .bias = view_of(std::optional(bias)),
+                       .alpha = scalar_of(as_stored(terms.alpha)),
+                       .beta = scalar_of(as_stored(terms.beta))});
+}
+
+// A complex factor gets PyTorch's error, unless its imaginary part is 0.
+Scalar real_factor(const at::Scalar& factor) {
+  return factor.isComplex() ? factor.toDouble() : scalar_of(factor);
+}
+
+void multiply(const Tensor& a, const Tensor& b, const Tensor& out, const Terms& terms) {
   TORCH_CHECK(a.dtype() == b.dtype(),
               "expected mat1 and mat2 to have the same dtype, but got: ", a.dtype(),
               " != ", b.dtype());
+  if (a.is_complex()) return multiply_complex(a, b, out, terms);
   const at::ScalarType type = a.scalar_type();
   const bool is_narrow_float = at::isFloatingType(type) && a.itemsize() == 1;
   TORCH_CHECK_NOT_IMPLEMENTED(type != at::kBool && !is_narrow_float,
@@ -33,21 +60,19 @@ void multiply(const Tensor& a, const Tensor& b, const Tensor& out, const ops::Ep
   const ops::GemmPolicyScope policy(
       {.allows_bf16x3 = type == at::kFloat && allows_less_precise_matmul(),
        .allows_float16_sums = allows_float16_sums()});
-  ops::matmul(gpu_of(out), view_of(a), view_of(b), view_of(out), epilogue);
+  ops::matmul(
+      gpu_of(out), view_of(a), view_of(b), view_of(out),
+      {view_of(std::optional(terms.addend)), real_factor(terms.alpha), real_factor(terms.beta)});
 }
 
 void mm(const Tensor& a, const Tensor& b, const Tensor& out) { multiply(a, b, out, {}); }
-
-ops::Epilogue epilogue_of(const Tensor& addend, const at::Scalar& beta, const at::Scalar& alpha) {
-  return {view_of(addend), scalar_of(alpha), scalar_of(beta)};
-}
 
 void addmm(const Tensor& addend, const Tensor& a, const Tensor& b, const at::Scalar& beta,
            const at::Scalar& alpha, const Tensor& out) {
   // Expanding is only for its error, which names the sizes that do not match.
   if (!at::is_expandable_to(addend.sizes(), out.sizes()))
     at::expand_size(addend, out.sizes(), "addmm");
-  multiply(a, b, out, epilogue_of(addend, beta, alpha));
+  multiply(a, b, out, {addend, beta, alpha});
 }
 
 void addmm_activation(const Tensor& addend, const Tensor& a, const Tensor& b,
@@ -62,7 +87,7 @@ void addmm_activation(const Tensor& addend, const Tensor& a, const Tensor& b,
 void addmv(const Tensor& addend, const Tensor& matrix, const Tensor& vector, const at::Scalar& beta,
            const at::Scalar& alpha, const Tensor& out) {
   TORCH_CHECK(addend.dtype() == matrix.dtype(), "addmv input tensors must have the same dtype");
-  multiply(vector.unsqueeze(0), matrix.t(), out.unsqueeze(0), epilogue_of(addend, beta, alpha));
+  multiply(vector.unsqueeze(0), matrix.t(), out.unsqueeze(0), {addend, beta, alpha});
 }
 
 Tensor dot(const Tensor& a, const Tensor& b) {
@@ -74,6 +99,8 @@ Tensor dot(const Tensor& a, const Tensor& b) {
   multiply(a.unsqueeze(0), b.unsqueeze(1), out.view({1, 1}), {});
   return out;
 }
+
+Tensor vdot(const Tensor& a, const Tensor& b) { return aten::dot(a.conj(), b); }
 
 // A sum over batches is one GEMM, with the batches laid end to end along K.
 std::pair<Tensor, Tensor> joined_batches(const Tensor& a, const Tensor& b) {
@@ -134,8 +161,9 @@ void check_addr_scalar(at::ScalarType type, const at::Scalar& scalar, const char
 // ATen's own composition would round 16-bit floats at each step.
 Tensor& addr_out(const Tensor& addend, const Tensor& column, const Tensor& row,
                  const at::Scalar& beta, const at::Scalar& alpha, Tensor& out) {
-  static constexpr ops::ElementwiseOp kAddr{"addr", 5, "(d == T(0) ? T(0) : d * a) + e * b * c",
-                                            ops::ElementwiseOp::kAny};
+  static constexpr ops::ElementwiseOp kAddr{
+      "addr", 5, "(d == T(0) ? T(0) : d * a) + e * b * c", ops::ElementwiseOp::kAny,
+      "(d == T(0) ? T(0) : math_multiply(d, a)) + math_multiply(math_multiply(e, b), c)"};
   TORCH_CHECK(column.dim() == 1, "addr: Expected 1-D argument vec1, but got ", column.dim(), "-D");
   TORCH_CHECK(row.dim() == 1, "addr: Expected 1-D argument vec2, but got ", row.dim(), "-D");
   const std::array sizes{column.size(0), row.size(0)};
@@ -199,7 +227,7 @@ TORCH_LIBRARY_IMPL(aten, PrivateUse1, library) {
   add_kernel(library, "addmm.dtype", &addmm_as<&Tensor::addmm>);
   add_kernel(library, "baddbmm.dtype", &addmm_as<&Tensor::baddbmm>);
   add_kernel(library, "dot", dot);
-  add_kernel(library, "vdot", dot);  // they differ only in complex numbers, which go to the CPU
+  add_kernel(library, "vdot", aten::vdot);
   add_kernel(library, "addr", aten::addr);
   add_kernel(library, "addr.out", aten::addr_out);
   add_kernel(library, "_int_mm", int_mm);

@@ -22,11 +22,11 @@ void check_indices(const char* name, const Tensor& indices) {
 
 // Gathers rows of a matrix. The `skipped` index gives a row of zeros.
 Tensor rows_of(const Tensor& matrix, const Tensor& indices, std::optional<int64_t> skipped = {}) {
-  const ops::View table = movable_view_of(matrix);
+  const ops::View table = view_of(matrix);
   ops::Selection rows = slices_at(table, 0, view_of(indices));
   rows.skipped = skipped;
   Tensor out = empty({rows.sizes.begin(), rows.sizes.end()}, matrix.options());
-  ops::gather(gpu_of(matrix), table, rows, movable_view_of(out));
+  ops::gather(gpu_of(matrix), table, rows, view_of(out));
   return out;
 }
 

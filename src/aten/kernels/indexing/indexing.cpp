@@ -133,11 +133,11 @@ void check_no_overlap(const Tensor& written, const Tensor& source, const IndexLi
 Tensor index(const Tensor& self, const IndexList& indices) {
   TORCH_CHECK_INDEX(!indices.empty(), "at least one index must be provided");
   const AdvancedIndex picked(self, indices);
-  const ops::View table = movable_view_of(self);
+  const ops::View table = view_of(self);
   const std::vector<int64_t> strides = picked.result_strides(self);
   Tensor out = strides.empty() ? empty(picked.sizes(), self.options())
                                : empty_strided(picked.sizes(), strides, self.options());
-  ops::gather(gpu_of(self), table, picked.selection(), movable_view_of(out));
+  ops::gather(gpu_of(self), table, picked.selection(), view_of(out));
   return out;
 }
 
@@ -145,7 +145,7 @@ Tensor& index_out(const Tensor& self, const IndexList& indices, Tensor& out) {
   const AdvancedIndex picked(self, indices);
   prepare_out(out, picked.sizes(), picked.result_strides(self), self.options());
   check_no_overlap(out, self, indices);
-  ops::gather(gpu_of(self), movable_view_of(self), picked.selection(), movable_view_of(out));
+  ops::gather(gpu_of(self), view_of(self), picked.selection(), view_of(out));
   return out;
 }
 
@@ -159,7 +159,7 @@ bool fill_by_mask(Tensor& self, const IndexList& indices, const Tensor& value) {
     if (indices.get(i).value_or(Tensor()).defined()) return false;
   }
   Tensor mask = indices.get(dim).value_or(Tensor());
-  if (!mask.defined() || mask.scalar_type() != at::kBool || self.is_complex() ||
+  if (!mask.defined() || mask.scalar_type() != at::kBool ||
       !(mask.is_cpu() || mask.device() == self.device())) {
     return false;
   }
@@ -194,10 +194,7 @@ Tensor& index_put_(Tensor& self, const IndexList& indices, const Tensor& value, 
               "shape mismatch: value tensor of shape ", value.sizes(),
               " cannot be broadcast to indexing result of shape ", picked.sizes());
   const Tensor source = value.is_cpu() && value.dim() == 0 ? value.to(self.device()) : value;
-  const auto view = [&](const Tensor& tensor) {
-    return accumulate ? view_of(tensor) : movable_view_of(tensor);
-  };
-  ops::scatter(gpu_of(self), view(self), picked.selection(), view(source),
+  ops::scatter(gpu_of(self), view_of(self), picked.selection(), view_of(source),
                {.combine = accumulate ? ops::Combine::kSum : ops::Combine::kReplace,
                 .is_ordered = wants_determinism()});
   return self;
@@ -221,10 +218,10 @@ at::DimVector index_select_sizes(const Tensor& self, int64_t dim, const Tensor& 
 }
 
 void select_into(const Tensor& self, int64_t dim, const Tensor& index, const Tensor& out) {
-  const ops::View table = at_least_1d(movable_view_of(self));
+  const ops::View table = at_least_1d(view_of(self));
   ops::gather(gpu_of(self), table,
               slices_at(table, c10::maybe_wrap_dim(dim, self.dim()), at_least_1d(view_of(index))),
-              at_least_1d(movable_view_of(out)));
+              at_least_1d(view_of(out)));
 }
 
 Tensor index_select(const Tensor& self, int64_t dim, const Tensor& index) {
@@ -246,9 +243,9 @@ void gather(const Tensor& self, int64_t dim, const Tensor& index, bool /*sparse_
             const Tensor& out) {
   if (index.numel() == 0) return;
   const auto along = static_cast<int>(c10::maybe_wrap_dim(dim, self.dim()));
-  ops::gather(gpu_of(self), at_least_1d(movable_view_of(self)),
+  ops::gather(gpu_of(self), at_least_1d(view_of(self)),
               ops::Selection::of_elements({at_least_1d(view_of(index)), along}),
-              at_least_1d(movable_view_of(out)));
+              at_least_1d(view_of(out)));
 }
 
 // Selects elements of a 1-dim table, for take and put.
@@ -264,12 +261,12 @@ ops::Selection flat_selection(const char* name, const ops::View& table, const Te
 
 Tensor& take_out(const Tensor& self, const Tensor& index, Tensor& out) {
   const Tensor flat = self.reshape({-1});
-  const ops::View table = movable_view_of(flat);
+  const ops::View table = view_of(flat);
   const ops::Selection selection = flat_selection("take", table, index);
   prepare_out(out, index.sizes(), {}, self.options());
   at::assert_no_overlap(out, self);
   at::assert_no_overlap(out, index);
-  ops::gather(gpu_of(self), table, selection, at_least_1d(movable_view_of(out)));
+  ops::gather(gpu_of(self), table, selection, at_least_1d(view_of(out)));
   return out;
 }
 
@@ -292,8 +289,9 @@ Tensor& put_(Tensor& self, const Tensor& index, const Tensor& source, bool accum
   const ops::Combine combine = accumulate ? ops::Combine::kSum : ops::Combine::kReplace;
   const Tensor flat = self.reshape({-1});
   const Tensor values = source.reshape(index.sizes());
-  const ops::View table = view_for(combine, flat);
-  ops::scatter(gpu_of(self), table, flat_selection("put_", table, index), view_for(combine, values),
+  const ops::View table = at_least_1d(view_of(flat));
+  ops::scatter(gpu_of(self), table, flat_selection("put_", table, index),
+               at_least_1d(view_of(values)),
                {.combine = combine, .is_ordered = wants_determinism()});
   if (!flat.is_alias_of(self)) self.copy_(flat.view(self.sizes()));
   return self;

@@ -2,14 +2,11 @@
 // Where the size of the result depends on data, they wait for the GPU.
 #include <ATen/ExpandUtils.h>
 #include <ATen/MemoryOverlap.h>
-#include <ATen/ops/imag.h>
-#include <ATen/ops/real.h>
 
 #include <numeric>
 #include <vector>
 
 #include "aten/core/kernel.h"
-#include "aten/kernels/indexing/selection.h"
 #include "gpu/memory/transfer.h"
 #include "ops/indexing/compaction/compact.h"
 
@@ -118,16 +115,8 @@ Tensor& masked_select_out(const Tensor& self, const Tensor& mask, Tensor& out) {
   const ops::View whole_mask = view_of(flags).broadcast_to(sizes);
   const CountedMask counted(device, whole_mask);
   prepare_out(out, {counted.wait_for_total(device)}, {}, self.options());
-  const auto select = [&](const Tensor& from, const Tensor& to) {
-    ops::masked_select(device, view_of(from).broadcast_to(sizes), whole_mask, counted.counts.view(),
-                       view_of(to));
-  };
-  if (self.is_complex()) {
-    select(at::real(self), at::real(out));
-    select(at::imag(self), at::imag(out));
-  } else {
-    select(self, out);
-  }
+  ops::masked_select(device, view_of(self).broadcast_to(sizes), whole_mask, counted.counts.view(),
+                     view_of(out));
   return out;
 }
 
@@ -149,8 +138,8 @@ Tensor& masked_scatter_(Tensor& self, const Tensor& mask, const Tensor& source) 
   const Tensor values = (source.is_alias_of(self) ? source.clone() : source).reshape({-1});
   const ops::View whole_mask = view_of(flags.expand(self.sizes()));
   const CountedMask counted(gpu_of(self), whole_mask);
-  ops::masked_scatter(gpu_of(self), movable_view_of(values), whole_mask, counted.counts.view(),
-                      movable_view_of(self));
+  ops::masked_scatter(gpu_of(self), view_of(values), whole_mask, counted.counts.view(),
+                      view_of(self));
   return self;
 }
 

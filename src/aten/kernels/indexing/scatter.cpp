@@ -29,22 +29,22 @@ void scatter_elements(const Tensor& self, int64_t dim, const Tensor& index, cons
   if (index.numel() == 0) return;
   const auto along = static_cast<int>(c10::maybe_wrap_dim(dim, self.dim()));
   const auto selection = ops::Selection::of_elements({at_least_1d(view_of(index)), along});
-  ops::View values = view_for(options.combine, source);
+  ops::View values = at_least_1d(view_of(source));
   // A source may be larger than the index.
   if (source.dim() > 0) values.sizes = selection.sizes;
   options.is_ordered = wants_determinism();
-  ops::scatter(gpu_of(out), view_for(options.combine, out), selection, values, options);
+  ops::scatter(gpu_of(out), at_least_1d(view_of(out)), selection, values, options);
 }
 
 // The same, where each element of `index` names where a slice of `source` goes.
 void scatter_slices(const Tensor& self, int64_t dim, const Tensor& index, const Tensor& source,
                     ops::ScatterOptions options, const Tensor& out) {
-  const ops::View table = view_for(options.combine, out);
+  const ops::View table = at_least_1d(view_of(out));
   const ops::Selection selection =
       slices_at(table, c10::maybe_wrap_dim(dim, self.dim()), at_least_1d(view_of(index)));
   if (!out.is_same(self)) out.copy_(self);
   options.is_ordered = wants_determinism();
-  ops::scatter(gpu_of(out), table, selection, view_for(options.combine, source), options);
+  ops::scatter(gpu_of(out), table, selection, at_least_1d(view_of(source)), options);
 }
 
 void scatter_src(const Tensor& self, int64_t dim, const Tensor& index, const Tensor& source,
@@ -85,7 +85,6 @@ void index_copy(const Tensor& self, int64_t dim, const Tensor& index, const Tens
 
 void index_add(const Tensor& self, int64_t dim, const Tensor& index, const Tensor& source,
                const at::Scalar& alpha, const Tensor& out) {
-  if (out.is_complex()) fail<Unsupported>("shaders do not compute in ", out.scalar_type());
   check_fits(alpha, out.scalar_type());
   const Scalar factor = out.scalar_type() == at::kBool ? Scalar(alpha.toBool()) : scalar_of(alpha);
   scatter_slices(self, dim, index, source, {.combine = Combine::kSum, .alpha = factor}, out);
@@ -108,14 +107,14 @@ Tensor& index_fill_from_tensor_(Tensor& self, int64_t dim, const Tensor& index,
   TORCH_CHECK(self.is_complex() || !value.is_complex(),
               "index_fill_(): Converting complex Scalar to non-complex type is not supported");
   at::assert_no_overlap(self, index);
-  const ops::View table = at_least_1d(movable_view_of(self));
+  const ops::View table = at_least_1d(view_of(self));
   ops::Selection selection =
       slices_at(table, c10::maybe_wrap_dim(dim, self.dim()), at_least_1d(view_of(index)));
   selection.wraps = true;
   const Tensor source = value.is_cpu()
                             ? tensor_of(value.item(), self)
                             : value.to(self.scalar_type(), false, value.is_alias_of(self));
-  ops::scatter(gpu_of(self), table, selection, movable_view_of(source));
+  ops::scatter(gpu_of(self), table, selection, view_of(source));
   return self;
 }
 

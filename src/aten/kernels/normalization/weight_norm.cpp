@@ -28,7 +28,7 @@ void renorm(const Tensor& self, const at::Scalar& power, int64_t dim, const at::
   if (self.numel() == 0) return;
   const Tensor norms = norms_of_slices(self, power, dim);
   static const Elementwise cap_norm("cap_norm");
-  cap_norm.into(out, norms.scalar_type(), self, norms, limit);
+  cap_norm.into(out, at::toOpMathType(self.scalar_type()), self, norms, limit);
 }
 
 constexpr ElementwiseOp kWeightNorm{"weight_norm", 3, "a * math_divide(b, c)",

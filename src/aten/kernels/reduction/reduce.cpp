@@ -161,6 +161,7 @@ void hash_tensor(const Tensor& self, IntArrayRef dim, bool /*keepdim*/, int64_t 
                  const Tensor& out) {
   static const Reducer reduce("xor");
   TORCH_CHECK(mode == 0, "Unknown hash_tensor mode: ", mode);
+  if (self.is_complex()) fail<Unsupported>("hash_tensor has no kernel for complex numbers");
   const Tensor bits = self.is_floating_point() ? self.to(at::kDouble).view(at::kLong) : self;
   reduce(at::kLong, bits, dim_set(self, dim), out);
 }
@@ -214,6 +215,10 @@ void add_extreme_of_all(torch::Library& library, Overloads names, std::string_vi
   });
 }
 
+at::TensorOptions real_options(const Tensor& self) {
+  return self.options().dtype(at::toRealValueType(self.scalar_type()));
+}
+
 void run_variance(const Reducer& reduce, const Tensor& self, DimSet dims,
                   const OptionalScalar& given_correction, const Tensor& out,
                   const std::optional<Tensor>& mean = {}) {
@@ -222,7 +227,9 @@ void run_variance(const Reducer& reduce, const Tensor& self, DimSet dims,
   TORCH_CHECK(out.is_floating_point() || out.is_complex(), "result type ", self.scalar_type(),
               " can't be cast to the desired output type ", out.scalar_type());
   const double correction = given_correction.value_or(1).toDouble();
-  reduce(out.scalar_type(), self, dims, out, mean, correction);
+  const DType result = dtype_of(out.scalar_type());
+  reduce(scalar_type_of(self.is_complex() ? complex_of(result) : result), self, dims, out, mean,
+         correction);
   const int64_t samples = out.numel() > 0 ? self.numel() / out.numel() : 0;
   if (static_cast<double>(samples) <= correction) {
     TORCH_WARN(reduce.name(), mean ? "_mean" : "",
@@ -238,7 +245,7 @@ void add_variance(torch::Library& library, Overloads names, const char* with_mea
              [reduce](const Tensor& self, OptionalIntArrayRef dim, const OptionalScalar& correction,
                       bool keepdim) {
                const DimSet dims = dim_set(self, dim);
-               Tensor out = empty(reduced_shape(self, dims, keepdim), self.options());
+               Tensor out = empty(reduced_shape(self, dims, keepdim), real_options(self));
                run_variance(reduce, self, dims, correction, out);
                return out;
              });
@@ -255,7 +262,7 @@ void add_variance(torch::Library& library, Overloads names, const char* with_mea
              [reduce](const Tensor& self, OptionalIntArrayRef dim, const OptionalScalar& correction,
                       bool keepdim) {
                const DimSet dims = dim_set(self, dim);
-               Tensor out = empty(reduced_shape(self, dims, keepdim), self.options());
+               Tensor out = empty(reduced_shape(self, dims, keepdim), real_options(self));
                Tensor mean = empty(out.sizes(), self.options());
                run_variance(reduce, self, dims, correction, out, mean);
                return std::tuple(std::move(out), std::move(mean));

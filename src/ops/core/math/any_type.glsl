@@ -91,6 +91,9 @@ T math_shift_right(T x, T count) {
 }
 #endif
 
+// For shaders that also serve complex numbers, whose product is not `*`.
+precise T math_multiply(T a, T b) { return a * b; }
+
 // These propagate a NaN from either operand.
 T math_maximum(T a, T b) { return a > b || math_isnan(a) ? a : b; }
 T math_minimum(T a, T b) { return a < b || math_isnan(a) ? a : b; }

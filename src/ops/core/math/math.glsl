@@ -22,7 +22,7 @@
 #include "ops/core/math/derived.glsl"
 #include "ops/core/math/activation.glsl"
 #undef Real
-#if defined(T_IS_float64) || defined(T_IS_complex128)
+#if defined(T_IS_float64) || defined(USES_complex128)
 #include "ops/core/math/float64/arithmetic.glsl"
 #include "ops/core/math/float64/exponential.glsl"
 #include "ops/core/math/float64/trigonometric.glsl"
@@ -31,6 +31,9 @@
 #include "ops/core/math/derived.glsl"
 #include "ops/core/math/activation.glsl"
 #undef Real
+#endif
+#ifdef USES_COMPLEX
+#include "ops/core/math/complex/complex.glsl"
 #endif
 #if defined(T) && !T_IS_COMPLEX
 #include "ops/core/math/any_type.glsl"

@@ -35,6 +35,7 @@ struct SliceCopy {
 
 std::optional<SliceCopy> slice_copy_of(const View& input, const View& slice) {
   if (input.dtype != slice.dtype) return std::nullopt;
+  if (input.dtype == DType::kComplex128) return slice_copy_of(input.as_real(), slice.as_real());
   const LoopNest nest(std::array{slice, input});
   const bool has_dense_rows = nest.strides(0)[0] == 1 && nest.strides(1)[0] == 1;
   if (nest.rank() > (has_dense_rows ? 2 : 1)) return std::nullopt;

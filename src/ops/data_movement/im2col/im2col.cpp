@@ -45,13 +45,16 @@ void im2col(Device& device, const View& image, const Windows& windows, const Vie
   loops.append(Dims{image.sizes[1], image.sizes[0]});
   const DType bits = bits_of(image.dtype);
   Launch launch(device, "ops/data_movement/im2col/im2col.comp");
-  launch.label("unfold").read("image", image.as(bits)).write("columns", columns.as(bits));
+  launch.label("unfold")
+      .allow_complex()
+      .read("image", image.as(bits))
+      .write("columns", columns.as(bits));
   run(launch, image, windows, columns, loops);
 }
 
 void col2im(Device& device, const View& columns, const Windows& windows, const View& image) {
   Launch launch(device, "ops/data_movement/im2col/col2im.comp");
-  launch.label("fold").read("columns", columns).write("image", image);
+  launch.label("fold").allow_complex().read("columns", columns).write("image", image);
   run(launch, image, windows, columns, image.sizes.reversed());
 }
 

@@ -1,5 +1,5 @@
 // The backward pass of reflection and replication padding, as a gather. Each input pixel sums the
-// gradients of its copies.
+// gradients of its copies. For a complex T, T(1) weighs each part by 1.
 #include "ops/core/separable_filter/separable.glsl"
 
 #if REFLECTS

@@ -13,6 +13,7 @@ void run(Device& device, gpu::Name shader, gpu::Name label, const View& src, con
   while (before.size() < 3) before.push_back(0);
   Launch launch(device, shader);
   launch.label(label)
+      .allow_complex()
       .compute_in(dst.dtype)
       .define("REFLECTS", padding.reflects)
       .set_ints("before", before);
@@ -36,6 +37,10 @@ void check_padding(const View& input, const Padding& padding, const View& out) {
 void pad(Device& device, const View& input, const Padding& padding, const View& out) {
   if (out.count() == 0) return;
   check_padding(input, padding, out);
+  if (out.dtype == DType::kComplex128) {
+    pad(device, input.real_part(), padding, out.real_part());
+    return pad(device, input.imaginary_part(), padding, out.imaginary_part());
+  }
   const DType bits = bits_of(input.dtype);
   run(device, "ops/data_movement/padding/pad.comp", "pad", input.as(bits), padding, out.as(bits));
 }

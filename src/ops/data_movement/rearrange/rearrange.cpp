@@ -57,6 +57,7 @@ void flip_and_roll(Device& device, const View& in, DimSet flipped, const Dims& r
   const int64_t vector_width = is_vectorized ? max_width : 1;
   Launch(device, "ops/data_movement/rearrange/flip_roll.comp")
       .label("reorder")
+      .allow_complex()
       .define("VECTOR_WIDTH", vector_width)
       .define("STEPS", kSteps)
       .read("src", in.as_bits())
@@ -101,6 +102,7 @@ void tril(Device& device, const View& in, int64_t diagonal, const View& out) {
   const LoopNest nest(std::array{out, in, diagonals});
   Launch(device, "ops/data_movement/rearrange/tril.comp")
       .label("triangle")
+      .allow_complex()
       .define("STEPS", kSteps)
       .read("src", in.as_bits())
       .write("dst", out.as_bits())
@@ -130,6 +132,7 @@ void unfold_backward(Device& device, const View& windows, int dim, int64_t step,
   const LoopNest nest(std::array{out, lines, along});
   Launch(device, "ops/data_movement/rearrange/unfold_backward.comp")
       .label("sum_windows")
+      .allow_complex()
       .compute_in(out.dtype)
       .read("src", windows)
       .write("dst", out)

@@ -75,6 +75,10 @@ void nonzero(Device& device, const View& mask, const View& counts, const View& o
 void masked_select(Device& device, const View& values, const View& mask, const View& counts,
                    const View& out) {
   if (out.count() == 0) return;
+  if (out.dtype == DType::kComplex128) {
+    masked_select(device, values.real_part(), mask, counts, out.real_part());
+    return masked_select(device, values.imaginary_part(), mask, counts, out.imaginary_part());
+  }
   const LoopNest nest(std::array{mask, values}, LoopNest::Order::kLogical);
   const DType bits = bits_of(values.dtype);
   Launch launch(device, "ops/indexing/compaction/compact.comp");
@@ -92,6 +96,10 @@ void masked_select(Device& device, const View& values, const View& mask, const V
 void masked_scatter(Device& device, const View& source, const View& mask, const View& counts,
                     const View& out) {
   if (out.count() == 0) return;
+  if (out.dtype == DType::kComplex128) {
+    masked_scatter(device, source.real_part(), mask, counts, out.real_part());
+    return masked_scatter(device, source.imaginary_part(), mask, counts, out.imaginary_part());
+  }
   const LoopNest nest(std::array{mask, out}, LoopNest::Order::kLogical);
   const DType bits = bits_of(out.dtype);
   Launch launch(device, "ops/indexing/compaction/compact.comp");

@@ -15,7 +15,7 @@ T combined(T current, T value) {
   precise const T sum = current + value;
   return sum;
 #elif COMBINE == PRODUCT
-  return current * value;
+  return math_multiply(current, value);
 #elif COMBINE == MAXIMUM
   return math_maximum(current, value);
 #else

@@ -1,6 +1,7 @@
 #include "ops/indexing/gather_scatter/gather_scatter.h"
 
 #include <limits>
+#include <utility>
 
 #include "gpu/base/arithmetic.h"
 #include "ops/elementwise/elementwise.h"
@@ -93,7 +94,7 @@ void scatter_sorted(Device& device, const View& table, const Selection& selectio
   const LoopNest within(inner);
   const LoopNest across({&outer, 1}, LoopNest::Order::kLogical);
   Launch launch(device, "ops/indexing/gather_scatter/scatter_sorted.comp");
-  launch.label("in_order");
+  launch.label("in_order").allow_complex();
   bind_source(launch, table.dtype, source, combine, alpha)
       .read("offsets", sorted.view())
       .read("order", order.view())
@@ -114,7 +115,8 @@ void accumulate(Device& device, const View& table, const Selection& selection, c
                 const ScatterOptions& options) {
   const Combine combine = options.combine == Combine::kMean ? Combine::kSum : options.combine;
   if (!options.includes_table) scatter(device, table, selection, identity_of(combine, table.dtype));
-  const bool has_atomics = bytes_of(table.dtype) == 4 || device.capabilities().int64_atomics;
+  const bool has_atomics = !is_complex(table.dtype) &&
+                           (bytes_of(table.dtype) == 4 || device.capabilities().int64_atomics);
   if (!has_atomics || (options.is_ordered && is_float(table.dtype))) {
     return scatter_sorted(device, table, selection, source, combine, options.alpha);
   }
@@ -132,6 +134,30 @@ void divide_by_counts(Device& device, const View& sums, const Selection& selecti
   elementwise(device, kIntegerMean, table.dtype, {sums, counts.view()}, table);
 }
 
+// The same selection from table.as_real().
+Selection with_parts(Selection selection, const View& table) {
+  selection.table_dims.push_back(table.rank());
+  selection.sizes.push_back(2);
+  for (Index& index : selection.indices) {
+    index.values = index.values.unsqueezed(index.values.rank()).broadcast_to(selection.sizes);
+  }
+  return selection;
+}
+
+// The parts of complex numbers add up apart, and so with the atomics of real ones.
+void add_parts(Device& device, const View& table, const Selection& selection, const View& source,
+               ScatterOptions options) {
+  static const ElementwiseOp& multiply = elementwise_op("mul");
+  std::optional<Scratch> scaled;
+  if (options.alpha.imaginary() != 0 || !is_complex(source.dtype)) {
+    const DType wide = computed_as(table.dtype);
+    elementwise(device, multiply, wide, {source, std::exchange(options.alpha, 1)},
+                scaled.emplace(device, wide, source.sizes).view());
+  }
+  scatter(device, table.as_real(), with_parts(selection, table),
+          (scaled ? scaled->view() : source).as_real(), options);
+}
+
 }  // namespace
 
 Scalar identity_of(Combine combine, DType dtype) {
@@ -146,12 +172,28 @@ Scalar identity_of(Combine combine, DType dtype) {
 }
 
 void gather(Device& device, const View& table, const Selection& selection, const View& out) {
+  if (table.dtype == DType::kComplex128) {
+    return gather(device, table.as_real(), with_parts(selection, table), out.as_real());
+  }
   if (out.count() > 0) copy_selection(device, table, selection, out, CopyDirection::kFromTable);
 }
 
 void scatter(Device& device, const View& table, const Selection& selection, const View& source,
              const ScatterOptions& options) {
   if (selection.sizes.product() == 0) return;
+  if (table.dtype == DType::kComplex128 && options.combine == Combine::kReplace) {
+    // No store is this wide, so only an order keeps an element's parts from different sources.
+    return scatter(device, table.as_real(), with_parts(selection, table), source.as_real(),
+                   {.is_ordered = source.count() > 1});
+  }
+  if (is_complex(table.dtype)) {
+    if (options.combine == Combine::kSum || options.combine == Combine::kMean) {
+      return add_parts(device, table, selection, source, options);
+    }
+    if (options.combine == Combine::kMaximum || options.combine == Combine::kMinimum) {
+      fail<Unsupported>("complex numbers have no order");
+    }
+  }
   const View dense = source.broadcast_to(selection.sizes);
   if (options.combine == Combine::kReplace) {
     // Copies of one element need no order.

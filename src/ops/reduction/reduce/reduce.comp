@@ -35,7 +35,11 @@ State update(State a, State partial, index_t position) { return combine(a, parti
 void fetch(index_t offset, out Element loaded[VECTOR_WIDTH]) { load_vector(src, offset, loaded); }
 
 State update(State a, Element element, index_t position) {
+#ifdef TAKES_MODULUS
+  const T x = math_hypot(T(element.x), T(element.y));
+#else
   const T x = CASTS_INPUT != 0 ? ROUNDED(COMPUTE_DTYPE, element) : T(element);
+#endif
   precise State updated = UPDATE;
   return updated;
 }

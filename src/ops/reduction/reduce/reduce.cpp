@@ -51,8 +51,12 @@ void read_elements(Launch& launch, const Job& job, const View& input) {
   launch.define("READS_PARTIALS", 0)
       .define_text("UPDATE", job.op.accumulator.update)
       .define("CASTS_INPUT", input.dtype != job.dtype)
-      .read("src", input)
-      .allow_fusion();
+      .read("src", input);
+  if (!is_complex(input.dtype)) {
+    launch.allow_fusion();
+  } else if (job.op.is_norm()) {
+    launch.define("TAKES_MODULUS", 1);
+  }
 }
 
 void read_partials(Launch& launch, const Partials& partials) {
@@ -72,9 +76,9 @@ void write_results(Launch& launch, const Job& job, const Rows& rows,
   launch.define("WRITES_PARTIALS", 0)
       .define_text("FINISH", job.op.finish)
       .set_value("divisor", job.divisor)
-      .write("dst", results[0])
-      .allow_fusion()
-      .set_indices("dst_kept_strides", rows.kept().strides(1));
+      .write("dst", results[0]);
+  if (!is_complex(job.dtype) && !is_complex(results[0].dtype)) launch.allow_fusion();
+  launch.set_indices("dst_kept_strides", rows.kept().strides(1));
   if (results.size() == 1) return;
   launch.define_text("FINISH_SECOND", job.op.second.value())
       .write("second", results[1])
@@ -86,6 +90,7 @@ template <class Bind>
 void run_pass(const Job& job, const Rows& rows, const Teams& teams, Bind bind) {
   Launch launch(job.device, "ops/reduction/reduce/reduce.comp");
   launch.label(job.op.name)
+      .allow_complex()
       .use_subgroups(teams.lanes)
       .compute_in(job.dtype)
       .define("HAS_COUNT", job.has_count())

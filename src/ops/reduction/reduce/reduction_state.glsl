@@ -25,9 +25,15 @@ State shuffle_state(State state, uint mask) {
 }
 #endif
 
+#if T_IS_COMPLEX
+#define IS_NAN(element) math_isnan(T_FROM(element))
+#else
+#define IS_NAN(element) isnan(to_float(element))
+
 // NaN is both above and below every number, and level with another NaN.
 bool is_above(T a, T b) { return a > b || (math_isnan(a) && !math_isnan(b)); }
 bool is_below(T a, T b) { return a < b || (math_isnan(a) && !math_isnan(b)); }
+#endif
 
 State replaced_if(bool condition, State old, State replacement) {
   return condition ? replacement : old;
@@ -42,6 +48,7 @@ State better_of(State a, State b, bool a_wins, bool b_wins) {
 
 #if HAS_M2
 // Welford's online update, where `value` is the mean. Within a tile, the reciprocal is a constant.
+// The parts of a complex number each have their own moments.
 State welford_update(State a, T x) {
   const T deviation = x - a.value;
   const T mean = a.count == 0 ? x : a.value + deviation * (1 / T(a.count + 1));
@@ -60,10 +67,16 @@ State welford_combine(State a, State b) {
 
 T mean_of(State a) { return a.count == 0 ? T(NAN) : a.value; }
 
+#if T_IS_COMPLEX
+T_REAL variance_of(State a, T divisor) { return math_divide(a.m2.x + a.m2.y, divisor.x); }
+#else
+T variance_of(State a, T divisor) { return math_divide(a.m2, divisor); }
+
 // Here `value` is a max, and `m2` the sum of exp(x - max). Equal infinities have no difference.
 State online_softmax_combine(State a, State b) {
   const T ratio = a.value == b.value ? T(1) : math_exp(-abs(a.value - b.value));
   const bool rises = b.value > a.value;
   return State(rises ? b.value : a.value, 0, rises ? a.m2 * ratio + b.m2 : b.m2 * ratio + a.m2);
 }
+#endif
 #endif

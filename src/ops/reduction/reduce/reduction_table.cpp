@@ -14,17 +14,18 @@ using enum Accumulator::Fields;
 using enum Reduction::Domain;
 
 constexpr Accumulator summing(Name update) {
-  return {"State(0)", update, "State(a.value + b.value)"};
+  return {"State(T(0))", update, "State(a.value + b.value)"};
 }
 
 constexpr Accumulator kSum = summing("State(a.value + x)");
-constexpr Accumulator kNanSum = summing("State(a.value + (isnan(to_float(element)) ? T(0) : x))");
+constexpr Accumulator kNanSum = summing("State(a.value + (IS_NAN(element) ? T(0) : x))");
 constexpr Accumulator kCount = summing("State(a.value + T(is_nonzero(element)))");
 constexpr Accumulator kSumOfMagnitudes = summing("State(a.value + abs(x))");
 constexpr Accumulator kSumOfSquares = summing("State(fma(x, x, a.value))");
 constexpr Accumulator kSumOfPowers = summing("State(a.value + math_pow(abs(x), args.power))");
 
-constexpr Accumulator kProduct{"State(1)", "State(a.value * x)", "State(a.value * b.value)"};
+constexpr Accumulator kProduct{"State(T_FROM(1))", "State(math_multiply(a.value, x))",
+                               "State(math_multiply(a.value, b.value))"};
 constexpr Accumulator kAnd{"State(1)", "State(a.value & x)", "State(a.value & b.value)"};
 constexpr Accumulator kOr{"State(0)", "State(a.value | x)", "State(a.value | b.value)"};
 constexpr Accumulator kXor{"State(0)", "State(a.value ^ x)", "State(a.value ^ b.value)"};
@@ -45,28 +46,28 @@ constexpr Accumulator kArgmin{
     "State(T_HIGHEST, 0)", "replaced_if(is_below(x, a.value), a, State(x, position))",
     "better_of(a, b, is_below(a.value, b.value), is_below(b.value, a.value))", kPosition};
 
-constexpr Accumulator kWelford{"State(0, 0, 0)", "welford_update(a, x)", "welford_combine(a, b)",
-                               kMoments};
+constexpr Accumulator kWelford{"State(T(0), 0, T(0))", "welford_update(a, x)",
+                               "welford_combine(a, b)", kMoments};
 
 constexpr auto kTable = std::to_array<Reduction>({
     {"sum", kAny, kSum, "a.value"},
     {"nansum", kAny, kNanSum, "a.value"},
-    {"count_nonzero", kAny, kCount, "a.value"},
-    {"xor", kAny, kXor, "a.value"},
-    {"mean", kReal, kSum, "math_divide(a.value, divisor)"},
+    {"count_nonzero", kNotComplex, kCount, "a.value"},
+    {"xor", kNotComplex, kXor, "a.value"},
+    {"mean", kRealOrComplex, kSum, "math_divide(a.value, divisor)"},
     {"prod", kAny, kProduct, "a.value"},
-    {"all", kAny, kAnd, "a.value"},  // these two are computed in bool
-    {"any", kAny, kOr, "a.value"},
-    {"amax", kAny, kAmax, "a.value"},
-    {"amin", kAny, kAmin, "a.value"},
-    {"argmax", kAny, kArgmax, "a.count", Name("a.value")},
-    {"argmin", kAny, kArgmin, "a.count", Name("a.value")},
-    {"var", kReal, kWelford, "math_divide(a.m2, divisor)", Name("mean_of(a)")},
-    {"std", kReal, kWelford, "math_sqrt(math_divide(a.m2, divisor))", Name("mean_of(a)")},
-    {"norm_1", kReal, kSumOfMagnitudes, "a.value"},
-    {"norm_2", kReal, kSumOfSquares, "math_sqrt(a.value)"},
-    {"norm_infinity", kReal, kAbsMax, "a.value"},
-    {"norm_minus_infinity", kReal, kAbsMin, "a.value"},
+    {"all", kNotComplex, kAnd, "a.value"},  // these two are computed in bool
+    {"any", kNotComplex, kOr, "a.value"},
+    {"amax", kNotComplex, kAmax, "a.value"},
+    {"amin", kNotComplex, kAmin, "a.value"},
+    {"argmax", kNotComplex, kArgmax, "a.count", Name("a.value")},
+    {"argmin", kNotComplex, kArgmin, "a.count", Name("a.value")},
+    {"var", kRealOrComplex, kWelford, "variance_of(a, divisor)", Name("mean_of(a)")},
+    {"std", kRealOrComplex, kWelford, "math_sqrt(variance_of(a, divisor))", Name("mean_of(a)")},
+    {"norm_1", kNorm, kSumOfMagnitudes, "a.value"},
+    {"norm_2", kNorm, kSumOfSquares, "math_sqrt(a.value)"},
+    {"norm_infinity", kNorm, kAbsMax, "a.value"},
+    {"norm_minus_infinity", kNorm, kAbsMin, "a.value"},
     {"norm_p", kPower, kSumOfPowers, "math_pow(a.value, math_divide(T(1), args.power))"},
 });
 

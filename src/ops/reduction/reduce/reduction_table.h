@@ -27,8 +27,11 @@ struct Accumulator {
 struct Reduction {
   enum class Domain : uint8_t {
     kAny,
+    kNotComplex,
     kReal,
-    kPower,  // real too, and uses the caller's `args.power`
+    kRealOrComplex,
+    kNorm,   // real, and takes a complex element as its modulus
+    kPower,  // a norm too, which uses the caller's `args.power`
   };
 
   gpu::Name name;
@@ -37,7 +40,13 @@ struct Reduction {
   gpu::Name finish;                      // the result, from the state `a` and `divisor`
   std::optional<gpu::Name> second = {};  // a second result, such as the mean beside a variance
 
-  bool accepts(DType dtype) const { return domain == Domain::kAny || is_float(dtype); }
+  bool is_norm() const { return domain == Domain::kNorm || domain == Domain::kPower; }
+
+  // The dtype is the one to compute in, to which elements are cast.
+  bool accepts(DType dtype) const {
+    if (is_complex(dtype)) return domain == Domain::kAny || domain == Domain::kRealOrComplex;
+    return domain == Domain::kAny || domain == Domain::kNotComplex || is_float(dtype);
+  }
 };
 
 // Throws for a name that is not in the table. Callers keep the result.

@@ -30,7 +30,8 @@ void scan(Device& device, const Scan& op, const View& in, int dim, const View& o
   if (out.count() == 0) return;
   const std::array views{out, in, positions.value_or(out)};
   const Rows rows(views, {}, DimSet().set(dim), Rows::Vectorize::kAlongOrAcross);
-  const int64_t steps = rows.vector_width() == 1 && !positions ? kScalarSteps : kSteps;
+  const bool has_small_states = !positions && out.dtype != DType::kComplex128;
+  const int64_t steps = rows.vector_width() == 1 && has_small_states ? kScalarSteps : kSteps;
   // A row has its carry, its aggregate, its prefix and a partner's aggregate. Along rows, each
   // step has its own aggregate and prefix.
   const int64_t state = registers_of(out.dtype) + (positions ? 1 : 0);
@@ -40,6 +41,7 @@ void scan(Device& device, const Scan& op, const View& in, int dim, const View& o
   teams.splits = divide_up(rows.tiles_per_row(teams), tiles);
 
   const auto begin_pass = [&](Launch& launch, bool writes_partials) {
+    if (!positions) launch.allow_complex();  // which have no order
     launch.label(op.name)
         .use_subgroups(teams.lanes)
         .compute_in(out.dtype)

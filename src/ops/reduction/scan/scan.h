@@ -14,8 +14,8 @@ struct Scan {
 };
 
 inline constexpr Scan kCumsum{"cumsum", "0", "State(a.value + b.value)"};
-inline constexpr Scan kCumprod{"cumprod", "1", "State(a.value * b.value)"};
-inline constexpr Scan kLogcumsumexp{"logcumsumexp", "T_LOWEST",
+inline constexpr Scan kCumprod{"cumprod", "1", "State(math_multiply(a.value, b.value))"};
+inline constexpr Scan kLogcumsumexp{"logcumsumexp", "-INFINITY",
                                     "State(math_logaddexp(a.value, b.value))"};
 
 // These two need `positions`. NaN beats every number, and the last of equals wins.

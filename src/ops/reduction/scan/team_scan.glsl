@@ -21,7 +21,7 @@ struct State {
 #define STATE(value, position) State(value)
 #endif
 
-State identity() { return STATE(T(IDENTITY), 0); }
+State identity() { return STATE(T_FROM(IDENTITY), 0); }
 
 State combine(State a, State b) {
   precise State both = COMBINE;

@@ -45,12 +45,12 @@ struct Encoding {
 };
 
 Encoding encoding_of(DType dtype) {
-  const uint64_t sign_bit = uint64_t{1} << (8 * bytes_of(dtype) - 1);
+  const uint64_t sign_bit = uint64_t{1} << (8 * bytes_of(real_of(dtype)) - 1);
   if (dtype == DType::kFloat16) return {sign_bit, 0x7C00};
   if (dtype == DType::kBFloat16) return {sign_bit, 0x7F80};
   if (dtype == DType::kFloat32) return {sign_bit, 0x7F800000};
   if (dtype == DType::kFloat64) return {sign_bit, 0x7FF0000000000000};
-  if (is_float(dtype)) fail<Unsupported>("sort has no kernel for ", name_of(dtype));
+  if (is_float(real_of(dtype))) fail<Unsupported>("sort has no kernel for ", name_of(dtype));
   return {dtype == DType::kBool || dtype == bits_of(dtype) ? 0 : sign_bit};
 }
 

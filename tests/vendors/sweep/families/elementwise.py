@@ -4,7 +4,17 @@ import torch.nn.functional as F
 from sweep.runner import Runner
 
 
+def _complex(r: Runner) -> None:
+    z, w = (r.data(4096, 1024, dtype=torch.complex64) for _ in range(2))
+    for unary in (torch.abs, torch.exp, torch.log, torch.tanh, torch.acos):
+        r.run(f"complex {unary.__name__}", unary, z)
+    for binary in (torch.mul, torch.div, torch.pow):
+        r.run(f"complex {binary.__name__}", binary, z, w)
+
+
 def sweep(r: Runner) -> None:
+    if r.dtype == torch.float32:
+        _complex(r)
     x, y = r.leaf(4096, 1024), r.leaf(4096, 1024)
     for unary in (F.relu, F.gelu, F.silu, torch.tanh, torch.exp, torch.log, torch.sin, torch.erf):
         r.run(unary.__name__, unary, x)

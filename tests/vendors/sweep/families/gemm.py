@@ -69,5 +69,7 @@ def sweep(r: Runner) -> None:
             r.main("float16 sums", torch.mm, square, r.leaf(4096, 4096))
     if r.dtype == torch.float32:
         _int8(r)
+        numbers = r.data(1024, 1024, dtype=torch.complex64)
+        r.run("complex", torch.mm, numbers, numbers.mH)
         with setting(matmul, "allow_tf32"):
             r.main("TF32 allowed", F.linear, r.data(4096, 4096), r.data(4096, 4096))
