@@ -17,12 +17,12 @@ def sweep(r: Runner) -> None:
     r.run("cumsum of all", torch.cumsum, x.flatten(), 0)
     if r.dtype == torch.float32:
         r.run("distances", torch.cdist, r.leaf(1024, 64), r.leaf(1024, 64), 1.0)
-    r.run("histogram", torch.histogram, x, 100, range=(0, 1))
-    r.run("weighted histogram", torch.histogram, x, 100, range=(0, 1), weight=x)
-    r.run("large histogram", torch.histogramdd, r.data(65536, 3), 32, range=(0, 1) * 3)
         for function in (torch.var_mean, torch.cumprod, torch.logcumsumexp):
             numbers = r.data(4096, 1024, dtype=torch.complex64)
             r.run(f"complex {function.__name__}", function, numbers, 1)
+    r.run("histogram", torch.histogram, x, 100, range=(0, 1))
+    r.run("weighted histogram", torch.histogram, x, 100, range=(0, 1), weight=x)
+    r.run("large histogram", torch.histogramdd, r.data(65536, 3), 32, range=(0, 1) * 3)
     for mode in ("mean", "max"):
         bags = r.indices(8192), r.leaf(10000, 128), r.indices(256)
         r.run(f"embedding bag, {mode}", F.embedding_bag, *bags, mode=mode)
