@@ -20,7 +20,11 @@ struct Triangle {
   }
 };
 
-// Replaces `b` by the X for which A X = B. For X A = B, transpose both.
-void solve_triangular(Device& device, const Triangle& a, const View& b);
+// Solves A X = B. For X A = B, transpose all three. `x` may be `b` itself.
+void solve_triangular(Device& device, const Triangle& a, const View& b, const View& x);
+
+inline void solve_triangular(Device& device, const Triangle& a, const View& b) {
+  solve_triangular(device, a, b, b);
+}
 
 }  // namespace pumice::ops
