@@ -4,7 +4,6 @@ import itertools
 
 import pytest
 import torch
-import torch.nn.functional as F
 
 import pumice
 from support.compare import assert_same, check, check_writes
@@ -33,11 +32,12 @@ def test_every_call_is_counted_and_the_first_warns():
     run_python("""
         import os, warnings
 
-        x = torch.eye(2, device="vulkan")
+        x, pivots = torch.eye(2, device="vulkan"), torch.tensor([1, 2]).int().vulkan()
+        solve = lambda x: torch.linalg.ldl_solve(x, pivots, x)
         for mode, operator, name, count in (
-            ("warn", torch.geqrf, "aten::geqrf", 1),
-            ("", torch.matrix_exp, "aten::linalg_matrix_exp", 1),
-            ("quiet", torch.cholesky_inverse, "aten::cholesky_inverse", 0),
+            ("warn", torch.linalg.eig, "aten::linalg_eig", 1),
+            ("", torch.linalg.ldl_factor, "aten::linalg_ldl_factor_ex.out", 1),
+            ("quiet", solve, "aten::linalg_ldl_solve.out", 0),
         ):
             os.environ["PUMICE_FALLBACK"] = mode
             with warnings.catch_warnings(record=True) as caught:
@@ -64,20 +64,27 @@ def test_the_setting_is_read_at_each_call(monkeypatch, cpu_only):
 
 
 @pytest.mark.usefixtures("quiet")
-def test_results_are_right():
-    x = torch.randn(4, 4)
-    check(torch.linalg.slogdet, x.t())
-    check(lambda x, out: torch.linalg.inv(x, out=out), x, torch.empty(0))
-    z = torch.randn(4, 6, dtype=torch.complex64)
-    check(lambda z: z.conj() * z + 1, z)
-    check_writes(lambda view: view.add_(2j), z[1:, ::2])
-    assert_same(torch.logspace(0, 1j, 5, device="vulkan"), torch.logspace(0, 1j, 5))
+@pytest.mark.parametrize("dtype", [torch.float32, torch.complex64])
+def test_results_are_right(dtype):
+    x = torch.randn(4, 4, dtype=dtype)
+    check(torch.linalg.eig, x.mH)
+    check(torch.linalg.eigvals, x)
+    symmetric = x + x.mT
+    check(torch.linalg.ldl_factor, symmetric)
+    factors, pivots = torch.linalg.ldl_factor(symmetric)
+    check(torch.linalg.ldl_solve, factors, pivots, x)
+
+    def solve_into(out, *inputs):
+        return torch.linalg.ldl_solve(*inputs, out=out)
+
+    check(solve_into, torch.empty(0, dtype=dtype), factors, pivots, x)
+    check_writes(solve_into, torch.randn(5, 8, dtype=dtype)[1:, ::2], factors, pivots, x)
 
 
 @pytest.mark.usefixtures("quiet")
 def test_mixed_devices_are_refused():
     with pytest.raises(RuntimeError, match="same device"):
-        torch.cholesky_solve(torch.eye(3, device="vulkan"), torch.eye(3))
+        torch.linalg.ldl_solve(torch.eye(1, device="vulkan"), torch.ones(1).int(), torch.eye(1))
 
 
 @pytest.mark.filterwarnings("ignore:.*prototype stage")
@@ -87,42 +94,19 @@ def test_the_cpu_still_takes_nested_tensors():
     assert x.grad.tolist() == [2, 1]
 
 
-def attend_to_a_jagged_tensor(x):
-    offsets = torch.tensor([0, 1, 2], device=x.device)
-    jagged = torch.nested.nested_tensor_from_jagged(x.requires_grad_().repeat(1, 4), offsets)
-    heads = jagged.unflatten(2, (2, 4)).transpose(1, 2)
-    F.scaled_dot_product_attention(heads, heads, heads)
-
-
 @pytest.mark.parametrize(
-    ("kind", "make"),
+    "make",
     [
-        ("sparse", lambda x: x.to_sparse()),
-        ("sparse", lambda x: x.cpu().to_sparse_csr().to("vulkan") @ x),
-        (
-            "sparse",
-            lambda x: F.embedding(x.long(), x.requires_grad_(), sparse=True).sum().backward(),
-        ),
-        ("nested", lambda x: torch.nested.nested_tensor([x, x]).relu()),
-        ("nested", lambda x: torch.nested.as_nested_tensor([x.requires_grad_() * 2, x])),
-        (
-            "nested",
-            lambda x: torch.nested.as_nested_tensor([x.cpu().requires_grad_()], device=x.device),
-        ),
-        ("nested", lambda x: torch.nested.as_nested_tensor(x.requires_grad_()[None])),
-        ("nested", attend_to_a_jagged_tensor),
-        ("sparse", lambda x: x.cpu().to_sparse_csr().to(x.device)),
-        ("sparse", lambda x: x.cpu().to_sparse_csc().requires_grad_().to(x.device)),
-        ("sparse", lambda x: x.cpu().to_sparse_bsr(2).to(x.device)),
-        ("sparse", lambda x: x.to_sparse_bsc(2)),
-        ("sparse", lambda x: torch.sparse_csr_tensor([0, 1], [0], [1.0], device=x.device)),
-        ("sparse", lambda x: torch.zeros_like(x.cpu().to_sparse_csr(), device=x.device)),
+        lambda x: torch.nested.nested_tensor([x, x]).relu(),
+        lambda x: torch.nested.as_nested_tensor([x.requires_grad_() * 2, x]),
+        lambda x: torch.nested.as_nested_tensor([x.cpu().requires_grad_()], device=x.device),
+        lambda x: torch.nested.as_nested_tensor(x.requires_grad_()[None]),
     ],
 )
 @pytest.mark.usefixtures("quiet")
-@pytest.mark.filterwarnings("ignore:.*(beta state|prototype stage)")
-def test_other_layouts_are_refused_by_name(kind, make):
-    with pytest.raises(NotImplementedError, match=f"aten::.* needs a {kind} tensor"):
+@pytest.mark.filterwarnings("ignore:.*prototype stage")
+def test_strided_nested_tensors_are_refused_by_name(make):
+    with pytest.raises(NotImplementedError, match=r"aten::.* needs a nested tensor"):
         make(torch.eye(2, device="vulkan"))
 
 
@@ -149,6 +133,12 @@ def test_device_without_float64():
         assert torch.equal(torch.cat([x, x.float()]).cpu(), torch.cat([host, host.float()]))
         assert torch.arange(1, 2, 0.1, dtype=torch.float64, device="vulkan")[1].item() == 1.1
         assert pumice.fallbacks()["aten::mul.Tensor"] == 1
+
+        square = torch.randn(3, 3, dtype=torch.float64) + 3 * torch.eye(3)
+        for function in (torch.linalg.inv, torch.geqrf, torch.cholesky_inverse, torch.matrix_exp):
+            torch.testing.assert_close(
+                function(square.vulkan()), function(square), check_device=False
+            )
 
         cpu_state = torch.get_rng_state()
         out, kept = torch.native_dropout(x, 0.5, True)
@@ -211,7 +201,9 @@ def test_python_floats_need_no_float64():
 
 @pytest.mark.usefixtures("quiet")
 def test_a_result_stays_on_the_device_after_a_cpu_scalar():
-    scalar, z = torch.tensor(2j), torch.randn(3, dtype=torch.complex64)
-    quotient = scalar / z.vulkan()
-    assert quotient.is_vulkan
-    assert_same(quotient, scalar / z)
+    LIBRARY.define("scaled(Tensor factor, Tensor x) -> Tensor")
+    LIBRARY.impl("scaled", torch.mul, "CPU")
+    scalar, x = torch.tensor(2.0), torch.randn(3)
+    product = torch.ops.pumice_test.scaled(scalar, x.vulkan())
+    assert product.is_vulkan
+    assert_same(product, scalar * x)

@@ -1,8 +1,6 @@
 """Compiled code that can see strides, offsets or lazy negation finds what eager mode would."""
 
-import os
 import warnings
-from unittest import mock
 
 import pytest
 import torch
@@ -104,7 +102,6 @@ def test_an_output_keeps_its_gaps(view):
 
 
 @pytest.mark.parametrize("trains", [False, True])
-@mock.patch.dict(os.environ, PUMICE_FALLBACK="quiet")
 def test_outputs_beside_an_operator_with_effects_keep_their_strides(trains):
     x, weight = torch.randn(2, 8, 5, 5).vulkan(), torch.randn(8, 8, 2, 2).vulkan()
     compiled = torch.compile(lambda x, w, a: (torch.linalg.inv(a), F.conv2d(x, w) + 1))
