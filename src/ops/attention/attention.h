@@ -12,6 +12,8 @@
 
 namespace pumice::ops {
 
+struct Flex;
+
 // Views are (batch, head, position, head dim). support.h says which dtypes and shapes are taken.
 struct Attention {
   View query;
@@ -24,6 +26,7 @@ struct Attention {
   PhiloxState philox_state{};
   std::optional<View> key_spans = {};  // see key_spans.h; attend() finds them unless they are given
   std::optional<View> philox_on_device = {};  // from store_philox_state; replaces `philox_state`
+  const Flex* flex = nullptr;  // see flex/flex.h; it excludes `mask`, `is_causal` and dropout
 
   int64_t batches() const { return query.sizes[0]; }
   int64_t heads() const { return query.sizes[1]; }

@@ -98,5 +98,5 @@ void tile_to_shared(index_t end) {
       }
     }
   }
-  prefetch_tile(first_column + COLUMNS, end);
+  prefetch_tile(NEXT_COLUMN, end);
 }

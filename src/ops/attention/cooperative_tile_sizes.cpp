@@ -3,6 +3,7 @@
 #include <array>
 
 #include "gpu/device/budget.h"
+#include "ops/attention/flex/blocks.h"
 #include "ops/attention/operands.h"
 #include "ops/attention/tile_sizes.h"
 #include "ops/core/matrix_units/fragment_layout.h"
@@ -97,7 +98,9 @@ AttentionTiling with_more_rows(const gpu::Capabilities& capabilities, const Atte
   const bool pays = groups < tiling.count_groups(attention) &&
                     groups >= kGroupsPerUnit * capabilities.compute_units &&
                     (tiling.head_dim > kSmallHeadDim || tiling.pass == AttentionPass::kForward);
-  return pays && taller.threads <= capabilities.threads ? taller : tiling;
+  const bool straddles_blocks = attention.flex != nullptr && has_mixed_tiles(attention, taller) &&
+                                !has_mixed_tiles(attention, tiling);
+  return pays && !straddles_blocks && taller.threads <= capabilities.threads ? taller : tiling;
 }
 
 }  // namespace
@@ -136,10 +139,11 @@ std::optional<AttentionTiling> find_cooperative_tiling(Device& device, const Att
   // A mask, or dropout's bits, take about as many registers as the backward pass's second tile.
   // A compiler that rematerializes finds room for those, and for that tile with small heads.
   const bool is_backward = pass != AttentionPass::kForward;
-  const bool is_crowded = device.quirks().rematerializes
-                              ? is_backward && (pass == AttentionPass::kBackwardDQ ||
-                                                padded_head_dim(attention, 1) > kSmallHeadDim)
-                              : is_backward || attention.mask || attention.dropout > 0;
+  const bool is_crowded =
+      device.quirks().rematerializes
+          ? is_backward && (pass == AttentionPass::kBackwardDQ ||
+                            padded_head_dim(attention, 1) > kSmallHeadDim)
+          : is_backward || attention.mask || attention.dropout > 0 || attention.flex != nullptr;
   const int64_t widest = is_software  ? kMinColumns
                          : is_crowded ? kBackwardColumns
                                       : kForwardColumns;

@@ -29,7 +29,7 @@ void statistics_to_shared() {
   const uint column = local_index();
   if (column < COLUMNS) {
     const index_t index = query_index(min(first_column + column, args.queries - 1));
-    statistics[column] = vec2(load(logsumexp, index), load(deltas, index));
+    statistics[column] = vec2(natural_logsumexp(load(logsumexp, index)), load(deltas, index));
 #if RENORMALISES
     column_normalisers[column] = load(normalisers, index);
 #endif
@@ -53,8 +53,11 @@ void compute_statistics() {
       UNROLLED(lane, VECTOR_WIDTH) delta = lane_of(grads, lane) * lane_of(results, lane) + delta;
     }
     const index_t index = query_index(min(query, args.queries - 1));
+#ifdef logsumexp_grad_DTYPE
+    delta -= load(logsumexp_grad, index) * MATH_LOG2_E;
+#endif
     if (dim_split == 0 && query < args.queries) store(deltas, index, delta);
-    statistics[row] = vec2(load(logsumexp, index), delta);
+    statistics[row] = vec2(natural_logsumexp(load(logsumexp, index)), delta);
   }
   barrier();
   UNROLLED(i, THREAD_ROWS) row_sum[i] = 0;
@@ -77,21 +80,36 @@ void renormalise() {
 #endif
 #endif
 
+// Turns a score into its probability, and dP into dS.
+void differentiate(uint i, uint j, inout float probability, inout float grad) {
+  const vec2 query_statistics = statistics_at(i, j);
+#ifdef HAS_SCORE_FUNCTION
+  const float score = probability;
+  probability = modified_score_at(i, j, score);
+#endif
+  probability = shifted_exp(probability, query_statistics.x);
+#if RENORMALISES && IS_DKV_PASS
+  probability *= column_normalisers[thread_column(j)];
+#elif RENORMALISES
+  row_sum[i] += probability;
+#endif
+  grad = probability * (grad * dropout_scale() - query_statistics.y);
+#ifdef HAS_SCORE_FUNCTION
+  grad = score_gradient_at(i, j, score, grad);
+#endif
+}
+
 void process_tile() {
   ThreadTile probabilities, grads;
   compute_scores(probabilities);
   score_gemm(1, grads);  // dP, which becomes dS in place
   apply_dropout(grads);
-  FOR_THREAD_TILE(i, j) {
-    const vec2 query_statistics = statistics_at(i, j);
-    probabilities[i][j] = shifted_exp(probabilities[i][j], query_statistics.x);
-#if RENORMALISES && IS_DKV_PASS
-    probabilities[i][j] *= column_normalisers[thread_column(j)];
-#elif RENORMALISES
-    row_sum[i] += probabilities[i][j];
+#define DIFFERENTIATE(i, j) differentiate(i, j, probabilities[i][j], grads[i][j])
+#ifdef HAS_SCORE_FUNCTION
+  VISIT_THREAD_TILE(DIFFERENTIATE)
+#else
+  FOR_THREAD_TILE(i, j) DIFFERENTIATE(i, j);
 #endif
-    grads[i][j] = probabilities[i][j] * (grads[i][j] * dropout_scale() - query_statistics.y);
-  }
   output_gemm(0, grads, 0);  // dQ or dK
 #if IS_DKV_PASS
   apply_dropout(probabilities);
@@ -108,15 +126,17 @@ void process_head() {
 #if IS_DKV_PASS
     statistics_to_shared();
 #endif
+    look_ahead();
     draw_dropout();
     tile_barrier();
     process_tile();
-    first_column += COLUMNS;
+    advance_columns();
   } while (first_column < end);
 }
 
 void main() {
   select_rows();
+  begin_functions();
   first_column = 0;
   begin_rows();
 #if IS_DKV_PASS
@@ -131,6 +151,7 @@ void main() {
 #else
   compute_statistics();
   process_head();
+  finish_functions();
 #if RENORMALISES
   renormalise();
 #endif

@@ -57,6 +57,9 @@ void select_rows() {
   select_head(head * (IS_DKV_PASS != 0 ? args.gqa_group_size : 1));
 }
 
+#ifdef IS_FLEX
+#include "ops/attention/flex/tile_walk.glsl"
+#else
 // Starts the loop over columns, and returns its end. It skips the tiles that are wholly hidden.
 index_t select_columns() {
 #if IS_DKV_PASS
@@ -71,6 +74,13 @@ index_t select_columns() {
   first_column -= first_column % COLUMNS;
   return end;
 }
+
+#define NEXT_COLUMN (first_column + COLUMNS)
+#define look_ahead()
+#define advance_columns() first_column += COLUMNS
+#define begin_functions()
+#define finish_functions()
+#endif
 
 uint query_operand(uint gemm) { return gemm == 0 ? OPERAND_Q : OPERAND_DO; }
 uint key_operand(uint gemm) { return gemm == 0 ? OPERAND_K : OPERAND_V; }
@@ -202,9 +212,18 @@ void add_mask(inout ThreadTile scores) {
 }
 #endif
 
+#ifdef IS_FLEX
+#include "ops/attention/flex/thread_tile.glsl"
+#endif
+
 // Each row sees one range of the tile's columns.
 void hide_scores(inout ThreadTile scores) {
+#ifdef IS_FLEX
+  // The one turn of the loop over an empty list is past the end.
+  const int in_range = int(min(column_count() - min(first_column, column_count()), COLUMNS));
+#else
   const int in_range = int(min(column_count() - first_column, COLUMNS));
+#endif
   // How far the diagonal is from the tile's own, or else so far that it hides nothing.
   const int distance =
       int(min(max(first_row, first_column) - min(first_row, first_column), ROWS + COLUMNS));
@@ -235,6 +254,9 @@ void compute_scores(out ThreadTile scores) {
   if (first_column < clear_begin || first_column + COLUMNS > clear_end)
 #endif
     add_mask(scores);
+#endif
+#ifdef IS_FLEX
+  apply_mask_function(scores);
 #endif
   const bool crosses_diagonal = args.is_causal != 0 && first_key() + TILE_KEYS - 1 > first_query();
   if (crosses_diagonal || first_column + COLUMNS > column_count()) hide_scores(scores);

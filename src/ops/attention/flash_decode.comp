@@ -8,6 +8,10 @@
 
 #include "ops/attention/key_spans.glsl"
 
+#ifdef IS_FLEX
+#include "ops/attention/flex/decoding.glsl"
+#endif
+
 const uint KEYS_PER_STEP = THREADS / THREADS_PER_KEY;
 const uint SUBGROUPS = THREADS / SUBGROUP_SIZE;
 
@@ -40,9 +44,16 @@ void update_row_max(uint head, float new_max) {
 void process_keys(index_t query, index_t first, index_t end) {
   uvec4 keys[STEPS][THREAD_VECTORS], values[STEPS][THREAD_VECTORS];
   float biases[STEPS];  // heads that go together share their mask
+#ifdef IS_FLEX
+  uint states[STEPS];
+#endif
   UNROLLED(step, STEPS) {
     // Past the end, the last key is read again, and its score is later set to -infinity.
-    const index_t key = min(first + step * KEYS_PER_STEP, end - 1);
+    index_t key = min(first + step * KEYS_PER_STEP, end - 1);
+#ifdef IS_FLEX
+    states[step] = first + step * KEYS_PER_STEP < end ? state_of_score(query, key) : EMPTY_BLOCK;
+    key = states[step] != EMPTY_BLOCK ? key : first_used_key;
+#endif
     UNROLLED(vec, THREAD_VECTORS) {
       keys[step][vec] = read_vector(OPERAND_K, key, dim_of(vec));
       values[step][vec] = read_vector(OPERAND_V, key, dim_of(vec));
@@ -65,8 +76,13 @@ void process_keys(index_t query, index_t first, index_t end) {
       }
       UNROLLED(level, LOG2(THREADS_PER_KEY))
         dot_product += subgroupShuffleXor(dot_product, 1u << level);
+#ifdef IS_FLEX
+      scores[step] = flex_score(dot_product * args.scale, states[step], query_head + head, query,
+                                first + step * KEYS_PER_STEP);
+#else
       scores[step] =
           first + step * KEYS_PER_STEP < end ? biases[step] + dot_product * args.scale : -INFINITY;
+#endif
       new_max = max(new_max, scores[step]);
     }
     update_row_max(head, new_max);
@@ -137,6 +153,10 @@ void main() {
   select_head(first_head);
   index_t begin = 0, end = args.is_causal != 0 ? min(query + 1, args.keys) : args.keys;
   narrow_to_span(query, 1, begin, end);
+#ifdef IS_FLEX
+  begin_functions();
+  narrow_to_blocks(query, begin, end);
+#endif
   UNROLLED(head, HEADS) {
     UNROLLED(vec, THREAD_VECTORS) {
       query_vectors[head][vec] = read_vector(OPERAND_Q, query, dim_of(vec));
@@ -162,6 +182,9 @@ void main() {
   for (index_t first = begin; first < end; first += STEPS * KEYS_PER_STEP) {
     process_keys(query, first + local_index() / THREADS_PER_KEY, end);
   }
+#ifdef IS_FLEX
+  finish_functions();
+#endif
   UNROLLED(head, HEADS) reduce_subgroup(head);
   barrier();
   for (uint i = local_index(); i < HEADS * DIMS; i += THREADS) {

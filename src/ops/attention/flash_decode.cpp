@@ -2,6 +2,8 @@
 
 #include "gpu/base/arithmetic.h"
 #include "gpu/device/budget.h"
+#include "ops/attention/flex/blocks.h"
+#include "ops/attention/flex/function_source.h"
 #include "ops/attention/key_spans.h"
 #include "ops/attention/operands.h"
 
@@ -76,7 +78,9 @@ int64_t count_splits(const Device& device, const Attention& attention) {
 // Heads go together as far as the registers allow, while most compute units get a workgroup.
 DecodeTiling choose_tiling(const Device& device, const Attention& attention) {
   const int64_t group = attention.heads() / attention.key.sizes[1];
-  const bool share_mask = !attention.mask || attention.mask->strides[1] == 0;
+  const bool share_mask = attention.flex != nullptr
+                              ? attention.flex->block_states.sizes[1] == 1
+                              : !attention.mask || attention.mask->strides[1] == 0;
   for (int64_t heads = share_mask ? kMaxHeads : 1; heads > 1; --heads) {
     const int64_t groups = count_rows(attention) / heads * count_splits(device, attention);
     if (group % heads != 0 || 4 * groups < 3 * device.capabilities().compute_units) continue;
@@ -93,7 +97,7 @@ void run_splits(Device& device, const Attention& attention, int64_t splits, cons
   const gpu::Capabilities& capabilities = device.capabilities();
   const DecodeTiling tiling = choose_tiling(device, attention);
   Launch launch(device, "ops/attention/flash_decode.comp");
-  launch.label("attention_decode")
+  launch.label(attention.flex != nullptr ? gpu::Name("attention_flex_decode") : "attention_decode")
       .use_subgroups()
       .threads(
           std::min({kSubgroups * capabilities.subgroup_size, kMaxThreads, capabilities.threads}))
@@ -105,6 +109,10 @@ void run_splits(Device& device, const Attention& attention, int64_t splits, cons
                 max_vector_width(attention.query.dtype));
   if (attention.mask) launch.allow_fusion();
   bind_key_spans(launch, attention);
+  if (attention.flex != nullptr) {
+    bind_block_states(launch, *attention.flex);
+    bind_flex_functions(launch, attention, AttentionPass::kForward);
+  }
   launch.write("dst", out)
       .write(splits > 1 ? gpu::Name("statistics") : "logsumexp", statistics)
       .set_indices("dst_strides", out.strides)
@@ -117,6 +125,7 @@ void run_splits(Device& device, const Attention& attention, int64_t splits, cons
 
 bool suits_flash_decode(Device& device, const Attention& attention) {
   return attention.queries() <= kMaxQueries && attention.dropout == 0 &&
+         (attention.flex == nullptr || !attention.flex->max_scores) &&
          device.has(gpu::Tier::kSubgroups) && choose_tiling(device, attention).steps > 0;
 }
 
@@ -129,8 +138,9 @@ void flash_decode(Device& device, const Attention& attention, const AttentionRes
   const Scratch partial_results(device, DType::kFloat32, sizes);
   const Scratch statistics(device, DType::kFloat32, {result.logsumexp.count(), splits, 2});
   run_splits(device, attention, splits, partial_results.view(), statistics.view());
-  Launch(device, "ops/attention/flash_decode_combine.comp")
-      .label("attention_join_splits")
+  Launch combine(device, "ops/attention/flash_decode_combine.comp");
+  if (attention.flex != nullptr) combine.define("IS_FLEX", 1);
+  combine.label("attention_join_splits")
       .define("STEPS", kCombineSteps)
       .read("partial_results", partial_results.view())
       .read("statistics", statistics.view())

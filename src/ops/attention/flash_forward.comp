@@ -94,9 +94,29 @@ void exponentiate(inout ThreadTile scores) {
 }
 #endif
 
+#ifdef max_scores_DTYPE
+float exact_max[THREAD_ROWS];  // partial. row_max may lag by RESCALE_THRESHOLD.
+
+void note_exact_max(ThreadTile scores) {
+  FOR_THREAD_TILE(i, j) exact_max[i] = max(exact_max[i], scores[i][j]);
+}
+
+void store_exact_max(uint i) {
+  const index_t query = first_row + thread_row(i);
+  if (stores_statistics_of(query))
+    store(max_scores, query_index(query), scaled(exact_max[i]) * MATH_LOG2_E);
+}
+#endif
+
 void process_tile() {
   ThreadTile scores;
   compute_scores(scores);
+#ifdef HAS_SCORE_FUNCTION
+  apply_score_function(scores);
+#endif
+#ifdef max_scores_DTYPE
+  note_exact_max(scores);
+#endif
   exponentiate(scores);
   FOR_THREAD_TILE(i, j) row_sum[i] += scores[i][j];
   apply_dropout(scores);
@@ -115,23 +135,33 @@ float finish_row(uint i) {
 void main() {
   select_rows();
   if (!takes_head()) return;
+  begin_functions();
   const index_t end = select_columns();
   begin_columns(end);
   begin_rows();
   UNROLLED(i, THREAD_ROWS) {
     row_max[i] = LOWEST_FINITE;
     row_sum[i] = 0;
+#ifdef max_scores_DTYPE
+    exact_max[i] = -INFINITY;
+#endif
   }
 
   do {
     tile_barrier();
     tile_to_shared(end);
+    look_ahead();
     draw_dropout();
     tile_barrier();
     process_tile();
-    first_column += COLUMNS;
+    advance_columns();
   } while (first_column < end);
 
+  finish_functions();
+#ifdef max_scores_DTYPE
+  reduce_rows(exact_max, true);
+  UNROLLED(i, THREAD_ROWS) store_exact_max(i);
+#endif
   reduce_rows(row_sum, false);
   float factors[THREAD_ROWS];
   UNROLLED(i, THREAD_ROWS) factors[i] = finish_row(i);

@@ -1,5 +1,7 @@
 #include "ops/attention/flash_launch.h"
 
+#include "ops/attention/flex/blocks.h"
+#include "ops/attention/flex/function_source.h"
 #include "ops/attention/key_spans.h"
 #include "ops/attention/operands.h"
 
@@ -19,6 +21,11 @@ gpu::Name label_of(Pass pass, bool is_cooperative) {
     return is_cooperative ? gpu::Name("attention_cooperative") : "attention_fma";
   }
   return is_cooperative ? gpu::Name("attention_backward_cooperative") : "attention_backward_fma";
+}
+
+gpu::Name flex_label_of(Pass pass, bool is_cooperative) {
+  return gpu::Name::interned(concat("attention_flex_", pass == Pass::kForward ? "" : "backward_",
+                                    is_cooperative ? "cooperative" : "fma"));
 }
 
 void define_gemms(Launch& launch, const FmaTiling& gemms) {
@@ -60,7 +67,7 @@ int64_t mask_vector_width(const Attention& attention, const View& mask,
 // heads than fill the device a few times would only compete for its cache.
 int64_t band_heads_of(const Device& device, const Attention& attention,
                       const AttentionTiling& tiling) {
-  if (!attention.is_causal && !attention.key_spans) return 1;
+  if (!attention.is_causal && !attention.key_spans && attention.flex == nullptr) return 1;
   const View& owned = tiling.pass == Pass::kBackwardDKV ? attention.key : attention.query;
   const int64_t heads = owned.sizes[0] * owned.sizes[1];
   const int64_t groups = kBandGroupsPerUnit * device.capabilities().compute_units;
@@ -81,6 +88,8 @@ FlashLaunch::FlashLaunch(Device& device, const Attention& attention, const Atten
   const bool is_cooperative = cooperative != nullptr;
   const bool scales_operands = is_cooperative && cooperative->scales_operands;
   const DType dtype = attention.query.dtype;
+  const Flex* flex = attention.flex;
+  const bool changes_scores = attention.mask || (flex != nullptr && flex->score);
   const int64_t gemms = score_gemms_of(pass) * tiling.dim_splits + outputs_of(pass);
   label(label_of(pass, is_cooperative))
       .use_subgroups()
@@ -89,7 +98,7 @@ FlashLaunch::FlashLaunch(Device& device, const Attention& attention, const Atten
       .define("IS_DKV_PASS", pass == Pass::kBackwardDKV)
       .define("SCALES_OPERANDS", scales_operands)
       .define("DEFERS_SCALE", pass == Pass::kForward && dtype != DType::kFloat32 &&
-                                  !attention.mask && attention.scale > kMinDeferredScale)
+                                  !changes_scores && attention.scale > kMinDeferredScale)
       .define("ROWS", tiling.rows)
       .define("COLUMNS", tiling.columns)
       .define("DIM_SPLITS", tiling.dim_splits)
@@ -106,6 +115,15 @@ FlashLaunch::FlashLaunch(Device& device, const Attention& attention, const Atten
   bind_operands(device, *this, attention, tiling.head_dim, is_16_bits_wide ? 8 : 4, other_views);
   bind_dropout(*this, attention);
   bind_key_spans(*this, attention);
+  if (flex == nullptr) return;
+  label(flex_label_of(pass, is_cooperative));
+  define("THREAD_SCORES", tiling.rows * tiling.columns / tiling.threads);
+  tile_lists_.emplace(bind_tile_lists(device, *this, attention, tiling));
+  bind_flex_functions(*this, attention, pass);
+  if (flex->max_scores && pass == Pass::kForward) write("max_scores", *flex->max_scores);
+  if (flex->logsumexp_grad && pass == Pass::kBackwardDQ) {
+    read("logsumexp_grad", *flex->logsumexp_grad);
+  }
 }
 
 }  // namespace pumice::ops

@@ -19,6 +19,7 @@ class FlashLaunch : public Launch {
 
  private:
   int64_t groups_;
+  std::optional<Scratch> tile_lists_;
 };
 
 }  // namespace pumice::ops

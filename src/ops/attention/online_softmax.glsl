@@ -16,6 +16,16 @@ float shifted_exp(float score, float row_max) {
 // The row sum is zero when all of a query's keys are masked. Such a query gets a result of zeros,
 // and a logsumexp that makes all of its probabilities zero in the backward pass.
 float normaliser_of(float row_sum) { return row_sum == 0 ? 0 : math_divide(1.0, row_sum); }
+
+#ifdef IS_FLEX
+// FlexAttention's callers see the logsumexp, and want it in base 2.
+float logsumexp_of(float row_sum, float row_max) {
+  return row_sum == 0 ? -INFINITY : (row_max + math_log(row_sum)) * MATH_LOG2_E;
+}
+float natural_logsumexp(float stored) { return stored == -INFINITY ? INFINITY : stored * MATH_LN2; }
+#else
 float logsumexp_of(float row_sum, float row_max) {
   return row_sum == 0 ? INFINITY : row_max + math_log(row_sum);
 }
+#define natural_logsumexp(stored) (stored)
+#endif

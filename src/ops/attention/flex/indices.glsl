@@ -1,0 +1,29 @@
+// Checks the indices with which FlexAttention's functions reach captured tensors. A bad one is
+// clamped. It is an error only for a score that counts: the rest may be masked or past the end.
+#ifdef REPORTS
+index_t missed_size = 0;  // of a dimension that an index has missed
+#endif
+
+// A negative index counts from the end. `size` is not zero.
+index_t checked_index(int index, index_t size, bool counts) {
+  const index_t wrapped = index_t(index) + (index < 0 ? size : 0);
+#ifdef REPORTS
+  missed_size = mix(missed_size, size, counts && wrapped >= size);
+#endif
+  return min(wrapped, size - 1);
+}
+
+index_t checked_index(int64_t index, index_t size, bool counts) {
+  const uint64_t wrapped = uint64_t(index) + (index < 0 ? size : 0);
+#ifdef REPORTS
+  missed_size = mix(missed_size, size, counts && wrapped >= size);
+#endif
+  return wrapped < size ? index_t(wrapped) : size - 1;
+}
+
+// Once, at the end: a report at each load would make the main loop far longer.
+void report_missed_index() {
+#ifdef REPORTS
+  if (missed_size != 0) report(0, int64_t(missed_size));
+#endif
+}
