@@ -26,6 +26,7 @@ from pumice._graph import (
     slice_gradients,
     strided_inputs,
 )
+from pumice._graph.flex import rewriting as flex
 from pumice._graph.operators import aten, value_of
 from pumice._graph.partition import Partition, Subgraph, ancestors, is_tensor, symbols_of
 from pumice._graph.runner import Runner, eager_target, warn_of_eager_run
@@ -143,6 +144,7 @@ def _compile_forward(
     quantized_decomposed.rewrite(module.graph)
     is_training = "visible_outputs" in module.meta
     if not is_training:
+        flex.rewrite(module)
         cross_entropy.rewrite(module.graph)
     if about and not is_training:  # in training, memory counts for more
         for place, node in enumerate(module.graph.find_nodes(op="placeholder")):
@@ -157,6 +159,7 @@ def _compile_backward(module: GraphModule, inputs: Sequence[Any], tunes: bool) -
 
 
 def _split_passes(joint: GraphModule, inputs: Any, **options: Any) -> Any:
+    flex.rewrite(joint)
     cross_entropy.rewrite(joint.graph)
     slice_gradients.rewrite(joint.graph)
     forward, backward = recomputation.split_passes(joint, inputs, **options)

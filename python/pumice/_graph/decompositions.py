@@ -14,6 +14,7 @@ from torch import Tensor
 from torch._decomp import get_decompositions
 from torch._ops import OperatorBase
 from torch._prims_common import ELEMENTWISE_TYPE_PROMOTION_KIND, elementwise_dtypes
+from torch._subclasses.fake_tensor import is_fake
 from torch.fx.experimental.symbolic_shapes import has_free_symbols
 
 from pumice._graph import experts, fake_quantize, foreach
@@ -61,7 +62,8 @@ _RULES[aten.new_full.default] = lambda like, size, value, **more: _full(value, s
 _RULES[aten.scalar_tensor.default] = lambda value, **options: _full(value, (), **options)
 _RULES[aten.fill.Scalar] = aten.full_like
 _RULES[aten.fill.Tensor] = aten.copy
-_RULES[aten.lift_fresh_copy.default] = aten.clone
+# FlexAttention traces its functions twice, and no other operator takes a real constant then.
+_RULES[aten.lift_fresh_copy.default] = lambda x: aten.clone(x) if is_fake(x) else NotImplemented
 _RULES[aten._unsafe_index.Tensor] = aten.index.Tensor
 _RULES[aten.__lshift__.Scalar] = aten.bitwise_left_shift.Tensor_Scalar
 _RULES[aten.__lshift__.Tensor] = aten.bitwise_left_shift.Tensor

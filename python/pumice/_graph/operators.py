@@ -13,6 +13,7 @@ from torch.utils._pytree import tree_leaves
 
 from pumice import _C
 from pumice._graph import training_operators  # noqa: F401 (descriptors name its operators)
+from pumice._graph.flex import operators as flex_operators  # noqa: F401
 from pumice._graph.schema import DTYPE_NUMBERS, named_arguments, write_example_call
 
 aten = torch.ops.aten

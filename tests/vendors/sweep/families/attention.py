@@ -1,10 +1,43 @@
+import torch
 from torch import Tensor
+from torch.nn.attention.flex_attention import create_block_mask, flex_attention
 from torch.nn.functional import scaled_dot_product_attention as attend
 
 from sweep.runner import Runner
 
 
+def _flex(r: Runner) -> None:
+    length = 2048
+    documents = r.indices(length)
+
+    def causal(b: Tensor, h: Tensor, q: Tensor, k: Tensor) -> Tensor:
+        return q >= k
+
+    def in_document(b: Tensor, h: Tensor, q: Tensor, k: Tensor) -> Tensor:
+        return (q >= k) & (documents[q] == documents[k])
+
+    def capped(score: Tensor, b: Tensor, h: Tensor, q: Tensor, k: Tensor) -> Tensor:
+        return 30 * torch.tanh(score / 30)
+
+    def biased(score: Tensor, b: Tensor, h: Tensor, q: Tensor, k: Tensor) -> Tensor:
+        return score + table[h, (q - k).clamp(-64, 63)]
+
+    table = r.leaf(16, 128)
+    for name, size, queries, score, mask, block in (
+        ("causal", 64, length, None, causal, 128),
+        ("capped", 128, length, capped, causal, 128),
+        ("biased documents in small blocks", 64, length, biased, in_document, 16),
+        ("capped decoding", 128, 1, capped, in_document, 128),
+    ):
+        blocks = create_block_mask(mask, None, None, queries, length, documents.device, block)
+        make = r.leaf if queries > 1 else r.data
+        operands = [make(2, 16, count, size) for count in (queries, length, length)]
+        r.run(f"FlexAttention, {name}, heads of {size}", flex_attention, *operands, score, blocks)
+
+
 def sweep(r: Runner) -> None:
+    _flex(r)
+
     def heads(size: int, count: int = 16, length: int = 2048) -> list[Tensor]:
         return [r.leaf(2, count, length, size) for _ in "qkv"]
 
