@@ -8,15 +8,6 @@
 #include "ops/attention/operands.h"
 
 namespace pumice::ops {
-namespace {
-
-void check_chunked(const Attention& attention) {
-  if (attention.flex == nullptr) return;
-  fail<Unsupported>("heads of ", padded_head_dim(attention, 1),
-                    " are too wide for FlexAttention's kernel on this device");
-}
-
-}  // namespace
 
 void attend(Device& device, const Attention& given, const AttentionResult& result) {
   check_attention(given, result);
@@ -24,10 +15,7 @@ void attend(Device& device, const Attention& given, const AttentionResult& resul
   const bool decodes = suits_flash_decode(device, given);
   const auto tiling =
       decodes ? std::nullopt : choose_flash_tiling(device, given, AttentionPass::kForward);
-  if (!decodes && !tiling) {
-    check_chunked(given);
-    return chunked_forward(device, given, result);
-  }
+  if (!decodes && !tiling) return chunked_forward(device, given, result);
 
   Attention attention = given;
   const std::optional<Scratch> spans = add_key_spans(device, attention);
@@ -43,10 +31,7 @@ void attend_backward(Device& device, const Attention& attention, const Attention
   if (attention.key.count() == 0) return;
   const auto dq = choose_flash_tiling(device, attention, AttentionPass::kBackwardDQ);
   const auto dkv = choose_flash_tiling(device, attention, AttentionPass::kBackwardDKV);
-  if (!dq || !dkv) {
-    check_chunked(attention);
-    return chunked_backward(device, attention, result_grad, gradients);
-  }
+  if (!dq || !dkv) return chunked_backward(device, attention, result_grad, gradients);
   Attention with_spans = attention;
   const std::optional<Scratch> spans = add_key_spans(device, with_spans);
   flash_backward(device, with_spans, *dq, *dkv, result, result_grad, gradients);

@@ -32,6 +32,7 @@ struct Attention {
   int64_t heads() const { return query.sizes[1]; }
   int64_t queries() const { return query.sizes[2]; }
   int64_t keys() const { return key.sizes[2]; }
+  int64_t scores() const { return batches() * heads() * queries() * keys(); }
 
   double default_scale() const { return 1 / std::sqrt(static_cast<double>(query.sizes[3])); }
   void set_mask(const View& additive) {

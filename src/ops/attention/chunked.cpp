@@ -2,6 +2,8 @@
 
 #include <algorithm>
 
+#include "ops/attention/flex/blocks.h"
+#include "ops/attention/flex/function_source.h"
 #include "ops/attention/operands.h"
 #include "ops/core/row_mapping/rows.h"
 #include "ops/core/view_transforms.h"
@@ -129,7 +131,7 @@ void accumulate(Device& device, const View& a, const View& b, const View& sums, 
 
 // The caller has bound its pass's own buffers.
 void run_softmax(Device& device, Launch& launch, const Attention& attention, const Chunk& chunk,
-                 const Scratch& scores, const Scratch& probabilities) {
+                 const Scratch& scores, const Scratch& probabilities, AttentionPass pass) {
   const int64_t query_heads_apart = chunk.outer_dim == 0 ? chunk.gqa_group_size : attention.heads();
   const int64_t outer_heads_apart = chunk.outer_dim == 0 ? attention.heads() : chunk.gqa_group_size;
   const int64_t first_head =
@@ -138,7 +140,7 @@ void run_softmax(Device& device, Launch& launch, const Attention& attention, con
       .compute_in(attention.query.dtype)
       .write("probabilities", chunk.in(probabilities))
       .read("scores", chunk.in(scores))
-      .set_divisor("queries", chunk.queries)
+      .set_divisor("chunk_queries", chunk.queries)
       .set_index("keys", chunk.keys)
       .set_index("first_query", chunk.first_query)
       .set_index("first_query_index", first_head * attention.queries() + chunk.first_query)
@@ -151,6 +153,13 @@ void run_softmax(Device& device, Launch& launch, const Attention& attention, con
     launch.read("mask", mask).set_indices("mask_strides", mask.strides);
   }
   bind_dropout(launch, attention);
+  if (const Flex* flex = attention.flex) {
+    launch.label("attention_flex_chunk_softmax")
+        .set_index("heads", attention.heads())
+        .set_index("queries", attention.queries());
+    bind_block_states(launch, *flex);
+    bind_flex_functions(launch, *flex, pass, chunk.heads * chunk.queries * chunk.keys);
+  }
   const View blocks =
       View::contiguous(scores.view().data, DType::kFloat32,
                        {chunk.heads * chunk.queries, divide_up(chunk.keys, kBlock)});
@@ -174,7 +183,7 @@ void chunked_forward(Device& device, const Attention& attention, const Attention
              chunk.unpadded_in(scores));
     Launch softmax(device, "ops/attention/chunked_softmax.comp");
     softmax.write("logsumexp", result.logsumexp);
-    run_softmax(device, softmax, attention, chunk, scores, probabilities);
+    run_softmax(device, softmax, attention, chunk, scores, probabilities, AttentionPass::kForward);
     multiply(device, chunk.unpadded_in(probabilities),
              chunk.of_keys(attention.value).transposed(1, 2), chunk.of_queries(result.output),
              weight_scale(attention));
@@ -207,7 +216,8 @@ void chunked_backward(Device& device, const Attention& attention, const View& re
     Launch softmax(device, "ops/attention/chunked_softmax.comp");
     softmax.write("score_grads", chunk.in(score_grads))
         .read("probability_grads", chunk.in(probability_grads));
-    run_softmax(device, softmax, attention, chunk, scores, probabilities);
+    run_softmax(device, softmax, attention, chunk, scores, probabilities,
+                AttentionPass::kBackwardDQ);
 
     const auto seen = [&](const Scratch& sums) {
       return sums.view().narrowed(0, 0, chunk.heads).narrowed(1, 0, chunk.keys);

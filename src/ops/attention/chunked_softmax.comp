@@ -28,6 +28,14 @@ uint kept;
 // The query's index in logsumexp, which also seeds its dropout.
 index_t query_index() { return args.first_query_index + head * args.query_index_stride + query; }
 
+#ifdef IS_FLEX
+index_t batch, query_head;
+float masked_scores[BLOCK];  // before the score function
+#include "ops/attention/flex/masking.glsl"
+
+index_t position() { return args.first_query + query; }
+#endif
+
 bool is_kept(uint lane) { return (kept >> lane & 1) != 0; }
 
 // The padding at the end of a row was never written, so it is replaced, not multiplied by zero.
@@ -44,6 +52,11 @@ void read_block(index_t block) {
     score += load(mask, head * args.mask_strides[0] + query * args.mask_strides[1] +
                             min(key, args.keys - 1) * args.mask_strides[2]);
 #endif
+#ifdef IS_FLEX
+    const uint state = key < args.keys ? state_of_score(position(), key) : EMPTY_BLOCK;
+    masked_scores[lane] = masked_score(score, state, query_head, position(), key);
+    score = modified_score(masked_scores[lane], query_head, position(), key);
+#endif
     block_scores[lane] = key < visible_keys ? score : -INFINITY;
 #ifdef probability_grads_DTYPE
     block_grads[lane] =
@@ -57,9 +70,14 @@ void read_block(index_t block) {
 void main() {
   const ThreadWork work = thread_work();
   head = work.row;
-  query = take_remainder(head, args.queries);
+  query = take_remainder(head, args.chunk_queries);
   row_start = work.row * args.row_length * BLOCK;
   visible_keys = args.is_causal != 0 ? min(args.first_query + query + 1, args.keys) : args.keys;
+#ifdef IS_FLEX
+  batch = query_index() / args.queries / args.heads;
+  query_head = query_index() / args.queries % args.heads;
+  begin_functions();
+#endif
 
   float own_max = LOWEST_FINITE;
   vec2 sums = vec2(0);  // of P (x), and of P * dP (y), before they are normalised
@@ -77,19 +95,34 @@ void main() {
   if (work.is_padding) return;
 
   const float normaliser = normaliser_of(sums.x);
+  float delta = sums.y * normaliser;
+#ifdef logsumexp_grad_DTYPE
+  delta -= load(logsumexp_grad, query_index()) * MATH_LOG2_E;
+#endif
   for (index_t block = work.first; block < args.row_length; block += step_length()) {
     read_block(block);
     float weights[BLOCK];
     UNROLLED(lane, BLOCK) {
       const float probability = shifted_exp(block_scores[lane], row_max) * normaliser;
       weights[lane] = is_kept(lane) ? probability * args.probability_scale : 0;
-      block_grads[lane] = probability * (block_grads[lane] - sums.y * normaliser);
+      block_grads[lane] = probability * (block_grads[lane] - delta);
+#ifdef HAS_GRADIENT_FUNCTION
+      block_grads[lane] = score_gradient(masked_scores[lane], block_grads[lane], position(),
+                                         block * BLOCK + lane, true);
+#endif
     }
     store_vector(probabilities, row_start + block * BLOCK, weights);
 #ifdef score_grads_DTYPE
     store_vector(score_grads, row_start + block * BLOCK, block_grads);
 #endif
   }
+#ifdef IS_FLEX
+  finish_functions();
+#endif
+#ifdef max_scores_DTYPE
+  if (work.is_leader)
+    store(max_scores, query_index(), sums.x == 0 ? -INFINITY : row_max * MATH_LOG2_E);
+#endif
 #ifdef logsumexp_DTYPE
   if (work.is_leader) store(logsumexp, query_index(), logsumexp_of(sums.x, row_max));
 #endif

@@ -63,7 +63,7 @@ std::optional<AttentionTiling> choose_flash_tiling(Device& device, const Attenti
   const std::optional<AttentionTiling> fma = find_fma_tiling(device, attention, pass);
   if (!fma) return std::nullopt;
   if (cooperative) return cooperative;
-  if (attention.flex != nullptr) return fma;  // chunked attention has no place for its functions
+  if (attention.flex != nullptr) return fma;  // chunked attention skips no block
   const bool suits_chunks =
       (pass != AttentionPass::kForward && fma->head_dim > kMaxFmaBackwardHeadDim) ||
       (fma->head_dim > kMaxFmaHeadDimBesideMatrixUnits &&

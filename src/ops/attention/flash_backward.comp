@@ -95,7 +95,7 @@ void differentiate(uint i, uint j, inout float probability, inout float grad) {
 #endif
   grad = probability * (grad * dropout_scale() - query_statistics.y);
 #ifdef HAS_SCORE_FUNCTION
-  grad = score_gradient_at(i, j, score, grad);
+  grad = score_gradient(score, grad, query_at(i, j), key_at(i, j), dim_split == 0);
 #endif
 }
 

@@ -77,8 +77,10 @@ void process_keys(index_t query, index_t first, index_t end) {
       UNROLLED(level, LOG2(THREADS_PER_KEY))
         dot_product += subgroupShuffleXor(dot_product, 1u << level);
 #ifdef IS_FLEX
-      scores[step] = flex_score(dot_product * args.scale, states[step], query_head + head, query,
-                                first + step * KEYS_PER_STEP);
+      const index_t key = first + step * KEYS_PER_STEP;
+      const float masked =
+          masked_score(dot_product * args.scale, states[step], query_head + head, query, key);
+      scores[step] = modified_score(masked, query_head + head, query, key);
 #else
       scores[step] =
           first + step * KEYS_PER_STEP < end ? biases[step] + dot_product * args.scale : -INFINITY;

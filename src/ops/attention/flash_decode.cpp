@@ -111,7 +111,7 @@ void run_splits(Device& device, const Attention& attention, int64_t splits, cons
   bind_key_spans(launch, attention);
   if (attention.flex != nullptr) {
     bind_block_states(launch, *attention.flex);
-    bind_flex_functions(launch, attention, AttentionPass::kForward);
+    bind_flex_functions(launch, *attention.flex, AttentionPass::kForward, attention.scores());
   }
   launch.write("dst", out)
       .write(splits > 1 ? gpu::Name("statistics") : "logsumexp", statistics)

@@ -119,11 +119,7 @@ FlashLaunch::FlashLaunch(Device& device, const Attention& attention, const Atten
   label(flex_label_of(pass, is_cooperative));
   define("THREAD_SCORES", tiling.rows * tiling.columns / tiling.threads);
   tile_lists_.emplace(bind_tile_lists(device, *this, attention, tiling));
-  bind_flex_functions(*this, attention, pass);
-  if (flex->max_scores && pass == Pass::kForward) write("max_scores", *flex->max_scores);
-  if (flex->logsumexp_grad && pass == Pass::kBackwardDQ) {
-    read("logsumexp_grad", *flex->logsumexp_grad);
-  }
+  bind_flex_functions(*this, *flex, pass, attention.scores());
 }
 
 }  // namespace pumice::ops

@@ -180,12 +180,24 @@ def test_an_operator_that_the_kernel_lacks():
         check_flex(inputs, causal, score, tensors, learned=["bias"], is_fused=False)
 
 
-def test_heads_too_wide_for_the_kernel():
+def test_wide_heads_are_chunked_and_many_captured_tensors_go_in_a_table():
     def score(t, score, b, h, q, k):
-        return score + t["bias"][k]
+        return (score + t["0"][k]).sin() * t["1"][h] + t["2"][b] * t["3"][q] * t["4"][k]
 
-    inputs, tensors = operands(torch.float32, 9, 12, 8, 400), {"bias": torch.rand(12)}
-    with pytest.warns(UserWarning, match="heads of 400 are too wide"):
+    inputs = operands(torch.float32, 9, 12, 8, 400, heads=4, key_heads=2)
+    tensors = {str(number): torch.rand(12) for number in range(5)}
+    kernels = check_flex(inputs, causal, score, tensors, learned=["0"], block_size=4)
+    assert "attention_flex_chunk_softmax" in kernels
+
+
+@pytest.mark.no_fallback
+def test_a_function_that_only_the_planner_refuses():
+    def score(t, score, b, h, q, k):
+        return score + t["bias"][k].double().sqrt()
+
+    torch.ones(1, dtype=torch.float64, device=DEVICE).sqrt()  # which skips a device without it
+    inputs, tensors = operands(torch.float32, 9, 12, 8), {"bias": torch.rand(12) + 1}
+    with pytest.warns(UserWarning, match="a function computes in float64"):
         check_flex(inputs, causal, score, tensors, learned=["bias"], is_fused=False)
 
 

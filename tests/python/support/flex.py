@@ -107,6 +107,6 @@ def check_flex(
     assert_near(actual, exact, query.dtype)
     torch.testing.assert_close(logsumexp.cpu(), exact_logsumexp.float(), rtol=2e-5, atol=2e-5)
     kernels = attention_kernels(log)
-    assert bool(kernels) == is_fused
-    assert sum("backward" in name for name in kernels) == 2 * (is_fused and has_gradients)
+    # Each pass marks the blocks.
+    assert kernels.count("attention_flex_blocks") == is_fused * (1 + has_gradients)
     return kernels

@@ -53,7 +53,7 @@ class _Call:
         return function.run(parameters[: len(function.parameters)], tensors, self.sizes)
 
     def result(self, name: str, *parameters: Tensor) -> Tensor:
-        return self.run(name, *parameters)[0]
+        return self.run(name, *parameters)[0].to(torch.bool if name == "mask" else torch.float32)
 
 
 @contextlib.contextmanager

@@ -17,11 +17,3 @@ void narrow_to_blocks(index_t query, out index_t begin, out index_t end) {
   first_used_key = begin = min(subgroupMin(first), past) * args.block_keys.value;
   end = min(past * args.block_keys.value, args.keys);
 }
-
-float flex_score(float score, uint state, index_t head, index_t query, index_t key) {
-  score = mix(-INFINITY, score, is_visible(state, head, query, key));
-#ifdef HAS_SCORE_FUNCTION
-  score = modified_score(score, head, query, key);
-#endif
-  return score;
-}

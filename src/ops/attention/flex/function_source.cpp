@@ -223,8 +223,7 @@ class Writer {
 
 }  // namespace
 
-void bind_flex_functions(Launch& launch, const Attention& attention, AttentionPass pass) {
-  const Flex& flex = *attention.flex;
+void bind_flex_functions(Launch& launch, const Flex& flex, AttentionPass pass, int64_t scores) {
   Writer writer(launch);
   launch.define("IS_FLEX", 1);
   writer.add("mask_function", flex.mask, DType::kBool);
@@ -233,11 +232,17 @@ void bind_flex_functions(Launch& launch, const Attention& attention, AttentionPa
     writer.add("score_function", *flex.score, DType::kFloat32);
   }
   if (flex.score && pass != AttentionPass::kForward) {
+    launch.define("HAS_GRADIENT_FUNCTION", 1);
     writer.add("gradient_function", flex.gradient.value(), DType::kFloat32,
                pass == AttentionPass::kBackwardDQ);
   }
-  writer.finish(pass == AttentionPass::kForward,
-                attention.batches() * attention.heads() * attention.queries() * attention.keys());
+  writer.finish(pass == AttentionPass::kForward, scores);
+  if (flex.max_scores && pass == AttentionPass::kForward) {
+    launch.write("max_scores", *flex.max_scores);
+  }
+  if (flex.logsumexp_grad && pass == AttentionPass::kBackwardDQ) {
+    launch.read("logsumexp_grad", *flex.logsumexp_grad);
+  }
 }
 
 }  // namespace pumice::ops

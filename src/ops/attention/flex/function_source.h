@@ -7,7 +7,8 @@
 
 namespace pumice::ops {
 
-// Adds the functions that a pass needs to its launch, with their buffers and arguments:
+// Adds the functions that a pass needs to its launch of so many scores, with their buffers and
+// arguments, and the pass's `max_scores` or `logsumexp_grad`:
 //
 //   bool mask_function(batch, head, query, key, counts)
 //   float score_function(score, batch, head, query, key, counts)
@@ -17,6 +18,6 @@ namespace pumice::ops {
 // `counts` says that the result will be used. Only then does the forward pass report a bad index,
 // or the dQ pass add to the gradients of captured tensors. Each thread calls the last two at its
 // start and at its end. The launch must compute in float32.
-void bind_flex_functions(Launch& launch, const Attention& attention, AttentionPass pass);
+void bind_flex_functions(Launch& launch, const Flex& flex, AttentionPass pass, int64_t scores);
 
 }  // namespace pumice::ops

@@ -1,4 +1,4 @@
-// Decides whether a score of the selected batch counts, by its block and by the mask function.
+// Applies FlexAttention's blocks and functions to one score of `batch` and `query_head`.
 #include "ops/attention/flex/blocks.glsl"
 
 index_t mask_head_of(index_t head) {
@@ -16,19 +16,32 @@ uint state_of_score(index_t query, index_t key) {
 
 bool is_score(index_t query, index_t key) { return query < args.queries && key < args.keys; }
 
-bool is_visible(uint state, index_t head, index_t query, index_t key) {
+// A hidden score is -infinity, and stays so.
+float masked_score(float score, uint state, index_t head, index_t query, index_t key) {
   const bool is_asked = state == PARTIAL_BLOCK;
   const bool is_allowed =
       mask_function(int(batch), int(head), int(query), int(key), is_asked && is_score(query, key));
-  return mix(state == FULL_BLOCK, is_allowed, is_asked);
+  return mix(-INFINITY, score, mix(state == FULL_BLOCK, is_allowed, is_asked));
 }
 
 #ifdef HAS_SCORE_FUNCTION
-// A hidden score is -infinity, and stays so.
 float modified_score(float score, index_t head, index_t query, index_t key) {
   const bool is_shown = score != -INFINITY;
   const float modified = score_function(score, int(batch), int(head), int(query), int(key),
                                         is_shown && is_score(query, key));
   return mix(-INFINITY, modified, is_shown);
+}
+#else
+#define modified_score(score, head, query, key) (score)
+#endif
+
+#ifdef HAS_GRADIENT_FUNCTION
+// The gradient of a masked score, from that of the modified one. Exactly one call for each score
+// `scatters` to the gradients of captured tensors.
+float score_gradient(float score, float modified_grad, index_t query, index_t key, bool scatters) {
+  const bool is_shown = score != -INFINITY;
+  const float grad = gradient_function(score, int(batch), int(query_head), int(query), int(key),
+                                       modified_grad, scatters && is_shown && is_score(query, key));
+  return mix(0.0, grad, is_shown);
 }
 #endif

@@ -15,17 +15,17 @@
 index_t query_at(uint i, uint j) { return first_query() + query_and_key(i, j).x; }
 index_t key_at(uint i, uint j) { return first_key() + query_and_key(i, j).y; }
 
-bool is_visible_at(uint i, uint j) {
+float masked_score_at(uint i, uint j, float score) {
 #ifdef block_states_DTYPE
   const uint state = state_of_score(query_at(i, j), key_at(i, j));
 #else
   const uint state = PARTIAL_BLOCK;
 #endif
-  return is_visible(state, query_head, query_at(i, j), key_at(i, j));
+  return masked_score(score, state, query_head, query_at(i, j), key_at(i, j));
 }
 
 void apply_mask_function(inout ThreadTile scores) {
-#define MASK(i, j) scores[i][j] = mix(-INFINITY, scores[i][j], is_visible_at(i, j))
+#define MASK(i, j) scores[i][j] = masked_score_at(i, j, scores[i][j])
   if ((entry & NEEDS_MASK) != 0) {
     VISIT_THREAD_TILE(MASK)
   }
@@ -40,16 +40,4 @@ void apply_score_function(inout ThreadTile scores) {
 #define MODIFY(i, j) scores[i][j] = modified_score_at(i, j, scores[i][j])
   VISIT_THREAD_TILE(MODIFY)
 }
-
-#if SCORE_GEMMS == 2
-// The gradient of a score, from that of the score function's result.
-float score_gradient_at(uint i, uint j, float score, float modified_grad) {
-  const index_t query = query_at(i, j), key = key_at(i, j);
-  const bool is_shown = score != -INFINITY;
-  const float grad =
-      gradient_function(score, int(batch), int(query_head), int(query), int(key), modified_grad,
-                        is_shown && is_score(query, key) && dim_split == 0);
-  return mix(0.0, grad, is_shown);
-}
-#endif
 #endif
