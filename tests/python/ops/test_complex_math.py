@@ -37,7 +37,7 @@ DERIVED = {
     "reciprocal": lambda z: 1 / z,
     "rsqrt": lambda z: 1 / np.sqrt(z),
     "sgn": lambda z: z / np.abs(z),
-    "log1p": lambda z: np.where(np.abs(z) < 0.5, 2 * np.arctanh(z / (2 + z)), np.log(1 + z)),
+    "log1p": lambda z: np.where(np.abs(z) < 0.5, 2 * np.arctanh(z / (2 + z)), np.log1p(z)),
     "expm1": lambda z: np.where(np.abs(z) < 1, 2 * np.exp(z / 2) * np.sinh(z / 2), np.exp(z) - 1),
 }
 # The float64 functions share their source with the float32 ones, and are slow to compile.

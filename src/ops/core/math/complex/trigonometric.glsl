@@ -64,21 +64,21 @@ Complex math_asinh(Complex z) { return math_asin(z.yx).yx; }
 
 Complex math_acosh(Complex z) {
   const Complex turned = math_acos(z);
-  return Complex(abs(turned.y), math_copysign(turned.x, z.y));
+  return isnan(turned.y) ? Complex(NAN) : Complex(abs(turned.y), math_copysign(turned.x, z.y));
 }
 
 // ln((1 + z) / (1 - z)) / 2, which far from zero is 1 / z + i pi / 2.
 precise Complex math_atanh(Complex z) {
   const Real x = abs(z.x);
   if (math_exceeds(z, MATH_DWARFS_ONE)) {
-    const Real real = math_isinf(z) ? 0 : math_reciprocal(z).x;
-    return Complex(math_copysign(real, z.x),
-                   isnan(z.y) ? z.y : math_copysign(Real(MATH_LONG_PI / 2), z.y));
+    const Complex inverse = math_isinf(z) ? Complex(0) : math_reciprocal(z);
+    const Real angle = Real(MATH_LONG_PI / 2) - abs(inverse.y);
+    return Complex(math_copysign(inverse.x, z.x), isnan(z.y) ? z.y : math_copysign(angle, z.y));
   }
   const Real square = (1 - x) * (1 - x) + z.y * z.y;
   // Beside the pole, that square could underflow.
-  const Real real = square < MATH_TINY ? 0.5 * (Real(MATH_LONG_LN2) - math_log(abs(z.y)))
-                                       : 0.25 * math_log1p(math_divide(4 * x, square));
+  const Real real = x == 1 && square < MATH_TINY ? 0.5 * (Real(MATH_LONG_LN2) - math_log(abs(z.y)))
+                                                 : 0.25 * math_log1p(math_divide(4 * x, square));
   return Complex(x == 0 ? z.x : math_copysign(real, z.x),
                  0.5 * math_atan2(2 * z.y, (1 - x) * (1 + x) - z.y * z.y));
 }
