@@ -67,7 +67,7 @@ def test_the_setting_is_read_at_each_call(monkeypatch, cpu_only):
 @pytest.mark.parametrize("dtype", [torch.float32, torch.complex64])
 def test_results_are_right(dtype):
     x = torch.randn(4, 4, dtype=dtype)
-    check(torch.linalg.eig, x.mH)
+    check(lambda x: torch.linalg.eig(x.mH), x)
     check(torch.linalg.eigvals, x)
     symmetric = x + x.mT
     check(torch.linalg.ldl_factor, symmetric)

@@ -85,7 +85,7 @@ def dispatches(function, *args):
     torch.vulkan.synchronize()
     with pumice.profile() as log:
         function(*args)
-    return len(log.runs)
+    return sum(run.name != "poison" for run in log.runs)
 
 
 @sized(SIDES)
