@@ -4,6 +4,8 @@ import dataclasses
 
 import torch
 
+from scoreboard.decompositions import DECOMPOSITIONS, invariants
+
 # By position: tensors that PyTorch wants on the CPU whatever the device.
 HOST_ARGUMENTS = {"tensor_split": (1,)}
 
@@ -62,8 +64,10 @@ PICKS_AMONG_TIES = {"topk": 2, "kthvalue": 2, "median": 1, "nanmedian": 1, "mode
 
 
 def comparable(op, outputs, args, kwargs):
-    """Replaces indices that ties leave open by the elements that they point at."""
+    """Replaces what PyTorch leaves open: tied indices by their elements, vectors by invariants."""
     name = op.name
+    if name in DECOMPOSITIONS:
+        return invariants(name, outputs)
     if name in SAVE_WIDE_STATISTICS:
         return [output.to(args[0].dtype) for output in outputs]
     if kwargs.get("stable"):

@@ -1,12 +1,14 @@
 import torch
 from torch import linalg
 
+from sweep.families import _spectral
 from sweep.runner import Runner
 
 
 def sweep(r: Runner) -> None:
     if r.dtype != torch.float32:
         return
+    _spectral.sweep(r)
     for dtype in (torch.float32, torch.complex64):
         kind = "complex" if dtype.is_complex else "real"
         for sizes in ((16384, 4, 4), (16384, 16, 16), (256, 32, 32), (1100, 1100)):
