@@ -4,6 +4,7 @@
 
 #include "gpu/device/budget.h"
 #include "ops/attention/flex/blocks.h"
+#include "ops/attention/flex/function_source.h"
 #include "ops/attention/operands.h"
 #include "ops/attention/tile_sizes.h"
 #include "ops/core/matrix_units/fragment_layout.h"
@@ -147,8 +148,9 @@ std::optional<AttentionTiling> find_cooperative_tiling(Device& device, const Att
   const int64_t widest = is_software  ? kMinColumns
                          : is_crowded ? kBackwardColumns
                                       : kForwardColumns;
+  const int64_t spare = device.quirks().rematerializes ? 0 : flex_registers(attention);
   const auto fits = [&](const AttentionTiling& tiling) {
-    return registers_of(budget, tiling) <= budget.registers() &&
+    return registers_of(budget, tiling) + spare <= budget.registers() &&
            shared_bytes_of(tiling) + tiling.common_shared_bytes(attention) <=
                budget.shared_bytes(tiling.threads);
   };
@@ -157,7 +159,8 @@ std::optional<AttentionTiling> find_cooperative_tiling(Device& device, const Att
     shortest.head_dim = padded_head_dim(attention, dim_splits * narrowest);
     shortest.columns = columns;
     shortest.dim_splits = dim_splits;
-    if (layout.threads_per_row != 0) {
+    // A second row of fragments would double what the functions have in flight.
+    if (layout.threads_per_row != 0 && (spare == 0 || shortest.head_dim > kSmallHeadDim)) {
       const AttentionTiling taller = with_more_rows(capabilities, attention, shortest);
       if (fits(taller)) return taller;
     }

@@ -41,6 +41,7 @@ DecodeTiling tiling_for(const Device& device, const Attention& attention, int64_
   const gpu::Budget budget(device);
   const int64_t width = max_vector_width(attention.query.dtype);
   const int64_t vectors = padded_head_dim(attention, kHeadDimMultiple) / width;
+  const int64_t spare = kSpareRegisters + flex_registers(attention);
   const int64_t fewest =
       heads > 1 ? std::max(power_of_two_within(vectors), kThreadsPerKey) : kThreadsPerKey;
   for (int64_t threads = std::min(fewest, budget.lanes()); threads <= budget.lanes();
@@ -49,8 +50,7 @@ DecodeTiling tiling_for(const Device& device, const Attention& attention, int64_
     // value, and with several, the query stays decoded. With several heads, everything does.
     const int64_t own = divide_up(vectors, threads);
     const int64_t words = own * (heads > 1 ? width : 4);
-    const int64_t left =
-        budget.registers() - kSpareRegisters - heads * own * width - 2 * (heads - 1);
+    const int64_t left = budget.registers() - spare - heads * own * width - 2 * (heads - 1);
     const int64_t step = 2 * words + 4;
     const int64_t steps =
         left < heads * words + step ? 0 : std::max<int64_t>((left - heads * own * width) / step, 1);

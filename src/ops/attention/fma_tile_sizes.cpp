@@ -3,6 +3,7 @@
 #include <array>
 
 #include "gpu/device/budget.h"
+#include "ops/attention/flex/function_source.h"
 #include "ops/attention/operands.h"
 #include "ops/attention/tile_sizes.h"
 
@@ -117,7 +118,10 @@ std::optional<AttentionTiling> find_fma_tiling(Device& device, const Attention& 
     const bool is_wide = grid.thread_columns > kGrids.back().thread_columns;
     if (is_wide && (!can_unroll || 2 * columns <= tiling.columns)) continue;
     if (head_dim > kMaxThreadDims * grid.threads_per_row) continue;
-    if (grid.threads > capabilities.threads || registers_of(grid, tiling) > registers) continue;
+    if (grid.threads > capabilities.threads ||
+        registers_of(grid, tiling) + flex_registers(attention) > registers) {
+      continue;
+    }
     for (const auto [part_width, max_tile_k] : kStagings) {
       if (grid.thread_columns > kMaxParts * part_width) continue;
       tiling.gemms = FmaTiling{

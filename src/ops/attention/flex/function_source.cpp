@@ -16,6 +16,10 @@ constexpr size_t kSpareBuffers = 4;
 
 constexpr int64_t kOperationsPerStep = 8;
 
+// Compilers work on several scores at once, and keep all of their loads in flight.
+constexpr int64_t kFunctionRegisters = 20;
+constexpr int64_t kUsualBlock = 64;  // a multiple of nearly every tile's sides
+
 std::string value_type(DType dtype) { return concat(name_of(dtype), "_value"); }
 
 std::string converted(DType dtype, const std::string& value) {
@@ -243,6 +247,14 @@ void bind_flex_functions(Launch& launch, const Flex& flex, AttentionPass pass, i
   if (flex.logsumexp_grad && pass == AttentionPass::kBackwardDQ) {
     launch.read("logsumexp_grad", *flex.logsumexp_grad);
   }
+}
+
+int64_t flex_registers(const Attention& attention) {
+  const Flex* flex = attention.flex;
+  if (flex == nullptr) return 0;
+  const bool loads = std::ranges::count(flex->mask.steps, Kind::kLoad, &Step::kind) > 0 ||
+                     flex->block_queries % kUsualBlock != 0 || flex->block_keys % kUsualBlock != 0;
+  return loads || flex->score ? kFunctionRegisters : 0;
 }
 
 }  // namespace pumice::ops

@@ -20,4 +20,7 @@ namespace pumice::ops {
 // start and at its end. The launch must compute in float32.
 void bind_flex_functions(Launch& launch, const Flex& flex, AttentionPass pass, int64_t scores);
 
+// The registers that a kernel should leave to the functions and to the lookups of blocks.
+int64_t flex_registers(const Attention& attention);
+
 }  // namespace pumice::ops
