@@ -270,10 +270,14 @@ def test_info_is_lapacks(n):
         linalg.inv,
         torch.cholesky_inverse,
         lambda a: linalg.solve(a, a),
+        lambda a: linalg.solve_ex(a[1], a[1], check_errors=True),
+        lambda a: linalg.inv_ex(a, check_errors=True),
+        lambda a: linalg.cholesky_ex(a, check_errors=True),
+        lambda a: linalg.lu_factor_ex(a, check_errors=True),
     ):
-        with pytest.raises(linalg.LinAlgError) as expected:
+        with pytest.raises(RuntimeError) as expected:
             function(a)
-        with pytest.raises(linalg.LinAlgError) as raised:
+        with pytest.raises(expected.type) as raised:
             function(a.vulkan())
         assert str(raised.value) == str(expected.value)
 
@@ -293,9 +297,9 @@ def test_what_is_not_finite_stays_in_its_matrix(n, bad):
 def test_bad_pivots_are_reported(n, bad):
     packed, pivots = torch.eye(n).vulkan(), torch.full((n,), bad, dtype=torch.int32).vulkan()
     complaint = f"pivots must be between 1 and {n}, but one is {bad}"
-    with pytest.raises((IndexError, RuntimeError), match=complaint):
+    with pytest.raises(RuntimeError, match=complaint):
         linalg.lu_solve(packed, pivots, packed).cpu()
-    with pytest.raises((IndexError, RuntimeError), match=complaint):
+    with pytest.raises(RuntimeError, match=complaint):
         torch.lu_unpack(packed, pivots)[0].cpu()
 
 
