@@ -29,9 +29,15 @@ void scan(Device& device, const Scan& op, const View& in, int dim, const View& o
           const std::optional<View>& positions) {
   if (out.count() == 0) return;
   const std::array views{out, in, positions.value_or(out)};
-  const Rows rows(views, {}, DimSet().set(dim), Rows::Vectorize::kAlongOrAcross);
+  // A copy of the complex logaddexp for each element of a larger tile would spill.
+  const bool is_long =
+      is_complex(out.dtype) && std::string_view(op.name.text()) == kLogcumsumexp.name.text();
+  const Rows rows(views, {}, DimSet().set(dim),
+                  is_long ? Rows::Vectorize::kNone : Rows::Vectorize::kAlongOrAcross);
   const bool has_small_states = !positions && out.dtype != DType::kComplex128;
-  const int64_t steps = rows.vector_width() == 1 && has_small_states ? kScalarSteps : kSteps;
+  const int64_t steps = is_long                                        ? 1
+                        : rows.vector_width() == 1 && has_small_states ? kScalarSteps
+                                                                       : kSteps;
   // A row has its carry, its aggregate, its prefix and a partner's aggregate. Along rows, each
   // step has its own aggregate and prefix.
   const int64_t state = registers_of(out.dtype) + (positions ? 1 : 0);

@@ -57,8 +57,8 @@ precise Complex math_logaddexp(Complex a, Complex b) {
   if (math_isnan(a) || math_isnan(b)) return Complex(NAN);
   const Complex larger = a.x < b.x ? b : a, smaller = a.x < b.x ? a : b;
   if (larger.x == -INFINITY) return smaller;
-  if (smaller.x == INFINITY) return math_log(math_exp(a) + math_exp(b));
-  return larger + math_log1p(math_exp(smaller - larger));
+  const Real gap = smaller.x == larger.x ? 0 : smaller.x - larger.x;  // even of two infinities
+  return larger + math_log1p(math_exp(Complex(gap, smaller.y - larger.y)));
 }
 
 Complex math_sigmoid(Complex z) { return math_reciprocal(Complex(1, 0) + math_exp(-z)); }
