@@ -8,6 +8,7 @@ from torch import linalg
 
 import pumice
 from support.compare import check, name_of
+from support.device import is_software
 
 FIELDS = [torch.float32, torch.complex64, torch.float64, torch.complex128]
 
@@ -129,6 +130,23 @@ def test_svd_of_each_size(m, n):
 
 def test_svd_of_a_tall_matrix_whose_triangle_is_large():
     check_svd(hard_matrices(45, 34, torch.float32)[:8], full=True)
+
+
+@pytest.mark.skipif(is_software(), reason="too slow without a GPU")
+def test_large_matrices():
+    check_eigh(hard_matrices(301, 301, torch.float32, hermitian=True))
+    check_svd(hard_matrices(270, 270, torch.float32))
+
+
+@pytest.mark.skipif(is_software(), reason="too slow without a GPU")
+def test_a_batch_that_goes_in_parts():
+    copies = 480
+    a = hard_matrices(33, 33, torch.float32, hermitian=True)
+    many = a.vulkan().repeat(copies, 1, 1)
+    values, v = (x[-len(a) :] for x in linalg.eigh(many))
+    assert_small(errors(a, v, values, v, linalg.eigvalsh(wide(a))), 33)
+    u, values, vh = (x[-len(a) :] for x in linalg.svd(many))
+    assert_small(errors(a, u, values, vh.mT, linalg.svdvals(wide(a))), 33)
 
 
 @pytest.mark.parametrize("dtype", FIELDS[1:], ids=name_of)
