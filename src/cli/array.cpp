@@ -104,18 +104,25 @@ bool convert_integer(DType from, const std::byte* element, DType to, std::byte* 
 
 }  // namespace
 
+DType part_of(DType dtype) {
+  return dtype == kComplex64 ? kFloat32 : dtype == kComplex128 ? kFloat64 : dtype;
+}
+
 std::optional<Array> converted(Array array, DType dtype) {
   if (array.dtype == dtype) return array;
-  const size_t from_bytes = dtype_bytes(array.dtype);
-  const size_t to_bytes = dtype_bytes(dtype);
+  const DType from = part_of(array.dtype);
+  const DType to = part_of(dtype);
+  if ((from == array.dtype) != (to == dtype)) return std::nullopt;
+  const size_t from_bytes = dtype_bytes(from);
+  const size_t to_bytes = dtype_bytes(to);
   const size_t count = array.data.size() / from_bytes;
   Array result{dtype, array.shape, std::vector<std::byte>(count * to_bytes)};
   for (size_t i = 0; i < count; ++i) {
     const std::byte* element = &array.data[i * from_bytes];
     std::byte* place = &result.data[i * to_bytes];
-    if (is_real(array.dtype) && is_real(dtype)) {
-      convert_real(array.dtype, element, dtype, place);
-    } else if (!convert_integer(array.dtype, element, dtype, place)) {
+    if (is_real(from) && is_real(to)) {
+      convert_real(from, element, to, place);
+    } else if (!convert_integer(from, element, to, place)) {
       return std::nullopt;
     }
   }

@@ -16,8 +16,11 @@ struct Array {
   std::vector<std::byte> data;
 };
 
-// Rounds floats to another float type, and widens or narrows integers where every one fits. Empty
-// for any other change.
+// Rounds floats or complex numbers to another type of their kind, and widens or narrows integers
+// where every one fits. Empty for any other change.
 std::optional<Array> converted(Array array, DType dtype);
+
+// The type of a complex number's parts. Any other type is returned as it is.
+DType part_of(DType dtype);
 
 }  // namespace pumice::cli

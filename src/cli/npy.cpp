@@ -36,6 +36,8 @@ constexpr auto kCodes = std::to_array<Code>({
     {"f2", DType::kFloat16},
     {"f4", DType::kFloat32},
     {"f8", DType::kFloat64},
+    {"c8", DType::kComplex64},
+    {"c16", DType::kComplex128},
 });
 
 [[noreturn]] void fail_header() { throw Error("its header is malformed"); }
@@ -101,7 +103,7 @@ class Header {
     const auto found = std::ranges::find(kCodes, code, &Code::text);
     if (found == kCodes.end()) {
       throw Error("its dtype '" + std::string(code.substr(0, 16)) +
-                  "' is not bool, an integer or a float");
+                  "' is not bool, an integer, a float or a complex number");
     }
     dtype = found->dtype;
   }
@@ -202,7 +204,7 @@ Array read_npy(std::istream& file) {
   if (!bytes) throw Error("it is cut short");
   Array array{header.dtype.value(), header.shape, take(file, *bytes)};
   if (header.is_fortran) array.data = in_row_major_order(header, array.data);
-  const auto width = static_cast<ptrdiff_t>(dtype_bytes(array.dtype));
+  const auto width = static_cast<ptrdiff_t>(dtype_bytes(part_of(array.dtype)));
   for (auto at = array.data.begin(); header.is_swapped && at != array.data.end(); at += width) {
     std::reverse(at, at + width);
   }

@@ -33,6 +33,8 @@ DType dtype_of(const HostTensor& tensor) {
     case ScalarType::BFloat16: return DType::kBFloat16;
     case ScalarType::Float: return DType::kFloat32;
     case ScalarType::Double: return DType::kFloat64;
+    case ScalarType::ComplexFloat: return DType::kComplex64;
+    case ScalarType::ComplexDouble: return DType::kComplex128;
     default: throw Error("a tensor has an unknown dtype");
   }
   // clang-format on

@@ -139,7 +139,7 @@ def test_quantized(pytest_arguments: list[str]) -> None:
 
 def test_applications(pytest_arguments: list[str]) -> None:
     """With a user's settings, as the programs would be run."""
-    requirements = ["pandas", "sentence-transformers", "ultralytics"]
+    requirements = ["openai-whisper", "pandas", "sentence-transformers", "ultralytics"]
     if checkout := os.environ.get("PUMICE_TEST_COMFYUI"):
         lines = Path(checkout, "requirements.txt").expanduser().read_text().splitlines()
         # PyPI's torchaudio needs CUDA's libraries, and only the audio nodes need it.

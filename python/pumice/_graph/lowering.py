@@ -219,15 +219,18 @@ def _has_wide_heads(node: Node) -> bool:
     return not all(statically_known_true(width <= _WIDEST_HEAD_OF_SET_1) for width in widths)
 
 
-def _has_float8(node: Node) -> bool:
+def _has_dtype_of_set_2(node: Node) -> bool:
+    """Complex or float8."""
     tensors = filter(torch.is_tensor, pytree.tree_leaves(node.meta.get("val")))
-    return any(tensor.is_floating_point() and tensor.itemsize == 1 for tensor in tensors)
+    return any(x.is_complex() or (x.is_floating_point() and x.itemsize == 1) for x in tensors)
 
 
 def _operator_set(lowered: ExportedProgram) -> int:
     """The earliest that has all that the program uses, so that most releases can read its file."""
     nodes = lowered.graph.nodes
-    needs_2 = state.names(lowered) or any(_has_wide_heads(n) or _has_float8(n) for n in nodes)
+    needs_2 = state.names(lowered) or any(
+        _has_wide_heads(n) or _has_dtype_of_set_2(n) for n in nodes
+    )
     least = 2 if needs_2 else 1
     return max([least, *(DESCRIPTORS[n.target].since for n in nodes if n.target in EXPORTED)])
 

@@ -57,6 +57,12 @@ def mutated_argument(node: Node) -> Node | None:
     return named_arguments(node)[name] if name else None
 
 
+def is_complex(value: Any) -> bool:
+    """Of a tensor, a dtype or a number."""
+    dtype = value.dtype if isinstance(value, torch.Tensor) else value
+    return dtype.is_complex if isinstance(dtype, torch.dtype) else isinstance(value, complex)
+
+
 def objection_to_tensor(tensor: torch.Tensor) -> str | None:
     if tensor.dtype not in DTYPE_NUMBERS:
         return f"the dtype {tensor.dtype}"
@@ -69,9 +75,11 @@ def objection_to_call(
     op: Any, arguments: dict[str, Any], may_decompose: bool = False
 ) -> str | None:
     """Why the engine cannot take a call. `may_decompose` excuses one that export can rewrite."""
-    if any(isinstance(value, complex) for value in arguments.values()):
-        return "a complex number"
-    if op not in DESCRIPTORS or not DESCRIPTORS[op].may_object:
+    if op not in DESCRIPTORS:
+        return None
+    if not DESCRIPTORS[op].takes_complex and any(map(is_complex, tree_leaves(arguments))):
+        return "complex numbers"
+    if not DESCRIPTORS[op].may_object:
         return None
     for tensor in filter(torch.is_tensor, tree_leaves(arguments)):
         if reason := objection_to_tensor(tensor):

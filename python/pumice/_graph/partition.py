@@ -78,11 +78,10 @@ def readers_of(node: Node) -> Iterator[Node]:
 
 def _lacks_float64_for(node: Node, tensors: list[torch.Tensor]) -> bool:
     """Flux finds its positions so. In a plan, those few nodes would make all of it run eagerly."""
-    if node.target in _COPIES or operators.is_view(node):
-        return False
+    only_moves = node.target in _COPIES or operators.is_view(node)
+    needing = [torch.complex128] if only_moves else [torch.complex128, torch.float64]
     return any(
-        each.dtype == torch.float64 and not get_device_properties(each.device).float64
-        for each in tensors
+        each.dtype in needing and not get_device_properties(each.device).float64 for each in tensors
     )
 
 

@@ -63,6 +63,9 @@ class _Writer:
             return {"as_sym_int": {"as_name": given.name}}
         if isinstance(given, int | float):
             return self.size(given)
+        if isinstance(given, complex):
+            real, imaginary = (self.size(part)["as_float"] for part in (given.real, given.imag))
+            return {"as_complex": {"real": real, "imag": imaginary}}
         return {"as_string": given} if isinstance(given, str) else {"as_none": True}
 
     def results(self, node: Node) -> list[Json]:

@@ -59,9 +59,9 @@ std::vector<Tensor> run_program(graph::Program& program, int index,
   std::vector<Tensor> copies;
   for (const c10::IValue& value : tensors) {
     const Tensor& tensor = value.toTensor();
-    const bool is_lazy = tensor.is_neg() || tensor._is_zerotensor();
+    const bool is_lazy = tensor.is_neg() || tensor.is_conj() || tensor._is_zerotensor();
     if (is_lazy && program.mutates(inputs.size())) {
-      fail<Unsupported>("it changes an input that is negated lazily");
+      fail<Unsupported>("it changes an input that is negated or conjugated lazily");
     }
     inputs.push_back(view_of(is_lazy ? copies.emplace_back(tensor.clone()) : tensor));
   }
@@ -140,7 +140,7 @@ TORCH_LIBRARY(pumice, library) {
   // It runs only inside graphs whose gradients and versions AOTAutograd looks after. The other
   // keys would put copies in the place of lazy inputs, and so lose the changes to those.
   using enum c10::DispatchKey;
-  for (const c10::DispatchKey key : {Autograd, Negative, ZeroTensor}) {
+  for (const c10::DispatchKey key : {Autograd, Negative, Conjugate, ZeroTensor}) {
     library.impl("run_graph", torch::dispatch(key, torch::CppFunction::makeFallthrough()));
   }
 }

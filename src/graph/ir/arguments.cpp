@@ -1,5 +1,7 @@
 #include "graph/ir/arguments.h"
 
+#include "graph/ir/operator.h"
+
 namespace pumice::graph {
 namespace {
 
@@ -55,7 +57,12 @@ bool Arguments::varies(Key key) const {
   });
 }
 
+// A complex number is kept as a list of its two parts.
 Scalar Arguments::scalar(Key key) const {
+  if (node_.op->takes_complex && items(key).size() == 2) {
+    const std::vector<Scalar> parts = scalars(key);
+    return Scalar::complex(parts[0].real(), parts[1].real());
+  }
   return get<Expression>(argument(key), key).evaluate(symbols_);
 }
 

@@ -25,7 +25,9 @@ void concatenate(Call& call) {
   expect(start == out.sizes[dim], "its parts leave a gap");
 }
 
-void add_operators(Registry& registry) { registry.add("cat", {.plan = concatenate, .since = 1}); }
+void add_operators(Registry& registry) {
+  registry.add("cat", {.plan = concatenate, .since = 1, .takes_complex = true});
+}
 
 const Registration registration(add_operators);
 

@@ -34,14 +34,16 @@ void replace_part(Call& call) {
 }
 
 void add_operators(Registry& registry) {
-  registry.add("copy", {.plan = copy, .since = 1});
-  registry.add("copy_", {.plan = copy_into_input, .mutates = "self"});
+  registry.add("copy", {.plan = copy, .since = 1, .takes_complex = true});
+  registry.add("copy_", {.plan = copy_into_input, .takes_complex = true, .mutates = "self"});
   registry.add("slice_scatter", {.plan = replace_part<slice_of>,
                                  .since = 1,
+                                 .takes_complex = true,
                                  .changes_part = true,
                                  .changed_part = "aten.slice.Tensor"});
   registry.add("select_scatter", {.plan = replace_part<selection_of>,
                                   .since = 1,
+                                  .takes_complex = true,
                                   .changes_part = true,
                                   .changed_part = "aten.select.int"});
 }

@@ -83,6 +83,9 @@ struct RowOperators {
   // A predicate computes in the dtype of its first operand, which the lowering has promoted. Any
   // other computes in that of its result.
   bool is_predicate = false;
+
+  // Of a complex number it gives a real one, as abs does.
+  bool is_real_valued = false;
 };
 
 // `descriptor` lacks only its plan.
@@ -92,8 +95,11 @@ void add_rows(Registry& registry, const std::string& names, const RowOperators& 
   for (std::string name; words >> name;) {
     const ElementwiseOp* op =
         &elementwise_op(rows.row.empty() ? name.substr(0, name.find('.')) : rows.row);
+    descriptor.takes_complex = op->accepts(DType::kComplex64);
     descriptor.plan = [=](Call& call) {
-      plan_row(call, *op, rows.operands, rows.is_predicate ? call.first().dtype : call.dtype());
+      const bool follows_operand =
+          rows.is_predicate || (rows.is_real_valued && is_complex(call.first().dtype));
+      plan_row(call, *op, rows.operands, follows_operand ? call.first().dtype : call.dtype());
     };
     registry.add(name, descriptor);
   }
@@ -144,7 +150,8 @@ void divide(Call& call) {
 }
 
 void raise_to_scalar(Call& call) {
-  const ElementwiseOp* op = ops::power_op(call.real("exponent"));
+  const Scalar exponent = call.scalar("exponent");
+  const ElementwiseOp* op = exponent.imaginary() == 0 ? ops::power_op(exponent.real()) : nullptr;
   if (op == nullptr || !op->accepts(call.dtype())) return plan_row(call, "pow", "self exponent");
   plan_row(call, *op, "self", call.dtype());
 }
@@ -190,7 +197,8 @@ void add_arithmetic(Registry& registry) {
   const auto add = [&](const std::string& names, const RowOperators& rows) {
     add_rows(registry, names, rows, {.since = 1});
   };
-  add("abs neg sign floor ceil trunc round frac reciprocal sqrt rsqrt exp exp2 expm1 log "
+  add("abs", {.operands = "self", .is_real_valued = true});
+  add("neg sign floor ceil trunc round frac reciprocal sqrt rsqrt exp exp2 expm1 log "
       "log2 log10 log1p sin cos tan asin acos atan sinh cosh tanh asinh acosh atanh erf erfc",
       {"self"});
   add("add.Tensor add.Scalar sub.Tensor sub.Scalar", {"self other alpha"});
@@ -207,11 +215,11 @@ void add_arithmetic(Registry& registry) {
   add("where.self", {"condition self other"});
   add("lerp.Tensor lerp.Scalar", {"self end weight"});
   add("addcmul addcdiv", {"self tensor1 tensor2 value"});
-  registry.add("_to_copy", {.plan = cast, .since = 1});
+  registry.add("_to_copy", {.plan = cast, .since = 1, .takes_complex = true});
   registry.add("clamp clamp.Tensor", {.plan = clamp, .since = 1});
-  registry.add("div.Tensor div.Scalar", {.plan = true_divide, .since = 1});
+  registry.add("div.Tensor div.Scalar", {.plan = true_divide, .since = 1, .takes_complex = true});
   registry.add("div.Tensor_mode div.Scalar_mode", {.plan = divide, .since = 1});
-  registry.add("pow.Tensor_Scalar", {.plan = raise_to_scalar, .since = 1});
+  registry.add("pow.Tensor_Scalar", {.plan = raise_to_scalar, .since = 1, .takes_complex = true});
   registry.add("bitwise_not", {.plan = complement, .since = 1});
 
   for (const char* name : {"eq", "ne", "lt", "le", "gt", "ge"}) {
@@ -236,6 +244,53 @@ void add_activations(Registry& registry) {
   registry.add("gelu", {.plan = gelu, .since = 1});
 }
 
+// No slot is seen in two dtypes, which fusion relies on. So these two views are chains, as are the
+// lazy conjugate and negation.
+
+void view_as_complex(Call& call) {
+  const View parts = call.first();
+  expect(parts.rank() > 0 && parts.sizes.back() == 2, "its last size is not 2");
+  Formula formula(call);
+  const auto part = [&](int64_t which) {
+    return formula.load(parts.selected(parts.rank() - 1, which));
+  };
+  formula.finish(formula.apply(elementwise_op("complex"), {part(0), part(1)}));
+}
+
+void view_as_real(Call& call) {
+  static constexpr ElementwiseOp kIsOdd{"is_odd", 1, "a & 1",
+                                        ElementwiseOp::kInteger | ElementwiseOp::kCheap};
+  static constexpr ElementwiseOp kPart{"part", 2, nullptr, ElementwiseOp::kCheap,
+                                       "b.x != 0 ? a.yx : a"};
+  const View numbers = call.first();
+  const View pairs = numbers.unsqueezed(numbers.rank());
+  expect(call.sizes().size() == pairs.rank() && call.sizes().back() == 2, "its last size is not 2");
+  Dims order = ops::order_of(numbers);
+  order.push_back(numbers.rank());
+  const View out = call.result_in(order);
+  Chain chain;
+  const int is_imaginary =
+      chain.apply(kIsOdd, DType::kInt32, DType::kInt32, {chain.position_in(out)});
+  const int number = chain.load(pairs.broadcast_to(out.sizes));
+  chain.store(chain.apply(kPart, numbers.dtype, out.dtype, {number, is_imaginary}), out);
+  call.add(std::move(chain));
+}
+
+void add_complex(Registry& registry) {
+  const Operator view{.since = 2, .is_view = true};
+  add_rows(registry, "_conj", {.operands = "self", .row = "conj"}, view);
+  add_rows(registry, "_neg_view", {.operands = "self", .row = "neg"}, view);
+  add_rows(registry, "conj_physical _conj_physical", {.operands = "self", .row = "conj"},
+           {.since = 2});
+  add_rows(registry, "angle", {.operands = "self", .is_real_valued = true}, {.since = 2});
+  add_rows(registry, "complex", {"real imag"}, {.since = 2});
+  add_rows(registry, "polar", {"abs angle"}, {.since = 2});
+  registry.add("view_as_complex",
+               {.plan = view_as_complex, .since = 2, .takes_complex = true, .is_view = true});
+  registry.add("view_as_real",
+               {.plan = view_as_real, .since = 2, .takes_complex = true, .is_view = true});
+}
+
 void add_training(Registry& registry) {
   const auto add = [&](const std::string& names, const RowOperators& rows) {
     add_rows(registry, names, rows, {});
@@ -256,6 +311,7 @@ void add_training(Registry& registry) {
 void add_operators(Registry& registry) {
   add_arithmetic(registry);
   add_activations(registry);
+  add_complex(registry);
   add_training(registry);
 }
 

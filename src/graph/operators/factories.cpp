@@ -32,7 +32,8 @@ void arange(Call& call) {
 }
 
 void add_operators(Registry& registry) {
-  registry.add("full full_like", {.plan = full, .since = 1, .is_broadcast = true});
+  registry.add("full full_like",
+               {.plan = full, .since = 1, .takes_complex = true, .is_broadcast = true});
   registry.add("arange.start_step", {.plan = arange, .since = 1});
 }
 

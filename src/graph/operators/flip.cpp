@@ -16,7 +16,9 @@ void flip(Call& call) {
   ops::flip(call.device(), self, dims, call.result_like(self));
 }
 
-void add_operators(Registry& registry) { registry.add("flip", {.plan = flip, .since = 1}); }
+void add_operators(Registry& registry) {
+  registry.add("flip", {.plan = flip, .since = 1, .takes_complex = true});
+}
 
 const Registration registration(add_operators);
 

@@ -161,9 +161,11 @@ std::optional<Objection> refuse_masks(const Arguments& arguments) {
 
 void add_operators(Registry& registry) {
   registry.add("embedding", {.plan = embedding, .since = 1});
-  registry.add("index_select", {.plan = index_select, .since = 1});
-  registry.add("gather", {.plan = gather_elements, .since = 1});
-  registry.add("index.Tensor", {.plan = gather_slices, .since = 1, .find_objection = refuse_masks});
+  registry.add("index_select", {.plan = index_select, .since = 1, .takes_complex = true});
+  registry.add("gather", {.plan = gather_elements, .since = 1, .takes_complex = true});
+  registry.add(
+      "index.Tensor",
+      {.plan = gather_slices, .since = 1, .takes_complex = true, .find_objection = refuse_masks});
   registry.add(
       "index_put",
       {.plan = index_put, .since = 1, .find_objection = refuse_masks, .changes_part = true});

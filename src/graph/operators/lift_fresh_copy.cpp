@@ -9,7 +9,7 @@ namespace {
 void lift_fresh_copy(Call& call) { call.set_result(call.first()); }
 
 void add_operators(Registry& registry) {
-  registry.add("lift_fresh_copy", {.plan = lift_fresh_copy});
+  registry.add("lift_fresh_copy", {.plan = lift_fresh_copy, .takes_complex = true});
 }
 
 const Registration registration(add_operators);

@@ -2,6 +2,7 @@
 #include "ops/gemm/matmul.h"
 #include "graph/ir/operator.h"
 #include "graph/planner/call.h"
+#include "ops/gemm/complex_matmul.h"
 
 namespace pumice::graph {
 namespace {
@@ -11,6 +12,11 @@ void multiply(Call& call, Call::Key left, Call::Key right, const ops::Epilogue& 
   const View b = call.tensor(right);
   const View out = call.result();
   expect(a.dtype == out.dtype && b.dtype == out.dtype, "its operands' dtypes differ");
+  if (is_complex(out.dtype)) {
+    return ops::complex_matmul(
+        call.device(), a, b, out,
+        {.bias = epilogue.addend, .alpha = epilogue.alpha, .beta = epilogue.beta});
+  }
   const size_t earlier = call.work().tasks.size();
   ops::matmul(call.device(), a, b, out, epilogue);
   if (Task* task = call.last_launch())
@@ -27,9 +33,9 @@ void addmm(Call& call) { multiply(call, "mat1", "mat2", addend_of(call)); }
 void baddbmm(Call& call) { multiply(call, "batch1", "batch2", addend_of(call)); }
 
 void add_operators(Registry& registry) {
-  registry.add("mm bmm", {.plan = mm, .since = 1});
-  registry.add("addmm", {.plan = addmm, .since = 1});
-  registry.add("baddbmm", {.plan = baddbmm, .since = 1});
+  registry.add("mm bmm", {.plan = mm, .since = 1, .takes_complex = true});
+  registry.add("addmm", {.plan = addmm, .since = 1, .takes_complex = true});
+  registry.add("baddbmm", {.plan = baddbmm, .since = 1, .takes_complex = true});
 }
 
 const Registration registration(add_operators);

@@ -71,7 +71,7 @@ void pad_backward(Call& call) {
 }
 
 void add_operators(Registry& registry) {
-  registry.add("constant_pad_nd", {.plan = pad_with_constant, .since = 1});
+  registry.add("constant_pad_nd", {.plan = pad_with_constant, .since = 1, .takes_complex = true});
   registry.add("reflection_pad1d", {.plan = pad_with_pixels<1, true>, .since = 1});
   registry.add("reflection_pad2d", {.plan = pad_with_pixels<2, true>, .since = 1});
   registry.add("reflection_pad3d", {.plan = pad_with_pixels<3, true>, .since = 1});

@@ -76,12 +76,13 @@ void add_operators(Registry& registry) {
   const auto add = [&](std::string_view names, const std::function<void(Call&)>& plan) {
     registry.add(names, {.plan = plan, .since = 1});
   };
-  const auto in_result_type = [&](const char* names, const char* row) {
-    add(names, [row](Call& call) { reduce(call, reduction(row), call.dtype(), {0}); });
+  const auto in_result_type = [&](const char* names, const char* row, bool takes_complex = false) {
+    const auto plan = [row](Call& call) { reduce(call, reduction(row), call.dtype(), {0}); };
+    registry.add(names, {.plan = plan, .since = 1, .takes_complex = takes_complex});
   };
-  in_result_type("sum sum.dim_IntList", "sum");
-  in_result_type("mean mean.dim", "mean");
-  in_result_type("prod prod.dim_int", "prod");
+  in_result_type("sum sum.dim_IntList", "sum", true);
+  in_result_type("mean mean.dim", "mean", true);
+  in_result_type("prod prod.dim_int", "prod", true);
   in_result_type("max amax", "amax");
   in_result_type("min amin", "amin");
   for (const std::string row : {"any", "all"}) {

@@ -14,8 +14,8 @@ void scan(Call& call) {
 }
 
 void add_operators(Registry& registry) {
-  registry.add("cumsum", {.plan = scan<ops::kCumsum>, .since = 1});
-  registry.add("cumprod", {.plan = scan<ops::kCumprod>, .since = 1});
+  registry.add("cumsum", {.plan = scan<ops::kCumsum>, .since = 1, .takes_complex = true});
+  registry.add("cumprod", {.plan = scan<ops::kCumprod>, .since = 1, .takes_complex = true});
 }
 
 const Registration registration(add_operators);

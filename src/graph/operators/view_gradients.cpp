@@ -21,7 +21,7 @@ void unfold_backward(Call& call) {
 
 void add_operators(Registry& registry) {
   registry.add("diagonal_backward", {.plan = diagonal_backward});
-  registry.add("unfold_backward", {.plan = unfold_backward});
+  registry.add("unfold_backward", {.plan = unfold_backward, .since = 2});
 }
 
 const Registration registration(add_operators);

@@ -53,14 +53,22 @@ void assert_scalar(Call& call) { expect(call.flag("self"), call.text("assert_msg
 
 void add_operators(Registry& registry) {
   registry.add("alias view _unsafe_view unsqueeze squeeze squeeze.dim squeeze.dims",
-               {.plan = reshape, .since = 1, .is_view = true});
-  registry.add("permute", {.plan = permute, .since = 1, .is_view = true, .is_permutation = true});
-  registry.add("diagonal", {.plan = diagonal, .since = 1, .is_view = true});
-  registry.add("slice.Tensor", {.plan = slice, .since = 1, .is_view = true});
-  registry.add("select.int", {.plan = select, .since = 1, .is_view = true});
-  registry.add("expand", {.plan = expand, .since = 1, .is_view = true, .is_broadcast = true});
-  registry.add("unfold", {.plan = unfold, .since = 1, .is_view = true, .is_broadcast = true});
-  registry.add("clone", {.plan = clone, .since = 1});
+               {.plan = reshape, .since = 1, .takes_complex = true, .is_view = true});
+  registry.add("permute", {.plan = permute,
+                           .since = 1,
+                           .takes_complex = true,
+                           .is_view = true,
+                           .is_permutation = true});
+  registry.add("diagonal", {.plan = diagonal, .since = 1, .takes_complex = true, .is_view = true});
+  registry.add("slice.Tensor", {.plan = slice, .since = 1, .takes_complex = true, .is_view = true});
+  registry.add("select.int", {.plan = select, .since = 1, .takes_complex = true, .is_view = true});
+  registry.add(
+      "expand",
+      {.plan = expand, .since = 1, .takes_complex = true, .is_view = true, .is_broadcast = true});
+  registry.add(
+      "unfold",
+      {.plan = unfold, .since = 1, .takes_complex = true, .is_view = true, .is_broadcast = true});
+  registry.add("clone", {.plan = clone, .since = 1, .takes_complex = true});
   registry.add("_assert_scalar", {.plan = assert_scalar, .since = 1});
 }
 

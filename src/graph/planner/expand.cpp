@@ -46,8 +46,19 @@ bool plan_if_empty(Call& call, const Node& node) {
   return has_results;
 }
 
+bool meets_complex(const Call& call, const Node& node) {
+  const auto holds_complex = [&](int value) {
+    return value != Node::kNoValue && is_complex(call.dtype_of(value));
+  };
+  return std::ranges::any_of(node.operands(), holds_complex) ||
+         std::ranges::any_of(node.results, holds_complex);
+}
+
 void plan_call(Call& call, const Node& node) {
   if (plan_if_empty(call, node)) return;
+  if (!node.op->takes_complex && meets_complex(call, node)) {
+    fail<Unsupported>("the engine cannot run it with complex numbers");
+  }
   if (node.op->find_objection) {
     if (const std::optional<Objection> objection = node.op->find_objection(call)) {
       fail<Unsupported>("the engine cannot run it with ", objection->reason);

@@ -16,7 +16,7 @@ constexpr std::string_view kProgram = "models/model.json";
 constexpr std::string_view kManifest = "extra/pumice.json";
 constexpr int kSchemaMajor = 8;
 constexpr int kFirstSetWithState = 2;
-constexpr int kFirstSetWithFloat8 = 2;
+constexpr int kFirstSetWithFloat8AndComplex = 2;
 
 // Where each kind of stored input is listed, and under which name.
 struct Store {
@@ -56,10 +56,14 @@ bool may_replace(const Value& value, const Value& state) {
 }
 
 // NumPy and ExecuTorch's runtime have no float8, so it stays within a model.
-void check_float8(const Graph& graph, size_t given, int64_t operator_set) {
+void check_dtypes(const Graph& graph, size_t given, int64_t operator_set) {
   const auto holds_float8 = [](const Value& value) { return is_float8(value.dtype); };
-  if (operator_set < kFirstSetWithFloat8 && std::ranges::any_of(graph.values, holds_float8)) {
-    fail("it has float8 tensors, which operator set ", operator_set, " lacks");
+  for (const Value& value : graph.values) {
+    if (operator_set < kFirstSetWithFloat8AndComplex &&
+        (holds_float8(value) || is_complex(value.dtype))) {
+      fail("it has ", holds_float8(value) ? "float8" : "complex", " tensors, which operator set ",
+           operator_set, " lacks");
+    }
   }
   std::vector<int> seen(graph.inputs.begin(), graph.inputs.begin() + given);
   for (const Output& output : graph.outputs) seen.push_back(output.value);
@@ -139,7 +143,7 @@ class Archive::Reader {
     reader.add_nodes();
     check_weights(reader.graph());
     read_outputs(reader, output_specs);
-    check_float8(reader.graph(), given, operator_set);
+    check_dtypes(reader.graph(), given, operator_set);
     write_back(reader, given, mutations);
     archive_.graph_ = std::move(reader.graph());
     std::vector<Expression> conditions;

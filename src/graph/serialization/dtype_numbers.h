@@ -21,6 +21,8 @@ inline constexpr auto kDTypeNumbers = std::to_array<DTypeNumber>({
     {DType::kFloat16, 6},
     {DType::kFloat32, 7},
     {DType::kFloat64, 8},
+    {DType::kComplex64, 10},
+    {DType::kComplex128, 11},
     {DType::kBool, 12},
     {DType::kBFloat16, 13},
     {DType::kFloat8E4M3FN, 29},

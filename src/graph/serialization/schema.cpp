@@ -114,6 +114,9 @@ Argument GraphReader::read_item(std::string_view kind, const Json& content) {
   if (kind == "as_tensor") return {Argument::Tensor{find(content.at("name"))}};
   if (kind == "as_optional_tensor") return read_argument(content);
   if (kind == "as_int" || kind == "as_float" || kind == "as_bool") return {read_number(content)};
+  if (kind == "as_complex") {
+    return {Argument::List{{read_number(content.at("real"))}, {read_number(content.at("imag"))}}};
+  }
   if (kind == "as_string") return {content.get<std::string>()};
   if (!kind.starts_with("as_sym_")) return {};
   const auto [form, value] = choice_in(content);

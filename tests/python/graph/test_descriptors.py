@@ -38,7 +38,8 @@ def test_dtype_numbers_are_those_of_torch_export():
         (aten.upsample_nearest2d.default, {"self": torch.ones(1).byte()}, None),
         (aten._native_batch_norm_legit.no_stats, {"training": False}, "training=False"),
         (ATTENTION, {"dropout_p": 0.5}, "dropout"),
-        (aten.add.Scalar, {"other": 1j}, "a complex number"),
+        (aten.add.Scalar, {"other": 1j}, None),
+        (aten.fmod.Scalar, {"other": 1j}, "complex numbers"),
     ],
 )
 def test_objections(op, arguments, reason):

@@ -185,7 +185,7 @@ def test_attention(shapes, options, path):
     ("model", "complaint"),
     [
         (Function(lambda x: x.flatten().nonzero()), r"uses aten.nonzero"),
-        (Function(lambda x: torch.fft.fft(x).real), r"uses aten._fft_r2c"),
+        (Function(lambda x: torch.linalg.eig(x @ x.t())[0].real), r"uses aten.linalg_eig"),
         (nn.BatchNorm1d(3), r"changes .* in place; is it in eval\(\) mode"),
         (nn.Dropout(), r"dropout.*is it in eval\(\) mode"),
     ],

@@ -7,7 +7,6 @@ import pytest
 import torch
 from torch.fx.experimental.proxy_tensor import make_fx
 from torch.fx.experimental.symbolic_shapes import has_free_unbacked_symbols
-from torch.utils._python_dispatch import TorchDispatchMode
 from torch.utils._pytree import tree_flatten, tree_leaves, tree_unflatten
 
 from pumice._graph import compile as compiling
@@ -15,6 +14,7 @@ from pumice._graph import decompositions
 from pumice._graph.schema import SYMBOLIC
 from scoreboard.entries import known_failures
 from support.compare import assert_same, to_device
+from support.graphs import Dispatched
 from support.opinfo import OPS
 
 USUAL = """
@@ -59,18 +59,6 @@ def pytest_generate_tests(metafunc):
         failing = {name for name, _ in known_failures()}
         names = [n for n in OPS if n not in failing and not any(word in n for word in UNCOMPARABLE)]
     metafunc.parametrize("name", names)
-
-
-class Dispatched(TorchDispatchMode):
-    """Collects the operators that reach PyTorch's dispatcher."""
-
-    def __init__(self):
-        super().__init__()
-        self.names = set()
-
-    def __torch_dispatch__(self, op, types, args=(), kwargs=None):
-        self.names.add(str(op))
-        return op(*args, **(kwargs or {}))
 
 
 def traced(op, sample):

@@ -3,6 +3,7 @@
 import numpy as np
 import torch
 from torch import nn
+from torch.utils._python_dispatch import TorchDispatchMode
 from torch.utils._pytree import tree_leaves
 
 import pumice
@@ -32,6 +33,18 @@ class Stateful(nn.Module):
         return self.step(self, *inputs)
 
 
+class Dispatched(TorchDispatchMode):
+    """Collects the operators that reach PyTorch's dispatcher."""
+
+    def __init__(self):
+        super().__init__()
+        self.names = set()
+
+    def __torch_dispatch__(self, op, types, args=(), kwargs=None):
+        self.names.add(str(op))
+        return op(*args, **(kwargs or {}))
+
+
 def kernels_of(function, *inputs):
     """The result, and the names of the kernels that a call takes once it is compiled."""
     function(*inputs)
@@ -51,7 +64,8 @@ def check_compiled(function, *inputs, **tolerance):
 def assert_near(actual, expected, relative_error=2e-4):
     """Floats within a share of the largest magnitude, and the rest exactly."""
     for got, wanted in zip(tree_leaves(actual), tree_leaves(expected), strict=True):
-        allowed = relative_error * wanted.abs().max().item() if wanted.is_floating_point() else 0
+        is_inexact = wanted.is_floating_point() or wanted.is_complex()
+        allowed = relative_error * wanted.abs().max().item() if is_inexact else 0
         torch.testing.assert_close(got, wanted, rtol=0, atol=allowed, check_device=False)
 
 

@@ -53,8 +53,13 @@ bool Chain::scatters() const {
 
 bool Chain::uses_float64() const {
   return std::ranges::any_of(steps_, [](const Step& step) {
-    return step.dtype == DType::kFloat64 || step.compute == DType::kFloat64;
+    return real_of(step.dtype) == DType::kFloat64 || real_of(step.compute) == DType::kFloat64;
   });
+}
+
+bool Chain::uses_complex() const {
+  return std::ranges::any_of(
+      steps_, [](const Step& step) { return is_complex(step.dtype) || is_complex(step.compute); });
 }
 
 const Chain::Step* Chain::find_row_sum() const {
@@ -108,10 +113,10 @@ int Chain::load(const View& view) {
 }
 
 // The value is the element's offset in a view of no memory, so reindexing keeps it right.
-int Chain::position(const Dims& sizes) {
+int Chain::position_in(const View& layout) {
   return add_once({.kind = Kind::kPosition,
                    .dtype = DType::kInt64,
-                   .view = View::contiguous({}, DType::kInt64, sizes)});
+                   .view = {{}, DType::kInt64, layout.sizes, layout.strides}});
 }
 
 int Chain::row_sum(int step, const View& layout, int64_t length) {
@@ -123,6 +128,11 @@ int Chain::row_sum(int step, const View& layout, int64_t length) {
 }
 
 int Chain::number(Scalar value, DType dtype, bool varies) {
+  if (is_complex(dtype)) {  // a step holds 8 bytes at most
+    const DType part = real_of(computed_as(dtype));
+    return apply(elementwise_op("complex"), dtype, dtype,
+                 {number(value.real(), part, varies), number(value.imaginary(), part, varies)});
+  }
   if (dtype == DType::kBool) value = value.real() != 0;
   return add(
       {.kind = Kind::kNumber, .dtype = computed_as(dtype), .number = value, .varies = varies});

@@ -63,6 +63,7 @@ class Chain {
   int count_views() const;
   bool scatters() const;
   bool uses_float64() const;
+  bool uses_complex() const;
 
   // The first row sum, or null. A chain that has one needs a kernel of its own.
   const Step* find_row_sum() const;
@@ -83,7 +84,12 @@ class Chain {
   void store(Store store);
 
   // An element's place in the row-major order of `sizes`, as an int64.
-  int position(const Dims& sizes);
+  int position(const Dims& sizes) {
+    return position_in(View::contiguous({}, DType::kInt64, sizes));
+  }
+
+  // The same in the memory order of `layout`, which is dense.
+  int position_in(const View& layout);
 
   // The float32 sum of a step over its row, at each element of that row. Rows are the runs of
   // `length` elements in the memory order of `layout`, which is dense. A store whose view repeats

@@ -58,6 +58,7 @@ class Writer {
     if (const Step* sum = chain.find_row_sum()) {
       while (sum->number.whole() % vector_width_ != 0) vector_width_ /= 2;
     }
+    if (chain.uses_complex()) launch.allow_complex().define("USES_COMPLEX", 1);
     for (int i = 0; i < std::ssize(steps_); ++i) add_step(i);
     for (const Chain::Store& store : stores_) add_store(store);
     const auto needs_accuracy = [](const Step& step) {
@@ -216,19 +217,19 @@ class Writer {
       arguments += comma + converted(step.compute, operand(step.operands[i], step.dtype));
     }
     functions_ += switch_type(site_.compute_type, type);
-    if (type != site_.compute_type) {
+    if (type != site_.compute_type && !is_complex(type)) {
       functions_ += concat("#ifndef HAS_MATH_", name_of(type), "\n#define HAS_MATH_", name_of(type),
                            "\n#include \"ops/core/math/any_type.glsl\"\n#endif\n");
     }
-    functions_ += concat("T ", function, '(', parameters, ") {\nprecise T result = T(",
-                         step.op->expression.text(), ");\nreturn result;\n}\n",
+    functions_ += concat("T ", function, '(', parameters, ") {\nprecise T result = T_FROM(",
+                         step.op->expression_in(type).text(), ");\nreturn result;\n}\n",
                          switch_type(type, site_.compute_type));
     return concat(function, '(', arguments, ')');
   }
 
   void add_step(int place) {
     const Step& step = steps_[place];
-    dtypes_.insert({step.dtype, step.compute});
+    dtypes_.insert({step.dtype, step.compute, real_of(step.dtype), real_of(step.compute)});
     is_uniform_.push_back(
         (!step.has_view() || nest_.repeats(next_view_)) &&
         std::ranges::all_of(step.operands, [&](int operand) { return is_uniform_[operand]; }));

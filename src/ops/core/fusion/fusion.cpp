@@ -109,8 +109,9 @@ bool can_hold(const gpu::CapturedLaunch& launch, const Chain& chain) {
   const size_t views = chain.count_views();
   size_t numbers = std::ranges::count_if(chain.steps(), &Chain::Step::varies);
   for (const Chain::Store& store : chain.stores()) numbers += 2 * store.indices.size();
-  // A kernel has one way to report bad data.
-  if (chain.find_row_sum() != nullptr || (chain.scatters() && launch.may_report_bad_data())) {
+  // A kernel has one way to report bad data, and its accessors take only reals.
+  if (chain.find_row_sum() != nullptr || chain.uses_complex() ||
+      (chain.scatters() && launch.may_report_bad_data())) {
     return false;
   }
   const size_t rank = chain.stores()[0].view.rank();
