@@ -112,6 +112,17 @@ def _store_as_float16(program: ExportedProgram) -> None:
                 output.arg = TensorArgument(wide.name)
 
 
+def _resolve_lazy_tensors(program: ExportedProgram) -> None:
+    """PyTorch saves a tensor's memory, without the bits that conjugate or negate it."""
+    program._state_dict = dict(program.state_dict)
+    for store in (program.state_dict, program.constants):
+        for name, value in store.items():
+            if isinstance(value, torch.Tensor) and (value.is_conj() or value.is_neg()):
+                resolved = value.detach().clone()
+                is_parameter = isinstance(value, torch.nn.Parameter)
+                store[name] = torch.nn.Parameter(resolved, False) if is_parameter else resolved
+
+
 def _output_names(program: ExportedProgram) -> list[str]:
     """Such as "logits" for that key of a dictionary, and "output.1" for an item of a tuple."""
     specs = [s for s in program.graph_signature.output_specs if s.kind == OutputKind.USER_OUTPUT]
@@ -199,6 +210,7 @@ def lower(
         quantizing.quantize(lowered, bits)
     if float16_weights:
         _store_as_float16(lowered)
+    _resolve_lazy_tensors(lowered)
     state.store_apart(lowered)
     for node in lowered.graph.nodes:
         # A file that is shipped should not hold its author's paths and source.

@@ -160,8 +160,11 @@ def test_complex_inputs_and_outputs_of_a_file(tmp_path):
     assert_near(torch.from_numpy(np.load(made)), z * (2 - 1j))
 
     np.save(given, z.real.numpy())
-    assert "complex64[3, 6]" in pumice_run(path, "--input", given, check=False).stderr
+    assert (
+        "complex64[3, 6]"
+        in pumice_run(path, "--input", given, "--output", made, check=False).stderr
+    )
 
     edited(path, "pumice.json", in_json(lambda manifest: manifest.update(operator_set=1)))
-    refusal = pumice_run(path, "--input", given, check=False).stderr
+    refusal = pumice_run(path, "--input", given, "--output", made, check=False).stderr
     assert "complex tensors, which operator set 1 lacks" in refusal

@@ -22,7 +22,7 @@ def test_mutation_and_aliasing_agree_with_the_schemas():
 
 
 def test_dtype_numbers_are_those_of_torch_export():
-    assert len(DTYPE_NUMBERS) == 15
+    assert len(DTYPE_NUMBERS) == 17
     assert DTYPE_NUMBERS.items() <= _TORCH_TO_SERIALIZE_DTYPE.items()
 
 
