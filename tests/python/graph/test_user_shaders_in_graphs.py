@@ -116,6 +116,19 @@ def test_a_scalar_that_changes_and_a_layout_that_is_not_row_major():
         assert_close(result.cpu(), factor * x**3, check_stride=True)
 
 
+def test_complex_tensors_and_scalars():
+    def function(z):
+        SHADER.cube(y := torch.empty_like(z), z.conj(), 2 + 3j)
+        return y
+
+    z = torch.randn(4, dtype=torch.complex64)
+    compiled = torch.compile(function, fullgraph=True)
+    # GLSL multiplies vectors by their parts.
+    assert_close(compiled(given := z.vulkan()).cpu(), torch.complex(2 * z.real**3, -3 * z.imag**3))
+    called = operators_of(compiled, given)
+    assert [name for name in called if name.startswith("pumice::")] == ["pumice::run_graph"]
+
+
 def test_a_part_of_an_input_is_written_and_the_rest_kept():
     def function(x):
         before = x + 1
