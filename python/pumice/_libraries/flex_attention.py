@@ -10,11 +10,10 @@ from typing import Any
 
 import torch
 from torch import Tensor
-from torch._C import DispatchKey
 
 from pumice._name import NAME
 
-_AUTOCAST = DispatchKey.AutocastPrivateUse1
+_AUTOCAST = torch._C._dispatch_key_parse("AutocastPrivateUse1")
 
 
 class _EagerCall(threading.local):
@@ -89,7 +88,7 @@ def _follow_autocast() -> None:
 
     if not flex_attention.has_kernel_for_dispatch_key(_AUTOCAST):
         flex_attention.py_impl(_AUTOCAST)(cast_operands)
-    flex_attention_backward.fallthrough(_AUTOCAST)  # type: ignore[no-untyped-call]
+    flex_attention_backward.fallthrough(_AUTOCAST)
 
 
 def patch(flex: ModuleType) -> None:

@@ -68,10 +68,11 @@ def _make_full(node: Node, number: Any) -> None:
 
 def _simplify(module: GraphModule) -> None:
     """Makes numbers of constants, and `x[i, j]` of `x[i][j]`, in its gradient too."""
+    node: Any
     for node in module.graph.nodes:
         if isinstance(value := value_of(node), torch.SymFloat) and _is_python_float(value):
             # Dynamo then guards it. To the kernel it is an argument all the same.
-            node.replace_all_uses_with(guard_scalar(value))  # type: ignore[arg-type]
+            node.replace_all_uses_with(guard_scalar(value))
         elif node.op == "get_attr" and _is_number(node):
             with unset_fake_temporarily():
                 _make_full(node, getattr(module, node.target).item())
@@ -110,9 +111,10 @@ class Function:
         summed = self._reached([*filter(None, self.gradients)], self.summed, _SCATTER)
         self.scatters = [node for node in summed if node.target is _SCATTER]
         self._outputs = [self.result]
+        scatter: Any
         for scatter in self.scatters:
             _, indices, term = scatter.args
-            self._outputs += [term, *indices]  # type: ignore[misc]
+            self._outputs += [term, *indices]
         inside = self.varying | self._constant
         reached = self._reached(self._outputs, inside)
         self.tensors = [node for node in reached if node not in inside and is_tensor(node)]

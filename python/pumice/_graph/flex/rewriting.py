@@ -68,6 +68,7 @@ class _Rewrite:
             self.copies[scatter] = self._item(call, place)
         of_captured = [each and self._copy(function, each) for each in function.gradients]
 
+        item: Any
         for item in self.node.users:
             if (place := item.args[1]) < len(traced):
                 item.replace_all_uses_with(gradients[place])
@@ -122,7 +123,8 @@ class _Rewrite:
         return self._add(aten._to_copy.default, (node,), value.to(device), device=device)
 
     def _source_of(self, symbol: sympy.Symbol) -> Node:
-        for node in itertools.takewhile(lambda x: x is not self.node, self.module.graph.nodes):
+        nodes: list[Node] = [*self.module.graph.nodes]
+        for node in nodes[: nodes.index(self.node)]:
             if isinstance(value := value_of(node), torch.SymInt) and value.node.expr == symbol:
                 return node
         raise UnfusableError("a function that reads a number out of a tensor")
@@ -171,8 +173,8 @@ def rewrite(module: GraphModule) -> None:
         is_forward = node.target is flex_attention
         try:
             with module.graph.inserting_before(node):
-                replacement = _Rewrite(module, node)
-                replacement.forward() if is_forward else replacement.backward()
+                replace = _Rewrite.forward if is_forward else _Rewrite.backward
+                replace(_Rewrite(module, node))
         except UnfusableError as reason:
             warnings.warn(
                 f"FlexAttention will store all of its scores: its kernel cannot take {reason}",
