@@ -26,8 +26,6 @@ constexpr auto kTable = std::to_array<ElementwiseOp>({
     {"copysign", 2, "math_copysign(a, b)", kReal},
 
     {"conj", 1, "a", kAny | kCheap, "conjugate(a)"},
-    {"real", 1, "a", kAny | kCheap, "a.x"},
-    {"imag", 1, "0", kAny | kCheap, "a.y"},
 
     // These two compute in the complex type of their result.
     {"complex", 2, "", kCheap, "T(a.x, b.x)"},

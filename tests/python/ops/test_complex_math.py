@@ -92,6 +92,8 @@ def test_error(name, dtype):
 @pytest.mark.parametrize("name", OF_C99)
 def test_special_values(name):
     z = grid([0, 1, 2, math.inf, math.nan], torch.complex64)
+    if name == "acosh":  # C17 changed this value, so it depends on NumPy's C library
+        z = z[(z.real != 0) | ~z.imag.isnan()]
     actual = getattr(torch, name)(z.to("vulkan")).cpu().to(z.dtype)
     exact = torch.from_numpy(exactly(OF_C99[name], z).astype(np.complex64))
     actual, exact = torch.view_as_real(actual), torch.view_as_real(exact)
