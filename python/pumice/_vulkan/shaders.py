@@ -54,8 +54,12 @@ class Kernel:
 
     def _check_tensor(self, name: str, given: Any) -> None:
         self._check(name, given, Tensor, "a tensor")
-        # An exported model has no backward pass.
-        if given.requires_grad and torch.is_grad_enabled() and not torch.compiler.is_exporting():
+        # An exported model has no backward pass. Dynamo 2.11 takes is_exporting() for always true.
+        if (
+            given.requires_grad
+            and torch.is_grad_enabled()
+            and not torch.compiler._is_exporting_flag
+        ):
             raise RuntimeError(
                 f"kernel {self._name}: {name} needs a gradient, which a kernel does not have. Give "
                 "it one with torch.vulkan.shader_op, or call it under torch.no_grad()"
