@@ -40,12 +40,16 @@ void reflect_tile(T v[ROWS], T tau, uint first_row, uint columns) {
   }
   uint first_sum = 0;
 #if SUBGROUP_SIZE
-  FOLD(1u)
-  FOLD(2u)
-  FOLD(4u) FOLD(8u) FOLD(16u) FOLD(32u) FOLD(64u)
+  FOLD(1u);
+  FOLD(2u);
+  FOLD(4u);
+  FOLD(8u);
+  FOLD(16u);
+  FOLD(32u);
+  FOLD(64u);
 #endif
 
-      const uint KEPT = max(WIDTH / LANES, 1);
+  const uint KEPT = max(WIDTH / LANES, 1);
   const uint line = next_line();
 #if LANES == TEAM
   if (member < WIDTH)
