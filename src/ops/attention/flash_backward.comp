@@ -104,12 +104,7 @@ void process_tile() {
   compute_scores(probabilities);
   score_gemm(1, grads);  // dP, which becomes dS in place
   apply_dropout(grads);
-#define DIFFERENTIATE(i, j) differentiate(i, j, probabilities[i][j], grads[i][j])
-#ifdef HAS_SCORE_FUNCTION
-  VISIT_THREAD_TILE(DIFFERENTIATE)
-#else
-  FOR_THREAD_TILE(i, j) DIFFERENTIATE(i, j);
-#endif
+  FOR_THREAD_TILE(i, j) differentiate(i, j, probabilities[i][j], grads[i][j]);
   output_gemm(0, grads, 0);  // dQ or dK
 #if IS_DKV_PASS
   apply_dropout(probabilities);

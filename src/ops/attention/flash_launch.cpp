@@ -117,7 +117,6 @@ FlashLaunch::FlashLaunch(Device& device, const Attention& attention, const Atten
   bind_key_spans(*this, attention);
   if (flex == nullptr) return;
   label(flex_label_of(pass, is_cooperative));
-  define("THREAD_SCORES", tiling.rows * tiling.columns / tiling.threads);
   tile_lists_.emplace(bind_tile_lists(device, *this, attention, tiling));
   bind_flex_functions(*this, *flex, pass, attention.scores());
 }

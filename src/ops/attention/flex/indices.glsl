@@ -6,19 +6,19 @@ index_t missed_size = 0;  // of a dimension that an index has missed
 
 // A negative index counts from the end. `size` is not zero.
 index_t checked_index(int index, index_t size, bool counts) {
-  const index_t wrapped = index_t(index) + (index < 0 ? size : 0);
+  const index_t wrapped = index_t(index) + mix(index_t(0), size, index < 0);
 #ifdef REPORTS
-  missed_size = mix(missed_size, size, counts && wrapped >= size);
+  missed_size = mix(missed_size, size, all(bvec2(counts, wrapped >= size)));
 #endif
   return min(wrapped, size - 1);
 }
 
 index_t checked_index(int64_t index, index_t size, bool counts) {
-  const uint64_t wrapped = uint64_t(index) + (index < 0 ? size : 0);
+  const uint64_t wrapped = uint64_t(index) + mix(index_t(0), size, index < 0);
 #ifdef REPORTS
-  missed_size = mix(missed_size, size, counts && wrapped >= size);
+  missed_size = mix(missed_size, size, all(bvec2(counts, wrapped >= size)));
 #endif
-  return wrapped < size ? index_t(wrapped) : size - 1;
+  return mix(size - 1, index_t(wrapped), wrapped < size);
 }
 
 // Once, at the end: a report at each load would make the main loop far longer.

@@ -14,13 +14,16 @@ uint state_of_score(index_t query, index_t key) {
 }
 #endif
 
-bool is_score(index_t query, index_t key) { return query < args.queries && key < args.keys; }
+// Whether a score that is `wanted` also exists. `&&` would be a branch for each score.
+bool counts(bool wanted, index_t query, index_t key) {
+  return all(bvec3(wanted, query < args.queries, key < args.keys));
+}
 
 // A hidden score is -infinity, and stays so.
 float masked_score(float score, uint state, index_t head, index_t query, index_t key) {
   const bool is_asked = state == PARTIAL_BLOCK;
   const bool is_allowed =
-      mask_function(int(batch), int(head), int(query), int(key), is_asked && is_score(query, key));
+      mask_function(int(batch), int(head), int(query), int(key), counts(is_asked, query, key));
   return mix(-INFINITY, score, mix(state == FULL_BLOCK, is_allowed, is_asked));
 }
 
@@ -28,7 +31,7 @@ float masked_score(float score, uint state, index_t head, index_t query, index_t
 float modified_score(float score, index_t head, index_t query, index_t key) {
   const bool is_shown = score != -INFINITY;
   const float modified = score_function(score, int(batch), int(head), int(query), int(key),
-                                        is_shown && is_score(query, key));
+                                        counts(is_shown, query, key));
   return mix(-INFINITY, modified, is_shown);
 }
 #else
@@ -41,7 +44,7 @@ float modified_score(float score, index_t head, index_t query, index_t key) {
 float score_gradient(float score, float modified_grad, index_t query, index_t key, bool scatters) {
   const bool is_shown = score != -INFINITY;
   const float grad = gradient_function(score, int(batch), int(query_head), int(query), int(key),
-                                       modified_grad, scatters && is_shown && is_score(query, key));
+                                       modified_grad, counts(scatters && is_shown, query, key));
   return mix(0.0, grad, is_shown);
 }
 #endif
