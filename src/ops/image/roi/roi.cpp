@@ -1,5 +1,6 @@
 #include "ops/image/roi/roi.h"
 
+#include <algorithm>
 #include <utility>
 
 #include "gpu/base/arithmetic.h"
@@ -11,7 +12,6 @@ namespace {
 using enum RoiPooling::Method;
 
 constexpr int64_t kChannelsPerThread = 4;  // channels that share a thread's samples
-constexpr int64_t kUsualTapsPerBin = 16;
 
 gpu::Name shader_of(const RoiPooling& pooling) {
   return pooling.method == kAlign ? gpu::Name("ops/image/roi/roi_align.comp")
@@ -32,6 +32,17 @@ void check_arguments(const View& image, const View& boxes, const RoiPooling& poo
          "RoI pooling's argmax must be contiguous int32, of the output's sizes");
   expect(std::in_range<int32_t>(image.sizes.from(2).product()),
          "an image has too many pixels for an argmax of 32 bits");
+}
+
+// On average, for boxes that cover the image.
+int64_t max_taps_per_bin(const View& image, const RoiPooling& pooling, const View& bins) {
+  constexpr int64_t kMaxCountedSamples = 4096;  // so that no product overflows
+  int64_t taps = pooling.method == kAlign ? 4 : 1;
+  for (const int dim : {2, 3}) {
+    const int64_t pixels = image.sizes[dim] / std::max<int64_t>(bins.sizes[dim], 1) + 2;
+    taps *= std::min(pooling.samples > 0 ? pooling.samples : pixels, kMaxCountedSamples);
+  }
+  return taps;
 }
 
 // Binds what both directions share, and dispatches. The caller binds the buffers of `image`, `bins`
@@ -66,7 +77,7 @@ void run(Launch& launch, const View& image, const View& boxes, const RoiPooling&
       .set_indices("bin_strides", bins.strides.reversed())
       .set_indices("box_strides", boxes.strides)
       .set_divisors("loops", loops)
-      .arithmetic(bins.count() * kUsualTapsPerBin)
+      .arithmetic(bins.count() * max_taps_per_bin(image, pooling, bins))
       .run_threads(loops.product());
 }
 
