@@ -174,8 +174,13 @@ def patch(operators: ModuleType) -> None:
         query, key, value, attn_mask = autocast(query, key, value, attn_mask)
         validate(query, key, value, attn_mask, dropout_p, is_causal, scale)
         options = {"dropout_p": dropout_p, "scale": scale, "enable_gqa": enable_gqa}
+        try:
+            rows = _attend(query, key, value, is_causal, **options)
+        except NotImplementedError as error:
+            # PyTorch would swallow this type, and then complain of something else.
+            raise RuntimeError(str(error)) from error
         result = nest(
-            _attend(query, key, value, is_causal, **options),
+            rows,
             query.offsets(),
             query.lengths(),
             min_seqlen=query._maybe_min_seqlen,

@@ -8,6 +8,7 @@ from support.accuracy import special_values
 from support.compare import check, name_of
 
 
+@pytest.mark.no_fallback
 @pytest.mark.parametrize("dtype", [torch.float32, torch.float64], ids=name_of)
 def test_error(dtype):
     x = torch.linspace(-30, 20, 401, dtype=dtype)
