@@ -8,7 +8,9 @@ from __future__ import annotations
 
 import functools
 import math
+import operator
 from collections import defaultdict
+from itertools import accumulate, chain, pairwise
 from types import ModuleType
 from typing import Any, NamedTuple
 
@@ -23,36 +25,64 @@ _BUCKETS_PER_DOUBLING = 2
 
 
 class _Sequences(NamedTuple):
-    """Where sequences lie among a jagged tensor's rows. Both tensors are on the CPU."""
+    """Where sequences lie among a jagged tensor's rows."""
 
-    starts: Tensor
-    lengths: Tensor
-
-    def chosen(self, numbers: list[int]) -> _Sequences:
-        return _Sequences(self.starts[numbers], self.lengths[numbers])
-
-    def is_real(self) -> Tensor:
-        """For each sequence and padded position, whether it is not padding."""
-        return torch.arange(int(self.lengths.max()), device="cpu") < self.lengths[:, None]
-
-    def padded_rows(self) -> Tensor:
-        """Padding repeats a sequence's last row, so that no NaN reaches another sequence."""
-        return self.starts[:, None] + self.is_real().cumsum(1) - 1
+    starts: list[int]
+    lengths: list[int]
 
 
-def _rows_of(jagged: Any) -> Tensor:
-    rows: Tensor = jagged.values().movedim(-2, 0)
-    return rows
+class _Padding:
+    """Pads each sequence to the longest of its bucket. The buckets lie end to end."""
+
+    def __init__(
+        self, sequences: _Sequences, buckets: list[list[int]], device: torch.device
+    ) -> None:
+        self.lengths = [[sequences.lengths[number] for number in bucket] for bucket in buckets]
+        self._shapes = [(len(lengths), max(lengths)) for lengths in self.lengths]
+        starts = [sequences.starts[number] for bucket in buckets for number in bucket]
+        widths = [width for count, width in self._shapes for _ in range(count)]
+        *firsts, total = accumulate(widths, initial=0)
+        columns = [widths, starts, firsts, list(chain.from_iterable(self.lengths))]
+        table = torch.tensor(columns, device="cpu").to(device, non_blocking=True)
+        start, first, length = table[1:].repeat_interleave(table[0], 1, output_size=total)
+        position = torch.arange(total, device=device) - first
+        self._is_real = position < length
+        # Padding repeats a sequence's last row, so that no NaN reaches another sequence.
+        self._sources = start + position.minimum(length - 1)
+
+    def _by_bucket(self, rows: Tensor) -> list[Tensor]:
+        parts = rows.split([count * width for count, width in self._shapes])
+        return [part.unflatten(0, shape) for part, shape in zip(parts, self._shapes, strict=True)]
+
+    def masks(self) -> list[Tensor]:
+        """For each bucket, (sequence, position): whether that is not padding."""
+        return self._by_bucket(self._is_real)
+
+    def pad(self, rows: Tensor) -> list[Tensor]:
+        """For each bucket, (sequence, heads..., position, feature). One gather serves them all."""
+        parts = self._by_bucket(rows.index_select(0, self._sources))
+        return [part.movedim(1, -2) for part in parts]
+
+    def unpad(self, results: list[Tensor], count: int) -> Tensor:
+        """Undoes `pad`, into `count` rows. Those of no bucket get zeros."""
+        parts = [result.movedim(-2, 1).flatten(0, 1) for result in results]
+        total = len(self._sources)
+        index = self._sources.new_full([count + 1], total)  # padding goes to the spare last place
+        places = torch.arange(total, device=index.device)
+        index.scatter_(0, self._sources.where(self._is_real, count), places)
+        return torch.cat([*parts, torch.zeros_like(parts[0][:1])]).index_select(0, index[:count])
 
 
 def _sequences_of(jagged: Any) -> _Sequences:
     """This waits for the device."""
-    offsets, given = jagged.offsets().cpu().long(), jagged.lengths()
-    starts, lengths = offsets[:-1], offsets.diff() if given is None else given.cpu().long()
-    rows = jagged._values.size(-2)
-    if ((starts < 0) | (lengths < 0) | (lengths > rows - starts)).any():
+    offsets, given = jagged.offsets().tolist(), jagged.lengths()
+    lengths = [end - start for start, end in pairwise(offsets)] if given is None else given.tolist()
+    sequences, rows = _Sequences(offsets[:-1], lengths), jagged._values.size(-2)
+    if not all(
+        0 <= start <= start + length <= rows for start, length in zip(*sequences, strict=True)
+    ):
         raise ValueError(f"a jagged tensor's offsets are out of order, or do not fit {rows} rows")
-    return _Sequences(starts, lengths)
+    return sequences
 
 
 def _lie_alike(first: Any, second: Any) -> bool:
@@ -70,53 +100,28 @@ def _bucket_of(length: int) -> int:
 def _buckets(queries: _Sequences, keys: _Sequences) -> list[list[int]]:
     """The sequences of each bucket. One without queries or without keys is in none."""
     buckets: dict[tuple[int, int], list[int]] = defaultdict(list)
-    lengths = zip(queries.lengths.tolist(), keys.lengths.tolist(), strict=True)
+    lengths = zip(queries.lengths, keys.lengths, strict=True)
     for number, (query_length, key_length) in enumerate(lengths):
         if query_length and key_length:
             buckets[_bucket_of(query_length), _bucket_of(key_length)].append(number)
     return list(buckets.values())
 
 
-def _upload(tensor: Tensor, device: torch.device) -> Tensor:
-    return tensor.to(device, non_blocking=True)
-
-
-def _padded(rows: Tensor, buckets: list[_Sequences]) -> list[Tensor]:
-    """For each bucket, (sequence, heads..., position, feature). One gather serves them all."""
-    places = [bucket.padded_rows() for bucket in buckets]
-    index = _upload(torch.cat([each.flatten() for each in places]), rows.device)
-    parts = rows.index_select(0, index).split([each.numel() for each in places])
-    return [
-        part.view(*each.shape, *rows.shape[1:]).movedim(1, -2)
-        for part, each in zip(parts, places, strict=True)
-    ]
-
-
-def _unpadded(results: list[Tensor], buckets: list[_Sequences], count: int) -> Tensor:
-    """Undoes `_padded`, into `count` rows. Those of no bucket get zeros."""
-    parts = [result.movedim(-2, 1).flatten(0, 1) for result in results]
-    is_real = torch.cat([bucket.is_real().flatten() for bucket in buckets])
-    places = torch.cat([bucket.padded_rows().flatten() for bucket in buckets])
-    index = places.new_full([count], len(places))
-    index[places[is_real]] = is_real.nonzero().flatten()
-    rows = torch.cat([*parts, torch.zeros_like(parts[0][:1])])
-    return rows.index_select(0, _upload(index, rows.device))
-
-
 def _attend_bucket(
     query: Tensor,
     key: Tensor,
     value: Tensor,
-    queries: _Sequences,
-    keys: _Sequences,
+    mask: Tensor,
+    query_lengths: list[int],
+    key_lengths: list[int],
     is_causal: bool,
     **options: Any,
 ) -> Tensor:
-    is_real = keys.is_real()
     # Causality alone hides the padding, unless a sequence has more queries than keys.
-    if is_real.all() or (is_causal and (queries.lengths <= keys.lengths).all()):
+    is_hidden = is_causal and all(map(operator.le, query_lengths, key_lengths))
+    if is_hidden or min(key_lengths) == max(key_lengths):
         return F.scaled_dot_product_attention(query, key, value, is_causal=is_causal, **options)
-    mask = _upload(is_real, query.device).view(len(is_real), *[1] * (query.dim() - 2), -1)
+    mask = mask.view(len(mask), *[1] * (query.dim() - 2), -1)
     if is_causal and not _is_fused(query, key, value, **options):
         # PyTorch's own composition takes a mask or causality, but not both.
         mask, is_causal = mask.expand(*mask.shape[:-2], query.size(-2), -1).tril(), False
@@ -133,21 +138,24 @@ def _attend(query: Any, key: Any, value: Any, is_causal: bool, **options: Any) -
     queries = _sequences_of(query)
     keys = queries if _lie_alike(key, query) else _sequences_of(key)
     values = keys if _lie_alike(value, key) else _sequences_of(value)
-    if len(queries.lengths) != len(keys.lengths) or not keys.lengths.equal(values.lengths):
+    if len(queries.lengths) != len(keys.lengths) or keys.lengths != values.lengths:
         raise ValueError(
             "Expected query, key and value to have the same batch size, and key and value to have "
             "the same lengths"
         )
-    rows = [_rows_of(jagged) for jagged in (query, key, value)]
+    rows: list[Tensor] = [jagged.values().movedim(-2, 0) for jagged in (query, key, value)]
     buckets = _buckets(queries, keys)
     if not buckets:
         # Empty sums tie the zeros to the inputs, whose gradients are zeros too.
         zeros = rows[0].new_zeros(*rows[0].shape[:-1], value.size(-1))
         return sum((each[:0].sum().to(zeros.dtype) for each in rows), zeros)
-    chosen = [[every.chosen(bucket) for bucket in buckets] for every in (queries, keys, values)]
-    padded = map(_padded, rows, chosen)
+    of_queries = _Padding(queries, buckets, query.device)
+    of_keys = of_queries if keys == queries else _Padding(keys, buckets, query.device)
+    of_values = of_keys if values == keys else _Padding(values, buckets, query.device)
+    padded = map(_Padding.pad, (of_queries, of_keys, of_values), rows)
     attend = functools.partial(_attend_bucket, is_causal=is_causal, **options)
-    return _unpadded(list(map(attend, *padded, *chosen[:2])), chosen[0], len(rows[0]))
+    results = map(attend, *padded, of_keys.masks(), of_queries.lengths, of_keys.lengths)
+    return of_queries.unpad(list(results), len(rows[0]))
 
 
 def patch(operators: ModuleType) -> None:
