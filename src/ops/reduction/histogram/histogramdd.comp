@@ -24,11 +24,22 @@ bool find_bin(index_t point, out index_t bin) {
 }
 
 #if MAX_SHARED_BINS
-shared uint partial_sums[MAX_SHARED_BINS];  // counts, or the bits of floats
+// Counts, or the bits of floats. Few bins have several copies, so that few threads contend for
+// each.
+shared uint partial_sums[MAX_SHARED_BINS];
 
-void add_point(index_t point, uint bin) {
 #if HAS_WEIGHTS
-  const float weight = load(weights, point * args.weight_stride);
+#define Sum float
+#define DECODE uintBitsToFloat
+#else
+#define Sum int
+#define DECODE int
+#endif
+
+void add_to_bin(index_t number, Sum weight) {
+  if (weight == 0) return;
+  const uint bin = uint(number) * args.copies + gl_LocalInvocationID.x % args.copies;
+#if HAS_WEIGHTS
   for (uint expected = partial_sums[bin];;) {
     const uint sum = floatBitsToUint(uintBitsToFloat(expected) + weight);
     const uint found = atomicCompSwap(partial_sums[bin], expected, sum);
@@ -36,7 +47,7 @@ void add_point(index_t point, uint bin) {
     expected = found;
   }
 #else
-  atomicAdd(partial_sums[bin], 1);
+  atomicAdd(partial_sums[bin], uint(weight));
 #endif
 }
 #endif
@@ -44,8 +55,11 @@ void add_point(index_t point, uint bin) {
 void main() {
   const uint thread = gl_LocalInvocationID.x;
 #if MAX_SHARED_BINS
-  for (uint bin = thread; bin < args.total_bins; bin += THREADS) partial_sums[bin] = 0;
+  for (uint i = thread; i < args.total_bins * args.copies; i += THREADS) partial_sums[i] = 0;
   barrier();
+  // A run of points in one bin is added at once.
+  index_t run_bin = 0;
+  Sum run_sum = 0;
 #endif
   const index_t first = group_index() * (POINTS_PER_THREAD * THREADS);
   const index_t end = min(first + POINTS_PER_THREAD * THREADS, args.count);
@@ -53,20 +67,30 @@ void main() {
     index_t bin;
     const bool is_inside = find_bin(point, bin);
 #if MAX_SHARED_BINS
-    if (is_inside) add_point(point, uint(bin));
+    if (!is_inside) continue;
+    if (bin != run_bin) {
+      add_to_bin(run_bin, run_sum);
+      run_bin = bin;
+      run_sum = 0;
+    }
+#if HAS_WEIGHTS
+    run_sum += load(weights, point * args.weight_stride);
+#else
+    ++run_sum;
+#endif
 #else
     store(numbers, point, is_inside ? int64_t(bin) : -1l);
 #endif
   }
 #if MAX_SHARED_BINS
+  add_to_bin(run_bin, run_sum);
   barrier();
   for (uint bin = thread; bin < args.total_bins; bin += THREADS) {
-    const uint sum = partial_sums[bin];
-#if HAS_WEIGHTS
-    if (sum != 0) atomic_add(sums, bin, uintBitsToFloat(sum));
-#else
-    if (sum != 0) atomic_add(sums, bin, int(sum));
-#endif
+    Sum sum = 0;
+    for (uint copy = 0; copy < args.copies; ++copy) {
+      sum += DECODE(partial_sums[bin * args.copies + copy]);
+    }
+    if (sum != 0) atomic_add(sums, bin, sum);
   }
 #endif
 }

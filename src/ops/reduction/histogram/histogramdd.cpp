@@ -1,5 +1,6 @@
 #include "ops/reduction/histogram/histogramdd.h"
 
+#include <algorithm>
 #include <utility>
 
 #include "ops/core/view_transforms.h"
@@ -13,6 +14,7 @@ namespace {
 constexpr int64_t kMaxSharedBins = 2048;
 constexpr int64_t kPointsPerThread = 16;
 constexpr int64_t kOperationsPerSearch = 64;
+constexpr int64_t kOperationsPerSwap = 64;
 
 // Binds the points and the edges, and dispatches. The caller binds where the bins go.
 void find_bins(Device& device, Launch& launch, const HistogramInputs& inputs, const Dims& bins) {
@@ -45,9 +47,13 @@ void sum_in_shared_memory(Device& device, const HistogramInputs& inputs, const V
   launch.define("MAX_SHARED_BINS", kMaxSharedBins)
       .define("HAS_WEIGHTS", inputs.weights.has_value())
       .atomic("sums", sums)
-      .set_index("total_bins", sums.count());
+      .set_int("total_bins", sums.count())
+      .set_int("copies", std::min(kMaxSharedBins / sums.count(), launch.threads()));
   if (inputs.weights) {
-    launch.read("weights", *inputs.weights).set_index("weight_stride", inputs.weights->strides[0]);
+    // At worst, each addition is tried again for every other thread.
+    launch.read("weights", *inputs.weights)
+        .set_index("weight_stride", inputs.weights->strides[0])
+        .arithmetic(inputs.weights->count() * launch.threads() * kOperationsPerSwap);
   }
   find_bins(device, launch, inputs, sums.sizes);
 }
