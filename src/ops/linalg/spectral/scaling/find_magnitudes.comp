@@ -12,8 +12,8 @@ void main() {
   int magnitude = 0;
   UNROLLED(i, ELEMENTS_PER_THREAD) {
     index_t column = first + i * THREADS + local_index();
-    const uint row = uint(take_remainder(column, args.extent));
-    if (column < uint(args.columns)) {
+    if (column < args.elements) {
+      const uint row = uint(take_remainder(column, args.extent));
       magnitude = max(magnitude, magnitude_of(load_input(matrix, row, uint(column))));
     }
   }

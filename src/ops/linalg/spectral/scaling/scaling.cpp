@@ -10,9 +10,11 @@ Scaling::Scaling(Device& device, const Input& a)
   fill(device, magnitudes(), 0);
   Launch launch(device, "ops/linalg/spectral/scaling/find_magnitudes.comp");
   bind_input(launch, a);
-  const int64_t groups = divide_up(a.rows() * a.columns(), launch.threads() * kElementsPerThread);
+  const int64_t elements = a.rows() * a.columns();
+  const int64_t groups = divide_up(elements, launch.threads() * kElementsPerThread);
   launch.define("ELEMENTS_PER_THREAD", kElementsPerThread)
       .atomic("magnitudes", magnitudes())
+      .set_index("elements", elements)
       .set_divisor("groups", groups)
       .set_divisor("extent", a.rows())
       .run_groups(a.batch() * groups);
