@@ -17,6 +17,8 @@ PAGES = {
     "docs/compile.md": "",
     "docs/export.md": "",
     "docs/shaders.md": "",
+    "docs/numerics.md": "",
+    "docs/flex-attention.md": "",
     "docs/quantization.md": "",
     "docs/matrices.md": "import torch, pumice",
 }

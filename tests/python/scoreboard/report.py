@@ -22,6 +22,8 @@ A result passes if it is within `torch.testing`'s default tolerance of the CPU's
 largest error against the CPU in a wider dtype must be at most four times the CPU's own, plus the
 default relative tolerance of the largest result. Of random and uninitialised results only the
 shapes and dtypes are compared, and where ties leave indices open, the elements that they point at.
+Eigenvectors and singular vectors are judged by the product of the factors and by their Gram
+matrices, since their signs are open.
 """
 
 
