@@ -31,9 +31,10 @@ _EXPORT_RULES: dict[OperatorBase, Rule] = {}
 _WORTH_DECOMPOSING = """
     _fused_rms_norm _fused_rms_norm_backward _prelu_kernel_backward
     arange clamp_max clamp_min detach dot glu hardshrink masked_fill mse_loss mse_loss_backward mv
-    nan_to_num new_empty pixel_shuffle pixel_unshuffle rsub select_backward slice_backward
-    softshrink split stack t threshold transpose tril triu unbind unsafe_split
+    new_empty pixel_shuffle pixel_unshuffle rsub select_backward slice_backward softshrink split
+    stack t threshold transpose tril triu unbind unsafe_split
 """
+_REAL_NAN_TO_NUM = get_decompositions([aten.nan_to_num.default])[aten.nan_to_num.default]
 
 
 def _rule(*ops: OperatorBase, table: dict[OperatorBase, Rule] = _RULES) -> Callable[[Rule], Rule]:
@@ -132,6 +133,15 @@ def _repeat(tensor: Tensor, repeats: Sequence[int]) -> Tensor:
     spread = tensor.reshape([each for _, size in pairs for each in (1, size)])
     tiles = spread.expand([each for pair in pairs for each in pair])
     return tiles.clone(memory_format=torch.contiguous_format).view([*map(math.prod, pairs)])
+
+
+@_rule(aten.nan_to_num.default)
+def _nan_to_num(tensor: Tensor, *numbers: Any, **options: Any) -> Any:
+    """PyTorch's rule takes only reals."""
+    replace = partial(_REAL_NAN_TO_NUM, **options)
+    if not tensor.is_complex():
+        return replace(tensor, *numbers)
+    return torch.complex(replace(tensor.real, *numbers), replace(tensor.imag, *numbers))
 
 
 @_rule(aten.index_put.default)

@@ -139,7 +139,8 @@ class Partition:
             )
         )
         if mutated := operators.mutated_argument(node):
-            is_taken &= mutated.op == "placeholder"
+            # A plan is given a copy of a lazy conjugate.
+            is_taken &= mutated.op == "placeholder" and not value_of(mutated).is_conj()
         return devices.pop() if is_taken else None
 
     def bases(self, node: Node, through_sizes: bool = True) -> Iterator[Node]:

@@ -87,6 +87,26 @@ def test_an_input_that_is_conjugated_lazily():
     assert_near(result, (z.conj() * 1j, z.conj().imag + 1))
 
 
+@pytest.mark.filterwarnings("error:part of a compiled graph")
+def test_a_change_to_a_lazy_conjugate_leaves_the_rest_on_the_engine(eager_calls):
+    z = torch.randn(6, dtype=COMPLEX)
+    moved = z.to("vulkan")
+    result = torch.compile(lambda z: z.mul_(2j) + 1)(moved.conj())
+    assert_near([result, moved], [z.conj() * 2j + 1, z * -2j])
+    assert eager_calls == ["aten.copy_.default"]
+
+
+def test_nan_to_num_replaces_each_part(tmp_path):
+    def finite(z):
+        return z.nan_to_num(1, neginf=3), z.conj().nan_to_num(posinf=2), z.real.nan_to_num()
+
+    z = torch.tensor([complex(torch.nan, 5), complex(6, -torch.inf), complex(torch.inf, 7)])
+    path = tmp_path / "model.pt2"
+    pumice.export(Function(finite), (z,), path)
+    for results in (torch.compile(finite)(z.to("vulkan")), run_exported(path, [z], 3)):
+        torch.testing.assert_close([each.cpu() for each in results], [*finite(z)])
+
+
 def test_a_change_through_the_parts_reaches_the_input():
     def change(z):
         z.imag.mul_(3)
