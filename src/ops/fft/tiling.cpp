@@ -17,7 +17,7 @@ constexpr int64_t kMaxPrimeRadix = 13;
 constexpr int64_t kMaxElements = 32;
 constexpr int64_t kMinElements = 5;  // for every one of bluestein_sizes()
 constexpr int64_t kMaxThreads = 512;
-constexpr int64_t kIdealThreads = 256;
+constexpr int64_t kIdealThreads = 128;
 constexpr int64_t kLanes = 32;
 
 // A thread's values get a quarter of its registers. A butterfly's inputs and outputs are live at

@@ -57,6 +57,8 @@ def test_several_passes():
                 assert ("fft_convert" in check_transform(function, x, n=length)) != is_plain
         assert "fft_bluestein" in check_transform(torch.fft.fft, signals(2, 17 * 64))
         check_transform(torch.fft.fft, signals(1, 32**3))
+        check_transform(torch.fft.fft2, signals(512, 8))
+        check_transform(torch.fft.irfft2, signals(512, 8))
         """,
     )
 
