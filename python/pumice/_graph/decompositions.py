@@ -50,7 +50,8 @@ def _full(value: Any, size: Sequence[int], like: Tensor | None = None, **options
     device = options.get("device") or (None if like is None else like.device)
     if options.get("pin_memory") or options.get("layout") not in (None, torch.strided):
         return NotImplemented
-    return aten.full(size, value, dtype=dtype, device=device)
+    # By its overload: PyTorch 2.11 would first try `full.names`, which fixes dynamic sizes.
+    return aten.full.default(size, value, dtype=dtype, device=device)
 
 
 for _name, _value in (("zeros", 0), ("ones", 1)):

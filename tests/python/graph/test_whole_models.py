@@ -116,10 +116,6 @@ def test_exported(name, tmp_path):
 def test_exported_with_a_dynamic_batch(name, tmp_path):
     model, (x,) = MODELS[name]()
     path, shapes = tmp_path / "model.pt2", ({0: torch.export.Dim("batch", max=64)},)
-    if name == "lstm" and torch.__version__ < "2.13":
-        with pytest.warns(UserWarning, match="fixed dimension 0 of tokens"):
-            pumice.export(model, (x,), path, dynamic_shapes=shapes)
-        return
     pumice.export(model, (x,), path, dynamic_shapes=shapes)
     for batch in (x[:1], torch.cat([x, x.flip(1), x[:1]])):
         assert_near(run_exported(path, [batch]), model(batch))
