@@ -130,7 +130,7 @@ def _attend_bucket(
 
 def _is_fused(query: Tensor, key: Tensor, value: Tensor, **options: Any) -> bool:
     choice = torch._fused_sdp_choice(query, key, value, **options)
-    return choice != int(torch.nn.attention.SDPBackend.MATH)
+    return bool(choice != torch.nn.attention.SDPBackend.MATH.value)
 
 
 def _attend(query: Any, key: Any, value: Any, is_causal: bool, **options: Any) -> Tensor:
