@@ -20,7 +20,7 @@ from pumice._graph.layouts import as_traced, base_of
 from pumice._graph.operators import aten, is_widening_cast, value_of
 from pumice._graph.runner import eager_target
 from pumice._graph.schema import named_arguments
-from pumice._graph.splicing import trace_before
+from pumice._graph.splicing import become, trace_before
 from pumice._name import NAME
 
 # With fewer, the logits are small beside the other activations, and the eager kernels are fewer.
@@ -192,7 +192,7 @@ def _replace_gradient(node: Node, rows: _Rows, losses: list[Node]) -> None:
         else:
             return
     made = trace_before(node, _gradient, rows, of_losses, uniform, value_of(node).dtype)
-    _become(node, made)
+    become(node, made)
     _narrow_early(node)
 
 
@@ -201,11 +201,6 @@ def _is_one_a_row(expand: Node, rows: _Rows) -> bool:
     return source.dim() == value_of(rows.logits).dim() and statically_known_true(
         source.size(1) == 1
     )
-
-
-def _become(node: Node, other: Node) -> None:
-    """The node keeps its traced layout, which others rely on."""
-    node.target, node.args, node.kwargs = other.target, other.args, other.kwargs
 
 
 def _replace(node: Node) -> None:
@@ -220,14 +215,14 @@ def _replace(node: Node) -> None:
             dtype = value_of(reader)[0].dtype
             results = trace_before(reader, _loss, rows, _labels_of(reader), dtype)
             for item in [*reader.users]:
-                _become(item, results[item.args[1]])
+                become(item, results[item.args[1]])
         elif (
             reader.target is aten._log_softmax_backward_data.default
             and _origin(reader.all_input_nodes[-1]) is node
         ):
             _replace_gradient(reader, rows, readers)
     dtype = value_of(node).dtype
-    _become(node, trace_before(node, lambda rows: _log_softmax(rows).to(dtype), rows))
+    become(node, trace_before(node, lambda rows: _log_softmax(rows).to(dtype), rows))
 
 
 def _is_worth_it(node: Node) -> bool:

@@ -20,7 +20,7 @@ from pumice._graph import affine
 from pumice._graph.affine import Quantized
 from pumice._graph.operators import aten, value_of
 from pumice._graph.schema import named_arguments
-from pumice._graph.splicing import trace_before
+from pumice._graph.splicing import become, trace_before
 
 with contextlib.suppress(ImportError):  # it defines the operators, which a saved program names
     import torch.ao.quantization.fx._decomposed
@@ -46,13 +46,8 @@ def _is_same(first: Any, second: Any) -> bool:
     return statically_known_true(sym_eq(tuple(first), tuple(second)))
 
 
-def _become(node: Node, other: Node) -> None:
-    """The node keeps its name and its layout, which others rely on."""
-    node.target, node.args, node.kwargs = other.target, other.args, other.kwargs
-
-
 def _replace(node: Node, function: Callable[..., Any], *arguments: Any) -> None:
-    _become(node, trace_before(node, function, *arguments, value_of(node).dtype))
+    become(node, trace_before(node, function, *arguments, value_of(node).dtype))
 
 
 def _without_batch(node: Node) -> Node | None:
@@ -157,7 +152,7 @@ def _rewrite_choice(node: Node) -> None:
         arguments = named_arguments(node).values()
         results = trace_before(node, affine.choose_qparams, *arguments, is_symmetric)
         for item in [*node.users]:
-            _become(item, results[item.args[1]])
+            become(item, results[item.args[1]])
 
 
 def rewrite(graph: Graph, zeros: Container[Node] = ()) -> None:

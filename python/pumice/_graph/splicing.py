@@ -36,3 +36,8 @@ def trace_before(node: Node, function: Callable[..., Any], *arguments: Any) -> A
     for copy in set(copies.values()).difference(inputs):
         copy.meta = {"val": value_of(copy), "nn_module_stack": {}} | inherited
     return results
+
+
+def become(node: Node, other: Node) -> None:
+    """The node makes the other's call, and keeps its name and its layout, which others rely on."""
+    node.target, node.args, node.kwargs = other.target, other.args, other.kwargs
