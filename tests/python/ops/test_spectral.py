@@ -270,6 +270,13 @@ def test_least_squares(a_shape, b_shape, driver):
     check(linalg.lstsq, a, b, driver=driver, tolerance=CLOSE)
 
 
+@pytest.mark.parametrize("driver", ["gels", "gelsd"])
+def test_least_squares_keep_their_precision_under_autocast(driver):
+    a, b = drawn(2, 4, 3), drawn(2, 4, 2, seed=1)
+    with torch.autocast("vulkan", torch.bfloat16):
+        check(linalg.lstsq, a, b, driver=driver, tolerance=CLOSE)
+
+
 @pytest.mark.parametrize("shape", [(4, 3), (3, 4)])
 def test_least_squares_of_deficient_rank(shape):
     a = drawn(2, shape[0], 2, dtype=torch.complex64) @ drawn(2, shape[1], dtype=torch.complex64)

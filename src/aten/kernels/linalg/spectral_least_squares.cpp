@@ -14,6 +14,8 @@
 
 #include "aten/core/kernel.h"
 #include "aten/core/optional_tensor.h"
+#include "ops/gemm/complex_matmul.h"
+#include "ops/linalg/core/batches.h"
 
 namespace pumice::aten {
 namespace {
@@ -37,6 +39,21 @@ struct LeastSquares {
 
 Tensor column_squares(const Tensor& matrices) { return matrices.abs().square().sum(-2); }
 
+// Unlike matmul, this heeds neither autocast nor set_float32_matmul_precision. `b` has the
+// broadcast batch.
+Tensor product(const Tensor& a, const Tensor& b) {
+  at::DimVector sizes(b.sizes());
+  sizes[b.dim() - 2] = a.size(-2);
+  Tensor out = empty(sizes, b.options());
+  if (a.numel() == 0 || b.numel() == 0) return out.zero_();
+  ops::linalg::Batches batches(gpu_of(out), view_of(out));
+  ops::complex_matmul(gpu_of(out), batches.input(view_of(a)), batches.input(view_of(b)),
+                      batches.output(view_of(out)),
+                      {.conjugate_a = a.is_conj(), .conjugate_b = b.is_conj()});
+  batches.finish();
+  return out;
+}
+
 // Fails as LAPACK's gels does: for a zero on R's diagonal, unless all of R is zero. Returns which
 // matrices are zero.
 Tensor check_full_rank(const Tensor& r) {
@@ -53,7 +70,7 @@ LeastSquares solve_by_qr(const Tensor& a, const Tensor& b) {
   const int64_t m = a.size(-2);
   const int64_t n = a.size(-1);
   const int64_t k = std::min(m, n);
-  if (k == 0) return {a.mH().matmul(b), m > n ? column_squares(b) : Tensor()};
+  if (k == 0) return {product(a.mH(), b), m > n ? column_squares(b) : Tensor()};
 
   Tensor factors;
   Tensor tau;
@@ -87,13 +104,14 @@ LeastSquares solve_by_svd(const Tensor& a, const Tensor& b, std::optional<double
   double cutoff = rcond.value_or(epsilon * static_cast<double>(std::max(m, n)));
   if (cutoff < 0) cutoff = epsilon / 2;
   const Tensor is_dropped = s <= s.slice(-1, 0, 1) * cutoff;
-  const Tensor projection = u.mH().matmul(b);
+  const Tensor projection = product(u.mH(), b);
   const Tensor scaled = (projection / s.unsqueeze(-1)).masked_fill(is_dropped.unsqueeze(-1), 0);
-  LeastSquares found{.solution = vh.mH().matmul(scaled), .rank = is_dropped.logical_not().sum(-1)};
+  LeastSquares found{.solution = product(vh.mH(), scaled),
+                     .rank = is_dropped.logical_not().sum(-1)};
   if (!wants_all) return found;
   found.singular_values = s;
   if (m > n && !is_dropped.any().item<bool>()) {
-    found.residuals = column_squares(b - u.matmul(projection));
+    found.residuals = column_squares(b - product(u, projection));
   }
   return found;
 }
