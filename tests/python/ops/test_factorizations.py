@@ -127,6 +127,12 @@ def test_lu_without_pivoting(size):
     assert_product(*torch.lu_unpack(packed.cpu(), pivots.cpu(), unpack_pivots=False)[1:], a)
 
 
+@pytest.mark.parametrize("dtype", [torch.int64, torch.bool], ids=name_of)
+def test_lu_unpack_takes_any_dtype(dtype):
+    packed, pivots = linalg.lu_factor(torch.randn(2, 3, 3) * 9)
+    check(torch.lu_unpack, packed.to(dtype), pivots)
+
+
 @sized(SIDES)
 def test_solve_and_inverse(size, dtype):
     a, b = hard_matrices(size, size, dtype)[:2], torch.randn(2, size, 3, dtype=dtype)

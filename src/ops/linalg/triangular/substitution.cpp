@@ -100,7 +100,9 @@ void substitute(Device& device, const Factors& factors, const std::optional<View
 void permute_rows(Device& device, const View& pivots, bool undoes, const std::optional<View>& from,
                   const View& to) {
   constexpr int64_t kColumns = 64;
-  TeamLaunch launch(device, "ops/linalg/triangular/permute_rows.comp", to.dtype, {.team = 1});
+  // Only a permutation matrix may be of integers, and it holds nothing but 0 and 1.
+  const DType dtype = is_float(real_of(to.dtype)) ? to.dtype : DType::kFloat32;
+  TeamLaunch launch(device, "ops/linalg/triangular/permute_rows.comp", dtype, {.team = 1});
   launch.define("COLUMNS", kColumns)
       .read("pivots", pivots)
       .write("dst", to)
