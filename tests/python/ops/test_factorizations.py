@@ -67,18 +67,25 @@ def positive_definite(n, dtype):
     return (vectors * values[:, None] @ vectors.mH).to(dtype)
 
 
-def assert_product(left, right, expected, ulps=8):
+def assert_product(left, right, expected):
     """The backward error of a stable algorithm: a few ulps of the factors' norms."""
     ulp = torch.finfo(left.dtype).eps
     left, right = exact(left), exact(right)
     error = linalg.matrix_norm(left @ right - exact(expected))
-    bound = ulps * ulp * linalg.matrix_norm(left) * linalg.matrix_norm(right)
+    bound = 8 * ulp * linalg.matrix_norm(left) * linalg.matrix_norm(right)
     assert (error <= bound).all(), error / bound
 
 
-def assert_orthonormal(q, ulps=8):
-    error = linalg.matrix_norm(exact(q).mH @ exact(q) - torch.eye(q.shape[-1]))
-    assert (error <= ulps * torch.finfo(q.dtype).eps * q.shape[-1]).all(), error
+def gram(q):
+    """Q^H Q, summed pairwise. The CPU's matmul of 9,000 equal terms is off by hundreds of ulps."""
+    if q.shape[-2] <= max(16, q.shape[-1]):
+        return q.mH @ q
+    return sum(map(gram, q.chunk(2, -2)))
+
+
+def assert_orthonormal(q):
+    error = linalg.matrix_norm(gram(exact(q)) - torch.eye(q.shape[-1]))
+    assert (error <= 8 * torch.finfo(q.dtype).eps * q.shape[-1]).all(), error
 
 
 def dispatches(function, *args):
@@ -163,20 +170,26 @@ def test_triangular_solves_read_one_triangle(n, dtype):
 @sized(SHAPES)
 def test_qr(size, dtype):
     a = hard_matrices(*size, dtype)
-    # A sum of equal terms rounds the same way at each, so its error grows with its length. That
-    # holds for LAPACK too, whose Q of 9,000 rows of ones is off by up to 3,500 ulps.
-    ulps = torch.tensor([8, 8, 8, max(8, size[0] // 8) if size in TALL else 8])
     q, r = linalg.qr(a.vulkan())
-    assert_orthonormal(q, ulps)
-    assert_product(q, r, a, ulps)
+    assert_orthonormal(q)
+    assert_product(q, r, a)
     assert torch.equal(r.cpu(), r.cpu().triu())
 
     # LAPACK must find the same Q in the packed form.
     packed, tau = (x.cpu() for x in torch.geqrf(a.vulkan()))
     steps = min(size)
     q = linalg.householder_product(exact(packed[..., :steps]), exact(tau)).to(dtype)
-    assert_product(q, packed[:, :steps].triu(), a, ulps)
+    assert_product(q, packed[:, :steps].triu(), a)
     assert_same(tau[0, :3], torch.geqrf(a[0]).tau[:3], rtol=1e-4, atol=1e-5)
+
+
+@pytest.mark.parametrize("dtype", DTYPES[:2], ids=name_of)
+def test_qr_of_long_constant_columns(dtype):
+    """Equal terms all round the same way, so a sum in turn would lose digits."""
+    a = torch.ones(70000, 3, dtype=dtype)
+    q, r = linalg.qr(a.vulkan())
+    assert_orthonormal(q)
+    assert_product(q, r, a)
 
 
 @small_and_large

@@ -3,6 +3,7 @@
 #include "ops/gemm/complex_matmul.h"
 #include "ops/linalg/core/matrices.h"
 #include "ops/linalg/triangular/triangular.h"
+#include "ops/reduction/reduce/reduce.h"
 
 namespace pumice::ops::linalg {
 namespace {
@@ -38,9 +39,34 @@ void apply_in_registers(Device& device, const TileLimits& limits, const Reflecto
   launch.run(batches_of(c), divide_up(columns_of(c), tile.width), 2 * q.count());
 }
 
+// out = a^H b. A GEMM adds its terms in turn. Where they are alike, as a constant column's are,
+// each rounds the same way, and the error grows with the rows. These sums are pairwise.
+void sum_inner_products(Device& device, const View& a, const View& b, const View& out) {
+  static const Reduction& sum = reduction("sum");
+  const Tile tile{.team = 32, .rows = 8, .width = a.dtype == DType::kComplex128 ? 2 : 4};
+  const int64_t runs = divide_up(rows_of(a), tile.team * tile.rows);
+  const int64_t a_blocks = divide_up(columns_of(a), tile.width);
+  const int64_t b_blocks = divide_up(columns_of(b), tile.width);
+  const Scratch parts(device, a.dtype, {batches_of(a), columns_of(a), columns_of(b), runs});
+  TeamLaunch launch(device, "ops/linalg/qr/inner_products.comp", a.dtype, tile);
+  launch.read("a", a)
+      .read("b", b)
+      .write("parts", parts.view())
+      .set_indices("a_strides", a.strides)
+      .set_indices("b_strides", b.strides)
+      .set_indices("parts_strides", parts.view().strides)
+      .set_index("rows", rows_of(a))
+      .set_index("a_columns", columns_of(a))
+      .set_index("b_columns", columns_of(b))
+      .set_divisor("a_blocks", a_blocks)
+      .set_divisor("b_blocks", b_blocks);
+  launch.run(batches_of(a), runs * a_blocks * b_blocks, 1);
+  reduce(device, sum, a.dtype, parts.view(), DimSet().set(3), {out.unsqueezed(3)});
+}
+
 // The compact WY form is Q = I - V T V^H. With Y = V diag(tau)^H, T V^H is Y^H after a solve with
 // the unit upper triangle of Y^H V, so T is never formed. The adjoint takes the lower triangle.
-void apply_by_gemm(Device& device, const Reflectors& q, const View& c) {
+void apply_by_gemm(Device& device, const TileLimits& limits, const Reflectors& q, const View& c) {
   const int64_t batches = batches_of(c);
   const int64_t count = q.count();
   const ScratchMatrix v(device, c.dtype, {batches, rows_of(c), count});
@@ -53,12 +79,19 @@ void apply_by_gemm(Device& device, const Reflectors& q, const View& c) {
       .set_divisor("rows", rows_of(c));
   launch.run(batches, rows_of(c) * count, 1);
 
-  const View y = scaled.view().transposed(1, 2);
+  // GEMM's speed is worth its longer sums only for many reflectors and a large result.
+  constexpr int64_t kMaxSmallResult = 4096;
+  const auto project = [&](const View& matrix, const View& out) {
+    if (count <= limits.elements() || count * columns_of(matrix) <= kMaxSmallResult) {
+      return sum_inner_products(device, scaled.view(), matrix, out);
+    }
+    complex_matmul(device, scaled.view().transposed(1, 2), matrix, out, {.conjugate_a = true});
+  };
   const ScratchMatrix products(device, c.dtype, {batches, count, columns_of(c)});
-  complex_matmul(device, y, c, products.view(), {.conjugate_a = true});
+  project(c, products.view());
   if (count > 1) {
     const ScratchMatrix gram(device, c.dtype, {batches, count, count});
-    complex_matmul(device, y, v.view(), gram.view(), {.conjugate_a = true});
+    project(v.view(), gram.view());
     solve_triangular(device, {gram.view(), !q.is_adjoint, true}, products.view());
   }
   subtract_product(device, v.view(), products.view(), c);
@@ -78,7 +111,7 @@ void apply_blocks(Device& device, const TileLimits& limits, const Reflectors& q,
     if (suits_registers(limits, part)) {
       apply_in_registers(device, limits, part, target, false);
     } else {
-      apply_by_gemm(device, part, target);
+      apply_by_gemm(device, limits, part, target);
     }
   }
 }
