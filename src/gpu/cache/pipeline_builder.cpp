@@ -10,6 +10,7 @@
 
 #include "gpu/base/settings.h"
 #include "gpu/cache/disk_cache.h"
+#include "gpu/compiler/call_depth.h"
 #include "gpu/compiler/compiler.h"
 #include "gpu/compiler/debug_info.h"
 #include "gpu/compiler/float_controls.h"
@@ -87,6 +88,7 @@ bool build(const vulkan::Context& context, const KernelSource& source, vulkan::P
   const std::string spirv_key = compiler_identity(target) + with_dependencies(source.glsl);
   std::vector<uint32_t> spirv = cached_spirv(disk, spirv_key, source.glsl, target);
   if (source.held_to) check_requirements(spirv, *source.held_to);
+  if (source.glsl.find(kLimitsCallDepth) != std::string::npos) limit_call_depth(spirv);
   request_float_controls(spirv, context.physical.float_controls(source.uses_float16));
   if (context.physical.quirks.has_slow_precise) rewrite_precise_as_fma(spirv);
   add_debug_info(spirv, source.name, source.glsl);

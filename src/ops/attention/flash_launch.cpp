@@ -1,5 +1,6 @@
 #include "ops/attention/flash_launch.h"
 
+#include "gpu/compiler/call_depth.h"
 #include "ops/attention/flex/blocks.h"
 #include "ops/attention/flex/function_source.h"
 #include "ops/attention/key_spans.h"
@@ -117,6 +118,7 @@ FlashLaunch::FlashLaunch(Device& device, const Attention& attention, const Atten
   bind_key_spans(*this, attention);
   if (flex == nullptr) return;
   label(flex_label_of(pass, is_cooperative));
+  if (is_cooperative) define(gpu::kLimitsCallDepth, 1);
   tile_lists_.emplace(bind_tile_lists(device, *this, attention, tiling));
   bind_flex_functions(*this, *flex, pass, attention.scores());
 }
