@@ -226,14 +226,16 @@ def test_svd_of_what_is_not_finite(shape):
         linalg.svd(a.vulkan())
 
 
-@pytest.mark.parametrize("bad", [math.nan, -math.inf])
-def test_eigh_of_what_is_not_finite(bad):
-    assert linalg.eigvalsh(torch.full((2, 2), bad).vulkan()).cpu().isnan().all()
-    for n in (4, 33):
-        a = drawn(n, n)
-        a[2, 1] = bad
-        with pytest.raises(linalg.LinAlgError, match="failed to converge"):
-            linalg.eigh(a.vulkan())
+@pytest.mark.parametrize("n", [4, 33])
+def test_eigh_of_what_is_not_finite(n):
+    assert linalg.eigvalsh(torch.full((2, 2), math.nan).vulkan()).cpu().isnan().all()
+    a = drawn(2, n, n)
+    a[1, 2, 1] = -math.inf
+    for result in linalg.eigh(a.vulkan()):
+        assert result.cpu()[0].isfinite().all() and result.cpu()[1].isnan().all()
+    a[1, 1, 0] = math.nan
+    with pytest.raises(linalg.LinAlgError, match="failed to converge"):
+        linalg.eigh(a.vulkan())
 
 
 def test_bad_arguments():

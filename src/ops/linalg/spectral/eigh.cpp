@@ -12,6 +12,10 @@ namespace {
 
 using namespace spectral;
 
+// A matrix that is not finite is solved as zero, and only its values say so.
+constexpr ElementwiseOp kUnlessNan{"unless_nan", 2, "isnan(b) ? b : a", ElementwiseOp::kReal,
+                                   "isnan(b.x) ? b.xx : a"};
+
 // A = Q T Q^H, with T real and tridiagonal. Q then turns T's eigenvectors into A's.
 void through_tridiagonal(Device& device, const Input& a, const Eigenpairs& out) {
   const int64_t batch = a.batch();
@@ -25,14 +29,15 @@ void through_tridiagonal(Device& device, const Input& a, const Eigenpairs& out) 
     tridiagonalize(device, columns.view(), tridiagonal, q);
   }
   const Scratch values(device, out.values.dtype, {batch, n});
-  if (out.vectors) {
-    const OwnedView vectors = divide_and_conquer(device, tridiagonal, values.view());
-    copy(device, vectors.view, *out.vectors);
-    ormqr(device, q.vectors(), q.tau(), {}, *out.vectors);
-  } else {
+  if (!out.vectors) {
     bisect(device, tridiagonal, values.view());
+    return scaling.restore(values.view(), out.values);
   }
+  const OwnedView vectors = divide_and_conquer(device, tridiagonal, values.view());
   scaling.restore(values.view(), out.values);
+  const View column_values = out.values.unsqueezed(1);
+  elementwise(device, kUnlessNan, out.vectors->dtype, {vectors.view, column_values}, *out.vectors);
+  ormqr(device, q.vectors(), q.tau(), {}, *out.vectors);
 }
 
 }  // namespace

@@ -11,7 +11,7 @@ namespace pumice::ops {
 struct Eigenpairs {
   View values;                  // [batch, n], real and ascending
   std::optional<View> vectors;  // [batch, n, n], as columns
-  View info;                    // [batch], contiguous int32: 1 for a matrix that is not finite
+  View info;                    // [batch], contiguous int32: 1 for a matrix that holds NaN
 };
 
 // Reads one triangle of `a`, which is [batch, n, n]. A matrix that is not finite gets NaN values.

@@ -13,6 +13,6 @@ T load_input(index_t matrix, uint row, uint column) {
 
 // LAPACK's `info` for a matrix of this magnitude, as eigh.h and svd.h describe it.
 int info_of(int magnitude) {
-  if (IS_HERMITIAN != 0) return is_finite(magnitude) ? 0 : 1;
-  return magnitude == MAGNITUDE_OF_NAN ? -4 : 0;
+  if (magnitude != MAGNITUDE_OF_NAN) return 0;
+  return IS_HERMITIAN != 0 ? 1 : -4;
 }

@@ -20,6 +20,7 @@ def sweep(r: Runner) -> None:
         for function in (torch.var_mean, torch.cumprod, torch.logcumsumexp):
             numbers = r.data(4096, 1024, dtype=torch.complex64)
             r.run(f"complex {function.__name__}", function, numbers, 1)
+    r.run("tokens of each expert", torch.histc, r.indices(16384), 64, 0, 63)
     r.run("histogram", torch.histogram, x, 100, range=(0, 1))
     r.run("weighted histogram", torch.histogram, x, 100, range=(0, 1), weight=x)
     r.run("large histogram", torch.histogramdd, r.data(65536, 3), 32, range=(0, 1) * 3)

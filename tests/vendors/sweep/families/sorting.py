@@ -10,7 +10,6 @@ def sweep(r: Runner) -> None:
     r.run("a router", torch.topk, r.data(1, 64), 8)
     r.run("chosen experts", torch.sort, r.indices(8))
     r.run("a long row of integers", torch.sort, r.indices(16384))
-    r.run("tokens of each expert", torch.histc, r.indices(16384), 64, 0, 63)
     r.run("top 50", torch.topk, r.data(4, 151936), 50)
     r.run("median", torch.median, r.data(1024, 1024), 1)
     r.run("search", torch.searchsorted, r.data(4096), r.data(1024, 1024))
