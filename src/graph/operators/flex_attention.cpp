@@ -38,8 +38,10 @@ ops::FlexFunction function_of(Call& call, const std::string& name,
   for (const std::optional<View>& tensor : call.optional_tensors(name + "_tensors")) {
     tensors.push_back(tensor.value());
   }
+  const int64_t positions =
+      std::max(std::ranges::max(call.tensor("query").sizes), call.tensor("key").sizes[2]);
   return read_flex_function(call.device(), call.text(name + "_function"), tensors,
-                            call.integers("symbols"), sums);
+                            call.integers("symbols"), positions, sums);
 }
 
 // The layers of a model share their block mask, so its blocks are marked once.

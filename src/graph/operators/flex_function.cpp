@@ -2,12 +2,12 @@
 // of that are joined through those tensors, which never get any memory.
 #include "graph/operators/flex_function.h"
 
-#include <cmath>
 #include <utility>
 
 #include "graph/ir/operator.h"
 #include "graph/planner/call.h"
 #include "graph/serialization/traced.h"
+#include "ops/attention/flex/step_builder.h"
 
 namespace pumice::graph {
 namespace {
@@ -26,8 +26,10 @@ DType widened(DType dtype) {
 
 class Reader {
  public:
-  Reader(gpu::Device& device, const Graph& graph, std::span<const int64_t> symbols)
+  Reader(gpu::Device& device, const Graph& graph, std::span<const int64_t> symbols,
+         int64_t positions)
       : graph_(graph),
+        builder_(positions),
         planning_{.device = device,
                   .graph = graph,
                   .symbols = symbols,
@@ -49,20 +51,17 @@ class Reader {
 
     size_t output = 0;
     const auto next_output = [&] { return step_of(graph_.outputs.at(output++).value); };
-    function_.result = next_output();
+    ops::FlexFunction function{builder_.steps(), next_output()};
     for (const View& view : sums) {
       ops::FlexFunction::Scatter scatter{next_output(), {}, view};
       for (int dim = 0; dim < view.rank(); ++dim) scatter.indices.push_back(next_output());
-      function_.scatters.push_back(std::move(scatter));
+      function.scatters.push_back(std::move(scatter));
     }
-    return std::move(function_);
+    return function;
   }
 
  private:
-  int add(Step step) {
-    function_.steps.push_back(std::move(step));
-    return static_cast<int>(function_.steps.size()) - 1;
-  }
+  int add(Step step) { return builder_.add(std::move(step)); }
 
   int add_load(const View& view, std::vector<int> indices) {
     const DType dtype = computed_as(view.dtype) == DType::kFloat32 ? DType::kFloat32 : view.dtype;
@@ -132,7 +131,7 @@ class Reader {
       for (int& operand : step.operands) operand = numbers[operand];
       step.dtype = widened(step.dtype);
       step.compute = widened(step.compute);
-      numbers.push_back(add_simplified(std::move(step)));
+      numbers.push_back(add(std::move(step)));
     }
     for (const Chain::Store& store : chain.stores()) {
       if (!store.is_plain()) return false;
@@ -141,27 +140,10 @@ class Reader {
     return true;
   }
 
-  int add_simplified(Step step) {
-    if (step.kind == Kind::kCast && function_.steps[step.operands[0]].dtype == step.dtype) {
-      return step.operands[0];
-    }
-    // Soft-capping divides each score by a number, and a product is far cheaper.
-    if (step.op == &ops::elementwise_op("div")) {
-      Step divisor = function_.steps[step.operands[1]];
-      if (divisor.kind == Kind::kNumber && divisor.dtype == DType::kFloat32 &&
-          std::isnormal(static_cast<float>(1 / divisor.number.real()))) {
-        divisor.number = 1 / divisor.number.real();
-        step.operands[1] = add(std::move(divisor));
-        step.op = &ops::elementwise_op("mul");
-      }
-    }
-    return add(std::move(step));
-  }
-
   const Graph& graph_;
+  ops::FlexStepBuilder builder_;
   Work work_;
   Planning planning_;
-  ops::FlexFunction function_;
   std::map<int, int> steps_;     // by slot
   std::map<int, View> tensors_;  // by value
 };
@@ -170,10 +152,11 @@ class Reader {
 
 ops::FlexFunction read_flex_function(gpu::Device& device, std::string_view traced_graph,
                                      std::span<const View> tensors,
-                                     std::span<const int64_t> symbols, std::span<const View> sums) {
+                                     std::span<const int64_t> symbols, int64_t positions,
+                                     std::span<const View> sums) {
   const Graph graph = read_traced_graph(traced_graph);
   const gpu::GraphCapture::Pause pause;  // the reader has slots of its own
-  return Reader(device, graph, symbols).read(tensors, sums);
+  return Reader(device, graph, symbols, positions).read(tensors, sums);
 }
 
 }  // namespace pumice::graph

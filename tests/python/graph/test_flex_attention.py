@@ -1,6 +1,7 @@
 """FlexAttention's mask and score functions run inside the attention kernels."""
 
 import math
+import sys
 
 import pytest
 import torch
@@ -76,6 +77,19 @@ def test_keys_shared_by_all_batches_and_work_on_a_whole_captured_tensor():
     query, key, value = operands(torch.float32, 20, 33, 16)
     inputs, tensors = (query, key[:1], value[:1]), {"bias": torch.randn(33)}
     check_flex(inputs, causal, score, tensors, learned=["bias"], mask_heads=(2, None))
+
+
+def test_arithmetic_on_positions_is_exact():
+    """PyTorch traces them as int32. Nor is 41 * (1 / 41) quite 1 in float32."""
+
+    def mask(t, b, h, q, k):
+        return (q - k < sys.maxsize) & (k <= q + (2**31 - 1)) & (q * 2**30 >= k * 2**29)
+
+    def score(t, score, b, h, q, k):
+        hashed = ((q * 2654435761 + (k << 28)) * k) % 5
+        return score + (torch.floor(k / 41) + (k / 47).long() + hashed) / 4
+
+    check_flex(operands(torch.float32, 50, 100, 16), mask, score, has_gradients=False)
 
 
 def test_decoding_with_a_window_and_sinks():
