@@ -1,5 +1,6 @@
 """A denoising network's training and sampling, with no fallback."""
 
+import pytest
 import torch
 import torch.nn.functional as F
 from torch import nn
@@ -69,3 +70,18 @@ def test_a_training_step_and_a_ddim_step(device):
     loss.backward()
     restored = (noisy - noised(0, predicted, steps)) / signal_power[steps] ** 0.5
     return loss, gradients(model), noised(restored.clamp(-3, 3), predicted, steps - 5)
+
+
+@program
+def test_unipc_steps_with_freeu(device):
+    """UniPC solves a small system at each step, and FreeU filters a spectrum."""
+    diffusers = pytest.importorskip("diffusers")
+    from diffusers.utils.torch_utils import fourier_filter
+
+    sampler = diffusers.UniPCMultistepScheduler(solver_order=3)
+    sampler.set_timesteps(6, device)
+    sample = torch.randn(1, 4, 8, 6).to(device)
+    for step in sampler.timesteps:
+        predicted = fourier_filter(sample, threshold=1, scale=0.9)
+        sample = sampler.step(predicted, step, sample).prev_sample
+    return sample
