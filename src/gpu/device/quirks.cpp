@@ -11,6 +11,7 @@ constexpr uint32_t kArm = 0x13B5;
 constexpr uint32_t kIntel = 0x8086;
 constexpr uint32_t kMesa = 0x10005;  // lavapipe, and Apple's GPUs on Linux
 constexpr uint32_t kNvidia = 0x10DE;
+constexpr uint32_t kQualcomm = 0x5143;
 constexpr uint32_t kAnv = 6;             // VK_DRIVER_ID_INTEL_OPEN_SOURCE_MESA
 constexpr uint32_t kHoneykrisp = 26;     // VK_DRIVER_ID_MESA_HONEYKRISP
 constexpr uint32_t kLavapipe = 13;       // VK_DRIVER_ID_MESA_LLVMPIPE
@@ -64,6 +65,10 @@ constexpr auto kRows = std::to_array<Row>({
     // Source: panvk's "Spills", for a Mali-G610.
     {[](const DriverIdentity& id) { return id.vendor == kArm; },
      [](Quirks& quirks) { quirks.registers = 64; }},
+    // A workgroup of 512 also leaves a thread only 96 registers. Source: Turnip's statistics, for
+    // an Adreno 750.
+    {[](const DriverIdentity& id) { return id.vendor == kQualcomm; },
+     [](Quirks& quirks) { quirks.hoists_loads = true; }},
     // Source: PTX's ldmatrix.trans and guard predicates. RADV's and ANV's code shows neither.
     {[](const DriverIdentity& id) { return id.vendor == kNvidia; },
      [](Quirks& quirks) { quirks.transposes_fragments = quirks.predicates_loads = true; }},

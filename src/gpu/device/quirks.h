@@ -33,6 +33,7 @@ struct Quirks {
   bool has_packed_float16 = true;         // an FMA of two float16 is one instruction
   bool rematerializes = false;            // the compiler recomputes or reloads what does not fit
   bool hoists_addresses = false;          // out of loops, each into a register, even if that spills
+  bool hoists_loads = false;              // to the top of a long block, even if that spills
   bool is_software = false;               // even if a layer disguises it as a GPU
 };
 

@@ -41,7 +41,8 @@ struct Limits {
 Limits limits_of(const Device& device, DType dtype) {
   const gpu::Budget budget(device);
   const int64_t threads = std::min(kMaxThreads, device.capabilities().threads);
-  const int64_t element_registers = bytes_of(dtype) / 4 * kRegisterShare;
+  const int64_t share = device.quirks().hoists_loads ? 2 * kRegisterShare : kRegisterShare;
+  const int64_t element_registers = bytes_of(dtype) / 4 * share;
   return {.elements = std::clamp(divide_up(budget.registers(), element_registers), kMinElements,
                                  kMaxElements),
           .threads = threads,

@@ -43,8 +43,9 @@ TileLimits::TileLimits(Device& device, DType dtype)
   const gpu::Capabilities& can = device.capabilities();
   const int64_t threads =
       std::min(can.threads, (can.shared_bytes - kReservedSharedBytes) / shared_bytes);
-  team_ = std::clamp(power_of_two_within(threads), kMinThreads,
-                     is_software ? kMinThreads : kMaxThreads);
+  const int64_t largest = device.quirks().hoists_loads ? kMaxThreads / 2 : kMaxThreads;
+  team_ =
+      std::clamp(power_of_two_within(threads), kMinThreads, is_software ? kMinThreads : largest);
 }
 
 Tile TileLimits::fit(int64_t rows, int64_t columns) const { return fit(rows, columns, elements_); }
