@@ -18,7 +18,8 @@ constexpr int64_t kOperationsPerStep = 8;
 
 // Compilers work on several scores at once, and keep all of their loads in flight.
 constexpr int64_t kFunctionRegisters = 20;
-constexpr int64_t kUsualBlock = 64;  // a multiple of nearly every tile's sides
+constexpr int64_t kBothFunctionsRegisters = 48;  // with fewer, Honeykrisp's forward pass spills
+constexpr int64_t kUsualBlock = 64;              // a multiple of nearly every tile's sides
 
 std::string value_type(DType dtype) { return concat(name_of(dtype), "_value"); }
 
@@ -254,6 +255,7 @@ int64_t flex_registers(const Attention& attention) {
   if (flex == nullptr) return 0;
   const bool loads = std::ranges::count(flex->mask.steps, Kind::kLoad, &Step::kind) > 0 ||
                      flex->block_queries % kUsualBlock != 0 || flex->block_keys % kUsualBlock != 0;
+  if (loads && flex->score) return kBothFunctionsRegisters;
   return loads || flex->score ? kFunctionRegisters : 0;
 }
 
