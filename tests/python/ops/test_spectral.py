@@ -151,6 +151,7 @@ def test_a_batch_that_goes_in_parts():
 
 @pytest.mark.parametrize("dtype", FIELDS[1:], ids=name_of)
 @pytest.mark.parametrize("n", [4, 33])
+@pytest.mark.no_fallback  # which would judge LAPACK
 def test_the_other_dtypes(n, dtype):
     check_eigh(hard_matrices(n, n, dtype, hermitian=True))
     check_svd(hard_matrices(n, n, dtype))
