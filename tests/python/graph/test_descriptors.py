@@ -23,7 +23,8 @@ def test_mutation_and_aliasing_agree_with_the_schemas():
 
 def test_dtype_numbers_are_those_of_torch_export():
     assert len(DTYPE_NUMBERS) == 17
-    assert DTYPE_NUMBERS.items() <= _TORCH_TO_SERIALIZE_DTYPE.items()
+    known = {torch.float8_e8m0fnu: 33} | _TORCH_TO_SERIALIZE_DTYPE  # PyTorch 2.11 lacks that one
+    assert DTYPE_NUMBERS.items() <= known.items()
 
 
 @pytest.mark.parametrize(
