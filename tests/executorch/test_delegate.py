@@ -162,3 +162,16 @@ def test_a_users_kernel_is_refused():
 
     with pytest.raises(NotImplementedError, match="cannot carry a kernel"):
         lowered(torch.export.export(Function(function), (torch.ones(1),)))
+
+
+@pytest.mark.parametrize("gives_power", [True, False])
+def test_a_spectrogram_is_one_delegate(gives_power):
+    def front_end(module, sound):
+        spectrum = torch.stft(sound, 16, 4, window=module.window, return_complex=True)
+        power = torch.view_as_real(spectrum).square().sum(-1)  # the Edge dialect refuses abs
+        return power if gives_power else spectrum.contiguous()
+
+    model, sound = Stateful(front_end, window=torch.hann_window(16)), torch.randn(2, 64)
+    run, calls = delegated(model, (sound,))
+    assert calls == ["executorch_call_delegate"]
+    assert_near(run(sound), model(sound))
