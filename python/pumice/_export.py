@@ -14,10 +14,12 @@ from pumice._quantized.quantizers import bits_named
 
 
 def _with_distinct_tensors(model: torch.nn.Module, examples: Any) -> Any:
-    """Tracing takes one tensor in two places for one input, and would never read the other."""
+    """Tracing takes one tensor in two places for one input, and would never read the other. It
+    fails on a complex view of a real tensor."""
     seen = {*map(id, model.parameters()), *map(id, model.buffers())}
-    given = [id(leaf) for leaf in tree_leaves(examples) if isinstance(leaf, torch.Tensor)]
-    if len(seen.union(given)) == len(seen) + len(given):
+    given = [leaf for leaf in tree_leaves(examples) if isinstance(leaf, torch.Tensor)]
+    has_complex_view = any(each.is_complex() and each._base is not None for each in given)
+    if len(seen.union(map(id, given))) == len(seen) + len(given) and not has_complex_view:
         return examples
 
     def distinct(tensor: torch.Tensor) -> torch.Tensor:

@@ -170,7 +170,7 @@ def test_a_speech_front_end_exports_for_any_length(tmp_path):
 
 
 def test_complex_inputs_and_outputs_of_a_file(tmp_path):
-    path, z = tmp_path / "model.pt2", torch.randn(3, 6, dtype=COMPLEX)
+    path, z = tmp_path / "model.pt2", torch.view_as_complex(torch.randn(3, 6, 2))
     pumice.export(Function(lambda z: z * (2 - 1j)), (z,), path)
     assert_near(run_exported(path, [z]), [z * (2 - 1j)])
 
