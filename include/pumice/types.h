@@ -4,6 +4,13 @@
 #include <cstdint>
 #include <stdexcept>
 
+// A program built with hidden visibility must still catch these. Windows matches them by name.
+#ifdef _WIN32
+#define PUMICE_VISIBLE
+#else
+#define PUMICE_VISIBLE [[gnu::visibility("default")]]
+#endif
+
 namespace pumice {
 
 enum class DType : uint8_t {
@@ -30,21 +37,23 @@ enum class DType : uint8_t {
   kComplex128,
 };
 
-class [[gnu::visibility("default")]] Error : public std::runtime_error {
+class PUMICE_VISIBLE Error : public std::runtime_error {
  public:
   using std::runtime_error::runtime_error;
 };
 
-class [[gnu::visibility("default")]] OutOfMemory : public Error {
+class PUMICE_VISIBLE OutOfMemory : public Error {
  public:
   using Error::Error;
 };
 
 // Valid work that this device cannot do. Thrown before any output is written, so that the caller
 // may do the work elsewhere.
-class [[gnu::visibility("default")]] Unsupported : public Error {
+class PUMICE_VISIBLE Unsupported : public Error {
  public:
   using Error::Error;
 };
 
 }  // namespace pumice
+
+#undef PUMICE_VISIBLE

@@ -1,6 +1,7 @@
 #include "gpu/stream/stream_capture.h"
 
 #include <algorithm>
+#include <atomic>
 #include <cstring>
 #include <tuple>
 
@@ -36,15 +37,16 @@ void remove_repeats(std::vector<Access>& accesses) {
   accesses.erase(std::ranges::unique(accesses, {}, key).begin(), accesses.end());
 }
 
-}  // namespace
+std::atomic<int> open_count = 0;
 
-std::atomic<int> StreamCapture::open_count = 0;
+}  // namespace
 
 StreamCapture::StreamCapture(const vulkan::Context& context, Stream& stream,
                              std::shared_ptr<MemoryPool> pool)
     : context_(context), stream_(stream), pool_(std::move(pool)) {}
 
-std::shared_ptr<StreamCapture> StreamCapture::find(const Stream& stream) {
+std::shared_ptr<StreamCapture> StreamCapture::of(const Stream& stream) {
+  if (open_count.load(std::memory_order_relaxed) == 0) return nullptr;
   const FaultOwner owner = current_fault_owner();
   const std::lock_guard lock(open_captures().mutex);
   for (const std::shared_ptr<StreamCapture>& capture : open_captures().all) {

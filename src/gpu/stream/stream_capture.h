@@ -2,7 +2,6 @@
 // GraphCapture differs: it keeps launches on virtual buffers, for the graph engine to change.
 #pragma once
 
-#include <atomic>
 #include <map>
 #include <memory>
 #include <mutex>
@@ -34,9 +33,7 @@ class StreamCapture : public std::enable_shared_from_this<StreamCapture> {
   StreamCapture& operator=(const StreamCapture&) = delete;
 
   // The one that takes this thread's work for `stream`, or null.
-  static std::shared_ptr<StreamCapture> of(const Stream& stream) {
-    return open_count.load(std::memory_order_relaxed) > 0 ? find(stream) : nullptr;
-  }
+  static std::shared_ptr<StreamCapture> of(const Stream& stream);
 
   // If there is one, this throws that `deed` cannot be captured, and its replays will throw too.
   static void refuse(const Stream& stream, std::string_view deed);
@@ -74,13 +71,10 @@ class StreamCapture : public std::enable_shared_from_this<StreamCapture> {
     uint64_t address;
   };
 
-  static std::shared_ptr<StreamCapture> find(const Stream& stream);
   void close();
   Dispatches& last_dispatches(std::span<const Access> accesses);
   void anchor(Range range);
   size_t first_base_of(const std::shared_ptr<PhiloxSource>& source);
-
-  static std::atomic<int> open_count;
 
   const vulkan::Context& context_;
   Stream& stream_;
