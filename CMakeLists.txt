@@ -27,6 +27,7 @@ string(REPLACE -O3 -O2 CMAKE_CXX_FLAGS_RELEASE "${CMAKE_CXX_FLAGS_RELEASE}")
 
 include(cmake/Dependencies.cmake)
 include(cmake/Exports.cmake)
+include(cmake/PrecompiledHeaders.cmake)
 
 # Vulkan's structures are filled in by naming only the fields that matter.
 add_compile_options(-Wall -Wextra -Wno-missing-field-initializers
@@ -52,6 +53,7 @@ target_compile_definitions(pumice PRIVATE VK_NO_PROTOTYPES)
 target_link_libraries(pumice PRIVATE pumice_vulkan_headers glslang::glslang
                       glslang::glslang-default-resource-limits nlohmann_json::nlohmann_json
                       Threads::Threads ${CMAKE_DL_LIBS})
+target_precompile_headers(pumice PRIVATE ${PUMICE_STANDARD_HEADERS})
 export_only(pumice ${PUMICE_OWN_SYMBOLS})
 
 file(GLOB cli_sources CONFIGURE_DEPENDS src/cli/*.cpp)
@@ -71,6 +73,7 @@ if(PUMICE_TORCH)
   add_library(pumice_torch SHARED ${adapter_sources})
   add_library(pumice::torch ALIAS pumice_torch)
   target_link_libraries(pumice_torch PUBLIC pumice pumice_libtorch)
+  target_precompile_headers(pumice_torch PRIVATE ${PUMICE_STANDARD_HEADERS} ${PUMICE_ATEN_HEADERS})
   export_only(pumice_torch ${PUMICE_OWN_SYMBOLS})
   # Loading the library is what registers the device, so a linker must not drop it as unused.
   target_link_options(pumice_torch INTERFACE $<$<PLATFORM_ID:Linux>:LINKER:--no-as-needed>)

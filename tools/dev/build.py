@@ -161,6 +161,7 @@ def build(prefix: Path, variant: str = "", changes: Options | None = None) -> Bu
     variables = activated(prefix)
     variables.setdefault("CCACHE_DIR", str(HOME / "ccache"))
     variables["CCACHE_NOHASHDIR"] = "1"
+    variables["CCACHE_SLOPPINESS"] = "pch_defines,time_macros,include_file_mtime,include_file_ctime"
     with locked(made.folder):
         # Sources are named through a link beside the objects, so that ccache sees the same relative
         # paths from every checkout.

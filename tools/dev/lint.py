@@ -6,6 +6,7 @@ import functools
 import hashlib
 import json
 import os
+import re
 import subprocess
 import sys
 from concurrent.futures import ThreadPoolExecutor
@@ -66,10 +67,10 @@ def _mark_of(made: Build, entry: dict[str, str], inputs: list[str]) -> Path:
     return HOME / "tidy" / digest.hexdigest()
 
 
-def _tidy_one(made: Build, file: str, passed: Path) -> bool:
+def _tidy_one(database: Path, file: str, passed: Path) -> bool:
     if passed.exists():
         return True
-    tidy: list[str | Path] = [clang_prefix() / "bin/clang-tidy", "--quiet", "-p", made.folder]
+    tidy: list[str | Path] = [clang_prefix() / "bin/clang-tidy", "--quiet", "-p", database]
     done = subprocess.run([*tidy, file], capture_output=True, text=True)
     if done.returncode != 0:
         print(done.stdout, done.stderr, file=sys.stderr)
@@ -83,11 +84,17 @@ def _clang_tidy() -> None:
     made = build(main_prefix())
     entries = json.loads((made.folder / "compile_commands.json").read_text())
     ours = [entry for entry in entries if Path(entry["file"]).resolve().is_relative_to(ROOT)]
+    # Clang cannot read GCC's precompiled headers. Without them it also finds a missing include.
+    for entry in ours:
+        entry["command"] = re.sub(r" -include \S*cmake_pch\.hxx", "", entry["command"])
+    database = made.folder / "tidy"
+    database.mkdir(exist_ok=True)
+    (database / "compile_commands.json").write_text(json.dumps(ours))
     inputs = _inputs_by_object(made)
     files = [entry["file"] for entry in ours]
     marks = [_mark_of(made, entry, inputs[Path(entry["output"])]) for entry in ours]
     with ThreadPoolExecutor(os.cpu_count()) as pool:
-        if not all(list(pool.map(functools.partial(_tidy_one, made), files, marks))):
+        if not all(list(pool.map(functools.partial(_tidy_one, database), files, marks))):
             raise subprocess.CalledProcessError(1, ["clang-tidy"])
 
 
