@@ -7,7 +7,6 @@
 #include <ATen/ops/_linalg_slogdet_meta.h>
 #include <ATen/ops/_linalg_solve_ex_meta.h>
 #include <ATen/ops/cholesky_inverse_native.h>
-#include <ATen/ops/cholesky_native.h>
 #include <ATen/ops/geqrf_native.h>
 #include <ATen/ops/linalg_cholesky_ex_meta.h>
 #include <ATen/ops/linalg_householder_product_native.h>
@@ -19,6 +18,10 @@
 #include <ATen/ops/lu_unpack_meta.h>
 #include <ATen/ops/ormqr_native.h>
 #include <ATen/ops/triangular_solve_meta.h>
+// torch.cholesky is gone by PyTorch 2.16.
+#if __has_include(<ATen/ops/cholesky_native.h>)
+#include <ATen/ops/cholesky_native.h>
+#endif
 
 #include <numeric>
 
@@ -349,8 +352,10 @@ TORCH_LIBRARY_IMPL(aten, PrivateUse1, library) {
   native::geqrf_stub.set_privateuse1_dispatch_ptr(geqrf_in_place);
   native::orgqr_stub.set_privateuse1_dispatch_ptr(orgqr_in_place);
   native::ormqr_stub.set_privateuse1_dispatch_ptr(ormqr_in_place);
+#if __has_include(<ATen/ops/cholesky_native.h>)
   add_kernel(library, "cholesky", native::cholesky);
   add_kernel(library, "cholesky.out", native::cholesky_out);
+#endif
   add_kernel(library, "cholesky_inverse", native::cholesky_inverse);
   add_kernel(library, "cholesky_inverse.out", native::cholesky_inverse_out);
   add_kernel(library, "geqrf", native::geqrf);
