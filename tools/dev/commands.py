@@ -56,6 +56,7 @@ def make_parser() -> argparse.ArgumentParser:
     tests.add_argument(
         "--as", dest="profile", choices=testing.PROFILES, help="simulate this device"
     )
+    tests.add_argument("--torch", metavar="VERSION", help="on PyPI's PyTorch of this version")
     commands.add_parser("test-cpp", help="run only the C++ tests")
     for name, (_, summary) in PASSING.items():
         commands.add_parser(name, help=summary)
@@ -79,7 +80,7 @@ def dispatch(words: list[str]) -> None:
         return
     options, rest = make_parser().parse_known_args(words)
     if options.command == "test":
-        testing.test(options.profile, rest)
+        testing.test(options.profile, options.torch, rest)
     elif options.command == "sanitize":
         testing.sanitize([options.only] if options.only else list(testing.SANITIZERS), rest)
     elif rest:

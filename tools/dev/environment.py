@@ -152,6 +152,20 @@ def applications_prefix(prefix: Path, requirements: list[str]) -> Path:
     return venv
 
 
+def torch_prefix(prefix: Path, version: str) -> Path:
+    """A venv with PyPI's PyTorch of this version, and the tests' packages that suit it."""
+    venv = HOME / f"venv-torch-{version}"
+    stamp = venv / "pumice-packages.txt"
+    packages = [f"torch=={version}", "torchvision", *PYTHON_PACKAGES]
+    with locked(venv):
+        if not stamp.exists() or stamp.read_text().split() != packages:
+            say(f"installing PyTorch {version} and the tests' packages in {venv}")
+            run_quietly([prefix / "bin/python", "-m", "venv", venv])
+            run_quietly([venv / "bin/python", "-m", "pip", "install", "--no-compile", *packages])
+            stamp.write_text("\n".join(packages))
+    return venv
+
+
 def clang_prefix() -> Path:
     return _provide("lint", CONDA_CLANG_PACKAGES, VENV_CLANG_PACKAGES, [])
 

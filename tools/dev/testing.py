@@ -8,7 +8,7 @@ import tempfile
 from collections.abc import Sequence
 from pathlib import Path
 
-from tools.dev.build import Build, build, build_with_clang, write_console_script
+from tools.dev.build import Build, build, build_for_torch, build_with_clang, write_console_script
 from tools.dev.environment import (
     HOME,
     ROOT,
@@ -17,6 +17,7 @@ from tools.dev.environment import (
     main_prefix,
     prepend,
     say,
+    torch_prefix,
 )
 from tools.dev.metal import check_translations, find_translator
 
@@ -39,6 +40,16 @@ IN_PARALLEL = ("-q", "-n", "auto", "--dist", "worksteal")
 def _variables(made: Build) -> dict[str, str]:
     variables = {"PUMICE_CACHE_DIR": str(HOME / "kernels"), **SETTINGS, **made.variables()}
     prepend(variables, "VK_ADD_LAYER_PATH", made.folder / "simulator")
+    return variables
+
+
+def _variables_for_torch(version: str) -> dict[str, str]:
+    venv = torch_prefix(prefix := main_prefix(), version)
+    write_console_script(venv / "bin/pumice", venv / "bin/python")
+    variables = _variables(build_for_torch(prefix, version))
+    prepend(variables, "PATH", venv / "bin")
+    # The C++ tests load the installed LibTorch, which finds the CUDA libraries that it needs.
+    prepend(variables, "LD_LIBRARY_PATH", next(venv.glob("lib/*/site-packages/torch/lib")))
     return variables
 
 
@@ -93,8 +104,8 @@ def _test_as(profile: str, variables: dict[str, str], pytest_arguments: list[str
             _pytest(variables, *IN_PARALLEL, f"@{listed}")
 
 
-def test(profile: str | None, pytest_arguments: list[str]) -> None:
-    variables = _variables(build(main_prefix()))
+def test(profile: str | None, torch: str | None, pytest_arguments: list[str]) -> None:
+    variables = _variables_for_torch(torch) if torch else _variables(build(main_prefix()))
     if profile:
         _test_as(profile, variables, pytest_arguments)
     else:

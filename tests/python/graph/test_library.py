@@ -26,7 +26,7 @@ def built(tmp_path_factory):
     prefix, folder = map(tmp_path_factory.mktemp, ("prefix", "build"))
     output_of("cmake", "--install", BUILD, "--prefix", prefix)
     # conda's libraries need its C++ runtime, which may be newer than the compiler's.
-    runtime = f"-DCMAKE_EXE_LINKER_FLAGS=-L{sys.prefix}/lib -Wl,-rpath,{sys.prefix}/lib"
+    runtime = f"-DCMAKE_EXE_LINKER_FLAGS=-L{sys.base_prefix}/lib -Wl,-rpath,{sys.base_prefix}/lib"
     output_of("cmake", "-S", EXAMPLES, "-B", folder, f"-DCMAKE_PREFIX_PATH={prefix}", runtime)
     output_of("cmake", "--build", folder)
     return prefix, folder
