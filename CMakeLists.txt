@@ -44,7 +44,7 @@ add_custom_command(
 
 file(GLOB_RECURSE core_sources CONFIGURE_DEPENDS src/gpu/*.cpp src/ops/*.cpp src/graph/*.cpp
      src/api/*.cpp)
-add_library(pumice SHARED ${core_sources} ${embedded})
+add_library(pumice SHARED ${core_sources} ${embedded} src/system/$<IF:$<BOOL:${WIN32}>,windows,posix>.cpp)
 add_library(pumice::pumice ALIAS pumice)
 target_include_directories(pumice PUBLIC $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/include>
                                          $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/src>)

@@ -7,18 +7,19 @@ import sys
 from collections.abc import Iterator
 from pathlib import Path
 
-ENGINE = {"src/graph", "src/ops", "src/gpu", "src/text", "include/pumice"}
-# What each folder may reach. Beyond these there is only the standard library and the system's.
+ENGINE = {"src/graph", "src/ops", "src/gpu", "src/system", "src/text", "include/pumice"}
+# What each folder may reach. Beyond these there is only the standard library.
 ALLOWED = {
     "include/pumice": {"include/pumice"},
     "src/text": {"src/text"},
-    "src/gpu": {"src/gpu", "src/text", "include/pumice", "Vulkan", "glslang"},
-    "src/ops": {"src/ops", "src/gpu", "include/pumice"},
+    "src/system": {"src/system", "the system"},
+    "src/gpu": {"src/gpu", "src/system", "src/text", "include/pumice", "Vulkan", "glslang"},
+    "src/ops": {"src/ops", "src/gpu", "src/system", "include/pumice"},
     "src/graph": ENGINE | {"JSON"},
     "src/api": ENGINE,
     "src/aten": ENGINE | {"src/aten", "PyTorch"},
     "src/python": ENGINE | {"src/python", "src/aten", "Python"},
-    "src/cli": {"src/cli", "src/text", "include/pumice", "CLI11"},
+    "src/cli": {"src/cli", "src/system", "src/text", "include/pumice", "CLI11"},
     "src/executorch": {"include/pumice", "ExecuTorch"},
 }
 LIBRARIES = {
@@ -29,6 +30,7 @@ LIBRARIES = {
     "CLI11": ("CLI/",),
     "ExecuTorch": ("executorch/",),
     "Python": ("pybind11/", "Python.h"),
+    "the system": ("dlfcn.h", "fcntl.h", "io.h", "pthread.h", "sys/", "unistd.h", "windows.h"),
 }
 INCLUDE = re.compile(r'^\s*#\s*include\s*[<"]([^>"]+)[>"]', re.MULTILINE)
 

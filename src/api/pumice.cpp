@@ -3,6 +3,7 @@
 #include "gpu/memory/transfer.h"
 #include "graph/operators/user_shader.h"
 #include "graph/runtime/loaded_model.h"
+#include "system/paths.h"
 
 namespace pumice {
 namespace {
@@ -91,7 +92,7 @@ void Tensor::read(std::span<std::byte> data) const {
 }
 
 Signature Signature::of(const std::filesystem::path& model) {
-  return naming(model.string(), [&] {
+  return naming(system::text_of(model), [&] {
     return signature_of(graph::Archive(graph::Source::of_file(model)).signature());
   });
 }
@@ -138,9 +139,9 @@ struct Model::Instance {
 Model::Model(const Device& device, const std::filesystem::path& path) : Model(device, path, {}) {}
 
 Model::Model(const Device& device, const std::filesystem::path& path, const LoadOptions& options)
-    : instance_(naming(path.string(), [&] {
-        return std::make_shared<Instance>(device, path.string(), graph::Source::of_file(path),
-                                          options);
+    : instance_(naming(system::text_of(path), [&] {
+        return std::make_shared<Instance>(device, system::text_of(path),
+                                          graph::Source::of_file(path), options);
       })) {}
 
 Model::Model(const Device& device, std::span<const std::byte> archive)

@@ -9,17 +9,18 @@
 #include <random>
 
 #include "cli/npy.h"
+#include "system/files.h"
+#include "system/paths.h"
 
 namespace pumice::cli {
 namespace {
 
 namespace fs = std::filesystem;
 
-constexpr const char* kStandardOutput = "/dev/fd/1";
 constexpr const char* kOverwrites = "it would overwrite the model or another output";
 
 [[noreturn]] void fail_at(const fs::path& path, const std::string& cause) {
-  throw Error(path.string() + ": " + cause);
+  throw Error(system::text_of(path) + ": " + cause);
 }
 
 [[noreturn]] void fail_writing(const fs::path& path, const std::string& cause) {
@@ -30,7 +31,8 @@ constexpr const char* kOverwrites = "it would overwrite the model or another out
 // files, such as /dev/stdout, since replacing that would leave whoever opened it with the old one.
 struct Destination {
   explicit Destination(const fs::path& typed) {
-    const fs::path path = typed == "-" ? kStandardOutput : typed;
+    const fs::path path = typed == "-" ? system::standard_output() : typed;
+    if (system::is_device_name(file = path)) return;
     std::error_code error;
     const fs::file_status status = fs::status(path, error);
     if (!fs::status_known(status)) fail_writing(path, error.message());
@@ -140,7 +142,7 @@ Array load_array(const fs::path& path) {
 }
 
 bool is_standard_output(const fs::path& path) {
-  return Destination(path).file == Destination(kStandardOutput).file;
+  return Destination(path).file == Destination(system::standard_output()).file;
 }
 
 void check_outputs(const std::vector<fs::path>& paths, const fs::path& model) {

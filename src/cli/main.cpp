@@ -1,17 +1,17 @@
 // pumice-run: runs an exported model on .npy files.
-#include <fcntl.h>
-#include <unistd.h>
-
 #include <CLI/CLI.hpp>
 #include <algorithm>
 #include <cerrno>
-#include <csignal>
 #include <cstdio>
 #include <cstring>
 
 #include "cli/files.h"
 #include "cli/reports.h"
 #include "pumice/pumice.h"
+#include "system/environment.h"
+#include "system/files.h"
+#include "system/paths.h"
+#include "system/process.h"
 #include "text/printable.h"
 #include "text/typed.h"
 
@@ -46,8 +46,8 @@ void check_count(const Options& options, const std::string& role, size_t given,
   if (given == wanted.size() * runs) return;
   std::string names;
   for (const TensorInfo& info : wanted) names += (names.empty() ? "" : ", ") + info.name;
-  throw Error(options.model.string() + ": it has " + std::to_string(wanted.size()) + " " + role +
-              (wanted.size() == 1 ? " (" : "s (") + names + "), but --" + role + " names " +
+  throw Error(system::text_of(options.model) + ": it has " + std::to_string(wanted.size()) + " " +
+              role + (wanted.size() == 1 ? " (" : "s (") + names + "), but --" + role + " names " +
               std::to_string(given) + (runs > 1 ? " for " + std::to_string(runs) + " runs" : ""));
 }
 
@@ -71,10 +71,10 @@ Array load_input(const fs::path& path, const TensorInfo& wanted) try {
   if (std::ranges::equal(array.shape, wanted.shape, fits)) {
     if (auto ready = converted(std::move(array), wanted.dtype)) return std::move(*ready);
   }
-  throw Error(path.string() + ": it is " + dtype_name(dtype) + "[" + shape + "], but the input " +
-              wanted.name + " is " + wanted.description);
+  throw Error(system::text_of(path) + ": it is " + dtype_name(dtype) + "[" + shape +
+              "], but the input " + wanted.name + " is " + wanted.description);
 } catch (const std::bad_alloc&) {
-  throw Error(path.string() + ": it is too large for this computer's memory");
+  throw Error(system::text_of(path) + ": it is too large for this computer's memory");
 }
 
 void flush_standard_output() {
@@ -103,7 +103,7 @@ void run(const Options& options) {
   if (options.describes) return print_signature(stdout, Signature::of(options.model));
   // Mistakes are found before the weights are loaded, except from a pipe, which is read only once.
   std::optional<Model> loaded;
-  if (std::error_code ignored; fs::is_fifo(options.model, ignored)) {
+  if (system::is_pipe(options.model)) {
     loaded.emplace(Device(options.device), options.model, options.loading);
   }
   const Signature signature = loaded ? loaded->signature() : Signature::of(options.model);
@@ -135,7 +135,7 @@ void find_model(Options& options, const fs::path& last_word) {
   for (const bool goes_by_place : {false, true}) {
     for (std::vector<fs::path>* list : {&options.outputs, &options.inputs}) {
       if (!options.model.empty() || list->size() < 2) continue;
-      const std::string extension = text::keyword(list->back().extension().string());
+      const std::string extension = text::keyword(system::text_of(list->back().extension()));
       if (goes_by_place ? list->back() == last_word && extension != ".npy" : extension == ".pt2") {
         options.model = list->back();
         list->pop_back();
@@ -144,19 +144,25 @@ void find_model(Options& options, const fs::path& last_word) {
   }
 }
 
-void expand_paths(Options& options) {
-  options.model = options.model == "-" ? "/dev/stdin" : text::with_home(options.model);
-  for (fs::path& path : options.inputs) path = text::with_home(path);
-  for (fs::path& path : options.outputs) path = text::with_home(path);
+fs::path typed_path(const std::string& typed) { return system::with_home(system::path_of(typed)); }
+
+// CLI11 would read a path in the user's code page on Windows.
+void add_paths(CLI::App& app, const std::string& name, std::vector<fs::path>& paths,
+               const std::string& description) {
+  const auto add = [&paths](const std::vector<std::string>& words) {
+    for (const std::string& word : words) paths.push_back(typed_path(word));
+  };
+  app.add_option_function<std::vector<std::string>>(name, add, description);
 }
 
-int parse_and_run(int count, char** words) {
+int parse_and_run(const std::vector<std::string>& words) {
   Options options;
+  std::string model;
   CLI::App app("Runs a model from pumice.export on a Vulkan GPU.", "pumice-run");
-  app.add_option("model", options.model, "a lowered .pt2 file");
-  app.add_option("-i,--input", options.inputs,
-                 "a .npy file for each input, in order; with state, for each run in turn");
-  app.add_option("-o,--output", options.outputs, "a .npy file to write for each output, in order");
+  app.add_option("model", model, "a lowered .pt2 file");
+  add_paths(app, "-i,--input", options.inputs,
+            "a .npy file for each input, in order; with state, for each run in turn");
+  add_paths(app, "-o,--output", options.outputs, "a .npy file to write for each output, in order");
   app.add_option("--device", options.device, "the number of the device; 0, the best, by default");
   app.add_flag("--allow-shaders", options.loading.allow_shaders,
                "run the shaders that the model carries; they are code, so it must be trusted");
@@ -166,9 +172,14 @@ int parse_and_run(int count, char** words) {
   app.add_flag("--plan", options.prints_plan, "print the kernels of a run, and what fused");
   app.add_flag("--time", options.times, "time a run");
   app.add_flag("--log", options.prints_log, "print the GPU's time for each kernel");
-  CLI11_PARSE(app, count, words);
-  find_model(options, words[count - 1]);
-  expand_paths(options);
+  try {
+    app.parse(std::vector<std::string>(words.rbegin(), words.rend() - 1));
+  } catch (const CLI::ParseError& error) {
+    return app.exit(error);
+  }
+  options.model = typed_path(model);
+  find_model(options, typed_path(words.back()));
+  if (options.model == "-") options.model = system::standard_input();
   run(options);
   return 0;
 }
@@ -177,15 +188,9 @@ int parse_and_run(int count, char** words) {
 }  // namespace pumice::cli
 
 int main(int count, char** words) {
-  // A standard stream that is closed would give its number, and its output, to a driver's file.
-  for (int stream = 0; stream <= STDERR_FILENO; ++stream) {
-    if (fcntl(stream, F_GETFD) < 0) open("/dev/null", O_RDONLY);
-  }
-  // A write that would raise these then fails like any other, and its drafts are removed.
-  std::signal(SIGPIPE, SIG_IGN);
-  std::signal(SIGXFSZ, SIG_IGN);
+  pumice::system::prepare_standard_streams();
   try {
-    const int status = pumice::cli::parse_and_run(count, words);
+    const int status = pumice::cli::parse_and_run(pumice::system::arguments(count, words));
     pumice::cli::flush_standard_output();
     return status;
   } catch (const std::bad_alloc&) {

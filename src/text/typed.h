@@ -1,10 +1,9 @@
-// Reads settings and paths as people type them.
+// Reads settings as people type them.
 #pragma once
 
+#include <algorithm>
 #include <charconv>
 #include <concepts>
-#include <cstdlib>
-#include <filesystem>
 #include <optional>
 #include <string>
 #include <string_view>
@@ -48,13 +47,6 @@ std::optional<Number> parse_whole_number(std::string_view digits) {
     return std::nullopt;
   }
   return value;
-}
-
-// A shell leaves a `~` alone in quotes, and after the `=` of an option.
-inline std::filesystem::path with_home(const std::filesystem::path& typed) {
-  const char* home = std::getenv("HOME");
-  if (typed.empty() || *typed.begin() != "~" || home == nullptr) return typed;
-  return home + typed.string().substr(1);
 }
 
 }  // namespace pumice::text

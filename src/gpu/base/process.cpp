@@ -1,14 +1,10 @@
 #include "gpu/base/process.h"
 
-#include <pthread.h>
-#include <unistd.h>
-
 #include <atomic>
-#include <cstdio>
-#include <cstdlib>
 #include <mutex>
 
 #include "gpu/base/error.h"
+#include "system/process.h"
 
 namespace pumice::gpu {
 namespace {
@@ -16,25 +12,11 @@ namespace {
 std::atomic<bool> forked{false};
 std::atomic<void (*)()> interrupt_check{nullptr};
 
-void enter_forked_child() {
-  forked = true;
-#ifdef __GLIBC__
-  // The exit code of drivers and layers needs threads and mappings that a child lacks: NVIDIA's
-  // aborts. Being added last, this runs first.
-  on_exit(
-      [](int status, void* /*unused*/) {
-        std::fflush(nullptr);
-        _exit(status);
-      },
-      nullptr);
-#endif
-}
-
 }  // namespace
 
 void watch_for_fork() {
   static std::once_flag once;
-  std::call_once(once, [] { pthread_atfork(nullptr, nullptr, enter_forked_child); });
+  std::call_once(once, [] { system::on_fork([] { forked = true; }); });
 }
 
 bool is_forked_child() { return forked.load(std::memory_order_relaxed); }

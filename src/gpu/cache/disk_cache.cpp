@@ -8,6 +8,7 @@
 #include <vector>
 
 #include "gpu/base/error.h"
+#include "system/paths.h"
 
 namespace pumice::gpu {
 namespace {
@@ -40,7 +41,7 @@ std::string seal(std::string_view key, std::string_view value) {
 
 // The folder may hold a user's own files too.
 bool is_ours(const fs::path& file) {
-  const std::string stem = file.stem().string();
+  const std::string stem = system::text_of(file.stem());
   return stem.size() == kHexDigits &&
          stem.find_first_not_of("0123456789abcdef") == std::string::npos &&
          (file.extension() == kEntrySuffix || file.extension() == kDraftSuffix);

@@ -3,7 +3,6 @@
 #include <array>
 #include <atomic>
 #include <bit>
-#include <cstdlib>
 #include <limits>
 
 #include "gpu/base/error.h"
@@ -15,14 +14,11 @@
 #include "gpu/vulkan/block.h"
 #include "gpu/vulkan/context.h"
 #include "gpu/vulkan/pipeline.h"
+#include "system/process.h"
+#include "system/vulkan_loader.h"
 
 namespace pumice::gpu {
 namespace {
-
-constexpr const char* kWhatToInstall =
-    "Install your GPU's Vulkan driver and the loader: on Debian or Ubuntu, `apt install libvulkan1 "
-    "mesa-vulkan-drivers` (AMD and Intel), or NVIDIA's own driver; on macOS, "
-    "MoltenVK. `pumice doctor` shows what was found.";
 
 struct Machine {
   std::vector<vulkan::PhysicalDevice> physical;
@@ -68,7 +64,9 @@ Machine examine_machine() {
     }
   }
   if (machine.list.usable == 0) {
-    machine.list.problem = concat("No usable Vulkan device", reasons, ". ", kWhatToInstall);
+    machine.list.problem =
+        concat("No usable Vulkan device", reasons, ". ", system::how_to_get_vulkan(),
+               " `pumice doctor` shows what was found.");
   }
   return machine;
 }
@@ -152,8 +150,8 @@ Device& Device::get(int index) {
   auto* device = new Device(index, "");
   device->tiers_.emplace(index, device->info_.capabilities, device->autotune_cache_);
   open_devices[index] = device;
-  std::atexit(shut_down_devices);
-  thread_local const FinishesWorkAtThreadExit finishes;
+  system::at_exit(shut_down_devices);
+  if (system::kDriversExitAmongThreads) system::per_thread<FinishesWorkAtThreadExit>();
   lock.unlock();
   if (device->info().kind == DeviceKind::kSoftware) {
     warn(concat("vulkan:", index, " is ", device->info().name,

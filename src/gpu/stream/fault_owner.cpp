@@ -6,6 +6,7 @@
 #include <utility>
 
 #include "gpu/base/process.h"
+#include "system/process.h"
 
 namespace pumice::gpu {
 namespace {
@@ -46,7 +47,7 @@ thread_local std::optional<FaultOwner> scoped_owner;
 FaultOwner this_thread() {
   // Kept apart from its Life, because a static object's destructor may still ask for it.
   thread_local const FaultOwner owner = new_fault_owner();
-  thread_local const Life life(owner);
+  system::per_thread<Life>(owner);
   return owner;
 }
 

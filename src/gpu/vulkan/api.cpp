@@ -1,23 +1,10 @@
 #include "gpu/vulkan/api.h"
 
-#include <dlfcn.h>
-
-#include <array>
-
 #include "gpu/base/error.h"
+#include "system/vulkan_loader.h"
 
 namespace pumice::gpu::vulkan {
 namespace {
-
-#ifdef __APPLE__
-// macOS searches neither Homebrew's folder nor the Vulkan SDK's.
-constexpr std::array kLoaders{
-    "libvulkan.1.dylib", "/opt/homebrew/lib/libvulkan.1.dylib", "/usr/local/lib/libvulkan.1.dylib",
-    "libMoltenVK.dylib", "/opt/homebrew/lib/libMoltenVK.dylib", "/usr/local/lib/libMoltenVK.dylib"};
-#else
-// Android's has no version in its name.
-constexpr std::array kLoaders{"libvulkan.so.1", "libvulkan.so"};
-#endif
 
 std::string explain(VkResult result) {
   switch (result) {
@@ -56,12 +43,8 @@ void DeviceFunctions::load(const InstanceFunctions& instance, VkDevice device) {
 }
 
 PFN_vkGetInstanceProcAddr open_loader() {
-  for (const char* name : kLoaders) {
-    if (void* library = dlopen(name, RTLD_NOW | RTLD_LOCAL)) {
-      return reinterpret_cast<PFN_vkGetInstanceProcAddr>(dlsym(library, "vkGetInstanceProcAddr"));
-    }
-  }
-  return nullptr;
+  return reinterpret_cast<PFN_vkGetInstanceProcAddr>(
+      system::find_in_vulkan_loader("vkGetInstanceProcAddr"));
 }
 
 void check(VkResult result, const char* doing) {

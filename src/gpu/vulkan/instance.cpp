@@ -45,7 +45,7 @@ bool offers_extension(PFN_vkGetInstanceProcAddr find, std::string_view name) {
 Instance create_instance() {
   Instance instance;
   const auto find = instance.call.GetInstanceProcAddr = open_loader();
-  if (find == nullptr) fail("the Vulkan loader (libvulkan) is not installed");
+  if (find == nullptr) fail("the Vulkan loader is not installed");
 
   std::vector<const char*> layers;
   std::vector<const char*> extensions;

@@ -1,7 +1,5 @@
 #include "graph/serialization/source.h"
 
-#include <unistd.h>
-
 #include <cerrno>
 #include <cstdio>
 #include <cstring>
@@ -9,6 +7,7 @@
 #include <vector>
 
 #include "gpu/base/error.h"
+#include "system/files.h"
 
 namespace pumice::graph {
 namespace {
@@ -23,10 +22,8 @@ File owning(std::FILE* file, std::string_view context = {}) {
 Source of_open_file(const File& file, uint64_t size) {
   return {size, [file](uint64_t offset, std::span<char> into) {
             while (!into.empty()) {
-              const ssize_t count =
-                  pread(fileno(file.get()), into.data(), into.size(), static_cast<off_t>(offset));
-              if (count < 0 && errno == EINTR) continue;
-              if (count <= 0) fail("it could not be read");
+              const size_t count = system::read_at(file.get(), offset, into);
+              if (count == 0) fail("it could not be read");
               into = into.subspan(count);
               offset += count;
             }
@@ -35,7 +32,7 @@ Source of_open_file(const File& file, uint64_t size) {
 
 Source of_pipe(const File& pipe) {
   constexpr std::string_view kContext = "it could not be copied to a temporary file: ";
-  const File copy = owning(std::tmpfile(), kContext);
+  const File copy = owning(system::open_temporary(), kContext);
   std::vector<char> piece(size_t{1} << 20);
   uint64_t size = 0;
   while (std::feof(pipe.get()) == 0) {
@@ -53,10 +50,10 @@ Source of_pipe(const File& pipe) {
 
 Source Source::of_file(const std::filesystem::path& path) {
   std::error_code error;
-  const bool is_pipe = std::filesystem::is_fifo(path, error);
+  const bool is_pipe = system::is_pipe(path);
   const uint64_t size = is_pipe ? 0 : std::filesystem::file_size(path, error);
   if (error) fail(error.message());
-  const File file = owning(std::fopen(path.c_str(), "rb"));
+  const File file = owning(system::open_to_read(path));
   return is_pipe ? of_pipe(file) : of_open_file(file, size);
 }
 

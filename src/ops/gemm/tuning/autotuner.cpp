@@ -12,6 +12,7 @@
 #include "ops/gemm/policy.h"
 #include "ops/gemm/tuning/heuristic.h"
 #include "ops/gemm/tuning/testbed.h"
+#include "system/process.h"
 
 namespace pumice::ops {
 namespace {
@@ -211,7 +212,7 @@ GemmConfig find_gemm_config(Device& device, const Gemm& gemm) {
     GemmConfig config;
     bool needs_no_tuning;
   };
-  thread_local std::vector<Recent> recents(kRecents);
+  auto& recents = system::per_thread<std::vector<Recent>>(kRecents);
 
   const bool is_in_graph = gpu::GraphCapture::current() != nullptr;
   // A grouped GEMM's time depends on its groups, which the next call changes.
