@@ -2,7 +2,8 @@
 
 Nothing as large as the logits is then stored but the logits and their gradient, each in the dtype
 that it has before any cast to float32. One reduction finds each row's softmax statistics, and the
-gradient is one chain.
+gradient is one chain. The row max and the log of the row sum stay apart, because their sum would
+lose a small loss's digits.
 """
 
 from __future__ import annotations

@@ -2,6 +2,10 @@
 
 Dynamo guards each attribute and method that a layer's `forward` reads, on every call. So these read
 few attributes, and their helpers are functions, which are guarded once for all layers.
+
+The bytes are a plain tensor, since a subclass would need Python for its guards and its unwrapping
+at every compiled call. They are not named `weight`, because T5, Gemma and Mamba cast activations to
+that attribute's dtype.
 """
 
 from __future__ import annotations
