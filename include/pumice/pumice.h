@@ -114,13 +114,19 @@ class Model {
   const Signature& signature() const;
 
   // Queues the work and returns new tensors. The first run with each set of shapes makes a plan.
+  // Where a size depends on data, this waits for the work that finds it.
   std::vector<Tensor> run(const std::vector<Tensor>& inputs) const;
 
   // The kernels that such a run takes, for people.
   std::string plan(const std::vector<Tensor>& inputs) const;
 
-  // Puts the state back as the file has it, after the runs queued so far.
+  // Puts the state back as the file has it, after the runs queued so far. Random numbers start
+  // again from the last seed.
   void reset() const;
+
+  // Later runs draw what PyTorch draws on the vulkan device after torch.manual_seed(seed). Each
+  // state has its own generator, which starts with the seed 0.
+  void seed(uint64_t seed) const;
 
   // A model that shares these weights and plans, and has a state of its own, as the file has it.
   Model with_new_state() const;

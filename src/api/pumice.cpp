@@ -176,6 +176,11 @@ void Model::reset() const {
   naming(loaded.name, [&] { loaded.model.reset(instance_->state); });
 }
 
+void Model::seed(uint64_t seed) const {
+  const std::lock_guard lock(instance_->state.mutex);
+  instance_->state.philox = {seed, 0};
+}
+
 Model Model::with_new_state() const { return Model(std::make_shared<Instance>(instance_->loaded)); }
 
 }  // namespace pumice

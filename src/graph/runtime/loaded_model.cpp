@@ -27,19 +27,21 @@ std::vector<OwnedView> LoadedModel::run(std::vector<View> inputs, ModelState& st
     pointers.push_back(outputs.emplace_back(allocate_like(device_, layout)).view.data);
   }
   std::unique_lock lock(state.mutex, std::defer_lock);
-  if (!signature_.state().empty()) {
+  if (!signature_.state().empty() || made->philox_offsets() > 0) {
     lock.lock();
     if (state.tensors.empty()) state.tensors = initial_state_.upload(device_);
     size_t place = signature_.inputs().size();
     for (const OwnedView& tensor : state.tensors) inputs[place++].data = tensor.view.data;
   }
-  made->run(inputs, pointers);
+  made->run(inputs, pointers, lock ? state.philox : ops::PhiloxState{});
+  if (lock) state.philox.offset += made->philox_offsets();
   return outputs;
 }
 
 // It takes new memory, which no earlier fault has tainted, and frees the old first.
 void LoadedModel::reset(ModelState& state) const {
   const std::lock_guard lock(state.mutex);
+  state.philox.offset = 0;
   if (state.tensors.empty()) return;
   state.tensors.clear();
   state.tensors = initial_state_.upload(device_);

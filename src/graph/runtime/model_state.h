@@ -5,6 +5,7 @@
 
 #include "graph/runtime/owned_view.h"
 #include "graph/serialization/archive.h"
+#include "ops/random/random.h"
 
 namespace pumice::graph {
 
@@ -28,6 +29,7 @@ struct ModelState {
   std::mutex mutex;
 
   std::vector<OwnedView> tensors;  // empty until the first run
+  ops::PhiloxState philox = {};
 };
 
 }  // namespace pumice::graph
