@@ -15,6 +15,8 @@ set(CMAKE_VISIBILITY_INLINES_HIDDEN ON)
 
 # The libraries are built where the Python package has them, and find each other there.
 set(CMAKE_LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/site/pumice)
+# So are programs and DLLs. The empty expression keeps Visual Studio from adding a subfolder.
+set(CMAKE_RUNTIME_OUTPUT_DIRECTORY ${CMAKE_LIBRARY_OUTPUT_DIRECTORY}$<0:>)
 set(CMAKE_BUILD_RPATH_USE_ORIGIN ON)
 set(CMAKE_INSTALL_RPATH $<IF:$<PLATFORM_ID:Darwin>,@loader_path,$ORIGIN>)
 # A wheel must not look in the folders of the machine that built it. Python loads PyTorch first.
@@ -26,12 +28,9 @@ endif()
 string(REPLACE -O3 -O2 CMAKE_CXX_FLAGS_RELEASE "${CMAKE_CXX_FLAGS_RELEASE}")
 
 include(cmake/Dependencies.cmake)
+include(cmake/Compilers.cmake)
 include(cmake/Exports.cmake)
 include(cmake/PrecompiledHeaders.cmake)
-
-# Vulkan's structures are filled in by naming only the fields that matter.
-add_compile_options(-Wall -Wextra -Wno-missing-field-initializers
-                    $<$<CXX_COMPILER_ID:GNU>:-fno-semantic-interposition>)
 
 file(GLOB_RECURSE shaders CONFIGURE_DEPENDS src/*.comp src/*.glsl)
 set(embedded ${PROJECT_BINARY_DIR}/embedded_shaders.cpp)
@@ -44,7 +43,8 @@ add_custom_command(
 
 file(GLOB_RECURSE core_sources CONFIGURE_DEPENDS src/gpu/*.cpp src/ops/*.cpp src/graph/*.cpp
      src/api/*.cpp)
-add_library(pumice SHARED ${core_sources} ${embedded} src/system/$<IF:$<BOOL:${WIN32}>,windows,posix>.cpp)
+add_library(pumice SHARED ${core_sources} ${embedded}
+            src/system/$<IF:$<BOOL:${WIN32}>,windows,posix>.cpp)
 add_library(pumice::pumice ALIAS pumice)
 target_include_directories(pumice PUBLIC $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/include>
                                          $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/src>)
@@ -59,8 +59,6 @@ export_only(pumice ${PUMICE_OWN_SYMBOLS})
 file(GLOB cli_sources CONFIGURE_DEPENDS src/cli/*.cpp)
 add_executable(pumice-run ${cli_sources})
 target_link_libraries(pumice-run PRIVATE pumice CLI11::CLI11)
-set_target_properties(pumice-run PROPERTIES RUNTIME_OUTPUT_DIRECTORY
-                      ${CMAKE_LIBRARY_OUTPUT_DIRECTORY})
 
 include(cmake/Install.cmake)
 

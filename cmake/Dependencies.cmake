@@ -15,11 +15,11 @@ endif()
 # CMake searches here last, so what the system has is still preferred.
 list(APPEND CMAKE_SYSTEM_PREFIX_PATH ${conda_prefix})
 
-# Fills conda_prefix, at the first call.
+# Fills conda_prefix, at the first call. Its libraries are this machine's, and on Windows are DLLs.
 function(ask_conda)
   find_program(PUMICE_CONDA NAMES micromamba mamba conda)
   get_property(has_asked GLOBAL PROPERTY pumice_has_asked_conda)
-  if(has_asked OR NOT PUMICE_CONDA)
+  if(has_asked OR NOT PUMICE_CONDA OR CMAKE_CROSSCOMPILING OR WIN32)
     return()
   endif()
   set_property(GLOBAL PROPERTY pumice_has_asked_conda ON)
@@ -58,6 +58,7 @@ set(ENABLE_OPT OFF)
 set(ENABLE_HLSL OFF)
 set(ENABLE_GLSLANG_BINARIES OFF)
 set(INSTALL_GTEST OFF)
+set(gtest_force_shared_crt ON CACHE INTERNAL "")
 
 provide(glslang 16 KhronosGroup/glslang 16.0.0)
 provide(VulkanHeaders 1.4.313 KhronosGroup/Vulkan-Headers vulkan-sdk-1.4.341.0)

@@ -1,3 +1,9 @@
+if(WIN32)
+  add_library(pumice_simulator STATIC absent.cpp)
+  target_include_directories(pumice_simulator INTERFACE ${CMAKE_CURRENT_SOURCE_DIR}/..)
+  return()
+endif()
+
 add_library(pumice_simulator SHARED disguise.cpp faults.cpp layer.cpp memory.cpp profiles.cpp
                                     shaders.cpp stand_in.cpp stand_in_pipelines.cpp)
 target_include_directories(pumice_simulator INTERFACE ${CMAKE_CURRENT_SOURCE_DIR}/..)
