@@ -5,6 +5,7 @@ import textwrap
 from pathlib import Path
 
 ROOT = Path(__file__).parents[3]
+PAGES = ["README.md", *sorted(f"docs/{page.name}" for page in ROOT.glob("docs/*.md"))]
 
 
 def sections(page):
