@@ -2,8 +2,8 @@
 # with its own copy would otherwise have its calls, or Pumice's, bound to the wrong one.
 
 # The mangled names in namespace pumice: functions and variables, const methods, and what
-# exceptions and virtual calls need.
-set(PUMICE_OWN_SYMBOLS _ZN6pumice* _ZNK6pumice* _ZTIN6pumice* _ZTSN6pumice* _ZTVN6pumice*)
+# exceptions and virtual calls need. Then the C API.
+set(PUMICE_OWN_SYMBOLS _ZN6pumice* _ZNK6pumice* _ZTIN6pumice* _ZTSN6pumice* _ZTVN6pumice* pumice_*)
 
 function(export_only target)
   if(MSVC)

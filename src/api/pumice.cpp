@@ -1,6 +1,7 @@
 #include "pumice/pumice.h"
 
 #include "gpu/memory/transfer.h"
+#include "graph/ir/wrong_inputs.h"
 #include "graph/operators/user_shader.h"
 #include "graph/runtime/loaded_model.h"
 #include "system/paths.h"
@@ -12,8 +13,12 @@ gpu::Device& gpu_of(const Device& device) { return gpu::Device::get(device.index
 
 // Puts the model's name before any complaint, and keeps its type.
 template <class Work>
-auto naming(const std::string& name, Work work) {
-  return naming_errors([&] { return name; }, work);
+auto naming(const std::string& name, Work work) try {
+  return work();
+} catch (const graph::WrongInputs& error) {
+  fail<graph::WrongInputs>(name, ": ", error.what());
+} catch (const Error&) {
+  return naming_errors([&] { return name; }, []() -> std::invoke_result_t<Work> { throw; });
 }
 
 Signature signature_of(const graph::GraphSignature& signature) {
@@ -126,7 +131,7 @@ struct Model::Instance {
     std::vector<ops::View> views;
     for (const Tensor& input : inputs) {
       if (&input.state_->device != &loaded->device)
-        fail("input ", views.size() + 1, " is on another device");
+        fail<graph::WrongInputs>("input ", views.size() + 1, " is on another device");
       views.push_back(input.state_->held.view);
     }
     return views;

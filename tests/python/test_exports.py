@@ -35,7 +35,8 @@ def exports_of(pattern):
 def test_a_library_exports_only_its_own(library):
     listing = output_of("nm", "--dynamic", "--defined-only", "--just-symbols", FOLDER / library)
     assert listing
-    assert [name for name in listing.split() if not re.match(r"_Z(T[ISV])?NK?6pumice", name)] == []
+    own = re.compile(r"_Z(T[ISV])?NK?6pumice|pumice_")
+    assert [name for name in listing.split() if not own.match(name)] == []
 
 
 def test_the_public_functions_and_exceptions_are_those_of_the_headers():

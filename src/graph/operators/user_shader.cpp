@@ -99,7 +99,8 @@ void refuse_user_shaders(const Graph& graph) {
     fail("it carries a shader of its own (",
          text::printable(Arguments(graph, node, {}).text("kernel")),
          "), which is code. If you trust the file, give pumice-run --allow-shaders, or set "
-         "LoadOptions::allow_shaders in C++");
+         "LoadOptions::allow_shaders in C++, PUMICE_LOAD_ALLOW_SHADERS in C, or "
+         "allow_shaders in Python");
   }
 }
 
