@@ -6,8 +6,8 @@
 namespace pumice::graph {
 namespace {
 
-ops::GridSampling sampling_of(const Call& call, int axes) {
-  return ops::GridSampling::from_modes(axes, call.integer("interpolation_mode"),
+ops::GridSampling sampling_of(const Call& call) {
+  return ops::GridSampling::from_modes(call.integer("interpolation_mode"),
                                        call.integer("padding_mode"), call.flag("align_corners"));
 }
 
@@ -15,15 +15,14 @@ template <int kAxes>
 void grid_sample(Call& call) {
   const View input = call.first();
   expect(input.rank() == kAxes + 2, "its input has the wrong number of dimensions");
-  ops::grid_sample(call.device(), input, call.tensor("grid"), sampling_of(call, kAxes),
+  ops::grid_sample(call.device(), input, call.tensor("grid"), sampling_of(call),
                    call.result_in(ops::order_of(input)));
 }
 
-template <int kAxes>
 void grid_sample_backward(Call& call) {
   const View input = call.tensor("input");
   const View grid = call.tensor("grid");
-  const ops::GridSampling sampling = sampling_of(call, kAxes);
+  const ops::GridSampling sampling = sampling_of(call);
   if (call.is_used(0)) {
     ops::grid_sample_backward_input(call.device(), call.first(), grid, sampling,
                                     call.result_like(input));
@@ -37,8 +36,8 @@ void grid_sample_backward(Call& call) {
 void add_operators(Registry& registry) {
   registry.add("grid_sampler_2d", {.plan = grid_sample<2>, .since = 1});
   registry.add("grid_sampler_3d", {.plan = grid_sample<3>, .since = 1});
-  registry.add("grid_sampler_2d_backward", {.plan = grid_sample_backward<2>});
-  registry.add("grid_sampler_3d_backward", {.plan = grid_sample_backward<3>});
+  registry.add("grid_sampler_2d_backward", {.plan = grid_sample_backward});
+  registry.add("grid_sampler_3d_backward", {.plan = grid_sample_backward});
 }
 
 const Registration registration(add_operators);

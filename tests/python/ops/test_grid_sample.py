@@ -5,11 +5,14 @@ from hypothesis import strategies as st
 from torch.nn.functional import grid_sample
 
 from support.compare import FLOATS, HALVES, assert_same, check, name_of, to_device, whole_storage
+from support.images import has_bicubic_volumes
 from support.opinfo import check_opinfo, opinfo_cases
 from support.strategies import tensors
 
 PADDINGS = ("zeros", "border", "reflection")
 MODES = [("bilinear", 2), ("nearest", 2), ("bicubic", 2), ("bilinear", 3), ("nearest", 3)]
+if has_bicubic_volumes():
+    MODES.append(("bicubic", 3))
 
 every_mode = pytest.mark.parametrize(("mode", "dims"), MODES)
 every_padding = pytest.mark.parametrize("padding", PADDINGS)
@@ -116,8 +119,9 @@ def test_empty(batch, channels, width):
 
 def test_refuses_what_the_cpu_refuses():
     x, grid = to_device((torch.randn(1, 1, 2, 2, 2), random_grid(1, (2, 2, 2))))
+    bicubic = ((x, grid, 2, 0), "bicubic interpolation only supports 4D input")
     for arguments, message in (
-        ((x, grid, 2, 0), "bicubic interpolation only supports 4D input"),
+        *([] if has_bicubic_volumes() else [bicubic]),
         ((x, grid[..., :2], 0, 0), "expected grid to have size 3 in last dimension"),
         ((x, grid.half(), 0, 0), "expected scalar type Float but found Half"),
         ((x, grid.cpu(), 0, 0), "same device"),

@@ -7,7 +7,7 @@ import torch
 import torch.nn.functional as F
 
 from support.compare import check, check_writes, name_of
-from support.images import check_gradients, gradients_of, image
+from support.images import check_gradients, gradients_of, has_bicubic_volumes, image
 
 aten = torch.ops.aten
 LAYOUTS = pytest.mark.parametrize("channels_last", [False, True], ids=["planar", "channels_last"])
@@ -174,6 +174,15 @@ def test_grid_sample_volumes(channels, dtype):
     for noise in (0.0, 0.5):
         x, grid = image(2, channels, 3, 5, 9, dtype=dtype), warp(3, 5, 9, noise=noise).to(dtype)
         check_gradients(sample, x, grid)
+
+
+@pytest.mark.skipif(not has_bicubic_volumes(), reason="this PyTorch refuses them")
+@pytest.mark.parametrize(("channels", "padding"), [(16, "zeros"), (3, "reflection")])
+def test_grid_sample_bicubic_volumes(channels, padding):
+    sample = partial(F.grid_sample, mode="bicubic", padding_mode=padding, align_corners=False)
+    x = image(2, channels, 3, 5, 9, dtype=torch.float64)
+    for noise in (0.0, 2.0):
+        check_gradients(sample, x, warp(3, 5, 9, noise=noise).double())
 
 
 def test_grid_sample_goes_through_many_channels():

@@ -11,6 +11,15 @@ def image(*shape, dtype=torch.float32, channels_last=False):
     return x.movedim(1, -1).contiguous().movedim(-1, 1) if channels_last else x
 
 
+def has_bicubic_volumes():
+    """Whether PyTorch's grid_sample takes them, as 2.16 does and 2.13 does not."""
+    try:
+        torch.grid_sampler_3d(torch.ones(1, 1, 1, 1, 1), torch.ones(1, 1, 1, 1, 3), 2, 0, False)
+    except RuntimeError:
+        return False
+    return True
+
+
 def gradients_of(function, upstream, *inputs):
     inputs = [x.detach().requires_grad_() for x in inputs]
     return torch.autograd.grad(function(*inputs), inputs, upstream)

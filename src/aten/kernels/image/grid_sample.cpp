@@ -33,7 +33,7 @@ ops::GridSampling checked_sampling(const Tensor& input, const Tensor& grid, int6
                               input.scalar_type(), "'");
   TORCH_CHECK(grid.scalar_type() == input.scalar_type(), "expected scalar type ",
               input.scalar_type(), " but found ", grid.scalar_type());
-  return ops::GridSampling::from_modes(kSpatialDims, mode, padding, align_corners);
+  return ops::GridSampling::from_modes(mode, padding, align_corners);
 }
 
 at::DimVector sampled_sizes(const Tensor& input, const Tensor& grid) {

@@ -98,6 +98,11 @@ int64_t taps_per_output(Filter filter, int axes) {
   return Dims::filled(axes, taps_of(filter)).product();
 }
 
+// The 64 taps of tricubic sampling would spill, so the shaders take them a row at a time.
+int64_t taps_at_once(Filter filter, int axes) {
+  return taps_per_output(filter, axes == 3 && filter == Filter::kCubic ? 1 : axes);
+}
+
 Dims grid_strides_of(const View& grid) {
   Dims strides = grid.strides;
   strides.insert(kChannelDim, grid.strides.back());
@@ -131,6 +136,8 @@ void run_tiles(Device& device, Launch& launch, const View& src, const View& grid
   launch.compute_in(dst.dtype)
       .define("AXES", axes)
       .define("TAPS", taps_of(sampling.filter))
+      .define("PASSES",
+              taps_per_output(sampling.filter, axes) / taps_at_once(sampling.filter, axes))
       .define("PADDING", static_cast<int64_t>(sampling.padding))
       .define("VECTOR_WIDTH", src.sizes.back())
       .read("grid", grid)
@@ -152,16 +159,16 @@ void run_tiles(Device& device, Launch& launch, const View& src, const View& grid
 template <class Use>
 void with_channel_vectors(Device& device, const View& input, Filter filter, const View& out,
                           int64_t tap_registers, Use use) {
-  const int64_t taps_at_once = taps_per_output(filter, out.rank() - 2);
-  const int64_t words =
-      std::max<int64_t>(gpu::Budget(device).registers() / taps_at_once - tap_registers, 1);
+  const int axes = out.rank() - 2;
+  const int64_t words = std::max<int64_t>(
+      gpu::Budget(device).registers() / taps_at_once(filter, axes) - tap_registers, 1);
   const int64_t width = std::min(max_vector_width(input.dtype),
                                  power_of_two_within(divide_up(4 * words, bytes_of(input.dtype))));
   const bool fills_vectors = input.sizes[kChannelDim] % width == 0;
   if (input.has_whole_vectors(kChannelDim, width)) {
     return use(in_channel_vectors(input, width));
   }
-  const int64_t taps = out.count() * taps_at_once;
+  const int64_t taps = out.count() * taps_per_output(filter, axes);
   if (width == 1 || !fills_vectors ||
       taps < kTapsPerByteToPack * input.count() * bytes_of(input.dtype)) {
     return use(in_channel_vectors(input, 1));
@@ -178,9 +185,10 @@ void scatter(Device& device, const View& grad_out, const View& grid, const GridS
              const View& accumulators) {
   constexpr int64_t kMaxIndexBytes = 8;
   const int64_t value_bytes = bytes_of(accumulators.dtype);
-  const int64_t taps = taps_per_output(sampling.filter, grad_out.rank() - 2);
+  const int axes = grad_out.rank() - 2;
   const int64_t bytes_per_point =
-      taps * (kMaxIndexBytes + value_bytes) + (accumulators.sizes.back() + 1) * value_bytes;
+      taps_at_once(sampling.filter, axes) * (kMaxIndexBytes + value_bytes) +
+      (accumulators.sizes.back() + 1) * value_bytes;
   const gpu::Capabilities& capabilities = device.capabilities();
 
   Launch launch(device, "ops/image/grid_sample/grid_sample_backward_input.comp");
@@ -189,7 +197,7 @@ void scatter(Device& device, const View& grad_out, const View& grid, const GridS
           {kScatterThreads, capabilities.threads, capabilities.shared_bytes / bytes_per_point}))
       .read("grad_out", grad_out)
       .atomic("accumulators", accumulators)
-      .arithmetic(grad_out.count() * taps);
+      .arithmetic(grad_out.count() * taps_per_output(sampling.filter, axes));
   fill(device, accumulators, 0);
   run_tiles(device, launch, accumulators, grid, sampling, grad_out, Channels::kMaySplit);
 }
@@ -207,8 +215,7 @@ void check_grid(const View& input, const View& grid, const View& out) {
 
 }  // namespace
 
-GridSampling GridSampling::from_modes(int axes, int64_t interpolation, int64_t padding,
-                                      bool align_corners) {
+GridSampling GridSampling::from_modes(int64_t interpolation, int64_t padding, bool align_corners) {
   constexpr std::array kFilters{Filter::kLinear, Filter::kNearest, Filter::kCubic};
   constexpr std::array kPaddings{GridPadding::kZeros, GridPadding::kBorder,
                                  GridPadding::kReflection};
@@ -217,9 +224,6 @@ GridSampling GridSampling::from_modes(int axes, int64_t interpolation, int64_t p
   }
   if (padding < 0 || padding >= std::ssize(kPaddings)) {
     fail("grid_sampler(): unknown padding mode ", padding);
-  }
-  if (axes == 3 && kFilters[interpolation] == Filter::kCubic) {
-    fail<Unsupported>("bicubic sampling of volumes has no kernel");
   }
   return {kFilters[interpolation], kPaddings[padding], align_corners};
 }

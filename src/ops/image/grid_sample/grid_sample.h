@@ -14,10 +14,8 @@ struct GridSampling {
   GridPadding padding = GridPadding::kZeros;
   bool align_corners = false;
 
-  // Converts ATen's integer codes for the modes. Throws Unsupported for bicubic sampling of
-  // volumes.
-  static GridSampling from_modes(int axes, int64_t interpolation, int64_t padding,
-                                 bool align_corners);
+  // Converts ATen's integer codes for the modes.
+  static GridSampling from_modes(int64_t interpolation, int64_t padding, bool align_corners);
 };
 
 // `input` and `out` are (batch, channels, two or three spatial dimensions), of one float dtype.

@@ -8,8 +8,8 @@
 
 const index_t OUT_OF_BOUNDS = ~index_t(0);
 
-shared index_t offsets[ALL_TAPS][THREADS];
-shared T weights[ALL_TAPS][THREADS];
+shared index_t offsets[TAPS_AT_ONCE][THREADS];
+shared T weights[TAPS_AT_ONCE][THREADS];
 shared T gradients[VECTOR_WIDTH][THREADS + 1];  // padded to avoid bank conflicts
 
 struct Addition {
@@ -29,11 +29,11 @@ void scatter_vector(index_t vec) {
   const uint lane = gl_LocalInvocationID.x % VECTOR_WIDTH,
              first_point = gl_LocalInvocationID.x - lane;
   const index_t channel_offset = vec * args.src_strides[CHANNEL] + lane;
-  Addition pending[ALL_TAPS / TAPS];
+  Addition pending[TAPS_AT_ONCE / TAPS];
   UNROLLED(row, pending.length()) pending[row] = Addition(OUT_OF_BOUNDS, 0);
   [[dont_unroll]] for (uint point = first_point; point < first_point + VECTOR_WIDTH; ++point) {
     const T gradient = gradients[lane][point];
-    UNROLLED(i, ALL_TAPS) {
+    UNROLLED(i, TAPS_AT_ONCE) {
       const uint row = i / TAPS;
       Addition addition = Addition(offsets[i][point], weights[i][point] * gradient);
       if (i % TAPS == 0) {
@@ -59,23 +59,28 @@ void main() {
   const bool exists = find_point(point, first, end);
   if (!exists)
     UNROLLED(dim, AXES + 1) point[dim] = 0;
-  Tap taps[ALL_TAPS];
-  find_taps(point, taps);
-  UNROLLED(i, ALL_TAPS) {
-    offsets[i][thread] = exists && taps[i].mask != 0 ? taps[i].offset : OUT_OF_BOUNDS;
-    weights[i][thread] = taps[i].weight;
-  }
-
+  Footprint footprints[AXES];
+  find_footprints(point, footprints);
   LOCATE(dst_offset, point, args.dst_strides);
-  [[dont_unroll]] for (index_t vec = first; vec < end; ++vec) {
-    T channels[VECTOR_WIDTH];
-    UNROLLED(lane, VECTOR_WIDTH) {
-      channels[lane] =
-          load(grad_out, dst_offset + (vec * VECTOR_WIDTH + lane) * args.dst_strides[CHANNEL]);
+
+  FOR_EACH_PASS(pass) {
+    Tap taps[TAPS_AT_ONCE];
+    find_taps(point[BATCH], footprints, pass, taps);
+    if (pass != 0) barrier();
+    UNROLLED(i, TAPS_AT_ONCE) {
+      offsets[i][thread] = exists && taps[i].mask != 0 ? taps[i].offset : OUT_OF_BOUNDS;
+      weights[i][thread] = taps[i].weight;
     }
-    if (vec != first) barrier();
-    UNROLLED(lane, VECTOR_WIDTH) gradients[lane][thread] = channels[lane];
-    barrier();
-    scatter_vector(vec);
+    [[dont_unroll]] for (index_t vec = first; vec < end; ++vec) {
+      T channels[VECTOR_WIDTH];
+      UNROLLED(lane, VECTOR_WIDTH) {
+        channels[lane] =
+            load(grad_out, dst_offset + (vec * VECTOR_WIDTH + lane) * args.dst_strides[CHANNEL]);
+      }
+      if (vec != first) barrier();
+      UNROLLED(lane, VECTOR_WIDTH) gradients[lane][thread] = channels[lane];
+      barrier();
+      scatter_vector(vec);
+    }
   }
 }

@@ -8,7 +8,13 @@
 const uint BATCH = AXES;
 const uint CHANNEL = AXES + 1;  // for the grid, the dimension of (x, y, z)
 
-const uint ALL_TAPS = TAPS * TAPS * (AXES == 3 ? TAPS : 1);
+// Where a point's taps would not fit in registers, each of several PASSES takes a row along x.
+const uint TAPS_AT_ONCE = TAPS * TAPS * (AXES == 3 ? TAPS : 1) / PASSES;
+#if PASSES == 1
+#define FOR_EACH_PASS(pass) const uint pass = 0;
+#else
+#define FOR_EACH_PASS(pass) [[dont_unroll]] for (uint pass = 0; pass < PASSES; ++pass)
+#endif
 
 struct Tap {
   index_t offset;
@@ -17,16 +23,33 @@ struct Tap {
   uint mask;  // clears what is loaded for a tap outside the input: a weight of 0 would let NaN in
 };
 
-void find_taps(index_t point[AXES + 1], out Tap taps[ALL_TAPS]) {
+void find_footprints(index_t point[AXES + 1], out Footprint footprints[AXES]) {
   LOCATE(grid_offset, point, args.grid_strides);
-  Footprint footprints[AXES];
   UNROLLED(axis, AXES) {
     const T coordinate = load(grid, grid_offset + axis * args.grid_strides[CHANNEL]);
     footprints[axis] = footprint_of(coordinate, args.src_sizes[axis], args.align_corners != 0);
   }
-  UNROLLED(i, ALL_TAPS) {
+}
+
+// Selects, since an array with a variable index may be kept in scratch memory.
+void move_to_front(inout Footprint footprint, uint chosen) {
+  UNROLLED(tap, TAPS) {
+    if (tap != chosen) continue;
+    footprint.pixels[0] = footprint.pixels[tap];
+    footprint.is_inside[0] = footprint.is_inside[tap];
+    footprint.weights[0] = footprint.weights[tap];
+    footprint.derivatives[0] = footprint.derivatives[tap];
+  }
+}
+
+void find_taps(index_t batch, Footprint footprints[AXES], uint pass, out Tap taps[TAPS_AT_ONCE]) {
+#if PASSES > 1
+  move_to_front(footprints[1], pass % TAPS);
+  move_to_front(footprints[2], pass / TAPS);
+#endif
+  UNROLLED(i, TAPS_AT_ONCE) {
     Tap tap;
-    tap.offset = point[BATCH] * args.src_strides[BATCH];
+    tap.offset = batch * args.src_strides[BATCH];
     tap.weight = 1;
     UNROLLED(axis, AXES) tap.derivatives[axis] = 1;
     tap.mask = ~0u;

@@ -1,3 +1,4 @@
+import torch
 import torch.nn.functional as F
 from torchvision import ops
 
@@ -34,6 +35,8 @@ def _sampling(r: Runner) -> None:
         r.run(f"{mode} grid", F.grid_sample, *planes, mode, align_corners=False)
     volumes = r.leaf(1, 1, 128, 128, 128), r.leaf(1, 128, 128, 128, 3)
     r.run("3-D grid", F.grid_sample, *volumes, padding_mode="border", align_corners=True)
+    if torch.__version__ >= "2.16":
+        r.run("bicubic 3-D grid", F.grid_sample, *volumes, "bicubic", align_corners=False)
 
 
 def _detection(r: Runner) -> None:
