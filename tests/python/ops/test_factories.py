@@ -87,6 +87,15 @@ def test_linspace_has_exact_ends(start, end, steps):
     assert_same(ends, torch.tensor([start, end]), rtol=0, atol=torch.finfo().tiny)
 
 
+@pytest.mark.parametrize("dtype", [torch.complex64, torch.complex128], ids=name_of)
+def test_complex_arange(dtype):
+    assert torch.arange(1, 2, 0.5, dtype=dtype, device="vulkan").tolist() == [1, 1.5]
+    if torch.__version__ >= "2.16":  # earlier releases take only real bounds
+        check_factory(torch.arange, 1j, 3 - 5j, 0.5 - 1j, dtype=dtype, tolerance=EXACT)
+        with pytest.raises(RuntimeError, match="needs a complex dtype"):
+            torch.arange(1j, 3 - 5j, 0.5 - 1j, dtype=torch.float32, device="vulkan")
+
+
 def test_complex_linspace():
     check_factory(torch.linspace, 1 + 2j, -3j, 7)
 

@@ -29,20 +29,40 @@ Tensor& write_sequence(const char* name, int64_t count, Tensor& out, Write write
   return out.copy_(flat.view(out.sizes()));
 }
 
+void write_arange(const at::Scalar& start, const at::Scalar& step, const Tensor& flat) {
+  gpu::Device& device = gpu_of(flat);
+  const ops::View terms = view_of(flat);
+  const c10::complex<double> first = start.toComplexDouble();
+  const c10::complex<double> stride = step.toComplexDouble();
+  if (flat.is_complex()) {
+    ops::arange(device, first.real(), stride.real(), terms.real_part());
+    ops::arange(device, first.imag(), stride.imag(), terms.imaginary_part());
+    return;
+  }
+  TORCH_CHECK(first.imag() == 0 && stride.imag() == 0, "a complex arange needs a complex dtype");
+  ops::arange(device, scalar_of(start), scalar_of(step), terms);
+}
+
+// ATen counts in the precision of these dtypes.
+int64_t count_terms(const at::Scalar& start, const at::Scalar& end, const at::Scalar& step,
+                    at::ScalarType dtype) {
+  using at::native::compute_arange_size;
+  if (dtype == at::kLong) return compute_arange_size<int64_t>(start, end, step);
+  if (dtype == at::kComplexDouble) {
+    return compute_arange_size<c10::complex<double>>(start, end, step);
+  }
+  return compute_arange_size<double>(start, end, step);
+}
+
 Tensor& arange(const at::Scalar& start, const at::Scalar& end, const at::Scalar& step,
                Tensor& out) {
-  if (out.is_complex()) fail<Unsupported>("a complex arange has no kernel");
-  const bool is_exact = out.scalar_type() == at::kLong;
 #if TORCH_VERSION_MAJOR == 2 && TORCH_VERSION_MINOR < 13
   // These releases would divide by a step that truncates to 0.
-  TORCH_CHECK_VALUE(!is_exact || step.toDouble() == 0 || step.toLong() != 0,
+  TORCH_CHECK_VALUE(out.scalar_type() != at::kLong || step.toDouble() == 0 || step.toLong() != 0,
                     "step must be nonzero");
 #endif
-  const int64_t count = is_exact ? at::native::compute_arange_size<int64_t>(start, end, step)
-                                 : at::native::compute_arange_size<double>(start, end, step);
-  return write_sequence("arange", count, out, [&](const Tensor& flat) {
-    ops::arange(gpu_of(flat), scalar_of(start), scalar_of(step), view_of(flat));
-  });
+  return write_sequence("arange", count_terms(start, end, step, out.scalar_type()), out,
+                        [&](const Tensor& flat) { write_arange(start, step, flat); });
 }
 
 // Unlike arange, it includes its end.

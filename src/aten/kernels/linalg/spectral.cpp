@@ -2,6 +2,14 @@
 #include <ATen/ops/_linalg_check_errors.h>
 #include <ATen/ops/_linalg_eigh_meta.h>
 #include <ATen/ops/_linalg_svd_meta.h>
+// Newer than PyTorch 2.13.
+#if __has_include(<ATen/ops/linalg_matrix_sqrth_native.h>)
+#include <ATen/ops/linalg_matrix_sqrth_native.h>
+#endif
+#if __has_include(<ATen/ops/linalg_polar_meta.h>)
+#include <ATen/ops/linalg_polar_meta.h>
+#include <ATen/ops/linalg_svd.h>
+#endif
 
 #include "aten/core/structured.h"
 #include "ops/linalg/core/batches.h"
@@ -55,6 +63,16 @@ void svd(const Tensor& a, bool /*full_matrices*/, bool wants_vectors,
   if (a.numel() > 0) at::_linalg_check_errors(info, "linalg.svd", a.dim() == 2);
 }
 
+#if __has_include(<ATen/ops/linalg_polar_meta.h>)
+void polar(const Tensor& a, const Tensor& unitary, const Tensor& hermitian) {
+  const auto [u, values, vh] = at::linalg_svd(a, false);
+  const Tensor product = vh.mH().matmul(values.unsqueeze(-1).mul(vh));
+  unitary.copy_(u.matmul(vh));
+  // Rounding leaves the product only nearly Hermitian.
+  hermitian.copy_(product.add(product.mH()).mul(0.5));
+}
+#endif
+
 }  // namespace
 
 TORCH_LIBRARY_IMPL(aten, PrivateUse1, library) {
@@ -62,6 +80,13 @@ TORCH_LIBRARY_IMPL(aten, PrivateUse1, library) {
   add_structured<structured__linalg_eigh, 2>(library, {"_linalg_eigh", "_linalg_eigh.eigenvalues"},
                                              eigh);
   add_structured<structured__linalg_svd, 3>(library, {"_linalg_svd", "_linalg_svd.U"}, svd);
+#if __has_include(<ATen/ops/linalg_polar_meta.h>)
+  add_structured<structured_linalg_polar, 2>(library, {"linalg_polar", "linalg_polar.out"}, polar);
+#endif
+#if __has_include(<ATen/ops/linalg_matrix_sqrth_native.h>)
+  // ATen composes it of eigh and products, on any device.
+  add_kernel(library, "linalg_matrix_sqrth", at::native::linalg_matrix_sqrth);
+#endif
 }
 
 }  // namespace pumice::aten
