@@ -22,6 +22,11 @@ _library.impl("shader_", lambda *arguments: None, "Meta")
 _library.impl("shader", lambda written, *rest: [*map(torch.empty_like, written)], "Meta")
 
 
+def _is_exporting() -> bool:
+    # Dynamo 2.11 takes is_exporting() for always true, but reads the flag, which 2.16 has dropped.
+    return torch.compiler.is_exporting() and getattr(torch.compiler, "_is_exporting_flag", True)
+
+
 class Kernel:
     """One kernel of a shader. Calling it queues its threads on the device of its tensors."""
 
@@ -54,12 +59,8 @@ class Kernel:
 
     def _check_tensor(self, name: str, given: Any) -> None:
         self._check(name, given, Tensor, "a tensor")
-        # An exported model has no backward pass. Dynamo 2.11 takes is_exporting() for always true.
-        if (
-            given.requires_grad
-            and torch.is_grad_enabled()
-            and not torch.compiler._is_exporting_flag
-        ):
+        # An exported model has no backward pass.
+        if given.requires_grad and torch.is_grad_enabled() and not _is_exporting():
             raise RuntimeError(
                 f"kernel {self._name}: {name} needs a gradient, which a kernel does not have. Give "
                 "it one with torch.vulkan.shader_op, or call it under torch.no_grad()"

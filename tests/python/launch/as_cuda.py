@@ -14,6 +14,11 @@ import pytest
 import torch
 import torch.nn.functional as F
 from torch import nn
+
+# PyTorch 2.16 keeps these, but no longer in torch.jit itself.
+from torch.jit._script import script, script_method
+from torch.jit._serialization import load, save
+from torch.jit._trace import trace
 from torch.testing import assert_close
 
 import pumice
@@ -209,17 +214,17 @@ def branching(x):
 @pytest.mark.filterwarnings("ignore::DeprecationWarning", "ignore::torch.jit.TracerWarning")
 def test_torchscript():
     x = torch.arange(3.0)
-    for function in (torch.jit.script(branching), torch.jit.trace(branching, x)):
-        torch.jit.save(function, file := io.BytesIO())
+    for function in (script(branching), trace(branching, x)):
+        save(function, file := io.BytesIO())
         file.seek(0)
-        for each in (function, function, function, torch.jit.load(file)):
+        for each in (function, function, function, load(file)):
             assert_on_vulkan(each(x))
             assert each(x).tolist() == [4, 6, 8]
 
 
 def test_a_script_module_and_a_scripted_autocast():
     class Module(torch.jit.ScriptModule):
-        @torch.jit.script_method
+        @script_method
         def forward(self, x):
             with torch.autocast("cuda", enabled=False):
                 return x.is_cuda
@@ -244,10 +249,10 @@ def test_a_script_that_was_saved_elsewhere(tmp_path, monkeypatch):
     with monkeypatch.context() as patched:
         patched.setattr(pumice._cuda.scripts, "_REWRITES", {})
         torch.jit._state._jit_caching_layer.clear()
-        scripted = torch.jit.script(nn.Sequential(Module()))
+        scripted = script(nn.Sequential(Module()))
     assert "is_cuda" in str(scripted.inlined_graph)
     scripted.save(tmp_path / "m.pt")
-    assert torch.jit.load(tmp_path / "m.pt")(torch.arange(3.0)).tolist() == [4, 6, 8]
+    assert load(tmp_path / "m.pt")(torch.arange(3.0)).tolist() == [4, 6, 8]
 
 
 @pytest.mark.parametrize("mode", [None, "reduce-overhead"])

@@ -143,7 +143,8 @@ def test_what_it_saves_opens_without_pumice(tmp_path):
         torch.save(model.state_dict() | extras, "state.pt")
         torch.save([model, torch.cuda.HalfTensor], "whole.pt")
         # The trace's check is in float64, which some devices leave to the CPU.
-        torch.jit.trace(model.module, torch.ones(2).cuda(), check_trace=False).save("script.pt")
+        traced = torch.jit._trace.trace(model.module, torch.ones(2).cuda(), check_trace=False)
+        traced.save("script.pt")
         """,
     )
     assert len(lines_of_pumice(done)) == 1
@@ -153,7 +154,7 @@ def test_what_it_saves_opens_without_pumice(tmp_path):
         state = torch.load("state.pt", map_location=lambda storage, tag: tags.add(tag) or storage)
         assert tags == {"cuda:0", "cpu"} and state["device"] == torch.device("cuda")
         model, kind = torch.load("whole.pt", "cpu", weights_only=False)
-        script = torch.jit.load("script.pt", "cpu")
+        script = torch.jit._serialization.load("script.pt", "cpu")
         for weight in (state["module.weight"], model.module.weight, script.weight):
             assert weight.eq(1).all()
         assert kind is torch.cuda.HalfTensor and "pumice" not in sys.modules
