@@ -1,5 +1,5 @@
 # Native dependencies: from the system or CMAKE_PREFIX_PATH, else through a conda client on the PATH,
-# else from pinned sources.
+# else from pinned sources. Releases take only those, with FETCHCONTENT_TRY_FIND_PACKAGE_MODE=NEVER.
 include(FetchContent)
 
 find_package(Threads REQUIRED)
@@ -40,11 +40,20 @@ function(fetch name repository tag)
   FetchContent_Declare(${name} URL https://github.com/${repository}/archive/refs/tags/${tag}.tar.gz
                        SYSTEM DOWNLOAD_EXTRACT_TIMESTAMP ON)
   FetchContent_MakeAvailable(${name})
+  if(SKBUILD)
+    FetchContent_GetProperties(${name} SOURCE_DIR source)
+    file(GLOB licenses LIST_DIRECTORIES false ${source}/LICENSE* ${source}/LICENSES/*)
+    install(FILES ${licenses} DESTINATION ${SKBUILD_METADATA_DIR}/licenses/${name})
+  endif()
 endfunction()
 
+string(COMPARE NOTEQUAL "${FETCHCONTENT_TRY_FIND_PACKAGE_MODE}" NEVER may_find)
+
 macro(provide name least_version repository tag)
-  find_package(${name} ${least_version} CONFIG QUIET)
-  if(NOT ${name}_FOUND)
+  if(may_find)
+    find_package(${name} ${least_version} CONFIG QUIET)
+  endif()
+  if(may_find AND NOT ${name}_FOUND)
     ask_conda()
     find_package(${name} ${least_version} CONFIG QUIET)
   endif()
@@ -61,6 +70,14 @@ set(INSTALL_GTEST OFF)
 set(gtest_force_shared_crt ON CACHE INTERNAL "")
 
 provide(glslang 16 KhronosGroup/glslang 16.0.0)
+if(NOT glslang_FOUND)
+  # Its tree keeps this header elsewhere than its installation does.
+  FetchContent_GetProperties(glslang)
+  set(moved ${PROJECT_BINARY_DIR}/glslang-include)
+  file(CONFIGURE OUTPUT ${moved}/glslang/SPIRV/GlslangToSpv.h
+       CONTENT "#include \"${glslang_SOURCE_DIR}/SPIRV/GlslangToSpv.h\"\n")
+  target_include_directories(glslang SYSTEM INTERFACE $<BUILD_INTERFACE:${moved}>)
+endif()
 provide(VulkanHeaders 1.4.313 KhronosGroup/Vulkan-Headers vulkan-sdk-1.4.341.0)
 provide(nlohmann_json 3.11 nlohmann/json v3.12.0)
 provide(CLI11 2.1 CLIUtils/CLI11 v2.5.0)
@@ -72,8 +89,10 @@ add_library(pumice_vulkan_headers INTERFACE)
 target_link_libraries(pumice_vulkan_headers INTERFACE Vulkan::Headers)
 
 # Not every packager gives this header a CMake package.
-find_path(VMA_INCLUDE_DIR vk_mem_alloc.h PATH_SUFFIXES vma)
-if(NOT VMA_INCLUDE_DIR)
+if(may_find)
+  find_path(VMA_INCLUDE_DIR vk_mem_alloc.h PATH_SUFFIXES vma)
+endif()
+if(may_find AND NOT VMA_INCLUDE_DIR)
   ask_conda()
   find_path(VMA_INCLUDE_DIR vk_mem_alloc.h PATH_SUFFIXES vma)
 endif()

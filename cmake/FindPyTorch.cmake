@@ -1,7 +1,9 @@
-# Defines pumice_libtorch: PyTorch's headers and its CPU libraries. PyTorch's own CMake package is
-# not used, because that of a CUDA wheel demands a CUDA toolkit.
+# Finds PyTorch's headers and its CPU libraries. PyTorch's own CMake package is not used, because
+# that of a CUDA wheel demands a CUDA toolkit.
+include(CheckCXXSourceCompiles)
+
 set(PUMICE_TORCH_DIR "$ENV{PUMICE_TORCH_DIR}" CACHE PATH
-    "An unpacked LibTorch or torch package; by default Python's")
+    "An unpacked LibTorch or torch package, or for a wheel a list of them; by default Python's")
 
 # Sets `folder` to that of a package of Python's, or to nothing.
 function(find_python_package name folder)
@@ -26,34 +28,32 @@ if(NOT PUMICE_TORCH_DIR)
   endif()
 endif()
 
-# conda keeps the headers in the environment's include folder, beside the real libraries.
-find_library(TORCH_CPU_LIBRARY torch_cpu PATHS ${PUMICE_TORCH_DIR}/lib NO_DEFAULT_PATH REQUIRED)
-file(REAL_PATH ${TORCH_CPU_LIBRARY} torch_cpu_library)
-cmake_path(GET torch_cpu_library PARENT_PATH torch_library_dir)
-find_library(C10_LIBRARY c10 PATHS ${torch_library_dir} NO_DEFAULT_PATH REQUIRED)
-find_path(TORCH_INCLUDE_DIR ATen/ATen.h PATHS ${PUMICE_TORCH_DIR}/include ${torch_library_dir}/../include
-          NO_DEFAULT_PATH REQUIRED)
+# Sets torch_include_dir, torch_libraries, torch_version (as 2.11) and torch_is_distributed.
+function(find_pytorch folder)
+  # conda keeps the headers in the environment's include folder, beside the real libraries.
+  find_library(TORCH_CPU_LIBRARY torch_cpu PATHS ${folder}/lib NO_DEFAULT_PATH NO_CACHE REQUIRED)
+  file(REAL_PATH ${TORCH_CPU_LIBRARY} cpu_library)
+  cmake_path(GET cpu_library PARENT_PATH library_dir)
+  find_library(C10_LIBRARY c10 PATHS ${library_dir} NO_DEFAULT_PATH NO_CACHE REQUIRED)
+  find_path(TORCH_INCLUDE_DIR ATen/ATen.h PATHS ${folder}/include ${library_dir}/../include
+            NO_DEFAULT_PATH NO_CACHE REQUIRED)
+  set(torch_include_dir ${TORCH_INCLUDE_DIR})
+  set(torch_libraries ${cpu_library} ${C10_LIBRARY})
 
-add_library(pumice_libtorch INTERFACE)
-target_include_directories(pumice_libtorch SYSTEM INTERFACE ${TORCH_INCLUDE_DIR}
-                           ${TORCH_INCLUDE_DIR}/torch/csrc/api/include)
-target_compile_definitions(pumice_libtorch INTERFACE AT_PER_OPERATOR_HEADERS)
-target_link_libraries(pumice_libtorch INTERFACE ${torch_cpu_library} ${C10_LIBRARY})
+  file(STRINGS ${torch_include_dir}/torch/headeronly/version.h lines REGEX "VERSION_M[A-Z]+ [0-9]+")
+  string(REGEX MATCHALL "[0-9]+" numbers "${lines}")
+  list(JOIN numbers . torch_version)
 
-# A PyTorch built without torch.distributed still has its headers, so only linking tells.
-include(CheckCXXSourceCompiles)
-block()
-  set(CMAKE_REQUIRED_LIBRARIES ${torch_cpu_library})
+  # A PyTorch built without torch.distributed still has its headers, so only linking tells.
+  string(MAKE_C_IDENTIFIER PUMICE_TORCH_${torch_version}_IS_DISTRIBUTED result)
+  set(CMAKE_REQUIRED_LIBRARIES ${cpu_library})
   if(CMAKE_SYSTEM_NAME STREQUAL Linux)
     set(CMAKE_REQUIRED_LINK_OPTIONS LINKER:--allow-shlib-undefined)
   endif()
   check_cxx_source_compiles(
     "namespace c10d { enum class OpType : unsigned char; bool isP2POp(OpType, bool); }
      int main() { return c10d::isP2POp({}, false); }"
-    PUMICE_TORCH_IS_DISTRIBUTED)
-endblock()
-
-# The adapter works with this minor version only; the Python package checks that before loading it.
-file(STRINGS ${TORCH_INCLUDE_DIR}/torch/headeronly/version.h torch_version REGEX "VERSION_M[A-Z]+ [0-9]+")
-string(REGEX MATCHALL "[0-9]+" torch_version "${torch_version}")
-list(JOIN torch_version . PUMICE_TORCH_VERSION)
+    ${result})
+  set(torch_is_distributed ${${result}})
+  return(PROPAGATE torch_include_dir torch_libraries torch_version torch_is_distributed)
+endfunction()

@@ -39,3 +39,15 @@ if(SKBUILD)
     set_target_properties(pumice PROPERTIES INSTALL_RPATH_USE_LINK_PATH ON)
   endif()
 endif()
+
+# What else a wheel carries. tools/dev/manylinux and the release workflows set these.
+set(PUMICE_LICENSES "" CACHE PATH "A folder of others' licences, for a wheel")
+set(PUMICE_MOLTENVK "$ENV{PUMICE_MOLTENVK}" CACHE PATH "MoltenVK's unpacked release, for a wheel")
+if(SKBUILD AND PUMICE_LICENSES)
+  install(DIRECTORY ${PUMICE_LICENSES}/ DESTINATION ${SKBUILD_METADATA_DIR}/licenses)
+endif()
+if(SKBUILD AND PUMICE_MOLTENVK)
+  install(PROGRAMS ${PUMICE_MOLTENVK}/MoltenVK/dynamic/dylib/macOS/libMoltenVK.dylib
+          DESTINATION ${CMAKE_INSTALL_LIBDIR})
+  install(FILES ${PUMICE_MOLTENVK}/LICENSE DESTINATION ${SKBUILD_METADATA_DIR}/licenses/MoltenVK)
+endif()

@@ -1,8 +1,10 @@
 """Makes any Vulkan GPU a PyTorch device: after `import pumice`, `model.to("vulkan")` works."""
 
-from pumice import _name, _registration
+from pathlib import Path as _Path
 
-_registration.check_torch_version()
+from pumice import _adapter, _name, _registration
+
+__path__.append(str(_adapter.folder_in(_Path(__file__).parent)))
 if _name.NAME == "cuda":
     _name.claim_cuda()
 

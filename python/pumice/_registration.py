@@ -3,24 +3,12 @@
 from __future__ import annotations
 
 import warnings
-from pathlib import Path
 from types import ModuleType
 from typing import Any
 
 import torch
 
 from pumice._name import NAME
-
-
-def check_torch_version() -> None:
-    """PyTorch's C++ interface changes with each minor version; a mismatch could crash."""
-    built_for = Path(__file__).with_name("built_for_torch.txt").read_text()
-    running = ".".join(torch.__version__.split(".")[:2])
-    if running != built_for:
-        raise ImportError(
-            f"this Pumice was built for PyTorch {built_for}, but PyTorch {torch.__version__} is "
-            f"installed; install torch=={built_for}.*, or build Pumice again"
-        )
 
 
 def _device(device: torch.device | str | int | None) -> torch.device:

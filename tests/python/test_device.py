@@ -302,12 +302,6 @@ def test_a_warning_where_cuda_is_usable(monkeypatch):
         pumice._registration._warn_of_other_accelerator()
 
 
-def test_another_version_of_pytorch_is_refused(monkeypatch):
-    monkeypatch.setattr(torch, "__version__", "2.99.0")
-    with pytest.raises(ImportError, match=r"PyTorch 2\.99\.0 is installed"):
-        pumice._registration.check_torch_version()
-
-
 def test_export_and_custom_operators():
     @torch.library.custom_op("pumice_test::twice", mutates_args=(), device_types="vulkan")
     def twice(x: torch.Tensor) -> torch.Tensor:

@@ -11,6 +11,7 @@ import pumice
 from support.process import output_of
 
 FOLDER = Path(pumice.__file__).parent
+ADAPTER = Path(pumice._C.__file__).parent.name
 PUBLIC = """
     Device::Device Device::names Device::profile Device::synchronize
     Model::Model Model::plan Model::reset Model::run Model::signature Model::with_new_state
@@ -31,7 +32,7 @@ def exports_of(pattern):
     return {line.split(maxsplit=2)[2] for line in listing.splitlines()}
 
 
-@pytest.mark.parametrize("library", ["libpumice.so", "libpumice_torch.so"])
+@pytest.mark.parametrize("library", ["libpumice.so", f"{ADAPTER}/libpumice_torch.so"])
 def test_a_library_exports_only_its_own(library):
     listing = output_of("nm", "--dynamic", "--defined-only", "--just-symbols", FOLDER / library)
     assert listing
@@ -48,4 +49,4 @@ def test_the_public_functions_and_exceptions_are_those_of_the_headers():
 
 
 def test_the_extension_exports_only_its_entry_point():
-    assert exports_of("_C.*.so") == {"PyInit__C"}
+    assert exports_of(f"{ADAPTER}/_C.*.so") == {"PyInit__C"}

@@ -7,8 +7,6 @@ import os
 import shutil
 import subprocess
 import sys
-import tempfile
-import zipfile
 from collections.abc import Mapping
 from dataclasses import dataclass
 from pathlib import Path
@@ -24,10 +22,10 @@ from tools.dev.environment import (
     run_quietly,
     say,
 )
+from tools.packaging import torch_releases
 
 Options = Mapping[str, str | Path]
 CONSOLE_SCRIPT = "import sys\nfrom _pumice_launcher import main\nsys.exit(main())\n"
-TORCH_PARTS = ("include/", "lib/libtorch_cpu.", "lib/libc10.", "version.py")
 ENTRY_POINTS = """\
 [torch.backends]
 pumice = _pumice_launcher:autoload
@@ -52,18 +50,12 @@ class Build:
         return variables
 
 
-def _unpacked_torch(prefix: Path, version: str) -> Path:
-    """The headers and CPU libraries of PyPI's wheel, which is enough to build against."""
+def unpacked_torch(prefix: Path, version: str) -> Path:
     folder = HOME / f"torch-{version}"
-    with locked(folder), tempfile.TemporaryDirectory(dir=HOME) as scratch:
+    with locked(folder):
         if not folder.exists():
             say(f"downloading PyTorch {version}")
-            pip: list[str | Path] = [prefix / "bin/python", "-m", "pip"]
-            run_quietly([*pip, "download", "--no-deps", "--dest", scratch, f"torch=={version}"])
-            wanted = tuple(f"torch/{name}" for name in TORCH_PARTS)
-            with zipfile.ZipFile(next(Path(scratch).glob("*.whl"))) as wheel:
-                wheel.extractall(scratch, [n for n in wheel.namelist() if n.startswith(wanted)])
-            Path(scratch, "torch").rename(folder)
+            torch_releases.unpack(prefix / "bin/python", version, folder)
     return folder
 
 
@@ -123,7 +115,7 @@ def _register_entry_points(build: Build) -> None:
 
 
 def build_for_torch(prefix: Path, version: str) -> Build:
-    return build(prefix, f"torch-{version}", {"PUMICE_TORCH_DIR": _unpacked_torch(prefix, version)})
+    return build(prefix, f"torch-{version}", {"PUMICE_TORCH_DIR": unpacked_torch(prefix, version)})
 
 
 def build_with_clang(variant: str, sanitizers: str, changes: Options) -> Build:
@@ -137,35 +129,28 @@ def build_with_clang(variant: str, sanitizers: str, changes: Options) -> Build:
     return build(main_prefix(), variant, {**options, **changes})
 
 
-def build_wheel(prefix: Path, torch_version: str) -> Path:
-    """As pip builds one for a user, so the environment's own libraries stay out of sight."""
-    folder = _folder_for(prefix, f"wheel-{torch_version}")
-    output = ROOT / "dist" / f"torch-{torch_version}"
-    variables = {**os.environ, "PUMICE_TORCH_DIR": str(_unpacked_torch(prefix, torch_version))}
-    say(f"building in {folder}")
-    with locked(folder):
-        shutil.rmtree(output, ignore_errors=True)
-        pip: list[str | Path] = [prefix / "bin/python", "-m", "pip", "wheel", ROOT, "--no-deps"]
-        run_quietly([*pip, "--wheel-dir", output, f"-Cbuild-dir={folder}"], variables)
-    return next(output.glob("*.whl"))
-
-
-def _folder_for(prefix: Path, variant: str) -> Path:
+def folder_for(prefix: Path, variant: str) -> Path:
     checkout = hashlib.sha256(f"{ROOT} {prefix}".encode()).hexdigest()[:8]
     return HOME / "build" / f"{checkout}-{variant}".rstrip("-")
 
 
+def ccache_variables(base: Path) -> dict[str, str]:
+    """Paths below `base` count as relative."""
+    return {
+        "CCACHE_DIR": os.environ.get("CCACHE_DIR") or str(HOME / "ccache"),
+        "CCACHE_BASEDIR": str(base),
+        "CCACHE_NOHASHDIR": "1",
+        "CCACHE_SLOPPINESS": "pch_defines,time_macros,include_file_mtime,include_file_ctime",
+    }
+
+
 def build(prefix: Path, variant: str = "", changes: Options | None = None) -> Build:
     """Each `variant` has a folder of its own, and `changes` to the usual options of CMake."""
-    made = Build(prefix, _folder_for(prefix, variant))
-    variables = activated(prefix)
-    variables.setdefault("CCACHE_DIR", str(HOME / "ccache"))
-    variables["CCACHE_NOHASHDIR"] = "1"
-    variables["CCACHE_SLOPPINESS"] = "pch_defines,time_macros,include_file_mtime,include_file_ctime"
+    made = Build(prefix, folder_for(prefix, variant))
+    variables = {**activated(prefix), **ccache_variables(made.folder)}
     with locked(made.folder):
         # Sources are named through a link beside the objects, so that ccache sees the same relative
         # paths from every checkout.
-        variables["CCACHE_BASEDIR"] = str(made.folder)
         source = made.folder / "source"
         made.folder.mkdir(exist_ok=True)
         if not source.is_symlink():
@@ -178,6 +163,8 @@ def build(prefix: Path, variant: str = "", changes: Options | None = None) -> Bu
         progress = [] if sys.stderr.isatty() else ["--quiet"]
         ninja: list[str | Path] = ["ninja", "-C", made.folder, f"-j{_jobs()}", "-k0", *progress]
         subprocess.run(ninja, env=variables, stdout=sys.stderr, check=True)
+        # What an earlier commit built elsewhere could hide what this one builds.
+        run_quietly(["ninja", "-C", made.folder, "-t", "cleandead"], variables)
         _link_python_sources(made)
         _register_entry_points(made)
     return made

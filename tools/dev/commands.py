@@ -8,10 +8,12 @@ import subprocess
 import sys
 
 from tools.dev import lint, testing
-from tools.dev.build import build, build_for_torch, build_wheel
-from tools.dev.environment import HOME, ROOT, TORCH_VERSION, main_prefix, say
+from tools.dev.build import build, build_for_torch
+from tools.dev.environment import HOME, ROOT, main_prefix, say
 from tools.dev.fuzz import READERS, fuzz
 from tools.dev.vendors.command import vendor
+from tools.dev.wheel import build_runtime_wheel, build_wheel
+from tools.packaging import torch_releases
 
 
 def execute(command: list[str]) -> None:
@@ -68,9 +70,17 @@ def make_parser() -> argparse.ArgumentParser:
     checking = commands.add_parser("lint", help="check format, lints, types and include rules")
     checking.add_argument("--fix", action="store_true", help="only reformat and apply ruff's fixes")
     building = commands.add_parser("build", help="build, and print the folder for PYTHONPATH")
+    building.add_argument("--torch", metavar="VERSION", help="for PyPI's PyTorch of this version")
     packing = commands.add_parser("wheel", help="build a wheel, and print its path")
-    for each in (building, packing):
-        each.add_argument("--torch", metavar="VERSION", help="for PyPI's PyTorch of this version")
+    kinds = packing.add_mutually_exclusive_group()
+    kinds.add_argument(
+        "--torch",
+        metavar="VERSION",
+        nargs="+",
+        default=torch_releases.VERSIONS,
+        help="for PyPI's PyTorchs of these versions; by default all that a release serves",
+    )
+    kinds.add_argument("--runtime", action="store_true", help="pumice_runtime's")
     return parser
 
 
@@ -91,7 +101,7 @@ def dispatch(words: list[str]) -> None:
         prefix = main_prefix()
         print((build_for_torch(prefix, options.torch) if options.torch else build(prefix)).site)
     elif options.command == "wheel":
-        print(build_wheel(main_prefix(), options.torch or TORCH_VERSION))
+        print(build_runtime_wheel() if options.runtime else build_wheel(options.torch))
     elif options.command == "fuzz":
         fuzz(options.seconds, options.readers)
     elif options.fix:

@@ -101,7 +101,7 @@ def conda_client() -> str | None:
     return next(filter(None, map(shutil.which, ("micromamba", "mamba", "conda"))), None)
 
 
-def _provide(name: str, conda: list[str], venv: list[str], pip: list[str]) -> Path:
+def provide(name: str, conda: list[str], venv: list[str], pip: list[str]) -> Path:
     """An environment with these packages, made again whenever the lists change."""
     client = conda_client()
     prefix = HOME / (name if client else f"{name}-venv")
@@ -125,7 +125,7 @@ def _provide(name: str, conda: list[str], venv: list[str], pip: list[str]) -> Pa
 
 
 def main_prefix() -> Path:
-    return _provide("env", CONDA_PACKAGES, VENV_PACKAGES, PYTHON_PACKAGES)
+    return provide("env", CONDA_PACKAGES, VENV_PACKAGES, PYTHON_PACKAGES)
 
 
 def executorch_site(prefix: Path) -> Path:
@@ -167,7 +167,7 @@ def torch_prefix(prefix: Path, version: str) -> Path:
 
 
 def clang_prefix() -> Path:
-    return _provide("lint", CONDA_CLANG_PACKAGES, VENV_CLANG_PACKAGES, [])
+    return provide("lint", CONDA_CLANG_PACKAGES, VENV_CLANG_PACKAGES, [])
 
 
 def prepend(variables: dict[str, str], name: str, path: Path) -> None:

@@ -1,4 +1,4 @@
-"""Gives a wheel its dependencies. One is the minor version of the PyTorch that it is built against.
+"""Gives a wheel its dependencies. One is the minor versions of PyTorch that it has adapters for.
 
 These are scikit-build-core's hooks. They look where cmake/FindPyTorch.cmake does.
 """
@@ -18,16 +18,16 @@ OTHERS = ["wrapt>=1.14"]
 FIND_TORCH = "import importlib.util as u; print(*u.find_spec('torch').submodule_search_locations)"
 
 
-def _torch_folder() -> str:
-    """Empty if there is none."""
+def _torch_folders() -> list[str]:
     # -E looks past pip's build isolation, to the packages that Pumice will run with.
     found = (
         subprocess.run([sys.executable, *flags, "-c", FIND_TORCH], capture_output=True, text=True)
         for flags in (["-E"], [])
     )
-    return os.environ.get("PUMICE_TORCH_DIR") or next(
+    listed = os.environ.get("PUMICE_TORCH_DIR") or next(
         (done.stdout.strip() for done in found if done.returncode == 0), ""
     )
+    return [folder for folder in listed.split(";") if folder]
 
 
 def _minor_version(folder: str) -> tuple[int, int]:
@@ -44,12 +44,20 @@ def _any_supported() -> str:
     return "torch>={}.{}".format(*OLDEST)
 
 
+def _requirement(versions: list[tuple[int, int]]) -> str:
+    (major, first), (last_major, last) = versions[0], versions[-1]
+    if len(versions) == 1:
+        return f"torch=={major}.{first}.*"
+    gaps = (f",!={major}.{n}.*" for n in range(first, last) if (major, n) not in versions)
+    return f"torch>={major}.{first},<{last_major}.{last + 1}{''.join(gaps)}"
+
+
 def get_requires_for_dynamic_metadata(settings: Mapping[str, Any]) -> list[str]:
-    return [] if _torch_folder() else [_any_supported()]
+    return [] if _torch_folders() else [_any_supported()]
 
 
 def dynamic_metadata(settings: Mapping[str, Any], project: Mapping[str, Any]) -> dict[str, Any]:
-    return {"dependencies": ["torch=={}.{}.*".format(*_minor_version(_torch_folder())), *OTHERS]}
+    return {"dependencies": [_requirement(sorted(map(_minor_version, _torch_folders()))), *OTHERS]}
 
 
 def dynamic_wheel(settings: Mapping[str, Any]) -> dict[str, bool]:

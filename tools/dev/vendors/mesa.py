@@ -19,11 +19,11 @@ from collections.abc import Iterable
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
+from tools.dev.debian import is_debian, private_apt
 from tools.dev.environment import HOME, locked, run_quietly, say
 
 RELEASE = "trixie"
 BACKPORTS = f"{RELEASE}-backports"
-KEYRING = "/usr/share/keyrings/debian-archive-keyring.gpg"
 PACKAGES = ["mesa-vulkan-drivers", "mesa-drm-shim"]
 PYTHON_TOOLS = ["mako", "patchelf"]
 
@@ -61,36 +61,11 @@ def shim_name(driver: str) -> str:
     return f"lib{SHIMS[driver]}_noop_drm_shim.so"
 
 
-def _mirror() -> str:
-    """The one that apt gets this machine's own release from."""
-    system = platform.freedesktop_os_release() if sys.platform == "linux" else {}
-    if system.get("ID") != "debian" or platform.machine() != "x86_64":
-        sys.exit("dev: vendor needs Debian 12 or later on x86-64, for which a container will do")
-    release = system.get("VERSION_CODENAME")
-    query = ["indextargets", "--no-release-info", "--format", "$(REPO_URI)", f"Release: {release}"]
-    mirrors = subprocess.check_output(["apt-get", *query], text=True).split()
-    return mirrors[0] if mirrors else sys.exit(f"dev: apt has no mirror of Debian {release}")
-
-
-def _download(mirror: str, scratch: Path) -> None:
+def _download(scratch: Path) -> None:
     """Unpacks the packages, with all that they depend on, in root/, and Mesa's source in mesa/."""
-    for folder in ("lists/partial", "archives/partial", "mesa"):
-        (scratch / folder).mkdir(parents=True)
-    (scratch / "status").touch()
-    suites = [("deb", RELEASE), ("deb", BACKPORTS), ("deb-src", BACKPORTS)]
-    (scratch / "sources.list").write_text(
-        "".join(f"{kind} [signed-by={KEYRING}] {mirror} {suite} main\n" for kind, suite in suites)
-    )
-    # The machine's own hooks, which apt would run, are for its own lists and packages.
-    (scratch / "apt.conf").write_text(
-        f'Dir::Etc::SourceList "{scratch}/sources.list"; Dir::Etc::SourceParts "-";\n'
-        f'Dir::State "{scratch}"; Dir::State::status "{scratch}/status"; Dir::Cache "{scratch}";\n'
-        'Acquire::Languages "none"; Acquire::Retries "3";\n'
-        "#clear APT::Update::Post-Invoke;\n#clear APT::Update::Post-Invoke-Success;\n"
-    )
-    apt: list[str | Path] = ["apt-get", "--config-file", scratch / "apt.conf", "--yes"]
+    apt = private_apt(scratch, [("deb", RELEASE), ("deb", BACKPORTS), ("deb-src", BACKPORTS)])
+    (scratch / "mesa").mkdir()
     wanted = ["--download-only", "--no-install-recommends", "--target-release", BACKPORTS]
-    run_quietly([*apt, "update", "--error-on=any"])
     run_quietly([*apt, "install", *wanted, *PACKAGES])
     run_quietly([*apt, "download", "libdrm-dev"], folder=scratch / "archives")
     run_quietly([*apt, "source", *wanted, "mesa"], folder=scratch)
@@ -149,7 +124,9 @@ def _build_bridge(versions: set[str], scratch: Path, folder: Path) -> None:
 
 
 def _set_up(python: Path, scratch: Path, folder: Path) -> None:
-    _download(_mirror(), scratch)
+    if not is_debian() or platform.machine() != "x86_64":
+        sys.exit("dev: vendor needs Debian 12 or later on x86-64, for which a container will do")
+    _download(scratch)
     run_quietly([python, "-m", "pip", "install", "--target", scratch / "tools", *PYTHON_TOOLS])
     libraries = scratch / "root/usr/lib/x86_64-linux-gnu"
     _build_intel_shim(python, scratch, libraries)
