@@ -11,6 +11,9 @@ from tools.dev import lint, testing
 from tools.dev.build import build, build_for_torch
 from tools.dev.environment import HOME, ROOT, main_prefix, say
 from tools.dev.fuzz import READERS, fuzz
+from tools.dev.systems.aarch64 import aarch64
+from tools.dev.systems.macos import macos
+from tools.dev.systems.windows import windows
 from tools.dev.vendors.command import vendor
 from tools.dev.wheel import build_runtime_wheel, build_wheel
 from tools.packaging import torch_releases
@@ -43,6 +46,9 @@ PASSING = {
     "quantized": (testing.test_quantized, "[PYTEST ARGUMENTS]: run real quantized models"),
     "applications": (testing.test_applications, "[PYTEST ARGUMENTS]: launch others' programs"),
     "installs": (testing.test_installs, "[PYTEST ARGUMENTS]: install into new venvs, and run"),
+    "windows": (windows, "[--build-only]: build the runtime with MinGW, and test it under Wine"),
+    "aarch64": (aarch64, "[--build-only]: build the runtime for Arm Linux, and test it under qemu"),
+    "macos": (macos, "[FOLDERS]: compile every file of the runtime for macOS"),
 }
 
 

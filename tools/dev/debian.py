@@ -31,7 +31,9 @@ def _mirror() -> str:
     return mirrors[0] if mirrors else sys.exit(f"dev: apt has no mirror of Debian {release}")
 
 
-def private_apt(scratch: Path, suites: Iterable[tuple[str, str]]) -> list[str | Path]:
+def private_apt(
+    scratch: Path, suites: Iterable[tuple[str, str]], architecture: str = ""
+) -> list[str | Path]:
     """An apt-get that knows only these, such as ("deb", "trixie"), and downloads to archives/."""
     mirror = _mirror()
     for folder in ("lists/partial", "archives/partial"):
@@ -40,12 +42,14 @@ def private_apt(scratch: Path, suites: Iterable[tuple[str, str]]) -> list[str | 
     (scratch / "sources.list").write_text(
         "".join(f"{kind} [signed-by={KEYRING}] {mirror} {suite} main\n" for kind, suite in suites)
     )
+    foreign = f'APT::Architecture "{architecture}"; APT::Architectures "{architecture}";\n'
     # The machine's own hooks, which apt would run, are for its own lists and packages.
     (scratch / "apt.conf").write_text(
         f'Dir::Etc::SourceList "{scratch}/sources.list"; Dir::Etc::SourceParts "-";\n'
         f'Dir::State "{scratch}"; Dir::State::status "{scratch}/status"; Dir::Cache "{scratch}";\n'
         'Acquire::Languages "none"; Acquire::Retries "3";\n'
         "#clear APT::Update::Post-Invoke;\n#clear APT::Update::Post-Invoke-Success;\n"
+        + (foreign if architecture else "")
     )
     apt: list[str | Path] = ["apt-get", "--config-file", scratch / "apt.conf", "--yes"]
     run_quietly([*apt, "update", "--error-on=any"])
