@@ -23,6 +23,7 @@
 #include "ops/user_shader/library.h"
 #include "pumice/libtorch.h"
 #include "python/signals.h"
+#include "system/paths.h"
 
 namespace pumice {
 namespace {
@@ -136,7 +137,8 @@ void add_graph_engine(py::module_& module) {
     work();
   });
   module.def("check_archive", [](const std::string& path) {
-    graph::check_user_shaders(graph::Archive(graph::Source::of_file(path)).graph());
+    const graph::Archive archive(graph::Source::of_file(system::path_of(path)));
+    graph::check_user_shaders(archive.graph());
   });
   py::dict dtype_numbers;
   for (const auto& [dtype, number] : graph::kDTypeNumbers) dtype_numbers[name_of(dtype)] = number;

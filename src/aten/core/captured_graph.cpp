@@ -9,6 +9,7 @@
 #include "aten/core/devices.h"
 #include "aten/core/errors.h"
 #include "gpu/memory/memory_pool.h"
+#include "system/paths.h"
 
 namespace pumice::aten {
 namespace {
@@ -77,7 +78,7 @@ PoolId CapturedGraph::pool() const {
 
 void CapturedGraph::dump(const std::string& path) const {
   const std::string text = finished("it is written").describe();
-  if (!(std::ofstream(path) << text << std::flush)) fail("cannot write ", path);
+  if (!(std::ofstream(system::path_of(path)) << text << std::flush)) fail("cannot write ", path);
 }
 
 }  // namespace pumice::aten

@@ -114,8 +114,9 @@ void check_groups(const Quantization& quantization) {
 }  // namespace
 
 const WeightFormat& weight_format(std::string_view name) {
-  const auto* const found = std::ranges::find(kFormats, name, &WeightFormat::name);
-  if (found != kFormats.end()) return *found;
+  for (const WeightFormat& format : kFormats) {
+    if (format.name == name) return format;
+  }
   std::string known;
   for (const WeightFormat& format : kFormats)
     known += concat(known.empty() ? "" : ", ", format.name);
