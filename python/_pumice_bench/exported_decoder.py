@@ -34,6 +34,7 @@ class ExportedDecoder:
         import numpy as np
 
         import pumice
+        from _pumice_launcher import RUNNER
 
         self._folder = tempfile.TemporaryDirectory()
         folder = Path(self._folder.name)
@@ -45,8 +46,7 @@ class ExportedDecoder:
             folder / "model.pt2",
             dynamic_shapes=({1: length}, {0: length}),
         )
-        runner = Path(pumice.__file__).with_name("pumice-run")
-        self._command: list[str | Path] = [runner, folder / "model.pt2", "--input"]
+        self._command: list[str | Path] = [RUNNER, folder / "model.pt2", "--input"]
         runs = torch.arange(case.keys).split([case.keys - CHECKED_STEPS, *[1] * CHECKED_STEPS])
         for number, positions in enumerate(runs):
             for name, values in (("tokens", tokens[:, positions]), ("positions", positions)):

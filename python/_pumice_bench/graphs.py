@@ -50,6 +50,7 @@ class _Exported:
         import numpy as np
 
         import pumice
+        from _pumice_launcher import RUNNER
 
         self._folder = tempfile.TemporaryDirectory()
         path, given, self._output = (
@@ -57,12 +58,7 @@ class _Exported:
         )
         pumice.export(model, (images,), path)
         np.save(given, images.cpu().numpy())
-        self._command: list[str | Path] = [
-            Path(pumice.__file__).with_name("pumice-run"),
-            path,
-            "--input",
-            given,
-        ]
+        self._command: list[str | Path] = [RUNNER, path, "--input", given]
 
     def __call__(self, _: torch.Tensor) -> torch.Tensor:
         import numpy as np

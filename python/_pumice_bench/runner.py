@@ -119,7 +119,7 @@ class BackEnd:
             self._start()
 
     def send(self, *request: Any) -> None:
-        with contextlib.suppress(BrokenPipeError):  # `receive` reports it
+        with contextlib.suppress(OSError):  # a broken pipe, which `receive` reports
             print(json.dumps(request), file=self._process.stdin, flush=True)
 
     @contextlib.contextmanager
@@ -217,7 +217,8 @@ class Comparison:
 
     def _prepare(self, group: str, index: int, case: Case) -> tuple[float, Any, Any]:
         request = ("prepare", group, self.small, index)
-        with tempfile.TemporaryDirectory() as folder:
+        # Windows removes no file that an exception's frames still have mapped.
+        with tempfile.TemporaryDirectory(ignore_cleanup_errors=True) as folder:
             paths = [str(Path(folder, name)) for name in ("result", "judge", "reference")]
             self.ours.send(*request, paths[0])
             theirs = self.judge.ask(*request, paths[1])

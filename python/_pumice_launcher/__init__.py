@@ -5,7 +5,11 @@ import sys
 import warnings
 from pathlib import Path
 
+from pumice_launch._exec import become
 from pumice_launch._process import is_launched
+
+# A native program, which a wheel keeps beside its library.
+RUNNER = Path(__file__).parents[1] / "pumice" / f"pumice-run{'.exe' * (sys.platform == 'win32')}"
 
 
 def autoload() -> None:
@@ -18,9 +22,7 @@ def autoload() -> None:
 
 
 def run() -> None:
-    """pumice-run is a native program, which a wheel keeps beside its library."""
-    program = Path(__file__).parents[1] / "pumice" / "pumice-run"
-    os.execv(program, [str(program), *sys.argv[1:]])
+    become([str(RUNNER), *sys.argv[1:]])
 
 
 def main() -> int:

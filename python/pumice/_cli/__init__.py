@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import argparse
+import io
 import sys
 
 from pumice import __version__
@@ -11,6 +12,9 @@ from pumice._text import printable
 
 
 def main(arguments: list[str] | None = None) -> int:
+    # Windows writes redirected output in a code page, which may lack a letter of a path.
+    if isinstance(sys.stdout, io.TextIOWrapper) and sys.platform == "win32":
+        sys.stdout.reconfigure(errors="backslashreplace")
     parser = argparse.ArgumentParser(prog="pumice", description="Vulkan GPUs as PyTorch devices.")
     parser.add_argument("--version", action="version", version=f"pumice {__version__}")
     commands = parser.add_subparsers(required=True, metavar="COMMAND")

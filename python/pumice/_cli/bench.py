@@ -7,7 +7,6 @@ import contextlib
 import dataclasses
 import importlib.util
 import json
-import os
 import re
 import statistics
 import sys
@@ -22,6 +21,7 @@ from _pumice_bench import applications, chart
 from _pumice_bench.case import Case
 from _pumice_bench.decoder_cases import DECODERS, QUANTIZED_DECODERS, decoder_cases
 from _pumice_bench.groups import GROUPS, cases_of
+from _pumice_bench.host import physical_memory
 from _pumice_bench.runner import (
     Comparison,
     Failure,
@@ -163,7 +163,7 @@ def _memory_of_a_side(peer: str | None) -> float:
     """The bytes that each side may take."""
     free, _ = _vulkan.mem_get_info()
     if peer == "cpu" and _vulkan.get_device_properties().kind == "discrete":
-        return min(free, os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE"))
+        return min(free, physical_memory())
     return free / 2 if peer else free
 
 
@@ -255,7 +255,7 @@ def _load(paths: list[Path]) -> dict[str, Any]:
     joined: dict[str, Any] = {}
     for path in paths:
         try:
-            report = json.loads(path.read_text())
+            report = json.loads(path.read_bytes())
             groups = {Measurement(**case).group for case in report["cases"]}
             sides = [report[key] for key in ("device", "peer", "peer_device", "reduced_sizes")]
             groups |= {_group_of(one) for key in FAILURES for one in report.setdefault(key, [])}
@@ -386,7 +386,7 @@ def run(options: argparse.Namespace) -> int:
     if options.chart:
         ratios = {group: figure["ratio"] for group, figure in report["groups"].items()}
         title = f"{report['peer']}'s time over Pumice's: {report['device']}"
-        options.chart.write_text(chart.draw(ratios, title))
+        options.chart.write_text(chart.draw(ratios, title), encoding="utf-8")
     if report["wrong"]:
         raise RuntimeError("\n  ".join(["the figures leave out these cases:", *report["wrong"]]))
     return 0

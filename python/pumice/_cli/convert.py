@@ -10,7 +10,7 @@ from collections.abc import Callable, Iterator
 from pathlib import Path
 from typing import Any
 
-from pumice._files import typed_path
+from pumice._files import STANDARD_INPUT, STANDARD_OUTPUT, typed_path
 from pumice._quantized.quantizers import BITS, bits_named
 from pumice._text import printable
 
@@ -18,8 +18,8 @@ from pumice._text import printable
 _EQUAL_SIZES = re.compile(r"\S+\.size\(\)\[\d+\] == \S+\.size\(\)\[\d+\]")
 
 
-def _path_or(stream: str) -> Callable[[str], Path]:
-    return lambda typed: typed_path(stream if typed == "-" else typed)
+def _path_or(stream: Path) -> Callable[[str], Path]:
+    return lambda typed: stream if typed == "-" else typed_path(typed)
 
 
 def _bits(typed: str) -> int:
@@ -30,8 +30,8 @@ def _bits(typed: str) -> int:
 
 
 def add_options(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument("source", type=_path_or("/dev/stdin"), metavar="IN.pt2")
-    parser.add_argument("target", type=_path_or("/dev/stdout"), metavar="OUT.pt2")
+    parser.add_argument("source", type=_path_or(STANDARD_INPUT), metavar="IN.pt2")
+    parser.add_argument("target", type=_path_or(STANDARD_OUTPUT), metavar="OUT.pt2")
     parser.add_argument(
         "--float16-weights", action="store_true", help="store float32 weights in half the space"
     )

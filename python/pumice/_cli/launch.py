@@ -5,13 +5,13 @@ from __future__ import annotations
 import argparse
 import os
 import shutil
-import signal
 import sys
 import sysconfig
 from pathlib import Path
 
 from pumice import _C
 from pumice._text import printable
+from pumice_launch._exec import become, interpreter_of
 from pumice_launch._process import keep_device_count, mark_as_launched
 
 _USAGE = "pumice launch (SCRIPT | -m MODULE | -c CODE | COMMAND) [ARGUMENT ...]"
@@ -38,7 +38,7 @@ def parse(words: list[str]) -> argparse.Namespace | None:
 
 def _command_for(words: list[str]) -> list[str]:
     first = Path(words[0])
-    is_pythons = first.suffix in _PYTHON_SUFFIXES or (first / "__main__.py").exists()
+    is_pythons = first.suffix.lower() in _PYTHON_SUFFIXES or (first / "__main__.py").exists()
     if words[0].startswith("-") or (is_pythons and first.exists()):
         return [sys.executable, *words]
     # This Python's own scripts come first, even if its environment has not been activated.
@@ -46,9 +46,7 @@ def _command_for(words: list[str]) -> list[str]:
     if command := shutil.which(words[0], path=path):
         return [command, *words[1:]]
     if first.is_file():  # a script that has lost its executable bit, as in a ZIP file
-        with first.open("rb") as script:
-            line = os.fsdecode(script.readline())
-        return [*(line[2:].split() if line.startswith("#!") else [sys.executable]), *words]
+        return [*interpreter_of(first), *words]
     raise FileNotFoundError(f"cannot launch '{words[0]}': there is no such file or command")
 
 
@@ -67,7 +65,6 @@ def announce_devices() -> None:
 
 
 def run(options: argparse.Namespace) -> int:
-    """Becomes the program, so that its signals and exit status are its own."""
     try:
         command = _command_for(options.words)
     except FileNotFoundError as error:
@@ -75,6 +72,4 @@ def run(options: argparse.Namespace) -> int:
         return 2  # as Python does
     mark_as_launched(os.environ)
     announce_devices()
-    for ignored_by_python in (signal.SIGPIPE, signal.SIGXFSZ):
-        signal.signal(ignored_by_python, signal.SIG_DFL)
-    os.execve(command[0], command, os.environ)
+    become(command)

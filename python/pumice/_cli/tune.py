@@ -6,9 +6,8 @@ import argparse
 import os
 import subprocess
 import sys
-from pathlib import Path
 
-import pumice
+from _pumice_launcher import RUNNER
 
 
 def add_options(parser: argparse.ArgumentParser) -> None:
@@ -25,7 +24,7 @@ def _command(program: str) -> list[str]:
     if program.lower().endswith(".py"):
         return [sys.executable, program]
     if program.lower().endswith(".pt2"):
-        return [str(Path(pumice.__file__).with_name("pumice-run")), program, "--time"]
+        return [str(RUNNER), program, "--time"]
     return [program]
 
 

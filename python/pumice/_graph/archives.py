@@ -5,7 +5,6 @@ from __future__ import annotations
 import json
 import os
 import shutil
-import tempfile
 import zipfile
 from pathlib import Path
 
@@ -13,7 +12,7 @@ import torch
 from torch.export import ExportedProgram
 
 from pumice import _C
-from pumice._files import drafting
+from pumice._files import drafting, open_seekable, temporary_file
 from pumice._graph import dynamic_sizes, lowering
 from pumice._graph.state import PAYLOAD_LISTS
 
@@ -56,18 +55,9 @@ def _copy_without_pickles(source: zipfile.ZipFile, copy: zipfile.ZipFile) -> Non
 
 def read(path: Path) -> ExportedProgram:
     """PyTorch's loader would unpickle what it finds, so it is given a copy with no such thing."""
-    with (
-        path.open("rb") as file,
-        tempfile.TemporaryFile() as piped,
-        tempfile.TemporaryFile() as cleaned,
-    ):
-        if not file.seekable():
-            shutil.copyfileobj(file, piped)
+    with open_seekable(path) as file, temporary_file() as cleaned:
         try:
-            with (
-                zipfile.ZipFile(file if file.seekable() else piped) as source,
-                zipfile.ZipFile(cleaned, "w") as copy,
-            ):
+            with zipfile.ZipFile(file) as source, zipfile.ZipFile(cleaned, "w") as copy:
                 _copy_without_pickles(source, copy)
         except zipfile.BadZipFile as error:
             raise RuntimeError(f"{path}: it is not a whole .pt2 archive ({error})") from None
