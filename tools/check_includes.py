@@ -7,19 +7,21 @@ import sys
 from collections.abc import Iterator
 from pathlib import Path
 
-ENGINE = {"src/graph", "src/ops", "src/gpu", "src/system", "src/text", "include/pumice"}
+ENGINE = {"src/graph", "src/ops", "src/gpu", "src/system", "src/text", "src/zip", "include/pumice"}
 # What each folder may reach. Beyond these there is only the standard library.
 ALLOWED = {
     "include/pumice": {"include/pumice"},
     "src/text": {"src/text"},
+    "src/zip": {"src/zip", "include/pumice"},
     "src/system": {"src/system", "the system"},
     "src/gpu": {"src/gpu", "src/system", "src/text", "include/pumice", "Vulkan", "glslang"},
     "src/ops": {"src/ops", "src/gpu", "src/system", "include/pumice"},
     "src/graph": ENGINE | {"JSON"},
-    "src/api": ENGINE,
+    "src/api": ENGINE | {"src/api"},
     "src/aten": ENGINE | {"src/aten", "PyTorch"},
     "src/python": ENGINE | {"src/python", "src/aten", "Python"},
-    "src/cli": {"src/cli", "src/system", "src/text", "include/pumice", "CLI11"},
+    "src/cli": {"src/cli", "src/system", "src/text", "src/zip", "include/pumice"}
+    | {"CLI11", "JSON", "zlib"},
     "src/executorch": {"include/pumice", "ExecuTorch"},
 }
 LIBRARIES = {
@@ -28,6 +30,7 @@ LIBRARIES = {
     "PyTorch": ("ATen/", "c10/", "torch/"),
     "JSON": ("nlohmann/",),
     "CLI11": ("CLI/",),
+    "zlib": ("zlib.h",),
     "ExecuTorch": ("executorch/",),
     "Python": ("pybind11/", "Python.h"),
     "the system": ("dlfcn.h", "fcntl.h", "io.h", "pthread.h", "sys/", "unistd.h", "windows.h"),

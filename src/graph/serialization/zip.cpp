@@ -11,64 +11,9 @@
 namespace pumice::graph {
 namespace {
 
-using namespace std::string_view_literals;
-
-constexpr auto kLocalHeader = "PK\3\4"sv;
-constexpr auto kDirectoryHeader = "PK\1\2"sv;
-constexpr auto kEnd = "PK\5\6"sv;
-constexpr auto kWideEnd = "PK\6\6"sv;
-constexpr auto kWideEndLocator = "PK\6\7"sv;
-
-constexpr uint64_t kLocalHeaderBytes = 30;
-constexpr uint64_t kEndBytes = 22;
-constexpr uint64_t kWideEndBytes = 56;
-constexpr uint64_t kLocatorBytes = 20;
-constexpr uint64_t kMaxCommentBytes = 0xFFFF;
-
 // One core's checksum is slower than a disk, so several threads read and sum pieces ahead.
 constexpr uint64_t kPieceBytes = uint64_t{1} << 20;
 constexpr uint64_t kPiecesAhead = 8;
-
-// A field with this value is in the entry's ZIP64 record instead.
-constexpr uint64_t kOverflowed = 0xFFFFFFFF;
-constexpr uint64_t kWideRecord = 1;
-
-[[noreturn]] void fail_damaged() { fail("it is cut short or damaged"); }
-
-// Little-endian fields, one after another.
-class Fields {
- public:
-  explicit Fields(std::string_view bytes) : rest_(bytes) {}
-
-  bool is_empty() const { return rest_.empty(); }
-
-  std::string_view take(uint64_t count) {
-    if (count > rest_.size()) fail_damaged();
-    const std::string_view taken = rest_.substr(0, count);
-    rest_.remove_prefix(count);
-    return taken;
-  }
-
-  uint64_t number(int bytes) {
-    uint64_t value = 0;
-    int shift = 0;
-    for (const unsigned char byte : take(bytes)) value |= uint64_t{byte} << 8 * shift++;
-    return value;
-  }
-
-  Fields& skip(uint64_t count) {
-    take(count);
-    return *this;
-  }
-
-  Fields& expect(std::string_view signature) {
-    if (take(signature.size()) != signature) fail_damaged();
-    return *this;
-  }
-
- private:
-  std::string_view rest_;
-};
 
 // Polynomials over GF(2) are reflected: the top bit is the coefficient of x^0.
 constexpr uint32_t kOne = 0x80000000;
@@ -122,67 +67,19 @@ uint32_t crc32_combine(uint32_t first, uint32_t second, uint64_t second_bytes) {
   return first ^ second;
 }
 
-Zip::Zip(Source source) : source_(std::move(source)) {
-  if (source_.size < kLocalHeader.size() || bytes_at(0, kLocalHeader.size()) != kLocalHeader) {
+Zip::Zip(Source source) : file_{source.size, std::move(source.read)} {
+  if (file_.bytes_at(0, std::min<uint64_t>(file_.size, 4)) != zip::kLocalHeader) {
     fail("it is not a .pt2 archive");
   }
-  const uint64_t tail_bytes = std::min(source_.size, kLocatorBytes + kEndBytes + kMaxCommentBytes);
-  const std::string tail = bytes_at(source_.size - tail_bytes, tail_bytes);
-  const size_t end = tail.rfind(kEnd);
-  if (end == std::string::npos) fail_damaged();
-
-  std::string record = tail.substr(end);
-  const bool is_wide =
-      end >= kLocatorBytes && tail.substr(end - kLocatorBytes).starts_with(kWideEndLocator);
-  if (is_wide) {
-    record = bytes_at(Fields(tail).skip(end - kLocatorBytes + 8).number(8), kWideEndBytes);
-  }
-  Fields fields(record);
-  const uint64_t count =
-      is_wide ? fields.expect(kWideEnd).skip(28).number(8) : fields.skip(10).number(2);
-  const uint64_t bytes = fields.number(is_wide ? 8 : 4);
-  const uint64_t offset = fields.number(is_wide ? 8 : 4);
-  if (count > kMaxArchiveEntries) fail("it has more than ", kMaxArchiveEntries, " entries");
-  read_directory(bytes_at(offset, bytes), count);
-}
-
-void Zip::read_directory(std::string_view directory, uint64_t count) {
-  Fields fields(directory);
-  for (uint64_t i = 0; i < count; ++i) {
-    Entry entry{};
-    entry.is_compressed = fields.expect(kDirectoryHeader).skip(6).number(2) != 0;
-    entry.checksum = fields.skip(4).number(4);
-    uint64_t stored_size = fields.number(4);
-    entry.size = fields.number(4);
-    const uint64_t name_bytes = fields.number(2);
-    const uint64_t extra_bytes = fields.number(2);
-    const uint64_t comment_bytes = fields.number(2);
-    entry.header_offset = fields.skip(8).number(4);
-    const std::string_view name = fields.take(name_bytes);
-    for (Fields extra(fields.take(extra_bytes)); !extra.is_empty();) {
-      const uint64_t kind = extra.number(2);
-      Fields record(extra.take(extra.number(2)));
-      for (uint64_t* field : {&entry.size, &stored_size, &entry.header_offset}) {
-        if (kind == kWideRecord && *field == kOverflowed) *field = record.number(8);
-      }
-    }
-    fields.skip(comment_bytes);
-    entries_.emplace(name, entry);
-  }
-}
-
-std::string Zip::bytes_at(uint64_t offset, uint64_t count) const {
-  if (offset > source_.size || count > source_.size - offset) fail_damaged();
-  std::string bytes(count, '\0');
-  source_.read(offset, bytes);
-  return bytes;
+  for (auto& listed : zip::read_directory(file_, kMaxArchiveEntries))
+    entries_.insert(std::move(listed));
 }
 
 const Zip::Entry& Zip::entry(std::string_view name) const {
   const auto found = entries_.find(name);
   if (found == entries_.end()) fail("it lacks ", name);
-  if (found->second.is_compressed) fail(name, " is compressed, which PyTorch never does");
-  if (found->second.size > source_.size) fail_damaged();
+  if (found->second.method != zip::kStored) fail(name, " is compressed, which PyTorch never does");
+  if (found->second.size > file_.size) zip::fail_damaged();
   return found->second;
 }
 
@@ -195,11 +92,7 @@ std::string Zip::read(std::string_view name) const {
 
 void Zip::read_in_pieces(std::string_view name, const PieceVisitor& visit) const {
   const Entry& found = entry(name);
-  const std::string header = bytes_at(found.header_offset, kLocalHeaderBytes);
-  Fields fields(header);
-  const uint64_t name_bytes = fields.expect(kLocalHeader).skip(22).number(2);
-  const uint64_t start = found.header_offset + kLocalHeaderBytes + name_bytes + fields.number(2);
-  if (start > source_.size || found.size > source_.size - start) fail_damaged();
+  const uint64_t start = file_.start_of(found);
 
   std::vector<char> ring(std::min(found.size, kPiecesAhead * kPieceBytes));
   const auto piece_at = [&](uint64_t offset) {
@@ -208,7 +101,7 @@ void Zip::read_in_pieces(std::string_view name, const PieceVisitor& visit) const
   };
   const auto read_and_sum = [&](uint64_t offset) {
     const std::span piece = piece_at(offset);
-    source_.read(start + offset, piece);
+    file_.read(start + offset, piece);
     return crc32_of({piece.data(), piece.size()});
   };
   // A piece is deferred to this thread if it is the only one, or if no thread can be started.

@@ -7,17 +7,13 @@
 #include <string>
 
 #include "graph/serialization/source.h"
+#include "zip/directory.h"
 
 namespace pumice::graph {
 
 class Zip {
  public:
-  struct Entry {
-    uint64_t header_offset;
-    uint64_t size;
-    uint32_t checksum;
-    bool is_compressed;
-  };
+  using Entry = zip::Entry;
 
   explicit Zip(Source source);
 
@@ -35,10 +31,7 @@ class Zip {
   void read_in_pieces(std::string_view name, const PieceVisitor& visit) const;
 
  private:
-  std::string bytes_at(uint64_t offset, uint64_t count) const;
-  void read_directory(std::string_view directory, uint64_t count);
-
-  Source source_;
+  zip::File file_;
   std::map<std::string, Entry, std::less<>> entries_;
 };
 
