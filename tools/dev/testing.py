@@ -177,10 +177,19 @@ def test_installs(pytest_arguments: list[str]) -> None:
         subprocess.run([*command, *pytest_arguments], env=variables, cwd=ROOT, check=True)
 
 
+def build_sanitized(name: str) -> Build:
+    """The fuzzers share the address sanitizer's build."""
+    if name == "address":
+        return build_with_clang(
+            name, f"{SANITIZERS[name]},fuzzer-no-link", {"PUMICE_FUZZERS": "ON"}
+        )
+    return build_with_clang(name, SANITIZERS[name], {})
+
+
 def sanitize(sanitizers: list[str], gtest_arguments: list[str]) -> None:
     for name in sanitizers:
         say(f"libpumice's tests, with -fsanitize={SANITIZERS[name]}")
-        variables = _variables(build_with_clang(name, SANITIZERS[name], {})) | UNVALIDATED
+        variables = _variables(build_sanitized(name)) | UNVALIDATED
         # Drivers, and the devices that stay open until exit, would count as leaks.
         variables["ASAN_OPTIONS"] = "detect_leaks=0"
         variables["TSAN_OPTIONS"] = "ignore_noninstrumented_modules=1"
