@@ -403,7 +403,8 @@ void Stream::shut_down() noexcept {
   compile_queue_->stop();
   try {
     const Ticket ticket = last_;
-    while (!has_failed_ && !wait_briefly(ticket)) {
+    // If anything else in the process has opened a device since, a layer's exit code has run.
+    while (!has_failed_ && !queue_->is_known_finished(ticket) && !wait_briefly(ticket)) {
     }
     if (!has_failed_) return print_untold_faults(ticket);
   } catch (const std::exception& error) {

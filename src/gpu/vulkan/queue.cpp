@@ -55,7 +55,8 @@ Queue::~Queue() {
 
 void Queue::drain() noexcept {
   const std::lock_guard lock(queue_mutex_);
-  context_.call.DeviceWaitIdle(context_.device);
+  // At exit it is called again, perhaps after a layer's own exit code.
+  if (!is_drained_) is_drained_ = context_.call.DeviceWaitIdle(context_.device) == VK_SUCCESS;
 }
 
 void Queue::send(const CommandBuffer& command_buffer, const Serial* signal) {
@@ -72,6 +73,7 @@ void Queue::send(const CommandBuffer& command_buffer, const Serial* signal) {
                           .signalSemaphoreCount = signals,
                           .pSignalSemaphores = &timeline_};
   const std::lock_guard lock(queue_mutex_);
+  is_drained_ = false;
   check(context_.call.QueueSubmit(queue_, 1, &info, VK_NULL_HANDLE), "submitting work");
 }
 
@@ -163,6 +165,11 @@ Ticket Queue::rule_out_reset() {
 Ticket Queue::finished() {
   reclaim(read_semaphore());
   return rule_out_reset();
+}
+
+bool Queue::is_known_finished(Ticket ticket) {
+  const std::lock_guard lock(mutex_);
+  return ticket <= ended_.ticket && ended_.serial == trusted_;
 }
 
 bool Queue::wait(Ticket ticket, Deadline deadline) {

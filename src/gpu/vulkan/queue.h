@@ -31,6 +31,9 @@ class Queue {
   // The last command that has run. Throws if the GPU was reset instead.
   Ticket finished();
 
+  // Whether an earlier call has already found that it ran. Asks the driver nothing.
+  bool is_known_finished(Ticket ticket);
+
   // Whether a submitted command finished in time. The timestamps up to it then have their times.
   bool wait(Ticket ticket, Deadline deadline);
 
@@ -74,6 +77,7 @@ class Queue {
 
   std::mutex queue_mutex_;
   VkQueue queue_ = VK_NULL_HANDLE;
+  bool is_drained_ = false;  // nothing has been sent since
 
   // Only submit() changes these.
   Serial last_serial_ = 0;
