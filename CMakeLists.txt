@@ -3,6 +3,7 @@ project(pumice VERSION 0.1.0 LANGUAGES CXX)
 
 option(PUMICE_TORCH "Build the PyTorch adapter; without it only libpumice is built" ON)
 option(PUMICE_PYTHON "Build the Python extension" ${PUMICE_TORCH})
+option(PUMICE_RUNTIME_WHEEL "Install pumice_runtime in place of libpumice; see runtime/" OFF)
 option(PUMICE_TESTS "Build the C++ tests and examples" OFF)
 option(PUMICE_FUZZERS "Build the fuzzers; see tests/fuzz" OFF)
 
@@ -60,6 +61,9 @@ file(GLOB cli_sources CONFIGURE_DEPENDS src/cli/*.cpp)
 add_executable(pumice-run ${cli_sources})
 target_link_libraries(pumice-run PRIVATE pumice CLI11::CLI11)
 
+if(PUMICE_RUNTIME_WHEEL OR (PUMICE_TESTS AND PUMICE_PYTHON))
+  include(cmake/Runtime.cmake)
+endif()
 include(cmake/Install.cmake)
 
 if(PUMICE_TORCH)

@@ -37,7 +37,7 @@ def _native_files(*suffixes: str) -> list[Path]:
 
 def _clang_format(*options: str) -> None:
     program = clang_prefix() / "bin/clang-format"
-    _run(program, *options, *_native_files(".cpp", ".h"))
+    _run(program, *options, *_native_files(".cpp", ".c", ".h"))
     # A shader's includes depend on each other's macros, so their order must stay.
     _run(program, *options, "--sort-includes=false", *_native_files(".comp", ".glsl"))
 
@@ -113,3 +113,6 @@ def check() -> None:
     _run("mypy", *TYPED_SOURCES)
     say("clang-tidy")
     _clang_tidy()
+    # The build compiles no C: the tests do, against an installed library.
+    tidy = clang_prefix() / "bin/clang-tidy"
+    _run(tidy, "--quiet", *_native_files(".c"), "--", "-std=c99", "-Iinclude")

@@ -1,0 +1,9 @@
+"""Runs models from `pumice.export` on a Vulkan GPU, on NumPy's arrays and without PyTorch.
+
+This package keeps to the syntax of Python 3.6.
+"""
+
+from pumice_runtime._library import Error
+from pumice_runtime._model import Model, TensorInfo, devices
+
+__all__ = ["Error", "Model", "TensorInfo", "devices"]
