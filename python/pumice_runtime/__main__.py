@@ -1,5 +1,6 @@
 """pumice-run is a native program, which the wheel keeps beside its library."""
 
+import ctypes
 import os
 import signal
 import subprocess
@@ -11,7 +12,8 @@ def main() -> int:
     command = [str(Path(__file__).with_name("pumice-run")), *sys.argv[1:]]
     if sys.platform == "win32":  # where exec would return to the shell at once
         signal.signal(signal.SIGINT, lambda *_: None)  # the program gets Ctrl-C too
-        return subprocess.call([command[0] + ".exe", *command[1:]])
+        # Python would lose a status with its top bit set, as that of a crash has.
+        return ctypes.c_int32(subprocess.call([command[0] + ".exe", *command[1:]])).value
     os.execv(command[0], command)
 
 

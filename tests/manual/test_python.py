@@ -10,7 +10,7 @@ from support import gguf_files, smollm
 from support.manual import PAGES, ROOT, snippets
 from support.process import output_of
 
-TESTED_ELSEWHERE = {"docs/libraries.md", "docs/adding-an-operator.md"}
+TESTED_ELSEWHERE = {"docs/libraries.md", "docs/adding-an-operator.md", "docs/runtime.md"}
 # What a page takes as given.
 GIVEN = {
     "docs/matrices.md": """
