@@ -58,8 +58,13 @@ target_precompile_headers(pumice PRIVATE ${PUMICE_STANDARD_HEADERS})
 export_only(pumice ${PUMICE_OWN_SYMBOLS})
 
 file(GLOB cli_sources CONFIGURE_DEPENDS src/cli/*.cpp)
-add_executable(pumice-run ${cli_sources})
-target_link_libraries(pumice-run PRIVATE pumice CLI11::CLI11)
+list(FILTER cli_sources EXCLUDE REGEX "/main\\.cpp$")
+# For tests and fuzzers too. Each program names the libpumice that it goes with.
+add_library(pumice_cli STATIC ${cli_sources})
+target_include_directories(pumice_cli PRIVATE include src)
+target_link_libraries(pumice_cli PRIVATE nlohmann_json::nlohmann_json ZLIB::ZLIB)
+add_executable(pumice-run src/cli/main.cpp)
+target_link_libraries(pumice-run PRIVATE pumice_cli pumice CLI11::CLI11)
 
 if(PUMICE_RUNTIME_WHEEL OR (PUMICE_TESTS AND PUMICE_PYTHON))
   include(cmake/Runtime.cmake)

@@ -7,7 +7,8 @@ add_subdirectory(simulator)
 
 file(GLOB core_tests CONFIGURE_DEPENDS cpp/*.cpp)
 add_executable(pumice_tests ${core_tests})
-target_link_libraries(pumice_tests PRIVATE pumice::pumice pumice_simulator GTest::gtest_main)
+target_link_libraries(pumice_tests PRIVATE pumice_cli pumice::pumice pumice_simulator
+                      GTest::gtest_main)
 target_precompile_headers(pumice_tests PRIVATE ${PUMICE_STANDARD_HEADERS} <gtest/gtest.h>)
 target_compile_definitions(pumice_tests PRIVATE ARCHIVES="${CMAKE_CURRENT_SOURCE_DIR}/archives")
 

@@ -1,5 +1,6 @@
 #include "cli/array.h"
 
+#include <algorithm>
 #include <bit>
 #include <cmath>
 #include <cstring>
@@ -9,6 +10,8 @@ namespace pumice::cli {
 namespace {
 
 using enum DType;
+
+constexpr size_t kMaxRank = 16;
 
 template <class Number>
 Number get(const std::byte* element) {
@@ -103,6 +106,25 @@ bool convert_integer(DType from, const std::byte* element, DType to, std::byte* 
 }
 
 }  // namespace
+
+std::optional<size_t> count_bytes(DType dtype, const std::vector<int64_t>& shape) {
+  if (shape.size() > kMaxRank) {
+    throw Error("it has more than " + std::to_string(kMaxRank) + " dimensions");
+  }
+  if (std::ranges::count(shape, 0) > 0) return 0;
+  size_t bytes = dtype_bytes(dtype);
+  for (const size_t size : shape) {
+    if (size > PTRDIFF_MAX / bytes) return std::nullopt;
+    bytes *= size;
+  }
+  return bytes;
+}
+
+std::string describe(DType dtype, const std::vector<int64_t>& shape) {
+  std::string sizes;
+  for (const int64_t size : shape) sizes += (sizes.empty() ? "" : ", ") + std::to_string(size);
+  return dtype_name(dtype) + ("[" + sizes + "]");
+}
 
 DType part_of(DType dtype) {
   return dtype == kComplex64 ? kFloat32 : dtype == kComplex128 ? kFloat64 : dtype;

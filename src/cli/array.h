@@ -3,6 +3,7 @@
 
 #include <cstddef>
 #include <optional>
+#include <string>
 #include <vector>
 
 #include "pumice/pumice.h"
@@ -15,6 +16,17 @@ struct Array {
   std::vector<int64_t> shape;
   std::vector<std::byte> data;
 };
+
+struct NamedArray {
+  std::string name;  // empty in a .npy file
+  Array array;
+};
+
+// Empty if the product overflows. Throws if there are too many dimensions.
+std::optional<size_t> count_bytes(DType dtype, const std::vector<int64_t>& shape);
+
+// Such as "float32[2, 3]".
+std::string describe(DType dtype, const std::vector<int64_t>& shape);
 
 // Rounds floats or complex numbers to another type of their kind, and widens or narrows integers
 // where every one fits. Empty for any other change.

@@ -8,7 +8,6 @@
 #include <map>
 #include <random>
 
-#include "cli/npy.h"
 #include "system/files.h"
 #include "system/paths.h"
 
@@ -52,16 +51,16 @@ struct Destination {
   bool is_stream = true;  // it is appended to, and not replaced
 };
 
-void write_to(std::ostream& file, const fs::path& path, const Array& array) {
-  if (file) write_npy(file, array);
-  if (!file.flush()) fail_writing(path, std::strerror(errno));
+void write_to(std::ostream& stream, const ArrayFile& file) {
+  if (stream) write_arrays(stream, file);
+  if (!stream.flush()) fail_writing(file.path, std::strerror(errno));
 }
 
-void write_file(const fs::path& file, const fs::path& path, const Array& array) {
-  std::ofstream stream(file, std::ios::binary);
-  write_to(stream, path, array);
+void write_draft(const fs::path& draft, const ArrayFile& file) {
+  std::ofstream stream(draft, std::ios::binary);
+  write_to(stream, file);
   stream.close();
-  if (!stream) fail_writing(path, std::strerror(errno));
+  if (!stream) fail_writing(file.path, std::strerror(errno));
 }
 
 // New files, each in a private folder beside its destination until all are committed.
@@ -76,7 +75,8 @@ class Drafts {
     for (const auto& [beside, folder] : folders_) fs::remove_all(folder, ignored);
   }
 
-  void add(const fs::path& path, const fs::path& target, const Array& array) {
+  void add(const ArrayFile& file, const fs::path& target) {
+    const fs::path& path = file.path;
     try {
       const fs::path draft = folder_in(target.parent_path()) / target.filename();
       // Only the file system knows whether it tells Y.npy from y.npy.
@@ -86,7 +86,7 @@ class Drafts {
       if (fs::exists(old) && !std::ofstream(target, std::ios::app)) {
         fail_writing(path, std::strerror(errno));
       }
-      write_file(draft, path, array);
+      write_draft(draft, file);
       if (fs::exists(old)) fs::permissions(draft, old.permissions());
       drafts_.push_back({path, draft, target});
     } catch (const fs::filesystem_error& error) {
@@ -127,7 +127,7 @@ class Drafts {
 
 }  // namespace
 
-Array load_array(const fs::path& path) {
+ArrayFile load_arrays(const fs::path& path) {
   std::ifstream file;
   if (path != "-") {
     file.open(path, std::ios::binary);
@@ -135,9 +135,11 @@ Array load_array(const fs::path& path) {
     if (fs::is_directory(path)) fail_at(path, "it is a folder");
   }
   try {
-    return read_npy(path == "-" ? std::cin : file);
+    return {path, read_arrays(path == "-" ? std::cin : file)};
   } catch (const Error& error) {
     fail_at(path, error.what());
+  } catch (const std::bad_alloc&) {
+    fail_at(path, "it is too large for this computer's memory");
   }
 }
 
@@ -162,25 +164,25 @@ void check_outputs(const std::vector<fs::path>& paths, const fs::path& model) {
   }
 }
 
-void save_arrays(const std::vector<fs::path>& paths, const std::vector<Array>& arrays) {
+void save_arrays(const std::vector<ArrayFile>& files) {
   Drafts drafts;
-  std::vector<size_t> streams;
-  for (size_t i = 0; i < paths.size(); ++i) {
-    if (const Destination destination(paths[i]); destination.is_stream) {
-      streams.push_back(i);
+  std::vector<const ArrayFile*> streams;
+  for (const ArrayFile& file : files) {
+    if (const Destination destination(file.path); destination.is_stream) {
+      streams.push_back(&file);
     } else {
-      drafts.add(paths[i], destination.file, arrays[i]);
+      drafts.add(file, destination.file);
     }
   }
   // Closing a named pipe between two arrays would end its reader.
   std::map<fs::path, std::ofstream> opened;
-  for (const size_t i : streams) {
-    if (is_standard_output(paths[i])) {
-      write_to(std::cout, paths[i], arrays[i]);
+  for (const ArrayFile* file : streams) {
+    if (is_standard_output(file->path)) {
+      write_to(std::cout, *file);
     } else {
-      const fs::path file = Destination(paths[i]).file;
-      const auto stream = opened.try_emplace(file, file, std::ios::binary | std::ios::app).first;
-      write_to(stream->second, paths[i], arrays[i]);
+      const fs::path place = Destination(file->path).file;
+      const auto stream = opened.try_emplace(place, place, std::ios::binary | std::ios::app).first;
+      write_to(stream->second, *file);
     }
   }
   drafts.commit();

@@ -3,11 +3,11 @@
 
 #include <filesystem>
 
-#include "cli/array.h"
+#include "cli/formats.h"
 
 namespace pumice::cli {
 
-Array load_array(const std::filesystem::path& path);
+ArrayFile load_arrays(const std::filesystem::path& path);
 
 bool is_standard_output(const std::filesystem::path& path);
 
@@ -16,6 +16,6 @@ void check_outputs(const std::vector<std::filesystem::path>& paths,
                    const std::filesystem::path& model);
 
 // Writes all under other names first, so that a failure leaves no file half written.
-void save_arrays(const std::vector<std::filesystem::path>& paths, const std::vector<Array>& arrays);
+void save_arrays(const std::vector<ArrayFile>& files);
 
 }  // namespace pumice::cli

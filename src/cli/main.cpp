@@ -1,11 +1,13 @@
-// pumice-run: runs an exported model on .npy files.
+// pumice-run: runs an exported model on arrays in files.
 #include <CLI/CLI.hpp>
 #include <algorithm>
 #include <cerrno>
 #include <cstdio>
 #include <cstring>
+#include <utility>
 
 #include "cli/files.h"
+#include "cli/matching.h"
 #include "cli/reports.h"
 #include "pumice/pumice.h"
 #include "system/environment.h"
@@ -25,6 +27,7 @@ struct Options {
   std::vector<fs::path> inputs;
   std::vector<fs::path> outputs;
   int device = 0;
+  uint64_t seed = 0;
   LoadOptions loading;
   bool lists_devices = false;
   bool describes = false;
@@ -33,48 +36,33 @@ struct Options {
   bool prints_log = false;
 };
 
-// A model that has state runs once for each set of files that it is given.
-size_t count_runs(const Options& options, const Signature& signature) {
-  if (signature.state.empty()) return 1;
-  const size_t given = (signature.inputs.empty() ? options.outputs : options.inputs).size();
-  const size_t each = (signature.inputs.empty() ? signature.outputs : signature.inputs).size();
-  return each == 0 ? 1 : std::max<size_t>((given + each - 1) / each, 1);
+std::vector<ArrayFile> load_inputs(const Options& options) {
+  std::vector<ArrayFile> files;
+  files.reserve(options.inputs.size());
+  for (const fs::path& path : options.inputs) files.push_back(load_arrays(path));
+  return files;
 }
 
-void check_count(const Options& options, const std::string& role, size_t given,
-                 const std::vector<TensorInfo>& wanted, size_t runs) {
-  if (given == wanted.size() * runs) return;
-  std::string names;
-  for (const TensorInfo& info : wanted) names += (names.empty() ? "" : ", ") + info.name;
-  throw Error(system::text_of(options.model) + ": it has " + std::to_string(wanted.size()) + " " +
-              role + (wanted.size() == 1 ? " (" : "s (") + names + "), but --" + role + " names " +
-              std::to_string(given) + (runs > 1 ? " for " + std::to_string(runs) + " runs" : ""));
-}
-
-void check_options(const Options& options, const Signature& signature) {
-  const size_t runs = count_runs(options, signature);
-  check_count(options, "input", options.inputs.size(), signature.inputs, runs);
-  const bool only_reports = options.prints_plan || options.times || options.prints_log;
-  if (!options.outputs.empty() || !only_reports) {
-    check_count(options, "output", options.outputs.size(), signature.outputs, runs);
+// Each array is freed once it is on the device.
+Runs upload(const Device& device, std::vector<std::vector<Array>> given) {
+  Runs runs;
+  for (std::vector<Array>& arrays : given) {
+    runs.emplace_back();
+    for (Array& array : arrays)
+      runs.back().emplace_back(device, array.dtype, array.shape, std::exchange(array.data, {}));
   }
-  check_outputs(options.outputs, options.model);
+  return runs;
 }
 
-Array load_input(const fs::path& path, const TensorInfo& wanted) try {
-  Array array = load_array(path);
-  const auto fits = [](int64_t size, int64_t fixed) { return fixed < 0 || size == fixed; };
-  std::string shape;
-  for (const int64_t size : array.shape)
-    shape += (shape.empty() ? "" : ", ") + std::to_string(size);
-  const DType dtype = array.dtype;
-  if (std::ranges::equal(array.shape, wanted.shape, fits)) {
-    if (auto ready = converted(std::move(array), wanted.dtype)) return std::move(*ready);
+std::vector<Array> run_in_turn(const Model& model, const Runs& runs) {
+  std::vector<Array> arrays;
+  for (const std::vector<Tensor>& inputs : runs) {
+    for (const Tensor& output : model.run(inputs)) {
+      arrays.push_back({output.dtype(), output.shape(), std::vector<std::byte>(output.bytes())});
+      output.read(arrays.back().data);
+    }
   }
-  throw Error(system::text_of(path) + ": it is " + dtype_name(dtype) + "[" + shape +
-              "], but the input " + wanted.name + " is " + wanted.description);
-} catch (const std::bad_alloc&) {
-  throw Error(system::text_of(path) + ": it is too large for this computer's memory");
+  return arrays;
 }
 
 void flush_standard_output() {
@@ -106,28 +94,27 @@ void run(const Options& options) {
   if (system::is_pipe(options.model)) {
     loaded.emplace(Device(options.device), options.model, options.loading);
   }
-  const Signature signature = loaded ? loaded->signature() : Signature::of(options.model);
-  check_options(options, signature);
-  std::vector<Array> arrays;
-  arrays.reserve(options.inputs.size());
-  for (const fs::path& path : options.inputs)
-    arrays.push_back(load_input(path, signature.inputs[arrays.size() % signature.inputs.size()]));
+  const Matcher matcher(system::text_of(options.model),
+                        loaded ? loaded->signature() : Signature::of(options.model));
+  auto inputs = matcher.match_inputs(load_inputs(options), options.outputs);
+  const bool reports = options.prints_plan || options.times || options.prints_log;
+  std::vector<ArrayFile> files;
+  if (!options.outputs.empty() || !reports)
+    files = matcher.match_outputs(options.outputs, inputs.size());
+  check_outputs(options.outputs, options.model);
 
   const Device device(options.device);
   const Model model = loaded ? *loaded : Model(device, options.model, options.loading);
-  Runs runs(count_runs(options, signature));
-  for (size_t i = 0; const Array& array : std::exchange(arrays, {}))
-    runs[i++ / signature.inputs.size()].emplace_back(device, array.dtype, array.shape, array.data);
-  for (const std::vector<Tensor>& inputs : runs) {
-    for (const Tensor& output : model.run(inputs)) {
-      arrays.push_back({output.dtype(), output.shape(), std::vector<std::byte>(output.bytes())});
-      output.read(arrays.back().data);
-    }
-  }
+  model.seed(options.seed);
+  const Runs runs = upload(device, std::move(inputs));
+  std::vector<Array> outputs = run_in_turn(model, runs);
   // A fault may have reached only the state.
   device.synchronize();
   print_reports(options, device, model, runs);
-  save_arrays(options.outputs, arrays);
+  for (size_t next = 0; ArrayFile& file : files) {
+    for (NamedArray& each : file.arrays) each.array = std::move(outputs[next++]);
+  }
+  save_arrays(files);
 }
 
 // A list of files takes every word up to the next option, even a model that is named after it.
@@ -136,7 +123,8 @@ void find_model(Options& options, const fs::path& last_word) {
     for (std::vector<fs::path>* list : {&options.outputs, &options.inputs}) {
       if (!options.model.empty() || list->size() < 2) continue;
       const std::string extension = text::keyword(system::text_of(list->back().extension()));
-      if (goes_by_place ? list->back() == last_word && extension != ".npy" : extension == ".pt2") {
+      if (goes_by_place ? list->back() == last_word && !format_named(last_word)
+                        : extension == ".pt2") {
         options.model = list->back();
         list->pop_back();
       }
@@ -155,15 +143,29 @@ void add_paths(CLI::App& app, const std::string& name, std::vector<fs::path>& pa
   app.add_option_function<std::vector<std::string>>(name, add, description);
 }
 
+// CLI11 would read 010 as octal.
+uint64_t typed_seed(const std::string& typed) {
+  if (const auto seed = text::parse_whole_number<uint64_t>(text::trimmed(typed))) return *seed;
+  throw Error("--seed is '" + typed + "', and not a whole number from 0 to 2^64 - 1");
+}
+
 int parse_and_run(const std::vector<std::string>& words) {
   Options options;
   std::string model;
+  std::string seed = "0";
   CLI::App app("Runs a model from pumice.export on a Vulkan GPU.", "pumice-run");
+  app.allow_windows_style_options(false);  // which would take /folder/model.pt2 for one
   app.add_option("model", model, "a lowered .pt2 file");
   add_paths(app, "-i,--input", options.inputs,
-            "a .npy file for each input, in order; with state, for each run in turn");
-  add_paths(app, "-o,--output", options.outputs, "a .npy file to write for each output, in order");
+            ".npz or safetensors files, matched by name, and .npy files for the other inputs, in "
+            "order; with state, for each run in turn");
+  add_paths(app, "-o,--output", options.outputs,
+            "a .npy file for each output, in order, or a .npz or .safetensors file for all of a "
+            "run's, by name");
   app.add_option("--device", options.device, "the number of the device; 0, the best, by default");
+  app.add_option("--seed", seed,
+                 "the seed of the random numbers that the model draws; 0 by default")
+      ->type_name("INT");
   app.add_flag("--allow-shaders", options.loading.allow_shaders,
                "run the shaders that the model carries; they are code, so it must be trusted");
   app.add_flag("--devices", options.lists_devices, "list the devices, and run nothing");
@@ -178,6 +180,7 @@ int parse_and_run(const std::vector<std::string>& words) {
     return app.exit(error);
   }
   options.model = typed_path(model);
+  options.seed = typed_seed(seed);
   find_model(options, typed_path(words.back()));
   if (options.model == "-") options.model = system::standard_input();
   run(options);

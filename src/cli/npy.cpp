@@ -5,8 +5,6 @@
 #include <bit>
 #include <charconv>
 #include <cstring>
-#include <istream>
-#include <ostream>
 #include <string>
 
 namespace pumice::cli {
@@ -14,8 +12,7 @@ namespace {
 
 using namespace std::string_literals;
 
-constexpr std::string_view kMagic = "\x93NUMPY";
-constexpr size_t kMaxRank = 16;
+constexpr size_t kMaxHeaderBytes = size_t{1} << 20;
 constexpr size_t kDataAlignment = 64;
 constexpr char kOwnOrder = std::endian::native == std::endian::little ? '<' : '>';
 
@@ -118,68 +115,21 @@ class Header {
       take("L");  // as Python 2 wrote
       take(",");
       shape.push_back(size);
-      if (shape.size() > kMaxRank) {
-        throw Error("it has more than " + std::to_string(kMaxRank) + " dimensions");
-      }
     }
   }
 
   std::string_view rest_;
 };
 
-// Empty if the product overflows.
-std::optional<size_t> count_bytes(const Header& header) {
-  if (std::ranges::count(header.shape, 0) > 0) return 0;
-  size_t bytes = dtype_bytes(header.dtype.value());
-  for (const size_t size : header.shape) {
-    if (size > PTRDIFF_MAX / bytes) return std::nullopt;
-    bytes *= size;
-  }
-  return bytes;
-}
-
-// Empty for a pipe.
-std::optional<size_t> bytes_left(std::istream& file) {
-  const std::streampos here = file.tellg();
-  if (here < 0) return std::nullopt;
-  const std::streampos end = file.seekg(0, std::ios::end).tellg();
-  file.seekg(here);
-  return end - here;
-}
-
-// Memory is touched only as bytes arrive, since a header may claim anything.
-std::vector<std::byte> take(std::istream& file, size_t count) {
-  constexpr size_t kPieceBytes = size_t{1} << 20;
-  if (count > bytes_left(file).value_or(count)) throw Error("it is cut short");
-  std::vector<std::byte> bytes;
-  bytes.reserve(count);
-  while (bytes.size() < count) {
-    const size_t start = bytes.size();
-    bytes.resize(std::min(count, start + kPieceBytes));
-    file.read(reinterpret_cast<char*>(&bytes[start]), std::ssize(bytes) - start);
-    if (!file) throw Error(file.bad() ? "it could not be read" : "it is cut short");
-  }
-  return bytes;
-}
-
-Header read_header(std::istream& file) {
-  std::string magic(kMagic.size(), '\0');
-  file.read(magic.data(), std::ssize(magic));
-  if (magic != kMagic) {
-    throw Error(magic.starts_with("PK") ? "it is a ZIP archive, such as .npz, and not a .npy file"
-                                        : "it is not a .npy file");
-  }
-  const auto version = static_cast<int>(take(file, 2)[0]);
+Header read_header(const Take& take) {
+  if (as_text(take(kNpyMagic.size())) != kNpyMagic) throw Error("it is not a .npy file");
+  const auto version = static_cast<int>(take(2)[0]);
   if (version < 1 || version > 3) {
     throw Error("it has the unknown .npy version " + std::to_string(version));
   }
-  size_t length = 0;
-  int shift = 0;
-  for (const std::byte byte : take(file, version == 1 ? 2 : 4)) {
-    length |= static_cast<size_t>(byte) << 8 * shift++;
-  }
-  const std::vector<std::byte> text = take(file, length);
-  return Header({reinterpret_cast<const char*>(text.data()), text.size()});
+  const uint64_t length = from_little_endian(take(version == 1 ? 2 : 4));
+  if (length > kMaxHeaderBytes) fail_header();
+  return Header(as_text(take(length)));
 }
 
 std::vector<std::byte> in_row_major_order(const Header& header, std::span<const std::byte> from) {
@@ -198,11 +148,11 @@ std::vector<std::byte> in_row_major_order(const Header& header, std::span<const 
 
 }  // namespace
 
-Array read_npy(std::istream& file) {
-  const Header header = read_header(file);
-  const std::optional<size_t> bytes = count_bytes(header);
-  if (!bytes) throw Error("it is cut short");
-  Array array{header.dtype.value(), header.shape, take(file, *bytes)};
+Array read_npy(const Take& take) {
+  const Header header = read_header(take);
+  const std::optional<size_t> bytes = count_bytes(header.dtype.value(), header.shape);
+  if (!bytes) fail_cut_short();
+  Array array{header.dtype.value(), header.shape, take(*bytes)};
   if (header.is_fortran) array.data = in_row_major_order(header, array.data);
   const auto width = static_cast<ptrdiff_t>(dtype_bytes(part_of(array.dtype)));
   for (auto at = array.data.begin(); header.is_swapped && at != array.data.end(); at += width) {
@@ -211,21 +161,20 @@ Array read_npy(std::istream& file) {
   return array;
 }
 
-void write_npy(std::ostream& file, const Array& array) {
+void encode_npy(const Array& array, const NpyVisitor& visit) {
   if (array.dtype == DType::kBFloat16)
-    return write_npy(file, converted(array, DType::kFloat32).value());
+    return encode_npy(converted(array, DType::kFloat32).value(), visit);
   const auto code = std::ranges::find(kCodes, array.dtype, &Code::dtype);
   if (code == kCodes.end()) throw Error("NumPy has no "s + dtype_name(array.dtype));
   std::string header = "{'descr': '"s + (dtype_bytes(array.dtype) == 1 ? '|' : kOwnOrder) +
                        std::string(code->text) + "', 'fortran_order': False, 'shape': (";
   for (const int64_t size : array.shape) header += std::to_string(size) + ", ";
   header += "), }";
-  const size_t start = kMagic.size() + 4;
+  const size_t start = kNpyMagic.size() + 4;
   while ((start + header.size() + 1) % kDataAlignment != 0) header += ' ';
   header += '\n';
-  file << kMagic << '\1' << '\0' << static_cast<char>(header.size())
-       << static_cast<char>(header.size() >> 8) << header;
-  file.write(reinterpret_cast<const char*>(array.data.data()), std::ssize(array.data));
+  visit(std::string(kNpyMagic) + '\1' + '\0' + little_endian(header.size(), 2) + header,
+        as_text(array.data));
 }
 
 }  // namespace pumice::cli

@@ -5,21 +5,21 @@ from __future__ import annotations
 import subprocess
 from pathlib import Path
 
-from tools.dev.build import build, build_with_clang
+from tools.dev.build import build
 from tools.dev.environment import ROOT, main_prefix, prepend, say
+from tools.dev.testing import build_sanitized
 
-READERS = ("archive", "expression", "npy")
+READERS = ("archive", "expression", "npy", "npz", "safetensors")
 
 
 def fuzz(seconds: int, readers: list[str]) -> None:
     """The corpus is kept from run to run. A finding stops the run, and is saved beside it."""
-    options = {"PUMICE_FUZZERS": "ON", "PUMICE_TESTS": "OFF"}
-    folder = build_with_clang("fuzz", "address,undefined,fuzzer-no-link", options).folder
+    folder = build_sanitized("address").folder
     variables = build(main_prefix()).variables()
     prepend(variables, "PYTHONPATH", ROOT / "tests/python")
     corpus = folder / "corpus"
-    if not corpus.exists():
-        subprocess.run(["python", ROOT / "tests/fuzz/seeds.py", corpus], env=variables, check=True)
+    seeding: list[str | Path] = ["python", ROOT / "tests/fuzz/seeds.py", corpus, *readers]
+    subprocess.run(seeding, env=variables, check=True)
     # Drivers, and the devices that stay open until exit, would count as leaks.
     variables["ASAN_OPTIONS"] = "detect_leaks=0"
     for reader in readers:

@@ -122,7 +122,7 @@ def test_a_wrong_array(array, complaint, folder):
     ("name", "damage", "complaint"),
     [
         ("x.npy", lambda old: old[:-1], "it is cut short"),
-        ("x.npy", lambda old: b"1, 2, 3", "it is not a .npy file"),
+        ("x.npy", lambda old: b"1, 2, 3", "it is not a .npy, .npz or safetensors file"),
         (
             "x.npy",
             lambda old: old.replace(b"(2, 3, 4, 5), }" + b" " * 17, b"(%d, 1048576), }" % 2**62),
@@ -213,6 +213,8 @@ def test_a_checkpoint_is_not_a_model(folder):
         (["--input", "x.npy"], r"model.pt2: it has 1 input \(input\), but --input names 2"),
         (["--output", "z.npy"], r"model.pt2: it has 1 output \(output\), but --output names 2"),
         (["--device", "63"], ".*63"),
+        (["--seed", "-1"], "--seed is '-1', and not a whole number"),
+        (["--seed", 2**64], "--seed is '18446744073709551616', and not"),
     ],
 )
 def test_wrong_options(more, complaint, folder):
