@@ -2,6 +2,7 @@ from typing import Any
 
 class Operator:
     since: int
+    is_only_exported: bool
     mutates: str
     is_view: bool
     takes_complex: bool

@@ -9,6 +9,7 @@ from typing import Any
 import torch
 from torch.utils._pytree import tree_leaves, tree_map_only
 
+from pumice._libraries.detection import any_number_of_boxes
 from pumice._libraries.exporting import packed_weights
 from pumice._quantized.quantizers import bits_named
 
@@ -56,6 +57,7 @@ def export(
         dynamic_shapes = dynamic_shapes.dynamic_shapes(model, args, kwargs)
     if isinstance(model, torch.nn.Module):  # PyTorch explains if it is not
         args, kwargs = _with_distinct_tensors(model, (args, kwargs))
-    with packed_weights(model):
-        program = torch.export.export(model, args, kwargs, dynamic_shapes=dynamic_shapes)
-    archives.write(program, Path(path), float16_weights, bits)
+    with any_number_of_boxes():  # the lowering traces again
+        with packed_weights(model):
+            program = torch.export.export(model, args, kwargs, dynamic_shapes=dynamic_shapes)
+        archives.write(program, Path(path), float16_weights, bits)

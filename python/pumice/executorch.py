@@ -21,7 +21,7 @@ from torch.fx.passes.operator_support import create_op_support
 from torch.utils._pytree import tree_leaves, tree_structure
 
 from pumice._graph import decompositions, dynamic_sizes, lowering, operators, quantized_decomposed
-from pumice._graph.operators import EXPORTED, KEPT_WHOLE, aten
+from pumice._graph.operators import COMPILED, EXPORTED, KEPT_WHOLE, aten
 from pumice._graph.schema import SYMBOLIC
 
 __all__ = ["PumicePartitioner"]
@@ -32,7 +32,9 @@ _EQUIVALENTS = {
     "dim_order_ops::_clone_dim_order": aten.clone.default,
     "dim_order_ops::_empty_dim_order": aten.empty.memory_format,
 }
-_TAKEN = {*EXPORTED, *decompositions.REWRITTEN, *_EQUIVALENTS.values()}
+# ExecuTorch has no way to seed a delegate, so it draws random numbers itself.
+_SHARED = (EXPORTED & COMPILED) - {aten.multinomial.default}
+_TAKEN = {*_SHARED, *decompositions.REWRITTEN, *_EQUIVALENTS.values()}
 
 
 def _aten_operator(node: Node) -> Any:
@@ -110,7 +112,8 @@ class PumiceBackend(BackendDetails):  # type: ignore[misc]
 
 
 class PumicePartitioner(Partitioner):  # type: ignore[misc]
-    """For `to_edge_transform_and_lower`. It takes every operator that `pumice.export` can."""
+    """For `to_edge_transform_and_lower`. It takes what `pumice.export` can, but for random
+    numbers, torchvision's operators, and those whose results have sizes that depend on data."""
 
     def ops_to_not_decompose(self, ep: ExportedProgram) -> tuple[list[Any], None]:
         _refuse_shaders(ep)

@@ -172,8 +172,9 @@ std::vector<Tensor> Model::run(const std::vector<Tensor>& inputs) const {
 
 std::string Model::plan(const std::vector<Tensor>& inputs) const {
   Instance::Loaded& loaded = *instance_->loaded;
-  return naming(loaded.name,
-                [&] { return loaded.model.describe_plan(instance_->views_of(inputs)); });
+  return naming(loaded.name, [&] {
+    return loaded.model.describe_plan(instance_->views_of(inputs), instance_->state);
+  });
 }
 
 void Model::reset() const {

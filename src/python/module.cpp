@@ -118,6 +118,7 @@ void add_graph_engine(py::module_& module) {
   using graph::Operator;
   py::class_<Operator>(module, "Operator")
       .def_readonly("since", &Operator::since)
+      .def_readonly("is_only_exported", &Operator::is_only_exported)
       .def_readonly("takes_complex", &Operator::takes_complex)
       .def_readonly("mutates", &Operator::mutates)
       .def_readonly("is_view", &Operator::is_view)

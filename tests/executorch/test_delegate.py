@@ -78,6 +78,16 @@ def test_float16_pooling_gives_the_cpus_values_and_indices():
     torch.testing.assert_close((values, indices), model(x), rtol=0, atol=0)
 
 
+def test_antialiased_resizing_is_delegated_and_drawing_is_not():
+    def resize(x):
+        return F.interpolate(x, (5, 7), mode="bilinear", antialias=True), torch.rand(3)
+
+    x = torch.randn(1, 3, 20, 12)
+    run, calls = delegated(Function(resize), (x,))
+    assert sorted(calls) == ["aten.rand.default", "executorch_call_delegate"]
+    assert_near(run(x)[0], resize(x)[0])
+
+
 def test_attention_with_a_dynamic_batch():
     model = nn.TransformerEncoderLayer(16, 2, 32, batch_first=True).eval()
     shapes = ({0: torch.export.Dim("batch", max=8)},)

@@ -14,8 +14,8 @@ FOLDER = Path(pumice.__file__).parent
 ADAPTER = Path(pumice._C.__file__).parent.name
 PUBLIC = """
     Device::Device Device::names Device::profile Device::synchronize
-    Model::Model Model::plan Model::reset Model::run Model::signature Model::with_new_state
-    Signature::of
+    Model::Model Model::plan Model::reset Model::run Model::seed Model::signature
+    Model::with_new_state Signature::of
     Tensor::Tensor Tensor::bytes Tensor::dtype Tensor::read Tensor::shape dtype_bytes dtype_name
 """
 # What libpumice_torch and the extension call, besides the inner namespaces.

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import importlib
 import json
 import os
 import shutil
@@ -59,12 +60,16 @@ def read(path: Path) -> ExportedProgram:
         try:
             with zipfile.ZipFile(file) as source, zipfile.ZipFile(cleaned, "w") as copy:
                 _copy_without_pickles(source, copy)
+                graph = next(name for name in source.namelist() if name.endswith(_KEPT[0]))
+                needs_torchvision = b'"torch.ops.torchvision.' in source.read(graph)
         except zipfile.BadZipFile as error:
             raise RuntimeError(f"{path}: it is not a whole .pt2 archive ({error})") from None
         except (KeyError, TypeError, ValueError) as error:
             raise RuntimeError(f"{path}: {error}") from None
         cleaned.seek(0)
         try:
+            if needs_torchvision:
+                importlib.import_module("torchvision")
             program = torch.export.load(cleaned)
         except Exception as error:
             raise RuntimeError(

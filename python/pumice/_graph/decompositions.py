@@ -17,7 +17,7 @@ from torch._prims_common import ELEMENTWISE_TYPE_PROMOTION_KIND, elementwise_dty
 from torch._subclasses.fake_tensor import is_fake
 from torch.fx.experimental.symbolic_shapes import has_free_symbols
 
-from pumice._graph import experts, fake_quantize, foreach
+from pumice._graph import data_dependent, experts, fake_quantize, foreach, sampling
 from pumice._graph.layouts import traced_order, was_dense
 from pumice._graph.operators import COMPILED, EXPORTED, aten, objection_to_call
 from pumice._name import NAME
@@ -156,6 +156,13 @@ def _put_by_mask(
     return torch.where(mask, tensor + values if accumulate else values, tensor)
 
 
+@_rule(aten.index_put.default, table=_EXPORT_RULES)
+def _put_by_mask_or_positions(*arguments: Any, **options: Any) -> Any:
+    """The first needs no wait for the device."""
+    put = _put_by_mask(*arguments, **options)
+    return data_dependent.index_put(*arguments, **options) if put is NotImplemented else put
+
+
 @_rule(aten._native_batch_norm_legit_no_training.default)
 def _batch_norm(
     x: Tensor,
@@ -290,4 +297,5 @@ def for_export(has_state: bool = False) -> dict[OperatorBase, Rule]:
     """As index_put, index_copy is in operator set 1, but would wrap a cache's negative position."""
     whole = EXPORTED if has_state else EXPORTED - {aten.index_copy.default}
     known = torch.export.default_decompositions().materialize() | experts.rules(on_any_device=True)
-    return {op: rule for op, rule in known.items() if op not in whole} | _RULES | _EXPORT_RULES
+    own = _RULES | _EXPORT_RULES | data_dependent.RULES | sampling.RULES
+    return {op: rule for op, rule in known.items() if op not in whole} | own

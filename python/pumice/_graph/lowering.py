@@ -16,6 +16,7 @@ from torch.fx.experimental.symbolic_shapes import statically_known_true
 from torch.utils import _pytree as pytree
 
 from pumice._graph import (
+    data_dependent,
     decompositions,
     dynamic_sizes,
     int4_packing,
@@ -189,11 +190,13 @@ def lower(
     program: ExportedProgram, float16_weights: bool = False, bits: int | None = None
 ) -> ExportedProgram:
     """`bits` is the width that linear weights are quantized to."""
+    operators.find_declared()
     varying = dynamic_sizes.varying(program).keys()
     lowered = _functional(program)
     for node in list(lowered.graph.nodes):
         if node.target in _ASSERTIONS:
             lowered.graph.erase_node(node)
+    data_dependent.drop_assertions_on_storage(lowered.graph)
     stored = {**lowered.state_dict, **lowered.constants}
     specs = lowered.graph_signature.input_specs
     int4_packing.check(lowered.graph, {s.arg.name: stored.get(s.target or "") for s in specs})
@@ -202,6 +205,7 @@ def lower(
     lowered.graph.eliminate_dead_code()
     dynamic_sizes.widen_roots(lowered, program)
     _check(lowered)
+    data_dependent.warn_of_least_boxes(lowered.graph)
     for name, dim in sorted(varying - dynamic_sizes.varying(lowered).keys()):
         warnings.warn(
             f"PyTorch's decompositions have fixed dimension {dim} of {name}", stacklevel=2
@@ -231,6 +235,12 @@ def _has_wide_heads(node: Node) -> bool:
     return not all(statically_known_true(width <= _WIDEST_HEAD_OF_SET_1) for width in widths)
 
 
+def _interpolates_bytes(node: Node) -> bool:
+    kind = getattr(node.target, "overloadpacket", None)
+    is_filter = kind in (aten.upsample_bilinear2d, aten.upsample_bicubic2d)
+    return is_filter and node.meta["val"].dtype == torch.uint8
+
+
 def _has_dtype_of_set_2(node: Node) -> bool:
     """Complex or float8."""
     tensors = filter(torch.is_tensor, pytree.tree_leaves(node.meta.get("val")))
@@ -241,7 +251,7 @@ def _operator_set(lowered: ExportedProgram) -> int:
     """The earliest that has all that the program uses, so that most releases can read its file."""
     nodes = lowered.graph.nodes
     needs_2 = state.names(lowered) or any(
-        _has_wide_heads(n) or _has_dtype_of_set_2(n) for n in nodes
+        _has_wide_heads(n) or _interpolates_bytes(n) or _has_dtype_of_set_2(n) for n in nodes
     )
     least = 2 if needs_2 else 1
     return max([least, *(DESCRIPTORS[n.target].since for n in nodes if n.target in EXPORTED)])

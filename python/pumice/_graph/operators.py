@@ -25,11 +25,21 @@ def _overload(name: str) -> OpOverload:
 
 
 # Keyed by Any, as a node's target may be anything.
-DESCRIPTORS: dict[Any, _C.Operator] = {
-    _overload(name): descriptor for name, descriptor in _C.graph_operators().items()
-}
-COMPILED = frozenset(DESCRIPTORS)
-EXPORTED = frozenset(op for op, descriptor in DESCRIPTORS.items() if descriptor.since > 0)
+DESCRIPTORS: dict[Any, _C.Operator] = {}
+EXPORTED: set[Any] = set()
+
+
+def find_declared() -> None:
+    """torchvision declares its operators as it is imported, which may be later, or never."""
+    for name, descriptor in _C.graph_operators().items():
+        library, operator, _ = name.split(".")
+        if library != "torchvision" or hasattr(torch.ops.torchvision, operator):
+            DESCRIPTORS[_overload(name)] = descriptor
+    EXPORTED.update(op for op, descriptor in DESCRIPTORS.items() if descriptor.since > 0)
+
+
+find_declared()
+COMPILED = frozenset(op for op, each in DESCRIPTORS.items() if not each.is_only_exported)
 KEPT_WHOLE = [op for op, descriptor in DESCRIPTORS.items() if descriptor.keep_whole]
 FILLS = (aten.full.default, aten.full_like.default)
 

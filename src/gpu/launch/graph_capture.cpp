@@ -142,6 +142,16 @@ void GraphCapture::add(const Launch& launch, int64_t groups) {
   launches_.push_back(std::move(captured));
 }
 
+void GraphCapture::add_upload(const void* from, Range to) {
+  if (!to.begin.is_slot() || to.begin.offset() != 0 || to.bytes != slot_bytes_[to.begin.slot()]) {
+    fail("a captured upload must fill a temporary");
+  }
+  const int64_t offset = round_up(std::ssize(uploaded_), Allocator::kAlignment);
+  upload_offsets_[to.begin.slot()] = offset;
+  uploaded_.resize(offset + to.bytes);
+  std::memcpy(&uploaded_[offset], from, to.bytes);
+}
+
 std::vector<std::unique_ptr<CapturedLaunch>> GraphCapture::take_launches() {
   return std::exchange(launches_, {});
 }

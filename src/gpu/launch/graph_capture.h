@@ -2,6 +2,7 @@
 // engine can reorder and fuse them, and put them on a tape for replay.
 #pragma once
 
+#include <map>
 #include <memory>
 #include <vector>
 
@@ -87,12 +88,20 @@ class GraphCapture {
 
   void add(const Launch& launch, int64_t groups);
 
+  // What is uploaded fills a slot, which nothing else writes. It is kept, for each replay to
+  // upload.
+  void add_upload(const void* from, Range to);
+  const std::vector<std::byte>& uploaded() const { return uploaded_; }
+  const std::map<int, int64_t>& upload_offsets() const { return upload_offsets_; }  // by slot
+
   // The launches captured since the last call.
   std::vector<std::unique_ptr<CapturedLaunch>> take_launches();
 
  private:
   std::vector<int64_t> slot_bytes_;
   std::vector<std::unique_ptr<CapturedLaunch>> launches_;
+  std::vector<std::byte> uploaded_;
+  std::map<int, int64_t> upload_offsets_;
 };
 
 }  // namespace pumice::gpu

@@ -40,6 +40,7 @@ const vulkan::Block* find_unified(Device& device, Range range) {
 
 void upload(Device& device, const void* from, Range to, Wait wait) {
   if (to.bytes == 0) return;
+  if (GraphCapture* capture = GraphCapture::current()) return capture->add_upload(from, to);
   if (const std::optional<Pointer> pinned = device.host_memory().find_mapped(from)) {
     const Ticket done = device.stream().copy({*pinned, to.bytes}, to.begin);
     if (wait == Wait::kAlways) device.stream().wait_and_report({done});

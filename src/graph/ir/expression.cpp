@@ -66,6 +66,11 @@ Scalar compare(Scalar a, Scalar b) {
 
 Scalar larger(Scalar a, Scalar b) { return compare<std::less<>>(a, b).whole() != 0 ? b : a; }
 Scalar smaller(Scalar a, Scalar b) { return compare<std::less<>>(b, a).whole() != 0 ? b : a; }
+
+// Each arm of a Piecewise is NaN unless its condition holds, and the first that is not is taken.
+Scalar arm(Scalar value, Scalar condition) { return condition.real() != 0 ? value : Scalar(NAN); }
+Scalar first_arm(Scalar a, Scalar b) { return std::isnan(a.real()) ? b : a; }
+
 Scalar round_down(Scalar a) { return whole(std::floor(a.real())); }
 Scalar round_up(Scalar a) { return whole(std::ceil(a.real())); }
 
@@ -107,6 +112,8 @@ class Expression::Parser {
       {"FloatPow", power, "**"},
       {"Max", larger},
       {"Min", smaller},
+      {"Piecewise", first_arm},
+      {"ExprCondPair", arm, "if"},
       {"Equality", compare<std::equal_to<>>, "=="},
       {"Unequality", compare<std::not_equal_to<>>, "!="},
       {"StrictLessThan", compare<std::less<>>, "<"},

@@ -7,12 +7,18 @@
 namespace pumice::graph {
 namespace {
 
-void collect_values(const Argument& argument, std::vector<int>& values) {
-  if (const auto* tensor = std::get_if<Argument::Tensor>(&argument.content)) {
-    values.push_back(tensor->value);
-  } else if (const auto* list = std::get_if<Argument::List>(&argument.content)) {
-    for (const Argument& item : *list) collect_values(item, values);
+// Calls `visit` on the argument's content, or on that of each item, where that is a `Content`.
+template <class Content, class MaybeConstArgument, class Visit>
+void for_each(MaybeConstArgument& argument, const Visit& visit) {
+  if (auto* content = std::get_if<Content>(&argument.content)) {
+    visit(*content);
+  } else if (auto* list = std::get_if<Argument::List>(&argument.content)) {
+    for (auto& item : *list) for_each<Content>(item, visit);
   }
+}
+
+void append_symbols(const Expression& expression, std::vector<int>& symbols) {
+  for (const int symbol : expression.symbols()) symbols.push_back(symbol);
 }
 
 }  // namespace
@@ -24,12 +30,34 @@ Dims Value::evaluate_sizes(std::span<const int64_t> symbols) const {
   return dims;
 }
 
+std::vector<int> Value::symbols() const {
+  std::vector<int> found;
+  for (const Expression& size : sizes) append_symbols(size, found);
+  return found;
+}
+
 bool Argument::operator==(const Argument& other) const { return content == other.content; }
 
 std::vector<int> Node::operands() const {
   std::vector<int> values;
-  for (const auto& [name, argument] : arguments) collect_values(argument, values);
+  for (const auto& [name, argument] : arguments) {
+    for_each<Argument::Tensor>(argument, [&](const auto& one) { values.push_back(one.value); });
+  }
   return values;
+}
+
+std::vector<int> Node::symbols() const {
+  std::vector<int> found;
+  for (const auto& [name, argument] : arguments) {
+    for_each<Expression>(argument, [&](const auto& number) { append_symbols(number, found); });
+  }
+  return found;
+}
+
+void Node::rename_operands(const std::function<int(int)>& rename) {
+  for (auto& [name, argument] : arguments) {
+    for_each<Argument::Tensor>(argument, [&](auto& one) { one.value = rename(one.value); });
+  }
 }
 
 const Argument* Node::find(std::string_view name) const {
@@ -52,6 +80,11 @@ int Node::tensor(std::string_view name) const {
   const Argument* found = find(name);
   const auto* given = found != nullptr ? std::get_if<Argument::Tensor>(&found->content) : nullptr;
   return given != nullptr ? given->value : kNoValue;
+}
+
+int Graph::add_value(Value value) {
+  values.push_back(std::move(value));
+  return static_cast<int>(values.size()) - 1;
 }
 
 std::vector<const Node*> Graph::find_makers() const {

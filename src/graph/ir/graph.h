@@ -1,6 +1,7 @@
 // A lowered model: calls of ATen operators, with every result's dtype and sizes stated.
 #pragma once
 
+#include <functional>
 #include <optional>
 #include <string>
 #include <variant>
@@ -22,6 +23,9 @@ struct Value {
 
   // Throws for sizes that are negative, or too large together.
   Dims evaluate_sizes(std::span<const int64_t> symbols) const;
+
+  // The symbols in its sizes.
+  std::vector<int> symbols() const;
 };
 
 struct Argument {
@@ -46,8 +50,17 @@ struct Node {
   std::vector<int> results;
   bool is_in_place = false;  // see Operator::changes_part
 
+  // If set, its first result is one int64, which the host reads back to learn this number.
+  std::optional<Expression> read_back = {};
+
   // The values among its arguments.
   std::vector<int> operands() const;
+
+  // The symbols among its arguments.
+  std::vector<int> symbols() const;
+
+  // Replaces each value among its arguments.
+  void rename_operands(const std::function<int(int)>& rename);
 
   // Null if there is none.
   const Argument* find(std::string_view name) const;
@@ -71,6 +84,9 @@ struct Graph {
   std::vector<int> inputs;
   std::vector<Node> nodes;
   std::vector<Output> outputs;
+
+  // Returns its place in `values`.
+  int add_value(Value value);
 
   // For each input, whether the graph changes it.
   std::vector<bool> find_mutated() const;

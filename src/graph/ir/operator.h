@@ -41,6 +41,9 @@ struct Operator {
   // The first operator set that has it.
   int since = kNotExported;
 
+  // torch.compile and ExecuTorch leave it to their own kernels.
+  bool is_only_exported = false;
+
   // Its tensors and numbers may be complex, from operator set 2.
   bool takes_complex = false;
 
@@ -50,6 +53,13 @@ struct Operator {
   // Throws if a packed weight is not what the node says of it. A file's reader asks, so that a
   // damaged one is refused before anything is loaded.
   std::function<void(const Graph&, const Node&)> check_weight;
+
+  // For one whose result has a size that depends on data. It appends the nodes that stand for a
+  // call: one that finds that size (see Node::read_back), and one that makes the result.
+  std::function<void(Graph&, const Node&)> split;
+
+  // For one whose result PyTorch may give a new symbol for a size, though its arguments decide it.
+  std::function<ops::Dims(const Arguments&)> find_sizes;
 
   // The argument that it writes in place, if any. That must be an input of the graph.
   std::string mutates;
@@ -73,6 +83,9 @@ struct Operator {
 
   // It draws random numbers, so two equal calls have different results.
   bool is_random = false;
+
+  // Its eager kernel advances the generator even for a result without elements.
+  bool draws_when_empty = false;
 
   // torch.compile or ExecuTorch would decompose it, though its own kernel is faster.
   bool keep_whole = false;

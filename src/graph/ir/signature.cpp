@@ -18,8 +18,14 @@ GraphSignature::GraphSignature(const Graph& graph, size_t given,
   for (size_t i = 0; i < output_names.size(); ++i) {
     outputs_.emplace_back(graph.values[graph.outputs[i].value]).name = output_names[i];
   }
-  for (int symbol = 0; symbol < std::ssize(symbols_); ++symbol)
-    sources_.push_back(find_source(symbol));
+  sources_.resize(symbols_.size());
+  const auto solve = [&](const std::vector<int>& symbols) {
+    for (const int symbol : symbols) {
+      if (!sources_[symbol]) sources_[symbol] = find_source(symbol);
+    }
+  };
+  for (const Value& input : inputs_) solve(input.symbols());
+  for (const Expression& condition : conditions_) solve(condition.symbols());
 }
 
 GraphSignature::SymbolSource GraphSignature::find_source(int symbol) const {
@@ -34,7 +40,7 @@ GraphSignature::SymbolSource GraphSignature::find_source(int symbol) const {
       if (at(1) > at(0)) return {input, dim, at(0), at(1) - at(0)};
     }
   }
-  fail("one of its sizes, ", symbols_[symbol], ", depends on data");
+  fail("one of its sizes, ", symbols_[symbol], ", does not follow from its inputs");
 }
 
 std::string GraphSignature::describe(const Value& value) const {
@@ -46,6 +52,10 @@ std::string GraphSignature::describe(const Value& value) const {
   }
   std::string text = concat(name_of(value.dtype), '[', sizes, ']');
   for (const int symbol : symbols) {
+    if (!sources_[symbol]) {
+      text += concat(", ", symbols_[symbol], " depends on data");
+      continue;
+    }
     const Range& range = ranges_[symbol];
     text += concat(", ", symbols_[symbol], " from ", range.min);
     if (range.max) text += concat(" to ", *range.max);
@@ -69,13 +79,15 @@ std::vector<int64_t> GraphSignature::bind(std::span<const ops::View> inputs) con
       refuse(i, inputs[i]);
     }
   }
-  std::vector<int64_t> symbols;
-  for (const SymbolSource& source : sources_) {
-    const Range& range = ranges_[symbols.size()];
+  std::vector<int64_t> symbols(sources_.size());
+  for (size_t symbol = 0; symbol < symbols.size(); ++symbol) {
+    if (!sources_[symbol]) continue;
+    const SymbolSource& source = *sources_[symbol];
+    const Range& range = ranges_[symbol];
     const int64_t value = (inputs[source.input].sizes[source.dim] - source.first) / source.step;
     if (value < range.min || value > range.max.value_or(value))
       refuse(source.input, inputs[source.input]);
-    symbols.push_back(value);
+    symbols[symbol] = value;
   }
   for (size_t i = 0; i < inputs.size(); ++i) {
     const Dims wanted = inputs_[i].evaluate_sizes(symbols);

@@ -31,7 +31,8 @@ class GraphSignature {
   // Such as "float32[s0, 3], s0 from 1 to 64".
   std::string describe(const Value& value) const;
 
-  // The value of each symbol. Throws, saying what was wanted, unless the inputs fit.
+  // The value of each symbol, or 0 for one that depends on data. Throws, saying what was wanted,
+  // unless the inputs fit.
   std::vector<int64_t> bind(std::span<const ops::View> inputs) const;
 
  private:
@@ -50,7 +51,7 @@ class GraphSignature {
   std::vector<std::string> symbols_;
   std::vector<Range> ranges_;
   std::vector<Expression> conditions_;
-  std::vector<SymbolSource> sources_;
+  std::vector<std::optional<SymbolSource>> sources_;  // empty where a symbol depends on data
   std::vector<Value> inputs_;
   std::vector<Value> outputs_;
   std::vector<Value> state_;

@@ -24,7 +24,7 @@ void copy_into_input(Call& call) {
   call.set_result(self);
 }
 
-template <View (*kPartOf)(const Call&, const View&)>
+template <auto kPartOf>
 void replace_part(Call& call) {
   const View part = kPartOf(call, call.result_to_change());
   const View source = call.tensor("src");

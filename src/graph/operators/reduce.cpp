@@ -72,27 +72,36 @@ void reduce(Call& call, const ops::Reduction& op, DType dtype,
   if (Task* task = call.last_launch()) task->as_row_sum = as_row_sum(op, input, outputs[0]);
 }
 
+// Unlike a sum, an extreme has no value for no elements.
+void find_extreme(Call& call, const ops::Reduction& op, DType dtype,
+                  std::initializer_list<size_t> results) {
+  expect(call.first().count() > 0, "its input has no elements");
+  reduce(call, op, dtype, results);
+}
+
 void add_operators(Registry& registry) {
   const auto add = [&](std::string_view names, const std::function<void(Call&)>& plan) {
     registry.add(names, {.plan = plan, .since = 1});
   };
-  const auto in_result_type = [&](const char* names, const char* row, bool takes_complex = false) {
+  const auto in_result_type = [&](const char* names, const char* row) {
     const auto plan = [row](Call& call) { reduce(call, reduction(row), call.dtype(), {0}); };
-    registry.add(names, {.plan = plan, .since = 1, .takes_complex = takes_complex});
+    registry.add(names, {.plan = plan, .since = 1, .takes_complex = true});
   };
-  in_result_type("sum sum.dim_IntList", "sum", true);
-  in_result_type("mean mean.dim", "mean", true);
-  in_result_type("prod prod.dim_int", "prod", true);
-  in_result_type("max amax", "amax");
-  in_result_type("min amin", "amin");
+  in_result_type("sum sum.dim_IntList", "sum");
+  in_result_type("mean mean.dim", "mean");
+  in_result_type("prod prod.dim_int", "prod");
   for (const std::string row : {"any", "all"}) {
     add(concat(row, ' ', row, ".dim ", row, ".dims"),
         [row](Call& call) { reduce(call, reduction(row), DType::kBool, {0}); });
   }
   for (const std::string extreme : {"max", "min"}) {
     const ops::Reduction* op = &reduction("arg" + extreme);
-    add("arg" + extreme, [op](Call& call) { reduce(call, *op, call.first().dtype, {0}); });
-    add(extreme + ".dim", [op](Call& call) { reduce(call, *op, call.first().dtype, {1, 0}); });
+    const ops::Reduction* of_value = &reduction("a" + extreme);
+    add(concat(extreme, " a", extreme),
+        [of_value](Call& call) { find_extreme(call, *of_value, call.dtype(), {0}); });
+    add("arg" + extreme, [op](Call& call) { find_extreme(call, *op, call.first().dtype, {0}); });
+    add(extreme + ".dim",
+        [op](Call& call) { find_extreme(call, *op, call.first().dtype, {1, 0}); });
   }
   for (const std::string row : {"var", "std"}) {
     const auto correction = [](const Call& call) {

@@ -25,27 +25,34 @@ ops::Resizing with_arguments(const Call& call, ops::Resizing resizing) {
   return resizing;
 }
 
-std::optional<Objection> refuse_integers(const Arguments& arguments) {
-  if (is_float(arguments.dtype_of(arguments.has("input") ? "input" : "self"))) return std::nullopt;
-  return Objection{"integer pixels"};
+std::function<void(Call&)> plan_of(decltype(&ops::upsample) resize, int axes,
+                                   const ops::Resizing& resizing) {
+  return [=](Call& call) {
+    const View input = call.first();
+    expect(input.rank() == axes + 2, "its input has the wrong number of dimensions");
+    resize(call.device(), input, with_arguments(call, resizing),
+           call.result_in(ops::order_of(input)));
+  };
+}
+
+Operator forward_of(int axes, const ops::Resizing& resizing, int since) {
+  Operator forward{.plan = plan_of(ops::upsample, axes, resizing), .since = since};
+  if (resizing.filter == Filter::kNearest) return forward;
+  forward.find_objection = [axes](const Arguments& arguments) -> std::optional<Objection> {
+    const DType dtype = arguments.dtype_of(arguments.has("input") ? "input" : "self");
+    if (is_float(dtype) || (dtype == DType::kUInt8 && axes == 2)) return std::nullopt;
+    return Objection{"integer pixels"};
+  };
+  return forward;
 }
 
 void add_resize(Registry& registry, const std::string& name, int axes,
                 const ops::Resizing& resizing) {
-  const auto plan_of = [=](decltype(&ops::upsample) resize) {
-    return [=](Call& call) {
-      const View input = call.first();
-      expect(input.rank() == axes + 2, "its input has the wrong number of dimensions");
-      resize(call.device(), input, with_arguments(call, resizing),
-             call.result_in(ops::order_of(input)));
-    };
-  };
-  Operator forward{.plan = plan_of(ops::upsample), .since = 1};
-  if (resizing.filter != Filter::kNearest) forward.find_objection = refuse_integers;
+  Operator forward = forward_of(axes, resizing, 1);
   registry.add(name, forward);
   forward.keep_whole = true;
   registry.add(name + ".vec", forward);
-  registry.add(name + "_backward", {.plan = plan_of(ops::upsample_backward)});
+  registry.add(name + "_backward", {.plan = plan_of(ops::upsample_backward, axes, resizing)});
 }
 
 void add_operators(Registry& registry) {
@@ -56,6 +63,10 @@ void add_operators(Registry& registry) {
     add_resize(registry, concat("upsample_", kLinear[axes - 1]), axes, {Filter::kLinear});
   }
   add_resize(registry, "upsample_bicubic2d", 2, {Filter::kCubic});
+  registry.add("_upsample_bilinear2d_aa",
+               forward_of(2, {.filter = Filter::kLinear, .antialias = true}, 2));
+  registry.add("_upsample_bicubic2d_aa",
+               forward_of(2, {.filter = Filter::kCubic, .antialias = true}, 2));
 }
 
 const Registration registration(add_operators);

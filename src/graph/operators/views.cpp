@@ -48,6 +48,11 @@ void expand(Call& call) { call.set_result(call.first().broadcast_to(call.sizes()
 void slice(Call& call) { call.set_result(slice_of(call, call.first())); }
 void select(Call& call) { call.set_result(selection_of(call, call.first())); }
 
+Dims sizes_of_slice(const Arguments& arguments) {
+  const View whole = View::contiguous({}, DType::kUInt8, arguments.sizes_of("self"));
+  return slice_of(arguments, whole).sizes;
+}
+
 // An assertion on sizes needs no kernel: it is checked while the plan is made.
 void assert_scalar(Call& call) { expect(call.flag("self"), call.text("assert_msg")); }
 
@@ -60,7 +65,11 @@ void add_operators(Registry& registry) {
                            .is_view = true,
                            .is_permutation = true});
   registry.add("diagonal", {.plan = diagonal, .since = 1, .takes_complex = true, .is_view = true});
-  registry.add("slice.Tensor", {.plan = slice, .since = 1, .takes_complex = true, .is_view = true});
+  registry.add("slice.Tensor", {.plan = slice,
+                                .since = 1,
+                                .takes_complex = true,
+                                .find_sizes = sizes_of_slice,
+                                .is_view = true});
   registry.add("select.int", {.plan = select, .since = 1, .takes_complex = true, .is_view = true});
   registry.add(
       "expand",
@@ -76,7 +85,7 @@ const Registration registration(add_operators);
 
 }  // namespace
 
-View slice_of(const Call& call, const View& whole) {
+View slice_of(const Arguments& call, const View& whole) {
   const int dim = call.dim("dim", whole.rank());
   const int64_t size = whole.sizes[dim];
   const auto bound = [&](Call::Key key, int64_t absent) {

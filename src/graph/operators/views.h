@@ -5,7 +5,7 @@
 
 namespace pumice::graph {
 
-View slice_of(const Call& call, const View& whole);
+View slice_of(const Arguments& call, const View& whole);
 View selection_of(const Call& call, const View& whole);
 View diagonal_of(const Call& call, const View& whole);
 

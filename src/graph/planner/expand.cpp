@@ -43,6 +43,7 @@ bool plan_if_empty(Call& call, const Node& node) {
   for (size_t i = 0; i < node.results.size(); ++i) {
     if (call.is_used(i)) call.result(i);
   }
+  if (has_results && node.op->draws_when_empty) call.next_philox_offset();
   return has_results;
 }
 
@@ -107,6 +108,9 @@ Expansion expand(gpu::Device& device, const Graph& graph, std::span<const View> 
   add_inputs(planning, inputs);
   note_uses(planning);
   for (const Node& node : graph.nodes) add_node(planning, node);
+  for (const auto& [slot, offset] : work.capture.upload_offsets()) {
+    work.slot(slot).role = Slot::Role::kUploaded;
+  }
   Expansion expansion{.philox_offsets = planning.philox_offsets};
   for (int number = 0; number < std::ssize(graph.outputs); ++number) {
     expansion.outputs.push_back(add_output(planning, graph.outputs[number], number));

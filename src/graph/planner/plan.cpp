@@ -5,6 +5,7 @@
 #include <set>
 
 #include "gpu/compiler/parallel.h"
+#include "gpu/memory/transfer.h"
 #include "gpu/stream/stream_capture.h"
 #include "graph/planner/expand.h"
 #include "graph/planner/fusion/fuser.h"
@@ -53,9 +54,12 @@ void compile_kernels(gpu::Device& device, Work& work) {
   gpu::compile_in_parallel(device, missing.size(), [&](size_t i) { missing[i]->compile(); });
 }
 
-// The inputs have the first bases, and the outputs the next.
-Places place_inputs_and_outputs(Work& work, size_t inputs) {
+// The inputs have the first bases, the outputs the next, and what is uploaded the one after.
+Places place_outside_arena(Work& work, size_t inputs, size_t outputs) {
   Places places;
+  for (const auto& [slot, offset] : work.capture.upload_offsets()) {
+    places[slot] = {kFirstGivenBase + inputs + outputs, offset};
+  }
   for (int number = 0; number < work.count_slots(); ++number) {
     const Slot& slot = work.slot(number);
     if (slot.role == Slot::Role::kInput) places[number] = {kFirstGivenBase + slot.number};
@@ -123,6 +127,7 @@ Plan::Plan(gpu::Device& device, const Graph& graph, std::span<const View> inputs
   Expansion expansion = expand(device, graph, inputs, symbols, work);
   outputs_ = std::move(expansion.outputs);
   philox_offsets_ = expansion.philox_offsets;
+  uploaded_ = work.capture.uploaded();
   fuse(device, work);
   at_risk_ = find_at_risk(work, inputs.size());
   compile_kernels(device, work);
@@ -130,8 +135,9 @@ Plan::Plan(gpu::Device& device, const Graph& graph, std::span<const View> inputs
   std::vector<const Task*> tasks;
   tasks.reserve(work.tasks.size());
   for (const Task& task : work.tasks) tasks.push_back(&task);
-  const Places places = place_inputs_and_outputs(work, inputs.size());
-  const size_t bases = kFirstGivenBase + inputs.size() + outputs_.size();
+  const Places places = place_outside_arena(work, inputs.size(), outputs_.size());
+  const size_t bases =
+      kFirstGivenBase + inputs.size() + outputs_.size() + (uploaded_.empty() ? 0 : 1);
   whole_ = std::make_unique<Schedule>(device, work, tasks, places, bases);
 
   if (!weights.empty()) {
@@ -156,6 +162,12 @@ void Plan::run(std::span<const View> inputs, std::span<const gpu::Pointer> outpu
   }
   for (size_t i = 0; i < outputs.size(); ++i) {
     accesses.push_back({{outputs[i], gpu::Array(outputs_[i]).range.bytes}, true});
+  }
+  gpu::Buffer tables;
+  if (!uploaded_.empty()) {
+    tables = device_.memory().allocate(std::ssize(uploaded_));
+    accesses.push_back({{tables.pointer(), std::ssize(uploaded_)}, false});
+    gpu::upload(device_, uploaded_.data(), accesses.back().range);
   }
   std::vector<uint64_t> bases(kFirstGivenBase);
   bases.reserve(kFirstGivenBase + accesses.size() + 1);

@@ -50,6 +50,7 @@ class Plan {
   std::unique_ptr<const Schedule> whole_;
   std::unique_ptr<const Shortcut> shortcut_;  // null if nothing is hoisted
   std::vector<View> outputs_;
+  std::vector<std::byte> uploaded_;  // the tables that its kernels read, such as a filter's taps
   uint64_t philox_offsets_ = 0;
   std::string text_;
 };

@@ -37,7 +37,7 @@ struct Task {
 };
 
 struct Slot {
-  enum class Role : uint8_t { kTemporary, kInput, kOutput };
+  enum class Role : uint8_t { kTemporary, kInput, kOutput, kUploaded };
 
   Role role = Role::kTemporary;
   int number = 0;                    // among the inputs, or the outputs

@@ -12,17 +12,9 @@ namespace {
 // Calls of one operator on the same operands are compared with only this many before them.
 constexpr size_t kMaxCompared = 64;
 
-void rename(Argument& argument, std::span<const int> names) {
-  if (auto* tensor = std::get_if<Argument::Tensor>(&argument.content)) {
-    tensor->value = names[tensor->value];
-  } else if (auto* list = std::get_if<Argument::List>(&argument.content)) {
-    for (Argument& item : *list) rename(item, names);
-  }
-}
-
 // A dtype is not among the arguments, so the results are compared too.
 bool are_alike(const Graph& graph, const Node& first, const Node& second) {
-  return first.arguments == second.arguments &&
+  return first.arguments == second.arguments && first.read_back == second.read_back &&
          std::ranges::equal(first.results, second.results, [&](int a, int b) {
            if (a == Node::kNoValue || b == Node::kNoValue) return a == b;
            return graph.values[a].dtype == graph.values[b].dtype &&
@@ -37,7 +29,7 @@ void merge_common_subexpressions(Graph& graph) {
   std::iota(names.begin(), names.end(), 0);
   std::map<std::pair<const Operator*, std::vector<int>>, std::vector<size_t>> seen;
   for (Node& node : std::exchange(graph.nodes, {})) {
-    for (auto& [name, argument] : node.arguments) rename(argument, names);
+    node.rename_operands([&](int value) { return names[value]; });
     if (!node.op->mutates.empty()) {
       seen.clear();
     } else if (!node.op->is_random) {

@@ -11,21 +11,13 @@
 namespace pumice::graph {
 namespace {
 
-bool is_static(const Argument& argument) {
-  if (const auto* number = std::get_if<Expression>(&argument.content))
-    return number->symbols().empty();
-  const auto* list = std::get_if<Argument::List>(&argument.content);
-  return list == nullptr || std::ranges::all_of(*list, [](auto& item) { return is_static(item); });
-}
-
+// Whether it does the same at every run, given the same operands.
 bool is_static(const Graph& graph, const Node& node) {
-  for (const int result : node.results) {
-    if (result == Node::kNoValue) continue;
-    for (const Expression& size : graph.values[result].sizes) {
-      if (!size.symbols().empty()) return false;
-    }
-  }
-  return std::ranges::all_of(node.arguments, [](auto& named) { return is_static(named.second); });
+  const auto is_fixed = [&](int result) {
+    return result == Node::kNoValue || graph.values[result].symbols().empty();
+  };
+  return !node.op->is_random && !node.read_back && node.symbols().empty() &&
+         std::ranges::all_of(node.results, is_fixed);
 }
 
 // For each node, whether it depends only on weights. Those that `stay` count as if they did not.

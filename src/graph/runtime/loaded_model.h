@@ -2,7 +2,7 @@
 #pragma once
 
 #include "graph/runtime/model_state.h"
-#include "graph/runtime/program.h"
+#include "graph/runtime/staged_program.h"
 #include "graph/serialization/archive.h"
 
 namespace pumice::graph {
@@ -16,17 +16,21 @@ class LoadedModel {
 
   void reset(ModelState& state) const;
 
-  std::string describe_plan(std::vector<View> inputs) { return plan(inputs)->text(); }
+  // Leaves `state` as it is.
+  std::string describe_plan(std::vector<View> inputs, ModelState& state);
 
  private:
-  // Adds the state's layouts and the constants to `inputs`.
-  std::shared_ptr<const Plan> plan(std::vector<View>& inputs);
+  // Adds the state's layouts and the constants to `inputs`, and returns the symbols.
+  std::vector<int64_t> bind(std::vector<View>& inputs) const;
+
+  // Gives those layouts the state's memory. The caller holds its lock.
+  void attach(ModelState& state, std::span<View> inputs) const;
 
   gpu::Device& device_;
   GraphSignature signature_;
   InitialState initial_state_;
   std::vector<OwnedView> constants_;
-  std::optional<Program> program_;
+  std::optional<StagedProgram> program_;
 };
 
 }  // namespace pumice::graph

@@ -4,6 +4,7 @@
 
 #include "graph/ir/limits.h"
 #include "graph/ir/operator.h"
+#include "graph/rewrites/stages.h"
 #include "graph/serialization/dtype_numbers.h"
 #include "graph/serialization/schema.h"
 #include "graph/serialization/state_writes.h"
@@ -153,6 +154,7 @@ class Archive::Reader {
     archive_.signature_ =
         GraphSignature(archive_.graph_, given, state_names, manifest.at("outputs"),
                        read_ranges(program.at("range_constraints")), std::move(conditions));
+    check_symbols(archive_.graph_);
   }
 
  private:

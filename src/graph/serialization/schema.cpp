@@ -11,6 +11,8 @@ namespace pumice::graph {
 namespace {
 
 constexpr std::string_view kOperatorPrefix = "torch.ops.";
+constexpr std::string_view kItem = "torch.ops.aten._local_scalar_dense.default";
+constexpr int kFirstSetWithItem = 2;
 
 void check_nesting(std::string_view text) {
   int depth = 0;
@@ -86,9 +88,8 @@ int GraphReader::define(const std::string& name) {
   }
   for (const Json& size : described.at("sizes"))
     value.sizes.push_back(read_size(size, graph_.symbols));
-  const auto number = static_cast<int>(graph_.values.size());
+  const int number = graph_.add_value(std::move(value));
   if (!values_.emplace(name, number).second) fail("its graph defines ", name, " twice");
-  graph_.values.push_back(std::move(value));
   return number;
 }
 
@@ -139,21 +140,43 @@ void GraphReader::add_input(const std::string& name) { graph_.inputs.push_back(d
 
 void GraphReader::add_nodes() {
   for (const Json& described : json_.at("nodes")) {
-    if (makes_only_sizes(described)) continue;
+    const bool is_item = operator_set_.value_or(0) >= kFirstSetWithItem &&
+                         described.at("target").get_ref<const std::string&>() == kItem;
+    if (!is_item && makes_only_sizes(described)) continue;
     Node node{.op = &find_operator(described.at("target"))};
     for (const Json& input : described.at("inputs")) {
       node.arguments.emplace_back(input.at("name"), read_argument(input.at("arg")));
     }
-    for (const Json& output : described.at("outputs")) {
-      const auto [kind, content] = choice_in(output);
-      if (kind == "as_tensors") {
-        for (const Json& item : content) node.results.push_back(define(item.at("name")));
-        continue;
-      }
-      node.results.push_back(kind == "as_tensor" ? define(content.at("name")) : Node::kNoValue);
+    if (is_item) {
+      define_number(node, described.at("outputs").at(0));
+    } else {
+      define_results(node, described.at("outputs"));
     }
-    graph_.nodes.push_back(std::move(node));
+    if (node.op->split) {
+      naming_errors([&] { return node.op->name; }, [&] { node.op->split(graph_, node); });
+    } else {
+      graph_.nodes.push_back(std::move(node));
+    }
   }
+}
+
+void GraphReader::define_results(Node& node, const Json& outputs) {
+  for (const Json& output : outputs) {
+    const auto [kind, content] = choice_in(output);
+    if (kind == "as_tensors") {
+      for (const Json& item : content) node.results.push_back(define(item.at("name")));
+      continue;
+    }
+    node.results.push_back(kind == "as_tensor" ? define(content.at("name")) : Node::kNoValue);
+  }
+}
+
+void GraphReader::define_number(Node& node, const Json& output) {
+  const Argument stated = read_argument(output);
+  const auto* number = std::get_if<Expression>(&stated.content);
+  if (number == nullptr) fail("its graph has an item() that gives no number");
+  node.read_back = *number;
+  node.results = {graph_.add_value({"item", DType::kInt64, {}})};
 }
 
 void GraphReader::add_output(const std::string& name, const std::optional<Dims>& order) {

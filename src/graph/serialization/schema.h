@@ -33,6 +33,8 @@ class GraphReader {
 
  private:
   int define(const std::string& name);
+  void define_results(Node& node, const Json& outputs);
+  void define_number(Node& node, const Json& output);
   const Operator& find_operator(const std::string& target) const;
   Argument read_argument(const Json& argument);
   Argument read_item(std::string_view kind, const Json& content);

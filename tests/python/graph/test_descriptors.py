@@ -6,7 +6,7 @@ import torch.nn.functional as F
 from torch._export.serde.serialize import _TORCH_TO_SERIALIZE_DTYPE
 
 import pumice
-from pumice._graph.operators import DESCRIPTORS, aten, objection_to_call
+from pumice._graph.operators import COMPILED, DESCRIPTORS, aten, objection_to_call
 from pumice._graph.schema import DTYPE_NUMBERS
 from support.graphs import Function
 
@@ -19,6 +19,12 @@ def test_mutation_and_aliasing_agree_with_the_schemas():
         assert written == ([descriptor.mutates] if descriptor.mutates else []), op
         # Its schema hides the alias from autograd.
         assert descriptor.is_view == (op.is_view or op is aten._unsafe_view.default), op
+
+
+def test_torch_compile_takes_no_size_that_depends_on_data():
+    for op, descriptor in DESCRIPTORS.items():
+        if {torch.Tag.data_dependent_output, torch.Tag.dynamic_output_shape} & {*op.tags}:
+            assert op not in COMPILED or descriptor.may_object, op
 
 
 def test_dtype_numbers_are_those_of_torch_export():
@@ -34,8 +40,9 @@ def test_dtype_numbers_are_those_of_torch_export():
         (aten.index.Tensor, {"indices": [None, torch.tensor([True])]}, "a mask for an index"),
         (aten.index_put.default, {"indices": [torch.ones(1).byte()]}, "a mask for an index"),
         (aten.upsample_bilinear2d.vec, {"input": torch.ones(1)}, None),
-        (aten.upsample_bilinear2d.vec, {"input": torch.ones(1).byte()}, "integer pixels"),
-        (aten.upsample_bicubic2d.default, {"self": torch.ones(1).byte()}, "integer pixels"),
+        (aten.upsample_bilinear2d.vec, {"input": torch.ones(1).byte()}, None),
+        (aten.upsample_linear1d.vec, {"input": torch.ones(1).byte()}, "integer pixels"),
+        (aten.upsample_bicubic2d.default, {"self": torch.ones(1).int()}, "integer pixels"),
         (aten.upsample_nearest2d.default, {"self": torch.ones(1).byte()}, None),
         (aten._native_batch_norm_legit.no_stats, {"training": False}, "training=False"),
         (ATTENTION, {"dropout_p": 0.5}, "dropout"),

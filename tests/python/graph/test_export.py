@@ -184,7 +184,7 @@ def test_attention(shapes, options, path):
 @pytest.mark.parametrize(
     ("model", "complaint"),
     [
-        (Function(lambda x: x.flatten().nonzero()), r"uses aten.nonzero"),
+        (Function(lambda x: x.long().flatten().bincount()), r"uses aten.bincount"),
         (Function(lambda x: torch.linalg.eig(x @ x.t())[0].real), r"uses aten.linalg_eig"),
         (nn.BatchNorm1d(3), r"changes .* in place; is it in eval\(\) mode"),
         (nn.Dropout(), r"dropout.*is it in eval\(\) mode"),
@@ -271,6 +271,8 @@ def test_archives_of_every_release_still_run(folder, path):
     path.write_bytes((folder / "model.pt2").read_bytes())
     saved = json.loads((folder / "tensors.json").read_text())
     inputs, outputs = ([torch.tensor(each) for each in saved[key]] for key in ("inputs", "outputs"))
+    for place, dtype in enumerate(saved.get("input_dtypes", ())):
+        inputs[place] = inputs[place].to(getattr(torch, dtype))
     options = ["--allow-shaders"] if folder.name.endswith("shaders") else []
     assert_near(run_exported(path, inputs, len(outputs), *options), outputs)
 

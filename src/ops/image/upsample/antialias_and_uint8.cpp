@@ -3,6 +3,7 @@
 #include <cmath>
 
 #include "gpu/base/arithmetic.h"
+#include "gpu/launch/graph_capture.h"
 #include "gpu/memory/transfer.h"
 #include "ops/core/separable_filter/separable.h"
 #include "ops/elementwise/elementwise.h"
@@ -18,6 +19,9 @@ constexpr int64_t kTapsInFlight = 4;
 
 // A table has up to about seven taps for each pixel, and counts them in 32 bits.
 constexpr int64_t kMaxSide = int64_t{1} << 27;
+
+// A plan keeps its tables, and uploads them at each run.
+constexpr double kMaxPlannedTaps = 1 << 22;
 
 // The CPU's fixed-point weights are as precise as int16 allows, up to a limit.
 constexpr int kMaxFractionBits = 22;
@@ -95,6 +99,11 @@ TapTable table_of(const Resizing& resizing, int axis, const View& input, const V
       (uses_float32 ? compute_scale<float> : compute_scale<double>)(from, to,
                                                                     scale_factor_of(resizing, axis),
                                                                     resizing.from_corners);
+  // A scale factor need not agree with the sizes, and widens the filter all the same.
+  const double taps = static_cast<double>(to * taps_of(resizing.filter)) * std::max(scale, 1.0);
+  if (gpu::GraphCapture::current() != nullptr && taps > kMaxPlannedTaps) {
+    fail<Unsupported>("a resized dimension is too long");
+  }
   if (!resizing.antialias)
     return plain_taps(resizing.filter, from, to, scale, resizing.from_corners);
   if (uses_float32) return antialiased_taps(resizing.filter, from, to, static_cast<float>(scale));
