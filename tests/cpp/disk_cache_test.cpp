@@ -1,11 +1,14 @@
 #include "gpu/cache/disk_cache.h"
 
+#ifndef _WIN32
 #include <sys/resource.h>
 #include <sys/wait.h>
 #include <unistd.h>
+#endif
 
 #include <csignal>
 #include <fstream>
+#include <future>
 
 #include "support.h"
 
@@ -58,6 +61,10 @@ TEST_F(DiskCacheTest, StaysWithinItsLimitByDroppingWhatWasUsedLongestAgo) {
   cache_.store("favourite", value);
   std::ofstream(folder_ / "notes.txt") << value;
   for (int i = 0; i < 30; ++i) {
+    // MinGW's files keep their times in whole seconds.
+    for (const fs::directory_entry& file : fs::directory_iterator(folder_)) {
+      fs::last_write_time(file, fs::last_write_time(file) - std::chrono::seconds(2));
+    }
     cache_.store(concat(i), value);
     ASSERT_EQ(cache_.load("favourite"), value);
   }
@@ -69,6 +76,27 @@ TEST_F(DiskCacheTest, StaysWithinItsLimitByDroppingWhatWasUsedLongestAgo) {
   EXPECT_GT(bytes, kMaxBytes / 2);
 }
 
+// Windows cannot replace a file that is being read, so there a store may be dropped, or a load
+// miss.
+TEST_F(DiskCacheTest, ShowsOnlyWholeEntriesToThreadsThatShareIt) {
+  const auto count_hits = [&](char filling) {
+    int hits = 0;
+    for (int round = 0; round < 100; ++round) {
+      cache_.store("key", std::string(kMaxBytes / 10, filling));
+      if (const std::optional<std::string> seen = cache_.load("key")) {
+        EXPECT_EQ(seen, std::string(kMaxBytes / 10, seen->at(0)));
+        ++hits;
+      }
+    }
+    return hits;
+  };
+  std::future<int> other = std::async(std::launch::async, count_hits, 'a');
+  EXPECT_GT(count_hits('b'), 0);
+  EXPECT_GT(other.get(), 0);
+  EXPECT_EQ(std::distance(fs::directory_iterator(folder_), {}), 1);
+}
+
+#ifndef _WIN32
 // Runs `work` in each of `count` processes, and says whether it returned true in all.
 template <class Work>
 bool holds_in_children(int count, Work work) {
@@ -115,6 +143,7 @@ TEST_F(DiskCacheTest, ShowsOnlyWholeEntriesToProcessesThatShareIt) {
     return true;
   }));
 }
+#endif
 
 }  // namespace
 }  // namespace pumice::testing
