@@ -8,7 +8,7 @@ import tempfile
 from pathlib import Path
 
 from tools.dev.build import ccache_variables, folder_for, unpacked_torch
-from tools.dev.environment import ROOT, locked, main_prefix, prepend, run_quietly, say
+from tools.dev.environment import ROOT, locked, main_prefix, run_quietly, say
 from tools.dev.manylinux import toolchain
 
 # They come with PyTorch, which is imported first.
@@ -30,9 +30,7 @@ def _pip_wheel(prefix: Path, arguments: list[str | Path], variables: dict[str, s
 
 def _build_manylinux(arguments: list[str | Path], variables: dict[str, str], output: Path) -> None:
     prefix, cmake_file = toolchain.provide_toolchain()
-    prepend(variables, "PATH", prefix / "bin")
-    variables["CMAKE_TOOLCHAIN_FILE"] = str(cmake_file)
-    variables["CMAKE_CXX_COMPILER_LAUNCHER"] = "ccache"
+    variables = {**variables, **toolchain.variables()}
     licenses = f"-Ccmake.define.PUMICE_LICENSES={cmake_file.with_name('licenses')}"
     with tempfile.TemporaryDirectory() as scratch:
         options = ["--no-build-isolation", licenses, "--wheel-dir", scratch]

@@ -2,6 +2,7 @@
 // a second copy of the library's state: the standard streams, or the terminate handler.
 #include <cxxabi.h>
 
+#include <cstdlib>
 #include <exception>
 #include <ios>
 
@@ -22,3 +23,13 @@ extern "C" void __cxa_call_terminate(void* exception) noexcept {
   if (exception != nullptr) abi::__cxa_begin_catch(exception);
   std::terminate();
 }
+
+namespace __cxxabiv1 {
+
+// std::rethrow_exception calls this, which no shared libstdc++ exports.
+[[noreturn]] void __terminate(std::terminate_handler handler) noexcept {
+  handler();
+  std::abort();
+}
+
+}  // namespace __cxxabiv1

@@ -8,6 +8,7 @@ linked statically.
 from __future__ import annotations
 
 import json
+import os
 import platform
 import re
 import shutil
@@ -42,7 +43,7 @@ OLD_LIBSTDCXX = "libstdcxx-ng=7.5"
 # system's, as one of the locales, the error categories or the exceptions in flight would have to.
 STATELESS = """
     condition_variable eh_ptr floating_from_chars floating_to_chars fs_dir fs_ops fs_path
-    functexcept futex snprintf_lite sstream-inst string-inst
+    functexcept futex snprintf_lite sstream-inst string-inst wstring-inst
 """.split()  # noqa: SIM905
 # Its name has cmake/BundleCompiler.cmake put it in the wheel.
 GLSLANG_SUPPLIER = "libglslang-nonshared.so"
@@ -73,9 +74,11 @@ def _linker_flags(prefix: Path, folder: Path) -> list[str]:
 
 
 def _write_libstdcxx(prefix: Path, folder: Path) -> None:
-    members = [f"{name}.o" for name in STATELESS]
-    archiver = tool(prefix, "ar")
-    run_quietly([archiver, "x", _compilers_file(prefix, "libstdc++.a"), *members], folder=folder)
+    archiver, archive = tool(prefix, "ar"), _compilers_file(prefix, "libstdc++.a")
+    listed = subprocess.check_output([archiver, "t", archive], text=True).split()
+    # libtool numbers the members of one name, of which each C++ standard may have its own.
+    members = [name for name in listed if re.sub(r"^lt\d+-|\.o$", "", name) in STATELESS]
+    run_quietly([archiver, "x", archive, *members], folder=folder)
     run_quietly([tool(prefix, "g++"), "-O2", "-fPIC", "-c", HERE / "nonshared.cpp"], folder=folder)
     run_quietly([archiver, "rcs", "nonshared.a", "nonshared.o", *members], folder=folder)
     # The members call the shared library in their turn.
@@ -136,12 +139,25 @@ def provide_toolchain() -> tuple[Path, Path]:
     """Its environment, and its toolchain file for CMake."""
     prefix = provide("manylinux", PACKAGES, [], PYTHON_PACKAGES)
     folder = prefix / "pumice"
+    stamp = folder / "recipe.txt"
+    recipe = Path(__file__).read_text() + (HERE / "nonshared.cpp").read_text()
     with locked(folder):
-        if not (folder / "toolchain.cmake").exists():
+        if not stamp.exists() or stamp.read_text() != recipe:
             shutil.rmtree(folder, ignore_errors=True)
             folder.mkdir()
             _write_libstdcxx(prefix, folder)
             _relink_glslang(prefix, folder)
             _gather_licenses(prefix, folder)
             _write_cmake_file(prefix, folder)
+            stamp.write_text(recipe)
     return prefix, folder / "toolchain.cmake"
+
+
+def variables() -> dict[str, str]:
+    """Those that make pip build with it."""
+    prefix, cmake_file = provide_toolchain()
+    return {
+        "PATH": f"{prefix / 'bin'}{os.pathsep}{os.environ['PATH']}",
+        "CMAKE_TOOLCHAIN_FILE": str(cmake_file),
+        "CMAKE_CXX_COMPILER_LAUNCHER": "ccache",
+    }
