@@ -4,6 +4,9 @@ if(MSVC)
   add_compile_options(/utf-8 /bigobj /EHsc /permissive- /Zc:__cplusplus /Zc:inline /W3 /wd4244
                       /wd4267 $<$<CXX_COMPILER_ID:MSVC>:/Zc:preprocessor>)
   add_compile_definitions(_CRT_SECURE_NO_WARNINGS)
+  if(CMAKE_GENERATOR MATCHES "Visual Studio")
+    add_compile_options(/MP)  # it would compile a target's files one at a time
+  endif()
 else()
   # Vulkan's structures are filled in by naming only the fields that matter.
   add_compile_options(-Wall -Wextra -Wno-missing-field-initializers

@@ -11,15 +11,21 @@ function(find_python_package name folder)
   # -E looks past pip's build isolation, to the packages that Pumice will run with.
   foreach(flags IN ITEMS "-E" "")
     execute_process(
-      COMMAND ${Python_EXECUTABLE} ${flags} -c
+      COMMAND ${Python_EXECUTABLE} ${flags} -X utf8 -c
               "import importlib.util as u; print(*u.find_spec('${name}').submodule_search_locations)"
-      OUTPUT_VARIABLE found OUTPUT_STRIP_TRAILING_WHITESPACE ERROR_QUIET)
+      OUTPUT_VARIABLE found OUTPUT_STRIP_TRAILING_WHITESPACE ERROR_QUIET ENCODING UTF8)
     if(found)
       break()
     endif()
   endforeach()
+  cmake_path(SET found "${found}")  # with forward slashes
   set(${folder} "${found}" PARENT_SCOPE)
 endfunction()
+
+if(MINGW)
+  message(FATAL_ERROR "MinGW cannot link to PyTorch, which has MSVC's ABI: use MSVC, or build only "
+                      "the runtime with -DPUMICE_TORCH=OFF")
+endif()
 
 if(NOT PUMICE_TORCH_DIR)
   find_python_package(torch PUMICE_TORCH_DIR)

@@ -5,6 +5,7 @@ from pathlib import Path as _Path
 from pumice import _adapter, _name, _registration
 
 __path__.append(str(_adapter.folder_in(_Path(__file__).parent)))
+_adapter.expose_libraries(_Path(__file__).parent)
 if _name.NAME == "cuda":
     _name.claim_cuda()
 

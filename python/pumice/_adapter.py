@@ -1,5 +1,7 @@
 """Chooses the adapter for the installed PyTorch, whose C++ interface changes each minor version."""
 
+import os
+import sys
 from pathlib import Path
 
 import torch
@@ -23,3 +25,9 @@ def folder_in(package: Path) -> Path:
         f"is installed; install torch=={served[-1]}.*, or build Pumice for this PyTorch with "
         "`pip install --no-cache-dir --force-reinstall --no-deps .` in a checkout"
     )
+
+
+def expose_libraries(package: Path) -> None:
+    """Windows has no RPATH, and pumice.dll is not beside `_C`. PyTorch has loaded its own DLLs."""
+    if sys.platform == "win32":
+        os.add_dll_directory(str(package.absolute()))

@@ -7,7 +7,7 @@ import os
 import shutil
 import subprocess
 import sys
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -144,7 +144,9 @@ def ccache_variables(base: Path) -> dict[str, str]:
     }
 
 
-def build(prefix: Path, variant: str = "", changes: Options | None = None) -> Build:
+def build(
+    prefix: Path, variant: str = "", changes: Options | None = None, targets: Sequence[str] = ()
+) -> Build:
     """Each `variant` has a folder of its own, and `changes` to the usual options of CMake."""
     made = Build(prefix, folder_for(prefix, variant))
     variables = {**activated(prefix), **ccache_variables(made.folder)}
@@ -162,7 +164,7 @@ def build(prefix: Path, variant: str = "", changes: Options | None = None) -> Bu
         # Progress goes to standard error, which leaves the output of `./dev exec` to its command.
         progress = [] if sys.stderr.isatty() else ["--quiet"]
         ninja: list[str | Path] = ["ninja", "-C", made.folder, f"-j{_jobs()}", "-k0", *progress]
-        subprocess.run(ninja, env=variables, stdout=sys.stderr, check=True)
+        subprocess.run([*ninja, *targets], env=variables, stdout=sys.stderr, check=True)
         # What an earlier commit built elsewhere could hide what this one builds.
         run_quietly(["ninja", "-C", made.folder, "-t", "cleandead"], variables)
         _link_python_sources(made)

@@ -13,6 +13,7 @@ from tools.dev.environment import HOME, ROOT, main_prefix, say
 from tools.dev.fuzz import READERS, fuzz
 from tools.dev.systems.aarch64 import aarch64
 from tools.dev.systems.macos import macos
+from tools.dev.systems.msvc.command import msvc
 from tools.dev.systems.windows import windows
 from tools.dev.vendors.command import vendor
 from tools.dev.wheel import build_runtime_wheel, build_wheel
@@ -47,6 +48,7 @@ PASSING = {
     "applications": (testing.test_applications, "[PYTEST ARGUMENTS]: launch others' programs"),
     "installs": (testing.test_installs, "[PYTEST ARGUMENTS]: install into new venvs, and run"),
     "windows": (windows, "[--build-only]: build the runtime with MinGW, and test it under Wine"),
+    "msvc": (msvc, "[--torch VERSION...]: check the PyTorch device for Windows, short of running"),
     "aarch64": (aarch64, "[--build-only]: build the runtime for Arm Linux, and test it under qemu"),
     "macos": (macos, "[FOLDERS]: compile every file of the runtime for macOS"),
 }

@@ -16,12 +16,12 @@ VERSIONS = ["2.11.0", "2.12.0", "2.13.0", "2.14.0", "2.15.0", "2.16.0"]
 PARTS = "include/ version.py lib/libtorch_cpu. lib/libc10. lib/torch_cpu.lib lib/c10.lib"
 
 
-def unpack(python: Path, version: str, folder: Path) -> None:
+def unpack(python: Path, version: str, folder: Path, *options: str) -> None:
     """The headers and CPU libraries of PyPI's wheel, which is enough to build against."""
     folder.parent.mkdir(parents=True, exist_ok=True)
     with tempfile.TemporaryDirectory(dir=folder.parent) as scratch:
         download = ["download", "--quiet", "--no-deps", "--dest", scratch, f"torch=={version}"]
-        subprocess.run([python, "-m", "pip", *download], stdout=sys.stderr, check=True)
+        subprocess.run([python, "-m", "pip", *download, *options], stdout=sys.stderr, check=True)
         wanted = tuple(f"torch/{name}" for name in PARTS.split())
         with zipfile.ZipFile(next(Path(scratch).glob("*.whl"))) as wheel:
             wheel.extractall(scratch, [n for n in wheel.namelist() if n.startswith(wanted)])

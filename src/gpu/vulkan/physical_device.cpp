@@ -276,7 +276,7 @@ DriverIdentity identify(const PhysicalDevice& device, const Properties& properti
   const uint32_t usual = properties.v11.subgroupSize;
   return {.name = device.properties.deviceName,
           .vendor = device.properties.vendorID,
-          .driver = properties.v12.driverID,
+          .driver = static_cast<uint32_t>(properties.v12.driverID),
           .driver_version = device.properties.driverVersion,
           .min_subgroup_size = device.has_vulkan13() ? properties.v13.minSubgroupSize : usual,
           .has_float8 = extensions.has("VK_EXT_shader_float8")};

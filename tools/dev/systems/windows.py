@@ -32,7 +32,7 @@ def _display() -> Iterator[str]:
 
 
 @contextlib.contextmanager
-def _wine() -> Iterator[list[str]]:
+def running_wine() -> Iterator[list[str]]:
     """The words that start a program."""
     folder = HOME / "wine"
     with locked(folder), _display() as display:
@@ -70,6 +70,6 @@ def windows(words: list[str]) -> None:
     folder = cross_build("windows", Path("/usr", TARGET), OPTIONS).site / "pumice"
     say(f"the DLLs and programs are in {folder}")
     if not builds_only:
-        with _wine() as wine:
+        with running_wine() as wine:
             programs = {path.stem: [*wine, str(path)] for path in folder.glob("*.exe")}
             run_tests("Windows", programs, arguments)
