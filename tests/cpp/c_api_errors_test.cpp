@@ -130,12 +130,11 @@ TEST_F(CApi, InputsThatDoNotFitAreNamedAndLeaveTheStateAlone) {
   std::array<pumice_tensor*, 3> outputs{};
   const OwnedTensor row = rows(1), position = positions({3});
   const std::array inputs{row.get(), position.get()};
-  EXPECT_FAILS(run(model, {row}, sums), PUMICE_ERROR, "it takes 2 inputs, but was given 1");
-  EXPECT_FAILS(run(model, {row, tensor_of<int32_t>(PUMICE_INT32, {1}, {0})}, sums), PUMICE_ERROR,
-               "input 2 (positions) is int32[1], but must be int64[");
-  EXPECT_FAILS(run(model, {rows(2), position}, sums), PUMICE_ERROR, "but must be");
-  EXPECT_FAILS(run(model, {rows(99), positions(std::vector<int64_t>(99))}, sums), PUMICE_ERROR,
-               "from 1 to");
+  EXPECT_INVALID(run(model, {row}, sums), "it takes 2 inputs, but was given 1");
+  EXPECT_INVALID(run(model, {row, tensor_of<int32_t>(PUMICE_INT32, {1}, {0})}, sums),
+                 "input 2 (positions) is int32[1], but must be int64[");
+  EXPECT_INVALID(run(model, {rows(2), position}, sums), "but must be");
+  EXPECT_INVALID(run(model, {rows(99), positions(std::vector<int64_t>(99))}, sums), "from 1 to");
   EXPECT_INVALID(pumice_model_run(model, inputs.data(), -1, outputs.data(), 2), "a length of -1");
   EXPECT_INVALID(pumice_model_run(model, inputs.data(), 2, outputs.data(), -1), "a length of -1");
   for (const int32_t count : {1, 3}) {

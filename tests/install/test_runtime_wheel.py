@@ -7,9 +7,9 @@ import zipfile
 from pathlib import Path
 
 import pytest
+from test_install import SERVED
 
 from support.process import output_of, run
-from test_install import SERVED
 
 ROOT = Path(__file__).parents[2]
 PROGRAM = ROOT / "tests/python/support/without_torch.py"

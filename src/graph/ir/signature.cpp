@@ -2,6 +2,8 @@
 
 #include <set>
 
+#include "graph/ir/wrong_inputs.h"
+
 namespace pumice::graph {
 
 GraphSignature::GraphSignature(const Graph& graph, size_t given,
@@ -64,15 +66,15 @@ std::string GraphSignature::describe(const Value& value) const {
 }
 
 void GraphSignature::refuse(size_t input, const ops::View& given, const std::string& detail) const {
-  fail("input ", input + 1, " (", inputs_[input].name, ") is ",
-       graph::describe(given.dtype, given.sizes), ", but must be ", describe(inputs_[input]),
-       detail);
+  fail<WrongInputs>("input ", input + 1, " (", inputs_[input].name, ") is ",
+                    graph::describe(given.dtype, given.sizes), ", but must be ",
+                    describe(inputs_[input]), detail);
 }
 
 std::vector<int64_t> GraphSignature::bind(std::span<const ops::View> inputs) const {
   if (inputs.size() != inputs_.size()) {
-    fail("it takes ", inputs_.size(), inputs_.size() == 1 ? " input" : " inputs",
-         ", but was given ", inputs.size());
+    fail<WrongInputs>("it takes ", inputs_.size(), inputs_.size() == 1 ? " input" : " inputs",
+                      ", but was given ", inputs.size());
   }
   for (size_t i = 0; i < inputs.size(); ++i) {
     if (inputs[i].dtype != inputs_[i].dtype || inputs[i].rank() != std::ssize(inputs_[i].sizes)) {
@@ -100,7 +102,7 @@ std::vector<int64_t> GraphSignature::bind(std::span<const ops::View> inputs) con
     std::string values;
     for (const int symbol : condition.symbols())
       values += concat(", ", symbols_[symbol], " is ", symbols[symbol]);
-    fail("it was exported only for sizes where ", condition.text(symbols_), values);
+    fail<WrongInputs>("it was exported only for sizes where ", condition.text(symbols_), values);
   }
   return symbols;
 }

@@ -123,13 +123,18 @@ def test_a_model_with_state_takes_and_gives_a_file_for_each_run():
 
 
 @pytest.mark.skipif(sys.platform == "win32", reason="it needs bash")
-def test_pipes_and_a_write_that_fails():
+def test_pipes():
     pipes = "mkfifo p.npz; cat p.npz > y.npz & cat x.npz | pumice-run m.pt2 -i - -o p.npz; wait"
     run("bash", "-ec", pipes, timeout=60)
     assert_holds("y.npz", EXPECTED)
-    done = run("bash", "-c", "ulimit -f 0; pumice-run m.pt2 -i x.npz -o y.npz", check=False)
-    assert done.returncode == 1 and "y.npz: it cannot be written" in done.stderr
-    assert_holds("y.npz", EXPECTED)
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="it needs /dev/full")
+@pytest.mark.parametrize("name", ["full.npz", "full.safetensors"])
+def test_a_write_that_fails_is_named(name):
+    Path(name).symlink_to("/dev/full")
+    done = run("pumice-run", "m.pt2", "-i", "x.npz", "-o", name, check=False)
+    assert done.returncode == 1 and f"{name}: it cannot be written" in done.stderr
 
 
 def repeat_a_name():
