@@ -69,7 +69,7 @@ set(ENABLE_GLSLANG_BINARIES OFF)
 set(INSTALL_GTEST OFF)
 set(gtest_force_shared_crt ON CACHE INTERNAL "")
 
-provide(glslang 16 KhronosGroup/glslang 16.0.0)
+provide(glslang 16 KhronosGroup/glslang 16.6.0)
 if(NOT glslang_FOUND)
   # Its tree keeps this header elsewhere than its installation does.
   FetchContent_GetProperties(glslang)

@@ -22,8 +22,9 @@ layout(local_size_x = THREADS) in;
 // A loop that must be unrolled, so that the arrays it indexes stay in registers.
 #define UNROLLED(i, count) [[unroll]] for (uint i = 0; i < (count); ++i)
 
-const float INFINITY = uintBitsToFloat(0x7F800000u);
-const float NAN = uintBitsToFloat(0x7FC00000u);
+// Before 16.6, glslang takes no uintBitsToFloat for a constant.
+const float INFINITY = 1.0 / 0.0;
+const float NAN = 0.0 / 0.0;
 
 // The whole product. SPIRV-Cross makes umulExtended a call that Metal may not optimise.
 void multiply_wide(uint a, uint b, out uint high, out uint low) {

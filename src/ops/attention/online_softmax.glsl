@@ -6,7 +6,7 @@
 // A row max starts here and not at -infinity, so that a masked score never gives inf - inf. It does
 // not matter whether `max` keeps a NaN score, because the NaN reaches the result through its
 // probability.
-const float LOWEST_FINITE = uintBitsToFloat(0xFF7FFFFFu);
+const float LOWEST_FINITE = -3.4028234663852886e38;
 
 float shifted_exp(float score, float row_max) {
   precise float difference = score - row_max;

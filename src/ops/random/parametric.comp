@@ -10,7 +10,7 @@ const T MIN_NORMAL = 1.0 / (1u << 14);
 #elif defined(COMPUTES_float64)
 const T MIN_NORMAL = 2.2250738585072014e-308lf;
 #else
-const T MIN_NORMAL = uintBitsToFloat(0x00800000u);
+const T MIN_NORMAL = 1.1754943508222875e-38;
 #endif
 
 // The low bits of a Philox block's number are the element's position, and the high bits count the

@@ -12,7 +12,7 @@
 #ifdef T_IS_float64
 const T LOWEST_FINITE = -1.7976931348623157e308lf;
 #else
-const T LOWEST_FINITE = uintBitsToFloat(0xFF7FFFFFu);
+const T LOWEST_FINITE = -3.4028234663852886e38;
 #endif
 
 #if USES_BUILTIN_EXP || defined(T_IS_float64)

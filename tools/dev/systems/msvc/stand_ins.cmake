@@ -7,8 +7,11 @@ add_compile_options(
   -D_GLIBCXX_USE_CXX11_ABI=0  # std::string is then mangled as Microsoft's is
   -imsvc${libstdcxx} -imsvc${libstdcxx}/x86_64-w64-mingw32 -imsvc${libstdcxx}/backward
   -imsvc/usr/x86_64-w64-mingw32/include /FI${CMAKE_CURRENT_LIST_DIR}/prelude.h
+  -Wno-deprecated-declarations  # libstdc++ calls its own
   # Clang's extensions that MSVC refuses, and options that it would not know.
   -Werror=c99-designator -Werror=reorder-init-list -Werror=vla -Werror=gnu -Werror=unknown-argument)
+# zlib's headers are there too, and must not bring it ahead of libstdc++'s.
+list(APPEND CMAKE_CXX_IMPLICIT_INCLUDE_DIRECTORIES /usr/x86_64-w64-mingw32/include)
 
 # Only glslang's headers are needed.
 file(WRITE ${CMAKE_FIND_PACKAGE_REDIRECTS_DIR}/glslang-config.cmake "")
