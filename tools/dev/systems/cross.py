@@ -108,7 +108,9 @@ def run_tests(
             checked = {**variables, "PUMICE_CHECK": "1"}
             subprocess.run(["pumice_tests", "--gtest_brief=1", *for_gtest], env=checked, check=True)
             alone = ["pumice_tests", "--gtest_brief=1", "--gtest_filter=NoDriver.*"]
-            subprocess.run(alone, env={**variables, "VK_DRIVER_FILES": "missing"}, check=True)
+            # Wine shows a program the second in place of the first.
+            missing = dict.fromkeys(("VK_DRIVER_FILES", "WINEVK_DRIVER_FILES"), "missing")
+            subprocess.run(alone, env=variables | missing, check=True)
         if for_pytest or not for_gtest:
             say(f"pumice-run, on {system}")
             pytest = ["pytest", "-q", *PYTHON_TESTS, *for_pytest]

@@ -12,3 +12,9 @@
 #define _MSC_VER 1944
 #define __INTRIN_H  // Clang's own would now clash with MinGW's
 using std::isnan;
+
+// The linker can leave anything unresolved but a thread-local variable.
+namespace std {
+__declspec(selectany) __thread void* __once_callable;
+__declspec(selectany) __thread void (*__once_call)();
+}  // namespace std

@@ -8,6 +8,7 @@ add_compile_options(
   -imsvc${libstdcxx} -imsvc${libstdcxx}/x86_64-w64-mingw32 -imsvc${libstdcxx}/backward
   -imsvc/usr/x86_64-w64-mingw32/include /FI${CMAKE_CURRENT_LIST_DIR}/prelude.h
   -Wno-deprecated-declarations  # libstdc++ calls its own
+  /Zc:threadSafeInit-  # which needs a thread-local variable of Microsoft's C library
   # Clang's extensions that MSVC refuses, and options that it would not know.
   -Werror=c99-designator -Werror=reorder-init-list -Werror=vla -Werror=gnu -Werror=unknown-argument)
 # zlib's headers are there too, and must not bring it ahead of libstdc++'s.
