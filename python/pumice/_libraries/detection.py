@@ -23,8 +23,8 @@ def _batched_nms(boxes: Tensor, scores: Tensor, idxs: Tensor, iou_threshold: flo
 
 
 def _decode(coder: Any, rel_codes: Tensor, boxes: list[Tensor]) -> Tensor:
-    decoded: Tensor = coder.decode_single(rel_codes.flatten(1), torch.cat(boxes))
-    return decoded.unflatten(1, (-1, 4))
+    decoded = coder.decode_single(rel_codes.flatten(1), torch.cat(boxes))
+    return torch.unflatten(decoded, 1, (-1, 4))
 
 
 def _length(items: Any) -> Any:

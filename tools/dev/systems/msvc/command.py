@@ -104,7 +104,7 @@ def _check_dlls(versions: list[str]) -> bool:
     llvm = provide("clang-cl", PACKAGES, [], [])
     made = _build(llvm, versions)
     core = made.folder / "pumice.lib"
-    libraries = {"pumice-run": [core]}
+    libraries = {"pumice_cli": [core], "pumice-run": [core, made.folder / "pumice_cli.lib"]}
     for version in versions:
         torch = list(_provide_torch(version).glob("lib/*.lib"))
         adapter = made.folder / f"torch-{_minor(version)}/pumice_torch.lib"
