@@ -13,7 +13,16 @@ from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 from tools.dev.build import Build, build
-from tools.dev.environment import HOME, ROOT, activated, clang_prefix, main_prefix, say
+from tools.dev.environment import (
+    HOME,
+    ROOT,
+    activated,
+    clang_prefix,
+    conda_client,
+    main_prefix,
+    provide,
+    say,
+)
 
 NATIVE_FOLDERS = ("src", "include", "tests", "examples")
 TYPED_SOURCES = ("python", "tools", "examples")
@@ -98,6 +107,15 @@ def _clang_tidy() -> None:
             raise subprocess.CalledProcessError(1, ["clang-tidy"])
 
 
+def _actionlint() -> None:
+    if not conda_client():
+        say("the workflows are not checked: actionlint comes from conda-forge")
+        return
+    programs = provide("actionlint", ["actionlint", "shellcheck"], [], []) / "bin"
+    workflows = ROOT.glob(".github/workflows/*.yml")
+    _run(programs / "actionlint", f"-shellcheck={programs / 'shellcheck'}", *workflows)
+
+
 def fix() -> None:
     _clang_format("-i")
     _run("ruff", "format", "--quiet")
@@ -105,11 +123,12 @@ def fix() -> None:
 
 
 def check() -> None:
-    say("clang-format, ruff, include rules, mypy")
+    say("clang-format, ruff, include rules, actionlint, mypy")
     _clang_format("--dry-run", "--Werror")
     _run("ruff", "format", "--check")
     _run("ruff", "check")
     _run("python", "tools/check_includes.py")
+    _actionlint()
     _run("mypy", *TYPED_SOURCES)
     say("clang-tidy")
     _clang_tidy()
