@@ -71,7 +71,7 @@ def _provide_sources() -> Path:
 def cross_build(variant: str, root: Path, changes: Options) -> Build:
     """`root` holds the other system's libraries."""
     sources, headers = _provide_sources(), provide("headers", HEADER_PACKAGES, [], [])
-    options = {
+    options: Options = {
         "PUMICE_TORCH": "OFF",
         "CMAKE_CXX_FLAGS_RELEASE": "-O1 -DNDEBUG",
         "CMAKE_PREFIX_PATH": headers,
