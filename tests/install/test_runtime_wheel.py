@@ -1,6 +1,5 @@
 """pumice_runtime's wheel, in a venv that has never had PyTorch."""
 
-import itertools
 import subprocess
 import sys
 import zipfile
@@ -50,7 +49,9 @@ def test_it_detects_and_generates_with_numpy_alone(wheel, models, tmp_path):
     assert "boxes" in described
 
 
-@pytest.mark.parametrize("first, last", itertools.permutations(["pumice", "pumice-runtime"]))
+@pytest.mark.parametrize(
+    "first, last", [("pumice", "pumice-runtime"), ("pumice-runtime", "pumice")]
+)
 def test_pumice_run_beside_pumice(wheel, tmp_path, first, last):
     """pip removes a script with either of its owners, so the manual says how to restore it."""
 

@@ -2,6 +2,7 @@
 #include "ops/quantized/scaled_matmul.h"
 
 #include <ATen/BlasBackend.h>
+#include <ATen/ops/_scaled_mm_v2_ops.h>
 
 #include "aten/core/kernel.h"
 #include "aten/core/optional_tensor.h"
@@ -9,7 +10,9 @@
 namespace pumice::aten {
 namespace {
 
-using at::TensorList;
+// A kernel must have its schema's C++ types, and PyTorch 2.14 changed this one.
+using Scales = c10::guts::typelist::element_t<
+    2, c10::guts::function_traits<at::_ops::_scaled_mm_v2::schema>::parameter_types>;
 using OptionalType = std::optional<at::ScalarType>;
 
 Tensor scaled_mm(const Tensor& a, const Tensor& b, const Tensor& scale_a, const Tensor& scale_b,
@@ -24,21 +27,21 @@ Tensor scaled_mm(const Tensor& a, const Tensor& b, const Tensor& scale_a, const 
   return out;
 }
 
-const Tensor& only_scale(TensorList scales, IntArrayRef recipes) {
+Tensor only_scale(const at::ITensorListRef& scales, IntArrayRef recipes) {
   using enum at::blas::ScalingType;
   const auto is = [&](at::blas::ScalingType type) {
     return scales.size() == 1 && recipes.size() == 1 && recipes[0] == static_cast<int64_t>(type);
   };
   TORCH_CHECK_NOT_IMPLEMENTED(is(TensorWise) || is(RowWise),
                               "scaled_mm takes only TensorWise and RowWise scales on this device");
-  TORCH_CHECK_VALUE(is(RowWise) || scales[0].numel() == 1,
-                    "a TensorWise scale must have one element, not ", scales[0].numel());
-  return scales[0];
+  TORCH_CHECK_VALUE(is(RowWise) || scales.front().numel() == 1,
+                    "a TensorWise scale must have one element, not ", scales.front().numel());
+  return scales.front();
 }
 
 // Only the scales of blocks can be swizzled.
-Tensor scaled_mm_v2(const Tensor& a, const Tensor& b, TensorList scale_a, IntArrayRef recipe_a,
-                    IntArrayRef /*swizzle_a*/, TensorList scale_b, IntArrayRef recipe_b,
+Tensor scaled_mm_v2(const Tensor& a, const Tensor& b, Scales scale_a, IntArrayRef recipe_a,
+                    IntArrayRef /*swizzle_a*/, Scales scale_b, IntArrayRef recipe_b,
                     IntArrayRef /*swizzle_b*/, const OptionalTensor& bias, OptionalType out_dtype,
                     IntArrayRef contraction_dim, bool use_fast_accum) {
   TORCH_CHECK_NOT_IMPLEMENTED(
