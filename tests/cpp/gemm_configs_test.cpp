@@ -192,7 +192,7 @@ void expect_same_bits(gpu::Device& device, const Gemm& problem, size_t max_tiles
     const std::vector<std::byte> expected = bits_from(device, gemm, first);
     for (GemmConfig other : std::span(tiles).first(std::min(max_tiles, tiles.size()))) {
       other.split_k = first.split_k;
-      if (!other.sums_like(first, gemm.k)) continue;
+      if (!sum_alike(gemm, other, first)) continue;
       EXPECT_TRUE(bits_from(device, gemm, other) == expected) << describe(other);
     }
   }

@@ -144,6 +144,14 @@ int64_t pack_of(const Gemm& gemm, const GemmConfig& config) {
   return config.kernel == kSkinny || is_shared_out ? pack : WeightFormat::kMinPack;
 }
 
+// The size of a pack decides how K is permuted. See quantized/weights.glsl.
+bool sum_alike(const Gemm& gemm, const GemmConfig& one, const GemmConfig& other) {
+  return one.kernel == other.kernel && one.arithmetic == other.arithmetic && one.k_slices == 1 &&
+         other.k_slices == 1 && one.split_k == other.split_k &&
+         (one.split_k == 1 || one.k_per_split(gemm.k) == other.k_per_split(gemm.k)) &&
+         pack_of(gemm, one) == pack_of(gemm, other);
+}
+
 void launch_gemm(Device& device, const Gemm& gemm, const GemmConfig& config) {
   with_launch(device, gemm, config,
               [&](Launch& launch, int64_t groups, const SplitKReduction& reduction,

@@ -59,13 +59,6 @@ struct GemmConfig {
 
   int64_t k_per_split(int64_t k) const { return round_up(divide_up(k, split_k), tile_k); }
 
-  // Whether the two add their products in one order, and so give the same bits.
-  bool sums_like(const GemmConfig& other, int64_t k) const {
-    return kernel == other.kernel && arithmetic == other.arithmetic && k_slices == 1 &&
-           other.k_slices == 1 && split_k == other.split_k &&
-           (split_k == 1 || k_per_split(k) == other.k_per_split(k));
-  }
-
   // Returns this config with at most `wanted` splits of K, none of which is empty.
   GemmConfig with_split_k(int64_t k, int64_t wanted) const {
     GemmConfig result = *this;
@@ -80,6 +73,9 @@ std::string describe(const GemmConfig& config);
 
 // The quantized weights that a thread loads at once, in any kernel but kGemv.
 int64_t pack_of(const Gemm& gemm, const GemmConfig& config);
+
+// Whether the two add their products in one order, and so give the same bits.
+bool sum_alike(const Gemm& gemm, const GemmConfig& one, const GemmConfig& other);
 
 // Queues the GEMM, and its split-K reduction if it has one.
 void launch_gemm(Device& device, const Gemm& gemm, const GemmConfig& config);

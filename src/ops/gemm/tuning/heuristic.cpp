@@ -107,7 +107,7 @@ GemmChoice avoid_spills(Device& device, const Gemm& gemm, const GemmConfig& best
   std::vector<GemmConfig> alike;
   for (GemmConfig tile : tiles) {
     tile.split_k = best.split_k;
-    if (tile != best && tile.sums_like(best, gemm.k)) alike.push_back(tile);
+    if (tile != best && sum_alike(gemm, tile, best)) alike.push_back(tile);
   }
   alike = rank_by_cost(device.capabilities(), gemm, alike);
   alike.insert(alike.begin(), best);
