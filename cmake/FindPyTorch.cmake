@@ -54,7 +54,9 @@ function(find_pytorch folder)
   string(MAKE_C_IDENTIFIER PUMICE_TORCH_${torch_version}_IS_DISTRIBUTED result)
   set(CMAKE_REQUIRED_LIBRARIES ${cpu_library})
   if(CMAKE_SYSTEM_NAME STREQUAL Linux)
-    set(CMAKE_REQUIRED_LINK_OPTIONS LINKER:--allow-shlib-undefined)
+    # As the adapter is linked. A program would also have to satisfy all that PyTorch imports.
+    set(CMAKE_REQUIRED_FLAGS -fPIC)
+    set(CMAKE_REQUIRED_LINK_OPTIONS -shared LINKER:--no-undefined,--allow-shlib-undefined)
   endif()
   check_cxx_source_compiles(
     "namespace c10d { enum class OpType : unsigned char; bool isP2POp(OpType, bool); }

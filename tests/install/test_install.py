@@ -18,6 +18,13 @@ from tools.packaging.torch_releases import VERSIONS
 ROOT = Path(__file__).parents[2]
 SERVED = [VERSIONS[0], VERSIONS[-1]]
 DEMO_NEEDS = ["timm", "scikit-image"]
+ALL_REDUCE = """
+import torch, pumice, torch.distributed as dist
+dist.init_process_group("gloo", store=dist.HashStore(), rank=0, world_size=1)
+dist.all_reduce(x := torch.ones(2, device="vulkan"))
+assert x.tolist() == [1, 1]
+dist.destroy_process_group()
+"""
 
 needs_manylinux = pytest.mark.skipif(
     not toolchain.is_available(), reason="it needs x86-64 Linux and a conda client"
@@ -64,6 +71,8 @@ def assert_works(folder):
     for_cuda = "import torch; assert (torch.ones(1).cuda() + 1).is_vulkan"
     assert "never" not in run("venv/bin/pumice", "launch", "-c", for_cuda, cwd=folder).stderr
     assert "never" in run("venv/bin/pumice", "launch", "-c", "pass", cwd=folder).stderr
+    # The build leaves the collectives out if it takes PyTorch to have none.
+    run("venv/bin/python", "-c", ALL_REDUCE, cwd=folder)
     if sys.platform == "linux":
         package = site_of(folder / "venv") / "pumice"
         for library in (*package.rglob("*.so*"), package / "pumice-run"):
