@@ -19,14 +19,14 @@ size_t boundary_before(std::string_view text, size_t at) {
 }
 
 // A long message loses its middle, since its subject comes first and its cause last.
-pumice_status keep(pumice_status status, const char* function, std::string_view message) {
+pumice_status keep(pumice_status status, const char* function, const char* text) {
+  const std::string_view message = text;
   constexpr size_t kHalf = sizeof last_error / 2 - 64;
   const bool is_long = message.size() > 2 * kHalf;
   const size_t head = is_long ? boundary_before(message, kHalf) : message.size();
   const size_t tail = is_long ? boundary_before(message, message.size() - kHalf) : message.size();
   std::snprintf(last_error, sizeof last_error, "%s%s%.*s%s%s", function, *function ? ": " : "",
-                static_cast<int>(head), message.data(), is_long ? "..." : "",
-                message.data() + tail);
+                static_cast<int>(head), text, is_long ? "..." : "", text + tail);
   return status;
 }
 

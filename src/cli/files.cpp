@@ -31,7 +31,8 @@ constexpr const char* kOverwrites = "it would overwrite the model or another out
 struct Destination {
   explicit Destination(const fs::path& typed) {
     const fs::path path = typed == "-" ? system::standard_output() : typed;
-    if (system::is_device_name(file = path)) return;
+    file = path;
+    if (system::is_device_name(path)) return;
     std::error_code error;
     const fs::file_status status = fs::status(path, error);
     if (!fs::status_known(status)) fail_writing(path, error.message());

@@ -23,7 +23,7 @@ Node measuring(Graph& graph, const Node& node, const Operator& op) {
 
 // The kernels test bits, by which not every float8 type shows its zeros.
 View mask_of(Call& call) {
-  const View self = call.first();
+  View self = call.first();
   if (!is_float(self.dtype) || bytes_of(self.dtype) > 1) return self;
   const View mask = call.temporary(DType::kBool, self.sizes, ops::order_of(self));
   call.copy(self, mask);

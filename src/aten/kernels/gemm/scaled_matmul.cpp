@@ -2,6 +2,7 @@
 #include "ops/quantized/scaled_matmul.h"
 
 #include <ATen/BlasBackend.h>
+#include <ATen/core/Tensor.h>
 #include <ATen/ops/_scaled_mm_v2_ops.h>
 
 #include "aten/core/kernel.h"
