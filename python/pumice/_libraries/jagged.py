@@ -122,15 +122,13 @@ def _attend_bucket(
     if is_hidden or min(key_lengths) == max(key_lengths):
         return F.scaled_dot_product_attention(query, key, value, is_causal=is_causal, **options)
     mask = mask.view(len(mask), *[1] * (query.dim() - 2), -1)
-    if is_causal and not _is_fused(query, key, value, **options):
-        # PyTorch's own composition takes a mask or causality, but not both.
-        mask, is_causal = mask.expand(*mask.shape[:-2], query.size(-2), -1).tril(), False
-    return F.scaled_dot_product_attention(query, key, value, mask, is_causal=is_causal, **options)
-
-
-def _is_fused(query: Tensor, key: Tensor, value: Tensor, **options: Any) -> bool:
-    choice = torch._fused_sdp_choice(query, key, value, **options)
-    return bool(choice != torch.nn.attention.SDPBackend.MATH.value)
+    unordered = F.scaled_dot_product_attention(query, key, value, mask, **options)
+    if not is_causal:
+        return unordered
+    # PyTorch takes a mask or causality, but not both. A query beyond the last key sees every key.
+    causal = F.scaled_dot_product_attention(query, key, value, is_causal=True, **options)
+    positions = torch.arange(query.size(-2), device=query.device)[:, None]
+    return torch.where(positions < mask.sum(-1, keepdim=True), causal, unordered)
 
 
 def _attend(query: Any, key: Any, value: Any, is_causal: bool, **options: Any) -> Tensor:
