@@ -62,6 +62,9 @@ def test_shared_storage_stays_shared(duplicate):
 @pytest.mark.parametrize("weights_only", [True, False])
 @pytest.mark.parametrize("where", [None, "cpu", "vulkan", torch.device("vulkan", 0)], ids=str)
 def test_saved_views_keep_offset_when_loaded(where, weights_only, zipped):
+    if weights_only and not zipped and torch.__version__ >= "2.16":
+        pytest.skip("this PyTorch reads only ZIP files with weights_only")
+
     def views(base):
         return [base[4, 3], base[2:5], base.t()[1::2]]
 

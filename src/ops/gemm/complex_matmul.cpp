@@ -109,7 +109,8 @@ void multiply(Device& device, const Problem& problem) {
   std::optional<Scratch> expanded_b;
   const View right = expand(device, problem, expanded_b);
   if (problem.stores_directly()) {
-    const auto addend = how.bias ? std::optional(interleaved(*how.bias)) : std::nullopt;
+    std::optional<View> addend = how.bias;
+    if (addend) addend = interleaved(*addend);
     return matmul(device, left, right, interleaved(out), {addend, how.alpha, how.beta});
   }
   const Scratch product(device, out.dtype, out.sizes);

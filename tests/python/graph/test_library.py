@@ -17,7 +17,7 @@ from support.process import output_of, run
 EXAMPLES = ROOT / "examples/libpumice"
 BUILD = Path(pumice.__file__).parents[2]
 # conda's libraries need its C++ runtime, which may be newer than the compiler's.
-RUNTIME = f"-L{sys.prefix}/lib -Wl,-rpath,{sys.prefix}/lib"
+RUNTIME = f"-L{sys.base_prefix}/lib -Wl,-rpath,{sys.base_prefix}/lib"
 
 
 @pytest.fixture(scope="module")

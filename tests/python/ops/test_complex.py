@@ -218,5 +218,5 @@ def test_logspace():
 )
 def test_what_the_cpu_refuses_is_refused(function, monkeypatch):
     monkeypatch.setenv("PUMICE_FALLBACK", "quiet")
-    with pytest.raises((RuntimeError, ValueError), match=r"(?i)complex|overflow"):
+    with pytest.raises((RuntimeError, TypeError, ValueError), match=r"(?i)complex|overflow"):
         function(draw(2, 2).to("vulkan"))

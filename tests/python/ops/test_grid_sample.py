@@ -104,7 +104,15 @@ def test_takes_no_sample_at_wild_coordinates(mode, dims, padding):
 def test_outside_taps_contribute_nothing(mode, dims, channels, value):
     x = torch.randn(1, channels, *(4, 5, 6)[-dims:])
     x.flatten(2)[..., [0, -1]] = value
-    check_sample(x, random_grid(1, (6, 20, 20)[-dims:], reach=2), mode)
+    grid = random_grid(1, (6, 20, 20)[-dims:], reach=2)
+
+    def sample(x, grid, align_corners):
+        y = grid_sample(x, grid, mode, "zeros", align_corners)
+        # A tiny cubic weight may round to 0, which makes NaN of an infinity.
+        return y.where(y.isfinite(), torch.nan) if mode == "bicubic" else y
+
+    for align_corners in (False, True):
+        check(sample, x, grid, align_corners)
 
 
 @pytest.mark.parametrize("dtype", HALVES, ids=name_of)

@@ -290,7 +290,7 @@ def test_out_forms_resize():
 )
 def test_bad_arguments_are_refused_as_on_the_cpu(pool, shape, message):
     for device in ("cpu", "vulkan"):
-        with pytest.raises(RuntimeError, match=message):
+        with pytest.raises((RuntimeError, ValueError), match=message):
             pool(torch.empty(shape, device=device))
 
 

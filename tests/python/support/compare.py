@@ -55,7 +55,9 @@ def reference(function, args, kwargs):
     wide = function(*widened(args), **widened(kwargs))
     try:
         narrow = function(*copies[0], **copies[1])
-    except NotImplementedError:  # a 16-bit kernel that CUDA has and the CPU lacks
+    except RuntimeError as error:  # a 16-bit kernel that CUDA has and the CPU lacks
+        if not isinstance(error, NotImplementedError) and "not implemented for" not in str(error):
+            raise
         half = next(t.dtype for t in tree_leaves(args) if getattr(t, "dtype", None) in HALVES)
         narrow = tree_map_only(
             torch.Tensor, lambda t: t.to(half) if t.is_floating_point() else t, wide
