@@ -63,6 +63,7 @@ def aarch64(words: list[str]) -> None:
     if builds_only:
         return
     qemu: list[str | Path] = [system / "host/usr/bin/qemu-aarch64", "-L", system / "arm64"]
-    qemu += ["-cpu", "neoverse-n1", "-U", "VK_ADD_DRIVER_FILES"]
+    driver = next(system.glob("arm64/usr/share/vulkan/icd.d/*.json"))
+    qemu += ["-cpu", "neoverse-n1", "-E", f"VK_ADD_DRIVER_FILES={driver}"]
     programs = [made.site / "pumice/pumice-run", *made.folder.glob("bin/*_*")]
     run_tests("aarch64", {path.name: [*qemu, path] for path in programs}, arguments)
