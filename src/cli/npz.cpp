@@ -123,6 +123,8 @@ class ZipWriter {
   }
 
   void finish() {
+    // NumPy knows an empty file by its starting with the plain record.
+    if (count_ == 0) return write({zip::kEnd, std::string(18, '\0')});
     const std::string place = little_endian(directory_.size(), 8) + little_endian(offset_, 8);
     write({directory_});
     const std::string wide_end = little_endian(offset_, 8);

@@ -101,6 +101,14 @@ TEST(ArrayFormats, WhatIsWrittenIsReadBack) {
   }
 }
 
+TEST(ArrayFormats, AFileWithoutArraysIsReadBack) {
+  for (const char* name : {"a.npz", "a.safetensors"}) {
+    std::ostringstream file;
+    write_arrays(file, {name, {}});
+    EXPECT_TRUE(arrays_in(file.str()).empty()) << name;
+  }
+}
+
 TEST(ArrayFormats, NpyFilesMayFollowEachOtherInAPipe) {
   const std::vector<NamedArray> arrays = arrays_in(saved("stored.npz"));
   std::string files;

@@ -57,7 +57,7 @@ def _pytest(variables: dict[str, str], *arguments: str) -> None:
     subprocess.run(["pytest", *arguments], env=variables, cwd=ROOT, check=True)
 
 
-def _run_core_tests(variables: dict[str, str], arguments: Sequence[str] = ()) -> None:
+def run_core_tests(variables: dict[str, str], arguments: Sequence[str] = ()) -> None:
     shards = os.cpu_count() or 1
     command = ["pumice_tests", "--gtest_brief=1", *arguments]
     running = [
@@ -72,12 +72,12 @@ def _run_core_tests(variables: dict[str, str], arguments: Sequence[str] = ()) ->
 
 
 def _run_without_driver(variables: dict[str, str]) -> None:
-    _run_core_tests(variables | {"VK_DRIVER_FILES": "missing"}, ["--gtest_filter=NoDriver.*"])
+    run_core_tests(variables | {"VK_DRIVER_FILES": "missing"}, ["--gtest_filter=NoDriver.*"])
 
 
 def _run_cpp_tests(variables: dict[str, str]) -> None:
-    _run_core_tests(variables, ["--gtest_filter=-Faults.*"])
-    _run_core_tests(variables | UNVALIDATED, ["--gtest_filter=Faults.*"])
+    run_core_tests(variables, ["--gtest_filter=-Faults.*"])
+    run_core_tests(variables | UNVALIDATED, ["--gtest_filter=Faults.*"])
     _run_without_driver(variables)
     subprocess.run(["pumice_own_allocator_test"], env=variables, check=True)
     subprocess.run(["pumice_libtorch_tests", "--gtest_brief=1"], env=variables, check=True)
@@ -198,5 +198,5 @@ def sanitize(sanitizers: list[str], gtest_arguments: list[str]) -> None:
         # Drivers, and the devices that stay open until exit, would count as leaks.
         variables["ASAN_OPTIONS"] = "detect_leaks=0"
         variables["TSAN_OPTIONS"] = "ignore_noninstrumented_modules=1"
-        _run_core_tests(variables, gtest_arguments)
+        run_core_tests(variables, gtest_arguments)
         _run_without_driver(variables)

@@ -59,13 +59,13 @@ RULES: dict[Any, Callable[..., Any]] = {
 }
 
 
-def drop_assertions_on_storage(graph: Graph) -> None:
+def drop_needless_assertions(graph: Graph) -> None:
     """A view at a position that depends on data gets a symbol for its offset in storage, which
-    the engine neither knows nor needs."""
+    the engine neither knows nor needs. PyTorch 2.11 also asserts what has become a plain True."""
     sources = [n for n in graph.nodes if n.op == "placeholder" or _gives_data(n)]
     known = set().union(*map(symbols_of, sources))
     for node in graph.find_nodes(op="call_function", target=aten._assert_scalar.default):
-        if not all(symbols_of(each) <= known for each in node.all_input_nodes):
+        if any(value_of(each) is True or symbols_of(each) - known for each in node.all_input_nodes):
             graph.erase_node(node)
 
 

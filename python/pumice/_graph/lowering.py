@@ -196,7 +196,7 @@ def lower(
     for node in list(lowered.graph.nodes):
         if node.target in _ASSERTIONS:
             lowered.graph.erase_node(node)
-    data_dependent.drop_assertions_on_storage(lowered.graph)
+    data_dependent.drop_needless_assertions(lowered.graph)
     stored = {**lowered.state_dict, **lowered.constants}
     specs = lowered.graph_signature.input_specs
     int4_packing.check(lowered.graph, {s.arg.name: stored.get(s.target or "") for s in specs})

@@ -23,6 +23,7 @@ from tools.dev.environment import (
     run_quietly,
     say,
 )
+from tools.dev.testing import run_core_tests
 from tools.dev.vendors.mesa import RELEASE
 
 HEADER_PACKAGES = ["libvulkan-headers", "vulkan-memory-allocator", "nlohmann_json", "cli11"]
@@ -105,12 +106,10 @@ def run_tests(
         variables |= {"PUMICE_CACHE_DIR": f"{scratch}/cache", "PUMICE_TEST_SYSTEM": system}
         if for_gtest or not for_pytest:
             say(f"the C++ tests, on {system}")
-            checked = {**variables, "PUMICE_CHECK": "1"}
-            subprocess.run(["pumice_tests", "--gtest_brief=1", *for_gtest], env=checked, check=True)
-            alone = ["pumice_tests", "--gtest_brief=1", "--gtest_filter=NoDriver.*"]
+            run_core_tests(variables | {"PUMICE_CHECK": "1"}, for_gtest)
             # Wine shows a program the second in place of the first.
             missing = dict.fromkeys(("VK_DRIVER_FILES", "WINEVK_DRIVER_FILES"), "missing")
-            subprocess.run(alone, env=variables | missing, check=True)
+            run_core_tests(variables | missing, ["--gtest_filter=NoDriver.*"])
         if for_pytest or not for_gtest:
             say(f"pumice-run, on {system}")
             pytest = ["pytest", "-q", *PYTHON_TESTS, *for_pytest]
