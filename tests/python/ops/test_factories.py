@@ -87,6 +87,7 @@ def test_linspace_has_exact_ends(start, end, steps):
     assert_same(ends, torch.tensor([start, end]), rtol=0, atol=torch.finfo().tiny)
 
 
+@pytest.mark.no_fallback
 @pytest.mark.parametrize("dtype", [torch.complex64, torch.complex128], ids=name_of)
 def test_complex_arange(dtype):
     assert torch.arange(1, 2, 0.5, dtype=dtype, device="vulkan").tolist() == [1, 1.5]
