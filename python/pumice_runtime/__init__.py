@@ -1,6 +1,6 @@
 """Runs models from `pumice.export` on a Vulkan GPU, on NumPy's arrays and without PyTorch.
 
-This package keeps to the syntax of Python 3.6.
+This package runs on Python 3.6, so newer annotations are quoted.
 """
 
 from pumice_runtime._library import Error

@@ -29,7 +29,7 @@ class Info(ctypes.Structure):
 
 # The parameters of functions that return a status.
 _HANDLE, _HANDLES = c_void_p, POINTER(c_void_p)
-_PARAMETERS: dict[str, list[Any]] = {
+_PARAMETERS: "dict[str, list[Any]]" = {
     "dtype_name": [c_int32, POINTER(c_char_p)],
     "device_count": [POINTER(c_int32)],
     "device_name": [c_int32, POINTER(c_char_p)],
@@ -47,7 +47,7 @@ _PARAMETERS: dict[str, list[Any]] = {
     "model_reset": [_HANDLE],
     "model_with_new_state": [_HANDLE, _HANDLES],
 }
-_EXCEPTIONS: dict[int, type[Exception]] = {2: ValueError, 5: MemoryError}
+_EXCEPTIONS: "dict[int, type[Exception]]" = {2: ValueError, 5: MemoryError}
 _FILES = {"win32": "pumice_runtime.dll", "darwin": "libpumice_runtime.dylib"}
 
 

@@ -21,11 +21,11 @@ Source = Union[str, "os.PathLike[str]", bytes, bytearray, memoryview]
 class TensorInfo(NamedTuple):
     name: str
     dtype: str
-    shape: tuple[int | None, ...]  # None where a size may vary
+    shape: "tuple[int | None, ...]"  # None where a size may vary
     description: str  # for people, with the ranges of such sizes
 
 
-def devices() -> list[str]:
+def devices() -> "list[str]":
     """The names of the usable devices, the best first. Empty where there is no driver."""
     count = result_of(library.pumice_device_count).value
     return [text_of(result_of(library.pumice_device_name, i).value) for i in range(count)]
@@ -48,7 +48,7 @@ def _load(device: Handle, source: Source, flags: int) -> Any:
     return result_of(library.pumice_model_load, device, os.fsencode(path), flags)
 
 
-def _describe(model: Handle, role: int) -> list[_library.Info]:
+def _describe(model: Handle, role: int) -> "list[_library.Info]":
     count = result_of(library.pumice_model_count, model, role).value
     return [result_of(library.pumice_model_describe, model, role, i)[0] for i in range(count)]
 
@@ -73,9 +73,9 @@ class Model:
     Threads may share a model, and take turns on its state.
     """
 
-    inputs: tuple[TensorInfo, ...]
-    outputs: tuple[TensorInfo, ...]
-    state: tuple[TensorInfo, ...]  # the buffers that a call changes, such as a key-value cache
+    inputs: "tuple[TensorInfo, ...]"
+    outputs: "tuple[TensorInfo, ...]"
+    state: "tuple[TensorInfo, ...]"  # the buffers that a call changes, such as a key-value cache
 
     def __init__(self, source: Source, *, device: int = 0, allow_shaders: bool = False) -> None:
         index = _in_range(device, 31, "device")
@@ -124,7 +124,7 @@ class Model:
         )
         return f"<pumice_runtime.Model ({inputs}) -> ({outputs})>"
 
-    def _in_order(self, args: tuple[object, ...], kwargs: dict[str, Any]) -> list[object]:
+    def _in_order(self, args: "tuple[object, ...]", kwargs: "dict[str, Any]") -> "list[object]":
         names = [info.name for info in self.inputs]
         rest = names[len(args) :]
         if len(args) > len(names) or set(kwargs) != set(rest):

@@ -9,6 +9,7 @@ import pytest
 from test_install import SERVED
 
 from support.process import output_of, run
+from tools.dev.environment import conda_client, provide
 
 ROOT = Path(__file__).parents[2]
 PROGRAM = ROOT / "tests/python/support/without_torch.py"
@@ -37,8 +38,13 @@ def test_it_serves_every_python_and_shares_no_file_with_pumice(wheel):
     assert [name for name in names if not name.startswith("pumice_runtime")] == []
 
 
-def test_it_detects_and_generates_with_numpy_alone(wheel, models, tmp_path):
-    run(sys.executable, "-m", "venv", "venv", cwd=tmp_path)
+@pytest.mark.parametrize("is_oldest", [False, True])
+def test_it_detects_and_generates_with_numpy_alone(wheel, models, tmp_path, is_oldest):
+    if is_oldest and not conda_client():
+        pytest.skip("Python 3.6 comes from conda-forge")
+    prefix = provide("oldest-python", ["python=3.6"], [], []) if is_oldest else Path(sys.prefix)
+    run(prefix / "bin/python", "-m", "venv", "venv", cwd=tmp_path)
+    run("venv/bin/pip", "install", "pip>=20.3", cwd=tmp_path)  # the first to know manylinux_2_28
     run("venv/bin/pip", "install", wheel, cwd=tmp_path)
     listed = output_of("venv/bin/pip", "freeze", cwd=tmp_path).splitlines()
     assert [line[:6] for line in listed] == ["numpy=", "pumice"]
