@@ -5,6 +5,7 @@
 #include <array>
 
 #include "api/c_errors.h"
+#include "api/tensor_bytes.h"
 #include "gpu/device/device.h"
 #include "graph/ir/graph.h"
 #include "pumice/pumice.h"
@@ -70,11 +71,7 @@ std::span<const std::byte> bytes_at(const void* data, int64_t bytes) {
 
 // With a kind that tells the caller's mistake from the device's failure.
 void check_tensor(DType dtype, std::span<const int64_t> shape, size_t bytes) try {
-  const ops::Dims sizes(shape);
-  graph::check_sizes(sizes);
-  if (const int64_t wanted = sizes.product() * bytes_of(dtype); std::cmp_not_equal(bytes, wanted)) {
-    fail(graph::describe(dtype, sizes), " takes ", wanted, " bytes, not ", bytes);
-  }
+  check_tensor_bytes(dtype, ops::Dims(shape), bytes);
 } catch (const Error& error) {
   throw InvalidArgument(error.what());
 }

@@ -1,5 +1,6 @@
 #include "pumice/pumice.h"
 
+#include "api/tensor_bytes.h"
 #include "gpu/memory/transfer.h"
 #include "graph/ir/wrong_inputs.h"
 #include "graph/operators/user_shader.h"
@@ -71,10 +72,7 @@ struct Tensor::State {
 Tensor::Tensor(const Device& device, DType dtype, const std::vector<int64_t>& shape,
                std::span<const std::byte> data) {
   const ops::Dims sizes(shape);
-  graph::check_sizes(sizes);
-  if (const int64_t wanted = sizes.product() * bytes_of(dtype); std::ssize(data) != wanted) {
-    fail(graph::describe(dtype, sizes), " takes ", wanted, " bytes, not ", data.size());
-  }
+  check_tensor_bytes(dtype, sizes, data.size());
   gpu::Device& gpu = gpu_of(device);
   graph::OwnedView held = graph::allocate_like(gpu, ops::View::contiguous({}, dtype, sizes));
   gpu::upload(gpu, data.data(), {held.view.data, std::ssize(data)});

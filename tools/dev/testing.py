@@ -71,14 +71,14 @@ def run_core_tests(variables: dict[str, str], arguments: Sequence[str] = ()) -> 
         raise subprocess.CalledProcessError(status, command)
 
 
-def _run_without_driver(variables: dict[str, str]) -> None:
+def run_without_driver(variables: dict[str, str]) -> None:
     run_core_tests(variables | {"VK_DRIVER_FILES": "missing"}, ["--gtest_filter=NoDriver.*"])
 
 
 def _run_cpp_tests(variables: dict[str, str]) -> None:
     run_core_tests(variables, ["--gtest_filter=-Faults.*"])
     run_core_tests(variables | UNVALIDATED, ["--gtest_filter=Faults.*"])
-    _run_without_driver(variables)
+    run_without_driver(variables)
     subprocess.run(["pumice_own_allocator_test"], env=variables, check=True)
     subprocess.run(["pumice_libtorch_tests", "--gtest_brief=1"], env=variables, check=True)
     subprocess.run(["libtorch_example"], env=variables, check=True)
@@ -199,4 +199,4 @@ def sanitize(sanitizers: list[str], gtest_arguments: list[str]) -> None:
         variables["ASAN_OPTIONS"] = "detect_leaks=0"
         variables["TSAN_OPTIONS"] = "ignore_noninstrumented_modules=1"
         run_core_tests(variables, gtest_arguments)
-        _run_without_driver(variables)
+        run_without_driver(variables)

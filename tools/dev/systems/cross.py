@@ -23,7 +23,7 @@ from tools.dev.environment import (
     run_quietly,
     say,
 )
-from tools.dev.testing import run_core_tests
+from tools.dev.testing import run_core_tests, run_without_driver
 from tools.dev.vendors.mesa import RELEASE
 
 HEADER_PACKAGES = ["libvulkan-headers", "vulkan-memory-allocator", "nlohmann_json", "cli11"]
@@ -107,9 +107,8 @@ def run_tests(
         if for_gtest or not for_pytest:
             say(f"the C++ tests, on {system}")
             run_core_tests(variables | {"PUMICE_CHECK": "1"}, for_gtest)
-            # Wine shows a program the second in place of the first.
-            missing = dict.fromkeys(("VK_DRIVER_FILES", "WINEVK_DRIVER_FILES"), "missing")
-            run_core_tests(variables | missing, ["--gtest_filter=NoDriver.*"])
+            # Wine hides VK_DRIVER_FILES from a program, and shows it this in its place.
+            run_without_driver(variables | {"WINEVK_DRIVER_FILES": "missing"})
         if for_pytest or not for_gtest:
             say(f"pumice-run, on {system}")
             pytest = ["pytest", "-q", *PYTHON_TESTS, *for_pytest]
